@@ -1,8 +1,49 @@
 """The errors that a user can cause and mend. Each message names the cause and, where it can, a remedy."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """The option that would help. Each front names options in its own way: as a keyword, a flag or a control.
+
+    Attributes
+    ----------
+    option : str
+        Its keyword in Python.
+    advice : str
+        A sentence with ``{}`` where the option is named. It holds none of the user's text.
+    """
+
+    option: str
+    advice: str
+
+    def worded(self, name_option: Callable[[str], str] = "`{}`".format) -> str:
+        """The advice, with the option as `name_option` calls it."""
+        return self.advice.format(name_option(self.option))
+
 
 class GaborPartsError(ValueError):
-    """Bad input. The command line and the widgets show the message and no traceback."""
+    """Bad input. The command line and the widgets show the message and no traceback.
+
+    Attributes
+    ----------
+    cause : str
+    remedy : Remedy, optional
+    """
+
+    def __init__(self, cause: str, remedy: Remedy | None = None) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy.worded()}" if self.remedy else self.cause
+
+    def worded(self, name_option: Callable[[str], str]) -> str:
+        """The message, with the option that would help as `name_option` calls it."""
+        return f"{self.cause} {self.remedy.worded(name_option)}" if self.remedy else self.cause
 
 
 class LabelsError(GaborPartsError):

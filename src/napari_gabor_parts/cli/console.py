@@ -12,6 +12,11 @@ from rich.text import Text
 from ..progress import Progress
 
 
+def as_flag(option: str) -> str:
+    """An option's name on the command line."""
+    return "--" + option.replace("_", "-")
+
+
 def say(message: str) -> None:
     """Print a result."""
     typer.echo(message)
