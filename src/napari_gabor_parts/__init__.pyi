@@ -9,10 +9,12 @@ from .evaluation import evaluate as evaluate
 from .io.images import read_image as read_image
 from .io.label_files import read_labels as read_labels
 from .io.label_files import write_labels as write_labels
+from .labels import Curve as Curve
 from .labels import ImageRef as ImageRef
 from .labels import Instance as Instance
 from .labels import Labels as Labels
 from .labels import Landmarks as Landmarks
+from .labels import Trace as Trace
 from .model import Model as Model
 from .model import load_model as load_model
 from .training import TrainingCache as TrainingCache

@@ -1,10 +1,10 @@
 """What a search returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from .arrays import Flags, Floats
-from .labels import ImageRef, Instance, Source
+from .labels import ImageRef, Instance, Source, Trace
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class Detection:
         Whether the shape lies well outside those seen in training.
     samples : (S, L, 2) array, optional
         Draws from the posterior, when refined by MCMC.
+    class_name : str
+        The kind of object, for a model of several classes.
+    traces : mapping of str to Trace
+        Evenly spaced points along each curve, by its name.
     """
 
     points: Floats
@@ -82,6 +86,8 @@ class Detection:
     pose: Pose
     unusual: bool = False
     samples: Floats | None = None
+    class_name: str = ""
+    traces: Mapping[str, Trace] = field(default_factory=dict)
 
     def as_instance(self, image: ImageRef, name: str) -> Instance:
         """The same object as a label, with every point marked as predicted."""
@@ -96,6 +102,8 @@ class Detection:
             inferred=self.inferred,
             covariances=self.covariances,
             unusual=self.unusual,
+            class_name=self.class_name,
+            traces=self.traces,
         )
 
 

@@ -49,6 +49,46 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Curve:
+    """An edge or ridge that is measured by evenly spaced semilandmarks.
+
+    Attributes
+    ----------
+    name : str
+    count : int
+        How many points results give along it, its ends included.
+    closed : bool
+        Whether it is an outline, whose last point is joined to its first.
+    start, end : str, optional
+        The landmarks on which it starts and ends.
+    """
+
+    name: str
+    count: int
+    closed: bool = False
+    start: str | None = None
+    end: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One curve of one object.
+
+    Attributes
+    ----------
+    points : (n, 2) array
+        Row and column in pixels, in order along the curve. A person's trace may have any number of them.
+    source : Source
+    confidence : (n,) array, optional
+        Of predicted points, in 0..1.
+    """
+
+    points: Floats
+    source: Source = Source.HAND
+    confidence: Floats | None = None
+
+
+@dataclass(frozen=True)
 class Landmarks:
     """The landmarks of one kind of object. Its length is their number, which is 0 for boxes.
 
@@ -60,11 +100,13 @@ class Landmarks:
         The lines drawn between landmarks.
     pairs : tuple of (str, str)
         Landmarks that are each other's mirror image, such as the two ears.
+    curves : tuple of Curve
     """
 
     names: tuple[str, ...]
     skeleton: tuple[tuple[str, str], ...] = ()
     pairs: tuple[tuple[str, str], ...] = ()
+    curves: tuple[Curve, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -102,6 +144,12 @@ class Instance:
         Its own, where that differs from its image's, as when the ruler is measured anew for each repeat.
     unusual : bool
         Whether the model found the shape well outside those seen in training.
+    class_name : str
+        The kind of object, where the labels hold several kinds.
+    traces : mapping of str to Trace
+        By the name of the curve.
+    columns : mapping of str to str
+        The user's own data about the specimen, such as its ID or sex, by the column's heading.
     """
 
     image: ImageRef
@@ -115,6 +163,9 @@ class Instance:
     covariances: Floats | None = None
     scale: Scale | None = None
     unusual: bool = False
+    class_name: str = ""
+    traces: Mapping[str, Trace] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def placed(self) -> list[int]:
@@ -159,8 +210,10 @@ class Labels:
         kept = []
         for instance in self.instances:
             points = instance.checked_points
-            if not np.isnan(points).all() or (not instance.placed and instance.score is None):
-                kept.append(replace(instance, points=points))
+            traces = {name: trace for name, trace in instance.traces.items() if trace.source is not Source.PREDICTED}
+            hand_drawn_box = not instance.placed and not instance.traces and instance.score is None
+            if not np.isnan(points).all() or traces or hand_drawn_box:
+                kept.append(replace(instance, points=points, traces=traces))
         return replace(self, instances=tuple(kept))
 
     def by_image(self) -> dict[ImageRef, list[Instance]]:
