@@ -1,0 +1,74 @@
+"""Polylines: their lengths, evenly spaced points along them, and distances from them."""
+
+import numpy as np
+
+from .arrays import Floats
+from .labels import Curve, Instance, Landmarks
+
+
+def arc_lengths(line: Floats, closed: bool = False) -> Floats:
+    """The distance along an (n, 2) polyline to each vertex and, if it is `closed`, back to the first."""
+    steps = np.linalg.norm(np.diff(_vertices(line, closed), axis=0), axis=1)
+    return np.append(0, steps.cumsum())
+
+
+def length_of(line: Floats, closed: bool = False) -> float:
+    """The length of an (n, 2) polyline; the perimeter, if it is `closed`."""
+    return float(arc_lengths(line, closed)[-1])
+
+
+def signed_area(outline: Floats) -> float:
+    """The area within an (n, 2) outline of (row, col) points: positive if it runs anticlockwise on the screen."""
+    rows, cols = outline.T
+    return float(rows @ np.roll(cols, -1) - cols @ np.roll(rows, -1)) / 2
+
+
+def resample(line: Floats, count: int, closed: bool = False) -> Floats:
+    """(count, 2) points evenly spaced along a polyline, from its first vertex. An open one keeps both its ends."""
+    along = arc_lengths(line, closed)
+    wanted = np.linspace(0, along[-1], count, endpoint=not closed)
+    return np.column_stack([np.interp(wanted, along, axis) for axis in _vertices(line, closed).T])
+
+
+def nearest_points(points: Floats, line: Floats, closed: bool = False) -> Floats:
+    """(Q, 2) the place on a polyline that is nearest to each of the (Q, 2) points."""
+    vertices = _vertices(line, closed or len(line) == 1)
+    steps = np.diff(vertices, axis=0)
+    offsets = points[:, None] - vertices[:-1]
+    shares = np.vecdot(offsets, steps) / (np.vecdot(steps, steps) + 1e-300)
+    misses = offsets - shares.clip(0, 1)[..., None] * steps
+    return points - misses[np.arange(len(points)), np.vecdot(misses, misses).argmin(axis=1)]
+
+
+def distances_to(points: Floats, line: Floats, closed: bool = False) -> Floats:
+    """(Q,) distances from the (Q, 2) points to a polyline."""
+    return np.linalg.norm(points - nearest_points(points, line, closed), axis=1)
+
+
+def anchored(line: Floats, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats:
+    """A trace that runs from its curve's start landmark to its end landmark, where the (L, 2) `points` have them."""
+    start, end = (_placed(name, landmarks, points) for name in (curve.start, curve.end))
+    if curve.closed:
+        first = int(np.linalg.norm(line - start, axis=1).argmin()) if len(start) else 0
+        return np.concatenate([start, np.roll(line, -first, axis=0)[len(start) :]])
+    as_drawn = np.linalg.norm(start - line[0]) + np.linalg.norm(end - line[-1])
+    backwards = np.linalg.norm(start - line[-1]) + np.linalg.norm(end - line[0])
+    return np.concatenate([start, line[::-1] if backwards < as_drawn else line, end])
+
+
+def semilandmarks(instance: Instance, curve: Curve, landmarks: Landmarks) -> Floats:
+    """(curve.count, 2) evenly spaced points on an object's trace of `curve`; NaN if it has none."""
+    trace = instance.traces.get(curve.name)
+    if trace is None or len(trace.points) < 2:
+        return np.full((curve.count, 2), np.nan)
+    return resample(anchored(trace.points, curve, landmarks, instance.points), curve.count, curve.closed)
+
+
+def _vertices(line: Floats, closed: bool) -> Floats:
+    return np.concatenate([line, line[:1]]) if closed else line
+
+
+def _placed(name: str | None, landmarks: Landmarks, points: Floats) -> Floats:
+    """(1, 2) a landmark's place, or (0, 2) if it has none."""
+    point = points[[landmarks.names.index(name)]] if name in landmarks.names else points[:0]
+    return point[np.isfinite(point[:, 0])]
