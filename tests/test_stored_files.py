@@ -1,5 +1,6 @@
 """Files of format version 1 open, whole, in every release. Never regenerate the fixtures."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +38,15 @@ def test_a_model_of_version_1_finds_what_it_found_when_it_was_saved(stored):
     np.testing.assert_allclose(now.points, then.points, atol=0.1)
     np.testing.assert_allclose(now.confidence, then.confidence, atol=0.01)
     assert now.score == pytest.approx(then.score, abs=0.01)
+
+
+FOUND_THEN = json.loads((FIXTURES / "format-1" / "found.json").read_text())
+
+
+@pytest.mark.parametrize("kind", FOUND_THEN)
+def test_every_kind_of_version_1_model_finds_its_object_within_three_percent(kind):
+    then = FOUND_THEN[kind]
+    model = gp.load_model(FIXTURES / "format-1" / f"{kind}.gparts")
+    (now,) = model.detect(gp.read_image(FIXTURES / "format-1" / then["image"]))
+    misses = np.concatenate([now.points - np.reshape(then["points"], (-1, 2)), now.box - then["box"]])
+    assert np.linalg.norm(misses, axis=1).max() < 0.03 * then["size"]
