@@ -81,7 +81,7 @@ def frame_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
             yield [str(frame), *(cell for cells in columns for cell in cells)]
             written = frame + 1
 
-    with replacing(path) as scratch, TemporaryFile("w+", dir=path.parent) as waiting:
+    with replacing(path, make_folder=True) as scratch, TemporaryFile("w+", dir=path.parent) as waiting:
         yield add
         waiting.seek(0)
         write_table(scratch, rows())

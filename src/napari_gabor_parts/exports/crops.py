@@ -13,8 +13,7 @@ from scipy import ndimage
 
 from ..arrays import Floats, Pixels, Sliceable
 from ..errors import LabelsError, SettingsError
-from ..io.images import Plane, open_image
-from ..io.images.stack import MICROMETRES
+from ..io.images import MICROMETRES, Plane, open_image
 from ..labels import Instance, Labels, Scale
 from .superimposition import procrustes
 

@@ -84,7 +84,7 @@ def export(
         tables["measurements.csv"] = _measurements(labels, keys, measures, scales)
         tables["procrustes.csv"] = _procrustes(labels, keys, fitted)
     for name, rows in tables.items():
-        with replacing(folder / name) as scratch:
+        with replacing(folder / name, make_folder=True) as scratch:
             write_table(scratch, rows)
     return list(_notes(labels, scales, fitted)) if labels.landmarks else []
 

@@ -33,7 +33,7 @@ Root = TypeVar("Root")
 
 def write_archive(root: Any, path: Path) -> None:
     """Write a tree of dataclasses atomically. The same tree gives the same bytes."""
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with replacing(path, make_folder=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         members = _members(root)
         members[_CHECKSUM] = _checksum(members[name] for name in sorted(members)).encode()
         for name, content in members.items():

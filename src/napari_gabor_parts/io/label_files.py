@@ -120,7 +120,7 @@ def write_labels(
         check_replaceable(path)
     try:
         labels, notes = fit(labels, chosen.holds)
-        with replacing(path) as scratch:
+        with replacing(path, make_folder=True) as scratch:
             chosen.write(labels, Target(scratch, y_axis, notes))
     except ValueError as error:  # libraries also refuse a name that their format cannot spell
         raise LabelsError(f"Cannot write {path} as {chosen.title}: {error}") from error

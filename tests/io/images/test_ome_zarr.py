@@ -16,7 +16,9 @@ def test_every_field_of_a_plate_is_an_image(tmp_path, zarr_format):
     paths = list_images(tmp_path)
     assert paths == [tmp_path / "plate.zarr" / name for name in fields]
     for path, pixels in zip(paths, fields.values(), strict=True):
-        assert image_info(path) == ImageInfo((20, 30), frames=1, pixel_size=0.5)
+        assert image_info(path) == ImageInfo(
+            (20, 30), pixel_size=0.5, channels=2, channel_names=("DAPI", "Brightfield")
+        )
         np.testing.assert_array_equal(read_image(path, channel="Brightfield"), pixels[1])
     with open_image(paths[0]) as file:
         assert [level.shape for level in file.frame(0).levels] == [(20, 30, 2), (10, 15, 2)]

@@ -5,9 +5,11 @@ Pixels come as they are stored. EXIF orientation is never applied, which is also
 
 from .files import ImageFile, header_if_any, image_info, open_image, read_image
 from .folders import SUFFIXES, list_images, walk_images
-from .stack import Channel, Frame, ImageInfo, Plane
+from .header import MICROMETRES, ImageInfo
+from .stack import Channel, Frame, Plane
 
 __all__ = [
+    "MICROMETRES",
     "SUFFIXES",
     "Channel",
     "Frame",

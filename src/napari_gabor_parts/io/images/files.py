@@ -10,7 +10,8 @@ from ...arrays import Pixels
 from ...errors import ImageError
 from ...labels import ImageRef
 from .folders import VIDEO_SUFFIXES
-from .stack import Channel, Frame, ImageInfo, Plane, Stack, reading
+from .header import ImageInfo
+from .stack import Channel, Frame, Plane, Stack, reading
 
 # A file is known by its first bytes, since a PNG named .jpg is no rarity. Readers load when first needed.
 _READERS = {b"\x89P": "photo", b"\xff\xd8": "photo", b"BM": "photo", b"II": "tiff", b"MM": "tiff"}
@@ -27,10 +28,13 @@ class ImageFile:
 
     @property
     def info(self) -> ImageInfo:
-        """The number of frames, and the size of the first."""
-        first, frames = self.stacks[0], sum(stack.count(self.plane) for stack in self.stacks)
-        orientation = int(first.orientation) if first.orientation and first.orientation in range(9) else 1
-        return ImageInfo((first.size("Y"), first.size("X")), frames, first.pixel_size, orientation)
+        """The header, with the size of the first frame."""
+        return self.stacks[0].info(sum(stack.count(self.plane) for stack in self.stacks))
+
+    def info_of(self, frame: int) -> ImageInfo:
+        """The header, with the size of this frame. The pages and scenes of one file may differ."""
+        stack, _ = self._locate(frame)
+        return stack.info(self.info.frames)
 
     @property
     def is_lazy(self) -> bool:
@@ -47,11 +51,15 @@ class ImageFile:
 
     def frame(self, number: int) -> Frame:
         """The frame with this number, counted from 0. Its lazy levels can be read while the file is open."""
+        stack, within = self._locate(number)
+        return stack.frame(self.path, within, self.channel, self.plane)
+
+    def _locate(self, number: int) -> tuple[Stack, int]:
         # Labels that were placed on one plane of a focal stack hold for the others.
         within = 0 if self.focal_frame is not None and 0 <= number < self.stacks[0].size("Z") else number
         for stack in self.stacks:
             if 0 <= within < stack.count(self.plane):
-                return stack.frame(self.path, within, self.channel, self.plane)
+                return stack, within
             within -= stack.count(self.plane)
         raise ImageError(f"{self.path} has no frame {number}: it has {self.info.frames}, counted from 0.")
 
@@ -89,16 +97,17 @@ def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: 
         return file.frame(number or 0).levels[0][:, :]
 
 
-def image_info(path: Path | str) -> ImageInfo:
-    """The size, number of frames and pixel size of an image, without decoding it."""
+def image_info(image: ImageRef | Path | str) -> ImageInfo:
+    """The header of an image, without decoding it. An `ImageRef` gives the size of its own frame."""
+    path, number = (image.path, image.frame) if isinstance(image, ImageRef) else (image, None)
     with open_image(path) as file:
-        return file.info
+        return file.info_of(number) if number and len(file.stacks) > 1 else file.info
 
 
-def header_if_any(path: Path) -> ImageInfo | None:
+def header_if_any(image: ImageRef | Path) -> ImageInfo | None:
     """`image_info`, or None if the image cannot be read, for the checks and details that can do without it."""
     try:
-        return image_info(path)
+        return image_info(image)
     except ImageError:
         return None
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import zarr
 
-from .stack import MICROMETRES, Stack, check_size, reading
+from .header import MICROMETRES, SECONDS, PixelSize
+from .stack import Stack, check_size, reading
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -22,14 +23,18 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     image = metadata["multiscales"][0]
     described = [axis if isinstance(axis, dict) else {"name": axis} for axis in image.get("axes", "tczyx")]
     axes = "".join("C" if axis.get("type") == "channel" else axis["name"][0].upper() for axis in described)
-    across = axes.index("X")
-    size = MICROMETRES.get(described[across].get("unit", ""), 0)
+    units = {letter: axis.get("unit", "") for letter, axis in zip(axes, described, strict=True)}
+    steps = dict.fromkeys(axes, 1.0)
     for holder in (image, image["datasets"][0]):
-        for step in holder.get("coordinateTransformations", ()):
-            size *= step["scale"][across] if "scale" in step else 1
+        for transformation in holder.get("coordinateTransformations", ()):
+            for axis, factor in zip(axes, transformation.get("scale", ()), strict=False):
+                steps[axis] *= factor
+    pixel_size = PixelSize.stated(*(steps[axis] * MICROMETRES.get(units[axis], 0) for axis in "XY"))
+    interval = steps["T"] * SECONDS.get(units["T"], 0) if "T" in axes else 0
     levels = [_checked(path, node[level["path"]], axes) for level in image["datasets"]]
     names = [channel.get("label", "") for channel in metadata.get("omero", {}).get("channels", ())]
-    return [Stack(levels, axes, piecewise=True, channel_names=names, pixel_size=size or None)]
+    times = [point * interval for point in range(levels[0].shape[axes.index("T")])] if interval > 0 else None
+    return [Stack(levels, axes, piecewise=True, channel_names=names, pixel_size=pixel_size, times=times)]
 
 
 def is_image(folder: Path) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import Pixels, Sliceable
 from ...errors import ImageError
+from .header import ImageInfo, PixelSize
 
 Channel = int | str | None
 """A channel's number from 0, or its name. None keeps them all."""
@@ -26,36 +27,6 @@ MAX_SLIDE_PIXELS = 100_000_000_000
 LAZY_PIXELS = 32_000_000
 """Larger frames stay on disk, where the format allows."""
 
-MICROMETRES = {
-    **dict.fromkeys(("nm", "nanometer"), 1e-3),
-    **dict.fromkeys(("\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", r"\u00b5m", "um"), 1.0),
-    **dict.fromkeys(("micron", "microns", "micrometer"), 1.0),
-    **dict.fromkeys(("mm", "millimeter"), 1e3),
-    **dict.fromkeys(("cm", "centimeter"), 1e4),
-}
-"""In each unit of length, as OME and ImageJ spell them."""
-
-
-@dataclass(frozen=True)
-class ImageInfo:
-    """What a file's header says.
-
-    Attributes
-    ----------
-    shape : (int, int)
-        Rows and columns.
-    frames : int
-    pixel_size : float, optional
-        In micrometres.
-    orientation : int
-        The EXIF tag. Above 1, photo viewers and OpenCV turn or flip the picture, and this package does not.
-    """
-
-    shape: tuple[int, int]
-    frames: int = 1
-    pixel_size: float | None = None
-    orientation: int = 1
-
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -68,12 +39,15 @@ class Frame:
     pixel_size : float, optional
         At full resolution, in micrometres.
     time : float, optional
-        Seconds since the first frame of a video.
+        Seconds since the first frame of a video or time-lapse.
+    pixel_aspect : float
+        A pixel's height over its width.
     """
 
     levels: Sequence[Sliceable]
     pixel_size: float | None = None
     time: float | None = None
+    pixel_aspect: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +66,8 @@ class Stack:
         Whether the last colour sample is opacity.
     develop : callable, optional
         Turns stored values into brightness, as a palette does.
+    times : sequence of float, optional
+        Of each point on the T axis, in seconds since the first.
     """
 
     levels: Sequence[Any]
@@ -100,9 +76,27 @@ class Stack:
     alpha: bool = False
     develop: Callable[[Pixels], Pixels] | None = None
     channel_names: Sequence[str] = ()
-    pixel_size: float | None = None
+    pixel_size: PixelSize = field(default_factory=PixelSize)
     times: Sequence[float] | None = None
     orientation: int | None = None
+    dpi: tuple[float, float] | None = None
+
+    def info(self, frames: int) -> ImageInfo:
+        """Its header, as part of a file that has this many frames."""
+        times = self.times or ()
+        return ImageInfo(
+            shape=(self.size("Y"), self.size("X")),
+            frames=frames,
+            pixel_size=self.pixel_size.width,
+            orientation=int(self.orientation) if self.orientation and self.orientation in range(9) else 1,
+            pixel_aspect=self.pixel_size.aspect,
+            dpi=self.dpi,
+            channels=self.size("C"),
+            planes=self.size("Z"),
+            time_points=self.size("T"),
+            channel_names=tuple(self.channel_names),
+            interval=times[-1] / (len(times) - 1) if len(times) > 1 else None,
+        )
 
     @property
     def is_lazy(self) -> bool:
@@ -146,7 +140,9 @@ class Stack:
         views: list[Sliceable] = [_View(path, self, level, tuple(key)) for level in self.levels]
         if not self.is_lazy:
             views = [views[0][:, :]]
-        return Frame(views, self.pixel_size, self.times[number] if self.times else None)
+        time_point = key[self.axes.index("T")] if "T" in self.axes else None
+        time = self.times[time_point] if self.times and isinstance(time_point, int) else None
+        return Frame(views, self.pixel_size.width, time, self.pixel_size.aspect)
 
 
 @dataclass(frozen=True, eq=False)

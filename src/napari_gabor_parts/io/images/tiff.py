@@ -1,6 +1,5 @@
 """TIFF in its many kinds: plain, BigTIFF, ImageJ, OME and pyramidal slides."""
 
-import math
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,11 +12,10 @@ import numpy as np
 import tifffile
 
 from ...arrays import Pixels
-from .stack import LAZY_PIXELS, MICROMETRES, Stack, check_size
+from .stack import LAZY_PIXELS, Stack, check_size
+from .tiff_metadata import dpi_of, pixel_size_of, times_of
 
 _MOST_UNNAMED_CHANNELS = 8
-# Cameras and editors write a print resolution, such as 300 dots an inch, that says nothing of the specimen.
-_COARSEST_MICROSCOPE_PIXEL = 20.0
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -48,7 +46,9 @@ def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) 
         alpha=any(page.extrasamples[-1:]) and page.samplesperpixel in (2, 4),
         develop=_developer(page),
         channel_names=[] if ome is None else [each.get("Name", "") for each in ome.findall("{*}Channel")],
-        pixel_size=_pixel_size(file, page, ome),
+        pixel_size=pixel_size_of(file, page, ome),
+        times=times_of(file, ome, series.sizes.get("time", 1)),
+        dpi=dpi_of(page),
         orientation=page.tags.valueof("Orientation"),
     )
 
@@ -69,21 +69,6 @@ def _light_through(inks: Pixels) -> Pixels:
     if inks.ndim == 2 or inks.shape[2] < 4:
         return ~inks
     return (~inks[..., :3] * (~inks[..., 3:4] / np.iinfo(inks.dtype).max)).astype(inks.dtype)
-
-
-def _pixel_size(file: Any, page: Any, ome: ElementTree.Element | None) -> float | None:
-    across = page.resolution[0] or math.nan
-    if ome is not None:
-        size = float(ome.get("PhysicalSizeX", 0)) * MICROMETRES.get(ome.get("PhysicalSizeXUnit", "um"), 0)
-    elif file.is_imagej:
-        size = MICROMETRES.get(str(file.imagej_metadata.get("unit")).lower(), 0) / across
-    elif aperio := re.search(r"\|MPP = (\d*\.?\d+)", page.description):
-        size = float(aperio[1])
-    else:
-        size = MICROMETRES["cm"] / across
-        if page.resolutionunit != tifffile.RESUNIT.CENTIMETER or size > _COARSEST_MICROSCOPE_PIXEL:
-            return None
-    return size if 0 < size < math.inf else None
 
 
 class _Level:

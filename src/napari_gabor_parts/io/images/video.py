@@ -12,7 +12,11 @@ import numpy as np
 
 from ...arrays import Pixels
 from ...errors import ImageError
+from .header import PixelSize
 from .stack import Stack
+
+# The EXIF orientation for each number of anticlockwise quarter turns.
+_ORIENTATIONS = (1, 8, 3, 6)
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -20,7 +24,10 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     container = resources.enter_context(_open(path))
     status = path.stat()
     index = _index(path, status.st_size, status.st_mtime_ns)
-    return [Stack([_Video(container, index)], "TYXS", times=index.seconds)]
+    # FFmpeg gives a pixel's width over its height.
+    pixel_size = PixelSize(aspect=float(1 / (container.streams.video[0].sample_aspect_ratio or 1)))
+    video = _Video(container, index)
+    return [Stack([video], "TYXS", times=index.seconds, pixel_size=pixel_size, orientation=index.orientation)]
 
 
 def _open(path: Path) -> Any:
@@ -40,6 +47,7 @@ class _Index:
     seconds: list[float]
     keys: list[int]
     places: list[int]
+    orientation: int
 
 
 @lru_cache(maxsize=8)
@@ -63,10 +71,12 @@ def _index(path: Path, size: int, modified: int) -> _Index:
             container.seek(min(places.values()), stream=stream)
             shown = [frame.pts for frame in _decode(container)]
         tick = float(stream.time_base)
+        container.seek(min(places.values()), stream=stream)
+        rotation = next((frame.rotation for frame in _decode(container)), 0)
     numbers = {stamp: number for number, stamp in enumerate(shown)}
     seconds = [(stamp - stamps[0]) * tick for stamp in stamps[: len(shown)]]
     keys = [numbers.get(stamp, 0 if stamp < stamps[0] else len(shown)) for stamp in places]
-    return _Index(numbers, seconds, keys, list(places.values()))
+    return _Index(numbers, seconds, keys, list(places.values()), _ORIENTATIONS[round(rotation / 90) % 4])
 
 
 def _decode(container: Any) -> Iterator[Any]:

@@ -1,0 +1,110 @@
+"""What a file says about its pixels: their number, their real size, their times and how viewers turn them."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+MICROMETRES = {
+    **dict.fromkeys(("nm", "nanometer"), 1e-3),
+    **dict.fromkeys(("\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", r"\u00b5m", "um"), 1.0),
+    **dict.fromkeys(("micron", "microns", "micrometer"), 1.0),
+    **dict.fromkeys(("mm", "millimeter"), 1e3),
+    **dict.fromkeys(("cm", "centimeter"), 1e4),
+    **dict.fromkeys(("m", "meter"), 1e6),
+}
+"""In each unit of length, as OME and ImageJ spell them."""
+
+SECONDS = {
+    **dict.fromkeys(("\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "us", "usec", "microsecond"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "millisecond"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+}
+"""In each unit of time, as OME and ImageJ spell them."""
+
+MICROMETRES_IN_INCH = 25400
+# What cameras, screens and editors write when they know nothing of the specimen.
+_CUSTOMARY_DPI = (72, 96, 150, 180, 240, 300, 350)
+# Resolutions are often rounded to a whole number of dots in a centimetre or metre.
+_ROUNDING = 2e-3
+
+
+@dataclass(frozen=True)
+class PixelSize:
+    """The real size of a pixel.
+
+    Attributes
+    ----------
+    width : float, optional
+        In micrometres.
+    aspect : float
+        Its height over its width, which may be known when the width is not.
+    """
+
+    width: float | None = None
+    aspect: float = 1.0
+
+    @classmethod
+    def stated(cls, width: float | None, height: float | None) -> Self:
+        """From a file's own figures in micrometres, where 0 is unknown. A print resolution is no calibration."""
+        if not width or not 0 < width < math.inf:
+            return cls()
+        aspect = height / width if height and 0 < height < math.inf else 1.0
+        if math.isclose(aspect, 1, rel_tol=1e-4):
+            aspect = 1.0
+        dpi = MICROMETRES_IN_INCH / width
+        is_print = any(math.isclose(dpi, customary, rel_tol=_ROUNDING) for customary in _CUSTOMARY_DPI)
+        return cls(None if is_print else width, aspect)
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """What a file's header says. Sizes and directions are those of the pixels as stored.
+
+    Attributes
+    ----------
+    shape : (int, int)
+        Rows and columns.
+    frames : int
+    pixel_size : float, optional
+        The width of a pixel, in micrometres.
+    orientation : int
+        The EXIF tag, or the one that equals a video's rotation. Above 1, photo viewers, video players and OpenCV
+        turn or flip the picture, and this package does not.
+    pixel_aspect : float
+        A pixel's height over its width.
+    dpi : (float, float), optional
+        Dots per inch, down and across. Often made up by a camera, but ImageJ measures by it.
+    channels, planes, time_points : int
+        The lengths of the stack's axes. The colours of an RGB picture are one channel, and plain pages have no axis.
+    channel_names : tuple of str
+    interval : float, optional
+        The mean time from one time point to the next, in seconds.
+    """
+
+    shape: tuple[int, int]
+    frames: int = 1
+    pixel_size: float | None = None
+    orientation: int = 1
+    pixel_aspect: float = 1.0
+    dpi: tuple[float, float] | None = None
+    channels: int = 1
+    planes: int = 1
+    time_points: int = 1
+    channel_names: tuple[str, ...] = ()
+    interval: float | None = None
+
+    def frame_of_page(self, page: int) -> int:
+        """The frame that shows a page. Pages count from 0, through channels, then planes, then time, as in ImageJ."""
+        return page // self._pages_in_frame
+
+    def page_of_frame(self, frame: int) -> int:
+        """The page of a frame's first channel. In a time-lapse of focal stacks, it is in the middle plane."""
+        middle = self.planes // 2 if self.time_points > 1 else 0
+        return frame * self._pages_in_frame + middle * self.channels
+
+    @property
+    def _pages_in_frame(self) -> int:
+        return self.channels * (self.planes if self.time_points > 1 else 1)
