@@ -43,7 +43,8 @@ contributions:
   writers:
     - command: napari-gabor-parts.write_labels
       display_name: Gabor Parts labels
-      layer_types: [points]
+      # napari prefers the writer of the fewest kinds, so naming a second leaves its own as the default for points.
+      layer_types: [points, "vectors*"]
       filename_extensions: [.labels.csv]
   sample_data:
     - { command: napari-gabor-parts.synthetic_sample, key: synthetic, display_name: Synthetic wings }

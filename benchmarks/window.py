@@ -14,10 +14,10 @@ from qtpy.QtWidgets import QApplication
 
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas import findings
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS
 from napari_gabor_parts.plugin.state.editor import Spot
 from napari_gabor_parts.plugin.widgets import controls, train
-from napari_gabor_parts.plugin.workspace import Workspace
 
 from .timing import seconds
 
@@ -49,7 +49,7 @@ class Window:
         self._annotate.assist.switch.value = False
 
     def use(self, model):
-        self.workspace.set_model(model, follows_labels=False)
+        self.workspace.models.use(model)
 
     def show(self, image):
         """Put an image or a stack alone on screen, for `detect` and `track`."""
@@ -66,10 +66,10 @@ class Window:
 
     def train(self, labels, **settings):
         self._train.source.value = train.FILE
-        self.workspace.set_model(None, follows_labels=False)
+        self.workspace.models.use(None)
         with _chosen(self._train, settings):
             wait = self._click(self._train.train, labels)
-        assert self.workspace.model is not None, "training failed"
+        assert self.workspace.models.current is not None, "training failed"
         return wait
 
     def evaluate(self, labels, report):

@@ -15,8 +15,8 @@ from qtpy.QtWidgets import QApplication
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer, train_in_viewer
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS
-from napari_gabor_parts.plugin.workspace import Workspace
 from napari_gabor_parts.samples.synthetic import write_sample
 
 

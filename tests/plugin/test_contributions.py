@@ -54,6 +54,15 @@ def test_other_csv_files_are_left_alone(viewer_model, tmp_path):
     assert (tmp_path / "points.csv").read_text().startswith("index,axis-0")
 
 
+def test_napari_still_saves_its_own_points_layers(viewer_model, tmp_path):
+    points = viewer_model.add_points([[1, 2]], name="mine")
+    points.save(str(tmp_path / "alone"))
+    viewer_model.add_image(np.zeros((4, 4), np.uint8))
+    viewer_model.layers.save(str(tmp_path / "all"))
+    for name in ("alone.csv", "all/mine.csv"):
+        assert (tmp_path / name).read_text().startswith("index,axis-0")
+
+
 def test_images_of_mixed_size_and_type_open_under_their_points(viewer_model, mixed):
     """SLEAP 2085."""
     image, points = viewer_model.open(mixed, plugin=NAME)

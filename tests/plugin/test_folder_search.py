@@ -8,10 +8,11 @@ from PIL import Image
 from plugin.fakes import detection
 
 from napari_gabor_parts.batch.job import Job
-from napari_gabor_parts.plugin import annotate_in_viewer, folder_search, review_in_viewer
+from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer
+from napari_gabor_parts.plugin.controller import folder_search
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.opening import open_path
 from napari_gabor_parts.plugin.state.predictions import Prediction
-from napari_gabor_parts.plugin.workspace import Workspace
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def stalled(qtbot, viewer_model, blanks, model, monkeypatch):
 
     def start():
         annotate_in_viewer(viewer_model, blanks, assist=False)
-        folder_search.start_search(workspace.session, model, workspace.detect_settings)
+        folder_search.start_search(workspace.session, model, workspace.models.detect_settings)
         return workspace
 
     workspace = Workspace.of(viewer_model)

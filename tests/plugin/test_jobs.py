@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.plugin.jobs import BackgroundJob
+from napari_gabor_parts.plugin.controller.jobs import BackgroundJob
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
-from napari_gabor_parts.plugin.workspace import Workspace
 
 
 @pytest.fixture

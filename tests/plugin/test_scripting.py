@@ -11,7 +11,7 @@ from skimage.transform import downscale_local_mean
 from napari_gabor_parts.detection import Detections
 from napari_gabor_parts.errors import SettingsError
 from napari_gabor_parts.plugin import detect_in_viewer, track_in_viewer, train_in_viewer
-from napari_gabor_parts.plugin.workspace import Workspace
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_slide, draw_specimen
 
 

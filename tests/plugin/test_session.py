@@ -10,9 +10,9 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.images import read_image
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer, train_in_viewer
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.editor import Spot
 from napari_gabor_parts.plugin.state.project import State
-from napari_gabor_parts.plugin.workspace import Workspace
 
 NAMES = ["a", "b", "c"]
 
@@ -83,7 +83,7 @@ def test_boxes_are_corrected_added_and_deleted(hands, blanks):
 def test_a_click_on_a_hypothesis_refines_it(hands, model, unseen):
     detect = hands.open("Detect")
     hands.viewer.add_image(unseen[0][0])
-    hands.workspace.set_model(model, follows_labels=False)
+    hands.workspace.models.use(model)
     hands.press(detect.search.detect)
     hands.wait(detect.search.job, detect.search.maps_job)
     detect.threshold.value = 1
@@ -180,7 +180,7 @@ def test_a_model_trained_in_one_folder_serves_the_next(qtbot, viewer_model, samp
         np.testing.assert_allclose(editor.objects[0].points, truth[editor.image.path.name], atol=3)
         editor.accept()
     qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
-    assert workspace.model is model
+    assert workspace.models.current is model
 
 
 def test_opening_another_folder_leaves_the_first_one_s_labels_alone(qapp, viewer_model, blanks, wings):

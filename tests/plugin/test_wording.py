@@ -1,39 +1,29 @@
 import pytest
 
-from napari_gabor_parts.io.label_files import write_labels
-from napari_gabor_parts.labels import Labels
-from napari_gabor_parts.plugin.jobs import reporting, tell
-from napari_gabor_parts.plugin.state.opening import open_path
-from napari_gabor_parts.plugin.wording import for_widgets
-from napari_gabor_parts.training import train
+from napari_gabor_parts.errors import LabelsError, Remedy
+from napari_gabor_parts.plugin.controller.notices import reporting
+from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "control"),
+    ("option", "advice"),
     [
-        ("a.csv", "id,X1,Y1,X2,Y2\n1.png,1,2,3,4\n", "'Y axis'"),
-        ("a.tps", "LM=2\n1 2\n3 4\nIMAGE=gone.png\n", "'Images'"),
+        ("y_axis", " Give 'Y axis' under 'Import options' in 'Annotate landmarks'."),
+        ("use_predicted", " Give 'Use predicted' under 'Expert settings' in 'Train model'."),
+        ("overwrite", " Choose another name."),
+        ("workers", ""),
     ],
 )
-def test_an_import_that_needs_an_option_names_its_control(blanks, notices, name, text, control):
-    (blanks / name).write_text(text)
+def test_an_error_names_the_control_that_would_help_and_leaves_the_user_s_text_alone(notices, option, advice):
     with reporting():
-        open_path(blanks / name)
-    assert control in notices[0]
-    assert "--" not in notices[0]
+        raise LabelsError("--images {}.csv is wrong.", Remedy(option, "Give {}."))
+    assert notices == ["--images {}.csv is wrong." + advice]
 
 
-def test_notes_and_refusals_name_no_flag(sample_labels, notices, tmp_path):
-    tell(*write_labels(sample_labels, tmp_path / "a.wide.csv"))
-    with reporting():
-        write_labels(sample_labels, tmp_path / "a.wide.csv")
-    assert notices[0].endswith("read it with 'Y axis' set to up")
-    assert notices[1].endswith("Choose another name.")
-
-
-def test_unchecked_predictions_name_their_setting(model, sample_labels, unseen):
-    found = model.detect(unseen[0][0])[0]
-    predicted = tuple(found.as_instance(image, "0") for image in sample_labels.by_image())
-    with pytest.raises(ValueError, match="--use-predicted") as error:
-        train(Labels(model.landmarks, predicted))
-    assert for_widgets(error.value).endswith("with 'Use predicted', under 'Expert settings'.")
+def test_notes_stay_in_the_widget_until_they_are_dismissed(make, viewer_model):
+    bar = make(DetectWidget).notice
+    Workspace.of(viewer_model).notices.tell("Wrote a.tps.", "boxes are left out")
+    assert (bar.isHidden(), bar.text.value) == (False, "Wrote a.tps.\n• boxes are left out")
+    bar.dismiss.native.click()
+    assert bar.isHidden()

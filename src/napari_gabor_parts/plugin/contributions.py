@@ -20,10 +20,11 @@ def get_video_reader(path: str | Sequence[str]) -> LayerReader | None:
     return _read_video if isinstance(path, str) else None
 
 
-def write_points(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """Write a Points layer that the plugin made."""
+def write_points(path: str, layers: Layers) -> list[str]:
+    """Write a Points layer that the plugin made. The lines that may be selected with it follow from the points."""
     from .canvas.label_stack import write_layer
 
+    data, attributes, _ = next(layer for layer in layers if layer[2] == "points")
     try:
         return [str(write_layer(Path(path), data, attributes))]
     except GaborPartsError as error:

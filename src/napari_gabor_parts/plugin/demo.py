@@ -10,8 +10,8 @@ from ..io.image_names import absolute
 from ..labels import ImageRef
 from ..model import load_model
 from .canvas.display import IMAGE
+from .controller.workspace import Workspace
 from .scripting import annotate_in_viewer, detect_in_viewer
-from .workspace import Workspace
 
 WIDGETS = ("Annotate landmarks", "Train model", "Detect")
 
@@ -23,7 +23,7 @@ def open_demo(viewer: napari.Viewer, labels: Path, model: Path, image: Path) -> 
     viewer.window.resize(1366, 730)
     QApplication.processEvents()  # so that the image is fitted to the canvas's new size
     workspace, trained = Workspace.of(viewer), load_model(model)
-    workspace.set_model(trained, follows_labels=False)
+    workspace.models.use(trained)
     editor = annotate_in_viewer(viewer, labels)
     editor.project.catalogue.include([unseen := ImageRef(absolute(image))])
     editor.go(unseen)

@@ -22,9 +22,9 @@ from .canvas.from_layers import labels_from_layer
 from .canvas.plane import LayerPlane
 from .canvas.search import PlaneSearch
 from .canvas.stacks import follow, show_tracks
+from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
 from .state.review import ReviewRow, review
-from .workspace import Workspace, unwrapped
 
 
 def annotate_in_viewer(
@@ -58,7 +58,7 @@ def annotate_in_viewer(
     Editor
         It has a method for each click and key, with points as (row, col) in pixels, and the `project`.
     """
-    from .session import open_layer, open_path  # Only labelling needs Qt.
+    from .controller.opening import open_layer, open_path  # Only labelling needs Qt.
 
     workspace, place = Workspace.of(viewer), None if folder is None else Path(folder)
     if isinstance(source, Image):
@@ -90,15 +90,17 @@ def train_in_viewer(
         Fields of `TrainSettings`.
     """
     workspace = Workspace.of(viewer)
-    workspace.train_settings = TrainSettings(**settings)
+    models = workspace.models
+    models.train_settings = TrainSettings(**settings)
+    checked = None
     if labels is None:
-        training = workspace.training(*workspace.edited_labels())
+        training, checked = workspace.training_on_session()
     elif isinstance(labels, Labels):
-        training = workspace.training(labels, read_image)
+        training = models.training(labels, read_image)
     else:
-        training = workspace.training(*labels_from_layer(unwrapped(labels), unwrapped(image_layer)))
+        training = models.training(*labels_from_layer(unwrapped(labels), unwrapped(image_layer)))
     model = training(silent)
-    workspace.set_model(model, follows_labels=labels is None)
+    models.use(model, checked)
     return model
 
 
@@ -193,12 +195,12 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     list of ReviewRow
         Worst first, each with its `image`, `score`, `confidence`, `oddness` of shape and `problem`.
     """
-    from .folder_search import predictions
+    from .controller.folder_search import predictions
 
     workspace, options = Workspace.of(viewer), DetectSettings(**settings)
     if (session := workspace.session) is None:
         raise LabelsError("No images are open. Call annotate_in_viewer first.")
-    if (model := model or workspace.model) is None:
+    if (model := model or workspace.models.current) is None:
         raise ModelError("There is no model yet. Pass one, or call train_in_viewer first.")
     project = session.project
     project.adopt(model.landmarks)
@@ -214,6 +216,6 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
 
 def _using(viewer: ViewerModel, model: Model) -> Workspace:
     workspace = Workspace.of(viewer)
-    if model is not workspace.model:
-        workspace.set_model(model, follows_labels=False)
+    if model is not workspace.models.current:
+        workspace.models.use(model)
     return workspace

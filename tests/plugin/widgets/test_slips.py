@@ -6,16 +6,17 @@ from PIL import Image
 from plugin.fakes import detection, label, predict
 
 from napari_gabor_parts.labels import Landmarks
-from napari_gabor_parts.plugin import annotate_in_viewer, commands, detect_in_viewer, review_in_viewer
+from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer
+from napari_gabor_parts.plugin.controller import commands
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
-from napari_gabor_parts.plugin.workspace import Workspace
 
 
 @pytest.fixture
 def detect(make, viewer_model, model):
-    Workspace.of(viewer_model).set_model(model, follows_labels=False)
+    Workspace.of(viewer_model).models.use(model)
     return make(DetectWidget)
 
 

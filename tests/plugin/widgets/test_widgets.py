@@ -11,12 +11,12 @@ from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEd
 import napari_gabor_parts as gp
 from napari_gabor_parts.io.label_files import write_labels
 from napari_gabor_parts.plugin import annotate_in_viewer
+from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS, open_demo
 from napari_gabor_parts.plugin.state.editor import Spot
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
-from napari_gabor_parts.plugin.workspace import Workspace
 from napari_gabor_parts.settings import DetectSettings, TrainSettings
 
 
@@ -36,7 +36,7 @@ def test_every_control_has_a_tooltip(make, kind):
 def test_a_disabled_button_says_why(make, viewer_model, model):
     button = (widget := make(DetectWidget)).search.detect
     assert (button.enabled, "load a model" in button.tooltip) == (False, True)
-    Workspace.of(viewer_model).set_model(model, follows_labels=False)
+    Workspace.of(viewer_model).models.use(model)
     assert (button.enabled, "Open an image" in button.tooltip) == (False, True)
     viewer_model.add_image(np.zeros((9, 9)))
     assert (button.enabled, "one frame" in widget.search.track.tooltip) == (True, True)
@@ -48,13 +48,13 @@ def test_every_setting_can_be_chosen(make, viewer_model):
     assert set(train) == {field.name for field in fields(TrainSettings)}
     assert {*detect, "min_score", "region"} == {field.name for field in fields(DetectSettings)}
     train["parts"].value, detect["search"].value = "gmm", "pairs"
-    assert workspace.train_settings == TrainSettings(parts="gmm")
-    assert workspace.detect_settings == DetectSettings(search="pairs")
+    assert workspace.models.train_settings == TrainSettings(parts="gmm")
+    assert workspace.models.detect_settings == DetectSettings(search="pairs")
     train["bank"].value = "0.25, 2, 3, 6 0.65"
-    assert workspace.train_settings.bank == (0.25, 2, 3, 6, 0.65)
+    assert workspace.models.train_settings.bank == (0.25, 2, 3, 6, 0.65)
     detect["angles"].limit.value, detect["max_objects"].value = True, 3
-    assert workspace.detect_settings.angles == pytest.approx((-math.pi / 6, math.pi / 6))
-    assert workspace.detect_settings.max_objects == 3
+    assert workspace.models.detect_settings.angles == pytest.approx((-math.pi / 6, math.pi / 6))
+    assert workspace.models.detect_settings.max_objects == 3
 
 
 def test_the_demo_has_three_widgets_that_fit_a_laptop(hands, wings, sample_labels, model_path, unseen):
@@ -168,7 +168,7 @@ def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):
     for name in ("iterations", "candidates", "hypotheses", "min_confidence", "zoom"):
         for limit in (controls[name].min, controls[name].max):
             controls[name].value = limit
-            assert getattr(Workspace.of(viewer_model).detect_settings, name) == limit
+            assert getattr(Workspace.of(viewer_model).models.detect_settings, name) == limit
 
 
 def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, viewer_model, wings, truth, model, answer):
@@ -192,7 +192,7 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     editor.step(1)
     wait()
     repeatable = gp.train(gp.read_labels(wings / "landmarks.labels.csv")).identity
-    assert workspace.model.identity != repeatable
+    assert workspace.models.current.identity != repeatable
 
     answer(wings / "a.gparts")
     widget.save.native.click()
@@ -202,7 +202,7 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     wait()
     editor.step(1)
     wait()
-    assert workspace.model.identity == repeatable
+    assert workspace.models.current.identity == repeatable
 
 
 def test_training_from_a_file_follows_the_import_options(make, qtbot, viewer_model, sample_labels, answer, tmp_path):
@@ -213,7 +213,7 @@ def test_training_from_a_file_follows_the_import_options(make, qtbot, viewer_mod
     answer(tmp_path / "a.wide.csv")
     widget.train.native.click()
     qtbot.waitUntil(lambda: not widget.job.running, timeout=180_000)
-    assert Workspace.of(viewer_model).model.report.errors_px.max() < 2
+    assert Workspace.of(viewer_model).models.current.report.errors_px.max() < 2
 
 
 def test_a_folder_of_label_files_is_imported(make, blanks, answer, tmp_path):

@@ -1,7 +1,7 @@
 """The Annotate landmarks widget."""
 
-from .. import commands
-from ..workspace import Workspace
+from ..controller import commands
+from ..controller.workspace import Workspace
 from .assist_panel import AssistPanel
 from .controls import Item
 from .dock import Dock

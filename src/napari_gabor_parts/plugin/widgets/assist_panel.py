@@ -5,13 +5,13 @@ from napari.utils.notifications import show_info
 
 from ...labels import ImageRef
 from ...progress import Progress
-from ..compiling import when_compiled
-from ..jobs import BackgroundJob
-from ..session import Session
+from ..controller.compiling import when_compiled
+from ..controller.jobs import BackgroundJob
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
 from ..state.project import State
 from ..state.suggestions import suggest
-from ..workspace import Workspace
 from .controls import Button, JobBar, Note, row
 from .panel import NO_SESSION, SessionPanel
 
@@ -51,10 +51,12 @@ class AssistPanel(SessionPanel):
             session.assistant.set_enabled(enabled)
 
     def _suggest(self) -> None:
-        project, model = self.session.project, self.workspace.model
+        project, model = self.session.project, self.workspace.models.current
         to_do = [image for image in project.catalogue.images if project.state(image) is not State.CHECKED]
         done = list(project.training_labels().by_image())
-        read = reading_as(self.workspace.train_settings if model is None else model.settings, project.catalogue.read)
+        read = reading_as(
+            self.workspace.models.train_settings if model is None else model.settings, project.catalogue.read
+        )
 
         def work(progress: Progress) -> list[ImageRef]:
             return suggest(to_do, done, read, model, progress=progress)

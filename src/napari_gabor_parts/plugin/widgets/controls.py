@@ -10,7 +10,8 @@ from magicgui.widgets import Label, ProgressBar, PushButton, Widget, show_file_d
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QBoxLayout, QFormLayout, QSizePolicy, QWidget
 
-from ..jobs import BackgroundJob, reporting
+from ..controller.jobs import BackgroundJob
+from ..controller.notices import reporting
 
 Item = Widget | QWidget
 
@@ -71,6 +72,11 @@ class Box(QWidget):
         self._items += items
         for item in items:
             self.box_layout.addWidget(item.native if isinstance(item, Widget) else item)
+
+    def show_if(self, wanted: bool) -> None:
+        """Show or hide it. Until it has a parent it is only ever hidden, or it would open as a window."""
+        if not wanted or self.parent() is not None:
+            self.setVisible(wanted)
 
 
 def row(*items: Item) -> Box:
@@ -134,8 +140,7 @@ class JobBar(Box):
             self.bar.native.setRange(0, max(total, 1))
             self.bar.native.setValue(done)
             self.bar.native.setFormat(f"{stage} {done:,}/{total:,}" if total else f"{stage}…")
-        if progress is None or self.parent() is not None:
-            self.setVisible(progress is not None)
+        self.show_if(progress is not None)
 
 
 def ask_path(mode: FileDialogMode, caption: str, start: Path | None = None, kinds: str | None = None) -> Path | None:

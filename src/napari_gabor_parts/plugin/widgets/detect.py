@@ -5,8 +5,8 @@ from typing import Any
 
 from magicgui.widgets import FloatSlider
 
+from ..controller.workspace import Workspace
 from ..state.predictions import LOWEST_SCORE
-from ..workspace import Workspace
 from .controls import Fold, Form, Item, Note, row
 from .dock import Dock
 from .folder_panel import FolderPanel
@@ -27,7 +27,7 @@ class DetectWidget(Dock):
         self.load.max_width = 60
         self.search = SearchPanel(workspace)
         self.threshold = FloatSlider(
-            value=workspace.detect_settings.min_score,
+            value=workspace.models.detect_settings.min_score,
             min=LOWEST_SCORE,
             max=1,
             step=0.01,
@@ -37,8 +37,8 @@ class DetectWidget(Dock):
         self.threshold.changed.connect(self._set_threshold)
         self.folder = FolderPanel(workspace)
         self.review = ReviewPanel(workspace)
-        self.settings = SettingsForm(workspace.detect_settings, self._set_settings, ("min_score", "region"))
-        workspace.model_changed.connect(self._refresh)
+        self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
+        workspace.models.changed.connect(self._refresh)
         self._refresh()
         return [
             row(self.model, self.load),
@@ -50,10 +50,10 @@ class DetectWidget(Dock):
         ]
 
     def _refresh(self) -> None:
-        self.model.say(describe(self._workspace.model))
+        self.model.say(describe(self._workspace.models.current))
 
     def _set_settings(self, **values: Any) -> None:
-        self._workspace.detect_settings = replace(self._workspace.detect_settings, **values)
+        self._workspace.models.detect_settings = replace(self._workspace.models.detect_settings, **values)
 
     def _set_threshold(self, min_score: float) -> None:
         self._set_settings(min_score=min_score)

@@ -9,9 +9,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy
 
 from ..canvas.opengl import guard_removals
-from ..compiling import start_compiling
-from ..workspace import Workspace
+from ..controller.compiling import start_compiling
+from ..controller.workspace import Workspace
 from .controls import Box, Item
+from .notice_bar import NoticeBar
 
 
 class Dock(Container[Widget]):
@@ -31,7 +32,8 @@ class Dock(Container[Widget]):
         # Not a lambda, which the garbage collector can empty before Qt calls it.
         self.native.destroyed.connect(workspace.close)
         guard_removals(workspace.viewer)
-        self._content = Box(*self.build(workspace))
+        self.notice = NoticeBar(workspace.notices)
+        self._content = Box(self.notice, *self.build(workspace))
         self._content.box_layout.addStretch()
         area = QScrollArea()
         area.setWidgetResizable(True)

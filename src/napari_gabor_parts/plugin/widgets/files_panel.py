@@ -12,10 +12,10 @@ from ...io.formats import WRITABLE
 from ...io.formats.draft import YAxis
 from ...io.label_files import write_labels
 from ...labels import Labels
-from ..jobs import tell
-from ..session import Session, open_layer, open_path
+from ..controller.opening import open_layer, open_path
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
-from ..workspace import Workspace
 from .controls import Button, Fold, Form, Note, ask_path, plain_tooltip, row
 from .panel import NO_SESSION, SessionPanel
 
@@ -32,7 +32,7 @@ def save_copy(session: Session, labels: Labels, path: Path) -> None:
         )
     notes = write_labels(labels, path, overwrite=path in session.copies)
     session.copies.add(path)
-    tell(f"Wrote {path.name} ({labels}).", *notes)
+    session.context.notices.tell(f"Wrote {path.name} ({labels}).", *notes)
 
 
 def ask_where_to_save(session: Session, caption: str, ending: str) -> Path | None:

@@ -7,11 +7,11 @@ from magicgui.types import FileDialogMode
 
 from ...exports import export
 from ...labels import Labels
-from ..folder_search import start_search
-from ..jobs import BackgroundJob, tell
-from ..session import Session
+from ..controller.folder_search import start_search
+from ..controller.jobs import BackgroundJob
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state.project import State
-from ..workspace import Workspace
 from .controls import Button, JobBar, ask_path, row
 from .files_panel import ask_where_to_save, save_copy
 from .model_panel import NO_MODEL
@@ -32,7 +32,7 @@ class FolderPanel(SessionPanel):
         )
         self.job, self._run_bar = BackgroundJob(workspace), JobBar()
         self.add(row(self.run, self.export, self.measure), self._run_bar, JobBar(self.job))
-        workspace.model_changed.connect(self._refresh)
+        workspace.models.changed.connect(self._refresh)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -42,18 +42,18 @@ class FolderPanel(SessionPanel):
     def refresh(self, session: Session | None) -> None:
         nothing_open = NO_SESSION if session is None else ""
         running = "Wait for the search to end, or cancel it." if session is not None and session.run.running else ""
-        self.run.refuse(nothing_open or running or (NO_MODEL if self.workspace.model is None else ""))
+        self.run.refuse(nothing_open or running or (NO_MODEL if self.workspace.models.current is None else ""))
         self.export.refuse(nothing_open or running)
         self.measure.refuse(nothing_open or running)
 
     def _run(self) -> None:
-        assert self.workspace.model is not None
-        start_search(self.session, self.workspace.model, self.workspace.detect_settings)
+        assert self.workspace.models.current is not None
+        start_search(self.session, self.workspace.models.current, self.workspace.models.detect_settings)
 
     def _results(self) -> Labels:
         project = self.session.project
         if left := sum(project.state(image) is State.UNLABELLED for image in project.catalogue.images):
-            tell(f"{left:,} images are neither labelled nor searched, and so are left out.")
+            self.workspace.notices.tell(f"{left:,} images are neither labelled nor searched, and so are left out.")
         return project.results()
 
     def _export(self) -> None:
@@ -68,4 +68,4 @@ class FolderPanel(SessionPanel):
 
     def _wrote(self, folder: Path, notes: list[str]) -> None:
         self.session.copies.add(folder)
-        tell(f"Wrote the measures into {folder}.", *notes)
+        self.workspace.notices.tell(f"Wrote the measures into {folder}.", *notes)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from ...errors import ImageError
 from ...labels import ImageRef, Instance
 from ..canvas import layer_data
-from ..session import Session
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
-from ..workspace import Workspace
 from .controls import Note
 from .panel import SessionPanel
 from .sketch import Backdrop, Drawing, Sketch
@@ -70,7 +70,7 @@ class GuidePanel(SessionPanel):
         if self._backdrop is None or self._backdrop[0] != key:
             self._backdrop = (key, None)
             with suppress(ImageError):
-                read = reading_as(self.workspace.train_settings, session.project.catalogue.read)
+                read = reading_as(self.workspace.models.train_settings, session.project.catalogue.read)
                 self._backdrop = (key, Backdrop.around(read(example.image), example.points))
         return self._backdrop[1]
 

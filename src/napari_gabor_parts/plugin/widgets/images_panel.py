@@ -3,9 +3,9 @@
 from collections import Counter
 
 from ...labels import ImageRef
-from ..session import Session
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state.project import State
-from ..workspace import Workspace
 from .controls import Note
 from .panel import SessionPanel
 from .tables import Table

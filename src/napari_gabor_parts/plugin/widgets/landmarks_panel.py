@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem
 
 from ...labels import Landmarks
 from ..canvas.layer_data import colours
-from ..jobs import reporting
-from ..session import Session
+from ..controller.notices import reporting
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state import naming
-from ..workspace import Workspace
 from .controls import Button, Fold, Note, row
 from .panel import NO_SESSION, SessionPanel
 
@@ -61,7 +61,7 @@ class LandmarksPanel(SessionPanel):
 
     def connect_to(self, session: Session) -> None:
         if session.project.is_new:
-            model = self.workspace.model
+            model = self.workspace.models.current
             self.entry.value = "" if model is None else ", ".join(model.landmarks.names)
             self.fold.set_open(True)
             self.entry.native.setFocus()

@@ -6,7 +6,7 @@ from magicgui.widgets import ComboBox
 from napari.layers import Layer
 
 from ..canvas.display import IMAGE
-from ..workspace import Workspace
+from ..controller.workspace import Workspace
 
 
 class LayerChoice(ComboBox):

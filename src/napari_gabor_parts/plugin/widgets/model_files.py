@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
+from napari.utils.notifications import show_info
 
 from ...model import Model, load_model
 from ...settings import MODEL_SUFFIX
-from ..compiling import when_compiled
-from ..jobs import BackgroundJob, tell
-from ..workspace import Workspace
+from ..controller.compiling import when_compiled
+from ..controller.jobs import BackgroundJob
+from ..controller.workspace import Workspace
 from .controls import Button, ask_path
 
 _KIND = f"Gabor Parts model (*{MODEL_SUFFIX})"
@@ -17,7 +18,7 @@ _KIND = f"Gabor Parts model (*{MODEL_SUFFIX})"
 def load_button(workspace: Workspace) -> Button:
     def load() -> None:
         if path := ask_path(FileDialogMode.EXISTING_FILE, "Load a model", kinds=_KIND + ";;All files (*)"):
-            workspace.set_model(load_model(path), follows_labels=False)
+            workspace.models.use(load_model(path))
 
     return Button("Load…", f"Use a model from a {MODEL_SUFFIX} file.", load)
 
@@ -29,22 +30,22 @@ def save_button(workspace: Workspace, job: BackgroundJob) -> Button:
         session = workspace.session
         start = Path("model" + MODEL_SUFFIX) if session is None else session.project.file.sibling(MODEL_SUFFIX)
         chosen = ask_path(FileDialogMode.OPTIONAL_FILE, "Save the model", start, _KIND)
-        if chosen is None or workspace.model is None:
+        if chosen is None or workspace.models.current is None:
             return
         path = chosen if chosen.suffix.lower() == MODEL_SUFFIX else chosen.with_name(chosen.name + MODEL_SUFFIX)
 
         def use_and_write(model: Model) -> None:
-            workspace.set_model(model, follows_labels=workspace.follows_labels)
+            workspace.models.complete(model)
             _write(model, path)
 
-        if workspace.in_full is None:
-            _write(workspace.model, path)
+        if workspace.models.in_full is None:
+            _write(workspace.models.current, path)
         else:
-            job.start("Training", when_compiled(workspace.in_full), use_and_write)
+            job.start("Training", when_compiled(workspace.models.in_full), use_and_write)
 
     return Button("Save…", f"Write the model to a {MODEL_SUFFIX} file.", save)
 
 
 def _write(model: Model, path: Path) -> None:
     model.save(path)
-    tell(f"Saved the model as {path.name}.")
+    show_info(f"Saved the model as {path.name}.")

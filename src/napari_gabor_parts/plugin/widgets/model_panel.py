@@ -8,7 +8,7 @@ from napari.utils.notifications import show_info
 from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
-from ..workspace import Workspace
+from ..controller.workspace import Workspace
 from .controls import Box, Note
 from .sketch import Drawing, Sketch
 from .tables import Table
@@ -50,11 +50,11 @@ class ModelPanel(Box):
         )
         self.suspects.chosen.connect(self._open)
         super().__init__(self.summary, self.sketch, self.suspects, self.errors)
-        workspace.model_changed.connect(self._refresh)
+        workspace.models.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        model = self._workspace.model
+        model = self._workspace.models.current
         self.summary.say(describe(model))
         suspects: tuple[Suspect, ...] = ()
         errors, drawing = [], None

@@ -1,8 +1,8 @@
 """The base of the panels that show the open session."""
 
-from ..commands import Command
-from ..session import Session
-from ..workspace import Workspace
+from ..controller.commands import Command
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from .controls import Box, Button, row
 
 NO_SESSION = "Open a folder in 'Annotate landmarks' first."

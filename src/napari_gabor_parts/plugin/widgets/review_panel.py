@@ -6,11 +6,11 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from ...labels import ImageRef
-from .. import commands
-from ..session import Session
+from ..controller import commands
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from ..state.project import State
 from ..state.review import ReviewRow, review
-from ..workspace import Workspace
 from .controls import Box
 from .panel import CommandButtons, SessionPanel
 from .sketch import Drawing, Sketch

@@ -5,8 +5,8 @@ import math
 from magicgui.widgets import FloatSpinBox, LineEdit
 
 from ...labels import Scale
-from ..session import Session
-from ..workspace import Workspace
+from ..controller.session import Session
+from ..controller.workspace import Workspace
 from .controls import Button, Fold, Note, row
 from .panel import NO_SESSION, SessionPanel
 

@@ -14,10 +14,10 @@ from ..canvas.findings import Findings
 from ..canvas.plane import LayerPlane
 from ..canvas.search import Maps, PlaneSearch
 from ..canvas.stacks import Followed, follow, show_tracks
-from ..compiling import when_compiled
-from ..jobs import BackgroundJob
-from ..wording import what_to_try
-from ..workspace import Workspace
+from ..controller.compiling import when_compiled
+from ..controller.jobs import BackgroundJob
+from ..controller.wording import what_to_try
+from ..controller.workspace import Workspace
 from .controls import Box, Button, Form, JobBar, Note, row
 from .layer_choice import LayerChoice
 from .model_panel import NO_MODEL
@@ -65,7 +65,7 @@ class SearchPanel(Box):
         self.confidence.changed.connect(self._compute_maps)
         for signal in (self.part.changed, self.candidates.changed):
             signal.connect(self._show_choices)
-        for signal in (self.image.changed, self.channels.changed, workspace.model_changed):
+        for signal in (self.image.changed, self.channels.changed, workspace.models.changed):
             signal.connect(self._refresh)
         workspace.findings_changed.connect(self._on_findings)
         workspace.session_changed.connect(self._on_session)
@@ -81,7 +81,7 @@ class SearchPanel(Box):
         workspace, layer = self._workspace, self.image.value
         if workspace.session is not None and layer is workspace.layers.get(IMAGE) and workspace.session.display.error:
             return workspace.session.display.error
-        return NO_MODEL if workspace.model is None else "Open an image first." if layer is None else ""
+        return NO_MODEL if workspace.models.current is None else "Open an image first." if layer is None else ""
 
     def _refresh(self) -> None:
         layer, findings, reason = self.image.value, self._workspace.findings, self._refusal()
@@ -109,10 +109,10 @@ class SearchPanel(Box):
 
     def _request(self) -> tuple[Model, LayerPlane, DetectSettings]:
         workspace = self._workspace
-        assert workspace.model is not None
+        assert workspace.models.current is not None
         plane = LayerPlane.on_view(workspace.viewer.dims, self.image.value, *self.channels.value)
         region = plane.field_of_view(workspace.viewer) if self.in_view.value else None
-        return workspace.model, plane, replace(workspace.detect_settings, region=region)
+        return workspace.models.current, plane, replace(workspace.models.detect_settings, region=region)
 
     def _detect(self) -> None:
         search = PlaneSearch(*self._request())

@@ -7,7 +7,7 @@ import psygnal
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
-from ..jobs import reporting
+from ..controller.notices import reporting
 from .controls import plain_tooltip
 
 _ROW_HEIGHT = 20

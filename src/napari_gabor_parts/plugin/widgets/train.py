@@ -16,10 +16,10 @@ from ...labels import Labels
 from ...settings import TrainSettings
 from ..canvas.from_layers import labels_from_layer
 from ..canvas.plane import IMAGES
-from ..compiling import when_compiled
-from ..jobs import BackgroundJob, tell
+from ..controller.compiling import when_compiled
+from ..controller.jobs import BackgroundJob
+from ..controller.workspace import Workspace
 from ..state.catalogue import Reader
-from ..workspace import Workspace
 from .controls import Button, Fold, Form, Item, JobBar, Note, ask_path, row
 from .dock import Dock
 from .layer_choice import LayerChoice
@@ -54,8 +54,8 @@ class TrainWidget(Dock):
         )
         self.model = ModelPanel(workspace)
         self.evaluation = Note("The summary of the last evaluation.")
-        self.settings = SettingsForm(workspace.train_settings, self._set_settings)
-        for signal in (workspace.model_changed, workspace.session_changed, self.job.changed, self.source.changed):
+        self.settings = SettingsForm(workspace.models.train_settings, self._set_settings)
+        for signal in (workspace.models.changed, workspace.session_changed, self.job.changed, self.source.changed):
             signal.connect(self._refresh)
         self._refresh()
         return [
@@ -74,16 +74,14 @@ class TrainWidget(Dock):
         self.train.refuse(
             busy or ("Open labels in 'Annotate landmarks', or choose others above." if nothing_open else "")
         )
-        self.save.refuse(NO_MODEL if self._workspace.model is None else busy)
-        self.evaluate.refuse(NO_MODEL if self._workspace.model is None else busy)
+        self.save.refuse(NO_MODEL if self._workspace.models.current is None else busy)
+        self.evaluate.refuse(NO_MODEL if self._workspace.models.current is None else busy)
         self._image_row.setVisible(not isinstance(source, str) and IMAGES not in source.metadata)
 
     def _set_settings(self, **values: Any) -> None:
-        self._workspace.train_settings = TrainSettings(**values)
+        self._workspace.models.train_settings = TrainSettings(**values)
 
-    def _chosen_labels(self) -> tuple[Labels, Reader] | None:
-        if self.source.value == EDITED:
-            return self._workspace.edited_labels()
+    def _other_labels(self) -> tuple[Labels, Reader] | None:
         if self.source.value != FILE:
             return labels_from_layer(self.source.value, self.image.value)
         labels = self._ask_for_labels("Train on labels")
@@ -91,15 +89,22 @@ class TrainWidget(Dock):
 
     def _train(self) -> None:
         self.settings.apply()
-        if (chosen := self._chosen_labels()) is None:
+        models = self._workspace.models
+        checked = None
+        if self.source.value == EDITED:
+            training, checked = self._workspace.training_on_session()
+        elif chosen := self._other_labels():
+            training = models.training(*chosen)
+        else:
             return
-        workspace, edited = self._workspace, self.source.value == EDITED
-        work = when_compiled(workspace.training(*chosen))
         self.evaluation.say("")
-        self.job.start("Training", work, lambda model: workspace.set_model(model, follows_labels=edited))
+        self.job.start("Training", when_compiled(training), lambda model: models.use(model, checked))
 
     def _evaluate(self) -> None:
-        model, labels = self._workspace.model, self._ask_for_labels("Choose labels that the model was not trained on")
+        model, labels = (
+            self._workspace.models.current,
+            self._ask_for_labels("Choose labels that the model was not trained on"),
+        )
         if model is None or labels is None:
             return
         report = ask_path(FileDialogMode.OPTIONAL_FILE, "Save the report", Path("report.html"), "HTML (*.html)")
@@ -110,7 +115,7 @@ class TrainWidget(Dock):
             self.evaluation.say(result.summary())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
-        settings = asdict(self._workspace.detect_settings)
+        settings = asdict(self._workspace.models.detect_settings)
         work = when_compiled(lambda progress: evaluate(model, labels, report=report, progress=progress, **settings))
         self.job.start("Evaluating", work, done)
 
@@ -118,5 +123,5 @@ class TrainWidget(Dock):
         if (path := ask_path(FileDialogMode.EXISTING_FILE, caption)) is None:
             return None
         imported = import_labels(path, images=self._workspace.import_images, y_axis=self._workspace.import_y_axis)
-        tell(f"Read {path.name} ({imported.labels}).", *imported.notes)
+        self._workspace.notices.tell(f"Read {path.name} ({imported.labels}).", *imported.notes)
         return imported.labels

@@ -7,20 +7,19 @@ from dataclasses import asdict, replace
 from functools import partial
 from time import monotonic
 
-from ..batch import detect_files, track
-from ..batch.levels import zoomed
-from ..errors import LabelsError
-from ..labels import ImageRef
-from ..model import Model
-from ..progress import Progress, silent
-from ..settings import DetectSettings
-from .canvas.stacks import LayerStack
+from ...batch import detect_files, track
+from ...batch.levels import zoomed
+from ...errors import LabelsError
+from ...labels import ImageRef
+from ...model import Model
+from ...progress import Progress, silent
+from ...settings import DetectSettings
+from ..canvas.stacks import LayerStack
+from ..state.catalogue import reading_as
+from ..state.predictions import LOWEST_SCORE, Prediction, write_predictions
+from ..state.project import Project
 from .compiling import when_compiled
-from .jobs import tell
 from .session import Session
-from .state.catalogue import reading_as
-from .state.predictions import LOWEST_SCORE, Prediction, write_predictions
-from .state.project import Project
 from .wording import what_to_try
 
 _BATCH_INTERVAL = 0.5  # seconds
@@ -97,6 +96,8 @@ def start_search(session: Session, model: Model, settings: DetectSettings) -> No
         empty = [one for one in searched if not one.above(project.min_score)]
         if len(empty) > len(searched) / 2:
             best = max((found.score or 0.0 for one in empty for found in one.objects), default=None)
-            tell(f"Nothing found in {len(empty):,} of {len(searched):,} images.", what_to_try(settings.zoom, best))
+            session.context.notices.tell(
+                f"Nothing found in {len(empty):,} of {len(searched):,} images.", what_to_try(settings.zoom, best)
+            )
 
     job.start("Searching", when_compiled(work), advise)

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..progress import Progress
-from ..training import is_warm, warm_up
+from ...progress import Progress
+from ...training import is_warm, warm_up
 
 T = TypeVar("T")
 

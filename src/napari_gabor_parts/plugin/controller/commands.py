@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .state.editor import Editor
+from ..state.editor import Editor
 
 
 @dataclass(frozen=True)

@@ -2,38 +2,24 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 import psygnal
-from napari.utils.notifications import notification_manager, show_error, show_info
+from napari.utils.notifications import notification_manager, show_error
 from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
 
-from ..errors import GaborPartsError
-from ..progress import Progress
+from ...errors import GaborPartsError
+from ...progress import Progress
+from .context import ViewerContext
+from .notices import reporting
 from .wording import for_widgets
-from .workspace import Workspace
 
 T = TypeVar("T")
 
 _REPORT_INTERVAL = 0.05  # seconds
-
-
-@contextmanager
-def reporting() -> Iterator[None]:
-    """Turn bad input into a notification. Any other error is a fault, and keeps its traceback."""
-    try:
-        yield
-    except (GaborPartsError, OSError) as error:
-        show_error(for_widgets(error))
-
-
-def tell(*lines: str) -> None:
-    """Show one notification with these lines, if there are any."""
-    if lines:
-        show_info(for_widgets("\n".join(lines)))
 
 
 class _Cancelled(BaseException):
@@ -71,14 +57,14 @@ class BackgroundJob:
     abandoned = psygnal.Signal()
     """napari is closing in the middle of the work."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, context: ViewerContext) -> None:
         self.progress: tuple[str, int, int] | None = None
         self._courier = _Courier()
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._abandon)
-        workspace.closed.connect(self._abandon)
+        context.closed.connect(self._abandon)
 
     @property
     def running(self) -> bool:

@@ -6,24 +6,22 @@ from typing import TypeVar
 
 from psygnal import Signal
 
-from ..detection import Detection, Detections
-from ..labels import ImageRef, Instance, Labels, Landmarks
-from ..model import Model
-from ..progress import Progress
-from ..training import TrainingCache
-from .canvas.display import ImageDisplay
-from .canvas.search import PlaneSearch
+from ...detection import Detection, Detections
+from ...labels import ImageRef, Instance
+from ...model import Model
+from ...progress import Progress
+from ..canvas.display import ImageDisplay
+from ..canvas.search import PlaneSearch
+from ..state import edits
+from ..state.editor import Editor
+from ..state.predictions import Prediction, numbered
+from ..state.project import State
 from .compiling import when_compiled
+from .context import ViewerContext
 from .jobs import BackgroundJob
-from .state import edits
-from .state.editor import Editor
-from .state.predictions import Prediction, numbered
-from .state.project import State
-from .workspace import Training, Workspace
+from .models import FEWEST_IMAGES
 
 T = TypeVar("T")
-
-FEWEST_IMAGES = 2
 
 
 class Assistant:
@@ -36,18 +34,19 @@ class Assistant:
 
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
-        self.training, self.fitting = BackgroundJob(workspace), BackgroundJob(workspace)
+    def __init__(self, context: ViewerContext, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
+        self.training = BackgroundJob(context)
+        self.fitting = BackgroundJob(context)
         self.enabled = enabled
-        self._workspace, self._editor, self._display = workspace, editor, display
-        self._trained_on = Labels(Landmarks(()))
-        self._cache = TrainingCache()
+        self._models = context.models
+        self._editor = editor
+        self._display = display
         self._proposal: tuple[ImageRef, Prediction] | None = None
         self._problem = ""
         display.shown.connect(self._on_image)
         editor.placed.connect(self._refit)
         editor.project.changed.connect(self._on_project_changed)
-        workspace.model_changed.connect(self._on_model)
+        context.models.changed.connect(self._on_model)
         self.training.changed.connect(self.changed)
         self.fitting.changed.connect(self.changed)
 
@@ -58,7 +57,7 @@ class Assistant:
     def set_enabled(self, enabled: bool) -> None:
         self.enabled = enabled
         self.training.cancel()
-        self._trained_on = Labels(Landmarks(()))
+        self._models.forget_labels()
         self._on_image()
 
     def close(self) -> None:
@@ -74,7 +73,7 @@ class Assistant:
             return "Off."
         if self._problem:
             return self._problem
-        follows = self._workspace.follows_labels
+        follows = self._models.follows_labels
         if self._model is not None and self._model.landmarks and self._editor.target:
             return "Two clicks place a whole object."
         if self._model is not None:
@@ -85,7 +84,8 @@ class Assistant:
 
     @property
     def _model(self) -> Model | None:
-        model, names = self._workspace.model, self._editor.project.landmarks.names
+        model = self._models.current
+        names = self._editor.project.landmarks.names
         return model if self.enabled and model is not None and model.landmarks.names == names else None
 
     def _on_image(self) -> None:
@@ -97,11 +97,8 @@ class Assistant:
         self.changed.emit()
 
     def _on_model(self) -> None:
-        workspace = self._workspace
-        if workspace.model is not None and workspace.follows_labels and workspace.in_full is None:
-            # A model that was trained on request stands until the labels change.
+        if self._models.in_full is None:  # A model that was asked for stands until the labels change.
             self.training.cancel()
-            self._trained_on = self._editor.project.training_labels()
         self._problem = ""
         self._propose()
         self.changed.emit()
@@ -124,30 +121,17 @@ class Assistant:
             project.propose(proposal[0], None)
 
     def _retrain(self) -> None:
-        if not (self.enabled and self._workspace.follows_labels) or self.training.running:
-            return
-        labels, old = self._editor.project.training_labels(), self._trained_on
-        if len(labels.by_image()) < FEWEST_IMAGES:
-            return
-        # Among thousands of checked images one more changes little, and the cores are wanted elsewhere.
-        news = len(set(labels.instances) ^ set(old.instances))
-        if labels.landmarks == old.landmarks and news <= len(old.instances) // 20:
-            return
-        self._trained_on = labels
-        training = partial(self._workspace.training, labels, self._editor.project.catalogue.read)
-        quickly, in_full = training(self._cache), training()
-        self.training.start("Starting", when_compiled(quickly), partial(self._take_model, in_full), self._fail)
-
-    def _take_model(self, in_full: Training, model: Model) -> None:
-        if self._workspace.follows_labels:
-            self._workspace.set_model(model, follows_labels=True, in_full=in_full)
+        project = self._editor.project
+        if self.enabled and not self.training.running and self._models.is_behind(labels := project.training_labels()):
+            work, take = self._models.updating(labels, project.catalogue.read)
+            self.training.start("Starting", when_compiled(work), take, self._fail)
 
     def _propose(self) -> None:
         """Search an unlabelled image. In any other, place the landmarks that are still open."""
         model, plane, image = self._model, self._display.plane, self._editor.image
         if model is not None and plane is not None and self._editor.project.state(image) is State.UNLABELLED:
             if not self._editor.project.is_repeat(image, model.settings.plane):
-                search = PlaneSearch(model, plane, self._workspace.detect_settings)
+                search = PlaneSearch(model, plane, self._models.detect_settings)
                 self._fit("Searching", search.run, partial(self._take_proposal, image))
         else:
             self._refit(*(one for one in self._editor.objects if edits.still_open(one).any()))
@@ -162,7 +146,7 @@ class Assistant:
         objects = tuple(one for one in objects if edits.undecided(one).any() and len(one.placed) >= 2)
         if model is None or plane is None or not objects:
             return
-        search = PlaneSearch(model, plane, self._workspace.detect_settings)
+        search = PlaneSearch(model, plane, self._models.detect_settings)
         clicking = self._editor.target is not None
 
         def fit(instance: Instance) -> Detection:

@@ -1,0 +1,61 @@
+"""What belongs to one viewer, whichever images are open."""
+
+import weakref
+from typing import Any
+
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from ...detection import Detections
+from ..canvas import findings
+from ..canvas.findings import Findings
+from ..canvas.layers import OwnLayers
+from ..canvas.search import PlaneSearch
+from .models import ModelStore
+from .notices import Notices
+
+
+class ViewerContext:
+    """A viewer with the plugin's layers, model and notices in it, and the findings of its latest search.
+
+    Attributes
+    ----------
+    viewer : ViewerModel
+    layers : OwnLayers
+    models : ModelStore
+    notices : Notices
+    findings : Findings or None
+    """
+
+    findings_changed = Signal()
+    closed = Signal()
+    """The window is gone."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        # Weak, so that a closed viewer is freed together with its context.
+        self.viewer: ViewerModel = weakref.proxy(viewer)
+        self.layers = OwnLayers(self.viewer)
+        self.models = ModelStore()
+        self.notices = Notices()
+        self.findings: Findings | None = None
+        viewer.layers.events.removed.connect(self._on_layer_removed)
+
+    def close(self) -> None:
+        self.closed.emit()
+
+    def show(self, search: PlaneSearch, found: Detections) -> Findings:
+        """Put a search's landmarks and hypotheses on screen."""
+        self.findings = Findings(self.viewer, self.layers, search, found)
+        self.findings_changed.emit()
+        return self.findings
+
+    def clear_findings(self) -> None:
+        self.findings = None
+        self.layers.clear(*findings.ALL)
+        self.findings_changed.emit()
+
+    def _on_layer_removed(self, event: Any) -> None:
+        """Findings end with their image. Their layers are the user's to keep or delete."""
+        if self.findings is not None and event.value is self.findings.search.plane.layer:
+            self.findings = None
+            self.findings_changed.emit()
