@@ -42,10 +42,20 @@ class ImageRef:
 
 @dataclass(frozen=True)
 class Scale:
-    """The real length of one pixel, such as 0.004 mm."""
+    """The real size of one pixel, such as 0.004 mm.
+
+    Attributes
+    ----------
+    per_pixel : float
+        Its width.
+    unit : str
+    aspect : float
+        Its height over its width.
+    """
 
     per_pixel: float
     unit: str = ""
+    aspect: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -201,6 +211,16 @@ class Labels:
     instances: tuple[Instance, ...] = ()
     scales: Mapping[ImageRef, Scale] = field(default_factory=dict)
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the objects' classes, in order of first appearance; none if no object has one."""
+        return tuple(dict.fromkeys(instance.class_name for instance in self.instances if instance.class_name))
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the user's own columns, in order of first appearance."""
+        return tuple(dict.fromkeys(name for instance in self.instances for name in instance.columns))
+
     def scale_of(self, instance: Instance) -> Scale | None:
         """The scale that applies to an object: its own, or else its image's."""
         return instance.scale or self.scales.get(instance.image)
@@ -236,6 +256,9 @@ class Labels:
         extras = {
             "missing": len(self.instances) * len(self.landmarks) - points,
             "predicted": points - checked,
+            "curves": len(self.landmarks.curves),
+            "traces": sum(len(instance.traces) for instance in self.instances),
+            "classes": len(self.classes),
             "boxes": sum(instance.box is not None for instance in self.instances),
             "scales": len(self.scales),
         }

@@ -15,7 +15,8 @@ from ..io import formats
 from ..io.atomic import replacing
 from ..io.formats.capacity import Holds
 from ..io.image_names import PathLike, absolute
-from ..io.label_files import check_replaceable, write_labels
+from ..io.label_files import write_labels
+from ..io.provenance import check_replaceable
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..model import Model
 from ..progress import Progress, silent

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from ..errors import ImageError, LabelsError, SettingsError
+from ..errors import ImageError, LabelsError, Remedy, SettingsError
 from ..labels import Labels
 from ..settings import MODEL_SUFFIX
 from . import formats
@@ -17,6 +17,7 @@ from .formats.source import LabelFile
 from .formats.target import Target
 from .image_names import PathLike, absolute
 from .images import SUFFIXES
+from .provenance import check_replaceable, sign, unsign
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def write_labels(
     y_axis : "up" or "down", optional
         Which way y is to run in a wide CSV. The default is up, as in MorphoJ and ml-morph.
     overwrite : bool
-        Whether to replace a file that holds anything but predictions.
+        Whether to replace a file other than one of predictions that this package wrote and nobody has changed.
 
     Returns
     -------
@@ -117,11 +118,13 @@ def write_labels(
     if any(path == image.path for image in labels.by_image()):
         raise LabelsError(f"{path} is one of the labelled images. Choose another name.")
     if not overwrite:
-        check_replaceable(path)
+        check_replaceable(path, Remedy("overwrite", "{} replaces it all the same."))
+    record = sign if _can_be_made_again(labels) else unsign
     try:
         labels, notes = fit(labels, chosen.holds)
         with replacing(path, make_folder=True) as scratch:
             chosen.write(labels, Target(scratch, y_axis, notes))
+        record(path)
     except ValueError as error:  # libraries also refuse a name that their format cannot spell
         raise LabelsError(f"Cannot write {path} as {chosen.title}: {error}") from error
     except OSError as error:  # which would name the scratch file
@@ -129,21 +132,9 @@ def write_labels(
     return notes
 
 
-def check_replaceable(path: Path) -> None:
-    """Raise unless `path` is free, empty or holds only predictions, which can be made again."""
-    if not path.exists() or (path.is_file() and not path.stat().st_size):
-        return
-    draft = Draft("down")
-    try:
-        _read_file(LabelFile(path), None, draft)
-    except LabelsError:
-        holds = "is not a file of predictions"
-    else:
-        # Another tool's file with no objects may be full of what we do not read, such as outlines.
-        if (draft.entries or draft.is_ours) and not draft.has_checked_labels:
-            return
-        holds = "holds labels that may have been placed by hand"
-    raise LabelsError(f"{path} exists and {holds}. Choose another name, or allow it with --overwrite.")
+def _can_be_made_again(labels: Labels) -> bool:
+    """Whether no person placed or checked any point or box, found an image empty, or gave an object their own data."""
+    return not labels.checked_only().instances and not labels.column_names
 
 
 def _check_y_axis(y_axis: str | None) -> None:

@@ -35,7 +35,7 @@ def test_it_holds_everything(tmp_path):
         Landmarks(("=tail", "head"), skeleton=(("head", "=tail"),), pairs=(("=tail", "head"),)),
         (
             instance(image, [[NAN, NAN], [1, 2]], "01", Source.CORRECTED),
-            instance(image, [[5, 6], [7, 8]], "NA", scale=Scale(0.25, "mm")),
+            instance(image, [[5, 6], [7, 8]], "NA", scale=Scale(0.25, "mm", aspect=2)),
             instance(tmp_path / "empty.png", [[NAN, NAN]] * 2),
             found(tmp_path),
         ),

@@ -19,6 +19,7 @@ class Holds(Flag):
     BOXES = auto()
     SCALES = auto()
     SCALE_UNITS = auto()
+    OBLONG_PIXELS = auto()
     WHO_PLACED_EACH_POINT = auto()
     SCORES = auto()
     CONFIDENCES = auto()
@@ -28,6 +29,9 @@ class Holds(Flag):
     LEFT_RIGHT_PAIRS = auto()
     INFERRED_POINTS = auto()
     EMPTY_OBJECTS = auto()
+    CLASSES = auto()
+    CURVES = auto()
+    OWN_COLUMNS = auto()
 
 
 def fit(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
@@ -35,7 +39,7 @@ def fit(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
     names = labels.landmarks.names
     if len({name.strip() for name in names} - {""}) < len(names):
         raise LabelsError(f"each landmark needs a name of its own, and they are {list(names)}.")
-    if not names and Holds.BOXES not in holds:
+    if not (names or Holds.BOXES in holds or (labels.landmarks.curves and Holds.CURVES in holds)):
         raise LabelsError("it holds landmarks, and these labels have none.")
     notes = []
     if lost := carried(labels) & ~holds:
@@ -57,12 +61,17 @@ def fit(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
 
 
 def _has_content(instance: Instance, holds: Holds) -> bool:
-    return not np.isnan(instance.points).all() or (Holds.BOXES in holds and instance.box is not None)
+    has_box = Holds.BOXES in holds and instance.box is not None
+    has_traces = Holds.CURVES in holds and bool(instance.traces)
+    return has_box or has_traces or not np.isnan(instance.points).all()
 
 
 def carried(labels: Labels) -> Holds:
     """What these labels have that not every format can hold."""
-    landmarks, instances = labels.landmarks, labels.instances
+    landmarks = labels.landmarks
+    instances = labels.instances
+    traces = [trace for one in instances for trace in one.traces.values()]
+    sources = {source for one in instances for source in one.sources} | {trace.source for trace in traces}
     scales = [*labels.scales.values(), *(one.scale for one in instances if one.scale)]
     present = {
         Holds.LANDMARK_NAMES: landmarks.names != numbered_names(len(landmarks)),
@@ -72,12 +81,17 @@ def carried(labels: Labels) -> Holds:
         Holds.BOXES: any(one.box is not None for one in instances),
         Holds.SCALES: scales,
         Holds.SCALE_UNITS: any(scale.unit for scale in scales),
-        Holds.WHO_PLACED_EACH_POINT: any(set(one.sources) - {Source.HAND} for one in instances),
+        Holds.OBLONG_PIXELS: any(scale.aspect != 1 for scale in scales),
+        Holds.WHO_PLACED_EACH_POINT: sources - {Source.HAND},
         Holds.SCORES: any(one.score is not None for one in instances),
-        Holds.CONFIDENCES: landmarks.names and any(one.confidence is not None for one in instances),
+        Holds.CONFIDENCES: (landmarks.names and any(one.confidence is not None for one in instances))
+        or any(trace.confidence is not None for trace in traces),
         Holds.COVARIANCES: landmarks.names and any(one.covariances is not None for one in instances),
         Holds.UNUSUAL_SHAPE_FLAGS: any(one.unusual for one in instances),
         Holds.SKELETON: landmarks.skeleton,
         Holds.LEFT_RIGHT_PAIRS: landmarks.pairs,
+        Holds.CLASSES: labels.classes,
+        Holds.CURVES: landmarks.curves or traces,
+        Holds.OWN_COLUMNS: labels.column_names,
     }
     return Holds(sum(kind.value for kind, used in present.items() if used))

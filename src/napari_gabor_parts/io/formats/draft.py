@@ -5,7 +5,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,8 +13,9 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import LabelsError
-from ...labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
+from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale, Source, Trace
 from ..image_names import folded
+from .landmark_order import agreed_order
 from .source import MAX_VALUE
 
 YAxis = Literal["up", "down"]
@@ -22,6 +23,10 @@ YAxis = Literal["up", "down"]
 MAX_LANDMARKS = 10_000
 MAX_POINTS = 20_000_000
 """Objects times landmarks, for a missing point takes as much memory as a placed one."""
+
+CURVE_POINTS = 20
+"""How many points results give along a curve whose file does not say."""
+_PLAUSIBLE_COUNTS = range(5, 101)
 
 _SOURCES = tuple(Source)
 _FRAME = re.compile(r"(.+\.\w+)#(\d{1,9})")
@@ -53,10 +58,10 @@ def parse_source(word: str) -> Source:
         raise LabelsError(f"'{word}' is not one of the sources {', '.join(Source)}.") from None
 
 
-def checked_scale(per_pixel: float, unit: str = "") -> Scale:
-    if not per_pixel > 0:
-        raise LabelsError(f"a scale must be above 0, not {per_pixel:g}.")
-    return Scale(per_pixel, unit)
+def checked_scale(per_pixel: float, unit: str = "", aspect: float = 1.0) -> Scale:
+    if not (per_pixel > 0 and aspect > 0):
+        raise LabelsError(f"a scale must be above 0, not {min(per_pixel, aspect):g}.")
+    return Scale(per_pixel, unit, aspect)
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +75,9 @@ class Entry:
     score: float | None = None
     scale: Scale | None = None
     unusual: bool = False
+    class_name: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    traces: dict[str, Trace] = field(default_factory=dict)
     placed: int = 0
     """Bit i is set once landmark i has a point."""
     packed: "array[float]" = field(default_factory=lambda: array("d"))
@@ -119,18 +127,48 @@ class Draft:
         self.names: dict[str, int] = {}
         self.skeleton: list[tuple[str, str]] = []
         self.pairs: list[tuple[str, str]] = []
+        self.curves: dict[str, Curve] = {}
+        self._declared: dict[int, None] = {}
         self.scales: dict[tuple[str, int | None], Scale] = {}
-        self._named: dict[tuple[str, int | None, str], Entry] = {}
+        self._named: dict[tuple[str, int | None, str, str], Entry] = {}
         self._spellings: dict[str, int] = {}
 
     def declare(self, names: Iterable[str]) -> None:
         """Add landmarks in this order, whether or not any object has them."""
         for name in names:
-            if not name:
-                raise LabelsError("a landmark has no name.")
-            self._spellings.setdefault(folded(name), self.names.setdefault(name, len(self.names)))
-            if len(self.names) > MAX_LANDMARKS:
-                raise LabelsError(f"there are more landmarks than the limit of {MAX_LANDMARKS:,}.")
+            self._declared[self._add_landmark(name)] = None
+
+    def _add_landmark(self, name: str) -> int:
+        if not name:
+            raise LabelsError("a landmark has no name.")
+        self._spellings.setdefault(folded(name), self.names.setdefault(name, len(self.names)))
+        if len(self.names) > MAX_LANDMARKS:
+            raise LabelsError(f"there are more landmarks than the limit of {MAX_LANDMARKS:,}.")
+        return self.names[name]
+
+    def declare_curve(self, curve: Curve) -> None:
+        """Add a curve, whether or not any object has it. A count of 0 is chosen later, from the traces."""
+        if curve.count == 1 or curve.count > MAX_LANDMARKS:
+            raise LabelsError(f"curve '{curve.name}' must have 2 to {MAX_LANDMARKS:,} points, not {curve.count}.")
+        self.curves[curve.name] = curve
+
+    def trace(
+        self,
+        entry: Entry,
+        curve: str,
+        points: Sequence[Sequence[float]],
+        source: Source = Source.HAND,
+        confidence: Sequence[float] = (),
+    ) -> None:
+        """Give an object the (x, y) points of a curve, in order. Those that are NaN are left out."""
+        self.curves.setdefault(curve, Curve(curve, 0))
+        line = np.array(points, float).reshape(-1, 2)[:, ::-1]
+        there = ~np.isnan(line).all(axis=1)
+        if not (np.abs(line[there]) <= MAX_VALUE).all():
+            raise LabelsError(f"each point of curve '{curve}' of {entry.image} needs an x and a y.")
+        if there.any():
+            sureness = None if np.isnan(confidence).all() else np.array(confidence)[there]
+            entry.traces[curve] = Trace(line[there], source, sureness)
 
     def image_of(self, file: Path) -> str:
         """The image for a file that names none: wing.pts, wing_RoiSet.zip and wingDLC_x.csv label "wing"."""
@@ -147,9 +185,9 @@ class Draft:
         self._check_size()
         return self.entries[-1]
 
-    def get(self, image: str, name: str, frame: int | None = None) -> Entry:
-        """The object of this name, which is added if this is its first mention."""
-        key = image, frame, name
+    def get(self, image: str, name: str, frame: int | None = None, group: str = "") -> Entry:
+        """The object of this name and `group`, which is added if this is its first mention."""
+        key = image, frame, name, group
         if key not in self._named:
             self._named[key] = self.add(image, name, frame)
         return self._named[key]
@@ -194,19 +232,11 @@ class Draft:
         """Every image, as the file names it."""
         return list(dict.fromkeys([entry.image for entry in self.entries] + [name for name, _ in self.scales]))
 
-    @property
-    def has_checked_labels(self) -> bool:
-        """Whether a person placed or checked any point or box, or found an image empty."""
-        predicted = _SOURCES.index(Source.PREDICTED)
-        return any(
-            (np.frombuffer(entry.packed, _POINT)["source"] != predicted).any() if entry.placed else entry.score is None
-            for entry in self.entries
-        )
-
     def finish(self, paths: Mapping[str, Path]) -> Labels:
         """The labels, in the axes of the file, given where each image is."""
         self._check_size()
         instances = []
+        order = self._order()
         scales = {ImageRef(paths[image], frame): scale for (image, frame), scale in self.scales.items()}
         for image, entries in self._by_image(paths).items():
             taken = {entry.name for entry in entries}
@@ -214,9 +244,24 @@ class Draft:
             for entry in entries:
                 if entry.scale and scales.setdefault(image, entry.scale) == entry.scale:
                     entry.scale = None
-                instances.append(self._instance(entry, image, entry.name or next(numbers)))
-        landmarks = Landmarks(tuple(self.names), tuple(self.skeleton), tuple(self.pairs))
+                instances.append(self._instance(entry, image, entry.name or next(numbers), order))
+        met = list(self.names)
+        curves = tuple(map(self._counted, self.curves.values()))
+        landmarks = Landmarks(tuple(met[index] for index in order), tuple(self.skeleton), tuple(self.pairs), curves)
         return Labels(landmarks, tuple(instances), scales)
+
+    def _order(self) -> list[int]:
+        width = _POINT.itemsize // 8
+        listed = (tuple(map(int, entry.packed[::width])) for entry in self.entries)
+        return agreed_order(list(self.names), list(self._declared), listed)
+
+    def _counted(self, curve: Curve) -> Curve:
+        """Traces that all have the same, moderate number of points were resampled to it on purpose."""
+        if lacking := [name for name in (curve.start, curve.end) if name and name not in self.names]:
+            raise LabelsError(f"curve '{curve.name}' starts or ends on '{lacking[0]}', which is not a landmark.")
+        counts = {len(entry.traces[curve.name].points) for entry in self.entries if curve.name in entry.traces}
+        shared = counts.pop() if len(counts) == 1 else 0
+        return replace(curve, count=curve.count or (shared if shared in _PLAUSIBLE_COUNTS else CURVE_POINTS))
 
     def _check_size(self) -> None:
         if len(self.entries) * max(len(self.names), 4) > MAX_POINTS:
@@ -228,7 +273,7 @@ class Draft:
             if twin is not None and not entry.placed >> twin & 1:
                 self.notes[f"'{landmark}' is read as the landmark that it differs from only in letter case"] = 0
                 return twin
-            self.declare([landmark])
+            self._add_landmark(landmark)
         return self.names[landmark]
 
     def _by_image(self, paths: Mapping[str, Path]) -> dict[ImageRef, list[Entry]]:
@@ -242,6 +287,8 @@ class Draft:
             if first is not entry and entry.placed and not first.placed & entry.placed:
                 first.placed |= entry.placed
                 first.packed += entry.packed
+                first.traces |= entry.traces
+                first.columns |= entry.columns
                 continue
             if first is not entry:
                 self.notes["objects with the name of another in their image get _2, _3... after it"] += 1
@@ -251,11 +298,12 @@ class Draft:
             grouped.setdefault(image, []).append(entry)
         return grouped
 
-    def _instance(self, entry: Entry, image: ImageRef, name: str) -> Instance:
+    def _instance(self, entry: Entry, image: ImageRef, name: str, order: list[int]) -> Instance:
         placed = np.frombuffer(entry.packed, _POINT)
         table = np.full(len(self.names), np.nan, _POINT)
         table["source"] = placed["source"][0] if len(placed) else 0
         table[placed["landmark"].astype(int)] = placed
+        table = table[order]
         confidence, inferred, covariances = table["confidence"], table["inferred"] == 1, table["covariance"]
         return Instance(
             image,
@@ -266,6 +314,9 @@ class Draft:
             score=entry.score,
             scale=entry.scale,
             unusual=entry.unusual,
+            class_name=entry.class_name,
+            traces=entry.traces,
+            columns=entry.columns,
             confidence=None if np.isnan(confidence).all() else confidence.copy(),
             inferred=inferred if inferred.any() else None,
             covariances=None if np.isnan(covariances).all() else covariances.copy(),

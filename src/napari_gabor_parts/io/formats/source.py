@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from lxml import etree
 
 from ...errors import LabelsError
+from ..provenance import UNFINISHED
 
 T = TypeVar("T")
 
@@ -115,6 +116,8 @@ class LabelFile:
         """The rows, with their cells stripped, but not blank ones or the totals that people add."""
         for line, row in self._split(self.separator):
             self.line = line
+            if row[0] == UNFINISHED:
+                raise LabelsError("the run that was writing it did not finish. Run it again, and it will resume.")
             if row[0].casefold() not in _SUMMARIES:
                 yield row
         self.line = None
@@ -144,6 +147,10 @@ class LabelFile:
 
     def records(self, is_header: Callable[[list[str]], bool]) -> Iterator[dict[str, str]]:
         """The filled cells of each row below the header, by `column_key`."""
+        return self.table(is_header)[1]
+
+    def table(self, is_header: Callable[[list[str]], bool]) -> tuple[dict[str, str], Iterator[dict[str, str]]]:
+        """The heading of each column as it is spelt, and the `records`."""
         rows = self.rows()
         header = next((row for row in rows if is_header([column_key(cell) for cell in row])), None)
         if header is None:
@@ -151,9 +158,8 @@ class LabelFile:
         keys = [column_key(cell) for cell in header]
         if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
             raise LabelsError(f"there are two columns named '{repeated[0]}'.")
-        for row in rows:
-            if row != header:
-                yield {key: cell for key, cell in zip(keys, fill_row(row, len(keys)), strict=True) if cell}
+        filled = (zip(keys, fill_row(row, len(keys)), strict=True) for row in rows if row != header)
+        return dict(zip(keys, header, strict=True)), ({key: cell for key, cell in row if cell} for row in filled)
 
     def json(self, layout: type[T]) -> T:
         """The file as JSON, checked against a dataclass."""

@@ -56,6 +56,8 @@ def read(file: LabelFile, draft: Draft, *, curves: bool = False) -> None:
         if not image:
             raise LabelsError("this record has neither IMAGE= nor ID=, so there is no telling its image.")
         entry = draft.add(image, record.get("ID") or None)
+        if record.get("ID"):
+            entry.columns["ID"] = record.get("ID")
         draft.place_in_order(entry, points, _sources(record.get("COMMENT"), len(points)))
         if "SCALE" in record.fields:
             file.line, scale = record.fields["SCALE"]

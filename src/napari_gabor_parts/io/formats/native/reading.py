@@ -1,0 +1,170 @@
+"""Reading our own CSV."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from ....errors import LabelsError
+from ....labels import Curve, Scale, Source
+from ...tables import from_text
+from ..draft import Draft, Entry, checked_scale, parse_source
+from ..source import THREE_D, LabelFile
+from .columns import BOX, COVARIANCE, own_name
+
+_Row = dict[str, str]
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
+
+
+class _Vertex(NamedTuple):
+    x: float
+    y: float
+    confidence: float
+    source: Source
+
+
+def matches(file: LabelFile) -> bool:
+    return file.has_header(_is_header)
+
+
+def _is_header(keys: list[str]) -> bool:
+    """Some of the columns are enough, so that the lack of another can be named."""
+    found = set(keys)
+    return len(found & {"image", "landmark", "x", "y"}) >= 3 or {"image", "x_min"} <= found
+
+
+def _check_header(keys: list[str]) -> bool:
+    if not _is_header(keys):
+        return False
+    part = "curve" if "curve" in keys else "landmark"
+    needed = BOX if "x_min" in keys and "x" not in keys else ("image", part, "x", "y")
+    if lacking := [key for key in needed if key not in keys]:
+        raise LabelsError(f"the column '{lacking[0]}' is missing.")
+    return True
+
+
+def read(file: LabelFile, draft: Draft) -> None:
+    draft.is_ours = True
+    headings, rows = file.table(_check_header)
+    own = {key: name for key, heading in headings.items() if (name := own_name(heading))}
+    vertices: dict[tuple[Entry, str], list[_Vertex]] = defaultdict(list)
+    own_cells: dict[tuple[Entry, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        if (entry := _entry_of(row, file, draft)) is None:
+            continue
+        landmark = from_text(row.get("landmark", ""))
+        if "curve" in row and not landmark:
+            vertices[entry, from_text(row["curve"])].append(_read_vertex(row, file))
+        elif landmark or "x" in row:
+            _read_point(row, landmark, entry, file, draft)
+            if "curve" in row:
+                own_cells[entry, "curve"][from_text(row["curve"])].append(landmark)
+        _read_object(row, entry, file)
+        for key, name in own.items():
+            if key in row:
+                own_cells[entry, name][from_text(row[key])].append(landmark)
+
+    for (entry, curve), line in vertices.items():
+        sources = {vertex.source for vertex in line}
+        source = sources.pop() if len(sources) == 1 else Source.CORRECTED
+        draft.trace(entry, curve, [vertex[:2] for vertex in line], source, [vertex.confidence for vertex in line])
+    for (entry, name), values in own_cells.items():
+        entry.columns[name] = _one_value(values)
+    named = {(entry.image, entry.frame) for entry in draft.entries if entry.name}
+    if split := sum(not entry.name and (entry.image, entry.frame) in named for entry in draft.entries):
+        draft.notes["rows with no instance make an object apart from the others in their image; fill it in"] = split
+
+
+def _one_value(landmarks_by_value: dict[str, list[str]]) -> str:
+    """An object's value in one of the user's columns. If its rows differ, each value follows its landmarks' names."""
+    if len(landmarks_by_value) == 1:
+        return next(iter(landmarks_by_value))
+    named = ((", ".join(filter(None, names)), value) for value, names in landmarks_by_value.items())
+    return "; ".join(f"{names}: {value}" if names else value for names, value in named)
+
+
+def _entry_of(row: _Row, file: LabelFile, draft: Draft) -> Entry | None:
+    """The object that the row belongs to. A row that belongs to none is read here."""
+    if "z" in row:
+        raise LabelsError(THREE_D)
+    if "image" not in row and "x" not in row and "x_min" not in row:
+        _read_declaration(row, file, draft)
+        return None
+    image = row.get("image", "")
+    frame = file.whole_number(row["frame"]) if "frame" in row else None
+    name = from_text(row.get("instance", ""))
+    if "landmark" in row or "x" in row or "curve" in row:
+        # Without instances, the class is all that tells an image's objects apart.
+        return draft.get(image, name, frame, group="" if name else row.get("class", ""))
+    if name:
+        entry = draft.get(image, name, frame)
+        if entry.box is not None and "x_min" in row:
+            raise LabelsError(f"instance '{name}' of {image} has two boxes.")
+        return entry
+    if "x_min" in row:
+        return draft.add(image, name, frame)
+    if scale := _read_scale(row, file):
+        draft.scales[image, frame] = scale
+    return None
+
+
+def _read_declaration(row: _Row, file: LabelFile, draft: Draft) -> None:
+    if name := from_text(row.get("landmark", "")):
+        draft.declare([name])
+        for key, links in (("linked_to", draft.skeleton), ("paired_with", draft.pairs)):
+            if key in row:
+                links.append((name, from_text(row[key])))
+                draft.declare(links[-1])
+    elif name := from_text(row.get("curve", "")):
+        count = file.whole_number(row.get("curve_points", "0"))
+        start = from_text(row.get("curve_start", "")) or None
+        end = from_text(row.get("curve_end", "")) or None
+        draft.declare_curve(Curve(name, count, _read_flag(row, "curve_closed"), start, end))
+
+
+def _read_object(row: _Row, entry: Entry, file: LabelFile) -> None:
+    """Take what any of an object's rows may say of the whole object."""
+    entry.scale = entry.scale or _read_scale(row, file)
+    entry.unusual |= _read_flag(row, "unusual")
+    if entry.box is None and "x_min" in row:
+        entry.set_box(*(file.number(row.get(key)) for key in BOX))
+    if entry.score is None and not math.isnan(score := file.number(row.get("score"))):
+        entry.score = score
+    if class_name := from_text(row.get("class", "")):
+        if entry.class_name.casefold() not in ("", class_name.casefold()):
+            raise LabelsError(
+                f"instance '{entry.name}' of {entry.image} is of two classes, '{entry.class_name}' and "
+                f"'{class_name}'. Give each object in an image its own instance."
+            )
+        entry.class_name = entry.class_name or class_name
+
+
+def _read_scale(row: _Row, file: LabelFile) -> Scale | None:
+    per_pixel = file.number(row.get("units_per_pixel"))
+    if math.isnan(per_pixel):
+        return None
+    aspect = file.number(row["pixel_aspect"]) if "pixel_aspect" in row else 1.0
+    return checked_scale(per_pixel, from_text(row.get("unit", "")), aspect)
+
+
+def _read_flag(row: _Row, key: str) -> bool:
+    flag = _FLAGS.get(row.get(key, "0").casefold())
+    if flag is None:
+        raise LabelsError(f"{key} must be 1 or 0, not '{row[key]}'.")
+    return flag
+
+
+def _read_vertex(row: _Row, file: LabelFile) -> _Vertex:
+    confidence = file.number(row.get("confidence"))
+    if "source" in row:
+        source = parse_source(row["source"])
+    else:
+        unscored = math.isnan(confidence) and math.isnan(file.number(row.get("score")))
+        source = Source.HAND if unscored else Source.PREDICTED
+    return _Vertex(file.number(row.get("x")), file.number(row.get("y")), confidence, source)
+
+
+def _read_point(row: _Row, landmark: str, entry: Entry, file: LabelFile, draft: Draft) -> None:
+    x, y, confidence, source = _read_vertex(row, file)
+    inferred = _read_flag(row, "inferred")
+    var_x, var_y, cov_xy = map(file.number, map(row.get, COVARIANCE))
+    draft.place(entry, landmark, x, y, source, confidence, inferred, (var_y, cov_xy, cov_xy, var_x))
