@@ -9,7 +9,7 @@ import sys
 import typer
 
 from ..errors import GaborPartsError
-from . import convert, demo, detect, evaluate, export, info, train
+from . import convert, demo, detect, evaluate, export, info, ruler, train
 from .console import as_flag, warn
 
 app = typer.Typer(
@@ -20,7 +20,17 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, train.train, detect.detect, evaluate.evaluate, convert.convert, export.export, info.info):
+COMMANDS = (
+    demo.demo,
+    train.train,
+    detect.detect,
+    evaluate.evaluate,
+    ruler.ruler,
+    convert.convert,
+    export.export,
+    info.info,
+)
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -1,0 +1,88 @@
+"""`gabor-parts ruler`: each photograph's scale, from the ruler in it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ..errors import ImageError, LabelsError
+from .console import progress_bar, say, warn
+from .detect import SOME_FAILED
+from .options import ImagesOption, YAxisOption
+
+if TYPE_CHECKING:
+    from ..labels import ImageRef, Scale
+
+_MOST_NAMED = 5
+
+
+def ruler(
+    known: Annotated[Path, Argument(help="Labels with scales, or a table of image, units_per_pixel and unit.")],
+    photographs: Annotated[list[Path], Argument(metavar="IMAGES...", help="Pictures, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="scales.csv", help="The table to write.")],
+    images: ImagesOption = None,
+    y_axis: YAxisOption = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output even if it was edited.")] = False,
+) -> None:
+    """Learn the ruler, checkerboard or scale card from a few known scales, and read it in the other pictures.
+
+    A picture that cannot be read with certainty gets an empty value. The exit status is 3 if some could not be opened.
+    """
+    from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for, write_scales
+    from ..rulers.tables import check_output
+
+    if output.exists() and known.exists() and output.samefile(known):
+        raise LabelsError(f"{output} is the input. Choose another name for the output.")
+    if not overwrite:
+        check_output(output)
+    given = read_scales(known, images=images, y_axis=y_axis)
+    if not given:
+        raise LabelsError(f"{known} holds no scale. Measure the ruler in a picture or two of each kind first.")
+    pictures = list(dict.fromkeys(_pictures(photographs)))
+    if not pictures:
+        raise ImageError(f"There are no images in {', '.join(map(str, photographs))}.")
+    scales: dict[ImageRef, Scale | None] = {image: scale_for(given, image) for image in pictures}
+    unknown = [image for image, scale in scales.items() if scale is None]
+    errors = []
+    with progress_bar() as progress:
+        rulers = learn_rulers(given, progress=progress)
+        for note in rulers.notes:
+            warn(f"Note: {note}")
+        if not rulers:
+            raise LabelsError(f"No ruler, checkerboard or scale card is seen in the pictures of {known}.")
+        for image, outcome in read_rulers(rulers, unknown, progress=progress):
+            if isinstance(outcome, Reading):
+                scales[image] = outcome.scale
+            elif outcome is not None:
+                errors.append(outcome)
+    write_scales(scales, output, overwrite=overwrite)
+
+    unread = [image.path.name for image in unknown if scales[image] is None]
+    counts = f"given: {len(scales) - len(unknown):,}, read: {len(unknown) - len(unread):,}, not read: {len(unread):,}"
+    say(f"Wrote {output} ({counts})")
+    if unread:
+        more = " and others" if len(unread) > _MOST_NAMED else ""
+        warn(f"Note: not read: {', '.join(unread[:_MOST_NAMED])}{more}. Measure them, and type their scales in.")
+    for error in errors[:_MOST_NAMED]:
+        warn(f"Error: {error}")
+    if errors:
+        raise Exit(SOME_FAILED)
+
+
+def _pictures(paths: list[Path]) -> Iterator["ImageRef"]:
+    """Each file, or each page of one whose pages are neither times nor focal planes."""
+    from ..io.image_names import absolute
+    from ..io.images import header_if_any, walk_images
+    from ..io.images.folders import VIDEO_SUFFIXES
+    from ..labels import ImageRef
+
+    for given in paths:
+        if not given.exists():
+            raise ImageError(f"There is no image or folder {given}.")
+        for path in walk_images(given) if given.is_dir() else [absolute(given)]:
+            header = None if path.suffix.lower() in VIDEO_SUFFIXES else header_if_any(path)
+            if header and header.frames > 1 and header.planes == header.time_points == 1:
+                yield from (ImageRef(path, page) for page in range(header.frames))
+            else:
+                yield ImageRef(path)

@@ -1,0 +1,112 @@
+"""What a run of marks looks like, whatever its size and direction, and how alike two runs are."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..arrays import Complexes, Flags, Floats
+from .runs import SAMPLES, Run
+from .sampling import Octaves, grid
+
+_ROWS_PER_PERIOD = 8
+_HALF_HEIGHT = 6 * _ROWS_PER_PERIOD
+_MOST_SHIFT = 4 * _ROWS_PER_PERIOD
+_HARMONICS = 3
+_PHASES = 32
+# A harmonic whose period is under this many pixels says more about the lens than about the marks.
+_FINEST_DETAIL = 4.0
+# Two looks are compared only where each shows at least this share of its marks' energy.
+_LEAST_OVERLAP = 0.4
+_BLOCKS_SECOND_HARMONIC = 0.1
+_FEWEST_FOR_ALTERNATION = 8
+_ALTERNATION_SLACK = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """The mean period of a run, row by row, for six periods to each side of it.
+
+    It holds how long the marks are for their spacing, which tells millimetres from centimetres.
+
+    Attributes
+    ----------
+    harmonics : (rows, H) complex array
+        The first Fourier coefficients of each row; near 0 where nothing repeats.
+    seen : (rows,) bool array
+        The rows that lie on the picture.
+    alternation : float or None
+        How much every other mark differs, as half millimetres do: from 0 to about 0.5. None for a short run.
+    """
+
+    harmonics: Complexes
+    seen: Flags
+    alternation: float | None
+
+    @property
+    def is_of_blocks(self) -> bool:
+        """Whether the marks are about as wide as their gaps, which leaves little of the second harmonic."""
+        energies = (abs(self.harmonics) ** 2).sum(axis=0)
+        return len(energies) > 1 and bool(energies[1] < _BLOCKS_SECOND_HARMONIC * energies[0])
+
+
+def look_of(octaves: Octaves, run: Run) -> Look:
+    """Fold the picture about a run onto one period."""
+    along = (np.arange(run.repeats * SAMPLES) + 0.5) / SAMPLES - run.repeats / 2
+    across = np.arange(-_HALF_HEIGHT, _HALF_HEIGHT + 1) / _ROWS_PER_PERIOD
+    places = grid(run.centre, run.step, along, across)
+    shape = (len(across), run.repeats, SAMPLES)
+    inside = np.asarray(octaves.contains(places).reshape(shape).all(axis=2))
+    count = int(np.clip(run.period / _FINEST_DETAIL, 1, _HARMONICS))
+    cells = fft.rfft(octaves.sample(places, run.period / SAMPLES).reshape(shape))[..., 1 : count + 1]
+    cells *= inside[..., None]
+    repeats = np.maximum(inside.sum(axis=1), 2)
+    total = cells.sum(axis=1)
+    energy = (abs(cells) ** 2).sum(axis=(1, 2))
+    # The mean correlation between a row's periods, which is near 0 for whatever lies beside the ruler.
+    coherence = ((abs(total) ** 2).sum(axis=1) - energy) / ((repeats - 1) * energy + 1e-30)
+    means = total / repeats[:, None]
+    harmonics = (means * coherence.clip(0)[:, None]).astype(np.complex64)
+    return Look(harmonics, inside.sum(axis=1) >= 2, _alternation(cells[..., 0], abs(means[:, 0]).max()))
+
+
+def similarity(one: Look, other: Look) -> float:
+    """The correlation of two looks, at the best shift along and across the run, and either way round."""
+    alternations = [look.alternation for look in (one, other) if look.alternation is not None]
+    if max(alternations, default=0) - min(alternations, default=0) > _ALTERNATION_SLACK:
+        return 0.0
+    count = min(one.harmonics.shape[1], other.harmonics.shape[1])
+    mine = one.harmonics[:, :count]
+    my_energy = (abs(mine) ** 2).sum(axis=1)
+    turns = np.exp(2j * np.pi * np.outer(np.arange(1, count + 1), np.arange(_PHASES)) / _PHASES)
+    best = 0.0
+    for rows, backwards in itertools.product((slice(None), slice(None, None, -1)), (False, True)):
+        theirs = other.harmonics[rows, :count].conj() if backwards else other.harmonics[rows, :count]
+        their_energy = (abs(theirs) ** 2).sum(axis=1)
+        products = np.column_stack([_slid(mine[:, at], theirs[:, at]) for at in range(count)])
+        shared_mine = _slid(my_energy, other.seen[rows].astype(float))
+        shared_theirs = _slid(one.seen.astype(float), their_energy)
+        enough = (shared_mine > _LEAST_OVERLAP * my_energy.sum()) & (
+            shared_theirs > _LEAST_OVERLAP * their_energy.sum()
+        )
+        correlations = (products[enough] @ turns).real.max(axis=1) / np.sqrt((shared_mine * shared_theirs)[enough])
+        best = max(best, float(correlations.max(initial=0)))
+    return best
+
+
+def _slid(one: Complexes | Floats, other: Complexes | Floats) -> np.ndarray:
+    """The inner product of two columns at each shift that is tried."""
+    middle = len(one) - 1
+    return np.correlate(one, other, "full")[middle - _MOST_SHIFT : middle + _MOST_SHIFT + 1]
+
+
+def _alternation(fundamentals: Complexes, strongest: float) -> float | None:
+    """The largest difference between odd and even marks in any row, relative to the strongest row."""
+    pairs = fundamentals.shape[1] // 2
+    if 2 * pairs < _FEWEST_FOR_ALTERNATION or not strongest:
+        return None
+    differences = fundamentals[:, : 2 * pairs : 2] - fundamentals[:, 1 : 2 * pairs : 2]
+    # The median takes no notice of every fifth or tenth tick, nor of numerals.
+    typical = np.median(differences.real, axis=1) + 1j * np.median(differences.imag, axis=1)
+    return float(abs(typical).max() / strongest / 2)

@@ -1,0 +1,110 @@
+"""Where a picture may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ..arrays import Complexes, Floats
+from .sampling import Octaves
+
+SHORTEST_PERIOD = 3.3
+"""In pixels. Finer ticks cannot be told from the pixel grid."""
+_MOST_PIXELS = 9_000_000
+_BANDS_PER_OCTAVE = 3
+_DIRECTIONS = 8
+# The filters' envelope, as standard deviations in periods.
+_SIGMA_ALONG = 1.0
+_SIGMA_ACROSS = 0.5
+# How much of the spectrum is kept on each side of a filter's centre, as a share of its frequency.
+_BAND_REACH = 0.75
+_PEAKS_PER_FILTER = 12
+_PROPOSALS_PER_OCTAVE = 16
+# As a share of the picture's range of brightness. The blocks of a JPEG are fainter.
+_FAINTEST = 0.004
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A place where the picture holds a wave. `wave` points across its crests, and is one period long."""
+
+    centre: complex
+    wave: complex
+    strength: float
+
+
+def propose(octaves: Octaves) -> list[Proposal]:
+    """The strongest waves of each octave of periods, strongest first."""
+    octave = next((at for at, level in enumerate(octaves.levels) if level.size <= _MOST_PIXELS), -1)
+    picture = octaves.levels[octave]
+    reduction = round(max(octaves.levels[0].shape) / max(picture.shape))
+    size = (fft.next_fast_len(picture.shape[0]), fft.next_fast_len(picture.shape[1]))
+    padded = np.pad(picture, [(0, new - old) for new, old in zip(size, picture.shape, strict=True)], mode="edge")
+    spectrum = fft.fft2(padded - picture.mean(), norm="forward")
+    bands = math.floor(_BANDS_PER_OCTAVE * math.log2(max(size) / 2 / SHORTEST_PERIOD))
+    periods = SHORTEST_PERIOD * 2 ** (np.arange(bands) / _BANDS_PER_OCTAVE)
+    floor = _FAINTEST * float(np.ptp(picture))
+
+    by_octave: dict[int, list[Proposal]] = {}
+    for turn in range(_DIRECTIONS):
+        waves = periods * cmath.exp(1j * math.pi * turn / _DIRECTIONS)
+        amplitudes = [_amplitude(spectrum, wave) for wave in waves]
+        for band, wave in enumerate(waves.tolist()):
+            shares, strengths = _peaks(amplitudes, band)
+            centres = (shares[1] * size[1] + 1j * shares[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
+            by_octave.setdefault(band // _BANDS_PER_OCTAVE, []).extend(
+                Proposal(centre, wave * reduction, strength)
+                for centre, strength in zip(centres.tolist(), strengths.tolist(), strict=True)
+                if strength > floor
+            )
+    return _strongest_first([one for found in by_octave.values() for one in _suppress_neighbours(found)])
+
+
+def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
+    """The magnitude of one filter's response, on a grid only as fine as its band needs."""
+    frequency = wave / abs(wave) ** 2
+    bins = []
+    axes = []
+    for side, middle in zip(spectrum.shape, (frequency.imag, frequency.real), strict=True):
+        count = fft.next_fast_len(math.ceil(2 * _BAND_REACH * abs(frequency) * side) + 2)
+        bins.append(round(middle * side) + np.arange(count) - count // 2)
+        axes.append((bins[-1] / side).astype(np.float32))
+    rows, cols = bins
+    offsets = (axes[1] + 1j * axes[0][:, None]) * np.complex64(1 / frequency) - 1
+    gain = np.exp(-2 * math.pi**2 * ((_SIGMA_ALONG * offsets.real) ** 2 + (_SIGMA_ACROSS * offsets.imag) ** 2))
+    band = spectrum.take(rows, axis=0, mode="wrap").take(cols, axis=1, mode="wrap")
+    return abs(fft.ifft2(band * gain, norm="forward"))
+
+
+def _peaks(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
+    """The (2, n) local maxima of a band as shares of the picture's sides, and how far each stands out.
+
+    A lone edge answers in every band alike, so what the bands to either side see there is taken off.
+    """
+    amplitude = amplitudes[band]
+    is_peak = (amplitude == ndimage.maximum_filter(amplitude, 3)) & (amplitude > amplitude.max() / 10)
+    shares = np.array(np.nonzero(is_peak)) / np.array(amplitude.shape)[:, None]
+    beside = np.zeros(shares.shape[1])
+    for other in (amplitudes[at] for at in (band - 2, band + 2) if 0 <= at < len(amplitudes)):
+        places = shares * np.array(other.shape)[:, None]
+        beside = np.maximum(beside, ndimage.map_coordinates(other, places, order=1, mode="grid-wrap"))
+    strengths = amplitude[is_peak] - beside
+    best = np.argsort(-strengths)[:_PEAKS_PER_FILTER]
+    return shares[:, best], strengths[best]
+
+
+def _suppress_neighbours(proposals: list[Proposal]) -> list[Proposal]:
+    """The strongest few, without those that lie within a period of a stronger one."""
+    kept: list[Proposal] = []
+    for one in _strongest_first(proposals):
+        if all(abs(one.centre - other.centre) > abs(other.wave) for other in kept):
+            kept.append(one)
+        if len(kept) == _PROPOSALS_PER_OCTAVE:
+            break
+    return kept
+
+
+def _strongest_first(proposals: list[Proposal]) -> list[Proposal]:
+    return sorted(proposals, key=lambda one: -one.strength)

@@ -1,0 +1,164 @@
+"""Runs of identical, evenly spaced marks, each followed from a proposal and measured to a fraction of a pixel."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from ..arrays import Floats
+from .proposals import SHORTEST_PERIOD, Proposal, propose
+from .sampling import Octaves, grid
+
+SAMPLES = 16
+"""In one period."""
+FEWEST_REPEATS = 3
+# How many periods are followed to each side: at first, and then for what repeats.
+_FIRST_REACH = 4
+_REACH = 20
+_STRIP = np.linspace(-0.5, 0.5, 7)
+# The least correlation between two repeats of a mark.
+_ALIKE = 0.75
+# In periods: how far a proposal's period may be off, and how far a repeat may lie from where it is due.
+_PERIOD_SLACK = 0.28
+_STEP_SLACK = 0.07
+# What sets printed marks apart from ribs, scales and segments: their length in pixels, and their jitter.
+_SHORTEST_RUN = 64
+_MOST_JITTER = 0.03
+
+
+@dataclass(frozen=True)
+class Run:
+    """Marks in a straight row, such as the ticks of a ruler or a row of a checkerboard.
+
+    Attributes
+    ----------
+    centre : complex
+    step : complex
+        From one mark to the next, in pixels.
+    repeats : int
+    likeness : float
+        The median correlation of the marks with the first one.
+    jitter : float
+        The standard deviation of the marks about their even places, in periods.
+    """
+
+    centre: complex
+    step: complex
+    repeats: int
+    likeness: float
+    jitter: float
+
+    @property
+    def period(self) -> float:
+        """In pixels."""
+        return abs(self.step)
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the marks keep their spacing over too long a way for chance."""
+        return self.period * self.repeats >= _SHORTEST_RUN and self.jitter <= _MOST_JITTER
+
+    def covers(self, centre: complex, step: complex) -> bool:
+        """Whether marks at that place and of about that step are part of this run."""
+        place = (centre - self.centre) / self.step
+        same_step = min(abs(step / self.step - 1), abs(step / self.step + 1)) < _PERIOD_SLACK
+        return same_step and abs(place.real) < self.repeats / 2 and abs(place.imag) < 1
+
+
+def find_runs(octaves: Octaves) -> list[Run]:
+    """Every even run that a proposal leads to."""
+    runs: list[Run] = []
+    for proposal in propose(octaves):
+        if any(run.covers(proposal.centre, proposal.wave) for run in runs):
+            continue
+        for step in _steps(octaves, proposal):
+            if any(run.covers(proposal.centre, step) for run in runs):
+                continue
+            rough = _follow(octaves, proposal.centre, step, _FIRST_REACH)
+            run = rough and _follow(octaves, proposal.centre, _squared_up(octaves, rough), _REACH)
+            if run and run.is_even and run.period >= SHORTEST_PERIOD:
+                runs.append(run)
+    return runs
+
+
+def _steps(octaves: Octaves, proposal: Proposal) -> list[complex]:
+    """The steps, square to the edges there, that span one period of a wave.
+
+    The strongest waves of a checkerboard run along its diagonals, and give a step along each of its sides.
+    """
+    turn = _edge_angle(octaves, proposal.centre, proposal.wave, 3)
+    sides = (angle for angle in (turn, turn - math.copysign(math.pi / 2, turn)) if abs(angle) < math.pi / 3)
+    return [proposal.wave * cmath.exp(1j * angle) / math.cos(angle) for angle in sides]
+
+
+def _squared_up(octaves: Octaves, run: Run) -> complex:
+    return run.step * cmath.exp(1j * _edge_angle(octaves, run.centre, run.step, run.repeats))
+
+
+def _edge_angle(octaves: Octaves, centre: complex, step: complex, periods: int) -> float:
+    """How far, within 45 degrees either way, the edges about a place are turned from being square to `step`."""
+    along = np.arange(-periods * SAMPLES // 2, periods * SAMPLES // 2) / SAMPLES
+    places = grid(centre, step, along, np.arange(-10, 11) / SAMPLES)
+    patch = octaves.sample(places, abs(step) / SAMPLES)
+    down, right = (ndimage.gaussian_filter(patch, 1, order) for order in ((1, 0), (0, 1)))
+    gradients = (right + 1j * down)[octaves.contains(places)]
+    # The fourth power makes edges at right angles agree.
+    return cmath.phase(np.sum(gradients**4)) / 4
+
+
+def _follow(octaves: Octaves, centre: complex, step: complex, reach: int) -> Run | None:
+    """Slide the period at `centre` along its row, and fit a line to the places where it matches."""
+    places = grid(centre, step, np.arange(-reach * SAMPLES, reach * SAMPLES) / SAMPLES, _STRIP)
+    inside = octaves.contains(places)
+    edges = ndimage.gaussian_filter1d(octaves.sample(places, abs(step) / SAMPLES), 1, axis=1, order=1) * inside
+    windows = sliding_window_view(edges, SAMPLES, axis=1)
+    energies = np.convolve((edges**2).sum(axis=0), np.ones(SAMPLES), "valid")
+    start = _quiet_start(edges, (reach - 1) * SAMPLES)
+    if not energies[start] > 0:
+        return None
+    # Marks may lie in shade, but what is ten times fainter is the background.
+    norms = np.sqrt(np.maximum(energies, energies[start] / 100) * energies[start])
+    correlations = np.einsum("rws,rs->w", windows, windows[:, start]) / norms
+    peaks = _peaks(correlations)
+    if not len(peaks):
+        return None
+    marks = np.array([*_chain(peaks, start, -1)[::-1], start, *_chain(peaks, start, 1)])
+    if len(marks) < FEWEST_REPEATS:
+        return None
+    numbers = np.arange(len(marks)) - (len(marks) - 1) / 2
+    spacing = float(numbers @ marks / (numbers @ numbers))
+    jitter = math.sqrt(np.sum((marks - marks.mean() - spacing * numbers) ** 2) / (len(marks) - 2)) / spacing
+    middle = (marks.mean() + (SAMPLES - 1) / 2) / SAMPLES - reach
+    likeness = np.median(correlations[marks[marks != start].round().astype(int)])
+    return Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), float(likeness), jitter)
+
+
+def _quiet_start(edges: Floats, first: int) -> int:
+    """Where, within a period from `first`, a window can begin and end without cutting through an edge."""
+    energy = (edges[:, first : first + 2 * SAMPLES] ** 2).sum(axis=0)
+    return first + int((energy[:SAMPLES] + energy[SAMPLES:]).argmin())
+
+
+def _peaks(correlations: Floats) -> Floats:
+    """The places of the high local maxima, between samples."""
+    before, here, after = correlations[:-2], correlations[1:-1], correlations[2:]
+    at = np.flatnonzero((here > _ALIKE) & (here > before) & (here >= after))
+    return at + 1 + (after[at] - before[at]) / (2 * (2 * here[at] - before[at] - after[at]))
+
+
+def _chain(peaks: Floats, start: int, side: int) -> list[float]:
+    """The evenly spaced peaks to one side of `start`.
+
+    Each must be the very next peak, so that every second or fifth tick never passes for a run.
+    """
+    offsets = np.sort(side * (peaks - start))
+    chain: list[float] = []
+    for offset in offsets[offsets > 1].tolist():
+        due = chain[-1] * (1 + 1 / len(chain)) if chain else SAMPLES
+        if abs(offset - due) > SAMPLES * (_STEP_SLACK if chain else _PERIOD_SLACK):
+            break
+        chain.append(offset)
+    return [start + side * offset for offset in chain]

@@ -1,0 +1,137 @@
+"""The table of scales: a row for each picture, with `image`, `units_per_pixel` and `unit`."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from ..errors import LabelsError, Remedy
+from ..io.atomic import replacing
+from ..io.formats.draft import YAxis, checked_scale
+from ..io.formats.source import LabelFile
+from ..io.image_index import ImageIndex
+from ..io.image_names import PathLike, absolute, find_images, name_in
+from ..io.label_files import import_labels
+from ..io.provenance import is_replaceable, sign
+from ..io.tables import as_number, as_text, from_text, write_table
+from ..labels import ImageRef, Labels, Scale
+
+_PER_PIXEL = re.compile(r"(?P<unit>\w+?)(_per_|_?/_?)(pixel|px)")
+
+
+def read_scales(
+    path: PathLike,
+    *,
+    images: PathLike | None = None,
+    among: Iterable[Path] | None = None,
+    y_axis: YAxis | None = None,
+) -> dict[ImageRef, Scale]:
+    """Read a table of scales, or take the scales from a file of labels.
+
+    Parameters
+    ----------
+    path : path
+        A row with no value is left out. A heading such as ``mm_per_pixel`` gives the unit too.
+    images : path, optional
+        The folder of the images, if they are not beside the file or in its sub-folders.
+    among : paths, optional
+        Match the table's names to these images, and not to files on disk.
+    y_axis : "up" or "down", optional
+        As in `read_labels`.
+
+    Returns
+    -------
+    dict of ImageRef to Scale
+    """
+    file = LabelFile(absolute(path))
+    with file.blamed():
+        if file.path.is_file() and file.has_header(_is_header):
+            return _place(list(_rows(file)), file, images, among)
+        if file.path.is_file() and any(_value_key(keys) and "x" not in keys for keys in file.head_keys):
+            raise LabelsError("a table of scales has the columns image, units_per_pixel and unit.")
+    return scales_in(import_labels(path, images=images, y_axis=y_axis).labels)
+
+
+def scales_in(labels: Labels) -> dict[ImageRef, Scale]:
+    """The scale of each image that has one, or else that of one of its objects."""
+    return {one.image: one.scale for one in labels.instances if one.scale} | dict(labels.scales)
+
+
+def scale_for(scales: Mapping[ImageRef, Scale], image: ImageRef) -> Scale | None:
+    """An image's scale in a table. A row with no frame holds for every frame of its file."""
+    return scales.get(image) or scales.get(ImageRef(image.path))
+
+
+def write_scales(scales: Mapping[ImageRef, Scale | None], path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a table of scales, with an empty value for None.
+
+    Parameters
+    ----------
+    scales : mapping of ImageRef to Scale or None
+    path : path
+    overwrite : bool
+        Whether to replace a file that this did not write, or that was changed since.
+    """
+    path = absolute(path)
+    if not overwrite:
+        check_output(path)
+    width = 4 if any(image.frame is not None for image in scales) else 3
+    rows = [["image", "units_per_pixel", "unit", "frame"]]
+    for image, scale in scales.items():
+        cells = [as_number(scale.per_pixel), as_text(scale.unit)] if scale else ["", ""]
+        rows.append([name_in(path.parent, image.path), *cells, as_number(image.frame)])
+    with replacing(path, make_folder=True) as scratch:
+        write_table(scratch, (row[:width] for row in rows))
+    sign(path)
+
+
+def check_output(path: Path) -> None:
+    """Raise if a table of scales written to `path` might replace something that a person made or edited."""
+    if not is_replaceable(path):
+        raise LabelsError(
+            f"{path} exists, and may hold scales that were typed in. Choose another name.",
+            Remedy("overwrite", "Or allow it with {}."),
+        )
+
+
+_Row = tuple[int | None, str, int | None, Scale]
+"""The line in the file, the image's name, its frame and its scale."""
+
+
+def _value_key(keys: Iterable[str]) -> re.Match[str] | None:
+    return next(filter(None, map(_PER_PIXEL.fullmatch, keys)), None)
+
+
+def _is_header(keys: list[str]) -> bool:
+    return "image" in keys and bool(_value_key(keys)) and not any(re.search(r"(^|_)x(_min)?$", key) for key in keys)
+
+
+def _rows(file: LabelFile) -> Iterator[_Row]:
+    for row in file.records(_is_header):
+        key = _value_key(row)
+        if key is None or row[key[0]].casefold() == "not read" or math.isnan(per_pixel := file.number(row[key[0]])):
+            continue
+        if "image" not in row:
+            raise LabelsError("this scale is of no image.")
+        unit = from_text(row.get("unit", "")) if key["unit"] in ("unit", "units") else key["unit"]
+        frame = file.whole_number(row["frame"]) if "frame" in row else None
+        yield file.line, row["image"], frame, checked_scale(per_pixel, unit)
+
+
+def _place(
+    rows: list[_Row], file: LabelFile, images: PathLike | None, among: Iterable[Path] | None
+) -> dict[ImageRef, Scale]:
+    folder = file.path.parent
+    names = dict.fromkeys(name for _, name, _, _ in rows)
+    paths: Mapping[str, Path | None]
+    if among is None:
+        paths = find_images(names, folder, None if images is None else absolute(images))
+    else:
+        index = ImageIndex(among)
+        paths = {name: index.find(name, folder) for name in names}
+    scales: dict[ImageRef, Scale] = {}
+    for file.line, name, frame, scale in rows:
+        if (path := paths[name]) and scales.setdefault(ImageRef(path, frame), scale) != scale:
+            raise LabelsError(f"{name} has two different scales.")
+    file.line = None
+    return scales

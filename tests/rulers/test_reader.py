@@ -1,0 +1,101 @@
+"""Rulers of known period, read at other angles and magnifications."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from napari_gabor_parts.io.archive import read_archive, write_archive
+from napari_gabor_parts.labels import ImageRef, Scale
+from napari_gabor_parts.rulers import Rulers, learn_rulers
+from napari_gabor_parts.samples.photographs import draw_ruler
+from napari_gabor_parts.samples.synthetic import draw_specimen
+
+WING = draw_specimen(1, shape=(400, 480), centre=(70, 150), scale=0.8)[0]
+KNOWN_PERIODS = {"ticks": 11, "halves": 14, "checkerboard": 50, "blocks": 60}
+
+
+def photograph(kind, period, angle=0.1, centre=(240, 260), on=WING):
+    shaded = draw_ruler(on, kind, period, centre, angle) * np.linspace(0.6, 1, on.shape[1])
+    return shaded + np.random.default_rng(0).normal(0, 3, on.shape)
+
+
+def learn(*known):
+    """From (picture, scale) pairs."""
+    pictures = {ImageRef(Path(f"{number}.png")): pair for number, pair in enumerate(known)}
+    return learn_rulers({image: scale for image, (_, scale) in pictures.items()}, load=lambda at: pictures[at][0])
+
+
+@cache
+def learnt(kind):
+    return learn((photograph(kind, KNOWN_PERIODS[kind]), Scale(1 / KNOWN_PERIODS[kind], "mm")))
+
+
+@pytest.mark.parametrize(
+    ("kind", "shortest", "longest"),
+    [("ticks", 4.5, 28), ("halves", 5, 28), ("checkerboard", 17, 100), ("blocks", 17, 90)],
+)
+def test_the_scale_is_within_half_a_percent_at_any_angle_and_magnification(kind, shortest, longest):
+    angles = np.random.default_rng(1).uniform(0, 2 * np.pi, 5)
+    for period, angle in zip(np.geomspace(shortest, longest, 5), angles, strict=True):
+        reading = learnt(kind).read(photograph(kind, period, angle))
+        assert reading.scale.per_pixel == pytest.approx(1 / period, rel=0.005)
+        assert reading.scale.unit == "mm"
+
+
+def test_the_line_lies_along_the_ruler_in_a_mirrored_colour_picture():
+    mirrored = np.dstack([photograph("blocks", 40, 0.5)[:, ::-1]] * 3)
+    start, end = learnt("blocks").read(mirrored).line
+    assert (end - start)[0] / (end - start)[1] == pytest.approx(np.tan(0.5), abs=0.02)
+    assert np.linalg.norm((start + end) / 2 - (240, 219)) < 25
+
+
+@pytest.mark.parametrize("period", [1.6, 2.4, 3.2])
+def test_ticks_too_fine_to_see_give_no_multiple(period):
+    reading = learnt("ticks").read(photograph("ticks", period))
+    assert reading is None or reading.scale.per_pixel == pytest.approx(1 / period, rel=0.005)
+
+
+def test_half_millimetres_are_not_taken_for_millimetres():
+    reading = learnt("ticks").read(photograph("halves", 16))
+    assert reading is None or reading.scale.per_pixel == pytest.approx(1 / 16, rel=0.005)
+
+
+@pytest.mark.parametrize(("known", "shown"), [("ticks", "blocks"), ("checkerboard", "blocks"), ("blocks", "ticks")])
+def test_another_kind_of_ruler_is_not_read(known, shown):
+    assert learnt(known).read(photograph(shown, 25)) is None
+
+
+@pytest.mark.parametrize("picture", [WING, np.zeros((50, 60)), np.full((40, 40), np.nan), np.ones((1, 1)), np.eye(7)])
+def test_a_picture_with_no_ruler_teaches_nothing_and_is_not_read(picture):
+    assert not learn((picture, Scale(1, "mm")))
+    assert learnt("ticks").read(picture) is None
+
+
+def test_each_of_two_kinds_has_its_own_length_in_one_unit():
+    rulers = learn((photograph("ticks", 10), Scale(0.1, "mm")), (photograph("checkerboard", 50), Scale(0.04, "cm")))
+    assert rulers.read(photograph("ticks", 8)).scale.per_pixel == pytest.approx(1 / 8, rel=0.005)
+    assert rulers.read(photograph("checkerboard", 40)).scale.per_pixel == pytest.approx(20 / 40, rel=0.005)
+
+
+def test_like_rulers_of_different_lengths_are_named_and_not_read():
+    picture = photograph("checkerboard", 50)
+    rulers = learn((picture, Scale(0.1, "mm")), (picture, Scale(0.2, "mm")))
+    assert "0.png and 1.png look alike" in rulers.notes[0]
+    assert rulers.read(photograph("checkerboard", 40)) is None
+
+
+def test_a_card_with_two_sizes_of_square_is_read_only_when_both_show():
+    def card(period):
+        return photograph("checkerboard", period, on=draw_ruler(WING, "checkerboard", period / 2, (90, 370)))
+
+    rulers = learn((card(60), Scale(1 / 60, "cm")))
+    assert rulers.read(card(44)).scale.per_pixel == pytest.approx(1 / 44, rel=0.005)
+    assert rulers.read(photograph("checkerboard", 44)) is None
+
+
+def test_what_is_learnt_can_be_stored(tmp_path):
+    write_archive(learnt("ticks"), tmp_path / "rulers.zip")
+    picture = photograph("ticks", 7)
+    assert read_archive(Rulers, tmp_path / "rulers.zip").read(picture).scale == learnt("ticks").read(picture).scale
