@@ -17,12 +17,10 @@ def times_in(path):
         return [file.frame(number).time for number in range(file.info.frames)]
 
 
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".tif"])
-def test_dpi_is_reported_and_is_no_pixel_size(tmp_path, suffix):
-    Image.fromarray(PLANE).save(tmp_path / f"a{suffix}", dpi=(1200, 600))
-    info = image_info(tmp_path / f"a{suffix}")
-    assert info.dpi == pytest.approx((600, 1200), rel=1e-3)
-    assert info.pixel_size is None
+def test_dpi_is_reported_and_is_no_pixel_size(tmp_path):
+    Image.fromarray(PLANE).save(tmp_path / "a.tif", dpi=(1200, 600))
+    info = image_info(tmp_path / "a.tif")
+    assert (info.dpi, info.pixel_size, info.pixel_aspect) == ((600, 1200), None, 2)
 
 
 @pytest.mark.parametrize(("axes", "pixels"), [("TZCYX", TZCYX), ("ZCYX", TZCYX[0]), ("TCYX", TZCYX[:, 0])])

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
+from skimage.color import rgb2lab
 
 from napari_gabor_parts.errors import ImageError
 from napari_gabor_parts.io.images import image_info, open_image, read_image, stack, tiff
@@ -156,3 +158,91 @@ def test_a_picture_that_leaves_no_choice_is_read_as_it_is(tmp_path):
     for choice in ("channel", "plane"):
         with pytest.raises(ImageError, match=f"no {choice} 2: it has 1"):
             read_image(tmp_path / "pages.tif", **{choice: 2})
+
+
+PAGES = np.random.default_rng(1).integers(0, 256, (20, 40, 50), dtype=np.uint8)
+
+
+def save_with_pillow(path, pages, **options):
+    first, *others = map(Image.fromarray, pages)
+    first.save(path, save_all=True, append_images=others, **options)
+
+
+def read_all(path):
+    with open_image(path) as file:
+        return [file.frame(number).levels[0] for number in range(file.info.frames)]
+
+
+@pytest.mark.parametrize("kept", [0.07, 0.33, 0.5, 0.8])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("dialect", ["imagej", "ome", "shaped", "plain", "pillow"])
+def test_a_stack_that_is_cut_short_never_reads_as_whole(path, dialect, compression, kept):
+    if dialect == "pillow":
+        save_with_pillow(path, PAGES, compression=compression and "tiff_lzw")
+    else:
+        metadata = None if dialect == "plain" else {"axes": "TYX"}
+        flags = {"imagej": dialect == "imagej", "ome": dialect == "ome"}
+        tifffile.imwrite(path, PAGES, compression=compression, metadata=metadata, **flags)
+    np.testing.assert_array_equal(read_all(path), PAGES)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(ImageError, match=r"a\.tif"):
+        read_all(path)
+
+
+def test_pages_that_a_recording_never_reached_are_not_black_frames(path):
+    tifffile.imwrite(path, PAGES[:6], ome=True, compression="zlib", metadata={"axes": "TYX"})
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('SizeT="6"', 'SizeT="8"'))
+    np.testing.assert_array_equal(read_image(ImageRef(path, 5)), PAGES[5])
+    with pytest.raises(ImageError, match="lacks some of the pages"):
+        read_image(ImageRef(path, 6))
+
+
+@pytest.mark.parametrize("heights", [(40, 30, 40, 30), (40, 20, 10), (40, 40, 40, 38, *[40] * 8)])
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+def test_pages_of_mixed_sizes_keep_their_order_and_sizes(path, heights, compression):
+    pages = [
+        page[:height, : 48 * height // 40 if height < 38 else 48] for page, height in zip(PAGES, heights, strict=False)
+    ]
+    save_with_pillow(path, pages, compression=compression)
+    np.testing.assert_equal(read_all(path), pages)
+    assert tuple(image_info(ImageRef(path, number)).shape[0] for number in range(len(pages))) == heights
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_last_channel_is_alpha_only_if_it_looks_like_opacity(path, count, dtype):
+    pixels = np.moveaxis(PAGES[:count], 0, -1).astype(dtype)
+    options = {"photometric": "rgb" if count == 4 else "minisblack", "extrasamples": ["unassalpha"]}
+    tifffile.imwrite(path, pixels, **options)
+    np.testing.assert_array_equal(read_image(path), pixels)
+    np.testing.assert_array_equal(read_image(path, channel=count - 1), pixels[..., -1])
+    pixels[..., -1] = np.iinfo(dtype).max
+    tifffile.imwrite(path, pixels, **options)
+    np.testing.assert_array_equal(read_image(path), pixels[..., :-1].squeeze())
+
+
+def test_ycbcr_and_lab_are_turned_into_rgb(path):
+    rgb = np.moveaxis(PAGES[:3], 0, -1) // 2 + 64
+    Image.fromarray(rgb).convert("YCbCr").save(path)
+    np.testing.assert_allclose(read_image(path), rgb, atol=3)
+    np.testing.assert_allclose(read_image(path, channel=2), rgb[..., 2], atol=3)
+    lab = rgb2lab(rgb) * (2.55, 1, 1)
+    for photometric, offset in (("cielab", 0), ("icclab", 128)):
+        stored = (lab + np.array([0, offset, offset])).round().astype(int).astype(np.uint8)
+        tifffile.imwrite(path, stored, photometric=photometric)
+        np.testing.assert_allclose(read_image(path), rgb, atol=4)
+    flat = np.full((16, 16, 3), (200, 90, 30), np.uint8)
+    tifffile.imwrite(path, flat, compression="jpeg")
+    np.testing.assert_allclose(read_image(path), flat, atol=3)
+
+
+def test_frames_that_are_marked_as_channels_are_frames_or_are_remarked_on(path):
+    tifffile.imwrite(path, PAGES, imagej=True)
+    np.testing.assert_array_equal(read_all(path), PAGES)
+    np.testing.assert_array_equal(read_image(path, channel=12), PAGES[12])
+    for metadata, channel, is_doubtful in [({}, None, True), ({}, 1, False), ({"mode": "composite"}, None, False)]:
+        tifffile.imwrite(path, PAGES[:5], imagej=True, metadata=metadata)
+        with open_image(path, channel=channel) as file:
+            assert file.info.frames == 1
+            assert ("5 pictures in a.tif are marked as channels" in (file.remark or "")) == is_doubtful

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.errors import ImageError
-from napari_gabor_parts.io.images import image_info, open_image, read_image
+from napari_gabor_parts.io.images import image_info, list_images, open_image, read_image
 from napari_gabor_parts.labels import ImageRef
 
 av = pytest.importorskip("av")
@@ -13,7 +13,7 @@ COUNT = 70
 
 def write_counter(path, codec, options, steps=(1,)):
     """A video whose frame N has a bright bar at column 2 N."""
-    with av.open(path, "w") as container:
+    with av.open(path, "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream(codec, 25, options=options, width=160, height=32)
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stamps = np.r_[0, np.cumsum(np.resize(steps, COUNT - 1))]
@@ -87,3 +87,51 @@ def test_text_under_the_name_of_a_video_is_refused(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.avi\n")
     with pytest.raises(ImageError, match=r"a\.mp4"):
         read_image(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize("options", [{"g": "1"}, {"g": "12", "bf": "0"}])
+def test_repeated_timestamps_shift_no_frame(tmp_path, options):
+    write_counter(tmp_path / "sound.mkv", "libx264", options)
+    with av.open(tmp_path / "sound.mkv") as source, av.open(tmp_path / "a.mkv", "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.pts = packet.dts = 40 * (number - (number % 3 == 0 < number))
+            packet.stream = stream
+            copy.mux(packet)
+    order = [*range(COUNT), *np.random.default_rng(0).permutation(COUNT)]
+    with open_image(tmp_path / "a.mkv") as file:
+        assert file.info.frames == COUNT
+        assert [shown(file.frame(number).levels[0]) for number in order] == order
+
+
+@pytest.mark.parametrize("kept", [0.75, 0.83, 0.9])
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp4", "libx264", REORDERED),
+        ("a.mkv", "libx264", REORDERED),
+        ("a.avi", "mjpeg", {}),
+        ("a.avi", "rawvideo", {}),
+    ],
+)
+def test_a_video_that_is_cut_short_gives_its_frames_and_then_says_so(tmp_path, name, codec, options, kept):
+    path = tmp_path / name
+    write_counter(path, codec, options)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with open_image(path) as file:
+        *sound, last = range(file.info.frames)
+        assert 5 < last < COUNT
+        assert [shown(file.frame(number).levels[0]) for number in sound] == sound
+        with pytest.raises(ImageError, match=f"cut short: its frames from {last} on"):
+            file.frame(last)
+
+
+@pytest.mark.parametrize(("name", "container", "codec"), [("a.mj2", "mov", "jpeg2000"), ("a.mkv", None, "ffv1")])
+def test_sixteen_bits_are_kept(tmp_path, name, container, codec):
+    dim = np.tile(np.arange(100, 164, dtype=np.uint16), (32, 1))
+    with av.open(tmp_path / name, "w", format=container) as file:
+        stream = file.add_stream(codec, 25, {"pred": "dwt53"}, width=64, height=32, pix_fmt="gray16le")
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(dim, format="gray16le")))
+        file.mux(stream.encode())
+    assert list_images(tmp_path) == [tmp_path / name]
+    np.testing.assert_array_equal(read_image(tmp_path / name, channel=0), dim, strict=True)

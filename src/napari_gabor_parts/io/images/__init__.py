@@ -1,25 +1,35 @@
-"""The one image loader: photographs, TIFF stacks and slides, OME-Zarr and video.
+"""The one image loader: photographs, TIFF stacks and slides, OME-Zarr, microscopes' own files and video.
 
 Pixels come as they are stored. EXIF orientation is never applied, which is also napari's rule.
 """
 
 from .files import ImageFile, header_if_any, image_info, open_image, read_image
-from .folders import SUFFIXES, list_images, walk_images
+from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
+from .plates import PlateField, place_in_plate
+from .sequences import Kind, Series, is_film, series_of
 from .stack import Channel, Frame, Plane
 
 __all__ = [
     "MICROMETRES",
     "SUFFIXES",
+    "VENDOR_SUFFIXES",
+    "VIDEO_SUFFIXES",
     "Channel",
     "Frame",
     "ImageFile",
     "ImageInfo",
+    "Kind",
     "Plane",
+    "PlateField",
+    "Series",
     "header_if_any",
     "image_info",
+    "is_film",
     "list_images",
     "open_image",
+    "place_in_plate",
     "read_image",
+    "series_of",
     "walk_images",
 ]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -11,25 +12,39 @@ from ...errors import ImageError
 from ...labels import ImageRef
 from .folders import VIDEO_SUFFIXES
 from .header import ImageInfo
-from .stack import Channel, Frame, Plane, Stack, reading
+from .stack import MOST_UNNAMED_CHANNELS, Channel, Frame, Plane, Stack, reading
 
 # A file is known by its first bytes, since a PNG named .jpg is no rarity. Readers load when first needed.
-_READERS = {b"\x89P": "photo", b"\xff\xd8": "photo", b"BM": "photo", b"II": "tiff", b"MM": "tiff"}
+_READERS = {
+    b"\x89P": "photo",
+    b"\xff\xd8": "photo",
+    b"BM": "photo",
+    b"II": "tiff",
+    b"MM": "tiff",
+    b"ZI": "vendors.czi",
+    b"\xda\xce": "vendors.nd2",
+    b"p\x00": "vendors.lif",
+}
+_READERS_BY_SUFFIX = dict.fromkeys(VIDEO_SUFFIXES, "video") | {".nd2": "vendors.nd2"}
+_EXTRAS = {"av": "video", "pylibCZIrw": "microscopy", "nd2": "microscopy", "liffile": "microscopy"}
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFile:
-    """An open file, as a run of frames. Read a video's frames from one thread, and in order for speed."""
+    """An open file, as a run of frames. Read a video's frames from one thread, and in order for speed.
+
+    A file that is cut short has one frame more than it holds, and reading that frame says why.
+    """
 
     path: Path
     stacks: Sequence[Stack]
     channel: Channel
     plane: Plane
 
-    @property
+    @cached_property
     def info(self) -> ImageInfo:
         """The header, with the size of the first frame."""
-        return self.stacks[0].info(sum(stack.count(self.plane) for stack in self.stacks))
+        return self.stacks[0].info(sum(stack.count(self.plane) + stack.is_cut_short for stack in self.stacks))
 
     def info_of(self, frame: int) -> ImageInfo:
         """The header, with the size of this frame. The pages and scenes of one file may differ."""
@@ -49,10 +64,32 @@ class ImageFile:
             return None
         return self.plane if self.plane != "max" and 0 <= self.plane < depth else depth // 2
 
+    @property
+    def remark(self) -> str | None:
+        """What the user should know of how the file is read: that its channels may really be frames."""
+        first = self.stacks[0]
+        count = max((first.size(axis) for axis in first.doubtful_axes if axis in "CS"), default=1)
+        if count == 1 or self.channel is not None:
+            return None
+        return (
+            f"The {count} pictures in {self.path.name} are marked as channels, so they are read as one. "
+            "If they are frames, correct that under Image > Properties in ImageJ."
+        )
+
     def frame(self, number: int) -> Frame:
         """The frame with this number, counted from 0. Its lazy levels can be read while the file is open."""
         stack, within = self._locate(number)
         return stack.frame(self.path, within, self.channel, self.plane)
+
+    def depth(self, number: int) -> int:
+        """How many focal planes a frame has: several in a time-lapse of stacks, unless `plane` has chosen."""
+        stack, _ = self._locate(number)
+        return stack.size("Z") if self.plane is None and stack.size("T") > 1 else 1
+
+    def focal_plane(self, number: int, plane: int) -> Frame:
+        """One plane of a frame whose `depth` is above 1."""
+        stack, within = self._locate(number)
+        return stack.frame(self.path, within, self.channel, plane)
 
     def _locate(self, number: int) -> tuple[Stack, int]:
         # Labels that were placed on one plane of a focal stack hold for the others.
@@ -61,6 +98,8 @@ class ImageFile:
             if 0 <= within < stack.count(self.plane):
                 return stack, within
             within -= stack.count(self.plane)
+        if within >= 0 and self.stacks[-1].is_cut_short:
+            raise ImageError(f"{self.path} is cut short: its frames from {self.info.frames - 1} on are missing.")
         raise ImageError(f"{self.path} has no frame {number}: it has {self.info.frames}, counted from 0.")
 
 
@@ -70,7 +109,9 @@ def open_image(path: Path | str, *, channel: Channel = None, plane: Plane = None
     path = Path(path)
     with ExitStack() as resources:
         with reading(path):
-            stacks = import_module(f".{_reader(path)}", __package__).open_stacks(path, resources)
+            stacks = _open_stacks(path, resources)
+        if channel is None:
+            stacks = [_with_plausible_channels(stack) for stack in stacks]
         yield ImageFile(path, stacks, channel, plane)
 
 
@@ -92,16 +133,16 @@ def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: 
     (rows, cols) or (rows, cols, channels) array
         Of the file's own type, without alpha, and not turned by its EXIF orientation.
     """
-    path, number = (image.path, image.frame) if isinstance(image, ImageRef) else (image, None)
+    path, number = _path_and_frame(image)
     with open_image(path, channel=channel, plane=plane) as file:
-        return file.frame(number or 0).levels[0][:, :]
+        return file.frame(number).levels[0][:, :]
 
 
 def image_info(image: ImageRef | Path | str) -> ImageInfo:
     """The header of an image, without decoding it. An `ImageRef` gives the size of its own frame."""
-    path, number = (image.path, image.frame) if isinstance(image, ImageRef) else (image, None)
+    path, number = _path_and_frame(image)
     with open_image(path) as file:
-        return file.info_of(number) if number and len(file.stacks) > 1 else file.info
+        return file.info_of(number) if len(file.stacks) > 1 else file.info
 
 
 def header_if_any(image: ImageRef | Path) -> ImageInfo | None:
@@ -112,13 +153,38 @@ def header_if_any(image: ImageRef | Path) -> ImageInfo | None:
         return None
 
 
+def _path_and_frame(image: ImageRef | Path | str) -> tuple[Path | str, int]:
+    return (image.path, image.frame or 0) if isinstance(image, ImageRef) else (image, 0)
+
+
+def _open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
+    try:
+        reader = import_module(f".{_reader(path)}", __package__)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        extra = _EXTRAS[error.name]
+        raise ImageError(f"Reading {path} needs the '{extra}' extra, or: pip install {error.name}") from None
+    stacks: list[Stack] = reader.open_stacks(path, resources)
+    if not stacks:
+        raise ValueError("it holds no picture")
+    return stacks
+
+
 def _reader(path: Path) -> str:
     if path.is_dir():
         return "ome_zarr"
     with path.open("rb") as file:
         signature = file.read(2)
-    if signature in _READERS:
-        return _READERS[signature]
-    if signature and path.suffix.lower() in VIDEO_SUFFIXES:
-        return "video"
-    raise ValueError("it is not a PNG, JPEG, BMP, TIFF or video file" if signature else "the file is empty")
+    if not signature:
+        raise ValueError("the file is empty")
+    if reader := _READERS.get(signature) or _READERS_BY_SUFFIX.get(path.suffix.lower()):
+        return reader
+    raise ValueError("it is not a PNG, JPEG, BMP, TIFF, CZI, ND2, LIF or video file")
+
+
+def _with_plausible_channels(stack: Stack) -> Stack:
+    """Pages that are channels only by a writer's default are frames if there are many, or if each is in colour."""
+    if "C" in stack.doubtful_axes and (stack.size("C") > MOST_UNNAMED_CHANNELS or stack.size("S") > 1):
+        return replace(stack, axes=stack.axes.replace("C", "I"), channel_names=(), doubtful_axes="")
+    return stack

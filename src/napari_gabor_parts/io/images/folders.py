@@ -9,8 +9,9 @@ from ...errors import ImageError
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp")
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
-SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, ".zarr")
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mj2")
+VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
+SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
 OVERLAY_SUFFIX = ".overlay.jpg"
 """Ends the name of a picture of results, which must not become an input in its turn."""
 _ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}

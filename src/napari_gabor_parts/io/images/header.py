@@ -76,7 +76,7 @@ class ImageInfo:
     pixel_aspect : float
         A pixel's height over its width.
     dpi : (float, float), optional
-        Dots per inch, down and across. Often made up by a camera, but ImageJ measures by it.
+        A TIFF's dots per inch, down and across. Often made up by a camera, but ImageJ measures by it.
     channels, planes, time_points : int
         The lengths of the stack's axes. The colours of an RGB picture are one channel, and plain pages have no axis.
     channel_names : tuple of str

@@ -15,7 +15,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         colour = node.ndim == 3 and node.shape[2] <= 4
-        axes = "YXC" if colour else "TYX" if node.ndim == 3 else "TCZYX"[-node.ndim :]
+        axes = "YXC" if colour else "IYX" if node.ndim == 3 else "TCZYX"[-node.ndim :]
         return [Stack([_checked(path, node, axes)], axes, piecewise=True)]
     metadata = _metadata(node)
     if "multiscales" not in metadata:
@@ -42,6 +42,12 @@ def is_image(folder: Path) -> bool:
     with reading(folder):
         node = zarr.open(folder, mode="r")
         return isinstance(node, zarr.Array) or "multiscales" in _metadata(node)
+
+
+def is_plate(folder: Path) -> bool:
+    """Whether a Zarr folder is a plate, whose folders are its rows, their wells and their fields."""
+    with reading(folder):
+        return "plate" in _metadata(zarr.open_group(folder, mode="r"))
 
 
 def _metadata(group: Any) -> Any:

@@ -28,9 +28,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     exif = Image.Exif()
     with suppress(SyntaxError, struct.error):  # broken EXIF does not spoil the picture
         exif.load(photo.header.info.get("exif", b""))
-    across, down = map(float, photo.header.info.get("dpi", (0, 0)))
-    dpi = (down, across) if down > 0 and across > 0 else None
-    return [Stack([photo], "YXS", orientation=exif.get(_ORIENTATION_TAG), dpi=dpi)]
+    return [Stack([photo], "YXS", orientation=exif.get(_ORIENTATION_TAG))]
 
 
 class _Photo:

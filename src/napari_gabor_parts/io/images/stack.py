@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...arrays import Pixels, Sliceable
-from ...errors import ImageError
+from ...errors import ImageError, Remedy
 from .header import ImageInfo, PixelSize
 
 Channel = int | str | None
@@ -26,6 +26,8 @@ MAX_SLIDE_PIXELS = 100_000_000_000
 """The most in a frame that is read piece by piece."""
 LAZY_PIXELS = 32_000_000
 """Larger frames stay on disk, where the format allows."""
+MOST_UNNAMED_CHANNELS = 8
+"""A longer axis that nothing shows to be channels is taken for something else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Frame:
     levels : sequence of arrays
         The picture at full resolution, then any smaller copies. Large ones are read only when sliced.
     pixel_size : float, optional
-        At full resolution, in micrometres.
+        A pixel's width at full resolution, in micrometres.
     time : float, optional
         Seconds since the first frame of a video or time-lapse.
     pixel_aspect : float
@@ -65,9 +67,13 @@ class Stack:
     alpha : bool
         Whether the last colour sample is opacity.
     develop : callable, optional
-        Turns stored values into brightness, as a palette does.
+        Turns stored values into grey or RGB, as a palette does.
     times : sequence of float, optional
         Of each point on the T axis, in seconds since the first.
+    doubtful_axes : str
+        Those whose letters may be only the writing program's default.
+    is_cut_short : bool
+        Whether the file shows that more frames should follow.
     """
 
     levels: Sequence[Any]
@@ -80,6 +86,19 @@ class Stack:
     times: Sequence[float] | None = None
     orientation: int | None = None
     dpi: tuple[float, float] | None = None
+    doubtful_axes: str = ""
+    is_cut_short: bool = False
+
+    def __post_init__(self) -> None:
+        # A level that is also reduced in depth or time has no plane that is exactly the one asked for.
+        others = [at for at, axis in enumerate(self.axes) if axis not in "YX"]
+        full = self.levels[0].shape
+        alike = [
+            level
+            for level in self.levels
+            if len(level.shape) == len(full) and all(level.shape[at] == full[at] for at in others)
+        ]
+        object.__setattr__(self, "levels", alike)
 
     def info(self, frames: int) -> ImageInfo:
         """Its header, as part of a file that has this many frames."""
@@ -121,38 +140,51 @@ class Stack:
         pixels = self.size("Y") * self.size("X")
         if pixels > MAX_SLIDE_PIXELS:
             raise ImageError(f"{path} has {pixels:,} pixels; the limit for a slide is {MAX_SLIDE_PIXELS:,}.")
-        if self.count(plane) == 1:  # else the wanted plane or channel may be among the frames
-            if self.size("Z") == 1 and plane is not None:
-                plane = 0
-            if self.size("C") == self.size("S") - self.alpha == 1 and not any(self.channel_names):
-                channel = None
+        # In a file of several frames, the wanted plane or channel may be among those, so the choice is checked.
+        is_single = self.count(plane) == 1
+        if is_single and self.size("Z") == 1 and plane is not None:
+            plane = 0
+        if is_single and self.size("C") == self._colours == 1 and not any(self.channel_names):
+            channel = None
+
         chosen: dict[str, int | slice] = {"S": slice(self.size("S") - self.alpha)}
         if plane != "max":
             chosen["Z"] = _choose(path, "plane", self.size("Z") // 2 if plane is None else plane, self.size("Z"))
-        if channel is not None:
-            axis = "C" if self.size("C") > 1 else "S"
-            count = self.size(axis) - (axis == "S" and self.alpha)
-            chosen[axis] = _choose(path, "channel", channel, count, self.channel_names)
+        colour = None
+        if channel is not None and self.size("C") > 1:
+            chosen["C"] = _choose(path, "channel", channel, self.size("C"), self.channel_names)
+        elif channel is not None:
+            colour = _choose(path, "channel", channel, self._colours, self.channel_names)
         key = [chosen.get(axis, slice(None)) for axis in self.axes]
         rest = number
         for at, length in reversed(self.frame_axes(plane).items()):
             rest, key[at] = divmod(rest, length)
-        views: list[Sliceable] = [_View(path, self, level, tuple(key)) for level in self.levels]
+
+        views: list[Sliceable] = [_View(path, self, level, tuple(key), colour) for level in self.levels]
         if not self.is_lazy:
             views = [views[0][:, :]]
         time_point = key[self.axes.index("T")] if "T" in self.axes else None
         time = self.times[time_point] if self.times and isinstance(time_point, int) else None
         return Frame(views, self.pixel_size.width, time, self.pixel_size.aspect)
 
+    @property
+    def _colours(self) -> int:
+        """How many colour samples a pixel has once it is developed."""
+        samples = self.size("S") - self.alpha
+        if self.develop is None:
+            return samples
+        return self.develop(np.zeros((1, 1, samples) if samples > 1 else (1, 1), self.levels[0].dtype)).size
+
 
 @dataclass(frozen=True, eq=False)
 class _View:
-    """One frame of one level, with the axes of `Pixels`. It reads what is sliced from it."""
+    """One frame of one level, with the axes of `Pixels`, and perhaps of one `colour`. It reads what is sliced."""
 
     path: Path
     stack: Stack
     array: Any
     key: tuple[int | slice, ...]
+    colour: int | None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -196,12 +228,17 @@ class _View:
         if stored.dtype.kind not in "buif":
             raise ImageError(f"{self.path} holds {stored.dtype} values, which are not brightness.")
         if "Z" in axes:
-            stored, axes = np.fmax.reduce(stored, axes.index("Z")), axes.replace("Z", "")
+            stored = np.fmax.reduce(stored, axes.index("Z"))
+            axes = axes.replace("Z", "")
         stored = np.moveaxis(stored, (axes.index("Y"), axes.index("X")), (0, 1))
         channels = math.prod(stored.shape[2:])
         pixels = stored.reshape(stored.shape[:2] + (channels,) * (channels > 1))
         pixels = pixels.astype(np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="), copy=False)
-        return np.ascontiguousarray(self.stack.develop(pixels) if self.stack.develop else pixels)
+        if self.stack.develop:
+            pixels = self.stack.develop(pixels)
+        if self.colour is not None and pixels.ndim == 3:
+            pixels = pixels[:, :, self.colour]
+        return np.ascontiguousarray(pixels)
 
 
 def check_size(path: Path, shape: Sequence[int], axes: str, itemsize: int) -> None:
@@ -232,7 +269,6 @@ def _choose(path: Path, what: str, wanted: int | str, count: int, names: Sequenc
     number = known.get(wanted.casefold(), -1) if isinstance(wanted, str) else wanted
     if not 0 <= number < count:
         named = f" ({', '.join(names)})" if any(names) else ""
-        raise ImageError(
-            f"{path} has no {what} {wanted!r}: it has {count}{named}, counted from 0. Choose with --{what}."
-        )
+        cause = f"{path} has no {what} {wanted!r}: it has {count}{named}, counted from 0."
+        raise ImageError(cause, Remedy(what, "Choose with {}."))
     return number

@@ -1,9 +1,11 @@
 """TIFF in its many kinds: plain, BigTIFF, ImageJ, OME and pyramidal slides."""
 
+import math
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,11 +13,10 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from ...arrays import Pixels
-from .stack import LAZY_PIXELS, Stack, check_size
-from .tiff_metadata import dpi_of, pixel_size_of, times_of
-
-_MOST_UNNAMED_CHANNELS = 8
+from ...arrays import Flags, Pixels
+from .stack import LAZY_PIXELS, MOST_UNNAMED_CHANNELS, Stack, check_size
+from .tiff_colour import developer, has_alpha
+from .tiff_metadata import doubtful_axes, dpi_of, pixel_size_of, times_of
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -26,57 +27,93 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
         file = resources.enter_context(tifffile.TiffFile(path, is_mmstack=False, is_ome=False))
     if not file.pages:
         raise EOFError("the file is cut short")
-    scenes = file.series if file.series[0].kind in ("ome", "shaped", "generic") else file.series[:1]
+    status = path.stat()
+    if not file.flags - {"uniform"} and file.pages.is_multipage:
+        # tifffile judges from a few pages whether all are alike.
+        file.is_uniform = _has_uniform_pages(path, status.st_size, status.st_mtime_ns)
+    scenes = _scenes(file)
+    is_cut_short = _check_length(file, scenes)
     described = ElementTree.fromstring(file.ome_metadata).findall(".//{*}Pixels") if file.ome_metadata else []
-    return [
+    stacks = [
         _stack(path, file, series, described[number] if number < len(described) else None)
         for number, series in enumerate(scenes)
-        if number == 0 or not series.keyframe.is_reduced
     ]
+    return [*stacks[:-1], replace(stacks[-1], is_cut_short=is_cut_short)]
+
+
+@lru_cache(maxsize=8)
+def _has_uniform_pages(path: Path, size: int, modified: int) -> bool:
+    with tifffile.TiffFile(path) as file:
+        return not file.pages.first.subifds and len({page.hash for page in file.pages}) == 1
+
+
+def _scenes(file: Any) -> list[Any]:
+    first, *others = file.series
+    if first.kind not in ("ome", "shaped", "generic"):
+        return [first]
+    scenes = [first, *(series for series in others if not series.keyframe.is_reduced)]
+    smaller = [level.keyframe for series in scenes for level in series.levels[1:]]
+    is_pyramid = smaller and all(page.is_reduced or page.is_subifd or page.is_tiled for page in smaller)
+    if first.kind != "generic" or is_pyramid or (len(scenes) == 1 and not smaller):
+        return scenes
+    # tifffile groups plain pages by size, and takes one of half the size for a level. Their order is what counts.
+    pages = (page.aspage() for page in file.pages)
+    runs = [list(run) for _, run in groupby((page for page in pages if not page.is_reduced), lambda page: page.hash)]
+    return [tifffile.TiffPageSeries(run, (len(run), *run[0].shape), run[0].dtype, f"I{run[0].axes}") for run in runs]
+
+
+def _check_length(file: Any, scenes: list[Any]) -> bool:
+    """Whether plain pages break off. A stack with axes is refused then, since its pages can no longer be placed."""
+    first = scenes[0]
+    for series in scenes:
+        if series.dataoffset is None:
+            is_whole = len(series) * series.keyframe.size >= series.size or series.is_truncated
+        else:
+            is_whole = series.dataoffset + series.nbytes <= file.filehandle.size
+        if not is_whole:
+            raise EOFError("the file is cut short")
+    if file.is_imagej and first.kind == "generic" and len(file.pages) < file.imagej_metadata.get("images", 1):
+        raise EOFError(f"the file is cut short, and does not hold its {file.imagej_metadata['images']} pages")
+    # These keep no list of their pages, or need none.
+    if (first.kind == "imagej" and first.dataoffset is not None) or file.is_scanimage:
+        return False
+    file.filehandle.seek(file.pages.next_page_offset)
+    breaks_off = file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize)
+    if breaks_off and (file.is_shaped or file.is_ome or file.is_imagej):
+        raise EOFError("the file is cut short")
+    return breaks_off
 
 
 def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) -> Stack:
-    page, axes = series.keyframe, series.axes
-    if axes == "QYX" and series.shape[2] <= _MOST_UNNAMED_CHANNELS < series.shape[0]:
+    page = series.keyframe
+    axes = series.axes
+    if axes == "QYX" and series.shape[2] <= MOST_UNNAMED_CHANNELS < series.shape[0]:
         axes = "YXC"  # a channels-last array, saved with no word of its axes
+    levels = [_Level(path, level) for level in series.levels]
+    names = [] if ome is None else [channel.get("Name", "") for channel in ome.findall("{*}Channel")]
     return Stack(
-        [_Level(path, level) for level in series.levels],
+        levels,
         axes,
         piecewise=series.dataoffset is not None or len(page.dataoffsets) > page.samplesperpixel,
-        alpha=any(page.extrasamples[-1:]) and page.samplesperpixel in (2, 4),
-        develop=_developer(page),
-        channel_names=[] if ome is None else [each.get("Name", "") for each in ome.findall("{*}Channel")],
+        alpha=has_alpha(file, page, levels[-1], axes),
+        develop=developer(page),
+        channel_names=names,
         pixel_size=pixel_size_of(file, page, ome),
         times=times_of(file, ome, series.sizes.get("time", 1)),
-        dpi=dpi_of(page),
         orientation=page.tags.valueof("Orientation"),
+        dpi=dpi_of(page),
+        doubtful_axes="" if any(names) else doubtful_axes(file, series),
     )
-
-
-def _developer(page: Any) -> Callable[[Pixels], Pixels] | None:
-    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-        return lambda indices: page.colormap.T[indices]
-    if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-        white = 2**page.bitspersample - 1 if page.dtype.kind in "bu" else 0
-        return lambda darkness: white - darkness
-    if page.photometric == tifffile.PHOTOMETRIC.SEPARATED and page.dtype.kind == "u":
-        return _light_through
-    return None
-
-
-def _light_through(inks: Pixels) -> Pixels:
-    """RGB from CMYK. One ink alone is just inverted."""
-    if inks.ndim == 2 or inks.shape[2] < 4:
-        return ~inks
-    return (~inks[..., :3] * (~inks[..., 3:4] / np.iinfo(inks.dtype).max)).astype(inks.dtype)
 
 
 class _Level:
     """One resolution of a series, of which only what is sliced is read."""
 
     def __init__(self, path: Path, series: Any) -> None:
-        self._path, self._series = path, series
-        self.shape, self.dtype = series.shape, series.dtype
+        self._path = path
+        self._series = series
+        self.shape = series.shape
+        self.dtype = series.dtype
 
     def __getitem__(self, key: Any) -> Pixels:
         series = self._series
@@ -86,7 +123,18 @@ class _Level:
             return np.array(np.memmap(self._path, stored, "r", series.dataoffset, self.shape)[key])
         if len(series) == 1 and series.keyframe.imagelength * series.keyframe.imagewidth <= LAZY_PIXELS:
             return self._whole[key]
+        if self._absent is not None and self._absent[key[: self._absent.ndim]].any():
+            raise EOFError("the file lacks some of the pages that it describes")
         return self._chunks[key]
+
+    @cached_property
+    def _absent(self) -> Flags | None:
+        """Along the axes that pages run on, those that were never written. tifffile would give them as black."""
+        absent = np.array([page is None for page in self._series])
+        if not absent.any():
+            return None
+        leading = next(count for count in range(len(self.shape)) if math.prod(self.shape[:count]) == len(absent))
+        return absent.reshape(self.shape[:leading])
 
     @cached_property
     def _whole(self) -> Pixels:

@@ -1,16 +1,16 @@
-"""Pixel sizes and times, as TIFF's dialects state them: OME, ImageJ, Aperio and the plain resolution tags."""
+"""Pixel sizes, times and axes, as TIFF's dialects state them: OME, ImageJ, Aperio and the plain resolution tags."""
 
+import math
 import re
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import tifffile
 
-from .header import MICROMETRES, MICROMETRES_IN_INCH, SECONDS, PixelSize
+from .header import MICROMETRES, SECONDS, PixelSize
 
 # A coarser resolution in the plain tags is a print resolution, which says nothing of the specimen.
 _COARSEST_MICROSCOPE_PIXEL = 20.0
-_RESOLUTION_UNITS = {tifffile.RESUNIT.INCH: MICROMETRES_IN_INCH, tifffile.RESUNIT.CENTIMETER: MICROMETRES["cm"]}
 
 
 def pixel_size_of(file: Any, page: Any, ome: Element | None) -> PixelSize:
@@ -34,12 +34,24 @@ def pixel_size_of(file: Any, page: Any, ome: Element | None) -> PixelSize:
 
 
 def dpi_of(page: Any) -> tuple[float, float] | None:
-    """Dots per inch, down and across, if the resolution is in inches or centimetres."""
+    """Dots per inch, down and across, if the resolution is given in inches."""
     across, down = page.resolution
-    if "XResolution" not in page.tags or page.resolutionunit not in _RESOLUTION_UNITS or not across or not down:
-        return None
-    units_in_inch = MICROMETRES_IN_INCH / _RESOLUTION_UNITS[page.resolutionunit]
-    return down * units_in_inch, across * units_in_inch
+    in_inches = "XResolution" in page.tags and page.resolutionunit == tifffile.RESUNIT.INCH
+    return (down, across) if in_inches and across > 0 and down > 0 else None
+
+
+def doubtful_axes(file: Any, series: Any) -> str:
+    """The letter of a stack's only axis, if writers give that letter to any run of pages unless told otherwise."""
+    imagej = file.imagej_metadata or {}
+    if series.axes in ("CYX", "CYXS") and series.kind in ("imagej", "ome"):
+        return "" if imagej.get("mode") in ("composite", "color") or "LUTs" in imagej else "C"
+    if series.axes == "SYX" and series.kind == "shaped":
+        return "S"
+    if series.kind == "imagej" and "T" not in series.axes:
+        # Setting the scale of a film in ImageJ gives its slices a spacing too, equal to a pixel's width.
+        pixels_apart = float(imagej.get("spacing", 0)) * series.keyframe.resolution[0]
+        return "" if pixels_apart and not math.isclose(pixels_apart, 1, rel_tol=1e-3) else "Z"
+    return ""
 
 
 def times_of(file: Any, ome: Element | None, count: int) -> list[float] | None:

@@ -1,0 +1,1 @@
+"""Microscope makers' own formats, each through a library of the `microscopy` extra."""
