@@ -17,5 +17,11 @@ from .labels import Landmarks as Landmarks
 from .labels import Trace as Trace
 from .model import Model as Model
 from .model import load_model as load_model
+from .tracking import find_suspects as find_suspects
+from .tracking import join_tracks as join_tracks
+from .tracking import name_tracks as name_tracks
+from .tracking import rename_track as rename_track
+from .tracking import split_track as split_track
+from .tracking import swap_tracks as swap_tracks
 from .training import TrainingCache as TrainingCache
 from .training import train as train

@@ -1,0 +1,83 @@
+"""The objects of one film, by name and frame, and the two changes that every edit of identities is made of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from ..labels import Instance, Labels, Source
+
+Track = dict[int, Instance]
+"""One identity's objects, by frame."""
+
+
+class Film:
+    """Tracks that can be rearranged. Each object keeps its old name until `rename_objects` applies `names`."""
+
+    def __init__(self, instances: Iterable[Instance]) -> None:
+        self.tracks: dict[str, Track] = {}
+        for one in instances:
+            self.track(one.name)[frame_of(one)] = one
+
+    def track(self, name: str) -> Track:
+        """The track of this name, which is empty if the name is new."""
+        return self.tracks.setdefault(name, {})
+
+    def unused_name(self) -> str:
+        """The lowest number that names no track."""
+        return next(name for name in map(str, count()) if name not in self.tracks)
+
+    def exchange(self, name: str, other: str, start: int, stop: float = float("inf")) -> None:
+        """Give each of two tracks the other's objects in the frames from `start` up to `stop`."""
+        taken = self._cut(name, start, stop)
+        self.track(name).update(self._cut(other, start, stop))
+        self.track(other).update(taken)
+
+    def join(self, name: str, into: str, start: int) -> None:
+        """Move a track's objects into another from `start` on. From the first frame that has both, they exchange."""
+        clashes = (frame for frame in self.track(name) if frame >= start and frame in self.track(into))
+        first_clash = min(clashes, default=None)
+        if first_clash is not None:
+            self.exchange(name, into, first_clash)
+        self.track(into).update(self._cut(name, start, float("inf") if first_clash is None else first_clash))
+
+    @property
+    def names(self) -> dict[Instance, str]:
+        """The track that each object is now in."""
+        return {one: name for name, track in self.tracks.items() for one in track.values()}
+
+    def _cut(self, name: str, start: int, stop: float) -> Track:
+        track = self.track(name)
+        return {frame: track.pop(frame) for frame in list(track) if start <= frame < stop}
+
+
+def frame_of(one: Instance) -> int:
+    return one.image.frame or 0
+
+
+def by_file(labels: Labels) -> dict[Path, list[Instance]]:
+    """The objects of each file that has frames."""
+    grouped: dict[Path, list[Instance]] = {}
+    for one in labels.instances:
+        if one.image.frame is not None:
+            grouped.setdefault(one.image.path, []).append(one)
+    return grouped
+
+
+def is_checked(one: Instance) -> bool:
+    """Whether a person placed or checked any of it."""
+    sources = [one.sources[index] for index in one.placed] + [trace.source for trace in one.traces.values()]
+    return any(source is not Source.PREDICTED for source in sources) if sources else one.score is None
+
+
+def is_named(one: Instance) -> bool:
+    """Whether a person named it. A bare number tells only the order of clicks."""
+    return bool(one.name) and not one.name.isdecimal() and is_checked(one)
+
+
+def rename_objects(labels: Labels, names: Mapping[Instance, str]) -> Labels:
+    """The same objects in the same order. Those whose names stay are not copied."""
+    instances = (
+        one if names.get(one, one.name) == one.name else replace(one, name=names[one]) for one in labels.instances
+    )
+    return replace(labels, instances=tuple(instances))

@@ -1,0 +1,161 @@
+"""One identity for each animal, whether its points were placed by hand or predicted."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from ..io.images import is_film
+from ..labels import Instance, Labels
+from .film import Film, Track, by_file, frame_of, is_checked, is_named
+from .linking import FRAMES_REMEMBERED
+from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distances, nearest_pairs, place_of
+from .sighting import MARKS
+
+# Added to a distance: for each frame between the two, and if their names differ. They only settle close calls.
+_COST_OF_FRAME = 0.01
+_COST_OF_RENAMING = 0.02
+_ANY_DISTANCE = 1e6
+
+
+def name_tracks(labels: Labels) -> Labels:
+    """Give each animal in each film one name, in labelled and predicted frames alike.
+
+    A labelled object joins the predicted track that it lies on. If its name is a bare number, it takes the track's.
+    Any other name passes to the whole track, and if two labelled frames show that the track changed animals between
+    them, it is mended where that most likely happened. The user's columns pass along the track if its labels agree.
+
+    Parameters
+    ----------
+    labels : Labels
+        Predictions under the identities that a search gave them, together with the labels of the same films.
+
+    Returns
+    -------
+    Labels
+        In the same order, without any prediction of an animal that is labelled in that frame. Single pictures,
+        unrelated pages and films without predictions are unchanged. Applying it again changes nothing.
+    """
+    changed: dict[Instance, Instance | None] = {}
+    for path, instances in by_file(labels).items():
+        checked = [one for one in instances if is_checked(one)]
+        if 0 < len(checked) < len(instances) and is_film(path):
+            names, superseded = anchor_tracks(checked, set(instances).difference(checked))
+            columns = shared_columns(checked, names)
+            changed |= {one: _identified(one, name, columns.get(name, {})) for one, name in names.items()}
+            changed |= dict.fromkeys(superseded)
+    return replace(labels, instances=tuple(filter(None, (changed.get(one, one) for one in labels.instances))))
+
+
+def anchor_tracks(
+    checked: Iterable[Instance], predicted: Iterable[Instance]
+) -> tuple[dict[Instance, str], dict[Instance, Instance]]:
+    """For one film: each object's name; and, for each prediction that a label replaces, that label."""
+    anchors = sorted(checked, key=frame_of)
+    film = _AnchoredFilm(sorted(predicted, key=lambda one: (frame_of(one), one.name)), anchors)
+    for frame, labelled in groupby(anchors, frame_of):
+        film.anchor(frame, list(labelled))
+    return film.names, film.superseded
+
+
+def shared_columns(checked: Iterable[Instance], names: Mapping[Instance, str]) -> dict[str, dict[str, str]]:
+    """For each track, the user's columns on which its labelled objects do not differ."""
+    values: dict[str, dict[str, set[str]]] = {}
+    for one in checked:
+        for heading, value in one.columns.items():
+            if value and heading not in MARKS:
+                values.setdefault(names[one], {}).setdefault(heading, set()).add(value)
+    return {
+        name: {heading: min(seen) for heading, seen in columns.items() if len(seen) == 1}
+        for name, columns in values.items()
+    }
+
+
+def _identified(one: Instance, name: str, columns: Mapping[str, str]) -> Instance:
+    unchanged = name == one.name and columns.keys() <= one.columns.keys()
+    return one if unchanged else replace(one, name=name, columns={**columns, **one.columns})
+
+
+class _AnchoredFilm(Film):
+    """Predicted tracks, into which the labelled frames are put one after another."""
+
+    def __init__(self, predicted: Sequence[Instance], checked: Sequence[Instance]) -> None:
+        super().__init__(predicted)
+        self.superseded: dict[Instance, Instance] = {}
+        self._frames = sorted({*map(frame_of, predicted), *map(frame_of, checked)})
+        # The last frame in which a person gave each name. Nothing up to it is changed again.
+        self._confirmed: dict[str, int] = {}
+
+    def anchor(self, frame: int, labelled: list[Instance]) -> None:
+        """Put a frame's labels into their tracks, and let those with names rename them."""
+        matches = self._match(frame, labelled)
+        for one, name in matches.items():
+            if prediction := self.track(name).get(frame):
+                self.superseded[prediction] = one
+            self.track(name)[frame] = one
+        for one in labelled:
+            if one not in matches:
+                is_free = frame not in self.track(one.name) and (is_named(one) or not self.track(one.name))
+                self.track(one.name if is_free else self.unused_name())[frame] = one
+        for one in filter(is_named, labelled):
+            current = next(name for name, track in self.tracks.items() if track.get(frame) is one)
+            if current != one.name:
+                self._rename(current, one.name, frame)
+            self._confirmed[one.name] = frame
+
+    def _match(self, frame: int, labelled: list[Instance]) -> dict[Instance, str]:
+        names = [name for name, track in self.tracks.items() if track]
+        costs = np.full((len(labelled), len(names)), np.inf)
+        places = [place_of(one) for one in labelled]
+        # Where every track has a label in this frame, one that was lost for long is known by elimination.
+        by_elimination = len(names) <= len(labelled)
+        for col, name in enumerate(names):
+            track = self.tracks[name]
+            if near := self._nearest_frames(track, frame, len(self._frames) if by_elimination else FRAMES_REMEMBERED):
+                apart = distances(places, [place_of(track[other]) for other in near])
+                limit = (NEAR + SAME_PLACE) / 2 if frame in track else _ANY_DISTANCE if by_elimination else LONGEST_MOVE
+                waited = _COST_OF_FRAME * np.minimum(np.abs(np.subtract(near, frame)), FRAMES_REMEMBERED)
+                renamed = _COST_OF_RENAMING * np.array([one.name != name for one in labelled])
+                costs[:, col] = np.where(apart < limit, apart + waited, np.inf).min(axis=1) + renamed
+        limit = _ANY_DISTANCE if by_elimination else 2 * LONGEST_MOVE
+        return {labelled[row]: names[col] for row, col in nearest_pairs(costs, limit)}
+
+    def _nearest_frames(self, track: Track, frame: int, reach: int) -> list[int]:
+        """This frame if the track has it; otherwise the nearest that it has on each side."""
+        if frame in track:
+            return [frame]
+        at = bisect_left(self._frames, frame)
+        sides = range(at - 1, max(at - 1 - reach, -1), -1), range(at + 1, min(at + 1 + reach, len(self._frames)))
+        nearest = (
+            next((self._frames[index] for index in side if self._frames[index] in track), None) for side in sides
+        )
+        return [other for other in nearest if other is not None]
+
+    def _rename(self, current: str, name: str, frame: int) -> None:
+        """Make the track `current`, which a person calls `name` in this frame, the track of that name."""
+        settled = max(self._confirmed.get(current, -1), self._confirmed.get(name, -1))
+        start = min(other for other in self.track(current) if other > settled)
+        if current not in self._confirmed and not any(start <= other <= frame for other in self.track(name)):
+            self.join(current, name, start)
+        else:
+            open_frames = [other for other in self._frames if settled < other <= frame]
+            self.exchange(current, name, self._likeliest_swap(current, name, open_frames))
+
+    def _likeliest_swap(self, name: str, other: str, frames: list[int]) -> int:
+        """The frame from which exchanging two tracks adds least to their steps."""
+        pair = self.track(name), self.track(other)
+        known = [sorted(track) for track in pair]
+
+        def added(start: int) -> float:
+            after = [bisect_left(each, start) for each in known]
+            total = 0.0
+            for before_side, after_side, sign in ((0, 1, 1), (1, 0, 1), (0, 0, -1), (1, 1, -1)):
+                if after[before_side] > 0 and after[after_side] < len(known[after_side]):
+                    end = pair[before_side][known[before_side][after[before_side] - 1]]
+                    beginning = pair[after_side][known[after_side][after[after_side]]]
+                    total += sign * distances([place_of(end)], [place_of(beginning)]).item()
+            return total
+
+        return min(frames, key=added)

@@ -1,0 +1,146 @@
+"""The places in a film's tracks that a person should look at."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import median_high, mode
+from typing import Literal
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..arrays import Floats
+from ..io.images import is_film
+from ..labels import ImageRef, Labels
+from .film import Film, by_file
+from .places import NEAR, centre_of, diagonal_of, distance, place_of
+
+# A step is a jump if it is this long, in diagonals of the box, and this many times the track's usual step.
+_SHORTEST_JUMP = 0.25
+_TIMES_USUAL_STEP = 4
+# An absence of this many frames is as bad as the shortest jump.
+_TELLING_ABSENCE = 5
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A place where identities may be wrong.
+
+    Attributes
+    ----------
+    kind : {"jump", "gap", "meeting", "missing"}
+        A track leaps or turns end for end; a track is broken; two come close; or there are fewer animals than
+        usual, and no gap explains it.
+    image : ImageRef
+        The frame to look at: the first of a gap, the one after a jump, the closest of a meeting.
+    names : tuple of str
+        The tracks concerned.
+    frames : int
+        How long it lasts.
+    severity : float
+        In 0..1, to rank the kinds together.
+    """
+
+    kind: Literal["jump", "gap", "meeting", "missing"]
+    image: ImageRef
+    names: tuple[str, ...]
+    frames: int
+    severity: float
+
+
+def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Suspect]:
+    """List the jumps, gaps, near meetings and missing animals of every film, worst first.
+
+    Parameters
+    ----------
+    labels : Labels
+        With one name for each animal, as from `name_tracks`.
+    searched : iterable of ImageRef, optional
+        The frames that were searched. By default, those from a film's first object to its last.
+
+    Returns
+    -------
+    list of Suspect
+    """
+    frames_searched: dict[Path, set[int]] = {}
+    for image in searched:
+        frames_searched.setdefault(image.path, set()).add(image.frame or 0)
+    suspects: list[Suspect] = []
+    for path, instances in by_file(labels).items():
+        occupied = sorted({one.image.frame or 0 for one in instances})
+        if len(occupied) > 1 and is_film(path):
+            step = mode(np.diff(occupied).tolist())
+            frames = frames_searched.get(path) or range(occupied[0], occupied[-1], step)
+            suspects += _Tracks(path, Film(instances), sorted({*occupied, *frames})).suspects()
+    return sorted(suspects, key=lambda suspect: -suspect.severity)
+
+
+class _Tracks:
+    """Each track's places, and its times, which count the frames that were searched."""
+
+    def __init__(self, path: Path, film: Film, frames: Sequence[int]) -> None:
+        self._images = [ImageRef(path, frame) for frame in frames]
+        self._times = {name: np.searchsorted(frames, sorted(track)) for name, track in film.tracks.items()}
+        self._places = {
+            name: np.array([place_of(track[frame]) for frame in sorted(track)]) for name, track in film.tracks.items()
+        }
+
+    def suspects(self) -> list[Suspect]:
+        return [*self._jumps(), *self._gaps(), *self._meetings(), *self._missing()]
+
+    def _jumps(self) -> Iterator[Suspect]:
+        for name, places in self._places.items():
+            times = self._times[name]
+            if len(times) > 1:
+                steps = np.nan_to_num(distance(places[:-1], places[1:]), posinf=0) / np.sqrt(np.diff(times))
+                least = max(_SHORTEST_JUMP, _TIMES_USUAL_STEP * float(np.median(steps)))
+                for at in np.flatnonzero(steps > least):
+                    yield Suspect("jump", self._images[times[at + 1]], (name,), 1, _severity(steps[at], least))
+
+    def _gaps(self) -> Iterator[Suspect]:
+        for name, times in self._times.items():
+            for before, after in pairwise(times.tolist()):
+                if length := after - before - 1:
+                    yield Suspect("gap", self._images[before + 1], (name,), length, _severity(length, _TELLING_ABSENCE))
+
+    def _meetings(self) -> Iterator[Suspect]:
+        names = [name for name, times in self._times.items() for _ in times]
+        times = np.concatenate(list(self._times.values()))
+        places = np.concatenate(list(self._places.values()))
+        placed = np.flatnonzero(np.isfinite(centre_of(places)[:, 0]))
+        centres = centre_of(places)
+        diagonals = diagonal_of(places)
+        reach = NEAR * diagonals.max()
+        # Time is a third axis, on which no two frames are within reach of each other.
+        tree = KDTree(np.column_stack([centres, 2 * reach * times])[placed])
+        one, other = placed[tree.query_pairs(reach, output_type="ndarray")].T
+        apart = np.linalg.norm(centres[one] - centres[other], axis=1) / np.maximum(diagonals[one], diagonals[other])
+        meetings: dict[tuple[str, str], dict[int, float]] = {}
+        for at in np.flatnonzero(apart < NEAR):
+            meetings.setdefault((names[one[at]], names[other[at]]), {})[times[one[at]]] = float(apart[at])
+        for pair, closeness in meetings.items():
+            for run in _runs(sorted(closeness)):
+                closest = min(run.tolist(), key=closeness.__getitem__)
+                yield Suspect("meeting", self._images[closest], pair, len(run), 1 - closeness[closest] / NEAR)
+
+    def _missing(self) -> Iterator[Suspect]:
+        spanned = Counter(time for times in self._times.values() for time in range(times[0], times[-1] + 1))
+        seen = Counter(time for times in self._times.values() for time in times.tolist())
+        usual = median_high(seen.values())
+        for run in _runs([time for time in range(len(self._images)) if spanned[time] < usual]):
+            names = tuple(
+                name for name, times in self._times.items() if times[-1] == run[0] - 1 or times[0] == run[-1] + 1
+            )
+            yield Suspect("missing", self._images[run[0]], names, len(run), _severity(len(run), _TELLING_ABSENCE))
+
+
+def _runs(times: Sequence[int]) -> list[Floats]:
+    """Sorted times, in runs without a break."""
+    return np.split(np.array(times), np.flatnonzero(np.diff(times) > 1) + 1) if times else []
+
+
+def _severity(amount: float, telling: float) -> float:
+    """0.5 at the `telling` amount, and towards 1 beyond."""
+    return float(amount / (amount + telling))
