@@ -85,11 +85,24 @@ def test_export(cli, squares, tmp_path):
     assert one.shape == other.shape
 
 
-def test_export_replaces_an_earlier_one_only_on_request(cli, squares, tmp_path):
-    assert cli("export", squares, "-o", tmp_path / "out").code == 0
-    assert "exists" in cli("export", squares, "-o", tmp_path / "out", "--scale", "2").err
-    assert cli("export", squares, "-o", tmp_path / "out", "--scale", "2", "--overwrite").code == 0
-    assert table(tmp_path / "out" / "measurements.csv")[0]["centroid_size_real"] == "10"
+def test_export_replaces_an_edited_table_only_on_request(cli, squares, tmp_path):
+    command = ("export", squares, "-o", tmp_path / "out", "--scale")
+    measurements = tmp_path / "out" / "measurements.csv"
+    assert cli(*command, 1).code == cli(*command, 3).code == 0
+    measurements.write_text(measurements.read_text().replace(",15,", ",16,"))
+    assert "--overwrite" in cli(*command, 2).err
+    assert table(measurements)[0]["centroid_size_real"] == "16"
+    assert cli(*command, 2, "--overwrite").code == 0
+    assert table(measurements)[0]["centroid_size_real"] == "10"
+
+
+def test_export_keeps_a_row_for_what_the_search_lacks(cli, squares, tmp_path):
+    (tmp_path / "squares.objects.csv").write_text("image,status\na.png,found\nc.png,none\nd.png,failed\n")
+    run = cli("export", squares, "-o", tmp_path / "out", "--angle", "=a,b,1,c", "--heading", "c,b,1")
+    rows = table(tmp_path / "out" / "measurements.csv")
+    assert [row["status"] for row in rows] == ["found", "found", "nothing found", "unreadable"]
+    assert (rows[0]["angle_=a_b,1_c_deg"], rows[0]["heading_deg"]) == ("90", "90")
+    assert "nothing found, and so with empty rows: c.png (1)" in run.err
 
 
 @pytest.mark.parametrize(

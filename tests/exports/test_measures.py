@@ -11,7 +11,7 @@ from label_examples import NAN, instance, labels_of
 
 from napari_gabor_parts import exports
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.exports.lengths import object_scales
+from napari_gabor_parts.exports.scales import object_scales
 from napari_gabor_parts.io.images import image_info, read_image
 from napari_gabor_parts.labels import ImageRef, Scale
 

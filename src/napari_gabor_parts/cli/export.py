@@ -1,50 +1,101 @@
-"""`gabor-parts export`: measurements, Procrustes coordinates and aligned crops."""
+"""`gabor-parts export`: measurements, shapes, counts and crops."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from ..errors import LabelsError
 from .console import progress_bar, say, warn
 from .image_options import PlaneOption
 from .options import ImagesOption, YAxisOption
+from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import open_labels
+
+_Measures = partial(Option, rich_help_panel="Measures")
+_Scale = partial(Option, rich_help_panel="Scale")
+_Pictures = partial(Option, rich_help_panel="Pictures")
 
 
 def export(
-    labels: Annotated[Path, typer.Argument(help="Labels or results, in any format.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
+    labels: Annotated[Path, Argument(help="Labels or results, in any format.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write into.")],
     distance: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Measure between two landmarks. May be repeated.")
+        list[str] | None, _Measures(metavar="A,B", help="Measure between two landmarks. May be repeated.")
+    ] = None,
+    angle: Annotated[
+        list[str] | None, _Measures(metavar="A,B,C", help="Measure the angle at B. May be repeated.")
+    ] = None,
+    heading: Annotated[str | None, _Measures(metavar="A,B", help="Give the direction from A to B.")] = None,
+    intensity: Annotated[
+        bool, _Measures("--intensity", help="Give the mean of every channel within each object.")
+    ] = False,
+    width: Annotated[
+        float | None, _Measures(metavar="PX", help="An object is a band this wide along its skeleton or curves.")
     ] = None,
     scale: Annotated[
-        float | None, typer.Option(help="The real length of one pixel, in place of any in the labels or images.")
+        float | None, _Scale(help="The real length of one pixel, in place of any in the labels or images.")
     ] = None,
-    unit: Annotated[str, typer.Option(help="The unit of --scale, or of a TPS file's scales.")] = "",
-    crops: Annotated[bool, typer.Option("--crops", help="Also cut out each object, in one common pose.")] = False,
+    unit: Annotated[str, _Scale(help="The unit of --scale, or of a TPS file's scales.")] = "",
+    scale_table: Annotated[
+        Path | None, _Scale(metavar="scales.csv", help="A scale for each image, as `ruler` writes them.")
+    ] = None,
+    read_rulers: Annotated[
+        bool, _Scale(help="Read the ruler in pictures with no scale, if those with a scale show one.")
+    ] = True,
+    specimens: SpecimensOption = None,
+    key: KeyOption = None,
+    pattern: PatternOption = None,
+    group_by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Count and take medians by this. May be repeated.", rich_help_panel=PANEL),
+    ] = None,
+    crops: Annotated[bool, _Pictures("--crops", help="Also cut out each object, in one common pose.")] = False,
+    horizontal: Annotated[
+        bool, _Pictures("--horizontal", help="Write crops with --heading pointing right, or the long axis level.")
+    ] = False,
+    label_images: Annotated[
+        bool, _Pictures("--label-images", help="Also paint each image's objects into a label image.")
+    ] = False,
     plane: PlaneOption = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace files that no export wrote, or that were edited.")
+    ] = False,
 ) -> None:
-    """Write real-unit coordinates, centroid sizes, distances, Procrustes coordinates and aligned crops."""
+    """Write tables of coordinates, sizes, angles, shapes and counts, with a row for every specimen, found or not."""
     from .. import exports
-    from ..exports.files import TABLES
+    from ..exports.files import check_not_replaced
+    from ..specimens import read_lacking
 
-    if labels.resolve() in ((output / name).resolve() for name in TABLES):
-        raise LabelsError(f"The export would replace its input, {labels}. Choose another folder.")
+    check_not_replaced(labels, output)
     read = open_labels(labels, images, y_axis)
-    pairs = [_pair(text, read.landmarks.names) for text in distance or ()]
+    names = read.landmarks.names
+    searched = labels.parent / f"{labels.stem}.objects.csv"
     with progress_bar() as progress:
         notes = exports.export(
             read,
             output,
-            distances=pairs,
+            lacking=read_lacking(searched, images=images) if searched.is_file() else None,
+            distances=[_landmarks("--distance", text, 2, names) for text in distance or ()],
+            angles=[_landmarks("--angle", text, 3, names) for text in angle or ()],
+            heading=_landmarks("--heading", heading, 2, names) if heading else None,
             scale=scale,
             unit=unit,
+            scale_table=scale_table,
+            read_rulers=read_rulers,
+            specimens=specimens,
+            key=key,
+            pattern=pattern,
+            group_by=group_by or (),
+            intensity=intensity,
             crops=crops,
+            horizontal=horizontal,
+            label_images=label_images,
+            width=width,
             plane=plane,
             overwrite=overwrite,
             progress=progress,
@@ -54,10 +105,18 @@ def export(
     say(f"Wrote the export to {output}")
 
 
-def _pair(text: str, names: Sequence[str]) -> tuple[str, str]:
-    """Split "A,B" where it gives two landmarks, since a name may itself hold a comma."""
+def _landmarks(flag: str, text: str, count: int, names: Sequence[str]) -> Any:
+    if found := _split(text, count, names):
+        return found
+    what = "two landmarks with a comma" if count == 2 else "three landmarks with commas"
+    raise LabelsError(f"{flag} {text} is not {what} between. They are {', '.join(names) or 'none'}.")
+
+
+def _split(text: str, count: int, names: Sequence[str]) -> tuple[str, ...]:
+    """Split "A,B" where it gives `count` landmarks, since a name may itself hold a comma. Empty if it does nowhere."""
+    if count == 1:
+        return (text.strip(),) if text.strip() in names else ()
     for comma in (at for at, letter in enumerate(text) if letter == ","):
-        one, other = text[:comma].strip(), text[comma + 1 :].strip()
-        if one in names and other in names:
-            return one, other
-    raise LabelsError(f"--distance {text} is not two landmarks with a comma between. They are {', '.join(names)}.")
+        if text[:comma].strip() in names and (rest := _split(text[comma + 1 :], count - 1, names)):
+            return (text[:comma].strip(), *rest)
+    return ()

@@ -1,11 +1,28 @@
-"""What users compute next from labels or results: lengths, Procrustes coordinates and aligned crops.
+"""What users compute next from labels or results: measures, Procrustes coordinates, shape space, crops and tables.
 
 Inferred points count as missing throughout, for nobody saw them.
 """
 
+from ..specimens import Absence
+from .angles import headings, joint_angles
+from .components import ShapeSpace, shape_space
 from .crops import aligned_crops
 from .files import export
 from .lengths import centroid_sizes, distances
+from .regions import label_image
 from .superimposition import Procrustes, procrustes
 
-__all__ = ["Procrustes", "aligned_crops", "centroid_sizes", "distances", "export", "procrustes"]
+__all__ = [
+    "Absence",
+    "Procrustes",
+    "ShapeSpace",
+    "aligned_crops",
+    "centroid_sizes",
+    "distances",
+    "export",
+    "headings",
+    "joint_angles",
+    "label_image",
+    "procrustes",
+    "shape_space",
+]

@@ -1,9 +1,7 @@
 """Each object cut from its image, in one common pose."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +9,48 @@ import numpy as np
 import tifffile
 from scipy import ndimage
 
-from ..arrays import Floats, Pixels, Sliceable
-from ..errors import LabelsError, SettingsError
-from ..io.images import MICROMETRES, Plane, open_image
+from ..arrays import Floats, Pixels, Sliceable, finite_mean
+from ..errors import SettingsError
+from ..io.images import MICROMETRES, Plane
 from ..labels import Instance, Labels, Scale
+from .configurations import aspects, comparable, points_named, with_semilandmarks
+from .pictures import Pictures
+from .regions import check_size
 from .superimposition import procrustes
 
-MAX_CROP_PIXELS = 200_000_000
 _MARGIN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Crop:
-    """An object's picture. `step` is the length of one of its pixels, in those of the image."""
+class View:
+    """Where a crop lies: its shape, and the (2, 3) affine map from its pixels to its image's."""
 
-    instance: Instance
-    pixels: Pixels
-    step: float
-    channel_names: Sequence[str]
+    to_image: Floats
+    shape: tuple[int, ...]
+
+    def step(self, aspect: float) -> float:
+        """The width of one of its pixels, in widths of the image's, whose pixels have this aspect."""
+        return float(np.linalg.norm(self.to_image[:, 1] * (aspect, 1)))
+
+    def cut_from(self, image: Sliceable) -> Pixels:
+        """Read only the part of the image that the crop covers, for the image may be a whole slide."""
+        check_size("crop", self.shape)
+        rows, cols = self.shape
+        corners = self.to_image @ [[0, 0, rows, rows], [0, cols, 0, cols], [1, 1, 1, 1]]
+        start = np.clip(np.floor(corners.min(axis=1)), 0, np.subtract(image.shape[:2], 1)).astype(int)
+        stop = np.maximum(np.ceil(corners.max(axis=1)).astype(int), start) + 1
+        window = np.asarray(image[start[0] : stop[0], start[1] : stop[1]])
+        working = window.astype(np.float32) if window.dtype == np.float16 else window  # SciPy has no float16
+        channels = [
+            ndimage.affine_transform(channel, self.to_image[:, :2], self.to_image[:, 2] - start, self.shape, order=1)
+            for channel in np.moveaxis(np.atleast_3d(working), -1, 0)
+        ]
+        return np.stack(channels, axis=-1, dtype=window.dtype).reshape(self.shape + window.shape[2:])
 
 
-def aligned_crops(labels: Labels, *, margin: float = _MARGIN, plane: Plane = None) -> Iterator[tuple[Instance, Pixels]]:
+def aligned_crops(
+    labels: Labels, *, margin: float = _MARGIN, plane: Plane = None, horizontal: bool | tuple[str, str] = False
+) -> Iterator[tuple[Instance, Pixels]]:
     """Yield each object and its picture: turned, mirrored and scaled onto the mean shape at median size.
 
     Parameters
@@ -42,83 +61,73 @@ def aligned_crops(labels: Labels, *, margin: float = _MARGIN, plane: Plane = Non
         Room on each side of the mean shape, as a fraction of its longer side.
     plane : int or "max", optional
         The focal plane, as in `open_image`.
+    horizontal : bool or (str, str)
+        Lay the mean shape's long axis level, or the line between two landmarks, pointing right.
 
     Yields
     ------
     instance : Instance
     crop : (rows, cols) or (rows, cols, channels) array
-        Of one size for all objects with landmarks, with the image's type and channels; 0 outside the image.
+        Of one size for all objects with the same landmarks, with the image's type and channels; 0 outside the image.
     """
-    return ((crop.instance, crop.pixels) for crop in cut_out(labels, plane, margin))
+    with Pictures(plane) as pictures:
+        for at, view in sorted(views(labels, margin, horizontal).items()):
+            yield labels.instances[at], view.cut_from(pictures.of(labels.instances[at]).pixels)
 
 
-def cut_out(labels: Labels, plane: Plane, margin: float = _MARGIN) -> Iterator[Crop]:
-    """`aligned_crops`, with what a file of each should say of it."""
+def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str, str] = False) -> dict[int, View]:
+    """The view of each object that has one, by its index. Options as in `aligned_crops`."""
     if not 0 <= margin <= 2:
         raise SettingsError(f"The margin must be from 0 to 2, not {margin}.")
-    views = _aligned_views(labels, margin) if labels.landmarks else _box_views(labels)
-    for path, of_file in groupby(views, lambda view: view[0].image.path):
-        with open_image(path, plane=plane) as file:
-            for frame, of_frame in groupby(of_file, lambda view: view[0].image.frame):
-                image = file.frame(frame or 0).levels[0]
-                for instance, to_image, shape in of_frame:
-                    step = float(np.linalg.norm(to_image[0, :2]))
-                    yield Crop(instance, _resample(image, to_image, shape), step, file.stacks[0].channel_names)
+    if not isinstance(horizontal, bool):
+        points_named(labels, *horizontal)
+    found = {}
+    for at, (one, aspect) in enumerate(zip(labels.instances, aspects(labels), strict=True)):
+        if one.box is not None and not one.placed and not one.traces:
+            first, last = one.box.round()
+            shape = np.maximum(((last - first + 1) * (aspect, 1)).round(), 1).astype(int)
+            found[at] = View(np.column_stack([np.diag([1 / aspect, 1]), first]), tuple(shape.tolist()))
+    fitted = procrustes(labels)
+    sizes = np.linalg.norm(fitted.to_image[:, 1, :2], axis=1)
+    for rows, _ in comparable(with_semilandmarks(labels)):
+        if not len(rows := rows[np.isfinite(sizes[rows])]):
+            continue
+        mean = finite_mean(fitted.points[rows], axis=0)
+        turn = _levelling(mean, labels.landmarks.names, horizontal)
+        low = np.nanmin(mean @ turn, axis=0)
+        sides = np.nanmax(mean @ turn, axis=0) - low
+        room = margin * sides.max()
+        size = np.median(sizes[rows])
+        to_mean = np.vstack([np.column_stack([turn / size, turn @ (low - room)]), (0, 0, 1)])
+        shape = np.ceil((sides + 2 * room) * size + 1).astype(int)
+        found |= {at: View(fitted.to_image[at] @ to_mean, tuple(shape.tolist())) for at in rows.tolist()}
+    return found
 
 
-def write_crop(path: Path, crop: Crop, scale: Scale | None) -> None:
+def write_crop(path: Path, pixels: Pixels, channel_names: Sequence[str], scale: Scale | None) -> None:
     """Write an OME-TIFF with the channels' names and, if `scale` has a known unit, the pixel size."""
-    pixels, is_colour = crop.pixels, crop.pixels.shape[2:] == (3,) and crop.pixels.dtype == np.uint8
     # Three named channels of a microscope are no photograph.
-    is_colour &= len(crop.channel_names) != 3
+    is_colour = pixels.shape[2:] == (3,) and pixels.dtype == np.uint8 and len(channel_names) != 3
     metadata: dict[str, Any] = {"axes": "YXS" if is_colour else "CYX"}
     if not is_colour:
         pixels = np.moveaxis(np.atleast_3d(pixels), -1, 0)
-        if len(crop.channel_names) == len(pixels) and all(crop.channel_names):
-            metadata["Channel"] = {"Name": list(crop.channel_names)}
+        if len(channel_names) == len(pixels) and all(channel_names):
+            metadata["Channel"] = {"Name": list(channel_names)}
     if scale is not None and scale.unit in MICROMETRES:
         metadata |= dict.fromkeys(("PhysicalSizeX", "PhysicalSizeY"), scale.per_pixel * MICROMETRES[scale.unit])
     tifffile.imwrite(path, pixels, ome=True, photometric="rgb" if is_colour else "minisblack", metadata=metadata)
 
 
-_View = tuple[Instance, Floats, tuple[int, ...]]
-"""An object, the (2, 3) affine map from its crop's pixels to its image's, and the crop's shape."""
-
-
-def _aligned_views(labels: Labels, margin: float) -> Iterator[_View]:
-    fitted = procrustes(labels)
-    usable = np.flatnonzero(~np.isnan(fitted.to_image[:, 0, 0]))
-    if not len(usable):
-        return
-    size = np.median(np.linalg.norm(fitted.to_image[usable, 0, :2], axis=1))
-    mean = np.ma.masked_invalid(fitted.points).mean(axis=0)
-    low, high = mean.min(axis=0).data, mean.max(axis=0).data
-    room = margin * (high - low).max()
-    shape = tuple(np.ceil((high - low + 2 * room) * size + 1).astype(int).tolist())
-    to_mean = np.diag([1 / size, 1 / size, 1])
-    to_mean[:2, 2] = low - room
-    for index in usable:
-        yield labels.instances[index], fitted.to_image[index] @ to_mean, shape
-
-
-def _box_views(labels: Labels) -> Iterator[_View]:
-    for instance in labels.instances:
-        if instance.box is not None:
-            first, last = instance.box.round()
-            yield (instance, np.column_stack([np.eye(2), first]), tuple((last - first + 1).astype(int).tolist()))
-
-
-def _resample(image: Sliceable, to_image: Floats, shape: tuple[int, ...]) -> Pixels:
-    """Read only the part of the image that the crop covers, for the image may be a whole slide."""
-    if math.prod(shape) > MAX_CROP_PIXELS:
-        raise LabelsError(f"A crop of {shape[1]} x {shape[0]} is past the limit of {MAX_CROP_PIXELS:,} pixels.")
-    corners = to_image @ [[0, 0, shape[0], shape[0]], [0, shape[1], 0, shape[1]], [1, 1, 1, 1]]
-    start = np.clip(np.floor(corners.min(axis=1)), 0, np.subtract(image.shape[:2], 1)).astype(int)
-    stop = np.maximum(np.ceil(corners.max(axis=1)).astype(int), start) + 1
-    window = np.asarray(image[start[0] : stop[0], start[1] : stop[1]])
-    working = window.astype(np.float32) if window.dtype == np.float16 else window  # SciPy has no float16
-    channels = [
-        ndimage.affine_transform(channel, to_image[:, :2], to_image[:, 2] - start, shape, order=1)
-        for channel in np.moveaxis(np.atleast_3d(working), -1, 0)
-    ]
-    return np.stack(channels, axis=-1, dtype=window.dtype).reshape(shape + window.shape[2:])
+def _levelling(mean: Floats, names: Sequence[str], horizontal: bool | tuple[str, str]) -> Floats:
+    """The (2, 2) rotation whose columns are the directions, on the mean shape, of a crop's rows and columns."""
+    if horizontal is False:
+        return np.eye(2)
+    right = np.zeros(2) if horizontal is True else mean[names.index(horizontal[1])] - mean[names.index(horizontal[0])]
+    if not np.linalg.norm(right) > 0:
+        points = mean[np.isfinite(mean[:, 0])]
+        points = points - points.mean(axis=0)
+        right = np.linalg.svd(points, full_matrices=False)[2][0]
+        # The first landmark goes to the left, so that every export of these objects lies the same way.
+        right = -right if points[0] @ right > 0 else right
+    down, across = right / np.linalg.norm(right)
+    return np.array([[across, down], [-down, across]])

@@ -1,156 +1,204 @@
 """The exports as a folder of tables and pictures."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-import numpy as np
-
-from ..arrays import Floats
-from ..errors import LabelsError
-from ..io.atomic import replacing
-from ..io.image_names import PathLike, absolute, name_in
+from ..errors import GaborPartsError, LabelsError
+from ..io.image_names import PathLike, absolute
 from ..io.images import Plane
-from ..io.tables import as_number, as_text, write_table
-from ..labels import Instance, Labels, Scale, Source
+from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress, silent
-from . import lengths
-from .crops import cut_out, write_crop
-from .superimposition import Procrustes, procrustes
-
-TABLES = ("coordinates.csv", "measurements.csv", "procrustes.csv", "crops.csv")
-_KEY = ("image", "frame", "instance")
-_Keys = dict[Instance, list[str]]
-_Rows = Iterator[list[str]]
+from ..rulers import read_scales
+from ..specimens import Absence, holds_object, with_lacking, with_specimens
+from ..specimens.columns import check_columns, some_of
+from ..tracking import name_tracks
+from . import object_tables, summaries
+from .components import shape_space
+from .configurations import in_square_pixels, with_semilandmarks
+from .crops import views
+from .folder import PICTURE_FOLDERS, TABLES, ExportFolder
+from .measures import Measures, measure
+from .notes import export_notes
+from .picture_files import write_crops, write_label_images
+from .pictures import Loader, Pictures, mean_intensities
+from .regions import check_width
+from .roster import Roster, Rows
+from .scales import object_scales, with_rulers_read, with_scales
+from .superimposition import procrustes
 
 
 def export(
     labels: Labels,
     folder: PathLike,
     *,
+    lacking: Mapping[ImageRef, Absence] | None = None,
     distances: Sequence[tuple[str, str]] = (),
+    angles: Sequence[tuple[str, str, str]] = (),
+    heading: tuple[str, str] | None = None,
     scale: float | None = None,
     unit: str = "",
+    scale_table: PathLike | Mapping[ImageRef, Scale] | None = None,
+    read_rulers: bool = True,
+    specimens: PathLike | None = None,
+    key: str | None = None,
+    pattern: str | None = None,
+    group_by: str | Sequence[str] = (),
+    intensity: bool = False,
     crops: bool = False,
+    horizontal: bool = False,
+    label_images: bool = False,
+    width: float | None = None,
     plane: Plane = None,
+    load: Loader | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[str]:
-    """Write `coordinates.csv`, `measurements.csv` and `procrustes.csv` into a folder.
+    """Write tables of coordinates, measurements, shapes and counts into a folder, in place of an earlier export.
 
     Parameters
     ----------
     labels : Labels
     folder : path
+    lacking : mapping of ImageRef to Absence, optional
+        The images that gave no object, and why, as from `specimens.read_lacking`. Each keeps a row.
     distances : sequence of (str, str)
         Pairs of landmarks to measure between, besides those that the skeleton links.
+    angles : sequence of (str, str, str)
+        Angles to measure at the middle landmark, besides the joints of the skeleton.
+    heading : (str, str), optional
+        Give the direction from the first landmark to the second.
     scale : float, optional
-        The real length of a pixel in every image. By default the labels' own scales are used or, if they have
+        The real width of a pixel in every image. By default the labels' own scales are used or, if they have
         none at all, the pixel sizes that the image files state, in micrometres.
     unit : str
-        The unit of `scale`, and of those of the labels' scales that name none, as in TPS.
+        The unit of `scale`, and of the scales that name none, as in TPS.
+    scale_table : path or mapping of ImageRef to Scale, optional
+        Scales of single images, which go before all others.
+    read_rulers : bool
+        Whether pictures with no scale get that of their ruler, if those with a scale show one.
+    specimens, key, pattern : optional
+        A table of the specimens' own data, its column of image names or IDs, and a pattern of fields in the
+        images' names, as in `specimens.with_specimens`.
+    group_by : str or sequence of str
+        The columns by which `groups.csv` counts and takes medians.
+    intensity : bool
+        Whether to give the mean of every channel within each object.
     crops : bool
         Whether also to write `aligned_crops` as TIFF files in `crops/`, listed in `crops.csv`.
+    horizontal : bool
+        Write the crops with `heading` pointing right, or else with the long axis level.
+    label_images : bool
+        Whether also to write a `label_image` of each picture in `objects/`.
+    width : float, optional
+        Of a slender object in pixels, for `intensity` and `label_images`.
     plane : int or "max", optional
-        The focal plane to crop.
+        The focal plane to crop and measure.
+    load : callable, optional
+        Gives the pixels of an `ImageRef`, in place of its file.
     overwrite : bool
-        Whether to replace an earlier export.
+        Whether to replace files that no export wrote, or that were changed since.
     progress : callable, optional
 
     Returns
     -------
     list of str
-        What is left blank or was changed, and why.
+        Which specimens are lacking, and what is left blank or was changed, and why.
     """
-    folder = absolute(folder)
-    if not labels.instances or not (labels.landmarks or crops):
-        raise LabelsError("There are no landmarks to measure. Of bare boxes, only crops can be exported.")
-    if not overwrite and (taken := [path for name in (*TABLES, "crops/*") for path in folder.glob(name)]):
-        raise LabelsError(f"{taken[0]} exists. Choose another folder, or allow it with --overwrite.")
-    if crops and any(image.path.parent == folder / "crops" for image in labels.by_image()):
-        raise LabelsError(f"{folder / 'crops'} holds labelled images. Choose another folder.")
-    scales = lengths.object_scales(labels, scale=scale, unit=unit)
-    links = dict.fromkeys([*map(tuple, distances), *labels.landmarks.skeleton])
-    measures = {f"{one}_to_{other}": lengths.distances(labels, one, other) for one, other in links}
+    target = ExportFolder(absolute(folder))
+    groups = [group_by] if isinstance(group_by, str) else list(group_by)
+    labels = with_lacking(name_tracks(labels), lacking or {})
+    _check_inputs(labels, target, specimens, None if isinstance(scale_table, Mapping) else scale_table)
+    check_width(width)
+    labels, notes = with_specimens(labels, table=specimens, key=key, pattern=pattern)
+    check_columns(labels, groups)
+    labels = with_scales(labels, object_scales(labels, scale=scale, unit=unit, table=_scale_table(scale_table, labels)))
+    if read_rulers:
+        labels, on_rulers = with_rulers_read(labels, load, progress)
+        notes += on_rulers
 
-    keys = {one: _key(one, folder) for one in labels.instances}
-    tables = {"crops.csv": _crops(labels, keys, scales, folder, plane, progress)} if crops else {}
+    roster = Roster(labels, lacking or {}, target.path)
+    measures = measure(labels, distances, angles, heading)
+    crop_views = views(labels, horizontal=horizontal and (heading or True)) if crops or horizontal else None
+    flat = with_semilandmarks(labels)
     fitted = procrustes(labels)
-    if labels.landmarks:
-        tables["coordinates.csv"] = _coordinates(labels, keys, scales)
-        tables["measurements.csv"] = _measurements(labels, keys, measures, scales)
-        tables["procrustes.csv"] = _procrustes(labels, keys, fitted)
+    space = shape_space(labels)
+    with Pictures(plane, load) as pictures:
+        if intensity:
+            means = mean_intensities(labels, pictures, width, progress)
+            measures = replace(measures, others={**measures.others, **{f"mean_{at}": means[at] for at in means}})
+        tables = _summary_tables(roster, measures, groups)
+        if flat.landmarks.names:
+            tables["coordinates.csv"] = object_tables.coordinates(roster, flat)
+            tables["procrustes.csv"] = object_tables.aligned_shapes(roster, flat.landmarks.names, fitted)
+        if len(space.shares):
+            tables["shape_space.csv"] = object_tables.scores(roster, space)
+        has_curves = any(one.traces for one in labels.instances)
+        extras = {
+            ("measurements.csv",): True,
+            ("sliders.csv", "semilandmarks.tps"): has_curves,
+            ("crops.csv", "crops"): crop_views is not None,
+            ("objects",): label_images,
+        }
+        wanted = [*tables, *(name for names, is_wanted in extras.items() if is_wanted for name in names)]
+        notes += target.clear(wanted, overwrite=overwrite)
+
+        if crop_views is not None:
+            tables["crops.csv"] = write_crops(roster, crop_views, pictures, target, progress)
+        links = write_label_images(roster, width, pictures, target, progress) if label_images else {}
+        tables["measurements.csv"] = object_tables.measurements(roster, measures, links)
+    if has_curves:
+        tables["sliders.csv"] = object_tables.slider_rows(labels.landmarks)
+        notes += _write_tps(labels, target)
     for name, rows in tables.items():
-        with replacing(folder / name, make_folder=True) as scratch:
-            write_table(scratch, rows)
-    return list(_notes(labels, scales, fitted)) if labels.landmarks else []
+        target.write_table(name, rows)
+    if pictures.errors:
+        notes.append(f"images whose pixels cannot be read: {some_of([at.path.name for at in pictures.errors])}")
+    return [*export_notes(roster, measures, fitted, space), *notes]
 
 
-def _key(instance: Instance, folder: Path) -> list[str]:
-    return [name_in(folder, instance.image.path), as_number(instance.image.frame), as_text(instance.name)]
+def check_not_replaced(path: PathLike, folder: PathLike) -> None:
+    """Raise if an export into `folder` would take the place of a file that it reads."""
+    if absolute(path).resolve() in ((absolute(folder) / name).resolve() for name in TABLES):
+        raise LabelsError(f"The export would replace its input, {path}. Choose another folder.")
 
 
-def _both_units(pixels: Iterable[float], scale: Scale | None) -> list[str]:
-    """Pixels and real lengths get separate columns, so that no column ever mixes the two."""
-    pixels = list(pixels)
-    real = [value * (scale.per_pixel if scale else math.nan) for value in pixels]
-    return [*map(as_number, pixels + real), as_text(scale.unit) if scale else ""]
+def _check_inputs(labels: Labels, target: ExportFolder, *tables: PathLike | None) -> None:
+    if not labels.instances:
+        raise LabelsError("There are no objects to measure.")
+    for table in filter(None, tables):
+        check_not_replaced(table, target.path)
+    folders = {one.image.path.parent for one in labels.instances}
+    for name in PICTURE_FOLDERS:
+        if target.path / name in folders:
+            raise LabelsError(f"{target.path / name} holds labelled images. Choose another folder.")
 
 
-def _coordinates(labels: Labels, keys: _Keys, scales: list[Scale | None]) -> _Rows:
-    yield [*_KEY, "landmark", "x_px", "y_px", "x_real", "y_real", "unit", "source", "confidence"]
-    for instance, scale in zip(labels.instances, scales, strict=True):
-        for index, (y, x) in enumerate(instance.seen_points.tolist()):
-            confidence = None if instance.confidence is None else instance.confidence[index]
-            origin = ["", ""] if math.isnan(x) else [instance.sources[index].value, as_number(confidence)]
-            yield [*keys[instance], as_text(labels.landmarks.names[index]), *_both_units((x, y), scale), *origin]
+def _scale_table(given: PathLike | Mapping[ImageRef, Scale] | None, labels: Labels) -> Mapping[ImageRef, Scale] | None:
+    if given is None or isinstance(given, Mapping):
+        return given
+    paths = {one.image.path for one in labels.instances}
+    table = read_scales(given, among=paths)
+    if paths.isdisjoint(image.path for image in table):
+        raise LabelsError(f"{given} has no scale for any of the images, such as {labels.instances[0].image.path}.")
+    return table
 
 
-def _measurements(labels: Labels, keys: _Keys, distances: dict[str, Floats], scales: list[Scale | None]) -> _Rows:
-    measures = {"centroid_size": lengths.centroid_sizes(labels)} | distances
-    headings = [as_text(name + suffix) for suffix in ("_px", "_real") for name in measures]
-    yield [*_KEY, *headings, "unit", "score", *(f"points_{kind}" for kind in (*Source, "missing"))]
-    values = np.column_stack(list(measures.values())).tolist()
-    for instance, pixels, scale in zip(labels.instances, values, scales, strict=True):
-        unseen = np.isnan(instance.seen_points[:, 0])
-        counts = Counter(source for source, gone in zip(instance.sources, unseen, strict=True) if not gone)
-        tally = [*(counts[source] for source in Source), unseen.sum()]
-        yield [*keys[instance], *_both_units(pixels, scale), as_number(instance.score), *map(str, tally)]
+def _summary_tables(roster: Roster, measures: Measures, groups: list[str]) -> dict[str, Rows]:
+    tables = {"images.csv": summaries.by_image(roster, measures)}
+    if wells := summaries.well_columns(roster.labels):
+        tables["wells.csv"] = summaries.by_columns(roster, measures, wells)
+    if groups:
+        tables["groups.csv"] = summaries.by_columns(roster, measures, groups)
+    if tracks := summaries.tracks(roster):
+        tables["tracks.csv"] = summaries.by_track(roster, tracks)
+    return tables
 
 
-def _procrustes(labels: Labels, keys: _Keys, fitted: Procrustes) -> _Rows:
-    yield [*_KEY, "mirrored", *(as_text(f"{name}_{axis}") for name in labels.landmarks.names for axis in "xy")]
-    for instance, points, mirrored in zip(labels.instances, fitted.points, fitted.mirrored, strict=True):
-        yield [*keys[instance], str(int(mirrored)), *map(as_number, points[:, ::-1].ravel().tolist())]
-
-
-def _crops(
-    labels: Labels, keys: _Keys, scales: list[Scale | None], folder: Path, plane: Plane, progress: Progress
-) -> _Rows:
-    """Write the pictures, and yield the table that lists them."""
-    yield [*_KEY, "crop", "pixel_px", "pixel_real", "unit"]
-    (folder / "crops").mkdir(exist_ok=True)
-    # Left there, those of an earlier export would pass for more objects.
-    for earlier in (folder / "crops.csv", *folder.glob(f"crops/{'[0-9]' * 6}_*.tif")):
-        earlier.unlink(missing_ok=True)
-    scale_of = dict(zip(labels.instances, scales, strict=True))
-    for number, crop in enumerate(cut_out(labels, plane), 1):
-        stem = re.sub(r"[^\w.-]", "_", crop.instance.image.path.stem)[:50]
-        name, scale = f"crops/{number:06}_{stem}.tif", scale_of[crop.instance]
-        write_crop(folder / name, crop, scale and replace(scale, per_pixel=scale.per_pixel * crop.step))
-        progress("Cutting out objects", number, len(labels.instances))
-        yield [*keys[crop.instance], name, *_both_units([crop.step], scale)]
-
-
-def _notes(labels: Labels, scales: list[Scale | None], fitted: Procrustes) -> Iterator[str]:
-    if unscaled := scales.count(None):
-        yield f"objects with no scale have lengths only in pixels ({unscaled:,})"
-    if len(units := {scale.unit for scale in scales if scale}) > 1:
-        yield f"real lengths are in more than one unit: {', '.join(map(repr, sorted(units)))}"
-    if partial := int(np.isnan(lengths.centroid_sizes(labels)).sum()):
-        yield f"objects with a missing or inferred point have no centroid size ({partial:,})"
-    if mirrored := int(fitted.mirrored.sum()):
-        yield f"mirror images of the rest are reflected, and marked in procrustes.csv ({mirrored:,})"
+def _write_tps(labels: Labels, target: ExportFolder) -> list[str]:
+    """The points that `sliders.csv` counts. TPS needs each image's height, which the tables can do without."""
+    objects = replace(labels, instances=tuple(filter(holds_object, labels.instances)))
+    try:
+        target.write_labels("semilandmarks.tps", with_semilandmarks(in_square_pixels(objects)))
+    except GaborPartsError as error:
+        return [f"semilandmarks.tps is left out: {error.cause}"]
+    return []

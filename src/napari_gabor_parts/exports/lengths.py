@@ -1,24 +1,17 @@
-"""Sizes and distances in pixels, and the scales that make them real lengths."""
+"""Sizes, distances, lengths along curves and areas, in pixels."""
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import LabelsError, SettingsError
-from ..io.images import header_if_any
-from ..labels import Labels, Scale
-
-
-def seen_points(labels: Labels) -> Floats:
-    """(N, L, 2) row and column in pixels; NaN where a point is missing or inferred."""
-    points = np.array([instance.seen_points for instance in labels.instances], dtype=float)
-    return points.reshape(len(labels.instances), len(labels.landmarks), 2)
+from ..curves import anchored, length_of, signed_area
+from ..labels import Curve, Instance, Labels, Landmarks
+from .configurations import comparable, points_named, seen_points, with_semilandmarks
 
 
 def centroid_sizes(labels: Labels) -> Floats:
-    """The root of the summed squared distances of each object's landmarks from their mean.
+    """The root of the summed squared distances of each object's landmarks and semilandmarks from their mean.
 
     Parameters
     ----------
@@ -27,10 +20,15 @@ def centroid_sizes(labels: Labels) -> Floats:
     Returns
     -------
     (N,) array
-        In pixels. NaN for an object that lacks a landmark, whose size could not be compared with the others'.
+        In pixels. NaN for an object that lacks a point of its class, whose size could not be compared with others'.
     """
-    points = seen_points(labels)
-    return np.linalg.norm(points - points.mean(axis=1, keepdims=True), axis=(1, 2))
+    flat = with_semilandmarks(labels)
+    points = seen_points(flat)
+    sizes = np.full(len(points), np.nan)
+    for rows, columns in comparable(flat):
+        own = points[np.ix_(rows, columns)]
+        sizes[rows] = np.linalg.norm(own - own.mean(axis=1, keepdims=True), axis=(1, 2))
+    return sizes
 
 
 def distances(labels: Labels, one: str, other: str) -> Floats:
@@ -47,23 +45,47 @@ def distances(labels: Labels, one: str, other: str) -> Floats:
     (N,) array
         In pixels. NaN where either is missing.
     """
-    names = labels.landmarks.names
-    for name in (one, other):
-        if name not in names:
-            raise LabelsError(f"There is no landmark '{name}'. The landmarks are {', '.join(names)}.")
+    start, end = points_named(labels, one, other)
+    return np.linalg.norm(end - start, axis=1)
+
+
+def extents(labels: Labels, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Floats, int]]:
+    """The name of each length or area that applies, its (N,) values in pixels, and its power of the unit."""
+    landmarks = labels.landmarks
+    if landmarks.names or landmarks.curves:
+        yield "centroid_size", centroid_sizes(labels), 1
+    for one, other in dict.fromkeys([*pairs, *landmarks.skeleton]):
+        yield f"{one}_to_{other}", distances(labels, one, other), 1
+    if landmarks.skeleton:
+        yield "skeleton_length", _skeleton_lengths(labels), 1
+    for curve in landmarks.curves:
+        lines = [traced_line(one, curve, landmarks) for one in labels.instances]
+        along = np.array([np.nan if line is None else length_of(line, curve.closed) for line in lines])
+        yield f"{curve.name}_{'perimeter' if curve.closed else 'length'}", along, 1
+        if curve.closed:
+            yield f"{curve.name}_area", np.abs([np.nan if line is None else signed_area(line) for line in lines]), 2
+    boxes = [None if one.placed or one.traces else one.box for one in labels.instances]
+    if any(box is not None for box in boxes):
+        heights, widths = np.transpose([(np.nan, np.nan) if box is None else box[1] - box[0] + 1 for box in boxes])
+        yield "box_width", widths, 1
+        yield "box_height", heights, 1
+
+
+def traced_line(instance: Instance, curve: Curve, landmarks: Landmarks) -> Floats | None:
+    """An object's whole trace of a curve, from landmark to landmark, if it has one."""
+    trace = instance.traces.get(curve.name)
+    if trace is None or len(trace.points) < 2:
+        return None
+    return anchored(trace.points, curve, landmarks, instance.points)
+
+
+def _skeleton_lengths(labels: Labels) -> Floats:
+    """The sum of the lines between the landmarks of each object's class; NaN if it lacks one of them."""
     points = seen_points(labels)
-    return np.linalg.norm(points[:, names.index(one)] - points[:, names.index(other)], axis=1)
-
-
-def object_scales(labels: Labels, *, scale: float | None = None, unit: str = "") -> list[Scale | None]:
-    """The real length of a pixel for each object, or None where it is not known. Options as in `export`."""
-    if scale is not None:
-        if not 0 < scale < np.inf:
-            raise SettingsError(f"The scale must be above 0, not {scale}.")
-        return [Scale(scale, unit)] * len(labels.instances)
-    own = [labels.scale_of(instance) for instance in labels.instances]
-    if any(own):
-        return [one and replace(one, unit=one.unit or unit) for one in own]
-    header = cache(header_if_any)
-    headers = (header(instance.image.path) for instance in labels.instances)
-    return [Scale(info.pixel_size, "um") if info and info.pixel_size else None for info in headers]
+    links = np.array(labels.landmarks.links)
+    each = np.linalg.norm(points[:, links[:, 0]] - points[:, links[:, 1]], axis=2)
+    totals = np.full(len(points), np.nan)
+    for rows, columns in comparable(labels):
+        if (own := np.isin(links, columns).all(axis=1)).any():
+            totals[rows] = each[rows][:, own].sum(axis=1)
+    return totals

@@ -55,7 +55,7 @@ def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[floa
     """
     rows, cols = np.indices(image.shape)
     step = period * cmath.exp(-1j * angle)
-    places: Complexes = (cols - centre[1] + 1j * (rows - centre[0])) / step
+    places = np.asarray(cols - centre[1] + 1j * (rows - centre[0])) / step
     half_length, half_width = _CARDS[kind]
     on_card = (abs(places.real) < half_length) & (abs(places.imag) < half_width)
     # Scattered, since a regular grid of samples would round the marks of a level card to its own pitch.

@@ -1,0 +1,97 @@
+"""The pixels behind the objects, for the exports that need them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Pixels, Sliceable, finite_mean
+from ..errors import ImageError
+from ..io.images import ImageFile, Plane, open_image
+from ..labels import ImageRef, Instance, Labels
+from ..progress import Progress
+from ..specimens import holds_object
+from .regions import region
+
+Loader = Callable[[ImageRef], Pixels]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One image with all its channels. A slide is read only where it is sliced."""
+
+    pixels: Sliceable
+    channel_names: Sequence[str] = ()
+
+
+class Pictures(ExitStack):
+    """Opens one file at a time, and keeps the last picture, since objects come image by image.
+
+    Attributes
+    ----------
+    errors : dict of ImageRef to ImageError
+        Of the images that `each` passed over.
+    """
+
+    def __init__(self, plane: Plane = None, load: Loader | None = None) -> None:
+        super().__init__()
+        self._plane = plane
+        self._load = load
+        self._file: ImageFile | None = None
+        self._last: dict[tuple[ImageRef, int | None], Picture] = {}
+        self.errors: dict[ImageRef, ImageError] = {}
+
+    def of(self, instance: Instance) -> Picture:
+        """An object's picture, in the focal plane that it was found in. It can be read until the next is asked for."""
+        stated = instance.columns.get("plane", "")
+        place = (instance.image, int(stated) if stated.isdecimal() else None)
+        if place not in self._last:
+            self._last.clear()
+            self._last[place] = self._read(*place)
+        return self._last[place]
+
+    def each(
+        self, labels: Labels, indices: Sequence[int], stage: str, progress: Progress
+    ) -> Iterator[tuple[int, Picture]]:
+        """Those of the objects at `indices` whose pictures can be read, with them. It is an error if none can."""
+        ranked = sorted(
+            indices, key=lambda at: (labels.instances[at].image.path, labels.instances[at].image.frame or 0)
+        )
+        images = [labels.instances[at].image for at in ranked]
+        for done, (at, image) in enumerate(zip(ranked, images, strict=True)):
+            progress(stage, done, len(ranked))
+            try:
+                if image not in self.errors:
+                    yield at, self.of(labels.instances[at])
+            except ImageError as error:
+                self.errors[image] = error
+        if images and all(image in self.errors for image in images):
+            raise self.errors[images[0]]
+
+    def _read(self, image: ImageRef, plane: int | None) -> Picture:
+        if self._load is not None:
+            return Picture(self._load(image))
+        if self._file is None or self._file.path != image.path:
+            self._file = None
+            self.close()
+            self._file = self.enter_context(open_image(image.path, plane=self._plane))
+        number = image.frame or 0
+        is_stack = plane is not None and self._file.depth(number) > 1
+        frame = self._file.focal_plane(number, plane or 0) if is_stack else self._file.frame(number)
+        return Picture(frame.levels[0], self._file.stacks[0].channel_names)
+
+
+def mean_intensities(labels: Labels, pictures: Pictures, width: float | None, progress: Progress) -> dict[str, Floats]:
+    """(N,) the mean stored value within each object, by the name or number of the channel."""
+    means: dict[str, Floats] = defaultdict(lambda: np.full(len(labels.instances), np.nan))
+    objects = [at for at, one in enumerate(labels.instances) if holds_object(one)]
+    for at, picture in pictures.each(labels, objects, "Measuring intensities", progress):
+        window, mask = region(labels.instances[at], labels.landmarks, picture.pixels.shape, width)
+        if mask.any():
+            values = finite_mean(np.atleast_3d(picture.pixels[window])[mask].astype(float), axis=0)
+            is_named = len(set(filter(None, picture.channel_names))) == len(picture.channel_names) == len(values)
+            for name, value in zip(picture.channel_names if is_named else range(len(values)), values, strict=True):
+                means[str(name)][at] = value
+    return dict(means)

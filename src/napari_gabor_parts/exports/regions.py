@@ -1,0 +1,125 @@
+"""The pixels that belong to an object."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+
+from ..arrays import Flags, Floats, Integers
+from ..curves import distances_to, length_of
+from ..errors import LabelsError, SettingsError
+from ..labels import Instance, Landmarks
+from .lengths import traced_line
+
+MAX_PIXELS = 200_000_000
+"""In one crop, region or label image."""
+_WIDTH_OF_LENGTH = 0.05
+# A band this wide has no gaps at any angle.
+_NARROWEST = 1.5
+
+Window = tuple[slice, slice]
+
+
+def label_image(
+    landmarks: Landmarks, instances: Sequence[Instance], shape: tuple[int, ...], *, width: float | None = None
+) -> Integers:
+    """Paint the objects of one picture, as for a Labels layer.
+
+    An object is what its outlines enclose. Without one, it is a band along its midline if its skeleton is one
+    chain or it is only open curves, and otherwise the convex hull of its points. A bare box is filled.
+
+    Parameters
+    ----------
+    landmarks : Landmarks
+    instances : sequence of Instance
+    shape : (int, int)
+        Rows and columns of the picture.
+    width : float, optional
+        Of the band, in pixels; by default a twentieth of its length. It makes a band of any skeleton.
+
+    Returns
+    -------
+    (rows, cols) array
+        0 for the background, and from 1 up for the `instances` in order. Where two overlap, the smaller shows.
+    """
+    check_size("label image", shape)
+    labelled = np.zeros(shape[:2], np.uint16 if len(instances) < 2**16 else np.uint32)
+    regions = {number: region(one, landmarks, shape, width) for number, one in enumerate(instances, 1)}
+    for number in sorted(regions, key=lambda number: -regions[number][1].sum()):
+        window, mask = regions[number]
+        labelled[window][mask] = number
+    return labelled
+
+
+def region(
+    instance: Instance, landmarks: Landmarks, shape: tuple[int, ...], width: float | None = None
+) -> tuple[Window, Flags]:
+    """A window of the picture, and which of its pixels are the object's, as in `label_image`."""
+    from matplotlib.path import Path as Polygon  # slow to load
+
+    check_width(width)
+    polygons, lines = _figure(instance, landmarks, as_band=width is not None)
+    if not polygons and not lines:
+        return (slice(0), slice(0)), np.zeros((0, 0), bool)
+    reach = max(width or _WIDTH_OF_LENGTH * sum(map(length_of, lines)), _NARROWEST) / 2
+    window = _around(np.concatenate([*polygons, *lines]), reach, shape)
+    mask = np.zeros([side.stop - side.start for side in window], bool)
+    check_size("region", mask.shape)
+    corner = np.array([side.start for side in window])
+    for polygon in polygons:
+        mask |= Polygon(polygon - corner).contains_points(np.indices(mask.shape).reshape(2, -1).T).reshape(mask.shape)
+    for segment in (np.array(pair) - corner for line in lines for pair in pairwise(line)):
+        part = _around(segment, reach, mask.shape)
+        mask[part] |= (distances_to(np.mgrid[part].reshape(2, -1).T, segment) <= reach).reshape(mask[part].shape)
+    return window, mask
+
+
+def check_width(width: float | None) -> None:
+    """Raise unless `width` can be that of a band."""
+    if width is not None and not 0 < width < math.inf:
+        raise SettingsError(f"The width must be above 0, not {width}.")
+
+
+def check_size(what: str, shape: tuple[int, ...]) -> None:
+    """Raise if a picture of this shape is too large to make."""
+    if math.prod(shape[:2]) > MAX_PIXELS:
+        raise LabelsError(f"A {what} of {shape[1]} x {shape[0]} is past the limit of {MAX_PIXELS:,} pixels.")
+
+
+def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple[list[Floats], list[Floats]]:
+    """The polygons to fill, and the lines to widen."""
+    traced = [
+        (curve, line) for curve in landmarks.curves if (line := traced_line(instance, curve, landmarks)) is not None
+    ]
+    if outlines := [line for curve, line in traced if curve.closed]:
+        return outlines, []
+    lines = [line for _, line in traced]
+    placed = instance.placed
+    if not placed and not lines:
+        if instance.box is None:
+            return [], []
+        (top, left), (bottom, right) = instance.box.round() + np.array([[-0.5], [0.5]])
+        return [np.array([(top, left), (top, right), (bottom, right), (bottom, left)])], []
+
+    links = [link for link in landmarks.links if set(link) <= set(placed)]
+    bones = [instance.points[link] for link in links]
+    degrees = Counter(end for link in links for end in link)
+    is_chain = not lines and len(links) == len(placed) - 1 == len(degrees) - 1 and max(degrees.values()) <= 2
+    is_one_curve = len(lines) == 1 and {landmarks.names[at] for at in placed} <= {traced[0][0].start, traced[0][0].end}
+    if is_chain or is_one_curve or (as_band and (lines or bones)):
+        return [], [*lines, *bones]
+    points = np.concatenate([instance.points[placed], *lines])
+    with suppress(QhullError):
+        return [points[ConvexHull(points).vertices]], []
+    # The points lie on one line.
+    return [], [points[np.lexsort(points.T)[[0, -1]]]]
+
+
+def _around(points: Floats, margin: float, shape: tuple[int, ...]) -> Window:
+    top, left = np.clip(np.floor(points.min(axis=0) - margin), 0, shape[:2]).astype(int).tolist()
+    bottom, right = np.clip(np.ceil(points.max(axis=0) + margin) + 1, 0, shape[:2]).astype(int).tolist()
+    return slice(top, bottom), slice(left, right)

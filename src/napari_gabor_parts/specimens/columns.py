@@ -1,0 +1,106 @@
+"""Giving objects and images the user's own data, from a table or from their names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ..errors import LabelsError
+from ..io.formats.source import column_key
+from ..io.image_names import PathLike, absolute
+from ..io.images import place_in_plate
+from ..labels import ImageRef, Instance, Labels, Landmarks
+from .names import NamePattern
+from .status import with_lacking
+from .table import join
+
+_MOST_NAMED = 5
+
+
+def with_specimens(
+    labels: Labels, *, table: PathLike | None = None, key: str | None = None, pattern: str | None = None
+) -> tuple[Labels, list[str]]:
+    """Add columns to every object, from the names of its folders and file and then from a table.
+
+    A field of an OME-Zarr plate always gets the columns plate, well and field.
+
+    Parameters
+    ----------
+    labels : Labels
+    table : path, optional
+        A CSV with a row for each image, ID or well. Its values replace those that an object has already.
+    key : str, optional
+        The table's column of image names or IDs. By default, the one that matches.
+    pattern : str, optional
+        For the end of each image's path, such as ``{species}/{ID}_*``.
+
+    Returns
+    -------
+    labels : Labels
+    notes : list of str
+        On the images and rows that were not matched, and the values that were replaced.
+    """
+    instances = list(labels.instances)
+    notes = []
+    places = {path: place_in_plate(path) for path in {one.image.path for one in instances}}
+    wells = {at: place._asdict() for at, one in enumerate(instances) if (place := places[one.image.path])}
+    _add(instances, {at: own for at, own in wells.items() if not column_value(instances[at], "well")}, "the plate")
+    if pattern and instances:
+        named = NamePattern(pattern)
+        fields = {path: named.fields(path) for path in {one.image.path: None for one in instances}}
+        if not any(fields.values()):
+            raise LabelsError(f"The pattern {pattern} matches no image, such as {instances[0].image.path}.")
+        if others := [path.name for path, found in fields.items() if not found]:
+            notes.append(f"images that the pattern does not match: {some_of(others)}")
+        notes += _add(instances, {at: fields[one.image.path] for at, one in enumerate(instances)}, "their names")
+    if table is not None and instances:
+        path = absolute(table)
+        joined = join(instances, path, key)
+        if others := [one.image.path.name for at, one in enumerate(instances) if at not in joined.columns]:
+            notes.append(f"specimens with no row in {path.name}: {some_of(others)}")
+        if joined.unused:
+            notes.append(f"rows of {path.name} whose '{joined.key}' matches no specimen: {some_of(joined.unused)}")
+        notes += _add(instances, joined.columns, path.name)
+    return replace(labels, instances=tuple(instances)), notes
+
+
+def image_columns(
+    images: Iterable[ImageRef], *, table: PathLike | None = None, key: str | None = None, pattern: str | None = None
+) -> tuple[dict[ImageRef, Mapping[str, str]], list[str]]:
+    """`with_specimens` for images that need have no object yet: each one's columns, and the notes."""
+    marks = with_lacking(Labels(Landmarks(())), images)
+    joined, notes = with_specimens(marks, table=table, key=key, pattern=pattern)
+    return {one.image: one.columns for one in joined.instances}, notes
+
+
+def column_value(instance: Instance, heading: str) -> str:
+    """An object's value under a heading in any letter case, or "". The heading "class" gives its class."""
+    if heading in instance.columns:
+        return instance.columns[heading]
+    key = column_key(heading)
+    own = (value for name, value in instance.columns.items() if column_key(name) == key)
+    return next(own, instance.class_name if key == "class" else "")
+
+
+def check_columns(labels: Labels, headings: Iterable[str]) -> None:
+    """Raise unless some object has each of these columns."""
+    known = (*(["class"] if labels.classes else []), *labels.column_names)
+    for heading in headings:
+        if column_key(heading) not in map(column_key, known):
+            raise LabelsError(f"There is no column '{heading}' to group by. There are: {', '.join(known) or 'none'}.")
+
+
+def some_of(names: Sequence[str]) -> str:
+    """The first few names, and how many there are."""
+    return f"{', '.join(names[:_MOST_NAMED])}{', ...' if len(names) > _MOST_NAMED else ''} ({len(names):,})"
+
+
+def _add(instances: list[Instance], columns: Mapping[int, Mapping[str, str]], origin: str) -> list[str]:
+    """A heading that the objects have already, in any letter case, keeps its spelling."""
+    spelling = {column_key(name): name for name in {name for one in instances for name in one.columns}}
+    changed = []
+    for at, added in columns.items():
+        own = instances[at].columns
+        added = {spelling.get(column_key(name), name): value for name, value in added.items()}
+        changed += [name for name, value in added.items() if own.get(name, value) not in ("", value)]
+        instances[at] = replace(instances[at], columns={**own, **added})
+    names = ", ".join(dict.fromkeys(changed))
+    return [f"values of {names} are replaced by those from {origin} ({len(changed):,})"] if changed else []

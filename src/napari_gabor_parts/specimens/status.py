@@ -1,0 +1,93 @@
+"""Whether an image gave a specimen, and who placed its points."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from enum import StrEnum
+
+import numpy as np
+
+from ..arrays import finite_mean
+from ..io.formats.source import LabelFile
+from ..io.image_names import PathLike, absolute, find_images
+from ..labels import ImageRef, Instance, Labels, Source
+
+
+class Absence(StrEnum):
+    """Why an image has no object."""
+
+    NOTHING_FOUND = "nothing found"
+    REJECTED = "rejected"
+    """A person rejected what was found, or marked the image as empty."""
+    UNREADABLE = "unreadable"
+    NOT_SEARCHED = "not searched"
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the image counts as holding no object, and not as unknown."""
+        return self in (Absence.NOTHING_FOUND, Absence.REJECTED)
+
+
+_STATUSES = {"none": Absence.NOTHING_FOUND, "failed": Absence.UNREADABLE}
+
+
+def holds_object(instance: Instance) -> bool:
+    """False for the mark on an image that has no object."""
+    return bool(instance.placed or instance.traces) or instance.box is not None
+
+
+def with_lacking(labels: Labels, images: Iterable[ImageRef]) -> Labels:
+    """The labels, with a mark that holds no object for each of these images that they do not mention."""
+    mentioned = {(one.image.path, one.image.frame or 0) for one in labels.instances}
+    points = np.full((len(labels.landmarks), 2), np.nan)
+    sources = (Source.HAND,) * len(points)
+    marks = (Instance(at, "", points, sources) for at in images if (at.path, at.frame or 0) not in mentioned)
+    return replace(labels, instances=(*labels.instances, *marks))
+
+
+def read_lacking(path: PathLike, *, images: PathLike | None = None) -> dict[ImageRef, Absence]:
+    """The images in which a search found nothing, or which it could not read.
+
+    Parameters
+    ----------
+    path : path
+        The ``.objects.csv`` that the search wrote beside its results.
+    images : path, optional
+        The folder of the images, if they have moved.
+
+    Returns
+    -------
+    dict of ImageRef to Absence
+    """
+    file = LabelFile(absolute(path))
+    with file.blamed():
+        rows = [
+            (row["image"], file.whole_number(row["frame"]) if "frame" in row else None, _STATUSES[row["status"]])
+            for row in file.records(lambda keys: {"image", "status"} <= set(keys))
+            if row.get("status") in _STATUSES and "image" in row
+        ]
+        names = dict.fromkeys(name for name, _, _ in rows)
+        paths = find_images(names, file.path.parent, None if images is None else absolute(images))
+    return {ImageRef(paths[name], frame): absence for name, frame, absence in rows}
+
+
+def placed_by(instance: Instance) -> str:
+    """The `Source` that all of an object's points and traces share, or else "mixed".
+
+    A checked prediction in which some points were moved is "corrected".
+    """
+    sources = {instance.sources[at] for at in instance.placed} | {trace.source for trace in instance.traces.values()}
+    if not sources:
+        return (Source.HAND if instance.score is None else Source.PREDICTED).value
+    if sources == {Source.ACCEPTED, Source.CORRECTED}:
+        return Source.CORRECTED.value
+    return sources.pop().value if len(sources) == 1 else "mixed"
+
+
+def mean_confidence(instance: Instance) -> float:
+    """Over an object's predicted points and traces, or else its score; NaN if it has neither."""
+    parts = (instance.confidence, *(trace.confidence for trace in instance.traces.values()))
+    known = [part for part in parts if part is not None and np.isfinite(part).any()]
+    if known:
+        return float(finite_mean(np.concatenate(known)))
+    return math.nan if instance.score is None else instance.score

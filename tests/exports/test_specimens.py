@@ -1,0 +1,93 @@
+"""The user's own data, from tables and from names."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from label_examples import instance, labels_of
+
+from napari_gabor_parts.errors import GaborPartsError
+from napari_gabor_parts.labels import ImageRef
+from napari_gabor_parts.specimens import groups_of, image_columns, with_lacking, with_specimens
+
+
+def joined(folder, text, *objects, **options):
+    (folder / "table.csv").write_text(text, encoding="utf-8")
+    labels, notes = with_specimens(labels_of("a", *objects), table=folder / "table.csv", **options)
+    return [dict(one.columns) for one in labels.instances], notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,Sex\npics/007.png,f\npics/008.png,m\n",
+        "My wings\n\nSex;Photo\nf;007.PNG\nm;008.PNG\n;\n",
+        '"",Sex\n008,m\n007,f\n',
+        "image\tSex\nD:\\old\\pics\\007.png\tf\nD:\\old\\pics\\008.png\tm\n",
+        "image,Sex\n7,f\n8,m\n",
+    ],
+)
+def test_a_table_is_joined_by_image_name_however_it_is_saved(tmp_path, text):
+    objects = [instance(tmp_path / "pics" / name, [1, 2]) for name in ("007.png", "008.png")]
+    assert joined(tmp_path, text, *objects) == ([{"Sex": "f"}, {"Sex": "m"}], [])
+
+
+def test_a_table_is_joined_by_id_and_what_does_not_match_is_named(tmp_path):
+    objects = [instance(tmp_path / f"{name}.png", [1, 2], columns={"ID": name * 2, "sex": "?"}) for name in "abc"]
+    columns, notes = joined(tmp_path, "Sex,specimen\nf,AA\nm,bb\nm,zz\n", *objects)
+    assert [one["sex"] for one in columns] == ["f", "m", "?"]
+    assert [note.rpartition(": ")[2] for note in notes[:2]] == ["c.png (1)", "zz (1)"]
+    assert "values of sex are replaced" in notes[2]
+
+
+def test_objects_in_one_image_and_wells_of_two_plates_get_their_own_rows(tmp_path):
+    pair = [instance(tmp_path / "a.png", [1, 2], name) for name in "01"]
+    assert joined(tmp_path, "image,instance,sex\na,1,m\na,0,f\n", *pair)[0] == [{"sex": "f"}, {"sex": "m"}]
+    wells = [instance(tmp_path / plate / "B2.png", [1, 2]) for plate in "pq"]
+    columns, _ = joined(tmp_path, "plate,well,dose\nq,B2,5\np,B2,0\n", *wells, pattern="{plate}/{well}")
+    assert [one["dose"] for one in columns] == ["0", "5"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,sex\n1.png,f\n", "could be"),
+        ("image,sex\nday1/1.png,f\nday1/1,m\n", "line 3: 'day1/1' has two rows"),
+        ("image,sex\nday3/1.png,f\n", "no column holds"),
+        ("name,age\nx,2\ny,40\nz,41\n", "no column holds"),
+        ("sex\nf\n", "needs a column of image names"),
+    ],
+)
+def test_a_doubtful_table_is_refused(tmp_path, text, message):
+    objects = [instance(tmp_path / name, [1, 2]) for name in ("day1/1.png", "day2/1.png", "day2/2.png")]
+    with pytest.raises(GaborPartsError, match=message):
+        joined(tmp_path, text, *objects)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "fields"),
+    [
+        ("{species}/{ID}_*", "/x/A. cerana/12_left_2.JPG", {"species": "A. cerana", "ID": "12"}),
+        ("{plate}_{well}_s{field}", "/x/my_plate_B07_s2.ome.tif", {"plate": "my_plate", "well": "B07", "field": "2"}),
+        ("*_{dose}.png", "/x/a_0.5.png", {"dose": "0.5"}),
+        (r"(?P<row>[A-H])(?P<column>\d\d)\.", "/x/C11.tif", {"row": "C", "column": "11"}),
+    ],
+)
+def test_fields_come_from_the_names_of_folders_and_files(pattern, path, fields):
+    image = ImageRef(Path(path))
+    assert image_columns([image], pattern=pattern) == ({image: fields}, [])
+
+
+@pytest.mark.parametrize("pattern", ["species", "{a", "(?P<a>", "{a}-{b}"])
+def test_a_pattern_that_gives_nothing_is_refused(pattern):
+    with pytest.raises(GaborPartsError, match="attern"):
+        image_columns([ImageRef(Path("/x/a.png"))], pattern=pattern)
+
+
+def test_each_group_shows_what_it_lost(tmp_path):
+    found = [instance(tmp_path / "x" / f"{at}.png", [1, 2], confidence=np.array([at / 4])) for at in (1, 3)]
+    labels = with_lacking(labels_of("a", *found), [found[0].image, ImageRef(tmp_path / "y" / "1.png")])
+    labels, _ = with_specimens(labels, pattern="{species}/*")
+    np.testing.assert_equal(
+        groups_of(labels, "Species", {found[0].image: 2.0}), [("x", 2, 0, 2.0, 0.5), ("y", 0, 1, np.nan, np.nan)]
+    )
