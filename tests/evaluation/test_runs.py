@@ -43,3 +43,12 @@ def test_best_of_n_and_the_learning_curve(model, held_out, sample_labels, tmp_pa
     assert result.learning_curve[6].mean_error == pytest.approx(gp.evaluate(gp.train(training), held_out).mean_error)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(title in page for title in ("Best of N hypotheses", "Best of N candidates", "Training images"))
+
+
+def test_the_command_takes_a_zoom(cli, model_path, held_out, tmp_path):
+    image, points = draw_specimen(100, scale=0.3, shape=(120, 160))
+    tifffile.imwrite(path := tmp_path / "far.tif", image)
+    labels = replace(held_out, instances=(replace(held_out.instances[0], image=gp.ImageRef(path), points=points),))
+    gp.write_labels(labels, tmp_path / "far.csv")
+    run = cli("evaluate", model_path, tmp_path / "far.csv", "-o", tmp_path / "report.html", "--zoom", 0.3)
+    assert "Found: 1 (0 lost" in run.out

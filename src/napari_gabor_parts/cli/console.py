@@ -29,8 +29,8 @@ def warn(message: str) -> None:
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a column of names and, right-aligned, columns of figures."""
-    figures = (Column(heading, justify="right") for heading in headings[1:])
-    table = Table(Column(headings[0], overflow="fold"), *figures, box=None)
+    figures = (Column(Text(heading), justify="right") for heading in headings[1:])
+    table = Table(Column(Text(headings[0]), overflow="fold"), *figures, box=None)
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)

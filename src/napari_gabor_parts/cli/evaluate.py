@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..settings import MODEL_SUFFIX
-from .console import progress_bar, say, say_table
+from .console import progress_bar, say, say_table, warn
 from .image_options import ChannelOption, PlaneOption
 from .options import ImagesOption, YAxisOption
+from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import choose_reading, compile_once, open_labels
 
 _ModelOnly = partial(Option, rich_help_panel="With a model")
@@ -17,7 +18,9 @@ _ModelOnly = partial(Option, rich_help_panel="With a model")
 
 def evaluate(
     predictor: Annotated[Path, Argument(metavar="MODEL_OR_RESULTS", help="A model, or a file of its results.")],
-    labels: Annotated[Path, Argument(help="Labels of images that the model was not trained on.")],
+    labels: Annotated[
+        Path, Argument(help="Labels to compare with. Images that the model was trained on are left out.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The report to write.")] = Path("evaluation.html"),
     normalise: Annotated[
         tuple[str, str] | None,
@@ -26,12 +29,20 @@ def evaluate(
     empty: Annotated[Path | None, Option(metavar="DIR", help="Images that hold no object.")] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    specimens: SpecimensOption = None,
+    key: KeyOption = None,
+    pattern: PatternOption = None,
+    group_by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Give figures for each group. May be repeated.", rich_help_panel=PANEL),
+    ] = None,
     channel: ChannelOption = None,
     plane: PlaneOption = None,
     min_score: Annotated[
         float | None, _ModelOnly(help="As in `detect`; 0 gives the whole precision-recall curve.")
     ] = None,
     max_objects: Annotated[int | None, _ModelOnly(help="As in `detect`.")] = None,
+    zoom: Annotated[float | None, _ModelOnly(help="As in `detect`.")] = None,
     best_of: Annotated[
         int | None, _ModelOnly(metavar="N", help="Also measure the best of N hypotheses and of N part candidates.")
     ] = None,
@@ -43,16 +54,20 @@ def evaluate(
     from .. import evaluation
     from ..io.images import list_images, read_image
     from ..model import Model, load_model
+    from ..specimens import with_specimens
 
     read = partial(open_labels, images=images, y_axis=y_axis)
     is_model = predictor.suffix.lower() == MODEL_SUFFIX
     source = load_model(predictor) if is_model else read(predictor)
-    truth, examples = read(labels), read(training) if training else None
+    truth, notes = with_specimens(read(labels), table=specimens, key=key, pattern=pattern)
+    for note in notes:
+        warn(f"Note: {note}")
+    examples = read(training) if training else None
     reading = {"channel": channel, "plane": plane}
     if isinstance(source, Model):
         reading = choose_reading(source, channel, plane)
         compile_once()
-    settings: dict[str, Any] = {"min_score": min_score, "max_objects": max_objects}
+    settings: dict[str, Any] = {"min_score": min_score, "max_objects": max_objects, "zoom": zoom}
     with progress_bar() as progress:
         result = evaluation.evaluate(
             source,
@@ -60,12 +75,15 @@ def evaluate(
             report=output,
             normalise=normalise,
             empty=list_images(empty) if empty else (),
+            group_by=group_by or (),
             best_of=best_of,
             training=examples,
             load=partial(read_image, **reading),
             progress=progress,
             **{name: value for name, value in settings.items() if value is not None},
         )
-    if result.landmarks:
+    if result.all_errors_px.size:
         say_table(*result.landmark_table())
+    for column in result.groupings:
+        say_table(*result.group_table(column))
     say(f"{result.summary()}\nWrote {output}")

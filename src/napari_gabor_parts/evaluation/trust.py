@@ -1,0 +1,90 @@
+"""Whether shapes can be trusted for statistics: the variation that is kept, bias, and repeatability.
+
+Shapes are (N, P, 2) points, NaN where missing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Integers, finite_mean
+from ..exports.configurations import comparable, seen_points, with_semilandmarks
+from ..geometry import size_of
+from ..labels import Instance, Labels, Landmarks
+from ..shape.alignment import align_shapes
+
+COMPONENTS = 3
+"""Along how many principal components the variation is compared. Later ones are mostly clicking error."""
+# At size 1. Shapes that differ by less differ only by rounding.
+_NEGLIGIBLE = 1e-6
+
+
+class Agreement(NamedTuple):
+    """The same objects by hand and by model, after Procrustes alignment.
+
+    Attributes
+    ----------
+    kept : float
+        The slope of the model's scores on the hand's, along the hand's first principal components. It is 0 for a model
+        that always gives the mean shape, and clicking error holds it below 1.
+    bias : float
+        The distance between the two mean shapes, over the root-mean-square distance of hand shapes from theirs.
+    chance_bias : float
+        What `bias` would be for so few objects if the errors were random.
+    size_bias : float
+        The mean of the model's size over the hand's, less 1.
+    """
+
+    kept: float
+    bias: float
+    chance_bias: float
+    size_bias: float
+
+
+def configurations(landmarks: Landmarks, *sets: Sequence[Instance]) -> Floats:
+    """(sets, M, P, 2) the landmarks and semilandmarks of as many objects in each set, inferred ones included.
+
+    They are NaN outside the first set's most numerous kind of class.
+    """
+    objects = tuple(replace(one, inferred=None) for each in sets for one in each)
+    flat = with_semilandmarks(Labels(landmarks, objects))
+    points = seen_points(flat).reshape(len(sets), len(sets[0]), len(flat.landmarks), 2)
+    kinds = comparable(replace(flat, instances=flat.instances[: len(sets[0])]))
+    rows = max((rows for rows, _ in kinds), key=len, default=np.empty(0, int))
+    points[:, ~np.isin(np.arange(len(sets[0])), rows)] = np.nan
+    return points[:, :, np.isfinite(points).any(axis=(0, 1, 3))]
+
+
+def agreement(hand: Floats, model: Floats) -> Agreement | None:
+    """Compare two sets of shapes with the same points missing. None if the hand's do not vary."""
+    aligned = align_shapes(np.concatenate([hand, model])).reshape(2, len(hand), -1)
+    true, found = (np.nan_to_num(shapes - finite_mean(shapes, axis=0)) for shapes in aligned)
+    spread = np.sqrt((true**2).sum() / (len(hand) - 1))
+    if spread < _NEGLIGIBLE:
+        return None
+    axes = np.linalg.svd(true, full_matrices=False)[2][:COMPONENTS].T
+    kept = ((true @ axes) * (found @ axes)).sum() / ((true @ axes) ** 2).sum()
+    offset = np.linalg.norm(np.nan_to_num(finite_mean(aligned[1] - aligned[0], axis=0)))
+    by_chance = np.sqrt(((found - true) ** 2).sum() / (len(hand) - 1) / len(hand))
+    size_bias = np.mean(size_of(model) / size_of(hand)) - 1
+    return Agreement(float(kept), float(offset / spread), float(by_chance / spread), float(size_bias))
+
+
+def repeatability(shapes: Floats, specimens: Integers) -> float:
+    """The share of the variance in shape that lies between specimens, and not between digitisations of one.
+
+    This is the intraclass correlation of a one-way Procrustes ANOVA, in which `specimens` (N,) says which specimen
+    each shape is of. It is NaN without two specimens and a repeat.
+    """
+    _, groups, counts = np.unique(specimens, return_inverse=True, return_counts=True)
+    if not 1 < len(counts) < len(shapes):
+        return np.nan
+    aligned = align_shapes(shapes).reshape(len(shapes), -1)
+    means = np.array([finite_mean(aligned[groups == group], axis=0) for group in range(len(counts))])
+    within = np.nansum((aligned - means[groups]) ** 2) / (len(shapes) - len(counts))
+    between = np.nansum((means[groups] - finite_mean(aligned, axis=0)) ** 2) / (len(counts) - 1)
+    typical_count = (len(shapes) - (counts**2).sum() / len(shapes)) / (len(counts) - 1)
+    variance = max(between - within, 0) / typical_count
+    return float(variance / (variance + within)) if variance + within > _NEGLIGIBLE**2 else np.nan
