@@ -108,7 +108,7 @@ def test_any_format_can_be_written_and_written_again(model, folder, unseen, form
     )
     for _ in range(2):
         gp.detect_to_file(model, image, output, format=format)
-    (found,) = gp.read_labels(output, images=image, y_axis="up" if "wide" in format else None).instances
+    (found,) = gp.read_labels(output, images=image, y_axis="up").instances
     np.testing.assert_allclose(found.points, model.detect(unseen[0][0])[0].points, atol=0.51)
 
 

@@ -41,7 +41,7 @@ def test_hand_placed_labels_are_replaced_only_on_request(tmp_path, format):
     assert len(read_labels(path, y_axis="up").instances) == 1
 
 
-@pytest.mark.parametrize("format", sorted(WRITABLE.keys() - {"wide"}))
+@pytest.mark.parametrize("format", sorted(WRITABLE.keys() - {"wide", "morphoj"}))
 def test_predictions_may_be_replaced(tmp_path, format):
     write_labels(predictions(tmp_path), tmp_path / "out", format=format)
     write_labels(wings(tmp_path), tmp_path / "out", format=format)
@@ -97,7 +97,7 @@ def test_another_tools_labels_on_a_turned_photo_are_flagged(tmp_path):
         ("image,landmark,x,y".encode("utf-16"), {}, "not UTF-8"),
         (b"image,instance,landmark,x\n", {}, "line 1: the column 'y' is missing"),
         (b"image;landmark;x;y\na.png;a;1.234;56\n", {}, "'1.234' may be a decimal or thousands"),
-        (b"LM=0\n", {}, "no landmarks and no boxes"),
+        (b"LM=0\n", {}, "no landmarks, curves or boxes"),
         (b"LM=0\n", {"format": "nts"}, "'nts' is not a format"),
         (b"LM=0\n", {"y_axis": "left"}, "'up' or 'down', not 'left'"),
         (b"LM=0\n", {"images": "nowhere"}, "no such folder"),

@@ -7,36 +7,43 @@ import typer
 
 from ..errors import LabelsError
 from .console import say, warn
-from .options import ImagesOption, YAxisOption
+from .options import ImagesOption, SkipBadOption, YAxisOption
 from .steps import open_labels
 
 
 def convert(
-    labels: Annotated[Path, typer.Argument(help="A label file, or a folder of files that each label one image.")],
+    labels: Annotated[Path, typer.Argument(help="A label file, a folder of them, or a DeepLabCut project.")],
     output: Annotated[
         Path,
         typer.Option(
             "--output",
             "-o",
-            help="The file to write. Its ending picks the format: .csv, .wide.csv, .dlc.csv, .tps, "
+            help="The file to write. Its ending picks the format: .csv, .wide.csv, .dlc.csv, .slp (SLEAP), .tps, "
             ".json (COCO), .xml (dlib), .zip or .roi (ImageJ).",
         ),
     ],
     to: Annotated[
         str | None,
-        typer.Option(metavar="FORMAT", help="csv, wide, dlc, tps, tpsdig, coco, dlib or roi, whatever the ending."),
+        typer.Option(
+            metavar="FORMAT",
+            help="csv, wide, morphoj, dlc, sleap, tps, tpsdig, mlmorph, coco, dlib or roi, whatever the ending; "
+            "or stereomorph, which fills a folder.",
+        ),
     ] = None,
     from_: Annotated[
         str | None,
-        typer.Option("--from", metavar="FORMAT", help="A variant that content cannot tell: tps-curves or pts0."),
+        typer.Option(
+            "--from", metavar="FORMAT", help="A variant that content cannot tell: mlmorph, tps-curves or pts0."
+        ),
     ] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    skip_bad: SkipBadOption = False,
     checked_only: Annotated[
         bool, typer.Option("--checked-only", help="Leave out the predictions that nobody has checked.")
     ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the output even if it holds hand-placed labels.")
+        bool, typer.Option("--overwrite", help="Replace the output even if it may hold a person's work.")
     ] = False,
 ) -> None:
     """Convert labels or results to another format, and say what that format cannot hold."""
@@ -46,7 +53,7 @@ def convert(
     title = for_writing(output, to).title
     if output.exists() and labels.exists() and output.samefile(labels):
         raise LabelsError(f"{output} is the input. Choose another name for the output.")
-    read = open_labels(labels, images, y_axis, from_)
+    read = open_labels(labels, images, y_axis, from_, skip_bad=skip_bad)
     kept = read.checked_only() if checked_only else read
     if checked_only and not kept.instances:
         raise LabelsError(f"Nothing in {labels} has been checked, so --checked-only leaves nothing to write.")

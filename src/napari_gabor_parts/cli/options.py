@@ -12,3 +12,6 @@ ImagesOption = Annotated[
 YAxisOption = Annotated[
     Literal["up", "down"] | None, typer.Option("--y-axis", help="Which way y runs, for a labels file that cannot say.")
 ]
+SkipBadOption = Annotated[
+    bool, typer.Option("--skip-bad", help="Leave out a faulty record or file of the labels, and read the rest.")
+]

@@ -11,12 +11,17 @@ if TYPE_CHECKING:
 
 
 def open_labels(
-    path: Path, images: Path | None, y_axis: Literal["up", "down"] | None, format: str | None = None
+    path: Path,
+    images: Path | None,
+    y_axis: Literal["up", "down"] | None,
+    format: str | None = None,
+    *,
+    skip_bad: bool = False,
 ) -> "Labels":
     """Read labels, and report their counts and whatever was left out or assumed."""
     from ..io.label_files import import_labels
 
-    imported = import_labels(path, images=images, y_axis=y_axis, format=format)
+    imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
     say(f"Read {path} ({imported.labels})")
     for note in imported.notes:
         warn(f"Note: {note}")

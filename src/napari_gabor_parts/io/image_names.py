@@ -9,12 +9,16 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from ..errors import LabelsError
+from ..errors import LabelsError, Remedy
 from .images import walk_images
 
 PathLike = str | os.PathLike[str]
 
 MAX_IMAGES_SEARCHED = 1_000_000
+PICTURE_FOLDERS = frozenset(
+    ("image", "images", "img", "imgs", "jpegimages", "photo", "photos", "photographs", "pics", "pictures")
+)
+"""Names that people give to a folder of any pictures."""
 
 
 def absolute(path: PathLike) -> Path:
@@ -37,32 +41,56 @@ def name_in(folder: Path, image: Path) -> str:
 def find_images(
     names: Iterable[str], folder: Path, images: Path | None = None, *, search: bool = True
 ) -> dict[str, Path]:
-    """Find each named image under `images`, or else under the label file's `folder`.
+    """`ImageFinder.find_all`, for a label file in `folder`."""
+    return ImageFinder(folder, images, search=search).find_all(names)
 
-    A name is tried as a path, then (if `search`) by its last parts in any letter case. One that
-    matches nothing keeps the path that it states, so its labels survive until the image is back.
+
+class ImageFinder:
+    """Finds named images under `images`, or else under the label file's `folder`.
+
+    A name is tried as a path, then (if `search`) by its last parts in any letter case. It never matches a namesake
+    whose folders say that it shows something else.
     """
-    trees = [_Tree(root) for root in (images, folder) if root is not None]
-    found: dict[str, Path] = {}
-    moved: dict[str, Path] = {}
-    for name in names:
-        found[name] = _join(folder, name)
-        for tree in trees:
-            if is_image_path(stated := _join(tree.root, name)):
-                found[name] = stated
-                break
-            if search and (match := tree.search(name)):
-                moved[name] = match
-                break
 
-    owners = {path: name for name, path in found.items() if name not in moved}
-    for name, path in moved.items():
-        owner = owners.setdefault(path, name)
-        if _may_be_same(name, owner):
-            found[name] = path
-        elif owner in moved:
-            raise LabelsError(f"'{owner}' and '{name}' both match {path}. Put each in the folder that the file names.")
-    return found
+    def __init__(self, folder: Path, images: Path | None = None, *, search: bool = True) -> None:
+        self._folder = folder
+        self._trees = [_Tree(root) for root in (images, folder) if root is not None]
+        self._search = search
+
+    def find(self, name: str) -> Path | None:
+        """The image, if it is there."""
+        for tree in self._trees:
+            if is_image_path(stated := _join(tree.root, name)):
+                return stated
+            if self._search and (match := tree.search(name)):
+                return match
+        return None
+
+    def find_all(self, names: Iterable[str]) -> dict[str, Path]:
+        """Each name's image. One that is not found keeps the path that it states, so its labels survive."""
+        matches = {name: self.find(name) for name in names}
+        found = {name: _join(self._folder, name) for name in matches}
+        moved = {}
+        for name, match in matches.items():
+            if match and any(match == _join(tree.root, name) for tree in self._trees):
+                found[name] = match
+            elif match:
+                moved[name] = match
+
+        named_folders = {folder for name in matches for folder in _telling_folders(name)[-1:]} if moved else set()
+        owners = {path: name for name, path in found.items() if name not in moved}
+        for name, path in moved.items():
+            own = _telling_folders(name)
+            if own and folded(path.parent.name) in named_folders.difference(own):
+                continue  # The file itself knows that folder as the home of other images.
+            owner = owners.setdefault(path, name)
+            if _agree(own, _telling_folders(owner)):
+                found[name] = path
+            elif owner in moved:
+                raise LabelsError(
+                    f"'{owner}' and '{name}' both match {path}. Put each in the folder that the file names."
+                )
+        return found
 
 
 class _Tree:
@@ -77,9 +105,12 @@ class _Tree:
         # An image that has left its own folder is not the one of that name in the next folder.
         home = _join(self.root, name).parent
         is_here = home.is_relative_to(self.root) and os.path.isdir(home)  # noqa: PTH112
-        best = (self._subtrees.setdefault(home, _Tree(home)) if is_here else self)._closest(_parts(name))
+        closest = (self._subtrees.setdefault(home, _Tree(home)) if is_here else self)._closest(_parts(name))
+        best = list(islice((path for path in closest if may_show(name, path, self.root)), 2))
         if len(best) > 1:
-            raise LabelsError(f"'{name}' could be {best[0]} or {best[1]}. Say which folder with --images.")
+            raise LabelsError(
+                f"'{name}' could be {best[0]} or {best[1]}.", Remedy("images", "Say which folder with {}.")
+            )
         return best[0] if best else None
 
     def _closest(self, parts: tuple[str, ...]) -> list[Path]:
@@ -128,6 +159,30 @@ def _parts(name: str) -> tuple[str, ...]:
     return tuple(part for part in re.split(r"[/\\]", folded(name)) if part not in ("", ".", ".."))
 
 
-def _may_be_same(one: str, other: str) -> bool:
-    """Whether two names that end in the same file agree on its folders, as far as both give them."""
-    return all(a == b for a, b in zip(_parts(one)[-2::-1], _parts(other)[-2::-1], strict=False))
+def may_show(name: str, path: Path, root: Path) -> bool:
+    """Whether a namesake found under `root` can be the named image, to judge by the folders of both.
+
+    The folders below `root` must agree with the name's. `root` itself may have been renamed, but not from day1
+    to day2.
+    """
+    stated = _telling_folders(name)
+    if not _agree(stated, _telling_folders(path.relative_to(root).as_posix())):
+        return False
+    pairs = zip(reversed(stated), reversed(_telling_folders(path.as_posix())), strict=False)
+    difference = next((pair for pair in pairs if pair[0] != pair[1]), None)
+    return not (difference and differ_by_number(*difference))
+
+
+def differ_by_number(one: str, other: str) -> bool:
+    """Whether two names are of one numbered series, as day1 and day2 are."""
+    return one != other and re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)
+
+
+def _telling_folders(name: str) -> list[str]:
+    """The folders in a path, without those that say nothing of which pictures they hold."""
+    return [part for part in _parts(name)[:-1] if part not in PICTURE_FOLDERS and not part.endswith(":")]
+
+
+def _agree(folders: list[str], others: list[str]) -> bool:
+    """Whether two paths end in the same folders, as far as both give them."""
+    return all(one == other for one, other in zip(reversed(folders), reversed(others), strict=False))

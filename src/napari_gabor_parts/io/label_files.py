@@ -1,7 +1,9 @@
 """Reading and writing labels in any of the `formats`."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -10,14 +12,20 @@ from ..labels import Labels
 from ..settings import MODEL_SUFFIX
 from . import formats
 from .atomic import replacing
+from .formats.assembly import weed
 from .formats.capacity import fit
 from .formats.draft import Draft, YAxis
+from .formats.folders import read_folder
+from .formats.pictures import Pictures
 from .formats.placing import lay_on_images
 from .formats.source import LabelFile
 from .formats.target import Target
 from .image_names import PathLike, absolute
 from .images import SUFFIXES
 from .provenance import check_replaceable, sign, unsign
+
+_PROJECT_SUFFIXES = (".yaml", ".yml")
+_FAULTS_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -29,14 +37,19 @@ class Imported:
 
 
 def read_labels(
-    path: PathLike, *, images: PathLike | None = None, y_axis: YAxis | None = None, format: str | None = None
+    path: PathLike,
+    *,
+    images: PathLike | None = None,
+    y_axis: YAxis | None = None,
+    format: str | None = None,
+    skip_bad: bool = False,
 ) -> Labels:
-    """Read landmarks or boxes. Whatever is left out, assumed or not found is given as a warning.
+    """Read landmarks, curves or boxes. Whatever is left out, assumed or not found is given as a warning.
 
     Parameters
     ----------
     path : path
-        A label file, or a folder of files that each label one image.
+        A label file, a folder of them, or a DeepLabCut project.
     images : path, optional
         The folder of the images, if they are not beside the file or in its sub-folders. For a file that
         does not name its image, it may be the image itself.
@@ -44,13 +57,15 @@ def read_labels(
         Which way y runs, for a file that cannot say. A wide CSV needs it.
     format : str, optional
         A name from `formats.FORMATS`. By default the file's content tells.
+    skip_bad : bool
+        Whether to leave out a faulty record or file, with a warning, and read the rest.
 
     Returns
     -------
     Labels
         With points as (row, col) in pixels, whatever the file's convention.
     """
-    imported = import_labels(path, images=images, y_axis=y_axis, format=format)
+    imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
     for note in imported.notes:
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=2)
     return imported.labels
@@ -62,6 +77,7 @@ def import_labels(
     images: PathLike | None = None,
     y_axis: YAxis | None = None,
     format: str | None = None,
+    skip_bad: bool = False,
     search: bool = True,
 ) -> Imported:
     """`read_labels`, for an interface that shows the notes in its own way.
@@ -74,20 +90,31 @@ def import_labels(
         raise ImageError(f"{images}: there is no such folder of images.")
     if (suffix := path.suffix.lower()) in (MODEL_SUFFIX, *SUFFIXES):
         raise LabelsError(f"{path} {'is a model' if suffix == MODEL_SUFFIX else 'holds pictures'}, not labels.")
-    draft = Draft(y_axis)
+    if suffix in _PROJECT_SUFFIXES and path.is_file():  # the settings of DeepLabCut or YOLO stand for their folder
+        path = path.parent
+    pictures = Pictures(path if path.is_dir() else path.parent, absolute(images) if images else None, search=search)
+    draft = Draft(pictures, y_axis, skip_bad=skip_bad)
     if path.is_dir():
-        _read_folder(path, format, draft)
+        read_folder(path, format, draft)
     else:
-        _read_file(LabelFile(path), format, draft)
+        with (file := draft.open(path)).blamed():
+            formats.for_reading(file, format).read(file, draft)
+    draft.close()
+    weed(draft)
     with LabelFile(path).blamed():
-        if not (draft.entries or draft.names or draft.is_ours):
-            raise LabelsError("it holds no landmarks and no boxes.")
-        folder = path if path.is_dir() else path.parent
-        labels = lay_on_images(draft, folder, None if images is None else absolute(images), search=search)
-    if len(draft.classes) > 1:
-        draft.notes[f"objects of {len(draft.classes)} classes are read as one kind"] = 0
-    notes = (f"{note} ({count:,})" if count else note for note, count in draft.notes.items())
-    return Imported(labels, tuple(notes))
+        labels = lay_on_images(draft)
+        if not labels.instances and draft.skipped:
+            raise LabelsError(f"none of it can be read. {draft.skipped[0]}")
+        if not (labels.instances or draft.declared or draft.is_ours):
+            raise LabelsError("it holds no landmarks, curves or boxes.")
+    return Imported(labels, tuple(_notes(draft)))
+
+
+def _notes(draft: Draft) -> Iterator[str]:
+    yield from (f"left out: {fault}" for fault in draft.skipped[:_FAULTS_NAMED])
+    if more := draft.skipped[_FAULTS_NAMED:]:
+        yield f"other faulty parts are left out too ({len(more):,})"
+    yield from (f"{note} ({count:,})" if count else note for note, count in draft.notes.items())
 
 
 def write_labels(
@@ -114,22 +141,42 @@ def write_labels(
     path = absolute(path)
     _check_y_axis(y_axis)
     chosen = formats.for_writing(path, format)
-    assert chosen.write is not None
     if any(path == image.path for image in labels.by_image()):
         raise LabelsError(f"{path} is one of the labelled images. Choose another name.")
-    if not overwrite:
-        check_replaceable(path, Remedy("overwrite", "{} replaces it all the same."))
     record = sign if _can_be_made_again(labels) else unsign
-    try:
+    with _writing(path, chosen):
         labels, notes = fit(labels, chosen.holds)
-        with replacing(path, make_folder=True) as scratch:
-            chosen.write(labels, Target(scratch, y_axis, notes))
-        record(path)
+        files = _file_for_each_image(labels, path, chosen.suffixes[0]) if chosen.writes_folder else {path: labels}
+    if not overwrite:
+        for file in files:
+            check_replaceable(file, Remedy("overwrite", "{} replaces it all the same."))
+    assert chosen.write is not None
+    for file, content in files.items():
+        with _writing(file, chosen):
+            with replacing(file, make_folder=True) as scratch:
+                chosen.write(content, Target(scratch, y_axis, notes))
+            record(file)
+    return notes
+
+
+@contextmanager
+def _writing(path: Path, format: formats.Format) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:  # libraries also refuse a name that their format cannot spell
-        raise LabelsError(f"Cannot write {path} as {chosen.title}: {error}") from error
+        raise LabelsError(f"Cannot write {path} as {format.title}: {error}") from error
     except OSError as error:  # which would name the scratch file
         raise LabelsError(f"Cannot write {path}: {error.strerror or error}.") from error
-    return notes
+
+
+def _file_for_each_image(labels: Labels, folder: Path, suffix: str) -> dict[Path, Labels]:
+    files: dict[Path, Labels] = {}
+    for image, instances in labels.by_image().items():
+        file = folder / f"{image.path.stem}{suffix}"
+        if len(instances) > 1 or image.frame is not None or file in files:
+            raise LabelsError(f"{file.name} can hold only one object of one photograph, and {image} would add another.")
+        files[file] = replace(labels, instances=tuple(instances))
+    return files
 
 
 def _can_be_made_again(labels: Labels) -> bool:
@@ -140,24 +187,3 @@ def _can_be_made_again(labels: Labels) -> bool:
 def _check_y_axis(y_axis: str | None) -> None:
     if y_axis not in (None, *get_args(YAxis)):
         raise SettingsError(f"y_axis must be 'up' or 'down', not {y_axis!r}.")
-
-
-def _read_file(file: LabelFile, format: str | None, draft: Draft) -> None:
-    with file.blamed():
-        formats.for_reading(file, format).read(file, draft)
-
-
-def _read_folder(folder: Path, format: str | None, draft: Draft) -> None:
-    suffixes = tuple(suffix for one in formats.FORMATS.values() if one.one_image for suffix in one.suffixes)
-    others = []
-    for path in sorted(folder.iterdir()):
-        if path.name.casefold().endswith(suffixes) and not path.name.startswith(".") and path.is_file():
-            with (file := LabelFile(path)).blamed():
-                if (found := formats.recognise(file)) and found.one_image:
-                    (formats.for_reading(file, format) if format else found).read(file, draft)
-                else:
-                    others.append(path.name)
-    if others:
-        draft.notes[f"files that do not label one image are left out, such as {others[0]}"] = len(others)
-    if not draft.entries:
-        raise LabelsError(f"{folder} has no files that each label one image. Name the label file itself.")

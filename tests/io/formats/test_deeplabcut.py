@@ -80,3 +80,44 @@ def test_joined_files_must_agree_on_their_columns(tmp_path):
 def test_a_lost_heading_is_named(tmp_path):
     with pytest.raises(LabelsError, match="header rows named 'bodyparts' and 'coords'"):
         imported(tmp_path, "c.csv", "parts,nose,nose,tail,tail\ncoords,x,y,x,y\na.png,1,2,3,4\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "scorer", "coords", "source"),
+    [
+        ("CollectedData_me.csv", "me", "x,y,likelihood", Source.HAND),
+        ("found.csv", "net", "x,y,likelihood", Source.PREDICTED),
+        ("found.csv", "DLC_resnet50_finsJan1shuffle1_500", "x,y,note", Source.PREDICTED),
+        ("mine.csv", "me", "x,y,note", Source.HAND),
+    ],
+)
+def test_who_placed_a_point_follows_the_kind_of_file(tmp_path, name, scorer, coords, source):
+    text = f"scorer{f',{scorer}' * 3}\nbodyparts,a,a,a\ncoords,{coords}\na.png,1,2,0.9\n"
+    assert imported(tmp_path, name, text).labels.instances[0].sources == (source,)
+
+
+def test_a_film_keeps_its_animals_names_its_video_and_what_was_checked(tmp_path):
+    video = tmp_path / "clip.mp4"
+    video.touch()
+    found = instance(video, [1, 2], "male", Source.PREDICTED, frame=0, confidence=np.ones(1))
+    write_labels(labels_of("a", instance(video, [3, 4], "male", frame=2), found), tmp_path / "tracks.dlc.csv")
+    read = import_labels(tmp_path / "tracks.dlc.csv").labels.instances
+    assert [(one.image, one.name, *one.sources) for one in read] == [
+        (ImageRef(video, 0), "male", Source.PREDICTED),
+        (ImageRef(video, 2), "male", Source.HAND),
+    ]
+
+
+@pytest.mark.parametrize("given", [".", "labeled-data", "config.yaml"])
+def test_a_whole_project(tmp_path, given):
+    (tmp_path / "config.yaml").write_text("skeleton:\n- - a\n  - b\n")
+    images = [blank(tmp_path / "labeled-data" / video / "img.png") for video in ("v1", "v2")]
+    for image in images:
+        text = f"bodyparts,a,a,b,b\ncoords,x,y,x,y\nlabeled-data\\{image.parent.name}\\img.png,1,2,3,4\n"
+        image.with_name("CollectedData_me.csv").write_text(text)
+        image.with_name("CollectedData_me.h5").write_bytes(b"\x89HDF\r\n")
+    labels = import_labels(tmp_path / given).labels
+    assert [one.image.path for one in labels.instances] == images
+    assert labels.landmarks.skeleton == (("a", "b"),)
+    with pytest.raises(LabelsError, match=r"pickles.*Give CollectedData_me\.csv"):
+        import_labels(images[0].with_name("CollectedData_me.h5"))

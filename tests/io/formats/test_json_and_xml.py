@@ -65,7 +65,7 @@ def test_voc_counts_from_one(tmp_path):
     objects = f"<object><name>cat</name>{box}<part>{box}</part></object><object><name>dog</name>{box}</object>"
     read = imported(tmp_path, "a.xml", f"<annotation><filename>a.png</filename>{objects}</annotation>")
     assert [one.box.tolist() for one in read.labels.instances] == [[[1, 0], [19, 9]]] * 2
-    assert "objects of 2 classes are read as one kind" in read.notes
+    assert read.labels.classes == ("cat", "dog")
 
 
 def test_labelme_groups_make_objects(tmp_path):
@@ -75,11 +75,15 @@ def test_labelme_groups_make_objects(tmp_path):
         ("fish", "rectangle", [[9, 1], [0, 7]], 4),
         ("eye", "point", [[3, 4]], None),
         ("fin", "polygon", [[0, 0], [1, 1], [2, 0]], None),
+        ("pupil", "circle", [[0, 0], [1, 1]], None),
     )
     read = imported(tmp_path, "a.json", text)
-    assert_points(read.labels, [[[2, 1]], [[4, 3]]])
-    assert read.labels.instances[0].box.tolist() == [[1, 0], [7, 9]]
-    assert "shapes other than points and rectangles are left out (1)" in read.notes
+    assert_points(read.labels, [[[1.5, 0.5]], [[3.5, 2.5]]])
+    boxed, traced = read.labels.instances
+    assert boxed.box.tolist() == [[1, 0], [6, 8]]
+    assert traced.traces["fin"].points.tolist() == [[-0.5, -0.5], [0.5, 0.5], [-0.5, 1.5]]
+    assert (boxed.class_name, traced.class_name, read.labels.landmarks.curves[0].closed) == ("fish", "fish", True)
+    assert "shapes other than points, boxes, lines and outlines are left out (1)" in read.notes
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -90,7 +94,8 @@ def test_labelme_points_return_from_the_turned_picture_to_the_stored_one(tmp_pat
     picture.save(tmp_path / "a.png", exif=exif)
     with Image.open(tmp_path / "a.png") as stored:
         ((y, x),) = np.argwhere(np.asarray(ImageOps.exif_transpose(stored))).tolist()
-    assert_points(imported(tmp_path, "a.json", labelme("a.png", ("p", "point", [[x, y]], None))).labels, [[[2, 5]]])
+    text = labelme("a.png", ("p", "point", [[x + 0.5, y + 0.5]], None))
+    assert_points(imported(tmp_path, "a.json", text).labels, [[[2, 5]]])
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,7 @@ def test_labelme_points_return_from_the_turned_picture_to_the_stored_one(tmp_pat
         (coco(keypoints=[1, 2, 2]), r"annotations\.0: 3 numbers do not make 2 keypoints"),
         (coco(image_id=6), "no image has the id 6"),
         (coco()[:-9], "Invalid JSON.* line 1"),
-        ('{"annotations": ' + "[" * 10_000, "recursion limit"),
+        ('{"images": [], "annotations": ' + "[" * 10_000, "recursion limit"),
         ('[{"image_id": 1}]', "does not name its images"),
         ("<dataset>" + "<a>" * 10_000, "depth"),
         ("<dataset><images><image file='a'>\n<box top='high'/></image></images></dataset>", "line 2: 'high'"),

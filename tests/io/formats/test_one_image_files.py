@@ -7,7 +7,7 @@ import tifffile
 from label_examples import assert_points, blank, imported, wings
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.formats import imagej_roi
+from napari_gabor_parts.io.formats.imagej import rois as imagej_roi
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.labels import ImageRef
 
@@ -32,6 +32,8 @@ def roi(points, name, roitype=roifile.ROI_TYPE.POINT, **options):
             None,
         ),
         ("index,axis-0,axis-1\n0,2,1\n1,4,3.5\n", None),
+        ("1.0000\t2.0000\n3.5000\t4.0000\n", None),
+        ("# by Ann\n2\nx y\n1 2\n3,5 4\n", None),
     ],
 )
 def test_each_gives_the_same_pixels_on_the_image_of_its_name(tmp_path, text, format):
@@ -87,12 +89,13 @@ def test_results_in_real_lengths_are_not_taken_for_pixels(tmp_path):
 
 
 def test_a_table_with_other_headings_is_not_taken_for_one_object(tmp_path):
-    with pytest.raises(LabelsError, match="line 3: the column 'filename' names images"):
+    with pytest.raises(LabelsError, match="line 2: with the columns Filename it is not ImageJ"):
         imported(tmp_path, "a.csv", "Filename,Point,X,Y\na.JPG,eye,1,2\nb.JPG,eye,3,4\n")
 
 
 def test_multi_point_rois_are_objects(tmp_path):
-    image, _ = blank(tmp_path / "wing.png"), blank(tmp_path / "other.png")
+    image = tmp_path / "wing.tif"
+    tifffile.imwrite(image, np.zeros((5, 9, 9), np.uint8))
     rois = [roi([[1, 2], [3, 4.5]], "a", position=0), roi([[5, 6], [7, 8]], "b", position=2)]
     roifile.roiwrite(tmp_path / "wing_RoiSet.zip", rois)
     labels = import_labels(tmp_path / "wing_RoiSet.zip").labels
@@ -108,10 +111,63 @@ def test_lone_points_make_one_object(tmp_path, given, names):
     assert_points(labels, [[[2, 1], [4, 3]]])
 
 
-def test_areas_are_not_landmarks(tmp_path):
-    roi([[0, 0], [1, 5], [5, 1]], "a", roifile.ROI_TYPE.POLYGON).tofile(tmp_path / "a.roi")
-    with pytest.raises(LabelsError, match="no point selections"):
-        import_labels(tmp_path / "a.roi")
+def test_lines_and_outlines_join_the_nearest_object(tmp_path):
+    rois = [
+        roi([[1, 2], [3, 4]], "a"),
+        roi([[51, 52], [53, 54]], "b"),
+        roi([[50, 50], [51, 55], [55, 51]], "rim", roifile.ROI_TYPE.POLYGON),
+        roi([[0, 0], [4, 4]], "0002-0002", roifile.ROI_TYPE.POLYLINE),
+    ]
+    roifile.roiwrite(tmp_path / "RoiSet.zip", rois)
+    one, other = import_labels(tmp_path / "RoiSet.zip").labels.instances
+    assert one.traces["curve1"].points.tolist() == [[0, 0], [4, 4]]
+    assert other.traces["rim"].points[0].tolist() == [49.5, 49.5]
+
+
+@pytest.fixture
+def hyperstack(tmp_path):
+    """Four time points of three planes of two channels."""
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((4, 3, 2, 9, 9), np.uint8), imagej=True, metadata={"axes": "TZCYX"})
+    return tmp_path / "a.tif"
+
+
+@pytest.mark.parametrize("position", [{"position": 12}, {"position": 17}, {"c": 1, "z": 0, "t": 2}])
+def test_a_position_in_a_hyperstack_gives_its_time(tmp_path, hyperstack, position):
+    roi([[1, 2], [3, 4]], "a", **position).tofile(tmp_path / "a.roi")
+    labels = import_labels(tmp_path / "a.roi").labels
+    assert labels.instances[0].image == ImageRef(hyperstack, 2)
+    write_labels(labels, tmp_path / "b.roi")
+    assert roifile.roiread(tmp_path / "b.roi").position == 15  # the first channel of the middle plane
+
+
+@pytest.mark.parametrize(("columns", "places"), [("Slice", ("13", "14")), ("Ch,Slice,Frame", ("1,1,3", "2,2,3"))])
+def test_clicks_in_different_channels_are_one_object(tmp_path, hyperstack, columns, places):
+    labels = imported(tmp_path, "a.csv", f" ,X,Y,{columns}\n1,1,2,{places[0]}\n2,3,4,{places[1]}\n").labels
+    assert [one.image for one in labels.instances] == [ImageRef(hyperstack, 2)]
+
+
+def test_a_position_past_the_end_of_the_stack_is_refused(tmp_path, hyperstack):
+    with pytest.raises(LabelsError, match=r"frame 5 of a stack, but a\.tif has only 4"):
+        imported(tmp_path, "a.csv", " ,X,Y,Slice\n1,1,2,25\n")
+
+
+def test_the_counter_names_the_landmark(tmp_path):
+    rows = ["a.png,5,6,2", "a.png,1,2,0", "b.png,3,4,1", "b.png,1,2,0", "b.png,5,6,2"]
+    labels = imported(tmp_path, "Results.csv", "Label,X,Y,Counter\n" + "\n".join(rows) + "\n").labels
+    assert_points(labels, [[[2, 1], [np.nan, np.nan], [6, 5]], [[2, 1], [4, 3], [6, 5]]])
+
+
+@pytest.mark.parametrize("label", ["frames:{}", "frames:{}.png", "frames:0012-0010:{}"])
+def test_the_slices_of_a_sequence_are_its_pictures(tmp_path, label):
+    images = [ImageRef(blank(tmp_path / "frames" / f"{name}.png")) for name in "ab"]
+    text = f" ,Label,X,Y,Slice\n1,{label.format('a')},1,2,1\n2,{label.format('b')},3,4,2\n"
+    assert list(imported(tmp_path, "Results.csv", text).labels.by_image()) == images
+
+
+@pytest.mark.parametrize(("dpi", "row"), [(200, "0.1,0.05"), (200, "20,10"), (72, "20,10")])
+def test_results_on_a_scan_are_in_inches(tmp_path, dpi, row):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((40, 40), np.uint8), resolution=(dpi, dpi), resolutionunit="INCH")
+    assert_points(imported(tmp_path, "a.csv", f" ,X,Y\n1,{row}\n").labels, [[[10, 20]]])
 
 
 def test_a_roi_set_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):

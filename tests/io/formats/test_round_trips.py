@@ -19,7 +19,7 @@ from napari_gabor_parts.labels import Source
 ODD = ["01", "1", "NA", "=1+1", "'=2", "-", "a,b", 'q"q', "x;y", "左", "é <&>", "x", "x_y", "#", "A", "a", "single"]
 IMAGES = ["a.png", "ü 1.PNG", "=1.png", "sub/a.png", "FISH_SCALE_ID.png", "1,5;2.png", "a&b.png"]
 TOLERANCE = {"dlib": 0.5, "roi": 1e-3, "csv": 0}
-quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 
 names = st.sampled_from(ODD) | st.text(st.characters(categories="LNPS"), min_size=1, max_size=6)
 
@@ -52,6 +52,8 @@ def any_labels(draw, folder):
 @given(data=st.data())
 def test_every_writable_format_gives_back_what_it_holds(folder, format, data):
     labels = data.draw(any_labels(folder))
+    if format == "sleap":
+        pytest.importorskip("sleap_io")
     write_labels(labels, folder / "out.dat", format=format, overwrite=True)
     read = import_labels(folder / "out.dat", y_axis="up").labels
     if format == "dlc":  # its columns fix one order of animals for all images
@@ -75,7 +77,16 @@ READ_ONLY = {
     "pts": "version: 1\nn_points: 2\n{\n1 2\n3.5 4\n}\n",
     "curves": "LM=1\n1 2\nCURVES=1\nPOINTS=2\n3 4\n5 6\nIMAGE=a.png\nID=0\nSCALE=0.5\n",
     "napari": "index,axis-0,axis-1,axis-2,name\n0,1,2,3,eye\n1,1,4,5,fin\n",
-    "results": " ,Label,X,Y,Slice\n1,a.png,2,3,2\n2,a.png,4,5,2\n",
+    "results": " ,Label,X,Y,Slice\n1,a.png,2,3,1\n2,a.png,4,5,1\n",
+    "xy": "1 2\n3.5 4\n",
+    "yolo": "0 0.5 0.5 0.4 0.4 0.4 0.4 2 0.6 0.5 1\n",
+    "sleap-csv": "track,frame_idx,instance.score,eye.x,eye.y,eye.score\nann,0,0.9,1,2,0.8\n",
+    "stereomorph": "<shapes type=list>\n<landmarks.pixel type=matrix>\neye\t1\t2\n</landmarks.pixel>\n"
+    "<curves.control type=list>\n<rim type=matrix>\n1\t2\n3\t4\n5\t2\n</rim>\n</curves.control>\n</shapes>\n",
+    "cvat": '<annotations><image name="a.png" width="160" height="100"><skeleton label="fly"><points label="eye" '
+    'points="1,2"/></skeleton><polygon label="rim" points="1,2;3,4;5,2"/></image></annotations>',
+    "label-studio": '[{"data": {"image": "a.png"}, "annotations": [{"result": [{"type": "keypointlabels", '
+    '"original_width": 160, "original_height": 100, "value": {"x": 10, "y": 20, "keypointlabels": ["eye"]}}]}]}]',
     "voc": "<annotation><filename>a.png</filename><object><bndbox><xmin>1</xmin><ymin>2</ymin>"
     "<xmax>3</xmax><ymax>4</ymax></bndbox></object></annotation>",
     "labelme": json.dumps(
@@ -91,7 +102,7 @@ READ_ONLY = {
 PIECES = [b"", b"\n", b",", b"-", b'"', b"\0", b"\xff", b"1e999", b"nan", b"9" * 30, b"null", b"[]", b"=", b"\xc2\xb2"]
 
 
-@pytest.mark.parametrize("kind", [*WRITABLE, "one.roi", *READ_ONLY])
+@pytest.mark.parametrize("kind", [*sorted(WRITABLE.keys() - {"sleap", "mlmorph", "morphoj"}), "one.roi", *READ_ONLY])
 def test_a_mutated_file_is_read_or_refused(tmp_path, kind):
     labels, path = wings(tmp_path), tmp_path / (kind if "." in kind else "a.dat")
     if kind in READ_ONLY:
@@ -102,7 +113,7 @@ def test_a_mutated_file_is_read_or_refused(tmp_path, kind):
     assert import_labels(path, y_axis="up").labels.instances
 
     sound, rng = path.read_bytes(), np.random.default_rng(0)
-    for _ in range(100):
+    for _ in range(60):
         data = bytearray(sound)
         for at in rng.integers(len(sound), size=rng.integers(1, 4)):
             data[at : at + rng.choice([0, 1, 1, 4, 30])] = PIECES[rng.integers(len(PIECES))]

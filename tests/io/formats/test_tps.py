@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from label_examples import NAN, assert_points, blank, imported, instance, labels_of
 
-from napari_gabor_parts import write_labels
+from napari_gabor_parts import Curve, Landmarks, Trace, read_labels, write_labels
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.labels import ImageRef, Scale, Source
 
@@ -28,7 +29,7 @@ def test_y_runs_up_and_each_record_keeps_its_scale(tmp_path, image):
         (image, "7", Scale(0.5)),
         (image, "8", Scale(0.25)),
     ]
-    assert read.notes == ("records with no landmarks are left out (1)",)
+    assert read.notes == ("records with no points are left out, such as that of a.png (1)",)
 
 
 def test_repeats_of_one_specimen_stay_apart(tmp_path):
@@ -39,7 +40,7 @@ def test_repeats_of_one_specimen_stay_apart(tmp_path):
 def test_curves_are_landmarks_only_on_request(tmp_path):
     plain = imported(tmp_path, "a.tps", CURVED)
     assert_points(plain.labels, [[[98, 1]]])
-    assert "curves are left out" in plain.notes[0]
+    assert plain.labels.instances[0].traces["curve1"].points.tolist() == [[96, 3], [94, 5]]
     assert_points(imported(tmp_path, "a.tps", CURVED, format="tps-curves").labels, [[[98, 1], [96, 3], [94, 5]]])
 
 
@@ -62,9 +63,9 @@ def test_an_empty_scale_is_named(tmp_path):
         ("LM3=1\n1 2 3\n", "line 1: .*3-D"),
         ("lm=1\tname\n1 2 3\n", "line 2: .*3-D"),
         ("LM=1\n1 2\nID=a\nLM=2\n1 2\nID=a\n", "line 4: .*promises 2 points and gives 1"),
-        ("LM=1\n1 2\nID=a\nLM=2\n1 2\n3 4\nID=a\n", "line 4: .*2 landmarks where earlier objects have 1"),
+        ("LM=1\n1 2\nID=a\nLM=2\n1 2\n3 4\nID=a\n", "line 4: .*2 landmarks where others have 1"),
         ("LM=1\n1 2\nID=a\nSCALE=big\n", "line 4: 'big' is not a number"),
-        ("LM=1\n1 2\n", "neither IMAGE= nor ID="),
+        ("LM=1\n1 2\n" * 2, "neither IMAGE= nor ID="),
     ],
 )
 def test_refusals(tmp_path, text, message):
@@ -90,3 +91,49 @@ def test_scales_go_on_all_records_or_none_and_ids_differ(tmp_path, image):
 def test_a_name_with_scale_in_it_is_not_the_first_such_line(tmp_path):
     write_labels(labels_of("a", instance(blank(tmp_path / "FISH_SCALE.png"), [1, 2])), tmp_path / "a.tps")
     assert (tmp_path / "a.tps").read_text().splitlines()[2] == "SCALE=1"
+
+
+WHOLE = "LM=2\n1 2\n5 6\nCURVES=1\nPOINTS=3\n1 2\n3 9\n5 6\n"
+WHOLE += "OUTLINES=1\nPOINTS=4\n5 5\n50 5\n50 40\n5 40\nID=F-07\nIMAGE=a.png\n"
+
+
+def test_curves_and_outlines_come_in_and_go_out_whole(tmp_path):
+    labels = imported(tmp_path, "a.tps", WHOLE).labels
+    assert labels.landmarks.curves == (Curve("curve1", 3, False, "L01", "L02"), Curve("outline1", 4, True))
+    write_labels(labels, tmp_path / "b.csv")
+    for format, expected in ("tpsdig", WHOLE), ("tps", WHOLE.replace("OUTLINES=1\n", "").replace("S=1", "S=2")):
+        write_labels(read_labels(tmp_path / "b.csv"), tmp_path / format, format=format)
+        assert (tmp_path / format).read_text().partition("COMMENT")[0] == expected
+        assert read_labels(tmp_path / format).landmarks == labels.landmarks
+
+
+def test_every_record_gets_the_same_number_of_curve_points(tmp_path, image):
+    traced = instance(image, [], traces={"rim": Trace(np.array([[10.0, 0], [10, 8]]))})
+    other = instance(image, [], "1", traces={"spot": Trace(np.array([[0.0, 1], [2, 3]]))})
+    curves = Curve("rim", 3), Curve("spot", 2)
+    notes = write_labels(
+        replace(labels_of((), traced, other), landmarks=Landmarks((), curves=curves)), tmp_path / "a.tps"
+    )
+    assert notes[0].startswith("traces are resampled")
+    assert (tmp_path / "a.tps").read_text().startswith("LM=0\nCURVES=2\nPOINTS=3\n0 90\n4 90\n8 90\nPOINTS=2\nNA NA\n")
+    assert [list(one.traces) for one in read_labels(tmp_path / "a.tps").instances] == [["rim"], ["spot"]]
+
+
+def test_comments_and_variables_are_own_columns_in_any_code_page(tmp_path):
+    (tmp_path / "a.tps").write_bytes(b"LM=1\n1 2\nIMAGE=a.png\nID=07\nCOMMENT=5 \xb5m\nVARIABLES=sex=f, mass=1,5\n")
+    with pytest.warns(UserWarning, match="not UTF-8"):
+        (one,) = read_labels(tmp_path / "a.tps").instances
+    assert one.columns == {"ID": "07", "COMMENT": "5 \ufffdm", "sex": "f", "mass": "1,5"}
+
+
+def test_the_users_ids_are_kept_beside_those_that_are_made(tmp_path, image):
+    labels = labels_of("a", instance(image, [1, 2], columns={"ID": "1"}), instance(image, [3, 4], "1"))
+    write_labels(labels, tmp_path / "a.tps")
+    assert [one.columns["ID"] for one in read_labels(tmp_path / "a.tps").instances] == ["1", "a_1"]
+
+
+def test_stereomorphs_export_is_known_not_to_lie_on_the_pictures(tmp_path):
+    text = "LM=2\n10 13\n28 0\nID=a\n"
+    with pytest.raises(LabelsError, match="StereoMorph"):
+        imported(tmp_path, "in.tps", text)
+    assert_points(imported(tmp_path, "in.tps", text, y_axis="down").labels, [[[13, 10], [0, 28]]])

@@ -23,7 +23,7 @@ def test_layouts(tmp_path, text, names):
 
 def test_it_asks_which_way_y_runs(tmp_path):
     text = "id,X1,Y1,X2,Y2\na.png,1,2,9999,9999\n"
-    with pytest.raises(LabelsError, match="--y-axis"):
+    with pytest.raises(LabelsError, match="`y_axis`"):
         imported(tmp_path, "w.csv", text)
     assert_points(imported(tmp_path, "w.csv", text, y_axis="down").labels, [[[2, 1], [NAN, NAN]]])
 

@@ -4,12 +4,32 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 
 from ...errors import LabelsError
 from ...labels import Labels
-from . import coco, deeplabcut, dlib, imagej_results, imagej_roi, labelme, napari_points, native, pts, tps, voc, wide
+from . import (
+    coco,
+    cvat,
+    deeplabcut,
+    dlib,
+    label_studio,
+    labelme,
+    napari_points,
+    native,
+    pts,
+    sleap,
+    sleap_csv,
+    stereomorph,
+    tps,
+    voc,
+    wide,
+    xy,
+    yolo,
+)
 from .capacity import Holds
 from .draft import Draft
+from .imagej import results, rois
 from .source import LabelFile
 from .target import Target
 
@@ -30,6 +50,8 @@ class Format:
         What `write` keeps.
     one_image : bool
         Whether a file labels a single image, so that a folder of them makes a set of labels.
+    writes_folder : bool
+        Whether `write` takes the labels of one image, and is called for each to fill a folder.
     """
 
     title: str
@@ -39,49 +61,71 @@ class Format:
     write: Callable[[Labels, Target], None] | None = None
     holds: Holds = Holds.NOTHING
     one_image: bool = False
+    writes_folder: bool = False
 
 
 _NAMES = Holds.LANDMARK_NAMES | Holds.OBJECT_NAMES
 _WHO = Holds.WHO_PLACED_EACH_POINT
-_DLIB = _NAMES | _WHO | Holds.BOXES | Holds.SCORES
-_COCO = _DLIB | Holds.CONFIDENCES | Holds.INFERRED_POINTS | Holds.SKELETON
+_DETAILS = Holds.CLASSES | Holds.OWN_COLUMNS | Holds.SCALES | Holds.SCALE_UNITS | Holds.OBLONG_PIXELS
+_ROI = _NAMES | _WHO | _DETAILS
+_DLIB = _ROI | Holds.BOXES | Holds.SCORES
+_COCO = _DLIB | Holds.CONFIDENCES | Holds.INFERRED_POINTS | Holds.SKELETON | Holds.CURVES
 _DLC = _NAMES | Holds.CONFIDENCES | Holds.EMPTY_OBJECTS
-_TPS = Holds.OBJECT_NAMES | _WHO | Holds.SCALES
+_SLEAP = _NAMES | Holds.CLASSES | Holds.SCORES | Holds.CONFIDENCES | Holds.SKELETON | Holds.LEFT_RIGHT_PAIRS
+_STEREOMORPH = Holds.LANDMARK_NAMES | Holds.CURVES | Holds.SCALES | Holds.SCALE_UNITS
+_TPS = Holds.OBJECT_NAMES | _WHO | _DETAILS | Holds.CURVES
 
 FORMATS = {
-    "roi": Format(
-        "ImageJ ROIs",
-        (".zip", ".roi"),
-        imagej_roi.matches,
-        imagej_roi.read,
-        imagej_roi.write,
-        _NAMES | _WHO,
-        one_image=True,
-    ),
+    "roi": Format("ImageJ ROIs", (".zip", ".roi"), rois.matches, rois.read, rois.write, _ROI, one_image=True),
+    "sleap": Format("SLEAP", (".slp",), sleap.matches, sleap.read, sleap.write, _SLEAP),
     "labelme": Format("LabelMe", (".json",), labelme.matches, labelme.read, one_image=True),
+    "label-studio": Format("Label Studio", (".json",), label_studio.matches, label_studio.read),
     "coco": Format("COCO", (".json",), coco.matches, coco.read, coco.write, _COCO),
+    "stereomorph": Format(
+        "StereoMorph shapes",
+        (".txt",),
+        stereomorph.matches,
+        stereomorph.read,
+        stereomorph.write,
+        _STEREOMORPH,
+        one_image=True,
+        writes_folder=True,
+    ),
+    "cvat": Format("CVAT XML", (".xml",), cvat.matches, cvat.read),
     "dlib": Format("dlib XML", (".xml",), dlib.matches, dlib.read, dlib.write, _DLIB),
     "voc": Format("Pascal VOC", (".xml",), voc.matches, voc.read, one_image=True),
     "csv": Format("CSV", (".csv",), native.matches, native.read, native.write, ~Holds.NOTHING),
     "dlc": Format("DeepLabCut CSV", (".dlc.csv",), deeplabcut.matches, deeplabcut.read, deeplabcut.write, _DLC),
+    "sleap-csv": Format("SLEAP analysis CSV", (".csv",), sleap_csv.matches, sleap_csv.read),
     "tps": Format("TPS", (".tps",), tps.matches, tps.read, tps.write, _TPS),
-    "tpsdig": Format("TPS with -1 for missing points", (), None, tps.read, partial(tps.write, missing="-1"), _TPS),
-    "tps-curves": Format("TPS with curve points as landmarks", (), None, partial(tps.read, curves=True)),
+    "tpsdig": Format("TPS with -1 for missing points", (), None, tps.read, partial(tps.write, for_tpsdig=True), _TPS),
+    "mlmorph": Format(
+        "TPS on upright photographs", (), None, partial(tps.read, upright=True), partial(tps.write, upright=True), _TPS
+    ),
+    "tps-curves": Format("TPS with curve points as landmarks", (), None, partial(tps.read, curves_as_landmarks=True)),
     "pts": Format(".pts", (".pts",), pts.matches, pts.read, one_image=True),
     "pts0": Format(".pts counted from 0", (".pts",), None, partial(pts.read, origin=0), one_image=True),
     "napari": Format("napari Points CSV", (".csv",), napari_points.matches, napari_points.read, one_image=True),
-    "results": Format(
-        "ImageJ Results", (".csv", ".txt", ".xls"), imagej_results.matches, imagej_results.read, one_image=True
+    "results": Format("ImageJ Results", (".csv", ".txt", ".xls"), results.matches, results.read, one_image=True),
+    "yolo": Format("YOLO", (".txt",), yolo.matches, yolo.read, one_image=True),
+    "xy": Format("x and y as text", (".txt", ".csv", ".tsv", ".xy"), xy.matches, xy.read, one_image=True),
+    "wide": Format("wide CSV", (".wide.csv",), wide.matches, wide.read, wide.write, Holds.LANDMARK_NAMES | _DETAILS),
+    "morphoj": Format(
+        "wide CSV of coordinates alone", (), None, wide.read, partial(wide.write, bare=True), Holds.LANDMARK_NAMES
     ),
-    "wide": Format("wide CSV", (".wide.csv",), wide.matches, wide.read, wide.write, Holds.LANDMARK_NAMES),
 }
 """By name, in the order in which a file is tried against them."""
 
-WRITABLE = {name: one for name, one in FORMATS.items() if one.write}
+WRITABLE = {name: one for name, one in FORMATS.items() if one.write and not one.writes_folder}
+"""Those that are written as one file."""
 
 
 def recognise(file: LabelFile) -> Format | None:
     """The format that the file's content is in, if any."""
+    if file.binary_kind:
+        return next(
+            (FORMATS[name] for name, is_it in (("roi", rois.matches), ("sleap", sleap.matches)) if is_it(file)), None
+        )
     return next((one for one in FORMATS.values() if one.matches and one.matches(file)), None)
 
 
@@ -93,18 +137,27 @@ def for_reading(file: LabelFile, name: str | None) -> Format:
         raise LabelsError("it is empty.")
     if found := recognise(file):
         return found
-    next(file.lines(), None)  # if it is not even text, that is the cause to name
+    if file.binary_kind:
+        raise LabelsError(file.binary_kind)
+    next(file.lines(), None)  # If it is in another encoding, that is the cause to name.
     file.line = None
+    readable = ", ".join(name for name, one in FORMATS.items() if one.matches)
+    headings = next((row for row in file.head if sum(map(bool, row)) > 1), [])
+    seen = (
+        f"Its columns are {shorten(', '.join(headings), 80)}. "
+        if headings and not file.start.startswith((b"{", b"[", b"<"))
+        else ""
+    )
     raise LabelsError(
-        f"it is in none of the formats that can be read ({', '.join(FORMATS)}). "
-        "A CSV of labels has the columns image, instance, landmark, x and y."
+        f"it is in none of the formats that can be read ({readable}). {seen}"
+        "A CSV of labels has the columns image, instance, landmark, x and y, or a name and X1, Y1, X2, Y2 and so on."
     )
 
 
 def for_writing(path: Path, name: str | None = None) -> Format:
     """The format of this name, or else the one whose suffix matches most of the end of the file's name."""
     if name is not None:
-        return _named(name, WRITABLE, "written")
+        return _named(name, {key: one for key, one in FORMATS.items() if one.write}, "written")
     by_suffix = {suffix: one for one in WRITABLE.values() for suffix in one.suffixes}
     if fitting := [suffix for suffix in by_suffix if path.name.casefold().endswith(suffix)]:
         return by_suffix[max(fitting, key=len)]

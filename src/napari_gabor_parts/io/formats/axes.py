@@ -1,46 +1,111 @@
-"""Moving labels between other tools' axes and the stored pixels."""
+"""How other tools count pixels, and moving points between their axes and the stored pixels."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from ...arrays import Floats
 from ...errors import ImageError, LabelsError
 from ...labels import Instance, Labels
-from ..images import ImageInfo, header_if_any, image_info
+from ..images import ImageInfo
+from .headers import Headers
+
+Size = tuple[int, int]
+"""Rows and columns."""
 
 
-def flip_y(labels: Labels) -> Labels:
-    """From y up to y down, or back: each is the image's height less the other, as in ml-morph."""
+@dataclass(frozen=True)
+class Axes:
+    """What the numbers in a file mean.
+
+    Attributes
+    ----------
+    y_up : bool
+        Whether y counts up from the bottom of the picture.
+    from_corner : bool
+        Whether 0 is the edge of the first pixel, and not its centre. A box is then given by its edges.
+    unit : "pixel", "calibrated" or "share"
+        "calibrated" numbers are real lengths if the image states a pixel size. A "share" is of the picture's size.
+    upright : bool
+        Whether the tool shows a picture as its EXIF or rotation tag turns it.
+    sure : bool
+        Whether `upright` is known, so that the points need not bear it out.
+    on_pictures : bool
+        False if the user takes the numbers as they stand, whether or not they lie on the pictures.
+    size : (int, int), optional
+        The rows and columns that the file states for the picture.
+    """
+
+    y_up: bool = False
+    from_corner: bool = False
+    unit: Literal["pixel", "calibrated", "share"] = "pixel"
+    upright: bool = False
+    sure: bool = False
+    on_pictures: bool = True
+    size: Size | None = None
+
+    def stating(self, height: float | None, width: float | None) -> "Axes":
+        """The same axes on a picture of this size. Tools write 0, or nothing, where they do not know it."""
+        known = height and width and height >= 1 and width >= 1
+        return replace(self, size=(round(height or 0), round(width or 0)) if known else None)
+
+
+STORED = Axes(sure=True)
+"""Our own."""
+
+
+def shown_size(info: ImageInfo) -> Size:
+    """The size of the picture as its tag turns it."""
+    return info.shape[::-1] if info.orientation >= 5 else info.shape
+
+
+def as_shown(points: Floats, info: ImageInfo) -> Floats:
+    """From (row, col) in the stored pixels to the picture as its tag turns it."""
+    flipped = _flip(points, info)
+    return flipped[:, ::-1] if info.orientation >= 5 else flipped
+
+
+def as_stored(points: Floats, info: ImageInfo) -> Floats:
+    """The inverse of `as_shown`."""
+    return _flip(points[:, ::-1] if info.orientation >= 5 else points, info)
+
+
+def flip_y(points: Floats, height: int) -> Floats:
+    """From y up to y down, or back: each is the picture's height less the other, as in ml-morph."""
+    return points * (-1, 1) + (height, 0)
+
+
+def is_any_turned(labels: Labels, headers: Headers) -> bool:
+    """Whether a tag turns any of the pictures. A missing one counts as upright."""
+    return any(info and info.orientation > 1 for info in map(headers.if_any, labels.by_image()))
+
+
+def for_other_tool(labels: Labels, headers: Headers, *, upright: bool = False, y_up: bool = False) -> Labels:
+    """The labels in the axes of a tool that turns pictures by their tags, or counts y upwards, or both."""
+
+    def converted(instance: Instance) -> Instance:
+        info = headers.of(instance.image) if y_up else headers.if_any(instance.image)
+        if info and upright and info.orientation > 1:
+            instance = _moved(instance, lambda points: as_shown(points, info))
+        if info and y_up:
+            height = (shown_size(info) if upright else info.shape)[0]
+            instance = _moved(instance, lambda points: flip_y(points, height))
+        return instance
+
     try:
-        return _move(labels, lambda points, info: points * (-1, 1) + (info.shape[0], 0))
+        return replace(labels, instances=tuple(map(converted, labels.instances))) if upright or y_up else labels
     except ImageError as error:
         raise LabelsError(f"y runs up from the bottom of each image, so its height is needed. {error}") from error
 
 
-def undo_exif_turn(labels: Labels) -> Labels:
-    """From the picture as a photo viewer turns it to the stored pixels. A missing image counts as upright."""
-
-    def undo(points: Floats, info: ImageInfo) -> Floats:
-        if info.orientation >= 5:
-            points = points[:, ::-1]
-        flipped = info.orientation in (3, 4, 6, 7), info.orientation in (2, 3, 7, 8)
-        return np.where(flipped, np.subtract(info.shape, 1) - points, points)
-
-    return _move(labels, undo, header=lambda path: header_if_any(path) or ImageInfo((0, 0)))
+def _flip(points: Floats, info: ImageInfo) -> Floats:
+    flipped = info.orientation in (3, 4, 6, 7), info.orientation in (2, 3, 7, 8)
+    return np.where(flipped, np.subtract(info.shape, 1) - points, points)
 
 
-def _move(
-    labels: Labels, move: Callable[[Floats, ImageInfo], Floats], header: Callable[[Path], ImageInfo] = image_info
-) -> Labels:
-    header = cache(header)
-
-    def moved(instance: Instance) -> Instance:
-        info = header(instance.image.path)
-        box = None if instance.box is None else np.sort(move(instance.box, info), axis=0)
-        return replace(instance, points=move(instance.points, info), box=box)
-
-    return replace(labels, instances=tuple(map(moved, labels.instances)))
+def _moved(instance: Instance, move: Callable[[Floats], Floats]) -> Instance:
+    box = None if instance.box is None else np.sort(move(instance.box), axis=0)
+    traces = {name: replace(trace, points=move(trace.points)) for name, trace in instance.traces.items()}
+    return replace(instance, points=move(instance.points), box=box, traces=traces)

@@ -5,9 +5,12 @@ from enum import Flag, auto
 
 import numpy as np
 
+from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Instance, Labels, Source
 from .draft import numbered_names
+
+_MOST_LIKELY = 0.9999
 
 
 class Holds(Flag):
@@ -53,11 +56,18 @@ def fit(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
         notes.append(f"inferred points are written as missing ({inferred:,})")
         instances = tuple(replace(one, points=one.seen_points, inferred=None) for one in instances)
     if Holds.EMPTY_OBJECTS not in holds:
-        kept = tuple(one for one in instances if _has_content(one, holds))
-        if len(kept) < len(instances):
-            notes.append(f"objects with no points are left out ({len(instances) - len(kept):,})")
-        instances = kept
+        if empty := {one: None for one in instances if not _has_content(one, holds)}:
+            example = next(iter(empty)).image.path.name
+            notes.append(f"objects with no points are left out, such as on {example} ({len(empty):,})")
+        instances = tuple(one for one in instances if one not in empty)
     return replace(labels, instances=instances), notes
+
+
+def likelihoods(instance: Instance) -> Floats:
+    """(L,) one number for all that is known of each point: 1 only if it is checked, and 0 if it was not seen."""
+    confidence = np.nan if instance.confidence is None else np.minimum(instance.confidence, _MOST_LIKELY)
+    values = np.where(np.isnan(instance.checked_points[:, 0]), confidence, 1.0)
+    return np.where(np.isnan(instance.seen_points[:, 0]), 0, values)
 
 
 def _has_content(instance: Instance, holds: Holds) -> bool:

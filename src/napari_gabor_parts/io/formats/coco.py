@@ -3,94 +3,139 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from ...errors import LabelsError
-from ...labels import Instance, Labels, Source
-from ..images import header_if_any
-from .draft import Draft, Entry, numbered_names
+from ...labels import Curve, Instance, Labels, Source
+from .axes import Axes
+from .details import Details
+from .draft import Draft, numbered_names
+from .entry import Entry
 from .source import LabelFile
 from .target import Target, box_of
 
 _MISSING, _HIDDEN, _VISIBLE = 0, 1, 2
+_NO_CLASS = "object"
+_WRITTEN_BY_US = "Written by napari-gabor-parts"
 
 
 @dataclass
 class _Image:
     id: int | str
     file_name: str
+    height: float | None = None
+    width: float | None = None
 
 
 @dataclass
 class _Category:
     id: int | str
+    name: str = ""
     keypoints: list[str] = field(default_factory=list)
     skeleton: list[tuple[int, int]] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+
+
+@dataclass
+class _Trace:
+    points: list[tuple[float, float]]
+    source: Source = Source.HAND
+    scores: list[float] = field(default_factory=list)
 
 
 @dataclass
 class _Annotation:
     image_id: int | str
     category_id: int | str | None = None
-    keypoints: list[float] = field(default_factory=list)
+    keypoints: list[float | None] | list[list[float | None]] = field(default_factory=list)
     bbox: list[float] | None = None
     iscrowd: bool = False
     score: float | None = None
+    attributes: Any = None
     instance_name: str | None = None
     keypoint_sources: list[Source] | None = None
     keypoint_scores: list[float | None] | None = None
+    traces: dict[str, _Trace] = field(default_factory=dict)
+    details: Details | None = None
 
 
 @dataclass
 class _Dataset:
-    images: list[_Image]
+    images: list[_Image] | dict[str, str]
     annotations: list[_Annotation]
     categories: list[_Category] = field(default_factory=list)
 
 
 def matches(file: LabelFile) -> bool:
-    return file.start.startswith((b"{", b"[")) and ('"annotations"' in file.text or '"image_id"' in file.text)
+    """A broken file is still known by its first keys, so that its fault can be named."""
+    if file.start.startswith(b"["):
+        return '"image_id"' in file.text
+    keys = ('"images"', '"annotations"', '"file_name"', '"image_id"')
+    return file.start.startswith(b"{") and sum(key in file.text for key in keys) >= 2
 
 
 def read(file: LabelFile, draft: Draft) -> None:
     if file.start.startswith(b"["):
         raise LabelsError("it is a bare list of COCO results, which does not name its images.")
     dataset = file.json(_Dataset)
-    images = {str(image.id): image.file_name for image in dataset.images}
+    listed = dataset.images if isinstance(dataset.images, list) else starmap(_Image, dataset.images.items())
+    images = {str(image.id): image for image in listed}
     categories = {str(category.id): category for category in dataset.categories}
     used = {str(annotation.category_id) for annotation in dataset.annotations} or set(categories)
     for category in dataset.categories:
         if str(category.id) in used:
             _read_category(category, draft)
-    draft.classes |= used
+    axes = Axes(sure=_WRITTEN_BY_US.encode() in file.start)
+    # Some labelling tools give every object the full score.
+    if all(one.score == 1 and one.keypoint_sources is None for one in dataset.annotations):
+        for annotation in dataset.annotations:
+            annotation.score = None
 
     for number, annotation in enumerate(dataset.annotations):
-        try:
-            if str(annotation.image_id) not in images:
-                raise LabelsError(f"no image has the id {annotation.image_id}.")
-            if annotation.iscrowd:
-                draft.notes["crowd regions are left out"] += 1
-                continue
-            entry = draft.add(images[str(annotation.image_id)], annotation.instance_name)
-            entry.score = annotation.score
-            _read_box(annotation.bbox, entry, draft)
-            names = categories.get(str(annotation.category_id), _Category("")).keypoints
-            if annotation.keypoints:
-                _read_points(annotation, names or numbered_names(len(annotation.keypoints) // 3), entry, draft)
-        except LabelsError as error:
-            raise LabelsError(f"annotations.{number}: {error}") from error
+        with draft.record():
+            try:
+                if (image := images.get(str(annotation.image_id))) is None:
+                    raise LabelsError(f"no image has the id {annotation.image_id}.")
+                draft.axes = axes.stating(image.height, image.width)
+                category = categories.get(str(annotation.category_id), _Category(""))
+                _read_annotation(annotation, image.file_name, category, draft)
+            except LabelsError as error:
+                raise LabelsError(f"annotations.{number}: {error}") from error
+
+
+def _read_annotation(annotation: _Annotation, image: str, category: _Category, draft: Draft) -> None:
+    if annotation.iscrowd:
+        draft.notes["crowd regions are left out"] += 1
+        return
+    entry = draft.add(image, annotation.instance_name)
+    entry.score = annotation.score
+    entry.class_name = "" if category.name == _NO_CLASS else category.name
+    if isinstance(annotation.attributes, dict):  # CVAT's
+        entry.columns = {key: value for key, value in annotation.attributes.items() if value and isinstance(value, str)}
+    if annotation.details:
+        annotation.details.give_to(entry)
+    _read_box(annotation.bbox, entry, draft)
+    if annotation.keypoints:
+        _read_points(annotation, category.keypoints, entry, draft)
+    for name, trace in annotation.traces.items():
+        draft.trace(
+            entry, name, trace.points, trace.source, trace.scores if len(trace.scores) == len(trace.points) else ()
+        )
 
 
 def _read_category(category: _Category, draft: Draft) -> None:
     draft.declare(category.keypoints)
+    for curve in category.curves:
+        draft.declare_curve(curve)
     # The standard counts from 1; a link to 0 gives away a file that does not.
     names = dict(enumerate(category.keypoints, 0 if any(0 in link for link in category.skeleton) else 1))
     for one, other in category.skeleton:
         if one in names and other in names:
-            draft.skeleton.append((names[one], names[other]))
+            draft.link(names[one], names[other])
         else:
             draft.notes["skeleton lines to unknown keypoints are left out"] += 1
 
@@ -104,8 +149,10 @@ def _read_box(bbox: list[float] | None, entry: Entry, draft: Draft) -> None:
 
 
 def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, draft: Draft) -> None:
-    values = annotation.keypoints
-    if len(values) not in (2 * len(names), 3 * len(names)):
+    parts = [value if isinstance(value, list) else [value] for value in annotation.keypoints]
+    values = [math.nan if value is None else value for part in parts for value in part]
+    names = names or numbered_names(len(parts) if len(parts[0]) > 1 else len(values) // 3)
+    if not values or len(values) not in (2 * len(names), 3 * len(names)):
         raise LabelsError(f"{len(values)} numbers do not make {len(names)} keypoints.")
     default = Source.HAND if annotation.score is None else Source.PREDICTED
     sources = annotation.keypoint_sources or [default] * len(names)
@@ -116,7 +163,7 @@ def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, dr
     points = np.reshape(values, (len(names), -1)).tolist()
     for name, (x, y, *flag), source, score in zip(names, points, sources, scores, strict=True):
         visibility = flag[0] if flag else _VISIBLE if x or y else _MISSING
-        if visibility != _MISSING:
+        if visibility > _MISSING and (x or y or annotation.keypoint_sources):
             # Some sets flag every point 1, so it means "inferred" only of a point that we predicted.
             inferred = visibility == _HIDDEN and bool(annotation.keypoint_sources) and source is not Source.HAND
             draft.place(entry, name, x, y, source, math.nan if score is None else score, inferred)
@@ -125,34 +172,40 @@ def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, dr
 def write(labels: Labels, target: Target) -> None:
     names = labels.landmarks.names
     ids = {image: number for number, image in enumerate(labels.by_image(), 1)}
-    headers = {path: header_if_any(path) for path in {image.path for image in ids}}
+    classes = list(dict.fromkeys(instance.class_name for instance in labels.instances)) or [""]
+    headers = {image: target.headers.if_any(image) for image in ids}
     if not all(headers.values()):
         target.notes.append("images that were not found have no width and height")
     images = []
     for image, number in ids.items():
-        size = dict(zip(("height", "width"), info.shape, strict=True)) if (info := headers[image.path]) else {}
+        size = dict(zip(("height", "width"), info.shape, strict=True)) if (info := headers[image]) else {}
         images.append({"id": number, "file_name": target.name(image), **size})
     skeleton = [[one + 1, other + 1] for one, other in labels.landmarks.links]
+    shared: dict[str, Any] = {"keypoints": names, "skeleton": skeleton}
+    if labels.landmarks.curves:
+        shared["curves"] = list(map(asdict, labels.landmarks.curves))
     dataset = {
-        "info": {"description": "Written by napari-gabor-parts"},
+        "info": {"description": _WRITTEN_BY_US},
         "images": images,
         "annotations": [
-            {"id": number, "image_id": ids[instance.image], "category_id": 1, **_annotation(instance)}
+            {"id": number, "image_id": ids[instance.image], "category_id": classes.index(instance.class_name) + 1}
+            | _annotation(instance, labels)
             for number, instance in enumerate(labels.instances, 1)
         ],
-        "categories": [{"id": 1, "name": "object", "keypoints": names, "skeleton": skeleton}],
+        "categories": [{"id": number, "name": name or _NO_CLASS, **shared} for number, name in enumerate(classes, 1)],
     }
     target.path.write_text(json.dumps(dataset, allow_nan=False), encoding="utf-8")
 
 
-def _annotation(instance: Instance) -> dict[str, Any]:
+def _annotation(instance: Instance, labels: Labels) -> dict[str, Any]:
     (top, left), (bottom, right) = box_of(instance).tolist()
-    width, height = right - left + 1, bottom - top + 1
+    width = right - left + 1
+    height = bottom - top + 1
     keypoints: list[list[float]] = [[0, 0, _MISSING] for _ in instance.points]
     for index in instance.placed:
         hidden = instance.inferred is not None and instance.inferred[index]
         keypoints[index] = [*instance.points[index, ::-1].tolist(), _HIDDEN if hidden else _VISIBLE]
-    annotation = {
+    annotation: dict[str, Any] = {
         "bbox": [left, top, width, height],
         "area": width * height,
         "iscrowd": 0,
@@ -165,4 +218,11 @@ def _annotation(instance: Instance) -> dict[str, Any]:
         annotation["score"] = float(instance.score)
     if instance.confidence is not None:
         annotation["keypoint_scores"] = [None if math.isnan(c) else c for c in instance.confidence.tolist()]
+    for name, trace in instance.traces.items():
+        scores = [] if trace.confidence is None else np.nan_to_num(trace.confidence).tolist()
+        annotation.setdefault("traces", {})[name] = asdict(_Trace(trace.points[:, ::-1].tolist(), trace.source, scores))
+    class_name = instance.class_name if instance.class_name == _NO_CLASS else ""
+    details = Details(class_name=class_name, columns=dict(instance.columns), scale=labels.scale_of(instance))
+    if filled := details.as_dict():
+        annotation["details"] = filled
     return annotation

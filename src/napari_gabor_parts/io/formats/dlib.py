@@ -5,14 +5,17 @@ from urllib.parse import quote, unquote
 
 from lxml import etree
 
-from ...labels import Instance, Labels, Source
+from ...labels import Instance, Labels, Scale, Source
 from ..tables import as_number
+from .axes import Axes, for_other_tool, is_any_turned
+from .details import Details
 from .draft import Draft, parse_source
-from .source import LabelFile
+from .source import LabelFile, parse_json
 from .target import Target, box_of
 
 _NAMES = "landmarks:"
 """Starts the comment that gives the real names of parts 0, 1, 2..."""
+_UPRIGHT = "on the pictures as their EXIF tags turn them"
 
 
 def matches(file: LabelFile) -> bool:
@@ -23,21 +26,32 @@ def read(file: LabelFile, draft: Draft) -> None:
     root = file.xml()
     names = _names(root)
     draft.declare(names.values())
-    draft.classes.update(label.text or "" for label in root.iterfind(".//box/label"))
+    # ml-morph reads photographs with OpenCV, which turns them by their tags.
+    is_marked = root.findtext("name") == _UPRIGHT
+    is_ours = is_marked or (root.findtext("comment") or "").startswith(_NAMES)
+    draft.axes = Axes(upright=is_marked or not is_ours, sure=is_ours)
     for image in file.elements(root, "images/image"):
         for box in file.elements(image, "box"):
             if box.get("ignore") == "1":
                 draft.notes["boxes marked 'ignore' are left out"] += 1
                 continue
-            entry = draft.add(image.get("file", ""), unquote(box.get("instance", "")) or None)
-            left, top, width, height = (file.number(box.get(key)) for key in ("left", "top", "width", "height"))
-            entry.set_box(left, top, left + width - 1, top + height - 1)
-            if not math.isnan(score := file.number(box.get("detection_score"))):
-                entry.score = score
-            for part in file.elements(box, "part"):
-                x, y = file.number(part.get("x")), file.number(part.get("y"))
-                source = parse_source(part.get("source", Source.HAND if entry.score is None else Source.PREDICTED))
-                draft.place(entry, names[part.get("name", "")], x, y, source)
+            with draft.record():
+                _read_box(box, image.get("file", ""), names, file, draft)
+
+
+def _read_box(box: etree._Element, image: str, names: dict[str, str], file: LabelFile, draft: Draft) -> None:
+    entry = draft.add(image, unquote(box.get("instance", "")) or None)
+    entry.class_name = (box.findtext("label") or "").strip()
+    left, top, width, height = (file.number(box.get(key)) for key in ("left", "top", "width", "height"))
+    entry.set_box(left, top, left + width - 1, top + height - 1)
+    if not math.isnan(score := file.number(box.get("detection_score"))):
+        entry.score = score
+    if details := box.get("details"):
+        parse_json(unquote(details), Details).give_to(entry)
+    for part in file.elements(box, "part"):
+        x, y = (file.number(part.get(axis)) for axis in "xy")
+        source = parse_source(part.get("source", Source.HAND if entry.score is None else Source.PREDICTED))
+        draft.place(entry, names[part.get("name", "")], x, y, source)
 
 
 def _names(root: etree._Element) -> dict[str, str]:
@@ -61,22 +75,28 @@ def write(labels: Labels, target: Target) -> None:
     names = labels.landmarks.names
     parts = list(_part_names(names))
     root = etree.Element("dataset")
+    if upright := is_any_turned(labels, target.headers):
+        etree.SubElement(root, "name").text = _UPRIGHT
     etree.SubElement(root, "comment").text = " ".join([_NAMES, *map(quote, names)])
     images = etree.SubElement(root, "images")
-    for image, instances in labels.by_image().items():
+    for image, instances in for_other_tool(labels, target.headers, upright=upright).by_image().items():
         element = etree.SubElement(images, "image", file=target.name(image))
-        element.extend(_box(instance, parts) for instance in instances)
+        element.extend(_box(instance, parts, labels.scale_of(instance)) for instance in instances)
     target.path.write_bytes(etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
     if any((instance.points[instance.placed] % 1).any() for instance in labels.instances):
         target.notes.append("points are rounded to whole pixels, for dlib reads no others")
 
 
-def _box(instance: Instance, parts: list[str]) -> etree._Element:
+def _box(instance: Instance, parts: list[str], scale: Scale | None) -> etree._Element:
     (top, left), (bottom, right) = box_of(instance).round().astype(int).tolist()
     sides = {"top": top, "left": left, "width": right - left + 1, "height": bottom - top + 1}
     box = etree.Element("box", {key: str(value) for key, value in sides.items()}, instance=quote(instance.name))
     if instance.score is not None:
         box.set("detection_score", as_number(instance.score))
+    if details := Details(columns=dict(instance.columns), scale=scale).as_json():
+        box.set("details", quote(details))
+    if instance.class_name:
+        etree.SubElement(box, "label").text = instance.class_name
     for index in instance.placed:
         y, x = (str(round(value)) for value in instance.points[index].tolist())
         etree.SubElement(box, "part", name=parts[index], x=x, y=y, source=instance.sources[index].value)

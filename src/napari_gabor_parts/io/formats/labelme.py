@@ -1,10 +1,19 @@
-"""LabelMe's JSON: named points and rectangles in one image, gathered into objects by group."""
+"""LabelMe's JSON: named points, rectangles, lines and polygons in one image, gathered into objects by group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from ...errors import LabelsError
+from .axes import Axes
 from .draft import Draft
+from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
 from .source import LabelFile
+
+_KINDS: dict[str | None, Kind] = {
+    "point": "point",
+    "rectangle": "box",
+    "linestrip": "line",
+    "polygon": "outline",
+    None: "outline",
+}
 
 
 @dataclass
@@ -13,12 +22,16 @@ class _Shape:
     points: list[tuple[float, float]]
     shape_type: str | None = None
     group_id: int | None = None
+    description: str | None = None
 
 
 @dataclass
 class _Annotation:
     shapes: list[_Shape]
     imagePath: str
+    imageHeight: int | None = None
+    imageWidth: int | None = None
+    flags: dict[str, bool] | None = field(default_factory=dict)
 
 
 def matches(file: LabelFile) -> bool:
@@ -27,25 +40,15 @@ def matches(file: LabelFile) -> bool:
 
 def read(file: LabelFile, draft: Draft) -> None:
     annotation = file.json(_Annotation)
-    image = annotation.imagePath
-    draft.exif_turned = True
-    points = [shape for shape in annotation.shapes if shape.shape_type == "point" and shape.points]
-    boxes = [shape for shape in annotation.shapes if shape.shape_type == "rectangle" and shape.points]
-    if others := len(annotation.shapes) - len(points) - len(boxes):
-        draft.notes["shapes other than points and rectangles are left out"] += others
-
-    for shape in points:
-        draft.place(draft.get(image, _group(shape)), shape.label, *shape.points[0])
-    # One rectangle without a group goes with the points without one. Several are each an object.
-    lone = sum(shape.group_id is None for shape in boxes) == 1
-    for shape in boxes:
-        entry = draft.get(image, _group(shape)) if lone or _group(shape) else draft.add(image)
-        if entry.box is not None:
-            raise LabelsError(f"group {shape.group_id} has two rectangles.")
-        xs, ys = zip(*shape.points, strict=True)
-        entry.set_box(min(xs), min(ys), max(xs), max(ys))
-        draft.classes.add(shape.label)
-
-
-def _group(shape: _Shape) -> str:
-    return "" if shape.group_id is None else str(shape.group_id)
+    draft.axes = Axes(from_corner=True, upright=True).stating(annotation.imageHeight, annotation.imageWidth)
+    draft.boxes_name_classes = True
+    shapes = []
+    for shape in annotation.shapes:
+        if shape.shape_type in _KINDS and shape.points:
+            group = "" if shape.group_id is None else str(shape.group_id)
+            columns = {f"{shape.label} description": shape.description} if shape.description else {}
+            shapes.append(Shape(_KINDS[shape.shape_type], shape.label, shape.points, group, columns=columns))
+        else:
+            draft.notes[OTHER_SHAPES] += 1
+    for entry in add_shapes(draft, draft.pictures.of_file(file.path, annotation.imagePath), shapes):
+        entry.columns |= {name: str(int(flag)) for name, flag in (annotation.flags or {}).items()}

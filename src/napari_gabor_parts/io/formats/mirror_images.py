@@ -12,7 +12,7 @@ _REAL_MISFIT, _LEFT_BY_FLIPPING = 0.02, 0.25
 
 def mirror_notes(labels: Labels) -> Iterator[str]:
     """A note if some objects are clearly mirror images of the rest."""
-    if not labels.instances:
+    if not labels.instances or not labels.landmarks:
         return
     shapes = np.array([instance.points for instance in labels.instances]) @ (1, 1j)
     fullest = shapes[np.isfinite(shapes).sum(axis=1).argmax()]

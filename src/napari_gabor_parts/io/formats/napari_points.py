@@ -5,7 +5,9 @@ from collections import Counter
 
 from ...errors import LabelsError
 from ...labels import Source
-from .draft import Draft, Entry, numbered_name
+from .axes import STORED
+from .draft import Draft, numbered_name, parse_source
+from .entry import Entry
 from .source import THREE_D, LabelFile
 
 _NAME_FEATURES = ("landmark", "name", "label")
@@ -21,7 +23,8 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def read(file: LabelFile, draft: Draft) -> None:
-    image = draft.image_of(file.path)
+    draft.axes = STORED
+    image = draft.pictures.of_file(file.path)
     counts: Counter[Entry] = Counter()
     by_order = False
     for row in file.records(_is_header):
@@ -29,19 +32,24 @@ def read(file: LabelFile, draft: Draft) -> None:
             raise LabelsError("it holds a Shapes layer, and only Points can be used.")
         if "axis_3" in row:
             raise LabelsError(THREE_D)
-        y, x, frame = file.number(row.get("axis_0")), file.number(row.get("axis_1")), None
+        y, x = (file.number(row.get(axis)) for axis in ("axis_0", "axis_1"))
+        frame = None
         if row.keys().isdisjoint(("axis_0", "axis_1")):
             continue
         if "axis_2" in row:
             # napari's frame numbers can be off by a rounding error.
             if not (y > -0.5 and math.isclose(y, round(y), abs_tol=1e-6)):
                 raise LabelsError(THREE_D)
-            frame, y, x = round(y), x, file.number(row["axis_2"])
+            frame = round(y)
+            y, x = x, file.number(row["axis_2"])
         entry = draft.get(image, _feature(row, _OBJECT_FEATURES), frame)
+        entry.class_name = entry.class_name or row.get("class", "")
         counts[entry] += 1
         name = _feature(row, _NAME_FEATURES)
         confidence = file.number(row.get("confidence"))
         source = Source.HAND if math.isnan(confidence) else Source.PREDICTED
+        if row.get("source") in set(Source):
+            source = parse_source(row["source"])
         draft.place(entry, name or numbered_name(counts[entry]), x, y, source, confidence)
         by_order = by_order or not name
     if by_order and len(set(counts.values())) > 1:

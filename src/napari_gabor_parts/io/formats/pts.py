@@ -3,6 +3,7 @@
 import re
 
 from ...errors import LabelsError
+from .axes import Axes
 from .draft import Draft
 from .source import LabelFile
 
@@ -28,5 +29,8 @@ def read(file: LabelFile, draft: Draft, *, origin: int = 1) -> None:
         raise LabelsError(f"it promises {header['count']} points and gives {len(points)}.")
     if layout := header["elastix"]:
         origin = 0
-        draft.maybe_calibrated |= layout.lower() == "point"
-    draft.place_in_order(draft.add(draft.image_of(file.path)), [(x - origin, y - origin) for x, y in points])
+        draft.axes = Axes(unit="calibrated" if layout.lower() == "point" else "pixel", sure=True)
+    # A mark for a missing point is not counted from the origin.
+    if any(x or y for x, y in points):
+        points = [(x, y) if draft.is_missing(x, y) else (x - origin, y - origin) for x, y in points]
+    draft.place_in_order(draft.add(draft.pictures.of_file(file.path)), points)

@@ -4,11 +4,11 @@ import csv
 import math
 import re
 import reprlib
-from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,14 +16,20 @@ from lxml import etree
 
 from ...errors import LabelsError
 from ..provenance import UNFINISHED
+from .binary_files import describe_binary
 
 T = TypeVar("T")
 
 THREE_D = "its points are 3-D, and only 2-D landmarks can be used."
+NOT_UTF_8 = "it is not UTF-8 text. Save labels as UTF-8 ('CSV UTF-8' in Excel)."
+CUT_SHORT = (
+    "the file ends in the middle of an object, as if it was cut short. If it is whole, end it with a line break."
+)
 MAX_BYTES = 2**30
 MAX_VALUE = 1e9
 _HEAD_BYTES = 2**16
 _HEAD_ROWS = 50
+_ROWS_COMPARED = 5
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
@@ -52,26 +58,54 @@ def fill_row(row: list[str], width: int) -> list[str]:
     return row[:width] + [""] * (width - len(row))
 
 
+def _looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
+    """Whether a last row has fewer cells than those above it, or ends in a stump of what they end in."""
+    if above and all(len(row) < len(other) for other in list(above)[-2:]):
+        return True
+    if len(above) < _ROWS_COMPARED:
+        return False
+    endings = {other[-1] for other in above}
+    if all(re.fullmatch(r"-?\d+\.\d+", ending) for ending in endings):
+        return bool(re.fullmatch(r"-?\d*\.?", row[-1]))
+    return len(endings) == 1 and not looks_numeric(row[-1]) and endings.pop()[:-1].startswith(row[-1])
+
+
 def parse_json(text: str, layout: type[T]) -> T:
     """Parse JSON into a dataclass. Pydantic checks the types, and limits nesting to 200 levels."""
+    return _validated(layout, "validate_json", text)
+
+
+def _validated(layout: type[T], method: str, data: object) -> T:
     from pydantic import TypeAdapter, ValidationError  # slow to load, and few files need it
 
     if layout not in _adapters:
         _adapters[layout] = TypeAdapter(layout)
     try:
-        return _adapters[layout].validate_json(text)
+        return getattr(_adapters[layout], method)(data)
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
-        place = ".".join(map(str, first["loc"]))
+        place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))  # not the names of a union's types
         value = "" if first["type"] in ("json_invalid", "missing") else f", not {reprlib.repr(first['input'])}"
         raise LabelsError(f"{place}{': ' if place else ''}{first['msg']}{value}.") from error
 
 
-class LabelFile:
-    """One file, and the line that its reader has reached, which `blamed` adds to any error."""
+def _raise(error: LabelsError) -> None:
+    raise error
 
-    def __init__(self, path: Path) -> None:
+
+class NotLabels(LabelsError):
+    """A file that only looks like labels. In a folder it is passed over like any other."""
+
+
+class LabelFile:
+    """One file, and the line that its reader has reached, which `blamed` adds to any error.
+
+    `reject` is told of a last row that cannot be trusted. It raises, or else the row is left out.
+    """
+
+    def __init__(self, path: Path, reject: Callable[[LabelsError], None] = _raise) -> None:
         self.path = path
+        self._reject = reject
         self.line: int | None = None
         self._marks: set[str] = set()  # the decimal marks met beyond doubt; "" for a number with none
         self._doubts: dict[str, tuple[int | None, str]] = {}
@@ -85,14 +119,29 @@ class LabelFile:
             yield
             self._check_decimal_marks()
         except UnicodeDecodeError as error:
-            raise LabelsError(
-                f"{self.path}: it is not UTF-8 text. Save labels as UTF-8 ('CSV UTF-8' in Excel)."
-            ) from error
+            raise LabelsError(f"{self.path}: {self.binary_kind or NOT_UTF_8}") from error
         except OSError as error:
             raise LabelsError(f"{self.path}: {error.strerror or error}.") from error
-        except (LabelsError, csv.Error) as error:
-            place = f"{self.path}, line {self.line}" if self.line else self.path
-            raise LabelsError(f"{place}: {error}") from error
+        except csv.Error as error:
+            raise LabelsError(f"{self.place}: {error}") from error
+        except LabelsError as error:
+            raise type(error)(f"{self.place}: {error.cause}", error.remedy) from error
+
+    @property
+    def place(self) -> str:
+        """The file, and the line that is being read."""
+        return f"{self.path}, line {self.line}" if self.line else str(self.path)
+
+    @property
+    def binary_kind(self) -> str | None:
+        """What to say of a file that is not meant to be text."""
+        return describe_binary(self.path, self.start)
+
+    @cached_property
+    def ends_in_mid_line(self) -> bool:
+        with self.path.open("rb") as stream:
+            stream.seek(max(self.path.stat().st_size - 1, 0))
+            return stream.read() not in b"\r\n\x1a"
 
     @cached_property
     def start(self) -> bytes:
@@ -104,9 +153,9 @@ class LabelFile:
     def text(self) -> str:
         return self.path.read_text(encoding="utf-8-sig")
 
-    def lines(self) -> Iterator[str]:
-        """The lines that are not blank, stripped."""
-        with self.path.open(encoding="utf-8-sig") as stream:
+    def lines(self, errors: str = "strict") -> Iterator[str]:
+        """The lines that are not blank, stripped. `errors` is as in `open`."""
+        with self.path.open(encoding="utf-8-sig", errors=errors) as stream:
             for self.line, line in enumerate(stream, 1):
                 if line := line.strip("\ufeff\x1a").strip():  # joined files keep their first and last marks
                     yield line
@@ -114,11 +163,17 @@ class LabelFile:
 
     def rows(self) -> Iterator[list[str]]:
         """The rows, with their cells stripped, but not blank ones or the totals that people add."""
-        for line, row in self._split(self.separator):
+        above: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
+        for (line, row), following in pairwise(chain(self._split(self.separator), [(0, [])])):
             self.line = line
             if row[0] == UNFINISHED:
-                raise LabelsError("the run that was writing it did not finish. Run it again, and it will resume.")
-            if row[0].casefold() not in _SUMMARIES:
+                self._reject(LabelsError("the run that was writing it did not finish. Run it again to resume."))
+            elif row[0].casefold() in _SUMMARIES:
+                continue
+            elif not following[1] and self.ends_in_mid_line and _looks_cut(row, above):
+                self._reject(LabelsError(CUT_SHORT))
+            else:
+                above.append(row)
                 yield row
         self.line = None
 
@@ -160,6 +215,21 @@ class LabelFile:
             raise LabelsError(f"there are two columns named '{repeated[0]}'.")
         filled = (zip(keys, fill_row(row, len(keys)), strict=True) for row in rows if row != header)
         return dict(zip(keys, header, strict=True)), ({key: cell for key, cell in row if cell} for row in filled)
+
+    def first_lines(self) -> list[str]:
+        """The whole lines in `start` that are neither blank nor comments, for a format with no header."""
+        lines = self.start.decode(errors="replace").splitlines()[:_HEAD_ROWS]
+        whole = lines[:-1] if len(lines) < _HEAD_ROWS and self.path.stat().st_size > _HEAD_BYTES else lines
+        return [line for line in map(str.strip, whole) if line.strip(",;\x1a") and line[0] != "#"]
+
+    def yaml(self, layout: type[T]) -> T:
+        """The file as YAML, checked against a dataclass."""
+        import yaml
+
+        try:
+            return _validated(layout, "validate_python", yaml.safe_load(self.text))
+        except (yaml.YAMLError, RecursionError) as error:
+            raise LabelsError(f"it is not sound YAML: {' '.join(str(error).split())}") from error
 
     def json(self, layout: type[T]) -> T:
         """The file as JSON, checked against a dataclass."""

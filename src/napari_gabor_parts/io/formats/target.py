@@ -9,6 +9,7 @@ from ...arrays import Floats
 from ...labels import ImageRef, Instance
 from ..image_names import name_in
 from .draft import YAxis
+from .headers import Headers
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Target:
     path: Path
     y_axis: YAxis | None = None
     notes: list[str] = field(default_factory=list)
+    headers: Headers = field(default_factory=Headers)
 
     def name(self, image: ImageRef) -> str:
         """The image's name, for a format with no place for a frame: frame 7 is "clip.mp4#7"."""
@@ -32,4 +34,5 @@ def box_of(instance: Instance) -> Floats:
     """The object's own box or else that of its points, for the formats that must have one."""
     if instance.box is not None:
         return instance.box
-    return np.array([np.nanmin(instance.points, axis=0), np.nanmax(instance.points, axis=0)])
+    points = np.concatenate([instance.points, *(trace.points for trace in instance.traces.values())])
+    return np.array([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])

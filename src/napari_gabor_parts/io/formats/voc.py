@@ -2,6 +2,9 @@
 
 import re
 
+from lxml import etree
+
+from .axes import Axes
 from .draft import Draft
 from .source import LabelFile
 
@@ -12,8 +15,13 @@ def matches(file: LabelFile) -> bool:
 
 def read(file: LabelFile, draft: Draft) -> None:
     root = file.xml()
-    image = (root.findtext("filename") or "").strip() or draft.image_of(file.path)
-    for box in file.elements(root, "object/bndbox"):
-        sides = [file.number((box.findtext(side) or "").strip()) - 1 for side in ("xmin", "ymin", "xmax", "ymax")]
-        draft.add(image).set_box(*sides)
-    draft.classes.update(name.text or "" for name in root.iterfind("object/name"))
+    draft.axes = Axes().stating(*(_number(root, f"size/{side}", file) for side in ("height", "width")))
+    image = draft.pictures.of_file(file.path, (root.findtext("filename") or "").strip())
+    for element in file.elements(root, "object[bndbox]"):
+        entry = draft.add(image)
+        entry.class_name = (element.findtext("name") or "").strip()
+        entry.set_box(*(_number(element, f"bndbox/{side}", file) - 1 for side in ("xmin", "ymin", "xmax", "ymax")))
+
+
+def _number(element: etree._Element, path: str, file: LabelFile) -> float:
+    return file.number((element.findtext(path) or "").strip())

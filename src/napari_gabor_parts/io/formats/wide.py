@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 
-from ...errors import LabelsError
-from ...labels import Labels
+from ...errors import LabelsError, Remedy
+from ...labels import Instance, Labels, Source
 from ..tables import as_number, as_text, from_text, write_table
-from .axes import flip_y
-from .draft import Draft, numbered_name, numbered_names
+from .axes import Axes, for_other_tool, is_any_turned
+from .draft import Draft, checked_scale, numbered_name, numbered_names
+from .entry import Entry
 from .mirror_images import mirror_notes
+from .own_columns import OWN, own_headings, own_name
 from .source import THREE_D, LabelFile, column_key, fill_row, looks_numeric
 from .target import Target
 
@@ -24,85 +26,172 @@ _HEADINGS = [
         r"(?P<name>.*\d)(?P<axis>[xyz])",
     )
 ]
-_IMAGE_HEADINGS = ("image", "file", "filename", "file_name", "id", "specimen", "name", "label")
-_STAND_INS = ([-1, -1], [9999, 9999], [-9999, -9999])
+# What a log of specimens or of a microscope has an x and a y of.
+_NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
+_UPRIGHT = "upright_image"
+_IMAGE_HEADINGS = (_UPRIGHT, "image", "file", "filename", "file_name", "id", "specimen", "name", "label")
+_OURS = ("image", _UPRIGHT, "class", "placed_by", "units_per_pixel", "unit", "pixel_aspect")
+_FEWEST_VALUES = 4
 
 
 @dataclass(frozen=True)
 class _Layout:
+    """Where things are.
+
+    Attributes
+    ----------
+    image : int
+    landmarks : dict
+        The column of each landmark's x and y.
+    others : dict
+        The other columns, by heading.
+    """
+
     image: int
     landmarks: dict[str, dict[str, int]]
-    """The column of each landmark's x and y."""
+    others: dict[str, int] = field(default_factory=dict)
     has_header: bool = True
 
 
 def matches(file: LabelFile) -> bool:
-    return any(map(_layout, file.head))
+    return _find_layout(file.head) is not None
 
 
-def _layout(row: list[str]) -> _Layout | None:
-    """Where things are, if this row is a header or the first of a table that has none."""
+def _find_layout(rows: Iterable[list[str]]) -> tuple[list[str], _Layout] | None:
+    """The header, or the first row of a table that has none. Numbers under any other header are something else."""
+    is_headed = False
+    for row in rows:
+        if layout := _headed_layout(row) or _bare_layout(row):
+            return None if is_headed and not layout.has_header else (row, layout)
+        is_headed |= sum(map(bool, row)) >= _FEWEST_VALUES
+    return None
+
+
+def _coordinate(heading: str) -> tuple[str, str] | None:
+    """The landmark and the axis that a heading names."""
+    found = next(filter(None, (form.fullmatch(from_text(heading)) for form in _HEADINGS)), None)
+    if not found or heading.startswith(OWN):
+        return None
+    return found.groupdict().get("name") or numbered_name(int(found["number"])), found["axis"].lower()
+
+
+def _headed_layout(row: list[str]) -> _Layout | None:
     landmarks: dict[str, dict[str, int]] = {}
     others: dict[str, int] = {}
     for column, cell in enumerate(row):
-        if heading := next(filter(None, (form.fullmatch(from_text(cell)) for form in _HEADINGS)), None):
-            name = heading.groupdict().get("name") or numbered_name(int(heading["number"]))
-            landmarks.setdefault(name, {}).setdefault(heading["axis"].lower(), column)
+        if coordinate := _coordinate(cell):
+            landmarks.setdefault(coordinate[0], {}).setdefault(coordinate[1], column)
         else:
-            others.setdefault(column_key(cell), column)
-    if others and sum({"x", "y"} <= axes.keys() for axes in landmarks.values()) >= 2:
-        image = next((others[key] for key in _IMAGE_HEADINGS if key in others), min(others.values()))
-        if set(landmarks) == set(numbered := numbered_names(len(landmarks))):
-            landmarks = {name: landmarks[name] for name in numbered}
-        return _Layout(image, landmarks)
+            others.setdefault(cell, column)
+    points = [name for name, axes in landmarks.items() if {"x", "y"} <= axes.keys()]
+    if not others or len(points) < 2 or all(map(_NOT_LANDMARKS.fullmatch, points)):
+        return None
+    keys = {column_key(heading): column for heading, column in reversed(others.items())}
+    image = next((keys[key] for key in _IMAGE_HEADINGS if key in keys), min(others.values()))
+    if set(landmarks) == set(numbered := numbered_names(len(landmarks))):
+        landmarks = {name: landmarks[name] for name in numbered}
+    return _Layout(image, landmarks, {heading: column for heading, column in others.items() if column != image})
 
+
+def _bare_layout(row: list[str]) -> _Layout | None:
+    """For a row of a name and numbers, or for headings that only count the numbers."""
     values = row[1 : max((column + 1 for column, cell in enumerate(row) if cell), default=0)]
     counted = all(re.fullmatch(r"(?i)(rawcoord|v)\d+", cell) for cell in values)
-    if len(values) >= 4 and len(values) % 2 == 0 and (counted or all(map(looks_numeric, values))):
-        names = numbered_names(len(values) // 2)
-        return _Layout(0, {name: {"x": 2 * i + 1, "y": 2 * i + 2} for i, name in enumerate(names)}, counted)
-    return None
+    if len(values) < _FEWEST_VALUES or len(values) % 2 or not (counted or all(map(looks_numeric, values))):
+        return None
+    names = numbered_names(len(values) // 2)
+    return _Layout(0, {name: {"x": 2 * i + 1, "y": 2 * i + 2} for i, name in enumerate(names)}, has_header=counted)
+
+
+def _is_reserved(heading: str) -> bool:
+    return column_key(heading) in _OURS or _coordinate(heading) is not None
 
 
 def read(file: LabelFile, draft: Draft) -> None:
     rows = file.rows()
-    first, layout = next(((row, found) for row in rows if (found := _layout(row))), ([], None))
-    if layout is None:
+    if (found := _find_layout(rows)) is None:
         raise LabelsError("no row has a name and then the x and y of each landmark.")
+    first, layout = found
     for name, axes in layout.landmarks.items():
         if axes.keys() != {"x", "y"}:
             raise LabelsError(THREE_D if "z" in axes else f"landmark '{name}' needs columns for both x and y.")
     if draft.y_axis is None:
         file.line = None
         raise LabelsError(
-            "a table with a row for each specimen cannot say which way y runs. Give --y-axis up if it counts "
-            "from the bottom of the image (ml-morph, tpsDig), or --y-axis down if from the top (ImageJ)."
+            "a table with a row for each specimen cannot say which way y runs: up from the bottom of the image "
+            "(ml-morph, tpsDig), or down from the top (ImageJ).",
+            Remedy("y_axis", "Say which with {}."),
         )
-    draft.y_up = draft.y_axis == "up"
+    is_marked = column_key(first[layout.image]) == _UPRIGHT
+    is_ml_morph = first[0] == "id" and "X1" in first
+    draft.axes = Axes(y_up=draft.y_axis == "up", upright=is_marked or is_ml_morph, sure=is_marked)
     draft.declare(layout.landmarks)
     for row in (row for row in rows if row != first) if layout.has_header else chain([first], rows):
-        row = fill_row(row, len(first))
-        if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
-            draft.notes["rows with no points are left out"] += 1
-            continue
-        entry = draft.add(row[layout.image])
-        for name, axes in layout.landmarks.items():
-            point = [file.number(row[axes["x"]]), file.number(row[axes["y"]])]
-            if point in _STAND_INS:
-                draft.notes[f"points at ({point[0]:g}, {point[1]:g}) are read as missing"] += 1
-                point = [math.nan, math.nan]
-            draft.place(entry, name, point[0], point[1])
+        with draft.record():
+            _read_row(fill_row(row, len(first)), layout, file, draft)
 
 
-def write(labels: Labels, target: Target) -> None:
+def _read_row(row: list[str], layout: _Layout, file: LabelFile, draft: Draft) -> None:
+    if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
+        draft.notes["rows with no points are left out"] += 1
+        return
+    entry = draft.add(row[layout.image])
+    cells = {heading: from_text(row[column]) for heading, column in layout.others.items() if row[column]}
+    entry.columns = {name: cell for heading, cell in cells.items() if (name := own_name(heading, _is_reserved))}
+    ours = {column_key(heading): cell for heading, cell in cells.items()}
+    _read_class_and_scale(ours, entry, file)
+    source = Source.PREDICTED if Source.PREDICTED in ours.get("placed_by", "") else Source.HAND
+    for name, axes in layout.landmarks.items():
+        draft.place(entry, name, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
+
+
+def _read_class_and_scale(cells: dict[str, str], entry: Entry, file: LabelFile) -> None:
+    entry.class_name = cells.get("class", "")
+    if not math.isnan(per_pixel := file.number(cells.get("units_per_pixel"))):
+        aspect = file.number(cells["pixel_aspect"]) if "pixel_aspect" in cells else 1.0
+        entry.scale = checked_scale(per_pixel, cells.get("unit", ""), aspect)
+
+
+def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
+    """Unless the table is `bare`, what else is known of each specimen follows its coordinates."""
     direction = target.y_axis or "up"
-    write_table(target.path, _rows(flip_y(labels) if direction == "up" else labels, target))
+    upright = direction == "up" and is_any_turned(labels, target.headers)  # as ml-morph sees the photographs
+    extras = {} if bare else _extra_columns(labels)
+    converted = for_other_tool(labels, target.headers, upright=upright, y_up=direction == "up")
+    write_table(target.path, _rows(converted, _UPRIGHT if upright else "image" if extras else "id", extras, target))
     target.notes.extend(mirror_notes(labels))
-    target.notes.append(f"y runs {direction} in this file; read it with --y-axis {direction}")
+    if extras:
+        target.notes.append(
+            f"the coordinates are in pixels, and followed by {', '.join(extras)}; "
+            "MorphoJ and ml-morph take no such columns, and the format morphoj leaves them out"
+        )
+    target.notes.append(f"y runs {direction} in this file; say so when reading it")
 
 
-def _rows(labels: Labels, target: Target) -> Iterator[list[str]]:
-    yield ["id", *(as_text(f"{name}_{axis}") for name in labels.landmarks.names for axis in "xy")]
-    for instance in labels.instances:
-        values = instance.points[:, ::-1].ravel().tolist()
-        yield [target.name(instance.image), *(as_number(value, "NA") for value in values)]
+def _extra_columns(labels: Labels) -> dict[str, list[str]]:
+    """The cells under each heading, for those that are in use."""
+    instances = labels.instances
+    scales = [labels.scale_of(one) for one in instances]
+    placed_by = list(map(_placed_by, instances))
+    columns = {
+        "class": [as_text(one.class_name) for one in instances],
+        "placed_by": placed_by if len({Source.PREDICTED in words for words in placed_by}) > 1 else [],
+        "units_per_pixel": [as_number(scale.per_pixel) if scale else "" for scale in scales],
+        "unit": [as_text(scale.unit) if scale else "" for scale in scales],
+        "pixel_aspect": [as_number(scale.aspect) if scale and scale.aspect != 1 else "" for scale in scales],
+    }
+    for name, heading in own_headings(labels.column_names, _is_reserved).items():
+        columns[heading] = [as_text(one.columns.get(name, "")) for one in instances]
+    return {heading: cells for heading, cells in columns.items() if any(cells)}
+
+
+def _placed_by(instance: Instance) -> str:
+    sources = {instance.sources[index] for index in instance.placed}
+    return " and ".join(source for source in Source if source in sources)
+
+
+def _rows(labels: Labels, first: str, extras: dict[str, list[str]], target: Target) -> Iterator[list[str]]:
+    yield [first, *(as_text(f"{name}_{axis}") for name in labels.landmarks.names for axis in "xy"), *extras]
+    for index, instance in enumerate(labels.instances):
+        values = (as_number(value, "NA") for value in instance.points[:, ::-1].ravel().tolist())
+        yield [target.name(instance.image), *values, *(cells[index] for cells in extras.values())]

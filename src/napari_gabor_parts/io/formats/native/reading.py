@@ -7,9 +7,12 @@ from typing import NamedTuple
 from ....errors import LabelsError
 from ....labels import Curve, Scale, Source
 from ...tables import from_text
-from ..draft import Draft, Entry, checked_scale, parse_source
-from ..source import THREE_D, LabelFile
-from .columns import BOX, COVARIANCE, own_name
+from ..axes import STORED
+from ..draft import Draft, checked_scale, parse_source
+from ..entry import Entry
+from ..own_columns import own_name
+from ..source import CUT_SHORT, THREE_D, LabelFile
+from .columns import BOX, COVARIANCE, is_reserved
 
 _Row = dict[str, str]
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
@@ -44,13 +47,13 @@ def _check_header(keys: list[str]) -> bool:
 
 def read(file: LabelFile, draft: Draft) -> None:
     draft.is_ours = True
+    draft.axes = STORED
     headings, rows = file.table(_check_header)
-    own = {key: name for key, heading in headings.items() if (name := own_name(heading))}
+    own = {key: name for key, heading in headings.items() if (name := own_name(heading, is_reserved))}
     vertices: dict[tuple[Entry, str], list[_Vertex]] = defaultdict(list)
     own_cells: dict[tuple[Entry, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        if (entry := _entry_of(row, file, draft)) is None:
-            continue
+
+    def read_row(row: _Row, entry: Entry) -> None:
         landmark = from_text(row.get("landmark", ""))
         if "curve" in row and not landmark:
             vertices[entry, from_text(row["curve"])].append(_read_vertex(row, file))
@@ -63,6 +66,15 @@ def read(file: LabelFile, draft: Draft) -> None:
             if key in row:
                 own_cells[entry, name][from_text(row[key])].append(landmark)
 
+    for row in rows:
+        try:
+            if entry := _entry_of(row, file, draft):
+                read_row(row, entry)
+        except LabelsError as error:
+            draft.reject(error)
+    if file.ends_in_mid_line and _last_object_stops_early(draft):
+        draft.reject(LabelsError(CUT_SHORT))
+        draft.entries.pop()
     for (entry, curve), line in vertices.items():
         sources = {vertex.source for vertex in line}
         source = sources.pop() if len(sources) == 1 else Source.CORRECTED
@@ -72,6 +84,14 @@ def read(file: LabelFile, draft: Draft) -> None:
     named = {(entry.image, entry.frame) for entry in draft.entries if entry.name}
     if split := sum(not entry.name and (entry.image, entry.frame) in named for entry in draft.entries):
         draft.notes["rows with no instance make an object apart from the others in their image; fill it in"] = split
+
+
+def _last_object_stops_early(draft: Draft) -> bool:
+    """Whether it has only the first of the landmarks that every other object has in full."""
+    if len(draft.entries) < 3 or len({entry.placed for entry in draft.entries[:-1]}) > 1:
+        return False
+    whole, last = (entry.listed for entry in draft.entries[-2:])
+    return 0 < len(last) < len(whole) and whole[: len(last)] == last
 
 
 def _one_value(landmarks_by_value: dict[str, list[str]]) -> str:
@@ -110,10 +130,8 @@ def _entry_of(row: _Row, file: LabelFile, draft: Draft) -> Entry | None:
 def _read_declaration(row: _Row, file: LabelFile, draft: Draft) -> None:
     if name := from_text(row.get("landmark", "")):
         draft.declare([name])
-        for key, links in (("linked_to", draft.skeleton), ("paired_with", draft.pairs)):
-            if key in row:
-                links.append((name, from_text(row[key])))
-                draft.declare(links[-1])
+        for key in sorted(row.keys() & {"linked_to", "paired_with"}):
+            draft.link(name, from_text(row[key]), paired=key == "paired_with")
     elif name := from_text(row.get("curve", "")):
         count = file.whole_number(row.get("curve_points", "0"))
         start = from_text(row.get("curve_start", "")) or None

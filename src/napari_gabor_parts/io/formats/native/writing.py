@@ -10,8 +10,9 @@ from ....labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale, Trac
 from ...image_names import folded, name_in
 from ...tables import as_number, as_text, write_table
 from ..capacity import Holds, carried
+from ..own_columns import own_headings
 from ..target import Target
-from .columns import BOX, COVARIANCE, CURVE_DECLARATION, POINT, PREDICTION_COLUMNS, SCALE, own_headings
+from .columns import BOX, COVARIANCE, CURVE_DECLARATION, POINT, PREDICTION_COLUMNS, SCALE, is_reserved
 
 _Row = dict[str | tuple[str], str]
 """Cells by the key of their column. That of one of the user's own is its name in a tuple, so that none is ours."""
@@ -124,7 +125,7 @@ def _columns(labels: Labels) -> _Columns:
 
 def _headed(keys: Iterable[str], own_columns: Iterable[str]) -> _Columns:
     columns: _Columns = {key: key for key in keys}
-    columns.update(((name,), heading) for name, heading in own_headings(own_columns).items())
+    columns.update(((name,), heading) for name, heading in own_headings(own_columns, is_reserved).items())
     return columns
 
 

@@ -1,0 +1,135 @@
+"""From a draft to labels: which objects count, what each is called, and the landmarks and curves that they share."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import LabelsError
+from ...labels import Curve, ImageRef, Instance, Labels, Landmarks
+from ..image_names import folded
+from .draft import Draft, numbered_names
+from .entry import Entry
+from .landmark_order import agreed_order
+
+CURVE_POINTS = 20
+"""How many points results give along a curve whose file does not say."""
+
+_PLAUSIBLE_COUNTS = range(5, 101)
+_SAME_PLACE = 0.5
+
+
+def weed(draft: Draft) -> None:
+    """Drop the objects that other tools keep as place holders, and those whose points cannot be told apart."""
+    if draft.is_ours:
+        return
+    for entry in draft.entries:
+        if entry.placed.bit_count() > 1 and not entry.points.any():
+            entry.clear_points()
+    if empty := [entry for entry in draft.entries if entry.is_empty]:
+        draft.notes[f"records with no points are left out, such as that of {empty[0].image}"] = len(empty)
+        draft.entries = [entry for entry in draft.entries if not entry.is_empty]
+
+    counts = {entry: draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed and entry.placed}
+    usual = max(tally := Counter(counts.values()), key=tally.__getitem__, default=0)
+    odd = {entry: count for entry, count in counts.items() if count != usual}
+    for entry, count in odd.items():
+        fault = f"{entry.image} has {count} landmarks where others have {usual}, so there is no telling which is which"
+        draft.reject(LabelsError(f"{draft.unnamed[entry][1]}: {fault}."))
+    draft.entries = [entry for entry in draft.entries if entry not in odd]
+
+
+def assemble(draft: Draft, paths: Mapping[str, Path]) -> Labels:
+    """The labels, given where each image is."""
+    draft.check_size()
+    _unify_classes(draft)
+    order = _landmark_order(draft)
+    scales = {ImageRef(paths[image], frame): scale for (image, frame), scale in draft.scales.items()}
+    instances = []
+    for image, entries in _by_image(draft, paths).items():
+        taken = {entry.name for entry in entries}
+        numbers = (name for name in map(str, range(len(entries))) if name not in taken)
+        for entry in entries:
+            if entry.scale and scales.setdefault(image, entry.scale) == entry.scale:
+                entry.scale = None
+            instances.append(entry.as_instance(image, entry.name or next(numbers), len(draft.names), order))
+    met = list(draft.names)
+    names = tuple(met[index] for index in order)
+    curves = tuple(_completed(curve, names, instances, draft) for curve in draft.curves.values())
+    return Labels(Landmarks(names, tuple(draft.skeleton), tuple(draft.pairs), curves), tuple(instances), scales)
+
+
+def _unify_classes(draft: Draft) -> None:
+    """Neither letter case nor the lack of a box to name it makes a second class."""
+    spellings: dict[str, str] = {}
+    names = dict.fromkeys(entry.class_name for entry in draft.entries if entry.class_name)
+    unified = {name: spellings.setdefault(folded(name), name) for name in names}
+    draft.notes.update(
+        {f"the class '{name}' is read as '{first}'": 0 for name, first in unified.items() if name != first}
+    )
+    if draft.boxes_name_classes and len(spellings) == 1:
+        unified[""] = next(iter(names))
+    for entry in draft.entries:
+        entry.class_name = unified.get(entry.class_name, "")
+
+
+def _landmark_order(draft: Draft) -> list[int]:
+    """Without the numbered landmarks that only objects now left out had."""
+    order = agreed_order(list(draft.names), list(draft.declared), (entry.listed for entry in draft.entries))
+    kept = max((draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed), default=0)
+    most = max((count for count, _ in draft.unnamed.values()), default=0)
+    surplus = {draft.names.get(name) for name in numbered_names(most)[kept:]}.difference(draft.declared)
+    return [index for index in order if index not in surplus or any(one.placed >> index & 1 for one in draft.entries)]
+
+
+def _by_image(draft: Draft, paths: Mapping[str, Path]) -> dict[ImageRef, list[Entry]]:
+    """Group the objects, joining the parts of one whose image is spelt in two ways."""
+    grouped: dict[ImageRef, list[Entry]] = {}
+    named: dict[tuple[ImageRef, str], Entry] = {}
+    repeats: Counter[Entry] = Counter()
+    for entry in draft.entries:
+        image = ImageRef(paths[entry.image], entry.frame)
+        first = named.setdefault((image, entry.name), entry) if entry.name else entry
+        if first is not entry and _completes(entry, first):
+            first.join(entry)
+            continue
+        if first is not entry:
+            draft.notes["objects with the name of another in their image get _2, _3... after it"] += 1
+            while (image, name := f"{first.name}_{repeats[first] + 2}") in named:
+                repeats[first] += 1
+            entry.name = name
+            named[image, name] = entry
+        grouped.setdefault(image, []).append(entry)
+    return grouped
+
+
+def _completes(entry: Entry, first: Entry) -> bool:
+    overlaps = first.placed & entry.placed or first.traces.keys() & entry.traces.keys()
+    return bool(entry.placed or entry.traces) and not overlaps and entry.class_name in ("", first.class_name)
+
+
+def _completed(curve: Curve, names: Sequence[str], instances: Sequence[Instance], draft: Draft) -> Curve:
+    """Fill in what the file does not declare from what its traces show."""
+    if lacking := [name for name in (curve.start, curve.end) if name and name not in names]:
+        raise LabelsError(f"curve '{curve.name}' starts or ends on '{lacking[0]}', which is not a landmark.")
+    if curve.count:
+        return curve
+    traced = [one for one in instances if curve.name in one.traces]
+    counts = {len(one.traces[curve.name].points) for one in traced}
+    # Traces that all have the same, moderate number of points were resampled to it on purpose.
+    if len(counts) == 1 and (min(counts) in _PLAUSIBLE_COUNTS or curve.name in draft.counted_curves):
+        curve = replace(curve, count=max(*counts, 2))
+    else:
+        curve = replace(curve, count=CURVE_POINTS)
+    if draft.is_ours or curve.closed or not traced:
+        return curve
+
+    ends = np.array([one.traces[curve.name].points[[0, -1]] for one in traced])
+    if min(counts) > 3 and (np.abs(ends[:, 0] - ends[:, 1]) <= _SAME_PLACE).all():
+        return replace(curve, closed=True)
+    gaps = np.abs(np.array([one.points for one in traced])[:, None] - ends[:, :, None]).max(axis=3)
+    is_on = (gaps <= _SAME_PLACE).any(axis=0) & ~(gaps > _SAME_PLACE).any(axis=0)
+    start, end = (names[hits.argmax()] if hits.any() else None for hits in is_on)
+    return replace(curve, start=start, end=end)

@@ -1,0 +1,1 @@
+"""ImageJ's ROIs and its Results table."""

@@ -1,0 +1,124 @@
+"""Label Studio's JSON export: key points, rectangles and polygons, in percent of each picture's size."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from ...errors import LabelsError
+from ...labels import Source
+from .axes import Axes
+from .draft import Draft
+from .shapes import OTHER_SHAPES, Shape, add_shapes
+from .source import LabelFile
+
+_AXES = Axes(from_corner=True, upright=True)
+# How its server names a file that was uploaded, with a random prefix, or that lies in its local storage.
+_SERVED = re.compile(r"^/data/(upload/(\d+/)?([0-9a-f]{8}-)?|local-files/\?d=)")
+
+
+@dataclass
+class _Value:
+    x: float | None = None
+    y: float | None = None
+    width: float = 0
+    height: float = 0
+    rotation: float = 0
+    points: list[tuple[float, float]] = field(default_factory=list)
+    keypointlabels: list[str] = field(default_factory=list)
+    rectanglelabels: list[str] = field(default_factory=list)
+    polygonlabels: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Region:
+    type: str
+    id: str | None = None
+    parentID: str | None = None
+    from_id: str | None = None
+    to_id: str | None = None
+    original_width: float = 0
+    original_height: float = 0
+    value: _Value = field(default_factory=_Value)
+
+
+@dataclass
+class _Annotation:
+    result: list[_Region] = field(default_factory=list)
+    was_cancelled: bool = False
+
+
+@dataclass
+class _Video:
+    filename: str
+    frame_idx: int
+
+
+@dataclass
+class _Meta:
+    video: _Video | None = None
+
+
+@dataclass
+class _Task:
+    data: dict[str, Any] = field(default_factory=dict)
+    meta: _Meta = field(default_factory=_Meta)
+    annotations: list[_Annotation] = field(default_factory=list)
+    predictions: list[_Annotation | int] = field(default_factory=list)
+
+
+def matches(file: LabelFile) -> bool:
+    return file.start.startswith(b"[") and '"result"' in file.text and '"original_width"' in file.text
+
+
+def read(file: LabelFile, draft: Draft) -> None:
+    draft.boxes_name_classes = True
+    for number, task in enumerate(file.json(list[_Task]), 1):
+        by_hand = [one for one in task.annotations if not one.was_cancelled]
+        predicted = [one for one in task.predictions if isinstance(one, _Annotation)]
+        source = Source.HAND if by_hand else Source.PREDICTED
+        with draft.record():
+            for annotation in by_hand or predicted[-1:]:
+                if sized := [region for region in annotation.result if region.original_width]:
+                    draft.axes = _AXES.stating(sized[0].original_height, sized[0].original_width)
+                    image, frame = _picture(task, number)
+                    add_shapes(draft, image, list(_shapes(annotation.result, source, draft)), frame)
+
+
+def _picture(task: _Task, number: int) -> tuple[str, int | None]:
+    if task.meta.video:
+        return task.meta.video.filename, task.meta.video.frame_idx
+    texts = [value for value in task.data.values() if isinstance(value, str)]
+    address = task.data.get("image") or task.data.get("img") or next(iter(texts), None)
+    if not isinstance(address, str):
+        raise LabelsError(f"task {number} does not name its image.")
+    return unquote(_SERVED.sub("", address).partition("?")[0]), None
+
+
+def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Shape]:
+    """A region joins the box that is its parent, or that a relation links it to."""
+    boxes = {region.id: str(number) for number, region in enumerate(r for r in regions if r.value.rectanglelabels)}
+    parents = {region.id: region.parentID for region in regions if region.parentID in boxes and region.parentID}
+    for link in (region for region in regions if region.type == "relation"):
+        for part, whole in ((link.from_id, link.to_id), (link.to_id, link.from_id)):
+            if whole and whole in boxes and part not in boxes:
+                parents[part] = whole
+    for region in (region for region in regions if region.original_width):
+        value = region.value
+        to_pixels = np.array([region.original_width, region.original_height]) / 100
+        group = boxes.get(parents.get(region.id, region.id), "") if parents else ""
+        if value.polygonlabels and value.points:
+            yield Shape("outline", value.polygonlabels[0], (value.points * to_pixels).tolist(), group, source)
+        elif value.keypointlabels and value.x is not None and value.y is not None:
+            yield Shape("point", value.keypointlabels[0], [((value.x, value.y) * to_pixels).tolist()], group, source)
+        elif value.rectanglelabels and value.x is not None and value.y is not None:
+            # A rectangle is turned clockwise about its first corner.
+            width, height = (value.width, value.height) * to_pixels
+            corners = np.array([0, width, width + 1j * height, 1j * height]) * np.exp(1j * np.radians(value.rotation))
+            points = np.column_stack([corners.real, corners.imag]) + (value.x, value.y) * to_pixels
+            yield Shape("box", value.rectanglelabels[0], points.tolist(), group, source)
+        else:
+            draft.notes[OTHER_SHAPES] += 1

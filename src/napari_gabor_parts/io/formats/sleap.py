@@ -1,0 +1,147 @@
+"""SLEAP's project file (.slp) and analysis file (.h5), through sleap-io."""
+
+import math
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats
+from ...errors import LabelsError
+from ...labels import ImageRef, Instance, Labels, Source
+from ..images import ImageInfo
+from .axes import Axes, as_shown, shown_size
+from .binary_files import HDF5
+from .capacity import likelihoods
+from .draft import Draft
+from .entry import Entry
+from .source import LabelFile
+from .target import Target
+
+_MARKS = (b"videos_json", b"track_occupancy")
+_DAMAGE = (OSError, KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError, OverflowError)
+
+
+def matches(file: LabelFile) -> bool:
+    is_named_so = file.path.name.casefold().endswith((".slp", ".analysis.h5"))
+    return file.start.startswith(HDF5) and (is_named_so or any(mark in file.start for mark in _MARKS))
+
+
+def read(file: LabelFile, draft: Draft) -> None:
+    project, is_analysis = _load(file.path)
+    for skeleton in project.skeletons:
+        draft.declare(skeleton.node_names)
+        for one, other in skeleton.edge_names:
+            draft.link(one, other)
+        for one, other in skeleton.symmetry_names:
+            draft.link(*sorted((one, other), key=draft.names.__getitem__), paired=True)
+    for labelled in project.labeled_frames:
+        with draft.record():
+            image, frame = _picture(labelled.video, int(labelled.frame_idx), file, draft)
+            left, top, *_ = labelled.video.backend_metadata.get("crop") or (0, 0)
+            # A prediction stays in the file after a person has corrected a copy of it.
+            for instance in (*labelled.user_instances, *labelled.unused_predictions):
+                entry = draft.add(image, instance.track and instance.track.name, frame)
+                if instance.category:
+                    entry.class_name = instance.category.name
+                elif len(project.skeletons) > 1:
+                    entry.class_name = instance.skeleton.name or ""
+                _read_points(instance, np.array([left, top]), is_analysis, entry, draft)
+
+
+def _read_points(instance: Any, offset: Floats, is_analysis: bool, entry: Entry, draft: Draft) -> None:
+    """An analysis file has only one kind of instance, and gives no scores to those that a person made."""
+    scores = instance.points["score"] if hasattr(instance, "score") else np.full(len(instance.points), np.nan)
+    is_predicted = not np.isnan(scores).all() if is_analysis else hasattr(instance, "score")
+    if is_predicted and not math.isnan(instance.score):
+        entry.score = float(instance.score)
+    points = (instance.numpy() + offset).tolist()
+    for name, (x, y), score in zip(instance.skeleton.node_names, points, scores.tolist(), strict=True):
+        draft.place(entry, name, x, y, Source.PREDICTED if is_predicted else Source.HAND, score)
+
+
+def _sleap_io() -> ModuleType:
+    try:
+        import sleap_io
+    except ImportError:
+        raise LabelsError("SLEAP's files need sleap-io: pip install 'napari-gabor-parts[sleap]'") from None
+    return sleap_io
+
+
+def _load(path: Path) -> tuple[Any, bool]:
+    """The labels, and whether the file is an analysis.
+
+    The videos that it names are never opened, for they may be addresses on a network.
+    """
+    sleap_io = _sleap_io()
+    import h5py
+
+    try:
+        with h5py.File(path) as content:
+            is_analysis = "track_occupancy" in content
+            video = content["video_path"][()].decode() if is_analysis and "video_path" in content else ""
+        if is_analysis:
+            return sleap_io.load_analysis_h5(str(path), video=sleap_io.Video(video, open_backend=False)), True
+        return sleap_io.load_slp(str(path), open_videos=False), False
+    except _DAMAGE as error:
+        raise LabelsError(f"it is not a sound SLEAP file ({error}).") from error
+
+
+def _picture(video: Any, frame: int, file: LabelFile, draft: Draft) -> tuple[str, int | None]:
+    """Set the draft's axes, and give the picture's name and frame. A package points to the video that it came from."""
+    while video.source_video is not None:
+        video = video.source_video
+    shape = video.backend_metadata.get("source_shape") or video.backend_metadata.get("shape") or (0, 0, 0)
+    if isinstance(video.filename, str):
+        draft.axes = Axes(upright=True).stating(shape[1], shape[2])
+        return video.filename or draft.pictures.of_file(file.path), frame
+    if frame >= len(video.filename):
+        raise LabelsError(f"it labels picture {frame} of a list of {len(video.filename)}.")
+    # The size that it states is that of the list's first picture.
+    draft.axes = Axes().stating(shape[1], shape[2]) if frame == 0 else Axes()
+    return video.filename[frame], None
+
+
+def write(labels: Labels, target: Target) -> None:
+    sleap_io = _sleap_io()
+    landmarks = labels.landmarks
+    skeleton = sleap_io.Skeleton(list(landmarks.names), list(landmarks.skeleton), list(landmarks.pairs))
+    tracks = {name: sleap_io.Track(name) for name in dict.fromkeys(one.name for one in labels.instances)}
+    categories = {name: sleap_io.Category(name) for name in labels.classes}
+    videos: dict[tuple[Path, bool], Any] = {}
+    frames = []
+    for image, instances in labels.by_image().items():
+        info = target.headers.if_any(image)
+        is_video = image.frame is not None
+        if (image.path, is_video) not in videos:
+            videos[image.path, is_video] = _video(image, info, sleap_io)
+        converted = []
+        for one in instances:
+            # SLEAP reads videos with OpenCV, which turns them by their tags.
+            points = as_shown(one.points, info) if info and is_video else one.points
+            shared = {"skeleton": skeleton, "track": tracks[one.name], "category": categories.get(one.class_name)}
+            converted.append(_instance(one, points[:, ::-1], shared, sleap_io))
+        frames.append(sleap_io.LabeledFrame(videos[image.path, is_video], image.frame or 0, converted))
+    project = sleap_io.Labels(frames, list(videos.values()), [skeleton], list(tracks.values()))
+    sleap_io.save_slp(project, str(target.path), verbose=False)
+
+
+def _video(image: ImageRef, info: ImageInfo | None, sleap_io: ModuleType) -> Any:
+    name = image.path.as_posix()
+    metadata: dict[str, Any] = {"filename": name, "grayscale": False}
+    if image.frame is None:
+        metadata |= {"type": "ImageVideo", "filenames": [name], "shape": info and [1, *info.shape, 3]}
+        return sleap_io.Video([name], backend_metadata=metadata, open_backend=False)
+    metadata |= {"type": "MediaVideo", "bgr": True, "dataset": "", "input_format": ""}
+    if info:
+        metadata |= {"shape": [info.frames, *shown_size(info), 3], "fps": info.interval and 1 / info.interval}
+    return sleap_io.Video(name, backend_metadata=metadata, open_backend=False)
+
+
+def _instance(one: Instance, points: Floats, shared: dict[str, Any], sleap_io: ModuleType) -> Any:
+    """An object is a prediction while any of its points is unchecked."""
+    if all(one.sources[index] is not Source.PREDICTED for index in one.placed):
+        return sleap_io.Instance.from_numpy(points, **shared)
+    score = math.nan if one.score is None else one.score
+    return sleap_io.PredictedInstance.from_numpy(points, point_scores=likelihoods(one), score=score, **shared)
