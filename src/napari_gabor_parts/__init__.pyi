@@ -1,4 +1,5 @@
 from .batch import detect_files as detect_files
+from .batch import detect_in_planes as detect_in_planes
 from .batch import detect_levels as detect_levels
 from .batch import detect_to_file as detect_to_file
 from .batch import track as track

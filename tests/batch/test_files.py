@@ -8,7 +8,7 @@ import tifffile
 from ome_zarr_files import write_plate
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch import files, job, workers
+from napari_gabor_parts.batch import files, job, tasks, workers
 from napari_gabor_parts.errors import ImageError, SettingsError
 
 
@@ -25,7 +25,7 @@ def test_any_workers_give_what_a_loop_gives(model, unseen, unseen_path, options,
     assert not multiprocessing.active_children()
 
 
-def test_a_job_of_many_graphs_keeps_its_order_and_resumes(model, unseen_path, tmp_path, monkeypatch):
+def test_a_job_of_many_bundles_keeps_its_order_and_resumes(model, unseen_path, tmp_path, monkeypatch):
     def search():
         results = gp.detect_files(model, unseen_path.parent, workers=2, resume=tmp_path / "new/kept")
         return [(result.image.path.name, vars(result.objects["0"])) for result in results]
@@ -38,7 +38,7 @@ def test_a_job_of_many_graphs_keeps_its_order_and_resumes(model, unseen_path, tm
 
 
 def test_a_fault_in_a_worker_reaches_the_caller(model, unseen_path, monkeypatch):
-    monkeypatch.setattr(job, "open_image", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(tasks, "open_image", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         list(gp.detect_files(model, unseen_path.parent))
 

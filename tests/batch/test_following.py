@@ -1,12 +1,15 @@
+import csv
 from dataclasses import replace
-from unittest.mock import Mock
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+import tifffile
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch.following import Identities
-from napari_gabor_parts.detection import Pose
+from napari_gabor_parts.batch import tasks
+from napari_gabor_parts.batch.searcher import Searcher
+from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 SHAPE = (420, 520)
@@ -34,46 +37,120 @@ def test_objects_keep_their_identity_from_the_frame_they_enter(model, scene, sea
             assert np.linalg.norm(one.points - expected[name], axis=1).mean() < 2
 
 
-def test_few_frames_are_searched_afresh(model, scene):
-    watched = Mock(wraps=model, pixel_size=None)
-    assert len(list(gp.track(watched, scene[0][:20]))) == 20
-    assert watched.detect.call_count == 3
+@pytest.fixture
+def searches():
+    """Counts the searches of whole frames."""
+    with patch.object(Searcher, "search", autospec=True, side_effect=Searcher.search) as search:
+        yield search
 
 
-def test_a_fall_in_score_brings_a_fresh_search(model, scene):
+def error(one, points):
+    return np.linalg.norm(one.points - points, axis=1).mean()
+
+
+def test_few_frames_are_searched_afresh(model, scene, searches):
+    assert len(list(gp.track(model, scene[0][:20]))) == 20
+    assert searches.call_count <= 5
+
+
+def test_a_fall_in_score_brings_a_fresh_search(model, scene, searches, monkeypatch):
     def slipping(*arguments, **options):
-        found = model.follow(*arguments, **options)
+        found = follow(*arguments, **options)
         return replace(found, points=found.points + 25, score=0.6)
 
+    follow = Searcher.follow
+    monkeypatch.setattr(Searcher, "follow", slipping)
     frames, truth = (part[:3] for part in scene)
-    watched = Mock(wraps=model, pixel_size=None, follow=slipping)
-    followed = gp.track(watched, frames)
-    for found, expected in zip(followed, truth, strict=True):
-        assert np.linalg.norm(found["0"].points - expected["0"], axis=1).mean() < 2
-    assert watched.detect.call_count == 3
+    for found, expected in zip(gp.track(model, frames), truth, strict=True):
+        assert error(found["0"], expected["0"]) < 2
+    assert searches.call_count == 3
+
+
+def test_an_object_that_comes_and_goes_between_two_searches_is_found(model, scene):
+    visitor = draw_specimen(102, shape=SHAPE, centre=(315, 260), angle=0)[0]
+    frames = [np.minimum(frame, visitor) if n in (3, 4) else frame for n, frame in enumerate(scene[0][:7])]
+    assert ["".join(sorted(found)) for found in gp.track(model, frames)] == ["0", "0", "0", "01", "01", "0", "0"]
+
+
+def test_two_identities_never_sit_on_one_object(model, scene, monkeypatch):
+    def onto_the_first(searcher, frame, near, **options):
+        first = follow(searcher, frame, model.detect(frames[0], region=(0, 0, 200, 520))[0], **options)
+        return first if near.box[0, 0] < 150 else replace(first, points=first.points + 15, box=first.box + 15)
+
+    frames, truth = (part[8:12] for part in scene)
+    follow = Searcher.follow
+    monkeypatch.setattr(Searcher, "follow", onto_the_first)
+    for found, expected in zip(gp.track(model, frames), truth, strict=True):
+        assert sorted(min(expected, key=lambda name: error(one, expected[name])) for one in found.values()) == [
+            "0",
+            "1",
+        ]
+
+
+def spoil(monkeypatch, frames, change):
+    """Let `change` alter whatever is found in these frames, except by a search with options of its own."""
+
+    def is_spoilt(frame):
+        return any(np.array_equal(frame.levels[0], one) for one in frames)
+
+    def spoilt_search(searcher, frame):
+        return [*filter(None, map(change, search(searcher, frame)))] if is_spoilt(frame) else search(searcher, frame)
+
+    def spoilt_follow(searcher, frame, near, **options):
+        found = follow(searcher, frame, near, **options)
+        return change(found) if found and is_spoilt(frame) and not options else found
+
+    search, follow = Searcher.search, Searcher.follow
+    monkeypatch.setattr(Searcher, "search", spoilt_search)
+    monkeypatch.setattr(Searcher, "follow", spoilt_follow)
+
+
+def test_a_short_gap_is_searched_again_and_marked_even_between_two_tasks(model, scene, tmp_path, monkeypatch):
+    frames, truth = (part[:7] for part in scene)
+    tifffile.imwrite(tmp_path / "a.tif", frames, ome=True, metadata={"axes": "TYX", "TimeIncrement": 2})
+    monkeypatch.setattr(tasks, "_FRAMES_OF_STACK", 3)
+    spoil(monkeypatch, frames[2:4], lambda one: None)
+    gp.detect_to_file(model, tmp_path / "a.tif", tmp_path / "found.csv")
+    found = gp.read_labels(tmp_path / "found.csv").instances
+    assert [(one.name, one.columns.get("filled")) for one in found] == [
+        ("0", "1" if n in (2, 3) else None) for n in range(7)
+    ]
+    assert max(error(one, expected["0"]) for one, expected in zip(found, truth, strict=True)) < 2
+    with (tmp_path / "found.objects.csv").open() as table:
+        assert [row["time"] for row in csv.DictReader(table)] == [str(2 * n) for n in range(7)]
+
+
+@pytest.mark.parametrize(("confidence", "is_settled"), [(0.1, True), (0.9, False)])
+def test_neighbours_settle_a_doubtful_landmark_and_leave_a_sure_one(model, scene, monkeypatch, confidence, is_settled):
+    def astray(one):
+        is_moved = np.arange(len(one.points)) == 4
+        points = np.where(is_moved[:, None], truth[2]["0"] + (0, 40), one.points)
+        return replace(one, points=points, confidence=np.where(is_moved, confidence, one.confidence))
+
+    frames, truth = (part[:5] for part in scene)
+    spoil(monkeypatch, frames[2:3], astray)
+    found = [objects["0"] for objects in gp.track(model, frames)]
+    assert [one.filled for one in found] == [False, False, is_settled, False, False]
+    assert np.linalg.norm(found[2].points[4] - truth[2]["0"][4]) == pytest.approx(0 if is_settled else 40, abs=3)
+
+
+def test_labels_name_the_tracks_and_give_them_their_columns(cli, model, model_path, scene, tmp_path):
+    frames, truth = (part[6:12] for part in scene)
+    tifffile.imwrite(film := tmp_path / "a.tif", frames, metadata={"axes": "TYX"})
+    labelled = [
+        gp.Instance(gp.ImageRef(film, 4), name, truth[4][seed], (Source.HAND,) * 12, columns={"sex": name[0]})
+        for name, seed in (("male", "1"), ("female", "0"))
+    ]
+    gp.write_labels(gp.Labels(model.landmarks, tuple(labelled)), tmp_path / "a.labels.csv")
+    assert (
+        cli("detect", model_path, film, "-o", tmp_path / "found.csv", "--labels", tmp_path / "a.labels.csv").code == 0
+    )
+    found = gp.read_labels(tmp_path / "found.csv").instances
+    assert len(found) == 11
+    for one in found:
+        assert error(one, truth[one.image.frame][{"male": "1", "female": "0"}[one.name]]) < 2
+        assert one.columns == {"sex": one.name[0]}
 
 
 def test_an_empty_video_has_empty_frames(model):
     assert list(gp.track(model, np.zeros((3, 50, 50)))) == [{}, {}, {}]
-
-
-def at(*columns):
-    boxes = (np.array([[0.0, column], [6, column + 8]]) for column in columns)
-    return [gp.Detection(box, np.ones(2), 1.0, np.zeros((2, 2, 2)), np.zeros(2, bool), box, Pose()) for box in boxes]
-
-
-def names(identities, *frames):
-    return ["".join(identities.assign(at(*columns))) for columns in frames]
-
-
-def test_names_follow_place_and_not_rank():
-    assert names(Identities(), (0, 20), (18, 3), (5,), (7, 19)) == ["01", "10", "0", "01"]
-
-
-def test_a_far_or_long_absent_object_is_a_new_one():
-    assert names(Identities(), (0,), (100,), (1,)) == ["0", "1", "0"]
-    assert names(Identities(), (0,), *[()] * 40, (0,))[-1] == "1"
-
-
-def test_a_known_number_of_objects_uses_no_more_names():
-    assert names(Identities(most=2), (0,), (100,), *[()] * 40, (500, 1), (-90,))[-2:] == ["10", "0"]

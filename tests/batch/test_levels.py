@@ -44,7 +44,7 @@ def test_a_region_is_in_full_resolution_pixels(model):
     assert error(found.hypotheses[0], found[0].points) < 30
 
 
-def test_a_model_adapts_to_another_pixel_size(sample_labels, tmp_path):
+def test_a_model_adapts_to_another_pixel_size_and_says_so(cli, sample_labels, tmp_path):
     def save(path, pixels, size):
         tifffile.imwrite(path, pixels, ome=True, metadata={"PhysicalSizeX": size})
         return gp.ImageRef(path)
@@ -59,6 +59,15 @@ def test_a_model_adapts_to_another_pixel_size(sample_labels, tmp_path):
     (result,) = gp.detect_files(model, tmp_path / "closer.tif")
     assert error(result.objects["0"], points) < 4
     assert result.objects["0"].pose.scale == pytest.approx(1, abs=0.1)
+    assert result.zoom == 2.5
+    save(tmp_path / "mistagged.tif", draw_specimen(100)[0], 0.5)
+    command = ("detect", tmp_path / "a.gparts", tmp_path / "mistagged.tif", "-o", tmp_path / "found.csv")
+    model.save(command[1])
+    misled = cli(*command)
+    assert "objects: 0" in misled.out
+    assert "sought at 10 times their size" in misled.err
+    assert cli(*command, "--zoom", 1)[::2] == (0, "")
+    assert len(gp.read_labels(tmp_path / "found.csv").instances) == 1
     with pytest.raises(ImageError, match="too unlike"):
         gp.detect_levels(model, [image], pixel_size=1e-4)
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 from PIL import Image
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch import job
+from napari_gabor_parts.batch import tasks
+from napari_gabor_parts.batch.searcher import Searcher
 from napari_gabor_parts.errors import GaborPartsError, LabelsError
 from napari_gabor_parts.io.formats import WRITABLE
+from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 
@@ -26,7 +29,7 @@ def rows(path):
 
 def searched(model, folder, output, **options):
     """Run, and return the names of the files that were opened."""
-    with patch.object(job, "open_image", wraps=job.open_image) as opened:
+    with patch.object(tasks, "open_image", wraps=tasks.open_image) as opened:
         gp.detect_to_file(model, folder, output, workers=1, **options)
     return [call.args[0].name for call in opened.call_args_list]
 
@@ -44,7 +47,8 @@ def test_a_broken_run_resumes_and_ends_as_an_unbroken_one(model, folder, tmp_pat
     with pytest.raises(KeyboardInterrupt):
         gp.detect_to_file(model, folder, output, workers=1, progress=interrupt)
     assert not json.loads((tmp_path / "found.run.json").read_text())["complete"]
-    output.write_bytes(output.read_bytes()[:-130])  # as a full disk leaves it
+    with pytest.raises(LabelsError, match=r"found\.csv"):
+        gp.read_labels(output)
     assert len(searched(model, folder, output)) == 3
     gp.detect_to_file(model, folder, tmp_path / "unbroken.csv")
     assert tables(output) == tables(tmp_path / "unbroken.csv")
@@ -92,6 +96,7 @@ def test_labels_and_images_are_never_replaced(model, folder, name):
 )
 def test_results_that_a_person_has_corrected_are_kept(model, folder, name, old, new):
     gp.detect_to_file(model, folder, folder / name)
+    (folder / "a.resume").unlink()
     corrected = (folder / name).read_bytes().replace(old, new, 1)
     (folder / name).write_bytes(corrected)
     with pytest.raises(LabelsError, match="placed by hand"):
@@ -145,7 +150,7 @@ def test_overlays_mark_the_landmarks_and_never_become_inputs(model, folder, unse
 
 def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, monkeypatch):
     av = pytest.importorskip("av")
-    monkeypatch.setattr(job, "_FRAMES_OF_VIDEO", 16)
+    monkeypatch.setattr(tasks, "_FRAMES_OF_VIDEO", 16)
     drawn = [draw_specimen(100, centre=(190, 220 + 3 * n)) for n in range(20)]
     blank = np.full_like(drawn[0][0], 200)
     with av.open(tmp_path / "clip.mp4", "w") as container:
@@ -169,3 +174,29 @@ def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, m
     assert tables(tmp_path / "found.csv") == before
     gp.detect_to_file(model, tmp_path / "clip.mp4", tmp_path / "alone.dlc.csv")
     assert rows(tmp_path / "alone.dlc.csv") == rows(tmp_path / "found.dlc/clip.mp4.dlc.csv")
+    corrected = tmp_path / "found.dlc/clip.mp4.dlc.csv"
+    corrected.write_bytes(corrected.read_bytes().replace(b".", b".1", 1))
+    with pytest.raises(LabelsError, match=r"clip\.mp4\.dlc\.csv exists"):
+        gp.detect_to_file(model, tmp_path / "clip.mp4", tmp_path / "found.csv")
+
+
+def test_classes_and_curves_are_written_and_recalled(model, folder, tmp_path, monkeypatch):
+    def with_an_edge(searcher, frame):
+        found = search(searcher, frame)
+        edges = [{"edge": gp.Trace(one.points[:3] + 1, Source.PREDICTED, one.confidence[:3])} for one in found]
+        return [replace(one, class_name="wing", traces=edge) for one, edge in zip(found, edges, strict=True)]
+
+    search = Searcher.search
+    monkeypatch.setattr(Searcher, "search", with_an_edge)
+    curved = replace(model, landmarks=replace(model.landmarks, curves=(gp.Curve("edge", 3, closed=True),)))
+    output = tmp_path / "found.csv"
+    gp.detect_to_file(curved, folder, output, overlays=tmp_path / "drawn")
+    found = gp.read_labels(output)
+    assert (found.classes, found.landmarks.curves, found.column_names) == (("wing",), curved.landmarks.curves, ())
+    for one in found.instances:
+        np.testing.assert_allclose(one.traces["edge"].points, one.points[:3] + 1)
+    headings, first, *_ = rows(tmp_path / "found.objects.csv")
+    assert first[headings.index("class")] == "wing"
+    before = tables(output)
+    assert searched(curved, folder, output, overlays=tmp_path / "drawn") == []
+    assert tables(output) == before

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -15,10 +16,20 @@ import pytest
 from ome_zarr_files import write_plate
 
 import napari_gabor_parts as gp
+from napari_gabor_parts.batch import workers as batch_workers
 from napari_gabor_parts.samples.synthetic import draw_slide
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 COUNT = 250
+# A shell starts background jobs with SIGINT ignored, which children inherit. Rows are written at once, to be seen.
+AS_IN_A_TERMINAL = """
+import signal
+from napari_gabor_parts.cli import main
+from napari_gabor_parts.io import provenance
+signal.signal(signal.SIGINT, signal.default_int_handler)
+provenance._SECONDS_BETWEEN_WRITES = 0.05
+main()
+"""
 DECIMAL = re.compile(rb"(-?\d+\.\d+(?:e-\d+)?)")
 
 
@@ -80,7 +91,7 @@ def has_ended(process):
 def test_the_same_command_resumes(model_path, folder, unbroken, start, how):
     output = folder / f"{how}.csv"
     command = ("detect", model_path, folder, "-o", output, "--workers", 2)
-    process = start("-m", "napari_gabor_parts.cli", *command, stderr=subprocess.PIPE, start_new_session=True)
+    process = start("-c", AS_IN_A_TERMINAL, *command, stderr=subprocess.PIPE, start_new_session=True)
     wait_until(lambda: output.exists() and output.stat().st_size > 5000)
     workers = psutil.Process(process.pid).children()
     if how == "kill":
@@ -94,7 +105,8 @@ def test_the_same_command_resumes(model_path, folder, unbroken, start, how):
     assert len(workers) >= 2
     wait_until(lambda: all(map(has_ended, workers)))
     process.wait()
-    assert len(output.read_bytes()) < len(unbroken)
+    with pytest.raises(gp.GaborPartsError, match=output.name):
+        gp.read_labels(output)
     assert run_again(start, command) == 0
     assert_same_rows(output, unbroken)
 
@@ -136,3 +148,29 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(model, folder, un
     here, there = (next(gp.detect_files(model, tmp_path / "plate.zarr", client=one)) for one in (None, address))
     assert len(there.objects) == 13
     np.testing.assert_allclose(*([one.points for one in each.objects.values()] for each in (here, there)))
+
+
+def test_a_scheduler_without_the_package_is_named(model, unseen_path, start, tmp_path):
+    pytest.importorskip("distributed")
+    contact = tmp_path / "scheduler.json"
+    bare = (
+        "import sys; sys.modules['napari_gabor_parts'] = None; from distributed.cli.dask_scheduler import main; main()"
+    )
+    local = ("--host", "127.0.0.1", "--port", 0, "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    start("-c", bare, *local, "--scheduler-file", contact)
+    wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+    with pytest.raises(gp.GaborPartsError, match="scheduler lacks napari-gabor-parts"):
+        next(gp.detect_files(model, unseen_path.parent, client=json.loads(contact.read_text())["address"]))
+
+
+def test_windows_is_given_no_more_processes_than_it_can_wait_on(monkeypatch):
+    monkeypatch.setattr(batch_workers, "sys", Mock(platform="win32"))
+    monkeypatch.setattr(batch_workers, "ProcessPoolExecutor", pool := Mock())
+    with batch_workers.in_processes(None, 128):
+        assert pool.call_args.args[0] == 61
+
+
+def test_a_library_call_leaves_the_allocator_alone(model, unseen_path, monkeypatch):
+    monkeypatch.setattr(batch_workers, "keep_freed_memory", retune := Mock())
+    assert len(list(gp.detect_files(model, unseen_path.parent, workers=2))) == 5
+    retune.assert_not_called()

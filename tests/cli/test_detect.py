@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -81,14 +82,17 @@ def test_bad_input_is_named(cli, model_path, unseen_path, tmp_path, flags, named
     assert named in outcome.err
 
 
-def test_a_small_job_loads_no_heavy_library(model_path, unseen_path, tmp_path):
+def test_a_small_job_loads_no_heavy_library_and_needs_no_home(model_path, unseen_path, tmp_path):
     script = (
         "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
         "from napari_gabor_parts.cli import main; main()"
     )
     arguments = ["detect", model_path, unseen_path.parent, "-o", tmp_path / "a.csv"]
-    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
-    assert {"dask.array", "distributed", "zarr", "av", "napari", "qtpy", "matplotlib"}.isdisjoint(run.stdout.split())
+    # Nothing can be made below a file, whoever asks.
+    homeless = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), str(model_path))
+    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, env=homeless)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert {"dask", "distributed", "zarr", "av", "napari", "qtpy", "matplotlib"}.isdisjoint(run.stdout.split())
 
 
 @pytest.mark.parametrize(("blanks", "hinted"), [(1, False), (2, True)])

@@ -1,20 +1,23 @@
 """Searching many files, with results in a fixed order however the work is shared out."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, count, groupby, islice
 from typing import Any
 
 from ..errors import SettingsError
 from ..io.image_names import PathLike, absolute
+from ..labels import ImageRef, Labels, Scale
 from ..model import Model
 from ..progress import Progress, silent
-from .following import Identities
 from .inputs import Inputs
-from .job import Job, Result, Task
+from .job import Job
 from .journal import Journal, open_journal
+from .result import Result
+from .specimens import Specimens
+from .tasks import Task
 from .workers import Bundle, Workers, available_cores, in_processes, in_threads, on_cluster
 
 Finished = tuple[Task, list[Result]]
@@ -29,6 +32,8 @@ def detect_files(
     model: Model,
     inputs: PathLike | Iterable[PathLike],
     *,
+    labels: Labels | PathLike | None = None,
+    scale_table: Mapping[ImageRef, Scale] | PathLike | None = None,
     resume: PathLike | None = None,
     workers: int | None = None,
     processes: bool = False,
@@ -43,6 +48,11 @@ def detect_files(
     model : Model
     inputs : path or paths
         Files, and folders to search with their sub-folders.
+    labels : Labels or path, optional
+        Of some of the same images. An object that lies on a labelled one takes its name and the user's own
+        columns, and in a film they hold for its whole track.
+    scale_table : path or mapping of ImageRef to Scale, optional
+        The real size of each image's pixels, in place of reading a ruler or the file's pixel size.
     resume : path, optional
         A file in which to keep finished work. A later call with the same model and settings takes from it the
         results of every image that has not changed.
@@ -58,6 +68,8 @@ def detect_files(
         As in `read_image`. By default, those that the model was trained on.
     frames : slice, optional
         Of each video or stack.
+    stack : {"film", "focal", "pages"}, optional
+        What the frames of each file are. By default its metadata tells, or else its content.
     pixel_size : float, optional
         In micrometres, in place of what the files say.
     search_every : int, optional
@@ -71,11 +83,14 @@ def detect_files(
         One for each picture or frame, even if it cannot be read, in the order of `inputs`.
     """
     # Outside the generator, so that bad arguments are refused at once.
-    job, images, resources = Job.from_options(model, options), Inputs(inputs), Resources(workers, processes, client)
+    job = Job.from_options(model, options, read_rulers=scale_table is None)
+    images = Inputs(inputs)
+    resources = Resources(workers, processes, client)
+    specimens = Specimens.read(model.landmarks, images, labels, scale_table)
 
     def results() -> Generator[Result, None, None]:
         with open_journal(absolute(resume), job) if resume else nullcontext() as journal:
-            yield from run_job(job, images, resources, progress, journal)
+            yield from run_job(job, images, specimens, resources, progress, journal)
 
     return results()
 
@@ -96,17 +111,19 @@ class Resources:
         """The cheapest workers to start that suit a job which begins with these tasks."""
         if self.client is not None:
             return on_cluster(job, self.client)
-        slides, cores = any(task.tiles for task in first), available_cores()
-        count = min(self.workers or (min(cores, _CORES_FOR_SLIDES) if slides else cores), len(first))
+        slides = any(task.tiles for task in first)
+        cores = min(available_cores(), _CORES_FOR_SLIDES) if slides else available_cores()
+        workers = min(self.workers or cores, len(first))
         large = slides or sum(len(task.images) for task in first) >= _PICTURES_WORTH_PROCESSES
-        return in_processes(job, count) if self.processes and large and count > 1 else in_threads(job, count)
+        return in_processes(job, workers) if self.processes and large and workers > 1 else in_threads(job, workers)
 
 
 def run_job(
-    job: Job, inputs: Inputs, resources: Resources, progress: Progress, journal: Journal | None
+    job: Job, inputs: Inputs, specimens: Specimens, resources: Resources, progress: Progress, journal: Journal | None
 ) -> Generator[Result, None, None]:
     """Yield every picture's result, taking from the `journal` what an earlier run finished."""
-    done, total = 0, len(inputs)
+    done = 0
+    total = len(inputs)
 
     def planned() -> Iterator[Task]:
         nonlocal total
@@ -115,24 +132,27 @@ def run_job(
             total += sum(len(task.images) for task in tasks) - 1
             yield from tasks
 
+    def counted(finished: Iterable[Finished]) -> Iterator[Finished]:
+        nonlocal done
+        for task, results in finished:
+            yield task, results
+            done += len(task.images)
+            progress("Searching", done, total)
+
     tasks = planned()
     first = list(islice(tasks, _PICTURES_WORTH_PROCESSES))
     progress("Searching", done, total)
     with resources.open(job, first) as workers:
-        path = None
-        for task, results in _join_tiles(_in_order(chain(first, tasks), workers, journal), job, journal):
-            if task.path != path:
-                path, identities = task.path, Identities(job.search.max_objects)
-            for result in results:
-                if result.image.frame is not None:
-                    result = replace(result, objects=identities.assign(list(result.objects.values())))
-                yield result
-            done += len(task.images)
-            progress("Searching", done, total)
+        finished = counted(_join_tiles(_in_order(chain(first, tasks), workers, journal), job, journal))
+        for path, of_file in groupby(finished, lambda pair: pair[0].path):
+            numbers = count()
+            for series, of_series in groupby(of_file, lambda pair: pair[0].series):
+                results = chain.from_iterable(results for _, results in of_series)
+                yield from specimens.identify(path, series, results, job.search.get("max_objects"), numbers)
 
 
 def _in_order(tasks: Iterable[Task], workers: Workers, journal: Journal | None) -> Iterator[Finished]:
-    """Each task with its results. Dask is given the next graph while it still works on the last."""
+    """Each task with its results. Later bundles are under way while the oldest is waited for."""
     started: deque[tuple[Bundle, Bundle, Any]] = deque()
 
     def finish_oldest() -> Iterator[Finished]:
@@ -143,12 +163,10 @@ def _in_order(tasks: Iterable[Task], workers: Workers, journal: Journal | None) 
         journal.keep(fresh)
         return ((task, fresh.get(task) or journal.recall(task)) for task in bundle)
 
-    bundles = _bundles(tasks, workers.bundle_size)
-    while graph := list(islice(bundles, workers.graph_size)):
-        left = [[task for task in bundle if not (journal and journal.has(task))] for bundle in graph]
-        futures = iter(workers.start(list(filter(None, left))))
-        started.extend((bundle, to_do, to_do and next(futures)) for bundle, to_do in zip(graph, left, strict=True))
-        while len(started) > len(graph):
+    for bundle in _bundles(tasks, workers.bundle_size):
+        to_do = [task for task in bundle if not (journal and journal.has(task))]
+        started.append((bundle, to_do, workers.submit(to_do) if to_do else None))
+        if len(started) > workers.ahead:
             yield from finish_oldest()
     while started:
         yield from finish_oldest()
@@ -159,7 +177,8 @@ def _join_tiles(finished: Iterable[Finished], job: Job, journal: Journal | None)
     parts: list[Result] = []
     for task, results in finished:
         if task.tiles:
-            parts, results = parts + results, []
+            parts += results
+            results = []
         if task.tile == task.tiles - 1:
             slide = replace(task, tile=None)
             results = journal.recall(slide) if journal and journal.has(slide) else job.join(slide, parts)
@@ -178,6 +197,7 @@ def _bundles(tasks: Iterable[Task], most: int) -> Iterator[Bundle]:
         size += task.file_bytes
         if task.frames or task.tiles or len(bundle) == most or size > _BYTES_IN_BUNDLE:
             yield bundle
-            bundle, size = [], 0
+            bundle = []
+            size = 0
     if bundle:
         yield bundle

@@ -25,7 +25,7 @@ class Inputs:
         self._count = sum(1 for _ in self)
         if not self._count:
             where = ", ".join(map(str, self.named)) or "an empty list"
-            raise ImageError(f"There are no PNG, JPEG, BMP, TIFF, OME-Zarr or video files in {where}.")
+            raise ImageError(f"There are no PNG, JPEG, BMP, TIFF, OME-Zarr, CZI, ND2, LIF or video files in {where}.")
 
     def __len__(self) -> int:
         return self._count

@@ -10,15 +10,20 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..detection import Detection, Pose
 from ..errors import GaborPartsError
-from .job import Job, Result, Task
+from ..labels import ImageRef, Scale, Source, Trace
+from ..tracking.sighting import Sighting
+from .job import Job
+from .result import Result
+from .tasks import Task
 
 # The lock keeps a second run out, and lets the write-ahead log work on a network drive.
 _SET_UP = """
@@ -27,7 +32,6 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 BEGIN EXCLUSIVE;
 CREATE TABLE IF NOT EXISTS tasks (name BLOB PRIMARY KEY, stamp TEXT, results TEXT);
-CREATE TABLE IF NOT EXISTS outputs (name BLOB PRIMARY KEY, digest TEXT);
 COMMIT;
 """
 _REMEDIES = {
@@ -39,10 +43,9 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Journal:
-    """An open journal in `folder`, for the job whose description has the digest `recipe`."""
+    """An open journal, for the job whose description has the digest `recipe`."""
 
     database: sqlite3.Connection
-    folder: Path
     job: Job
     recipe: str
 
@@ -53,37 +56,20 @@ class Journal:
 
     def recall(self, task: Task) -> list[Result]:
         """The results of a task that it has."""
-        return [
-            Result(image, {str(rank): _detection(one) for rank, one in enumerate(found)}, None, time, size)
-            for image, (found, time, size) in zip(task.images, json.loads(self._stored(task)[0]), strict=True)
-        ]
+        stored = json.loads(self._stored(task)[0])
+        return [_result(image, plain) for image, plain in zip(task.images, stored, strict=True)]
 
     def keep(self, finished: Mapping[Task, list[Result]]) -> None:
         """Keep these results. Tasks that failed are left out, to be tried again."""
         with self.database:
             for task, results in finished.items():
                 if not any(result.error for result in results):
-                    plain = [([*map(_plain, one.objects.values())], one.time, one.pixel_size) for one in results]
-                    row = (*self._key(task), json.dumps(plain))
+                    row = (*self._key(task), json.dumps([_plain_result(result) for result in results]))
                     self.database.execute("REPLACE INTO tasks VALUES (?, ?, ?)", row)
-
-    def note_output(self, path: Path, *, finished: bool) -> None:
-        """Remember what a finished file holds, so as to notice if someone edits it."""
-        with self.database:
-            digest = _digest(path) if finished else None
-            self.database.execute("REPLACE INTO outputs VALUES (?, ?)", (self._name(path), digest))
-
-    def is_unedited(self, path: Path) -> bool | None:
-        """Whether a file is still as a run finished it; None if no run did."""
-        row = self.database.execute("SELECT digest FROM outputs WHERE name = ?", (self._name(path),)).fetchone()
-        return row[0] == _digest(path) if row and row[0] else None
 
     def _stored(self, task: Task) -> Any:
         query = "SELECT results FROM tasks WHERE name = ? AND stamp = ?"
         return self.database.execute(query, self._key(task)).fetchone()
-
-    def _name(self, path: Path) -> bytes:
-        return os.fsencode(path.relative_to(self.folder))
 
     def _key(self, task: Task) -> tuple[bytes, str]:
         return os.fsencode(f"{task.path} {task.frames} {task.tile}/{task.tiles}"), f"{self.recipe} {task.stamp}"
@@ -97,27 +83,71 @@ def open_journal(path: Path, job: Job) -> Iterator[Journal]:
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
             database.executescript(_SET_UP)
-            yield Journal(database, path.parent, job, recipe)
+            yield Journal(database, job, recipe)
     except sqlite3.Error as error:
         remedy = _REMEDIES.get(error.sqlite_errorcode, "Once it can be written, the same command resumes.")
         raise GaborPartsError(f"Cannot use {path}: {error}. {remedy}") from error
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _plain_result(result: Result) -> dict[str, Any]:
+    """All but its image, as JSON can hold it."""
+    plain = {name: value for name, value in vars(result).items() if name != "image"}
+    plain["objects"] = {name: _plain_detection(one) for name, one in result.objects.items()}
+    plain["scale"] = result.scale and astuple(result.scale)
+    return plain
 
 
-def _plain(one: Detection) -> str:
-    """Its numbers in hexadecimal, which is exact and many times quicker to write than decimals."""
+def _result(image: ImageRef, plain: dict[str, Any]) -> Result:
+    plain["objects"] = {name: _detection(one) for name, one in plain["objects"].items()}
+    plain["scale"] = plain["scale"] and Scale(*plain["scale"])
+    return Result(image, **plain)
+
+
+def _plain_detection(one: Detection) -> dict[str, Any]:
     whole = (one.score, one.unusual, one.pose.angle, one.pose.scale, one.pose.mirrored)
     landmarks = np.column_stack([one.points, one.confidence, one.inferred, one.covariances.reshape(-1, 4)])
-    return np.concatenate([whole, one.box, landmarks], axis=None, dtype="<f8").tobytes().hex()
+    plain: dict[str, Any] = {
+        "numbers": _packed(whole, one.box, landmarks),
+        "class": one.class_name,
+        "traces": {
+            name: [_packed(trace.points), None if trace.confidence is None else _packed(trace.confidence)]
+            for name, trace in one.traces.items()
+        },
+    }
+    if isinstance(one, Sighting):
+        plain["sighting"] = [_packed(one.appearance), one.plane, one.filled]
+    return plain
 
 
-def _detection(plain: str) -> Detection:
-    numbers = np.frombuffer(bytearray.fromhex(plain), "<f8")
+def _detection(plain: dict[str, Any]) -> Detection:
+    numbers = _unpacked(plain["numbers"])
     score, unusual, angle, scale, mirrored = numbers[:5].tolist()
-    box, rows, pose = numbers[5:9].reshape(2, 2), numbers[9:].reshape(-1, 8), Pose(angle, scale, bool(mirrored))
-    covariances = rows[:, 4:].reshape(-1, 2, 2)
-    return Detection(rows[:, :2], rows[:, 2], score, covariances, rows[:, 3] > 0, box, pose, bool(unusual))
+    landmarks = numbers[9:].reshape(-1, 8)
+    one = Detection(
+        points=landmarks[:, :2],
+        confidence=landmarks[:, 2],
+        score=score,
+        covariances=landmarks[:, 4:].reshape(-1, 2, 2),
+        inferred=landmarks[:, 3] > 0,
+        box=numbers[5:9].reshape(2, 2),
+        pose=Pose(angle, scale, bool(mirrored)),
+        unusual=bool(unusual),
+        class_name=plain["class"],
+        traces={
+            name: Trace(_unpacked(points).reshape(-1, 2), Source.PREDICTED, confidence and _unpacked(confidence))
+            for name, (points, confidence) in plain["traces"].items()
+        },
+    )
+    if "sighting" not in plain:
+        return one
+    appearance, plane, filled = plain["sighting"]
+    return Sighting.of(one, appearance=_unpacked(appearance), plane=plane, filled=filled)
+
+
+def _packed(*arrays: Any) -> str:
+    """Numbers in hexadecimal, which is exact and many times quicker to write than decimals."""
+    return np.concatenate(arrays, axis=None, dtype="<f8").tobytes().hex()
+
+
+def _unpacked(packed: str) -> Floats:
+    return np.frombuffer(bytearray.fromhex(packed), "<f8")

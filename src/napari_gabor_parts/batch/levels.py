@@ -1,5 +1,6 @@
 """Searching an image at its own pixel size, from the smallest level of its pyramid that loses nothing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Sliceable
 from ..detection import Detection, Detections, Hypothesis
-from ..errors import ImageError, SettingsError
+from ..errors import ImageError, Remedy, SettingsError
 from ..model import Model, largest_reduction, search_tile, tiles_of
 from ..progress import Progress, silent
 from ..search.tiles import Tile
@@ -62,13 +63,14 @@ class Level:
         cls, model: Model, levels: Sequence[Sliceable], pixel_size: float | None, options: dict[str, Any]
     ) -> Self:
         """The smallest that loses nothing."""
-        options = zoomed(model, pixel_size, options)
-        settings, (full, *smaller) = DetectSettings(**options), levels
+        options = with_zoom(model, pixel_size, options)
+        settings = DetectSettings(**options)
+        full, *smaller = levels
         usable = (level for level in smaller if _steps(full, level).max() <= largest_reduction(model, settings))
         pixels = min(usable, key=lambda level: level.shape[0], default=full)
         if pixels is not full:
             steps = _steps(full, pixels)
-            reduced = {"zoom": settings.zoom / steps.mean()}
+            reduced = {"zoom": options["zoom"] / steps.mean()}
             if settings.region is not None:
                 start, end = np.reshape(settings.region, (2, 2)) / steps
                 reduced["region"] = tuple(int(side) for side in (*np.floor(start), *np.ceil(end)))
@@ -89,30 +91,50 @@ class Level:
             return coarse
         steps = _steps(self.full, self.pixels)
         found = [_enlarged(one, steps) for one in coarse]
-        if self.model.landmarks.names and self.settings.refine != "none":
+        if self.settings.refine != "none":
             # Pyramids are made by averaging or by skipping pixels, which shift the picture differently.
             for index, one in enumerate(found):
-                found[index] = replace(self.model.refine(self.full, one.points, **self.options), score=one.score)
+                if np.isfinite(one.points[:, 0]).sum() >= 2:
+                    refined = self.model.refine(self.full, one.points, **self.options)
+                    found[index] = replace(refined, score=one.score) if refined.class_name == one.class_name else one
                 progress("Refining", index + 1, len(found))
         return Detections(found, (_enlarged(one, steps) for one in coarse.hypotheses))
 
 
-def zoomed(model: Model, pixel_size: float | None, options: dict[str, Any]) -> dict[str, Any]:
-    """The options, with the zoom that the two pixel sizes imply if none was given."""
-    if not (model.pixel_size and pixel_size) or options.get("zoom", 1) != 1:
-        return options
+def implied_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]) -> float | None:
+    """The zoom that the two pixel sizes imply, if both are known and the options hold none."""
+    if not (model.pixel_size and pixel_size) or options.get("zoom") is not None:
+        return None
+    zoom = model.pixel_size / pixel_size
     try:
-        return options | {"zoom": DetectSettings(zoom=model.pixel_size / pixel_size).zoom}
+        DetectSettings(zoom=zoom)
     except SettingsError:
         raise ImageError(
-            f"Pixels of {pixel_size:g} micrometres are too unlike the model's, of {model.pixel_size:g}. "
-            "If the file is wrong, give the pixel size."
+            f"Pixels of {pixel_size:g} micrometres are too unlike the model's, of {model.pixel_size:g}.",
+            Remedy("pixel_size", "If the file is wrong, give {}."),
         ) from None
+    # Programs round a pixel size differently.
+    return 1.0 if math.isclose(zoom, 1, rel_tol=1e-3) else zoom
+
+
+def with_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]) -> dict[str, Any]:
+    """The options with a zoom: the one given, or else the one that the pixel sizes imply, or else 1."""
+    if options.get("zoom") is not None:
+        return options
+    return options | {"zoom": implied_zoom(model, pixel_size, options) or 1.0}
+
+
+def zoomed(model: Model, pixel_size: float | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """`with_zoom` for all the fields of a `DetectSettings`, in which a zoom left at its default was not given."""
+    return with_zoom(
+        model, pixel_size, settings | {"zoom": None} if settings.get("zoom") == DetectSettings.zoom else settings
+    )
 
 
 def _steps(full: Sliceable, level: Sliceable) -> Floats:
     """Full-resolution pixels in one of this level's, down and across. Odd sides were rounded in halving."""
-    sides, reduced = np.array(full.shape[:2]), np.array(level.shape[:2])
+    sides = np.array(full.shape[:2])
+    reduced = np.array(level.shape[:2])
     whole = np.maximum(np.round(sides / reduced), 1)
     return np.where(abs(sides / whole - reduced) < 1, whole, sides / reduced)
 
@@ -125,4 +147,7 @@ def _enlarged(one: Found, steps: Floats) -> Found:
     }
     if isinstance(one, Detection):
         changes["covariances"] = one.covariances * np.outer(steps, steps)
+        changes["traces"] = {
+            name: replace(trace, points=(trace.points + 0.5) * steps - 0.5) for name, trace in one.traces.items()
+        }
     return replace(one, **changes)

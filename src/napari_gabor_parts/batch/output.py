@@ -2,9 +2,9 @@
 
 import heapq
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -22,43 +22,12 @@ from ..model import Model
 from ..progress import Progress, silent
 from .files import Resources, run_job
 from .inputs import Inputs, mirrored
-from .job import Job, Result
-from .journal import Journal, open_journal
+from .job import Job
+from .journal import open_journal
 from .overlays import SHEET_PICTURES, Overlays
-from .tables import Sink, frame_table, is_untouched_table, landmark_table, object_table, scale_of
-
-_ERRORS_KEPT = 5
-
-
-@dataclass
-class Summary:
-    """How a run went.
-
-    Attributes
-    ----------
-    images, objects, empty, failed : int
-        Pictures or frames in all, objects found, pictures with none, and pictures that could not be read.
-    errors : list of str
-        Why the first few failed.
-    notes : list of str
-        What the chosen format could not hold.
-    """
-
-    images: int = 0
-    objects: int = 0
-    empty: int = 0
-    failed: int = 0
-    errors: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, result: Result) -> None:
-        """Count one more picture."""
-        self.images += 1
-        self.objects += len(result.objects)
-        self.empty += not (result.objects or result.error)
-        self.failed += bool(result.error)
-        if result.error and result.error not in self.errors and len(self.errors) < _ERRORS_KEPT:
-            self.errors.append(result.error)
+from .result import Result, Summary
+from .specimens import Specimens
+from .tables import Sink, frame_table, landmark_table, object_table
 
 
 def detect_to_file(
@@ -68,6 +37,8 @@ def detect_to_file(
     *,
     format: str | None = None,
     overlays: PathLike | None = None,
+    labels: Labels | PathLike | None = None,
+    scale_table: Mapping[ImageRef, Scale] | PathLike | None = None,
     workers: int | None = None,
     processes: bool = False,
     client: Any = None,
@@ -78,7 +49,7 @@ def detect_to_file(
 
     Parameters
     ----------
-    model, inputs, workers, processes, client, progress, **options
+    model, inputs, labels, scale_table, workers, processes, client, progress, **options
         As in `detect_files`.
     output : path
         Such as found.csv. Beside it go found.objects.csv, found.run.json, found.resume and, for each video
@@ -93,61 +64,45 @@ def detect_to_file(
     Summary
         Counts of `images`, `objects`, `empty` and `failed` pictures, the first `errors`, and the format's `notes`.
     """
-    output, folder = absolute(output), absolute(overlays) if overlays else None
+    output = absolute(output)
     kind = formats.for_writing(output, format)
-    if not model.landmarks and Holds.BOXES not in kind.holds:  # else it is found out only after the search
+    landmarks = model.landmarks
+    # Otherwise this would be found out only after the search.
+    if not (landmarks.names or landmarks.curves) and Holds.BOXES not in kind.holds:
         raise LabelsError(f"{kind.title} has no place for boxes, which are all that this model finds. Write a .csv.")
-    streams = kind is formats.FORMATS["csv"]
     resources = Resources(workers, processes, client)
     images = Inputs(inputs)
     root = images.common_folder()
-    job = Job.from_options(model, options, Overlays(folder, root) if folder else None)
-    objects, summary = output.with_suffix(".objects.csv"), Summary()
+    drawn = Overlays(absolute(overlays), root) if overlays else None
+    job = Job.from_options(model, options, drawn, read_rulers=scale_table is None)
+    specimens = Specimens.read(landmarks, images, labels, scale_table)
+    objects = output.with_suffix(".objects.csv")
+    summary = Summary()
 
-    if not (resume := output.with_suffix(".resume")).exists():
-        _check_replaceable(output, None)  # before anything is made beside it
-    with open_journal(resume, job) as journal:
-        for path in (output, objects):
-            _check_replaceable(path, journal)
-        growing = [objects, output] if streams else [objects]
-        for path in growing:
-            journal.note_output(path, finished=False)
+    writers = [object_table(objects)]
+    if kind is formats.FORMATS["csv"]:
+        writers.append(landmark_table(output, landmarks, specimens.headings))
+        if landmarks.names:
+            writers.append(_frame_tables(output.with_suffix(".dlc"), root, landmarks.names))
+    elif landmarks.names and kind is formats.FORMATS["dlc"] and len(images) == 1 and job.tasks(*images)[0].frames:
+        writers.append(_guarded(output, frame_table(output, landmarks.names)))
+    else:
+        writers.append(_label_file(output, format, landmarks, summary))
+    if drawn:
+        writers.append(_contact_sheet(drawn))
+
+    for path in (output, objects):
+        check_replaceable(path)
+    with open_journal(output.with_suffix(".resume"), job) as journal:
         _write_record(output, job, complete=False)
         with ExitStack() as open_files:
-            writers, names = [object_table(objects)], model.landmarks.names
-            if streams:
-                writers.append(landmark_table(output, names))
-            elif names and kind is formats.FORMATS["dlc"] and len(images) == 1 and job.tasks(*images)[0].frames:
-                writers.append(_guarded(output, frame_table(output, names), journal))
-            else:
-                writers.append(_guarded(output, _label_file(output, format, model.landmarks, summary), journal))
-            if streams and names:
-                writers.append(_frame_tables(output.with_suffix(".dlc"), root, names, journal))
-            if job.overlays:
-                writers.append(_contact_sheet(job.overlays))
             sinks = [summary.add, *map(open_files.enter_context, writers)]
-            for result in open_files.enter_context(closing(run_job(job, images, resources, progress, journal))):
+            results = run_job(job, images, specimens, resources, progress, journal)
+            for result in open_files.enter_context(closing(results)):
                 for sink in sinks:
                     sink(result)
-        for path in growing:
-            journal.note_output(path, finished=True)
-        _write_record(output, job, complete=True, **vars(summary))
+        _write_record(output, job, complete=True, **asdict(summary))
     return summary
-
-
-def _check_replaceable(path: Path, journal: Journal | None) -> None:
-    """Other programs keep a file's mark of being predicted when a person corrects it, so any edit counts."""
-    unedited = journal.is_unedited(path) if journal and path.is_file() else None
-    if unedited is None:
-        with suppress(LabelsError):
-            if not is_untouched_table(path):
-                check_replaceable(path)
-            return
-    if not unedited:
-        raise LabelsError(
-            f"{path} exists and may hold more than predictions, such as labels placed by hand. "
-            "Choose another name, or move it away."
-        )
 
 
 def _write_record(output: Path, job: Job, **outcome: Any) -> None:
@@ -157,12 +112,12 @@ def _write_record(output: Path, job: Job, **outcome: Any) -> None:
 
 
 @contextmanager
-def _guarded(path: Path, writer: AbstractContextManager[Sink], journal: Journal) -> Iterator[Sink]:
-    """Let a writer that finishes its file at the end replace only predictions."""
+def _guarded(path: Path, writer: AbstractContextManager[Sink]) -> Iterator[Sink]:
+    """Let a writer that finishes its file at the end replace only what nobody has changed by then."""
+    check_replaceable(path)
     with writer as sink:
         yield sink
-        _check_replaceable(path, journal)
-    journal.note_output(path, finished=True)
+        check_replaceable(path)
 
 
 @contextmanager
@@ -172,16 +127,17 @@ def _label_file(path: Path, format: str | None, landmarks: Landmarks, summary: S
     scales: dict[ImageRef, Scale] = {}
 
     def add(result: Result) -> None:
-        instances.extend(one.as_instance(result.image, name) for name, one in result.objects.items())
-        if scale := scale_of(result):
-            scales[result.image] = scale
+        instances.extend(result.instances)
+        if result.scale:
+            scales[result.image] = result.scale
 
     yield add
+    check_replaceable(path)
     summary.notes += write_labels(Labels(landmarks, tuple(instances), scales), path, format=format, overwrite=True)
 
 
 @contextmanager
-def _frame_tables(folder: Path, root: Path | None, names: Sequence[str], journal: Journal) -> Iterator[Sink]:
+def _frame_tables(folder: Path, root: Path | None, names: Sequence[str]) -> Iterator[Sink]:
     """A table for each file that gives several results."""
     first: Result | None = None
     sink: Sink | None = None
@@ -190,11 +146,12 @@ def _frame_tables(folder: Path, root: Path | None, names: Sequence[str], journal
         nonlocal first, sink
         if first is None or first.image.path != result.image.path:
             table.close()
-            first, sink = result, None
+            first = result
+            sink = None
             return
         if sink is None:
             path = Path(f"{mirrored(result.image.path, root, folder)}.dlc.csv")
-            sink = table.enter_context(_guarded(path, frame_table(path, names), journal))
+            sink = table.enter_context(_guarded(path, frame_table(path, names)))
             sink(first)
         sink(result)
 
@@ -207,8 +164,8 @@ def _contact_sheet(overlays: Overlays) -> Iterator[Sink]:
     worst: list[tuple[float, Result]] = []
 
     def add(result: Result) -> None:
-        if not result.error:
-            sureness = (np.mean([one.score, *one.confidence]) for one in result.objects.values())
+        if not result.error and not result.is_redundant:
+            sureness = (np.nanmean([one.score, *one.confidence]) for one in result.objects.values())
             candidates = [*worst, (float(min(sureness, default=0)), result)]
             worst[:] = heapq.nsmallest(SHEET_PICTURES, candidates, key=lambda pair: pair[0])
 

@@ -17,9 +17,13 @@ from .inputs import mirrored
 SHEET_PICTURES = 24
 _LONGEST_SIDE = 2000
 _ROWS_AT_ONCE = 64
-_SHEET_COLUMNS, _CELL, _CAPTION = 4, (400, 300), 18
+_SHEET_COLUMNS = 4
+_CELL = (400, 300)
+_CAPTION = 18
 # Told apart with any kind of colour vision.
-_SURE, _UNSURE, _BOX = "#00b4ff", "#ff6000", "#ffd700"
+_SURE = "#00b4ff"
+_UNSURE = "#ff6000"
+_BOX = "#ffd700"
 
 
 @dataclass(frozen=True)
@@ -39,25 +43,37 @@ class Overlays:
     def draw(
         self, image: ImageRef, levels: Sequence[Sliceable], found: Sequence[Detection], landmarks: Landmarks
     ) -> None:
-        """Draw each object's box, score and landmarks: orange where unsure, hollow where inferred."""
+        """Draw each object's box, score, curves and landmarks: orange where unsure, hollow where inferred."""
         picture, scale = _thumbnail(levels)
         pen = ImageDraw.Draw(picture)
-        links = [[landmarks.names.index(name) for name in link] for link in landmarks.skeleton]
+        closed = {curve.name for curve in landmarks.curves if curve.closed}
+
+        def shown(places: Floats) -> Floats:
+            return (places[:, ::-1] + 0.5) * scale - 0.5
+
         for one in found:
-            box, points = ((places[:, ::-1] + 0.5) * scale - 0.5 for places in (one.box, one.points))
+            box = shown(one.box)
+            points = shown(one.points)
             radius = float(np.clip(np.ptp(box, axis=0).max() / 90, 1.5, 8))
+            caption = f"{one.class_name} {one.score:.2f}".strip()
             pen.rectangle(box.ravel().tolist(), outline=_BOX)
-            pen.text(np.maximum(box[0] + 3, 0).tolist(), f"{one.score:.2f}", _BOX, stroke_width=1, stroke_fill=0)
-            for link in links:
-                pen.line(points[link].ravel().tolist(), _SURE)
+            pen.text(np.maximum(box[0] + 3, 0).tolist(), caption, _BOX, stroke_width=1, stroke_fill=0)
+            lines = [points[link] for link in landmarks.links]
+            lines += [shown(trace.points) for trace in one.traces.values()]
+            lines += [shown(one.traces[name].points[[-1, 0]]) for name in closed & one.traces.keys()]
+            for line in lines:
+                if np.isfinite(line).all():
+                    pen.line(line.ravel().tolist(), _SURE)
             for point, confidence, inferred in zip(points, one.confidence, one.inferred, strict=True):
                 colour = _SURE if confidence >= 0.5 else _UNSURE
-                pen.circle(point.tolist(), radius, None if inferred else colour, colour)
+                if np.isfinite(point).all():
+                    pen.circle(point.tolist(), radius, None if inferred else colour, colour)
         _save(picture, self.path(image))
 
     def draw_sheet(self, worst: Sequence[tuple[ImageRef, str]]) -> None:
         """Lay these images' overlays side by side, each above its name and a remark."""
-        width, height = _CELL[0], _CELL[1] + _CAPTION
+        width = _CELL[0]
+        height = _CELL[1] + _CAPTION
         sheet = Image.new("RGB", (_SHEET_COLUMNS * width, math.ceil(len(worst) / _SHEET_COLUMNS) * height))
         for index, (image, remark) in enumerate(worst):
             cell = Image.new("RGB", (width, height))

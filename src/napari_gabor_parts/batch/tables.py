@@ -5,56 +5,75 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 import numpy as np
 
 from ..detection import Detection
 from ..io.atomic import replacing
 from ..io.formats.deeplabcut import header_rows
-from ..io.formats.native import PREDICTION_COLUMNS, instance_rows
+from ..io.formats.native import ResultRows
 from ..io.image_names import name_in
+from ..io.images import PlateField, place_in_plate
+from ..io.provenance import growing, sign
 from ..io.tables import as_number, as_text, write_table
-from ..labels import Scale, Source
-from .job import Result
+from ..labels import Landmarks
+from ..tracking.sighting import MARKS
+from .result import Result
 
 Sink = Callable[[Result], None]
 
+_BOX = ("x_min", "y_min", "x_max", "y_max")
+_POSE = ("angle", "scale", "mirrored", "unusual")
 OBJECT_COLUMNS = (
-    *("image", "instance", "status", "score", "x_min", "y_min", "x_max", "y_max", "angle", "scale", "mirrored"),
-    *("unusual", "frame", "time", "error"),
+    *("image", "instance", "status", "score", *_BOX, *_POSE, "class", *MARKS),
+    *(*PlateField._fields, "frame", "time", "error"),
 )
 
 
 @contextmanager
-def landmark_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
-    """Yield a function that adds a result's landmarks to the file, in our own format for labels."""
-
-    def rows(result: Result) -> Iterator[list[str]]:
-        for name, one in result.objects.items():
-            yield from instance_rows(one.as_instance(result.image, name), names, path.parent, scale_of(result))
-
-    with _table(path, PREDICTION_COLUMNS) as writer:
-        yield lambda result: writer.writerows(rows(result))
+def landmark_table(path: Path, landmarks: Landmarks, own_columns: Sequence[str]) -> Iterator[Sink]:
+    """Yield a function that adds a result's landmarks and curves to the file, in our own format for labels."""
+    rows = ResultRows(landmarks, path.parent, classes=True, own_columns=[*MARKS, *own_columns])
+    with growing(path) as file:
+        writer = csv.writer(file)
+        writer.writerows(rows.head())
+        yield lambda result: writer.writerows(row for one in result.instances for row in rows.of(one, result.scale))
 
 
 @contextmanager
 def object_table(path: Path) -> Iterator[Sink]:
     """Yield a function that adds a row for each of a result's objects, or one that says why there is none."""
+    place_of_file = lru_cache(maxsize=1)(place_in_plate)
 
-    def rows(result: Result) -> Iterator[list[str]]:
-        image = name_in(path.parent, result.image.path)
-        end = [as_number(result.image.frame), as_number(result.time), as_text(result.error or "")]
-        if not result.objects:
-            yield [image, "", "failed" if result.error else "none", *[""] * 9, *end]
-        for name, one in result.objects.items():
+    def rows(result: Result) -> Iterator[dict[str, str]]:
+        shared = {
+            "image": name_in(path.parent, result.image.path),
+            "frame": as_number(result.image.frame),
+            "time": as_number(result.time),
+            "error": as_text(result.error or ""),
+        }
+        if place := place_of_file(result.image.path):
+            shared.update(zip(place._fields, map(as_text, place), strict=True))
+        if not result.objects and not result.is_redundant:
+            yield shared | {"status": "failed" if result.error else "none"}
+        for one, instance in zip(result.objects.values(), result.instances, strict=True):
             pose = (math.degrees(one.pose.angle), one.pose.scale, int(one.pose.mirrored), int(one.unusual))
-            numbers = (one.score, *one.box[:, ::-1].ravel().tolist(), *pose)
-            yield [image, name, "found", *map(as_number, numbers), *end]
+            numbers = map(as_number, (one.score, *one.box[:, ::-1].ravel().tolist(), *pose))
+            yield {
+                **shared,
+                "instance": as_text(instance.name),
+                "status": "found",
+                "class": as_text(one.class_name),
+                **dict(zip(("score", *_BOX, *_POSE), numbers, strict=True)),
+                **{mark: instance.columns.get(mark, "") for mark in MARKS},
+            }
 
-    with _table(path, OBJECT_COLUMNS) as writer:
+    with growing(path) as file:
+        writer = csv.DictWriter(file, OBJECT_COLUMNS)
+        writer.writeheader()
         yield lambda result: writer.writerows(rows(result))
 
 
@@ -85,6 +104,7 @@ def frame_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
         yield add
         waiting.seek(0)
         write_table(scratch, rows())
+    sign(path)
 
 
 def _likelihood_cells(one: Detection) -> list[str]:
@@ -92,36 +112,3 @@ def _likelihood_cells(one: Detection) -> list[str]:
     values = np.column_stack([one.points[:, ::-1], one.confidence])
     values[one.inferred] = np.nan, np.nan, 0
     return list(map(as_number, values.ravel().tolist()))
-
-
-def scale_of(result: Result) -> Scale | None:
-    """The real size of the image's pixels, where it is known."""
-    return Scale(result.pixel_size, "um") if result.pixel_size else None
-
-
-def is_untouched_table(path: Path) -> bool:
-    """Whether a run wrote this file, of any length and perhaps cut short, and no point was checked since."""
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8", errors="replace", newline="") as stream:
-        rows, source = csv.reader(stream), PREDICTION_COLUMNS.index("source")
-        try:
-            header = tuple(next(rows, ()))
-            if header == PREDICTION_COLUMNS:
-                return all(Source.PREDICTED.startswith(row[source]) and _scored(row) for row in rows if row[source:])
-        except csv.Error:
-            return False
-    return header == OBJECT_COLUMNS
-
-
-def _scored(row: list[str]) -> bool:
-    return bool(row[PREDICTION_COLUMNS.index("score")])
-
-
-@contextmanager
-def _table(path: Path, columns: Sequence[str]) -> Iterator[Any]:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(columns)
-        stream.flush()
-        yield writer

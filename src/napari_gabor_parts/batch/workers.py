@@ -1,4 +1,4 @@
-"""Where Dask runs the tasks: in threads or processes of this computer, or on a cluster.
+"""Where tasks run: in threads or processes of this computer, or on a Dask cluster.
 
 Each is a context that yields `Workers`. Leaving it stops whatever still runs.
 """
@@ -10,45 +10,53 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
-from dask.local import get_async
 from threadpoolctl import threadpool_limits
 
-from ..errors import GaborPartsError
-from .job import Job, Result, Task
+from ..errors import GaborPartsError, Remedy
+from .job import Job
+from .result import Result
+from .tasks import Task
 
 Bundle = Sequence[Task]
-"""What Dask sees as one task."""
+"""Tasks that go to one worker together."""
 Run = Callable[[Bundle], list[list[Result]]]
 
 _FILES_IN_BUNDLE = 16
-_BUNDLES_FOR_EACH_CORE, _BUNDLES_FOR_CLUSTER = 32, 512
+# Results are taken in order, so the others need this much to do while one worker has a slow bundle.
+_BUNDLES_FOR_EACH_CORE = 32
+_BUNDLES_FOR_CLUSTER = 1024
+# Windows can wait on no more processes at once.
+_MOST_PROCESSES_ON_WINDOWS = 61
 _CONNECT_SECONDS = 10
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_PACKAGE = __name__.partition(".")[0]
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _SPARE_BYTES = 64 << 20  # the most that glibc would come to keep by itself
 
 
 @dataclass(frozen=True)
 class Workers:
-    """A Dask scheduler. It is given a job one graph at a time, since a graph takes memory for each task.
+    """An executor, which is given a job little by little so that memory does not grow with it.
 
     Attributes
     ----------
-    start : callable
-        Starts a graph of bundles, and returns a future of each one's results.
-    graph_size : int
-        Bundles worth putting in one graph.
+    submit : callable
+        Starts a bundle, and returns a future of its results.
+    ahead : int
+        Bundles worth having under way.
     bundle_size : int
         Small files worth sending together.
     """
 
-    start: Callable[[list[Bundle]], list[Any]]
-    graph_size: int
+    submit: Callable[[Bundle], Any]
+    ahead: int
     bundle_size: int
 
 
@@ -60,21 +68,23 @@ def available_cores() -> int:
 @contextmanager
 def in_threads(job: Job, count: int) -> Iterator[Workers]:
     stop = ctypes.c_bool()
-    with _local(ThreadPoolExecutor(count), count, partial(_run_until, stop, job), stop, 1) as workers:
-        yield workers
+    with _running(ThreadPoolExecutor(count), stop) as pool:
+        yield Workers(lambda bundle: pool.submit(_run_until, stop, job, bundle), _BUNDLES_FOR_EACH_CORE * count, 1)
 
 
 @contextmanager
 def in_processes(job: Job, count: int) -> Iterator[Workers]:
+    if sys.platform == "win32":
+        count = min(count, _MOST_PROCESSES_ON_WINDOWS)
     context = multiprocessing.get_context("fork" if _can_fork() else "spawn")
     stop = context.RawValue(ctypes.c_bool)
-    pool = ProcessPoolExecutor(count, context, _start_process, (job, stop))
     try:
-        with _local(pool, count, _run_in_process, stop, _FILES_IN_BUNDLE) as workers:
-            pool.submit(int)  # forks them all now, before the scheduler has a thread
-            yield workers
+        with _running(ProcessPoolExecutor(count, context, _start_process, (job, stop)), stop) as pool:
+            ahead = _BUNDLES_FOR_EACH_CORE * count
+            yield Workers(lambda bundle: pool.submit(_run_in_process, bundle), ahead, _FILES_IN_BUNDLE)
     except BrokenExecutor:
-        raise GaborPartsError("A worker was killed, perhaps for lack of memory. Try fewer workers.") from None
+        cause = "A worker was killed, perhaps for lack of memory."
+        raise GaborPartsError(cause, Remedy("workers", "Try fewer, with {}.")) from None
 
 
 @contextmanager
@@ -91,48 +101,44 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Workers]:
             except (OSError, ValueError) as error:
                 raise GaborPartsError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from None
             resources.enter_context(client)
+        _check_installed(client)
         # The scheduler keeps a task, unlike scattered data, so the model outlives any worker.
         shared = client.submit(_unchanged, job, pure=False)
         try:
-            start = partial(client.map, _run_on_cluster, job=shared, key="search", pure=False)
-            yield Workers(start, _BUNDLES_FOR_CLUSTER, _FILES_IN_BUNDLE)
+            yield Workers(partial(client.submit, Job.run, shared, pure=False), _BUNDLES_FOR_CLUSTER, _FILES_IN_BUNDLE)
         except (distributed.KilledWorker, CancelledError) as error:
             raise GaborPartsError(f"The cluster gave up: {error}") from None
 
 
+def keep_freed_memory() -> None:
+    """Keep glibc from giving back each picture's arrays, which would have to be faulted in again for the next.
+
+    This retunes the whole process, so it is only for one that exists to search: the command, or its workers.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, _SPARE_BYTES // 2)
+        mallopt(_M_TRIM_THRESHOLD, _SPARE_BYTES)
+
+
+def _check_installed(client: Any) -> None:
+    """The scheduler unpacks each task, so it needs this package as much as the workers do."""
+    found = {"scheduler": client.run_on_scheduler(find_spec, _PACKAGE)}
+    found |= {
+        f"worker at {address}": spec for address, spec in client.run(find_spec, _PACKAGE, on_error="ignore").items()
+    }
+    for machine, spec in found.items():
+        if spec is None:
+            raise GaborPartsError(f"The Dask {machine} lacks napari-gabor-parts. Install it there too.")
+
+
 @contextmanager
-def _local(pool: Executor, count: int, run: Run, stop: ctypes.c_bool, bundle_size: int) -> Iterator[Workers]:
-    """Dask's local scheduler, which opens no port. It blocks, so it gets a thread while the caller takes results."""
-
-    def start(bundles: list[Bundle]) -> list[Any]:
-        # Of tasks that are alike, Dask starts with the last in the alphabet.
-        graph = {f"search-{len(bundles) - at:06}": (partial(run, bundle),) for at, bundle in enumerate(bundles)}
-        futures: list[Any] = [Future() for _ in graph]
-        scheduler.submit(_compute, graph, dict(zip(graph, futures, strict=True)), pool, count)
-        return futures
-
-    with threadpool_limits(1), ThreadPoolExecutor(1) as scheduler:  # the workers already fill the cores
+def _running(pool: Executor, stop: ctypes.c_bool) -> Iterator[Executor]:
+    with threadpool_limits(1):  # the workers already fill the cores
         try:
-            yield Workers(start, _BUNDLES_FOR_EACH_CORE * count, bundle_size)
+            yield pool
         finally:
             stop.value = True
             pool.shutdown(cancel_futures=True)
-
-
-def _compute(graph: dict[str, Any], futures: dict[str, Future[Any]], pool: Executor, count: int) -> None:
-    """Hand each result to its future as it comes, and leave none with Dask."""
-    kept: dict[str, None] = {}
-
-    def hand_over(key: str, results: Any, *_: Any) -> None:
-        kept[key] = None
-        futures.pop(key).set_result(results)
-
-    try:
-        # With a second task in hand, a worker never waits for the scheduler.
-        get_async(pool.submit, 2 * count, graph, list(graph), kept, callbacks=[(None, None, None, hand_over, None)])
-    except BaseException as error:
-        for future in futures.values():
-            future.set_exception(error)
 
 
 def _can_fork() -> bool:
@@ -146,21 +152,7 @@ def _run_until(stop: ctypes.c_bool, job: Job, bundle: Bundle) -> list[list[Resul
         if stop.value:
             raise CancelledError
 
-    _reuse_memory()
     return job.run(bundle, obey)
-
-
-def _run_on_cluster(bundle: Bundle, job: Job) -> list[list[Result]]:
-    _reuse_memory()
-    return job.run(bundle)
-
-
-@cache
-def _reuse_memory() -> None:
-    """Keep glibc from giving back each picture's arrays. Faulting them in again halves a Dask worker's speed."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, _SPARE_BYTES // 2)
-        mallopt(_M_TRIM_THRESHOLD, _SPARE_BYTES)
 
 
 def _unchanged(job: Job) -> Job:
@@ -174,6 +166,7 @@ def _start_process(job: Job, stop: ctypes.c_bool) -> None:
     _process["run"] = partial(_run_until, stop, job)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent answers it
     threadpool_limits(1)
+    keep_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

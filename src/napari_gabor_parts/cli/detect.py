@@ -7,15 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from ..errors import SettingsError
 from ..settings import DetectSettings, Mirror, Refine, Search
-from .console import progress_bar, say, warn
-from .image_options import PANEL, ChannelOption, FramesOption, PlaneOption
-from .steps import choose_reading, compile_once
+from .console import as_flag, progress_bar, say, warn
+from .image_options import PANEL, ChannelOption, FramesOption, PlaneOption, StackOption
+from .steps import choose_reading, compile_once, open_labels
+
+if TYPE_CHECKING:
+    from ..batch import Summary
+    from ..model import Model
 
 SOME_FAILED = 3
 INTERRUPTED = 130
@@ -43,6 +47,13 @@ def detect(
     overlays: Annotated[
         Path | None, Option(metavar="DIR", help="Draw the results here, with a contact sheet of the worst.")
     ] = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Labels of some of these images, whose names and columns pass to the results."),
+    ] = None,
+    scale_table: Annotated[
+        Path | None, Option(metavar="FILE", help="The real size of each image's pixels, as from `ruler`.")
+    ] = None,
     angles: Annotated[
         tuple[float, float] | None,
         _Pose(metavar="LOW HIGH", help="Only these angles, in degrees anticlockwise from the training pose."),
@@ -59,12 +70,13 @@ def detect(
         _Pose(metavar="LEFT TOP RIGHT BOTTOM", help="Only objects centred in this box, in pixels."),
     ] = None,
     zoom: Annotated[
-        float, _Pose(help="How many times larger than in training objects appear, if no pixel size tells.")
-    ] = DetectSettings.zoom,
+        float | None, _Pose(help="How many times larger than in training objects appear. By default, pixel sizes tell.")
+    ] = None,
     pixel_size: Annotated[float | None, _Pose(help="In micrometres, in place of what the files say.")] = None,
     channel: ChannelOption = None,
     plane: PlaneOption = None,
     frames: FramesOption = None,
+    stack: StackOption = None,
     search_every: Annotated[
         int | None, _Stacks(metavar="N", help="Search every Nth frame afresh, and follow objects in between.")
     ] = None,
@@ -104,7 +116,6 @@ def detect(
         scales=scales,
         mirror=mirror,
         region=region and (region[1], region[0], region[3], region[2]),
-        zoom=zoom,
         guided=guided,
         dense_scoring=dense_scoring,
         iterations=iterations,
@@ -116,9 +127,10 @@ def detect(
         import numpy as np
 
         from ..batch import detect_to_file
-        from ..batch.following import SEARCH_EVERY
+        from ..batch.workers import keep_freed_memory
         from ..model import load_model
 
+        keep_freed_memory()
         loaded = load_model(model)
         reading = choose_reading(loaded, channel, plane)
         if not scheduler:
@@ -126,6 +138,7 @@ def detect(
             loaded.detect(np.eye(32))  # loads numba once, for all the workers forked from here
     for decoder in ("imagecodecs", "tifffile"):  # their remarks on odd headers would bury the real errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
+    known = open_labels(labels, None, None) if labels else None
     try:
         with progress_bar() as progress:
             summary = detect_to_file(
@@ -134,33 +147,56 @@ def detect(
                 output,
                 format=to,
                 overlays=overlays,
+                labels=known,
+                scale_table=scale_table,
                 workers=workers,
                 processes=True,
                 client=scheduler,
                 progress=progress,
                 frames=frames,
                 pixel_size=pixel_size,
-                search_every=SEARCH_EVERY if search_every is None else search_every,
+                stack=stack,
+                search_every=search_every,
                 **reading,
-                **vars(settings),
+                **vars(settings) | {"zoom": zoom},
             )
     except KeyboardInterrupt:
         warn("Stopped. The same command resumes.")
         raise Exit(INTERRUPTED) from None
 
     say(f"Wrote {output} (images: {summary.images:,}, objects: {summary.objects:,}, empty: {summary.empty:,})")
-    for note in summary.notes:
+    for note in _notes(summary, loaded, expects_scales=bool(scale_table or getattr(loaded, "rulers", None))):
         warn(f"Note: {note}")
-    if 2 * summary.empty > summary.images - summary.failed:
-        warn(
-            "Note: nothing was found in most images. Objects must be about 0.5 to 2 times their size in training, "
-            "or else give --zoom. A lower --min-score reports less sure ones."
-        )
     for error in summary.errors:
         warn(f"Error: {error}")
+    for remedy in summary.remedies:
+        warn(remedy.worded(as_flag))
     if summary.failed:
         warn(f"{summary.failed:,} of {summary.images:,} failed; see {output.with_suffix('.objects.csv')}.")
         raise Exit(SOME_FAILED)
+
+
+def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:
+    yield from summary.notes
+    if summary.focal_stacks:
+        yield (
+            f"focal stacks: {summary.focal_stacks:,}. Each object is reported once, in its sharpest plane. "
+            "If their planes are not depths, give --stack."
+        )
+    if summary.rescaled:
+        zooms = " to ".join(dict.fromkeys(f"{zoom:.3g}" for zoom in summary.zooms))
+        yield (
+            f"{summary.rescaled:,} of {summary.images:,} images state another pixel size than the "
+            f"{model.pixel_size:g} micrometres of training, so objects were sought at {zooms} times their size. "
+            "If the files are wrong, give --zoom 1."
+        )
+    if expects_scales and summary.unscaled:
+        yield f"{summary.unscaled:,} of {summary.images:,} images have no scale, so their results are in pixels."
+    if 2 * summary.empty > summary.images - summary.failed:
+        yield (
+            "nothing was found in most images. Objects must be about 0.5 to 2 times their size in training, "
+            "or else give --zoom. A lower --min-score reports less sure ones."
+        )
 
 
 @contextmanager

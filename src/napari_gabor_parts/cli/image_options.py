@@ -1,6 +1,6 @@
 """Options that choose what to read from an image file."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -41,6 +41,13 @@ PlaneOption = Annotated[
         parser=_plane,
         metavar="N|max",
         help="Use only this focal plane, counted from 0, or the maximum over all. A model remembers it.",
+        rich_help_panel=PANEL,
+    ),
+]
+StackOption = Annotated[
+    Literal["film", "focal", "pages"] | None,
+    typer.Option(
+        help="Take each file's frames as a film, a focal stack or unrelated pages. By default the file tells.",
         rich_help_panel=PANEL,
     ),
 ]

@@ -72,7 +72,9 @@ class _Track:
 _Linked = list[tuple[Sighting, Floats, _Tracklet]]
 
 
-def link(frames: Iterable[Sequence[Sighting]], most: int | None = None) -> Iterator[dict[str, Sighting]]:
+def link(
+    frames: Iterable[Sequence[Sighting]], most: int | None = None, numbers: Iterator[int] | None = None
+) -> Iterator[dict[str, Sighting]]:
     """Yield each frame's objects, in their order, under identities that last. It reads up to `WINDOW` frames ahead.
 
     Parameters
@@ -80,8 +82,10 @@ def link(frames: Iterable[Sequence[Sighting]], most: int | None = None) -> Itera
     frames : iterable of sequences of Sighting
     most : int, optional
         How many objects there can be. No more identities are used, however far or long one strays.
+    numbers : iterator of int, optional
+        The names of new identities. By default they count from 0.
     """
-    tracks = _Tracks(most)
+    tracks = _Tracks(most, numbers or count())
     waiting: deque[_Linked] = deque()
     for linked in _tracklets(frames):
         waiting.append(linked)
@@ -120,10 +124,10 @@ def _sure_steps(apart: Floats) -> dict[int, int]:
 class _Tracks:
     """The identities so far, and how much an individual's appearance varies."""
 
-    def __init__(self, most: int | None) -> None:
+    def __init__(self, most: int | None, numbers: Iterator[int]) -> None:
         self._most = most
         self._tracks: list[_Track] = []
-        self._numbers = count()
+        self._numbers = numbers
         self._frame = 0
         self._variance: Floats | float = 0.0
         self._residuals = 0

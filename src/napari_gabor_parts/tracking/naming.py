@@ -11,7 +11,7 @@ from ..io.images import is_film
 from ..labels import Instance, Labels
 from .film import Film, Track, by_file, frame_of, is_checked, is_named
 from .linking import FRAMES_REMEMBERED
-from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distances, nearest_pairs, place_of
+from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distances_between, nearest_pairs
 from .sighting import MARKS
 
 # Added to a distance: for each frame between the two, and if their names differ. They only settle close calls.
@@ -108,13 +108,12 @@ class _AnchoredFilm(Film):
     def _match(self, frame: int, labelled: list[Instance]) -> dict[Instance, str]:
         names = [name for name, track in self.tracks.items() if track]
         costs = np.full((len(labelled), len(names)), np.inf)
-        places = [place_of(one) for one in labelled]
         # Where every track has a label in this frame, one that was lost for long is known by elimination.
         by_elimination = len(names) <= len(labelled)
         for col, name in enumerate(names):
             track = self.tracks[name]
             if near := self._nearest_frames(track, frame, len(self._frames) if by_elimination else FRAMES_REMEMBERED):
-                apart = distances(places, [place_of(track[other]) for other in near])
+                apart = distances_between(labelled, [track[other] for other in near])
                 limit = (NEAR + SAME_PLACE) / 2 if frame in track else _ANY_DISTANCE if by_elimination else LONGEST_MOVE
                 waited = _COST_OF_FRAME * np.minimum(np.abs(np.subtract(near, frame)), FRAMES_REMEMBERED)
                 renamed = _COST_OF_RENAMING * np.array([one.name != name for one in labelled])
@@ -155,7 +154,7 @@ class _AnchoredFilm(Film):
                 if after[before_side] > 0 and after[after_side] < len(known[after_side]):
                     end = pair[before_side][known[before_side][after[before_side] - 1]]
                     beginning = pair[after_side][known[after_side][after[after_side]]]
-                    total += sign * distances([place_of(end)], [place_of(beginning)]).item()
+                    total += sign * distances_between([end], [beginning]).item()
             return total
 
         return min(frames, key=added)

@@ -61,8 +61,15 @@ def distances(these: Sequence[Floats], those: Sequence[Floats]) -> Floats:
     return np.array([distance(place, others) for place in these])
 
 
+def distances_between(these: Sequence[Detection | Instance], those: Sequence[Detection | Instance]) -> Floats:
+    """(these, those) the `distance` between each two objects."""
+    return distances([place_of(one) for one in these], [place_of(one) for one in those])
+
+
 def nearest_pairs(costs: Floats, limit: float) -> list[tuple[int, int]]:
     """The one-to-one pairs of rows and columns with the least total cost, each of which costs less than `limit`."""
+    if not costs.size:
+        return []
     from scipy.optimize import linear_sum_assignment  # slow to import, and only films need it
 
     rows, cols = linear_sum_assignment(np.minimum(costs, limit))

@@ -1,0 +1,147 @@
+"""Joining results to what the user knows already: identities, the specimens' names and columns, and scales."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self, cast
+
+import numpy as np
+
+from ..detection import Detection
+from ..io.image_names import PathLike
+from ..io.images import Series
+from ..io.label_files import read_labels
+from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
+from ..rulers import read_scales, scale_for
+from ..tracking.film import is_checked, is_named
+from ..tracking.linking import link
+from ..tracking.naming import anchor_tracks, shared_columns
+from ..tracking.places import NEAR, distances_between, nearest_pairs, place_of
+from ..tracking.sighting import MARKS, Sighting
+from .result import Result
+
+
+@dataclass(frozen=True)
+class Specimens:
+    """The `labelled` objects of each file, with the model's landmarks; their columns' `headings`; `scales`."""
+
+    labelled: Mapping[Path, Sequence[Instance]] = field(default_factory=dict)
+    headings: Sequence[str] = ()
+    scales: Mapping[ImageRef, Scale] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        landmarks: Landmarks,
+        images: Iterable[Path],
+        labels: Labels | PathLike | None,
+        scale_table: Mapping[ImageRef, Scale] | PathLike | None,
+    ) -> Self:
+        """From the options of `detect_files`. The labels' own scales hold for images that the table lacks."""
+        if not isinstance(scale_table, Mapping):
+            scale_table = {} if scale_table is None else read_scales(scale_table, among=images)
+        if labels is None:
+            return cls(scales=scale_table)
+        if not isinstance(labels, Labels):
+            labels = read_labels(labels)
+        labelled: dict[Path, list[Instance]] = {}
+        for one in labels.instances:
+            if is_checked(one) or one.columns.keys() - MARKS:
+                labelled.setdefault(one.image.path, []).append(_with_landmarks(one, labels.landmarks, landmarks))
+        headings = [heading for heading in labels.column_names if heading not in MARKS]
+        return cls(labelled, headings, {**labels.scales, **scale_table})
+
+    def identify(
+        self, path: Path, series: Series | None, results: Iterable[Result], most: int | None, numbers: Iterator[int]
+    ) -> Iterator[Result]:
+        """Name the objects in all the results of one picture or one `series` of frames.
+
+        A film has at `most` so many identities, which take these `numbers` unless its labels have names.
+        """
+        kind = series.kind if series else None
+        labelled = [one for one in self.labelled.get(path, ()) if not series or _is_within(one, series.frames)]
+        if kind == "film":
+            results = _linked(results, most, numbers)
+        if labelled and kind == "film":
+            results = _anchored(list(results), labelled)
+        elif labelled and kind == "focal":
+            results = _matched(list(results), labelled)
+        elif labelled:
+            results = _matched_by_page(results, labelled, is_one_picture=series is None)
+        scale = None
+        for result in results:
+            # The ruler of a film or focal stack is read in its first frame only.
+            scale = (kind != "pages" and scale) or result.scale
+            chosen = scale_for(self.scales, result.image) or scale
+            yield result if chosen == result.scale or result.error else replace(result, scale=chosen)
+
+
+def _with_landmarks(one: Instance, own: Landmarks, wanted: Landmarks) -> Instance:
+    """The object with the model's landmarks, and with a box by which to match it if they share none."""
+    points = dict(zip(own.names, one.points, strict=True))
+    sources = dict(zip(own.names, one.sources, strict=True))
+    return Instance(
+        one.image,
+        one.name,
+        np.reshape([points.get(name, (np.nan, np.nan)) for name in wanted.names], (-1, 2)),
+        tuple(sources.get(name, Source.PREDICTED) for name in wanted.names),
+        box=place_of(one)[-2:],
+        score=None if is_checked(one) else one.score,
+        columns={heading: value for heading, value in one.columns.items() if heading not in MARKS},
+    )
+
+
+def _is_within(one: Instance, frames: range) -> bool:
+    return frames[0] <= (one.image.frame or 0) <= frames[-1]
+
+
+def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
+    waiting: deque[Result] = deque()
+
+    def sightings() -> Iterator[list[Sighting]]:
+        for result in results:
+            waiting.append(result)
+            yield cast(list[Sighting], list(result.objects.values()))
+
+    for named in link(sightings(), most, numbers):
+        yield replace(waiting.popleft(), objects=dict(named))
+
+
+def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
+    """The whole film is held, since a label in its last frame may name a track in its first."""
+    predicted = [result.instances for result in film]
+    names, superseded = anchor_tracks(labelled, (one for instances in predicted for one in instances))
+    columns = shared_columns(labelled, names)
+    for result, instances in zip(film, predicted, strict=True):
+        objects: dict[str, Detection] = {}
+        for found, instance in zip(result.objects.values(), instances, strict=True):
+            label = superseded.get(instance)
+            name = names[label or instance]
+            objects[name] = Sighting.of(found, columns={**columns.get(name, {}), **(label.columns if label else {})})
+        yield replace(result, objects=objects)
+
+
+def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance], is_one_picture: bool) -> Iterator[Result]:
+    pages: dict[int, list[Instance]] = {}
+    for one in labelled:
+        pages.setdefault(one.image.frame or 0, []).append(one)
+    for result in results:
+        yield from _matched([result], labelled if is_one_picture else pages.get(result.image.frame or 0, ()))
+
+
+def _matched(scene: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
+    """Give the objects of one picture, or of one focal stack, the names and columns of the labels that they lie on."""
+    found = [one for result in scene for one in result.objects.values()]
+    if len(found) == len(labelled) == 1:
+        labels = {found[0]: labelled[0]}
+    else:
+        labels = {found[row]: labelled[col] for row, col in nearest_pairs(distances_between(found, labelled), NEAR)}
+    for result in scene:
+        objects: dict[str, Detection] = {}
+        for name, one in result.objects.items():
+            label = labels.get(one)
+            if label and is_named(label) and label.name not in objects:
+                name = label.name
+            objects[name] = Sighting.of(one, columns=label.columns) if label else one
+        yield replace(result, objects=objects)

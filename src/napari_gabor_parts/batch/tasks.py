@@ -1,0 +1,154 @@
+"""Cutting files into tasks. They are cut the same way on any number of workers, so results do not depend on it."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from ..errors import ImageError, SettingsError
+from ..io.images import VIDEO_SUFFIXES, Channel, Frame, ImageFile, Kind, Plane, Series, open_image, series_of
+from ..io.images.folders import PHOTO_SUFFIXES
+from ..labels import ImageRef
+from .following import SEARCH_EVERY
+from .levels import Level
+from .searcher import Searcher
+
+# A video's tasks are long, because seeking in it decodes from the last key frame.
+_FRAMES_OF_VIDEO = 300
+_FRAMES_OF_STACK = 60
+
+
+@dataclass(frozen=True)
+class Task:
+    """One picture, some `frames` of a `series`, or one `tile` of a slide. The `stamp` changes with the file."""
+
+    path: Path
+    stamp: str
+    file_bytes: int
+    frames: range | None = None
+    series: Series | None = None
+    focal_frame: int | None = None
+    tile: int | None = None
+    tiles: int = 0
+
+    @property
+    def images(self) -> list[ImageRef]:
+        return [ImageRef(self.path, number) for number in self.frames or [self.focal_frame]]
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.series.kind if self.series else None
+
+    def with_neighbours(self, count: int) -> range:
+        """Its frames, and up to `count` more of its series on each side."""
+        assert self.frames
+        assert self.series
+        start = self.series.frames.index(self.frames[0])
+        return self.series.frames[max(start - count, 0) : start + len(self.frames) + count]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSettings:
+    """How files are read. `detect_files` describes each field."""
+
+    channel: Channel = None
+    plane: Plane = None
+    frames: slice | None = None
+    stack: Kind | None = None
+    pixel_size: float | None = None
+    search_every: int = SEARCH_EVERY
+
+    def __post_init__(self) -> None:
+        if self.stack not in (None, *get_args(Kind)):
+            raise SettingsError(f"stack must be one of {', '.join(get_args(Kind))}, not {self.stack!r}.")
+        if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
+            raise SettingsError(f"pixel_size must be above 0, not {self.pixel_size}.")
+        if not 1 <= self.search_every <= _FRAMES_OF_VIDEO:
+            raise SettingsError(f"search_every must be between 1 and {_FRAMES_OF_VIDEO}, not {self.search_every}.")
+        if self.frames is not None and self.frames.step is not None and self.frames.step < 1:
+            raise SettingsError(f"The step between frames must be at least 1, not {self.frames.step}.")
+        if self.frames is not None and self.frames.stop is not None:
+            start = self.frames.start or 0
+            stop = self.frames.stop
+            if start >= stop and (start < 0) == (stop < 0):
+                raise SettingsError(f"The range {start}:{stop} holds no frame. Its stop must come after its start.")
+
+    def open(self, path: Path) -> AbstractContextManager[ImageFile]:
+        return open_image(path, channel=self.channel, plane=self.plane)
+
+    def read(self, file: ImageFile, number: int | None, plane: int | None = None) -> Frame:
+        """A frame, or one `plane` of a frame that has several."""
+        if self.frames and 1 < file.info.frames == number:
+            raise ImageError(f"{file.path} has none of the chosen frames: it has {number}, counted from 0.")
+        frame = file.frame(number or 0) if plane is None else file.focal_plane(number or 0, plane)
+        return replace(frame, pixel_size=self.pixel_size or frame.pixel_size)
+
+
+def plan_tasks(path: Path, files: FileSettings, searcher: Searcher) -> list[Task]:
+    """Cut a file into tasks. One that cannot be read is a single task, which will report why."""
+    try:
+        whole = Task(path, *_stamp(path))
+        if path.suffix.lower() in PHOTO_SUFFIXES:
+            return [whole]
+        with files.open(path) as file:
+            parts = list(_parts(whole, file, files))
+            return [task for part in parts for task in _tiles(part, file, files, searcher) or _runs(part, file)]
+    except (OSError, ImageError):
+        return [Task(path, "", 0)]
+
+
+def _parts(whole: Task, file: ImageFile, files: FileSettings) -> Iterator[Task]:
+    """A task for each series, with those of its frames that were chosen."""
+    count = file.info.frames
+    if count == 1:
+        yield replace(whole, focal_frame=file.focal_frame)
+        return
+    chosen = range(count)[files.frames or slice(None)]
+    if not chosen:
+        # Asking for the frame past the end has the choice refused by name.
+        yield replace(whole, frames=range(count, count + 1))
+        return
+    for frames, kind in series_of(file, files.stack):
+        first, stop = (max(math.ceil((edge - chosen.start) / chosen.step), 0) for edge in (frames.start, frames.stop))
+        if within := chosen[first:stop]:
+            yield replace(whole, frames=within, series=Series(within, kind))
+
+
+def _runs(part: Task, file: ImageFile) -> list[Task]:
+    """The planes of a focal stack stay together, and other frames are shared out."""
+    if not part.frames or not part.series or part.kind == "focal":
+        return [part]
+    length = _FRAMES_OF_VIDEO if file.path.suffix.lower() in VIDEO_SUFFIXES else _FRAMES_OF_STACK
+    with suppress(ImageError):  # a worker will report it
+        length = math.ceil(length / file.depth(part.frames[0]))
+    return [replace(part, frames=part.frames[at : at + length]) for at in range(0, len(part.frames), length)]
+
+
+def _tiles(part: Task, file: ImageFile, files: FileSettings, searcher: Searcher) -> list[Task]:
+    """A task for each tile of each frame, if the frames are slides; otherwise none."""
+    with suppress(ImageError):  # a worker will report it
+        if file.is_lazy and part.kind != "focal" and file.depth(part.images[0].frame or 0) == 1:
+            slides = [replace(part, frames=range(number, number + 1)) for number in part.frames or ()] or [part]
+            counts = {slide: len(level_of(files.read(file, slide.images[0].frame), searcher).tiles) for slide in slides}
+            if min(counts.values()) > 0 and max(counts.values()) > 1:
+                return [replace(slide, tile=at, tiles=count) for slide, count in counts.items() for at in range(count)]
+    return []
+
+
+def level_of(frame: Frame, searcher: Searcher) -> Level:
+    """The level of a slide whose tiles are searched."""
+    return Level.choose(searcher.model, frame.levels, frame.pixel_size, searcher.options)
+
+
+def _stamp(path: Path) -> tuple[str, int]:
+    """A mark of the size and times of a file, or of all those in an OME-Zarr folder; and their bytes."""
+    digest = hashlib.sha256()
+    size = 0
+    for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        status = member.stat()
+        digest.update(repr((member.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+        size += status.st_size
+    return digest.hexdigest()[:24], size

@@ -1,0 +1,50 @@
+from dataclasses import replace
+from unittest.mock import Mock
+
+import numpy as np
+import tifffile
+
+import napari_gabor_parts as gp
+from napari_gabor_parts.batch.job import Job
+from napari_gabor_parts.labels import Scale, Source
+from napari_gabor_parts.samples.synthetic import draw_slide
+
+
+def test_each_specimen_keeps_its_name_and_columns_even_if_labelled_with_other_landmarks(model, tmp_path):
+    image, points = draw_slide(0, (1, 3))
+    tifffile.imwrite(path := tmp_path / "a.tif", image)
+    labelled = [
+        gp.Instance(gp.ImageRef(path), name, points[at, ::-2], (Source.HAND,) * 6, columns={"notes": f"=wing {at}"})
+        for at, name in ((2, "torn"), (0, "7"))
+    ]
+    labels = gp.Labels(gp.Landmarks(model.landmarks.names[::-2]), tuple(labelled))
+    gp.detect_to_file(model, path, tmp_path / "found.csv", labels=labels)
+    found = sorted(gp.read_labels(tmp_path / "found.csv").instances, key=lambda one: one.points[0, 1])
+    assert [one.columns for one in found] == [{"notes": "=wing 0"}, {}, {"notes": "=wing 2"}]
+    assert [one.name == "torn" for one in found] == [False, False, True]
+
+
+def test_a_table_gives_each_image_its_scale_and_the_others_are_counted(cli, model_path, unseen_path, tmp_path):
+    (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\nsynthetic_101.png,0.02,mm\nsynthetic_102.png,,\n")
+    command = ("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv")
+    assert "4 of 5 images have no scale" in cli(*command, "--scale-table", tmp_path / "scales.csv").err
+    found = gp.read_labels(tmp_path / "found.csv")
+    assert [found.scale_of(one) for one in found.instances] == [None, Scale(0.02, "mm"), None, None, None]
+
+
+def test_oblong_pixels_reach_the_results(model, unseen, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", unseen[0][0], ome=True, metadata={"PhysicalSizeX": 2, "PhysicalSizeY": 3})
+    gp.detect_to_file(model, tmp_path, tmp_path / "found.csv")
+    found = gp.read_labels(tmp_path / "found.csv")
+    assert found.scale_of(found.instances[0]) == Scale(2, "um", aspect=1.5)
+
+
+def test_a_films_ruler_is_read_once_for_all_its_frames(model, unseen, tmp_path, monkeypatch):
+    rulers = Mock(**{"read.return_value.scale": Scale(0.1, "mm")})
+    from_options = Job.from_options
+    monkeypatch.setattr(
+        Job, "from_options", lambda *given, **more: replace(from_options(*given, **more), rulers=rulers)
+    )
+    tifffile.imwrite(tmp_path / "a.tif", np.array([unseen[0][0]] * 5), metadata={"axes": "TYX"})
+    assert [result.scale for result in gp.detect_files(model, tmp_path)] == [Scale(0.1, "mm")] * 5
+    rulers.read.assert_called_once()
