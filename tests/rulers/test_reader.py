@@ -57,6 +57,22 @@ def test_ticks_too_fine_to_see_give_no_multiple(period):
     assert reading is None or reading.scale.per_pixel == pytest.approx(1 / period, rel=0.005)
 
 
+@pytest.mark.parametrize("known", [2.4, 9])
+def test_graph_paper_gives_no_multiple_whichever_of_its_lines_show(known):
+    rulers = learn((photograph("grid", known), Scale(1 / known, "mm")))
+    readings = {period: rulers.read(photograph("grid", period, 0.6)) for period in (1.8, 3, 4.4, 12)}
+    scales = [reading.scale.per_pixel * period for period, reading in readings.items() if reading]
+    assert len(scales) >= 2
+    assert scales == pytest.approx([1] * len(scales), rel=0.005)
+
+
+@pytest.mark.parametrize("left", range(130, 170, 10))
+def test_three_blocks_are_enough(left):
+    picture = photograph("blocks", 60, 0, (240, left + 100))
+    picture[:, left + 145 :] = picture[240, left + 145]
+    assert learnt("blocks").read(picture).scale.per_pixel == pytest.approx(1 / 60, rel=0.005)
+
+
 def test_half_millimetres_are_not_taken_for_millimetres():
     reading = learnt("ticks").read(photograph("halves", 16))
     assert reading is None or reading.scale.per_pixel == pytest.approx(1 / 16, rel=0.005)

@@ -10,6 +10,7 @@ from ..arrays import Complexes, Flags, Floats
 from .runs import SAMPLES, Run
 from .sampling import Octaves, grid
 
+FEWEST_FOR_ALTERNATION = 5
 _ROWS_PER_PERIOD = 8
 _HALF_HEIGHT = 6 * _ROWS_PER_PERIOD
 _MOST_SHIFT = 4 * _ROWS_PER_PERIOD
@@ -20,7 +21,8 @@ _FINEST_DETAIL = 4.0
 # Two looks are compared only where each shows at least this share of its marks' energy.
 _LEAST_OVERLAP = 0.4
 _BLOCKS_SECOND_HARMONIC = 0.1
-_FEWEST_FOR_ALTERNATION = 8
+# The least coherence of a row that crosses the marks. Where only every other mark reaches, it is about a half.
+_ON_THE_MARKS = 0.25
 _ALTERNATION_SLACK = 0.2
 
 
@@ -68,7 +70,8 @@ def look_of(octaves: Octaves, run: Run) -> Look:
     coherence = ((abs(total) ** 2).sum(axis=1) - energy) / ((repeats - 1) * energy + 1e-30)
     means = total / repeats[:, None]
     harmonics = (means * coherence.clip(0)[:, None]).astype(np.complex64)
-    return Look(harmonics, inside.sum(axis=1) >= 2, _alternation(cells[..., 0], abs(means[:, 0]).max()))
+    alternation = _alternation(cells[coherence > _ON_THE_MARKS, :, 0], abs(harmonics[:, 0]).max())
+    return Look(harmonics, inside.sum(axis=1) >= 2, alternation)
 
 
 def similarity(one: Look, other: Look) -> float:
@@ -103,10 +106,11 @@ def _slid(one: Complexes | Floats, other: Complexes | Floats) -> np.ndarray:
 
 def _alternation(fundamentals: Complexes, strongest: float) -> float | None:
     """The largest difference between odd and even marks in any row, relative to the strongest row."""
-    pairs = fundamentals.shape[1] // 2
-    if 2 * pairs < _FEWEST_FOR_ALTERNATION or not strongest:
+    repeats = fundamentals.shape[1]
+    if repeats < FEWEST_FOR_ALTERNATION or not strongest:
         return None
-    differences = fundamentals[:, : 2 * pairs : 2] - fundamentals[:, 1 : 2 * pairs : 2]
-    # The median takes no notice of every fifth or tenth tick, nor of numerals.
-    typical = np.median(differences.real, axis=1) + 1j * np.median(differences.imag, axis=1)
-    return float(abs(typical).max() / strongest / 2)
+    differences = np.diff(fundamentals, axis=1) * (-1) ** np.arange(repeats - 1)
+    directions = np.exp(-1j * np.angle(differences.sum(axis=1, keepdims=True)))
+    # The lower quartile takes no notice of every fifth tick, of numerals, or of whatever lies beside the ruler.
+    steady = np.quantile((differences * directions).real, 0.25, axis=1)
+    return float(steady.max(initial=0) / strongest / 2)

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ _SIGMA_ACROSS = 0.5
 _BAND_REACH = 0.75
 _PEAKS_PER_FILTER = 12
 _PROPOSALS_PER_OCTAVE = 16
+# In periods to each side: where a long row of marks must still answer.
+_SUSTAINED_AT = (-3, -1.5, 1.5, 3)
 # As a share of the picture's range of brightness. The blocks of a JPEG are fainter.
 _FAINTEST = 0.004
 
@@ -36,7 +39,10 @@ class Proposal:
 
 
 def propose(octaves: Octaves) -> list[Proposal]:
-    """The strongest waves of each octave of periods, strongest first."""
+    """The strongest waves of each octave of periods, strongest first.
+
+    A card's few blocks stand out by their contrast, and a ruler's faint ticks by their number, so both are ranked.
+    """
     octave = next((at for at, level in enumerate(octaves.levels) if level.size <= _MOST_PIXELS), -1)
     picture = octaves.levels[octave]
     reduction = round(max(octaves.levels[0].shape) / max(picture.shape))
@@ -47,19 +53,21 @@ def propose(octaves: Octaves) -> list[Proposal]:
     periods = SHORTEST_PERIOD * 2 ** (np.arange(bands) / _BANDS_PER_OCTAVE)
     floor = _FAINTEST * float(np.ptp(picture))
 
-    by_octave: dict[int, list[Proposal]] = {}
+    ranked: dict[tuple[int, int], list[Proposal]] = defaultdict(list)
     for turn in range(_DIRECTIONS):
         waves = periods * cmath.exp(1j * math.pi * turn / _DIRECTIONS)
         amplitudes = [_amplitude(spectrum, wave) for wave in waves]
         for band, wave in enumerate(waves.tolist()):
-            shares, strengths = _peaks(amplitudes, band)
-            centres = (shares[1] * size[1] + 1j * shares[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
-            by_octave.setdefault(band // _BANDS_PER_OCTAVE, []).extend(
-                Proposal(centre, wave * reduction, strength)
-                for centre, strength in zip(centres.tolist(), strengths.tolist(), strict=True)
-                if strength > floor
-            )
-    return _strongest_first([one for found in by_octave.values() for one in _suppress_neighbours(found)])
+            in_shares = np.array([wave.imag, wave.real]) / size
+            rankings = (_prominent(amplitudes, band), _sustained(amplitudes[band], in_shares))
+            for ranking, (shares, strengths) in enumerate(rankings):
+                centres = (shares[1] * size[1] + 1j * shares[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
+                best = np.argsort(-strengths)[:_PEAKS_PER_FILTER]
+                ranked[ranking, band // _BANDS_PER_OCTAVE] += [
+                    Proposal(complex(centres[at]), wave * reduction, float(strengths[at]))
+                    for at in best[strengths[best] > floor]
+                ]
+    return _strongest_first([one for found in ranked.values() for one in _suppress_neighbours(found)])
 
 
 def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
@@ -78,21 +86,26 @@ def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
     return abs(fft.ifft2(band * gain, norm="forward"))
 
 
-def _peaks(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
-    """The (2, n) local maxima of a band as shares of the picture's sides, and how far each stands out.
-
-    A lone edge answers in every band alike, so what the bands to either side see there is taken off.
-    """
-    amplitude = amplitudes[band]
+def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
+    """The (2, n) local maxima as shares of the picture's sides, and their heights."""
     is_peak = (amplitude == ndimage.maximum_filter(amplitude, 3)) & (amplitude > amplitude.max() / 10)
-    shares = np.array(np.nonzero(is_peak)) / np.array(amplitude.shape)[:, None]
-    beside = np.zeros(shares.shape[1])
+    return np.array(np.nonzero(is_peak)) / np.array(amplitude.shape)[:, None], amplitude[is_peak]
+
+
+def _prominent(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
+    """A band's `_peaks`, less what the bands to either side see there, for a lone edge answers in every band alike."""
+    shares, heights = _peaks(amplitudes[band])
+    beside = np.zeros(len(heights))
     for other in (amplitudes[at] for at in (band - 2, band + 2) if 0 <= at < len(amplitudes)):
         places = shares * np.array(other.shape)[:, None]
         beside = np.maximum(beside, ndimage.map_coordinates(other, places, order=1, mode="grid-wrap"))
-    strengths = amplitude[is_peak] - beside
-    best = np.argsort(-strengths)[:_PEAKS_PER_FILTER]
-    return shares[:, best], strengths[best]
+    return shares, heights - beside
+
+
+def _sustained(amplitude: Floats, wave: Floats) -> tuple[Floats, Floats]:
+    """The `_peaks` of the least amplitude along a few periods. `wave` is in shares of the picture's sides."""
+    shifts = np.outer(_SUSTAINED_AT, wave * amplitude.shape).round().astype(int)
+    return _peaks(np.minimum.reduce([amplitude, *(np.roll(amplitude, shift, axis=(0, 1)) for shift in shifts)]))
 
 
 def _suppress_neighbours(proposals: list[Proposal]) -> list[Proposal]:

@@ -12,7 +12,7 @@ from ..errors import ImageError
 from ..io.images import MICROMETRES, read_image
 from ..labels import ImageRef, Scale
 from ..progress import Progress, silent
-from .looks import Look, look_of, similarity
+from .looks import FEWEST_FOR_ALTERNATION, Look, look_of, similarity
 from .runs import Run, find_runs
 from .sampling import Octaves
 
@@ -21,10 +21,10 @@ Loader = Callable[[ImageRef], Pixels]
 MOST_KNOWN = 20
 """How many pictures are learnt from."""
 _LOOKS_PER_PERIOD = 4
-# What is learnt: marks of this likeness, and this many of them unless they are blocks.
-_PRINTED_LIKENESS = 0.85
+# What is learnt. A card's first and last blocks border on its margin, and so are less like the others.
+_BLOCK_LIKENESS = 0.8
+_TICK_LIKENESS = 0.85
 _FEWEST_TICKS = 6
-# A ruler that was learnt from many ticks is never read from a few.
 _ENOUGH_REPEATS = 10
 # Similarities: the least that counts for a scale, the least that a reading needs, and its lead over any other scale.
 _PLAUSIBLE = 0.7
@@ -74,6 +74,14 @@ class _Vote:
     def per_pixel(self) -> float:
         return self.graduation.period / self.run.period
 
+    @property
+    def is_convincing(self) -> bool:
+        """A ruler that was learnt from many ticks is never read from a few, though those still count as a rival."""
+        fewest = min(self.graduation.repeats / 2, _ENOUGH_REPEATS)
+        if not self.graduation.look.is_of_blocks:
+            fewest = max(fewest, FEWEST_FOR_ALTERNATION)
+        return self.similarity > _CONVINCING and self.run.repeats >= fewest
+
     def agrees_with(self, other: "_Vote") -> bool:
         return self.graduation.unit == other.graduation.unit and _same(self.per_pixel, other.per_pixel)
 
@@ -113,8 +121,7 @@ class Rulers:
             _Vote(run, known, alike)
             for run, look in _survey(image)
             for known in self.graduations
-            if run.repeats >= min(known.repeats / 2, _ENOUGH_REPEATS)
-            and (alike := similarity(look, known.look)) > _PLAUSIBLE
+            if (alike := similarity(look, known.look)) > _PLAUSIBLE
         ]
         return _elect(votes)
 
@@ -214,7 +221,9 @@ def _graduations(seen: list[tuple[Run, Look]], scale: Scale) -> Iterator[Graduat
 
 def _is_printed(run: Run, look: Look) -> bool:
     """A few even lines may be the veins of a wing, but a few even blocks are a scale card."""
-    return run.likeness >= _PRINTED_LIKENESS and (run.repeats >= _FEWEST_TICKS or look.is_of_blocks)
+    if look.is_of_blocks:
+        return run.likeness >= _BLOCK_LIKENESS
+    return run.likeness >= _TICK_LIKENESS and run.repeats >= _FEWEST_TICKS
 
 
 def _contradict(these: list[Graduation], those: list[Graduation]) -> bool:
@@ -230,16 +239,18 @@ def _elect(votes: list[_Vote]) -> Reading | None:
     while left:
         parties.append([vote for vote in left if vote.agrees_with(left[0])])
         left = [vote for vote in left if not vote.agrees_with(left[0])]
-    parties.sort(key=_support, reverse=True)
-    if not parties or parties[0][0].similarity < _CONVINCING:
+    candidates = [party for party in parties if any(vote.is_convincing for vote in party)]
+    if not candidates:
         return None
-    if len(parties) > 1 and _support(parties[0]) - _support(parties[1]) < _LEAD:
+    winner = max(candidates, key=_support)
+    # Marks that were seen well are not put in doubt by a few others somewhere else.
+    fewest = min(max(vote.run.repeats for vote in winner) / 2, _ENOUGH_REPEATS)
+    rivals = ([vote for vote in party if vote.run.repeats >= fewest] for party in parties if party is not winner)
+    if _support(winner) - max(map(_support, rivals), default=0) < _LEAD:
         return None
-    best = parties[0][0]
-    weights = [
-        (vote.similarity - _PLAUSIBLE) / (vote.run.repeats**-2 + vote.graduation.repeats**-2) for vote in parties[0]
-    ]
-    per_pixel = float(np.average([vote.per_pixel for vote in parties[0]], weights=weights))
+    best = next(vote for vote in winner if vote.is_convincing)
+    weights = [(vote.similarity - _PLAUSIBLE) / (vote.run.repeats**-2 + vote.graduation.repeats**-2) for vote in winner]
+    per_pixel = float(np.average([vote.per_pixel for vote in winner], weights=weights))
     ends = best.run.centre + best.run.step * best.run.repeats * np.array([-0.5, 0.5])
     return Reading(Scale(per_pixel, best.graduation.unit), np.column_stack([ends.imag, ends.real]))
 

@@ -2,13 +2,14 @@
 
 import cmath
 import math
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from .proposals import SHORTEST_PERIOD, Proposal, propose
 from .sampling import Octaves, grid
 
@@ -114,32 +115,36 @@ def _follow(octaves: Octaves, centre: complex, step: complex, reach: int) -> Run
     places = grid(centre, step, np.arange(-reach * SAMPLES, reach * SAMPLES) / SAMPLES, _STRIP)
     inside = octaves.contains(places)
     edges = ndimage.gaussian_filter1d(octaves.sample(places, abs(step) / SAMPLES), 1, axis=1, order=1) * inside
-    windows = sliding_window_view(edges, SAMPLES, axis=1)
-    energies = np.convolve((edges**2).sum(axis=0), np.ones(SAMPLES), "valid")
-    start = _quiet_start(edges, (reach - 1) * SAMPLES)
-    if not energies[start] > 0:
-        return None
-    # Marks may lie in shade, but what is ten times fainter is the background.
-    norms = np.sqrt(np.maximum(energies, energies[start] / 100) * energies[start])
-    correlations = np.einsum("rws,rs->w", windows, windows[:, start]) / norms
-    peaks = _peaks(correlations)
-    if not len(peaks):
-        return None
-    marks = np.array([*_chain(peaks, start, -1)[::-1], start, *_chain(peaks, start, 1)])
+    # A window may hold a mark or the gap between two, and a short card has one more of either.
+    first = _quiet_start(edges, np.arange(SAMPLES) + (reach - 1) * SAMPLES)
+    second = _quiet_start(edges, np.arange(SAMPLES // 4, SAMPLES - SAMPLES // 4) + first)
+    marks, likeness = max((_matches(edges, start) for start in (first, second)), key=lambda at: (len(at[0]), at[1]))
     if len(marks) < FEWEST_REPEATS:
         return None
     numbers = np.arange(len(marks)) - (len(marks) - 1) / 2
     spacing = float(numbers @ marks / (numbers @ numbers))
     jitter = math.sqrt(np.sum((marks - marks.mean() - spacing * numbers) ** 2) / (len(marks) - 2)) / spacing
     middle = (marks.mean() + (SAMPLES - 1) / 2) / SAMPLES - reach
-    likeness = np.median(correlations[marks[marks != start].round().astype(int)])
-    return Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), float(likeness), jitter)
+    return Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), likeness, jitter)
 
 
-def _quiet_start(edges: Floats, first: int) -> int:
-    """Where, within a period from `first`, a window can begin and end without cutting through an edge."""
-    energy = (edges[:, first : first + 2 * SAMPLES] ** 2).sum(axis=0)
-    return first + int((energy[:SAMPLES] + energy[SAMPLES:]).argmin())
+def _quiet_start(edges: Floats, starts: Integers) -> int:
+    """The start at which a window of one period cuts through the least of an edge."""
+    return int(starts[(edges[:, starts] ** 2 + edges[:, starts + SAMPLES] ** 2).sum(axis=0).argmin()])
+
+
+def _matches(edges: Floats, start: int) -> tuple[Floats, float]:
+    """The even places at which the window at `start` recurs, itself included, and their median correlation with it."""
+    windows = sliding_window_view(edges, SAMPLES, axis=1)
+    energies = np.convolve((edges**2).sum(axis=0), np.ones(SAMPLES), "valid")
+    if not energies[start] > 0:
+        return np.empty(0), 0.0
+    # Marks may lie in shade, but what is ten times fainter is the background.
+    norms = np.sqrt(np.maximum(energies, energies[start] / 100) * energies[start])
+    correlations = np.einsum("rws,rs->w", windows, windows[:, start]) / norms
+    peaks = _peaks(correlations)
+    others = [*_chain(peaks, start, -1), *_chain(peaks, start, 1)]
+    return np.sort([start, *others]), statistics.median([float(correlations[round(at)]) for at in others] or [0.0])
 
 
 def _peaks(correlations: Floats) -> Floats:

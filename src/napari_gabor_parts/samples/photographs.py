@@ -18,7 +18,7 @@ from ..io.tables import write_table
 from ..labels import ImageRef, Instance, Labels, Scale, Source
 from .synthetic import LANDMARKS, draw_specimen
 
-RulerKind = Literal["ticks", "halves", "checkerboard", "blocks"]
+RulerKind = Literal["ticks", "halves", "grid", "checkerboard", "blocks"]
 
 SPECIES = {"minor": (2.0, -0.12), "media": (2.4, 0.0), "major": (2.8, 0.12)}
 """The length of each one's wing in mm, and the `vein_shift` of `draw_specimen`."""
@@ -30,7 +30,7 @@ _PAPER = 235
 _INK = 35
 _SUBPIXELS = 4
 # Half the length and half the width of each kind of card, in periods.
-_CARDS = {"ticks": (16, 4), "halves": (16, 4), "checkerboard": (2.75, 1.25), "blocks": (2.75, 0.5)}
+_CARDS = {"ticks": (16, 4), "halves": (16, 4), "grid": (41, 31), "checkerboard": (2.75, 1.25), "blocks": (2.75, 0.5)}
 
 
 def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[float, float], angle: float = 0) -> Pixels:
@@ -39,9 +39,9 @@ def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[floa
     Parameters
     ----------
     image : (rows, cols) uint8 array
-    kind : "ticks", "halves", "checkerboard" or "blocks"
-        31 ticks with every fifth and tenth longer; the same with a shorter tick between each two; 10 x 4 squares;
-        or one row of 10 squares.
+    kind : "ticks", "halves", "grid", "checkerboard" or "blocks"
+        31 ticks with every fifth and tenth longer; the same with a shorter tick between each two; graph paper;
+        10 x 4 squares; or one row of 10 squares.
     period : float
         In pixels, from one tick or black square to the next.
     centre : (float, float)
@@ -137,6 +137,8 @@ def _is_inked(kind: RulerKind, places: Complexes) -> Flags:
     if kind in ("checkerboard", "blocks"):
         is_black = (np.floor(2 * along) + (kind == "checkerboard") * np.floor(2 * across)) % 2 == 0
         return is_black & (abs(along) < 2.5) & (abs(across) < _CARDS[kind][1] - 0.25)
+    if kind == "grid":
+        return _is_on_line(along) | _is_on_line(across)
     number = np.round(along)
     height = across + _CARDS[kind][1] - 0.5
     length = 3 + 1.2 * (number % 5 == 0) + 1.3 * (number % 10 == 0)
@@ -144,3 +146,9 @@ def _is_inked(kind: RulerKind, places: Complexes) -> Flags:
     if kind == "halves":
         inked |= (abs(along - number) > 0.41) & (height < 1.7)
     return inked & (height > 0) & (abs(along) < 15.2)
+
+
+def _is_on_line(places: Floats) -> Flags:
+    """Of graph paper, on which every fifth line is thicker and every tenth thicker still."""
+    number = np.round(places)
+    return abs(places - number) < 0.06 + 0.08 * (number % 5 == 0) + 0.1 * (number % 10 == 0)
