@@ -45,3 +45,21 @@ def test_a_growing_file_is_replaceable_at_any_time_and_readable_only_at_the_end(
             read_labels(path)
     assert path.read_bytes() == ROWS.encode()
     assert is_replaceable(path)
+
+
+def test_a_full_disk_leaves_a_growing_file_replaceable(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill():
+        with growing(tmp_path / "found.csv") as file:
+            file.write(ROWS)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+            file.write(ROWS * 100)
+
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fill()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert is_replaceable(tmp_path / "found.csv")

@@ -143,7 +143,8 @@ def write_labels(
     chosen = formats.for_writing(path, format)
     if any(path == image.path for image in labels.by_image()):
         raise LabelsError(f"{path} is one of the labelled images. Choose another name.")
-    record = sign if _can_be_made_again(labels) else unsign
+    # Predictions can be made again, and so may be replaced later. A person's work cannot.
+    record = unsign if labels.checked_only().instances else sign
     with _writing(path, chosen):
         labels, notes = fit(labels, chosen.holds)
         files = _file_for_each_image(labels, path, chosen.suffixes[0]) if chosen.writes_folder else {path: labels}
@@ -177,11 +178,6 @@ def _file_for_each_image(labels: Labels, folder: Path, suffix: str) -> dict[Path
             raise LabelsError(f"{file.name} can hold only one object of one photograph, and {image} would add another.")
         files[file] = replace(labels, instances=tuple(instances))
     return files
-
-
-def _can_be_made_again(labels: Labels) -> bool:
-    """Whether no person placed or checked any point or box, found an image empty, or gave an object their own data."""
-    return not labels.checked_only().instances and not labels.column_names
 
 
 def _check_y_axis(y_axis: str | None) -> None:

@@ -81,26 +81,35 @@ class GrowingFile:
         whole.update(ending)
         # Both states are signed first, for the run may be killed on either side of the write.
         _record(self._path, self._on_disk, whole.hexdigest())
-        self._stream.seek(self._size)
-        self._stream.write(added + ending)
-        self._stream.truncate()
-        self._stream.flush()
+        try:
+            self._end_with(added + ending)
+        except OSError:  # A full disk must not leave a state that is not signed.
+            self._end_with(_LAST_LINE if self._on_disk else b"")
+            raise
         self._waiting = []
         self._written = written
         self._size += len(added)
         self._on_disk = whole.hexdigest()
         self._due = time.monotonic() + _SECONDS_BETWEEN_WRITES
 
+    def _end_with(self, data: bytes) -> None:
+        self._stream.seek(self._size)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._stream.write(rest) :]
+        self._stream.truncate()
+
 
 @contextmanager
 def growing(path: Path) -> Iterator[GrowingFile]:
     """Yield a new file for `csv.writer`. It ends in the line `UNFINISHED` until the block ends without error."""
-    with path.open("wb") as stream:
+    with path.open("wb", buffering=0) as stream:
         file = GrowingFile(path, stream)
         try:
             yield file
         except BaseException:
-            file.flush()
+            with suppress(OSError):
+                file.flush()
             raise
         file.flush(finished=True)
 

@@ -73,6 +73,10 @@ def test_napari_features_and_frames(tmp_path):
     [
         ("index,axis-0,axis-1,axis-2\n0,1.5,2,3\n", "3-D"),
         ("index,shape-type,vertex-index,axis-0,axis-1\n0,line,0,1,2\n", "Shapes"),
+        ("#DIV/0!\t12.5\n1\t2\n3\t4\n", "line 1: '#DIV/0!' is not a number"),
+        ("\t12.5\n1\t2\n3\t4\n", "line 1: '12.5' is not an x and a y"),
+        ("about 10.5\t12.5\n1\t2\n3\t4\n", "line 1: 'about' is not a number"),
+        ("age\tmass\n1\t2\n3\t4\n", "Its columns are age, mass"),
         ("n_points: 3\n{\n1 2\n}", "promises 3 points and gives 1"),
     ],
 )

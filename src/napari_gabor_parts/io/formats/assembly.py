@@ -65,12 +65,12 @@ def _unify_classes(draft: Draft) -> None:
     """Neither letter case nor the lack of a box to name it makes a second class."""
     spellings: dict[str, str] = {}
     names = dict.fromkeys(entry.class_name for entry in draft.entries if entry.class_name)
-    unified = {name: spellings.setdefault(folded(name), name) for name in names}
+    unified = {name: spellings.setdefault(folded(name.strip()), name.strip()) for name in names}
     draft.notes.update(
-        {f"the class '{name}' is read as '{first}'": 0 for name, first in unified.items() if name != first}
+        {f"the class '{name}' is read as '{first}'": 0 for name, first in unified.items() if name.strip() != first}
     )
     if draft.boxes_name_classes and len(spellings) == 1:
-        unified[""] = next(iter(names))
+        unified[""] = next(iter(spellings.values()))
     for entry in draft.entries:
         entry.class_name = unified.get(entry.class_name, "")
 

@@ -34,7 +34,7 @@ class _Image:
 @dataclass
 class _Category:
     id: int | str
-    name: str = ""
+    name: str | None = None
     keypoints: list[str] = field(default_factory=list)
     skeleton: list[tuple[int, int]] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
@@ -53,7 +53,7 @@ class _Annotation:
     category_id: int | str | None = None
     keypoints: list[float | None] | list[list[float | None]] = field(default_factory=list)
     bbox: list[float] | None = None
-    iscrowd: bool = False
+    iscrowd: bool | None = False
     score: float | None = None
     attributes: Any = None
     instance_name: str | None = None
@@ -113,7 +113,7 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
         return
     entry = draft.add(image, annotation.instance_name)
     entry.score = annotation.score
-    entry.class_name = "" if category.name == _NO_CLASS else category.name
+    entry.class_name = "" if category.name == _NO_CLASS else category.name or ""
     if isinstance(annotation.attributes, dict):  # CVAT's
         entry.columns = {key: value for key, value in annotation.attributes.items() if value and isinstance(value, str)}
     if annotation.details:

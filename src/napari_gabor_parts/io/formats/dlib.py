@@ -29,8 +29,9 @@ def read(file: LabelFile, draft: Draft) -> None:
     # ml-morph reads photographs with OpenCV, which turns them by their tags.
     is_marked = root.findtext("name") == _UPRIGHT
     is_ours = is_marked or (root.findtext("comment") or "").startswith(_NAMES)
-    draft.axes = Axes(upright=is_marked or not is_ours, sure=is_ours)
+    axes = Axes(upright=is_marked or not is_ours, sure=is_ours)
     for image in file.elements(root, "images/image"):
+        draft.axes = axes.stating(file.number(image.get("height")), file.number(image.get("width")))
         for box in file.elements(image, "box"):
             if box.get("ignore") == "1":
                 draft.notes["boxes marked 'ignore' are left out"] += 1

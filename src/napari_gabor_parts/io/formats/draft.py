@@ -172,8 +172,8 @@ class Draft:
         self._add_landmark(one)
         self._add_landmark(other)
         links = self.pairs if paired else self.skeleton
-        if (one, other) not in links:
-            links.append((one, other))
+        if (link := (one.strip(), other.strip())) not in links:
+            links.append(link)
 
     def declare_curve(self, curve: Curve) -> None:
         """Add a curve, whether or not any object has it. A count of 0 is chosen later, from the traces."""
@@ -273,6 +273,7 @@ class Draft:
             raise LabelsError(f"objects times landmarks exceed the limit of {MAX_POINTS:,}. Split the file.")
 
     def _add_landmark(self, name: str) -> int:
+        name = name.strip()
         if not name:
             raise LabelsError("a landmark has no name.")
         self._spellings.setdefault(folded(name), self.names.setdefault(name, len(self.names)))
@@ -283,8 +284,8 @@ class Draft:
     def _index(self, landmark: str, entry: Entry) -> int:
         if landmark in self.names:
             return self.names[landmark]
-        twin = self._spellings.get(folded(landmark))
+        twin = self._spellings.get(folded(landmark.strip()))
         if twin is not None and not entry.placed >> twin & 1:
-            self.notes[f"'{landmark}' is read as the landmark that it differs from only in letter case"] = 0
+            self.notes[f"'{landmark}' is read as the landmark that it differs from only in letter case or spaces"] = 0
             return twin
         return self._add_landmark(landmark)

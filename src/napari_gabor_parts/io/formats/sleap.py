@@ -35,7 +35,7 @@ def read(file: LabelFile, draft: Draft) -> None:
         for one, other in skeleton.edge_names:
             draft.link(one, other)
         for one, other in skeleton.symmetry_names:
-            draft.link(*sorted((one, other), key=draft.names.__getitem__), paired=True)
+            draft.link(*sorted((one, other), key=skeleton.node_names.index), paired=True)
     for labelled in project.labeled_frames:
         with draft.record():
             image, frame = _picture(labelled.video, int(labelled.frame_idx), file, draft)

@@ -33,7 +33,8 @@ def read(file: LabelFile, draft: Draft) -> None:
             # SLEAP gives no score to an instance that a person made.
             score = file.number(row.get("instance.score"))
             entry.score = None if math.isnan(score) else score
-            source = Source.HAND if entry.score is None and "instance.score" in headings else Source.PREDICTED
+            is_scored = entry.score is not None or any(file.number(row.get(f"{key}.score")) > 0 for key in nodes)
+            source = Source.PREDICTED if is_scored or "instance.score" not in headings else Source.HAND
             for key, name in nodes.items():
                 x, y, confidence = (file.number(row.get(f"{key}.{part}")) for part in ("x", "y", "score"))
                 draft.place(entry, name, x, y, source, confidence if source is Source.PREDICTED else math.nan)

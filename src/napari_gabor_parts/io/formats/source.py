@@ -49,6 +49,12 @@ def looks_numeric(cell: str) -> bool:
     return cell.casefold() in _MISSING or bool(re.fullmatch(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?", cell))
 
 
+def point_cells(line: str) -> list[str]:
+    """The numbers on a line of text. A comma parts them only if nothing else does, for it may be a decimal mark."""
+    cells = re.split(r",?[\s;]+", line.replace('"', "").rstrip(",;"))
+    return cells if len(cells) > 1 else cells[0].split(",")
+
+
 def fill_row(row: list[str], width: int) -> list[str]:
     """A row of exactly `width` cells. Spreadsheets leave out empty cells at the end, or add them."""
     if len(row) == width:
@@ -220,7 +226,7 @@ class LabelFile:
         """The whole lines in `start` that are neither blank nor comments, for a format with no header."""
         lines = self.start.decode(errors="replace").splitlines()[:_HEAD_ROWS]
         whole = lines[:-1] if len(lines) < _HEAD_ROWS and self.path.stat().st_size > _HEAD_BYTES else lines
-        return [line for line in map(str.strip, whole) if line.strip(",;\x1a") and line[0] != "#"]
+        return [line for line in map(str.strip, whole) if line.strip(",;\x1a") and not line.startswith("# ")]
 
     def yaml(self, layout: type[T]) -> T:
         """The file as YAML, checked against a dataclass."""
@@ -251,8 +257,7 @@ class LabelFile:
 
     def point(self, line: str) -> tuple[float, float]:
         """The x and y on a line of text."""
-        cells = re.split(r",?[\s;]+", line.rstrip(",;"))
-        values = [self.number(cell) for cell in (cells if len(cells) > 1 else cells[0].split(","))]
+        values = [self.number(cell) for cell in point_cells(line)]
         if len(values) != 2:
             raise LabelsError(THREE_D if len(values) == 3 else f"'{line[:40]}' is not an x and a y.")
         return values[0], values[1]

@@ -5,7 +5,7 @@ import re
 from ...errors import LabelsError
 from .axes import Axes
 from .draft import Draft
-from .source import LabelFile, looks_numeric
+from .source import LabelFile, looks_numeric, point_cells
 
 _MOST_TITLE_LINES = 3
 
@@ -13,8 +13,10 @@ _MOST_TITLE_LINES = 3
 def matches(file: LabelFile) -> bool:
     lines = file.first_lines()
     title = next((number for number, line in enumerate(lines) if _is_point(line)), len(lines))
-    # Two other headings, or a line of other numbers, make it some other table.
-    if title == len(lines) or title > _MOST_TITLE_LINES or not all(map(_is_title, lines[:title])):
+    if title == len(lines) or title > _MOST_TITLE_LINES:
+        return False
+    # Headings other than x and y make it a table of something else.
+    if title and _is_other_header(lines[title - 1], lines[title]):
         return False
     return 2 * sum(map(_is_point, lines[title:])) > len(lines) - title
 
@@ -24,25 +26,30 @@ def read(file: LabelFile, draft: Draft) -> None:
     points: list[tuple[float, float]] = []
     count = None
     for line in file.lines():
-        if points or _is_point(line):
-            if line.strip(",;") and line[0] != "#":
-                points.append(file.point(line.replace('"', "")))
-        elif line.isdecimal():
-            count = file.whole_number(line)
+        cells = point_cells(line)
+        if not any(cells) or line.startswith("# "):
+            continue
+        if not points and len(cells) == 1 and cells[0].isdecimal():
+            count = file.whole_number(cells[0])
+        elif points or _has_coordinate(cells):
+            points.append(file.point(line))
     if count not in (None, len(points)):
         raise LabelsError(f"it promises {count} points and gives {len(points)}.")
     draft.place_in_order(draft.add(draft.pictures.of_file(file.path)), points)
 
 
-def _cells(line: str) -> list[str]:
-    cells = re.split(r",?[\s;]+", line.replace('"', "").rstrip(",;"))
-    return cells if len(cells) > 1 else cells[0].split(",")
-
-
 def _is_point(line: str) -> bool:
-    return len(cells := _cells(line)) == 2 and all(map(looks_numeric, cells))
+    return len(cells := point_cells(line)) == 2 and all(map(looks_numeric, cells))
 
 
-def _is_title(line: str) -> bool:
-    cells = [cell.casefold() for cell in _cells(line)]
-    return cells == ["x", "y"] or len(cells) == 1 or (len(cells) > 2 and not all(map(looks_numeric, cells[1:])))
+def _has_coordinate(cells: list[str]) -> bool:
+    """A damaged first point must not pass for a title, or every other point would take the place before its own."""
+    numbers = list(filter(looks_numeric, cells))
+    return len(numbers) >= min(len(cells), 2) or (len(cells) == 2 and bool(numbers))
+
+
+def _is_other_header(line: str, first_point: str) -> bool:
+    separator = next((mark for mark in ("\t", ";", " ", ",") if mark in first_point), ",")
+    headings = [cell for cell in re.split(f"{separator}+", line.replace('"', "")) if cell.strip()]
+    is_x_and_y = [cell.strip()[0].casefold() for cell in headings] == ["x", "y"]
+    return len(headings) == 2 and not is_x_and_y and not any(map(looks_numeric, headings))

@@ -50,6 +50,8 @@ def read(file: LabelFile, draft: Draft) -> None:
                 "A CSV of labels has the columns image, instance, landmark, x and y."
             )
         clicks[image].append(_click(row, Position() if is_slice else _position(row, file), file))
+    if foreign:
+        draft.notes[f"columns that are not ImageJ's are left out: {', '.join(foreign)}"] = 0
     by_counter = uses_counters([click for members in clicks.values() for click in members])
     for image, members in clicks.items():
         with draft.record():

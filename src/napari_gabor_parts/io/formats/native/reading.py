@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ....errors import LabelsError
 from ....labels import Curve, Scale, Source
+from ...image_names import folded
 from ...tables import from_text
 from ..axes import STORED
 from ..draft import Draft, checked_scale, parse_source
@@ -148,7 +149,7 @@ def _read_object(row: _Row, entry: Entry, file: LabelFile) -> None:
     if entry.score is None and not math.isnan(score := file.number(row.get("score"))):
         entry.score = score
     if class_name := from_text(row.get("class", "")):
-        if entry.class_name.casefold() not in ("", class_name.casefold()):
+        if entry.class_name not in ("", class_name) and folded(entry.class_name) != folded(class_name):
             raise LabelsError(
                 f"instance '{entry.name}' of {entry.image} is of two classes, '{entry.class_name}' and "
                 f"'{class_name}'. Give each object in an image its own instance."
