@@ -6,7 +6,7 @@ import pytest
 from label_examples import NAN, assert_points, imported, instance, labels_of
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.formats.native import PREDICTION_COLUMNS, instance_rows
+from napari_gabor_parts.io.formats.native import ResultRows
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.io.tables import write_table
 from napari_gabor_parts.labels import ImageRef, Labels, Landmarks, Scale, Source
@@ -67,7 +67,8 @@ def test_no_name_becomes_a_formula(tmp_path):
 
 def test_streamed_rows_read_back(tmp_path):
     one = replace(found(tmp_path), name="3")
-    write_table(tmp_path / "a.csv", [PREDICTION_COLUMNS, *instance_rows(one, "ab", tmp_path)])
+    rows = ResultRows(Landmarks(("a", "b")), tmp_path)
+    write_table(tmp_path / "a.csv", [*rows.head(), *rows.of(one)])
     np.testing.assert_equal(asdict(import_labels(tmp_path / "a.csv").labels.instances[0]), asdict(one))
 
 

@@ -10,8 +10,9 @@ from ..tables import as_number
 from .axes import Axes, for_other_tool, is_any_turned
 from .details import Details
 from .draft import Draft, parse_source
-from .source import LabelFile, parse_json
+from .source import LabelFile
 from .target import Target, box_of
+from .validation import parse_json
 
 _NAMES = "landmarks:"
 """Starts the comment that gives the real names of parts 0, 1, 2..."""

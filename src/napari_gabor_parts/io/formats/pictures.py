@@ -13,7 +13,7 @@ from ..images import SUFFIXES, ImageInfo, walk_images
 from .headers import Headers
 
 _ADDED_TO_NAME = re.compile(
-    r"(?<=.)(DLC.*|[-_. ](?i:dlc|roiset|results|analysis|landmarks?|points|coords|coordinates|shapes|lm|xy))$"
+    r"(?<=.)(DLC.*|DeepCut_.*|[-_. ](?i:dlc|roiset|results|analysis|landmarks?|points|coord(inate)?s|shapes|lm|xy))$"
 )
 _SLEAP_EXPORT = re.compile(r".+\.\d{3}_(?=.+\.analysis$)")
 _LABEL_FOLDERS = {"annotations", "json", "labels", "landmarks", "points", "pts", "rois", "shapes", "tps", "xml"}

@@ -65,7 +65,7 @@ def _sleap_io() -> ModuleType:
     try:
         import sleap_io
     except ImportError:
-        raise LabelsError("SLEAP's files need sleap-io: pip install 'napari-gabor-parts[sleap]'") from None
+        raise LabelsError("SLEAP's files need sleap-io: pip install sleap-io") from None
     return sleap_io
 
 

@@ -3,20 +3,21 @@
 import csv
 import math
 import re
-import reprlib
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from lxml import etree
 
 from ...errors import LabelsError
 from ..provenance import UNFINISHED
 from .binary_files import describe_binary
+from .cells import MISSING, ROWS_COMPARED, fill_row, looks_cut, looks_numeric, point_cells
+from .validation import parse_json, parse_yaml
 
 T = TypeVar("T")
 
@@ -29,70 +30,16 @@ MAX_BYTES = 2**30
 MAX_VALUE = 1e9
 _HEAD_BYTES = 2**16
 _HEAD_ROWS = 50
-_ROWS_COMPARED = 5
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-
-_adapters: dict[type, Any] = {}  # Making one takes longer than reading a small file.
 
 
 def column_key(cell: str) -> str:
     """A heading without what people vary: "X min (px)" is "x_min"."""
     return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[](px|pixels?)[)\]]", "", cell.casefold()).strip())
-
-
-def looks_numeric(cell: str) -> bool:
-    """Whether a cell is a number or a way to write a missing one."""
-    return cell.casefold() in _MISSING or bool(re.fullmatch(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?", cell))
-
-
-def point_cells(line: str) -> list[str]:
-    """The numbers on a line of text. A comma parts them only if nothing else does, for it may be a decimal mark."""
-    cells = re.split(r",?[\s;]+", line.replace('"', "").rstrip(",;"))
-    return cells if len(cells) > 1 else cells[0].split(",")
-
-
-def fill_row(row: list[str], width: int) -> list[str]:
-    """A row of exactly `width` cells. Spreadsheets leave out empty cells at the end, or add them."""
-    if len(row) == width:
-        return row
-    if any(row[width:]):
-        raise LabelsError(f"the row has {len(row)} cells, but the header has {width}.")
-    return row[:width] + [""] * (width - len(row))
-
-
-def _looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
-    """Whether a last row has fewer cells than those above it, or ends in a stump of what they end in."""
-    if above and all(len(row) < len(other) for other in list(above)[-2:]):
-        return True
-    if len(above) < _ROWS_COMPARED:
-        return False
-    endings = {other[-1] for other in above}
-    if all(re.fullmatch(r"-?\d+\.\d+", ending) for ending in endings):
-        return bool(re.fullmatch(r"-?\d*\.?", row[-1]))
-    return len(endings) == 1 and not looks_numeric(row[-1]) and endings.pop()[:-1].startswith(row[-1])
-
-
-def parse_json(text: str, layout: type[T]) -> T:
-    """Parse JSON into a dataclass. Pydantic checks the types, and limits nesting to 200 levels."""
-    return _validated(layout, "validate_json", text)
-
-
-def _validated(layout: type[T], method: str, data: object) -> T:
-    from pydantic import TypeAdapter, ValidationError  # slow to load, and few files need it
-
-    if layout not in _adapters:
-        _adapters[layout] = TypeAdapter(layout)
-    try:
-        return getattr(_adapters[layout], method)(data)
-    except ValidationError as error:
-        first = error.errors(include_url=False)[0]
-        place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))  # not the names of a union's types
-        value = "" if first["type"] in ("json_invalid", "missing") else f", not {reprlib.repr(first['input'])}"
-        raise LabelsError(f"{place}{': ' if place else ''}{first['msg']}{value}.") from error
 
 
 def _raise(error: LabelsError) -> None:
@@ -169,14 +116,14 @@ class LabelFile:
 
     def rows(self) -> Iterator[list[str]]:
         """The rows, with their cells stripped, but not blank ones or the totals that people add."""
-        above: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
+        above: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
         for (line, row), following in pairwise(chain(self._split(self.separator), [(0, [])])):
             self.line = line
             if row[0] == UNFINISHED:
                 self._reject(LabelsError("the run that was writing it did not finish. Run it again to resume."))
             elif row[0].casefold() in _SUMMARIES:
                 continue
-            elif not following[1] and self.ends_in_mid_line and _looks_cut(row, above):
+            elif not following[1] and self.ends_in_mid_line and looks_cut(row, above):
                 self._reject(LabelsError(CUT_SHORT))
             else:
                 above.append(row)
@@ -230,12 +177,7 @@ class LabelFile:
 
     def yaml(self, layout: type[T]) -> T:
         """The file as YAML, checked against a dataclass."""
-        import yaml
-
-        try:
-            return _validated(layout, "validate_python", yaml.safe_load(self.text))
-        except (yaml.YAMLError, RecursionError) as error:
-            raise LabelsError(f"it is not sound YAML: {' '.join(str(error).split())}") from error
+        return parse_yaml(self.text, layout)
 
     def json(self, layout: type[T]) -> T:
         """The file as JSON, checked against a dataclass."""
@@ -282,7 +224,7 @@ class LabelFile:
         return int(value)
 
     def _spelt_number(self, cell: str) -> float:
-        if cell.casefold() in _MISSING:
+        if cell.casefold() in MISSING:
             return math.nan
         digits = cell.replace("\N{MINUS SIGN}", "-")
         if _DOUBTFUL.fullmatch(digits):

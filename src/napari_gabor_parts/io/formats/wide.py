@@ -10,11 +10,12 @@ from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
 from ..tables import as_number, as_text, from_text, write_table
 from .axes import Axes, for_other_tool, is_any_turned
+from .cells import fill_row, looks_numeric
 from .draft import Draft, checked_scale, numbered_name, numbered_names
 from .entry import Entry
 from .mirror_images import mirror_notes
 from .own_columns import OWN, own_headings, own_name
-from .source import THREE_D, LabelFile, column_key, fill_row, looks_numeric
+from .source import THREE_D, LabelFile, column_key
 from .target import Target
 
 _HEADINGS = [
@@ -96,7 +97,7 @@ def _headed_layout(row: list[str]) -> _Layout | None:
 def _bare_layout(row: list[str]) -> _Layout | None:
     """For a row of a name and numbers, or for headings that only count the numbers."""
     values = row[1 : max((column + 1 for column, cell in enumerate(row) if cell), default=0)]
-    counted = all(re.fullmatch(r"(?i)(rawcoord|v)\d+", cell) for cell in values)
+    counted = all(re.fullmatch(r"(?i)(rawcoord|coord|v|x)\d+", cell) for cell in values)
     if len(values) < _FEWEST_VALUES or len(values) % 2 or not (counted or all(map(looks_numeric, values))):
         return None
     names = numbered_names(len(values) // 2)

@@ -4,8 +4,9 @@ import re
 
 from ...errors import LabelsError
 from .axes import Axes
+from .cells import looks_numeric, point_cells
 from .draft import Draft
-from .source import LabelFile, looks_numeric, point_cells
+from .source import LabelFile
 
 _MOST_TITLE_LINES = 3
 

@@ -13,8 +13,9 @@ from ....labels import Source
 from ...images import SUFFIXES
 from ...tables import from_text
 from ..axes import Axes
+from ..cells import fill_row
 from ..draft import Draft
-from ..source import THREE_D, LabelFile, column_key, fill_row
+from ..source import THREE_D, LabelFile, column_key
 from .scorer import Scorer
 
 HEADINGS = ("scorer", "individuals", "bodyparts", "coords")

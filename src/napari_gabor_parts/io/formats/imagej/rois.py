@@ -18,8 +18,9 @@ from ..axes import STORED
 from ..details import Details
 from ..draft import Draft
 from ..entry import Entry
-from ..source import LabelFile, parse_json
+from ..source import LabelFile
 from ..target import Target
+from ..validation import parse_json
 from .clicks import Click, Position, add_clicks, frame_of, uses_counters
 
 MAX_UNPACKED_BYTES = 2**28

@@ -5,8 +5,7 @@ One with no landmark gives an object's box or an image's scale. One with no imag
 left-right pair between two, or a curve.
 """
 
-from .columns import PREDICTION_COLUMNS
 from .reading import matches, read
-from .writing import ResultRows, Rewriter, instance_rows, write
+from .writing import ResultRows, Rewriter, write
 
-__all__ = ["PREDICTION_COLUMNS", "ResultRows", "Rewriter", "instance_rows", "matches", "read", "write"]
+__all__ = ["ResultRows", "Rewriter", "matches", "read", "write"]

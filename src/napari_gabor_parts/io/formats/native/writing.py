@@ -92,13 +92,6 @@ class ResultRows:
         return _cells(_instance_rows(instance, self._landmarks.names, self._folder, scale), self._columns)
 
 
-def instance_rows(
-    instance: Instance, names: Sequence[str], folder: Path, scale: Scale | None = None
-) -> Iterator[list[str]]:
-    """One object's rows under `PREDICTION_COLUMNS`, ready for `csv.writer`, for a file in `folder`."""
-    return _cells(_instance_rows(instance, names, folder, scale), _headed(PREDICTION_COLUMNS, ()))
-
-
 def _columns(labels: Labels) -> _Columns:
     """Only those in use, so that plain labels get the five plain columns."""
     has = carried(labels)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ....labels import Curve, Source
 from ..details import Details
 from ..draft import parse_source
-from ..source import parse_json
+from ..validation import parse_json
 
 _PLACED_BY = "placed by: "
 _DETAILS = "gabor-parts: "

@@ -1,0 +1,41 @@
+"""What the cells of a row look like, before any is read as a number."""
+
+import re
+from collections.abc import Sequence
+
+from ...errors import LabelsError
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+ROWS_COMPARED = 5
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether a cell is a number or a way to write a missing one."""
+    return cell.casefold() in MISSING or bool(re.fullmatch(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?", cell))
+
+
+def point_cells(line: str) -> list[str]:
+    """The numbers on a line of text. A comma parts them only if nothing else does, for it may be a decimal mark."""
+    cells = re.split(r",?[\s;]+", line.replace('"', "").rstrip(",;"))
+    return cells if len(cells) > 1 else cells[0].split(",")
+
+
+def fill_row(row: list[str], width: int) -> list[str]:
+    """A row of exactly `width` cells. Spreadsheets leave out empty cells at the end, or add them."""
+    if len(row) == width:
+        return row
+    if any(row[width:]):
+        raise LabelsError(f"the row has {len(row)} cells, but the header has {width}.")
+    return row[:width] + [""] * (width - len(row))
+
+
+def looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
+    """Whether a last row has fewer cells than those above it, or ends in a stump of what they end in."""
+    if above and all(len(row) < len(other) for other in list(above)[-2:]):
+        return True
+    if len(above) < ROWS_COMPARED:
+        return False
+    endings = {other[-1] for other in above}
+    if all(re.fullmatch(r"-?\d+\.\d+", ending) for ending in endings):
+        return bool(re.fullmatch(r"-?\d*\.?", row[-1]))
+    return len(endings) == 1 and not looks_numeric(row[-1]) and endings.pop()[:-1].startswith(row[-1])
