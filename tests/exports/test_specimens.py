@@ -32,6 +32,11 @@ def test_a_table_is_joined_by_image_name_however_it_is_saved(tmp_path, text):
     assert joined(tmp_path, text, *objects) == ([{"Sex": "f"}, {"Sex": "m"}], [])
 
 
+def test_decimal_commas_become_points_where_they_cannot_be_thousands(tmp_path):
+    columns, _ = joined(tmp_path, "image;mass;eggs\na;-1,25;1,250\n", instance(tmp_path / "a.png", [1, 2]))
+    assert columns == [{"mass": "-1.25", "eggs": "1,250"}]
+
+
 def test_a_table_is_joined_by_id_and_what_does_not_match_is_named(tmp_path):
     objects = [instance(tmp_path / f"{name}.png", [1, 2], columns={"ID": name * 2, "sex": "?"}) for name in "abc"]
     columns, notes = joined(tmp_path, "Sex,specimen\nf,AA\nm,bb\nm,zz\n", *objects)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ..settings import MODEL_SUFFIX
 from .console import progress_bar, say, say_table, warn
 from .image_options import ChannelOption, PlaneOption
-from .options import ImagesOption, YAxisOption
+from .options import ImagesOption, SkipBadOption, YAxisOption
 from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import choose_reading, compile_once, open_labels
 
@@ -29,6 +29,7 @@ def evaluate(
     empty: Annotated[Path | None, Option(metavar="DIR", help="Images that hold no object.")] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    skip_bad: SkipBadOption = False,
     specimens: SpecimensOption = None,
     key: KeyOption = None,
     pattern: PatternOption = None,
@@ -56,7 +57,7 @@ def evaluate(
     from ..model import Model, load_model
     from ..specimens import with_specimens
 
-    read = partial(open_labels, images=images, y_axis=y_axis)
+    read = partial(open_labels, images=images, y_axis=y_axis, skip_bad=skip_bad)
     is_model = predictor.suffix.lower() == MODEL_SUFFIX
     source = load_model(predictor) if is_model else read(predictor)
     truth, notes = with_specimens(read(labels), table=specimens, key=key, pattern=pattern)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from ..errors import LabelsError
 from .console import progress_bar, say, warn
 from .image_options import PlaneOption
-from .options import ImagesOption, YAxisOption
+from .options import ImagesOption, SkipBadOption, YAxisOption
 from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import open_labels
 
@@ -62,6 +62,7 @@ def export(
     plane: PlaneOption = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    skip_bad: SkipBadOption = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace files that no export wrote, or that were edited.")
     ] = False,
@@ -72,14 +73,14 @@ def export(
     from ..specimens import read_lacking
 
     check_not_replaced(labels, output)
-    read = open_labels(labels, images, y_axis)
+    read = open_labels(labels, images, y_axis, skip_bad=skip_bad)
     names = read.landmarks.names
     searched = labels.parent / f"{labels.stem}.objects.csv"
     with progress_bar() as progress:
         notes = exports.export(
             read,
             output,
-            lacking=read_lacking(searched, images=images) if searched.is_file() else None,
+            lacking=read_lacking(searched, images=images, skip_bad=skip_bad) if searched.is_file() else None,
             distances=[_landmarks("--distance", text, 2, names) for text in distance or ()],
             angles=[_landmarks("--angle", text, 3, names) for text in angle or ()],
             heading=_landmarks("--heading", heading, 2, names) if heading else None,

@@ -9,12 +9,12 @@ from typer import Argument, Exit, Option
 from ..errors import ImageError, LabelsError
 from .console import progress_bar, say, warn
 from .detect import SOME_FAILED
-from .options import ImagesOption, YAxisOption
+from .options import ImagesOption, SkipBadOption, YAxisOption
 
 if TYPE_CHECKING:
     from ..labels import ImageRef, Scale
 
-_MOST_NAMED = 5
+_MOST_ERRORS = 5
 
 
 def ruler(
@@ -23,6 +23,7 @@ def ruler(
     output: Annotated[Path, Option("--output", "-o", metavar="scales.csv", help="The table to write.")],
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    skip_bad: SkipBadOption = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output even if it was edited.")] = False,
 ) -> None:
     """Learn the ruler, checkerboard or scale card from a few known scales, and read it in the other pictures.
@@ -31,12 +32,13 @@ def ruler(
     """
     from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for, write_scales
     from ..rulers.tables import check_output
+    from ..specimens.columns import some_of
 
     if output.exists() and known.exists() and output.samefile(known):
         raise LabelsError(f"{output} is the input. Choose another name for the output.")
     if not overwrite:
         check_output(output)
-    given = read_scales(known, images=images, y_axis=y_axis)
+    given = read_scales(known, images=images, y_axis=y_axis, skip_bad=skip_bad)
     if not given:
         raise LabelsError(f"{known} holds no scale. Measure the ruler in a picture or two of each kind first.")
     pictures = list(dict.fromkeys(_pictures(photographs)))
@@ -62,9 +64,8 @@ def ruler(
     counts = f"given: {len(scales) - len(unknown):,}, read: {len(unknown) - len(unread):,}, not read: {len(unread):,}"
     say(f"Wrote {output} ({counts})")
     if unread:
-        more = " and others" if len(unread) > _MOST_NAMED else ""
-        warn(f"Note: not read: {', '.join(unread[:_MOST_NAMED])}{more}. Measure them, and type their scales in.")
-    for error in errors[:_MOST_NAMED]:
+        warn(f"Note: not read: {some_of(unread)}. Measure them, and type their scales in.")
+    for error in errors[:_MOST_ERRORS]:
         warn(f"Error: {error}")
     if errors:
         raise Exit(SOME_FAILED)

@@ -25,6 +25,7 @@ def read_scales(
     images: PathLike | None = None,
     among: Iterable[Path] | None = None,
     y_axis: YAxis | None = None,
+    skip_bad: bool = False,
 ) -> dict[ImageRef, Scale]:
     """Read a table of scales, or take the scales from a file of labels.
 
@@ -36,7 +37,7 @@ def read_scales(
         The folder of the images, if they are not beside the file or in its sub-folders.
     among : paths, optional
         Match the table's names to these images, and not to files on disk.
-    y_axis : "up" or "down", optional
+    y_axis, skip_bad : optional
         As in `read_labels`.
 
     Returns
@@ -49,7 +50,7 @@ def read_scales(
             return _place(list(_rows(file)), file, images, among)
         if file.path.is_file() and any(_value_key(keys) and "x" not in keys for keys in file.head_keys):
             raise LabelsError("a table of scales has the columns image, units_per_pixel and unit.")
-    return scales_in(import_labels(path, images=images, y_axis=y_axis).labels)
+    return scales_in(import_labels(path, images=images, y_axis=y_axis, skip_bad=skip_bad).labels)
 
 
 def scales_in(labels: Labels) -> dict[ImageRef, Scale]:

@@ -45,7 +45,7 @@ def with_lacking(labels: Labels, images: Iterable[ImageRef]) -> Labels:
     return replace(labels, instances=(*labels.instances, *marks))
 
 
-def read_lacking(path: PathLike, *, images: PathLike | None = None) -> dict[ImageRef, Absence]:
+def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bool = False) -> dict[ImageRef, Absence]:
     """The images in which a search found nothing, or which it could not read.
 
     Parameters
@@ -54,12 +54,14 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None) -> dict[Imag
         The ``.objects.csv`` that the search wrote beside its results.
     images : path, optional
         The folder of the images, if they have moved.
+    skip_bad : bool
+        Read what there is of a file that was cut short.
 
     Returns
     -------
     dict of ImageRef to Absence
     """
-    file = LabelFile(absolute(path))
+    file = LabelFile(absolute(path), lambda error: None) if skip_bad else LabelFile(absolute(path))
     with file.blamed():
         rows = [
             (row["image"], file.whole_number(row["frame"]) if "frame" in row else None, _STATUSES[row["status"]])

@@ -1,7 +1,8 @@
 """A user's table of specimens, and which of its rows belongs to each object."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _USUAL_KEYS = ("image", "file", "filename", "file_name", "id", "specimen", "well
 _OBJECT_KEYS = ("instance", "individual")
 # Columns that narrow a row down, where a name alone is not enough.
 _QUALIFIERS = ("plate", "frame", "instance")
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
 _NAME_THE_KEY = Remedy("key", "Name the column of image names or IDs with {}.")
 
 _Lookup = Callable[[str], Sequence[int]]
@@ -50,6 +52,8 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
         # A title above the header fills fewer cells, and R leaves the heading of its row names empty.
         headings, records = file.table(lambda keys: any(keys[1:]) and sum(map(bool, keys)) >= widest - 1)
         rows = [(file.line, {name: from_text(cell) for name, cell in row.items()}) for row in records]
+        if file.separator != ",":
+            _use_decimal_points([row for _, row in rows], headings)
         objects = _Objects(instances, path.parent)
         column, lookup = _choose_key(objects, headings, [row for _, row in rows], key)
         qualifiers = [name for name in _QUALIFIERS if name in headings and name != column]
@@ -70,6 +74,16 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
                 unused.append(row[column])
         file.line = None
     return Join(columns, headings[column], unused)
+
+
+def _use_decimal_points(rows: list[dict[str, str]], headings: Iterable[str]) -> None:
+    """In each column of numbers whose commas cannot all mark thousands, so that R reads them as numbers."""
+    for column in headings:
+        filled = [row for row in rows if column in row]
+        has_decimals = any(len(row[column].partition(",")[2]) not in (0, 3) for row in filled)
+        if has_decimals and all(_COMMA_NUMBER.fullmatch(row[column]) for row in filled):
+            for row in filled:
+                row[column] = row[column].replace(",", ".")
 
 
 class _Objects:
