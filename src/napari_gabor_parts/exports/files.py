@@ -198,7 +198,7 @@ def _write_tps(labels: Labels, target: ExportFolder) -> list[str]:
     """The points that `sliders.csv` counts. TPS needs each image's height, which the tables can do without."""
     objects = replace(labels, instances=tuple(filter(holds_object, labels.instances)))
     try:
-        target.write_labels("semilandmarks.tps", with_semilandmarks(in_square_pixels(objects)))
+        notes = target.write_labels("semilandmarks.tps", with_semilandmarks(in_square_pixels(objects)))
     except GaborPartsError as error:
         return [f"semilandmarks.tps is left out: {error.cause}"]
-    return []
+    return [f"semilandmarks.tps: {note}" for note in notes]

@@ -55,9 +55,10 @@ class ExportFolder:
             write_table(scratch, rows)
         sign(self.path / name)
 
-    def write_labels(self, name: str, labels: Labels) -> None:
-        write_labels(labels, self.path / name)
+    def write_labels(self, name: str, labels: Labels) -> list[str]:
+        notes = write_labels(labels, self.path / name)
         sign(self.path / name)
+        return notes
 
     @contextmanager
     def picture(self, folder: str, number: int, image: Path) -> Iterator[Path]:
