@@ -173,7 +173,8 @@ def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, m
     gp.detect_to_file(model, tmp_path / "clip.mp4", tmp_path / "found.csv")
     assert tables(tmp_path / "found.csv") == before
     gp.detect_to_file(model, tmp_path / "clip.mp4", tmp_path / "alone.dlc.csv")
-    assert rows(tmp_path / "alone.dlc.csv") == rows(tmp_path / "found.dlc/clip.mp4.dlc.csv")
+    # The first row names the video, from each file's own folder.
+    assert rows(tmp_path / "alone.dlc.csv")[1:] == rows(tmp_path / "found.dlc/clip.mp4.dlc.csv")[1:]
     corrected = tmp_path / "found.dlc/clip.mp4.dlc.csv"
     corrected.write_bytes(corrected.read_bytes().replace(b".", b".1", 1))
     with pytest.raises(LabelsError, match=r"clip\.mp4\.dlc\.csv exists"):

@@ -26,8 +26,7 @@ def test_a_streamed_frame_table_equals_one_written_whole(model, wings, names, tm
             add(result)
     instances = [one.as_instance(result.image, name) for result in results for name, one in result.objects.items()]
     gp.write_labels(gp.Labels(model.landmarks, tuple(instances)), tmp_path / "whole.dlc.csv")
-    streamed, whole = ((tmp_path / f"{name}.dlc.csv").read_text().splitlines() for name in ("streamed", "whole"))
-    assert streamed[1:] == whole[1:]
+    assert (tmp_path / "streamed.dlc.csv").read_bytes() == (tmp_path / "whole.dlc.csv").read_bytes()
 
 
 def test_a_frame_table_holds_no_frames(model, wings, tmp_path):

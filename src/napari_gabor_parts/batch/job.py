@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from ..io.images import Frame, ImageFile
 from ..labels import ImageRef, Scale
 from ..model import Model
 from ..progress import Progress, silent
-from ..rulers import Rulers
 from ..settings import DetectSettings
 from .focus import search_planes
 from .following import search_film, sightings_in
@@ -26,6 +25,9 @@ from .overlays import Overlays
 from .result import Result
 from .searcher import Searched, Searcher
 from .tasks import FileSettings, Task, level_of, plan_tasks
+
+if TYPE_CHECKING:
+    from ..rulers import Rulers
 
 _BYTES_READ_AHEAD = 16_000_000
 
@@ -41,7 +43,7 @@ class Job:
     search: dict[str, Any]
     files: FileSettings
     overlays: Overlays | None = None
-    rulers: Rulers | None = None
+    rulers: "Rulers | None" = None
 
     @classmethod
     def from_options(

@@ -13,7 +13,6 @@ from ..io.image_names import PathLike
 from ..io.images import Series
 from ..io.label_files import read_labels
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
-from ..rulers import read_scales, scale_for
 from ..tracking.film import is_checked, is_named
 from ..tracking.linking import link
 from ..tracking.naming import anchor_tracks, shared_columns
@@ -39,8 +38,12 @@ class Specimens:
         scale_table: Mapping[ImageRef, Scale] | PathLike | None,
     ) -> Self:
         """From the options of `detect_files`. The labels' own scales hold for images that the table lacks."""
-        if not isinstance(scale_table, Mapping):
-            scale_table = {} if scale_table is None else read_scales(scale_table, among=images)
+        if scale_table is None:
+            scale_table = {}
+        elif not isinstance(scale_table, Mapping):
+            from ..rulers import read_scales  # slow to import, and most runs do without
+
+            scale_table = read_scales(scale_table, among=images)
         if labels is None:
             return cls(scales=scale_table)
         if not isinstance(labels, Labels):
@@ -73,8 +76,15 @@ class Specimens:
         for result in results:
             # The ruler of a film or focal stack is read in its first frame only.
             scale = (kind != "pages" and scale) or result.scale
-            chosen = scale_for(self.scales, result.image) or scale
+            chosen = self._stated_scale(result.image) or scale
             yield result if chosen == result.scale or result.error else replace(result, scale=chosen)
+
+    def _stated_scale(self, image: ImageRef) -> Scale | None:
+        if not self.scales:
+            return None
+        from ..rulers import scale_for
+
+        return scale_for(self.scales, image)
 
 
 def _with_landmarks(one: Instance, own: Landmarks, wanted: Landmarks) -> Instance:

@@ -1,24 +1,19 @@
 """The CSV files that are written as results come, with a row for each landmark, object or frame."""
 
 import csv
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryFile
 
-import numpy as np
-
-from ..detection import Detection
 from ..io.atomic import replacing
-from ..io.formats.deeplabcut import header_rows
+from ..io.formats import deeplabcut
 from ..io.formats.native import ResultRows
 from ..io.image_names import name_in
 from ..io.images import PlateField, place_in_plate
 from ..io.provenance import growing, sign
-from ..io.tables import as_number, as_text, write_table
+from ..io.tables import as_number, as_text
 from ..labels import Landmarks
 from ..tracking.sighting import MARKS
 from .result import Result
@@ -79,36 +74,7 @@ def object_table(path: Path) -> Iterator[Sink]:
 
 @contextmanager
 def frame_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
-    """Yield a function that adds a frame to a DeepLabCut CSV. Rows wait on disk until all its columns are known."""
-    identities: dict[str, None] = {}
-    most, absent = 0, ["", "", "0"] * len(names)
-
-    def add(result: Result) -> None:
-        nonlocal most
-        identities.update(dict.fromkeys(result.objects))
-        most = max(most, len(result.objects))
-        objects = {name: _likelihood_cells(one) for name, one in result.objects.items()}
-        print(json.dumps([result.image.frame, objects]), file=waiting)
-
-    def rows() -> Iterator[list[str]]:
-        individuals = list(identities) if most > 1 else ["0"]
-        yield from header_rows(individuals, names)
-        written = 0
-        for frame, objects in map(json.loads, waiting):
-            yield from ([str(skipped), *absent * len(individuals)] for skipped in range(written, frame))
-            columns = [objects.get(name, absent) for name in individuals] if most > 1 else objects.values() or [absent]
-            yield [str(frame), *(cell for cells in columns for cell in cells)]
-            written = frame + 1
-
-    with replacing(path, make_folder=True) as scratch, TemporaryFile("w+", dir=path.parent) as waiting:
-        yield add
-        waiting.seek(0)
-        write_table(scratch, rows())
+    """Yield a function that adds a frame to a DeepLabCut CSV, which appears when the film ends."""
+    with replacing(path, make_folder=True) as scratch, deeplabcut.frame_table(scratch, names) as add:
+        yield lambda result: add(result.image, result.instances)
     sign(path)
-
-
-def _likelihood_cells(one: Detection) -> list[str]:
-    """Each landmark's x, y and likelihood. Unmarked, an inferred point would pass for a measurement."""
-    values = np.column_stack([one.points[:, ::-1], one.confidence])
-    values[one.inferred] = np.nan, np.nan, 0
-    return list(map(as_number, values.ravel().tolist()))

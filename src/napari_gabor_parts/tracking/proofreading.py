@@ -9,7 +9,6 @@ from statistics import median_high, mode
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ..arrays import Floats
 from ..io.images import is_film
@@ -106,6 +105,8 @@ class _Tracks:
                     yield Suspect("gap", self._images[before + 1], (name,), length, _severity(length, _TELLING_ABSENCE))
 
     def _meetings(self) -> Iterator[Suspect]:
+        from scipy.spatial import KDTree  # slow to import, and a search does without
+
         names = [name for name, times in self._times.items() for _ in times]
         times = np.concatenate(list(self._times.values()))
         places = np.concatenate(list(self._places.values()))

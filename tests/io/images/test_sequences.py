@@ -16,6 +16,8 @@ def stacks():
         "film": [draw_specimen(100, centre=(190, 200 + 12 * step))[0] for step in range(8)],
         "focal": [gaussian_filter(wing, 1.5 * abs(plane - 3)) for plane in range(8)],
         "still": [wing] * 8,
+        "fading": [wing * 0.7**step for step in range(8)],
+        "aligned": [gaussian_filter(np.roll(wing, 9 * (step % 2), 0), step % 3) for step in range(8)],
     }
     return {name: (pages + noise).clip(0, 255).astype(np.uint8) for name, pages in clean.items()}
 
@@ -27,12 +29,17 @@ def series_in(path, kind=None, **choices):
 
 @pytest.mark.parametrize("options", [{}, {"imagej": True, "metadata": {"axes": "ZYX"}}], ids=["plain", "slices"])
 @pytest.mark.parametrize(
-    ("name", "kind"), [("pages", "pages"), ("film", "film"), ("focal", "focal"), ("still", "film")]
+    ("name", "kind"), [("pages", "pages"), ("film", "film"), ("focal", "focal"), ("still", "film"), ("fading", "film")]
 )
 def test_pages_without_a_trusted_axis_are_known_by_their_content(tmp_path, stacks, name, kind, options):
     tifffile.imwrite(tmp_path / "a.tif", stacks[name], **options)
     assert series_in(tmp_path / "a.tif") == [Series(range(8), kind)]
     assert is_film(tmp_path / "a.tif") == (kind == "film")
+
+
+def test_pages_that_differ_in_sharpness_but_also_in_layout_are_no_focal_stack(tmp_path, stacks):
+    tifffile.imwrite(tmp_path / "a.tif", stacks["aligned"])
+    assert series_in(tmp_path / "a.tif")[0].kind != "focal"
 
 
 def test_each_scene_is_a_series_of_the_kind_that_it_states(tmp_path):

@@ -7,7 +7,7 @@ a few pages are compared.
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -23,15 +23,17 @@ Kind = Literal["film", "focal", "pages"]
 _PAIRS_COMPARED = 5
 _THUMBNAIL_SIDE = 256
 _LARGEST_WINDOW = 4096
-# Deviations of Gaussian blurs, in pixels of a thumbnail.
-_NOISE = 1
-_DETAIL = 3
-_LAYOUT = 10
-# Pictures that correlate this well show one scene.
+# Bands of a thumbnail, each between two Gaussian blurs of these deviations in pixels.
+_FINEST = (0.6, 1.5)
+_DETAIL = (1, 3)
+_LAYOUT = (3, 10)
+# Correlations: of the layout in neighbouring planes and in any two; and of the detail in two views of one scene.
+_NEXT_PLANE = 0.95
+_ANY_PLANE = 0.7
 _SAME_SCENE = 0.9
 # In a film, the next frame differs by at most this share of what a distant one does.
-_NEXT_IS_NEARER = 0.7
-# Through a focal stack, the amount of detail changes by at least this factor.
+_NEXT_IS_NEARER = 0.5
+# Through a focal stack, the energy of the finest band changes by at least this factor.
 _CHANGE_OF_FOCUS = 1.5
 
 
@@ -89,34 +91,47 @@ def _innermost(stack: Stack, frame_axes: dict[int, int]) -> tuple[int, Kind | No
 def _kind_by_content(file: ImageFile, frames: range) -> Kind:
     if len(frames) == 1:
         return "pages"
-    from scipy.ndimage import gaussian_filter  # slow to import, and single pictures do without
-
-    starts = sorted(set(np.linspace(frames[0], frames[-1] - 1, _PAIRS_COMPARED).round().astype(int).tolist()))
-    numbers = sorted({*starts, *(start + 1 for start in starts)})
+    starts = np.unique(np.linspace(frames[0], frames[-1] - 1, _PAIRS_COMPARED).round().astype(int)).tolist()
+    neighbours = [(start, start + 1) for start in starts]
     try:
-        pictures = {number: _thumbnail(file, number) for number in numbers}
+        pictures = {number: _thumbnail(file, number) for number in sorted(set(chain(*neighbours)))}
     except ImageError:  # a search reports the frames that cannot be read
         return "pages"
-    layouts = {number: gaussian_filter(picture, _LAYOUT) for number, picture in pictures.items()}
-    details = {
-        number: gaussian_filter(picture, _NOISE) - gaussian_filter(picture, _DETAIL)
-        for number, picture in pictures.items()
-    }
-
-    # Defocus takes away detail and leaves the layout; motion does the opposite.
-    sharpness = [details[number].var() / (layouts[number].var() or 1) for number in numbers]
-    stays = all(_correlation(layouts[one], layouts[other]) > _SAME_SCENE for one, other in combinations(numbers, 2))
-    if stays and max(sharpness) > _CHANGE_OF_FOCUS * min(sharpness):
+    if _is_focal(pictures, neighbours):
         return "focal"
+    return "film" if _is_ordered(pictures, neighbours) else "pages"
 
-    if np.median([_best_correlation(details[start], details[start + 1]) for start in starts]) > _SAME_SCENE:
-        return "film"
-    # The order of unrelated pages means nothing, so the next one is no more alike than any other.
-    smooth = {number: gaussian_filter(picture, _DETAIL) for number, picture in pictures.items()}
-    differences = {(one, other): np.std(smooth[one] - smooth[other]) for one, other in combinations(numbers, 2)}
-    near = [differences[start, start + 1] for start in starts]
+
+def _is_focal(pictures: dict[int, Floats], neighbours: list[tuple[int, int]]) -> bool:
+    """Defocus takes away the finest detail and leaves the layout. Motion does the opposite."""
+    layouts = _band(pictures, _LAYOUT)
+    alike = {(one, other): _correlation(layouts[one], layouts[other]) for one, other in combinations(pictures, 2)}
+    if min(alike.values()) < _ANY_PLANE or np.median([alike[pair] for pair in neighbours]) < _NEXT_PLANE:
+        return False
+    energy = {number: finest.var() for number, finest in _band(pictures, _FINEST).items()}
+    relative = {number: energy[number] / layouts[number].var() for number in pictures}
+    blurriest, *_, sharpest = sorted(pictures, key=relative.__getitem__)
+    # A picture that merely fades loses energy in one of the two senses only.
+    return all(measure[sharpest] > _CHANGE_OF_FOCUS * measure[blurriest] for measure in (energy, relative))
+
+
+def _is_ordered(pictures: dict[int, Floats], neighbours: list[tuple[int, int]]) -> bool:
+    """Whether each page shows the scene of the last, or at least is far more like it than like distant ones."""
+    details = _band(pictures, _DETAIL)
+    if np.median([_best_correlation(details[one], details[other]) for one, other in neighbours]) > _SAME_SCENE:
+        return True
+    layouts = _band(pictures, _LAYOUT)
+    differences = {(one, other): np.std(layouts[one] - layouts[other]) for one, other in combinations(pictures, 2)}
+    near = [differences[pair] for pair in neighbours]
     distant = [difference for (one, other), difference in differences.items() if other - one > 2]
-    return "film" if distant and np.median(near) <= _NEXT_IS_NEARER * np.median(distant) else "pages"
+    return bool(distant and np.median(near) <= _NEXT_IS_NEARER * np.median(distant))
+
+
+def _band(pictures: dict[int, Floats], blurs: tuple[float, float]) -> dict[int, Floats]:
+    from scipy.ndimage import gaussian_filter  # slow to import, and single pictures do without
+
+    less, more = blurs
+    return {number: gaussian_filter(each, less) - gaussian_filter(each, more) for number, each in pictures.items()}
 
 
 def _thumbnail(file: ImageFile, number: int) -> Floats:

@@ -25,11 +25,13 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     is_calibrated = channels and channels[0].volume.axesCalibrated[0]
     pixel_size = PixelSize.stated(*file.voxel_size()[:2]) if is_calibrated else PixelSize()
     sizes = {axis: size for axis, size in loops.items() if axis != "P"} | page
+    is_mapped = not file.is_legacy and file.attributes.compressionType is None
     stacks = []
     for position in range(loops.get("P", 1)):
         array = PagedArray(sizes, file.dtype, len(page), partial(_read, file, loops, position))
         times = _times(file, loops, position)
-        stacks.append(Stack([array], "".join(sizes), channel_names=names, pixel_size=pixel_size, times=times))
+        axes = "".join(sizes)
+        stacks.append(Stack([array], axes, piecewise=is_mapped, channel_names=names, pixel_size=pixel_size, times=times))
     return stacks
 
 
