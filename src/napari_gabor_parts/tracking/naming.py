@@ -7,11 +7,12 @@ from itertools import groupby
 
 import numpy as np
 
+from ..arrays import Floats
 from ..io.images import is_film
 from ..labels import Instance, Labels
 from .film import Film, Track, by_file, frame_of, is_checked, is_named
 from .linking import FRAMES_REMEMBERED
-from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distances_between, nearest_pairs
+from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distance, distances_between, nearest_pairs, place_of
 from .sighting import MARKS
 
 # Added to a distance: for each frame between the two, and if their names differ. They only settle close calls.
@@ -144,17 +145,19 @@ class _AnchoredFilm(Film):
 
     def _likeliest_swap(self, name: str, other: str, frames: list[int]) -> int:
         """The frame from which exchanging two tracks adds least to their steps."""
-        pair = self.track(name), self.track(other)
-        known = [sorted(track) for track in pair]
+        nowhere = np.full_like(place_of(self.track(name)[frames[-1]]), np.nan)
+        ends = {}
+        beginnings = {}
+        for key in (name, other):
+            track = self.track(key)
+            known = sorted(track)
+            places = np.array([nowhere, *(place_of(track[frame]) for frame in known), nowhere])
+            earlier = np.searchsorted(known, frames)
+            ends[key] = places[earlier]
+            beginnings[key] = places[earlier + 1]
 
-        def added(start: int) -> float:
-            after = [bisect_left(each, start) for each in known]
-            total = 0.0
-            for before_side, after_side, sign in ((0, 1, 1), (1, 0, 1), (0, 0, -1), (1, 1, -1)):
-                if after[before_side] > 0 and after[after_side] < len(known[after_side]):
-                    end = pair[before_side][known[before_side][after[before_side] - 1]]
-                    beginning = pair[after_side][known[after_side][after[after_side]]]
-                    total += sign * distances_between([end], [beginning]).item()
-            return total
+        def steps(source: str, target: str) -> Floats:
+            return np.nan_to_num(distance(ends[source], beginnings[target]), posinf=0)
 
-        return min(frames, key=added)
+        added = steps(name, other) + steps(other, name) - steps(name, name) - steps(other, other)
+        return frames[added.argmin()]

@@ -15,6 +15,10 @@ def stacks():
         "pages": [draw_specimen(seed, angle=0, scale=1)[0] for seed in range(8)],
         "film": [draw_specimen(100, centre=(190, 200 + 12 * step))[0] for step in range(8)],
         "focal": [gaussian_filter(wing, 1.5 * abs(plane - 3)) for plane in range(8)],
+        "scattered": [
+            np.hstack([gaussian_filter(part, abs(plane - depth)) for depth, part in enumerate(np.hsplit(wing, 8))])
+            for plane in range(8)
+        ],
         "still": [wing] * 8,
         "fading": [wing * 0.7**step for step in range(8)],
         "aligned": [gaussian_filter(np.roll(wing, 9 * (step % 2), 0), step % 3) for step in range(8)],
@@ -29,7 +33,15 @@ def series_in(path, kind=None, **choices):
 
 @pytest.mark.parametrize("options", [{}, {"imagej": True, "metadata": {"axes": "ZYX"}}], ids=["plain", "slices"])
 @pytest.mark.parametrize(
-    ("name", "kind"), [("pages", "pages"), ("film", "film"), ("focal", "focal"), ("still", "film"), ("fading", "film")]
+    ("name", "kind"),
+    [
+        ("pages", "pages"),
+        ("film", "film"),
+        ("focal", "focal"),
+        ("scattered", "focal"),
+        ("still", "film"),
+        ("fading", "film"),
+    ],
 )
 def test_pages_without_a_trusted_axis_are_known_by_their_content(tmp_path, stacks, name, kind, options):
     tifffile.imwrite(tmp_path / "a.tif", stacks[name], **options)

@@ -29,12 +29,14 @@ _DETAIL = (1, 3)
 _LAYOUT = (3, 10)
 # Correlations: of the layout in neighbouring planes and in any two; and of the detail in two views of one scene.
 _NEXT_PLANE = 0.95
-_ANY_PLANE = 0.7
+_ANY_PLANE = 0.5
 _SAME_SCENE = 0.9
 # In a film, the next frame differs by at most this share of what a distant one does.
 _NEXT_IS_NEARER = 0.5
-# Through a focal stack, the energy of the finest band changes by at least this factor.
+# Through a focal stack, the energy of the finest band changes by this factor more than that of the layout.
 _CHANGE_OF_FOCUS = 1.5
+# Less than this share of a band's mean energy counts as none.
+_FAINTEST = 0.01
 
 
 class Series(NamedTuple):
@@ -108,11 +110,19 @@ def _is_focal(pictures: dict[int, Floats], neighbours: list[tuple[int, int]]) ->
     alike = {(one, other): _correlation(layouts[one], layouts[other]) for one, other in combinations(pictures, 2)}
     if min(alike.values()) < _ANY_PLANE or np.median([alike[pair] for pair in neighbours]) < _NEXT_PLANE:
         return False
-    energy = {number: finest.var() for number, finest in _band(pictures, _FINEST).items()}
-    relative = {number: energy[number] / layouts[number].var() for number in pictures}
-    blurriest, *_, sharpest = sorted(pictures, key=relative.__getitem__)
-    # A picture that merely fades loses energy in one of the two senses only.
-    return all(measure[sharpest] > _CHANGE_OF_FOCUS * measure[blurriest] for measure in (energy, relative))
+    # This is judged place by place, since objects at different depths keep the sum of all detail steady.
+    finest = _local_energy(_band(pictures, _FINEST))
+    coarse = _local_energy(layouts)
+    change = np.ptp(np.log(finest), axis=0) - np.ptp(np.log(coarse), axis=0)
+    return bool(np.average(change, weights=coarse.min(axis=0)) > math.log(_CHANGE_OF_FOCUS))
+
+
+def _local_energy(bands: dict[int, Floats]) -> Floats:
+    """(pictures, rows, cols), above 0."""
+    from scipy.ndimage import gaussian_filter
+
+    energy = gaussian_filter(np.square(list(bands.values())), _LAYOUT[1], axes=(1, 2))
+    return energy + _FAINTEST * energy.mean()
 
 
 def _is_ordered(pictures: dict[int, Floats], neighbours: list[tuple[int, int]]) -> bool:

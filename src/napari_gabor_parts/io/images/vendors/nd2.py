@@ -31,7 +31,9 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
         array = PagedArray(sizes, file.dtype, len(page), partial(_read, file, loops, position))
         times = _times(file, loops, position)
         axes = "".join(sizes)
-        stacks.append(Stack([array], axes, piecewise=is_mapped, channel_names=names, pixel_size=pixel_size, times=times))
+        stacks.append(
+            Stack([array], axes, piecewise=is_mapped, channel_names=names, pixel_size=pixel_size, times=times)
+        )
     return stacks
 
 
