@@ -135,3 +135,16 @@ def test_sixteen_bits_are_kept(tmp_path, name, container, codec):
         file.mux(stream.encode())
     assert list_images(tmp_path) == [tmp_path / name]
     np.testing.assert_array_equal(read_image(tmp_path / name, channel=0), dim, strict=True)
+
+
+@pytest.mark.parametrize(("name", "sound"), [("a.mp4", "aac"), ("a.mkv", "aac"), ("a.mkv", "pcm_s16le"), ("a.avi", "pcm_s16le")])
+def test_a_longer_sound_track_is_no_sign_of_a_cut(tmp_path, name, sound):
+    with av.open(tmp_path / name, "w") as file:
+        video = file.add_stream("mpeg4", 200, width=32, height=32)
+        audio = file.add_stream(sound, 8000, layout="mono")
+        for _ in range(30):
+            file.mux(video.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32), np.uint8), format="gray")))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 7777), np.int16), layout="mono")
+        silence.sample_rate = 8000
+        file.mux([*audio.encode(silence), *audio.encode(), *video.encode()])
+    assert image_info(tmp_path / name).frames == 30

@@ -22,6 +22,8 @@ _ORIENTATIONS = (1, 8, 3, 6)
 _STATE_THEIR_LENGTH = {"mov", "avi", "matroska"}
 # A video lacks frames if it ends this share of a frame before it says.
 _SHORTFALL = 0.9
+# Seconds by which a sound track may outlast the start of its last packet.
+_SOUND_PACKET = 0.1
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -116,6 +118,7 @@ def _list_packets(container: Any) -> tuple[list[_Packet], bool]:
     packets = []
     ends: dict[int, float] = {}
     is_torn = False
+    lacks_duration = False
     for packet in container.demux():
         if packet.size and packet.pts is not None:
             end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
@@ -126,6 +129,7 @@ def _list_packets(container: Any) -> tuple[list[_Packet], bool]:
             decoded_at = packet.pts if packet.dts is None else packet.dts
             packets.append(_Packet(packet.pos, packet.pts, decoded_at, packet.is_keyframe, not packet.is_discard))
             is_torn = packet.is_corrupt
+            lacks_duration = not packet.duration
     if is_torn:
         packets.pop()
     if not any(packet.is_shown for packet in packets):
@@ -133,14 +137,14 @@ def _list_packets(container: Any) -> tuple[list[_Packet], bool]:
     if is_torn or _STATE_THEIR_LENGTH.isdisjoint(container.format.name.split(",")):
         return packets, is_torn
 
+    longest_frame = np.diff(sorted(packet.shown_at for packet in packets)).max(initial=1) * float(video.time_base)
     # FFmpeg shortens an AVI's duration to suit the file's size, but not its count of frames.
     ticks = video.frames if container.format.name == "avi" else video.duration
     if ticks:
-        shortfall = ticks * video.time_base - ends[video.index]
+        shortfall = float(ticks * video.time_base) - ends[video.index]
     else:
-        shortfall = (container.duration or 0) / av.time_base - max(ends.values())
-    longest_frame = np.diff(sorted(packet.shown_at for packet in packets)).max(initial=1) * float(video.time_base)
-    return packets, bool(shortfall > _SHORTFALL * longest_frame)
+        shortfall = (container.duration or 0) / av.time_base - max(ends.values()) - _SOUND_PACKET * (len(ends) > 1)
+    return packets, bool(shortfall > longest_frame * (_SHORTFALL + lacks_duration))
 
 
 def _decode(container: Any, serials: _Serials) -> Iterator[Any]:
