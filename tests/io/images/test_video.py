@@ -137,7 +137,9 @@ def test_sixteen_bits_are_kept(tmp_path, name, container, codec):
     np.testing.assert_array_equal(read_image(tmp_path / name, channel=0), dim, strict=True)
 
 
-@pytest.mark.parametrize(("name", "sound"), [("a.mp4", "aac"), ("a.mkv", "aac"), ("a.mkv", "pcm_s16le"), ("a.avi", "pcm_s16le")])
+@pytest.mark.parametrize(
+    ("name", "sound"), [("a.mp4", "aac"), ("a.mkv", "aac"), ("a.mkv", "pcm_s16le"), ("a.avi", "pcm_s16le")]
+)
 def test_a_longer_sound_track_is_no_sign_of_a_cut(tmp_path, name, sound):
     with av.open(tmp_path / name, "w") as file:
         video = file.add_stream("mpeg4", 200, width=32, height=32)

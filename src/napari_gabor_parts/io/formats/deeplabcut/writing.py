@@ -49,7 +49,7 @@ def write(labels: Labels, target: Target) -> None:
         objects = {one.name: _cells(one, target, coords) for one in groups[image]}
         return [_index(image, target), *_row(objects, individuals, by_name, absent)]
 
-    write_table(target.path, chain(header_rows(individuals, names, coords, scorer), map(row, groups)))
+    write_table(target.path, chain(_header_rows(individuals, names, coords, scorer), map(row, groups)))
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def _frame_table(target: Target, names: Sequence[str]) -> Iterator[Callable[[Ima
         individuals = list(identities) if by_name else ["0"]
         info = video and target.headers.if_any(video)
         scorer = Scorer(bool(info and info.orientation > 1), is_checked, target.name(video) if video else "")
-        yield from header_rows(individuals, names, COORDS, scorer)
+        yield from _header_rows(individuals, names, COORDS, scorer)
         absent = _absent(names, COORDS)
         written = 0
         for frame, objects in map(json.loads, waiting):
@@ -98,7 +98,7 @@ def _frame_table(target: Target, names: Sequence[str]) -> Iterator[Callable[[Ima
         write_table(target.path, rows())
 
 
-def header_rows(
+def _header_rows(
     individuals: Sequence[str], names: Sequence[str], coords: Sequence[str] = COORDS, scorer: Scorer | None = None
 ) -> Iterator[list[str]]:
     """The rows above the data. A lone animal without a name needs none that names the individuals."""
