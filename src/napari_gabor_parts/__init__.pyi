@@ -16,6 +16,7 @@ from .labels import Instance as Instance
 from .labels import Labels as Labels
 from .labels import Landmarks as Landmarks
 from .labels import Trace as Trace
+from .merging import merge_labels as merge_labels
 from .model import Model as Model
 from .model import load_model as load_model
 from .tracking import find_suspects as find_suspects

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from ..errors import GaborPartsError
-from . import convert, demo, detect, evaluate, export, info, ruler, train
+from . import convert, demo, detect, evaluate, export, info, merge, ruler, train
 from .console import as_flag, warn
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ COMMANDS = (
     evaluate.evaluate,
     ruler.ruler,
     convert.convert,
+    merge.merge,
     export.export,
     info.info,
 )

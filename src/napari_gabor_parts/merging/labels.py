@@ -1,0 +1,182 @@
+"""Merging two sets of labels image by image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import get_args
+
+from ..errors import SettingsError
+from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
+from .landmarks import Matching, new_names, renamed, united, widened
+from .objects import Standing, is_unchanged, merge_object, standing_of
+from .pairing import pair_objects
+
+_SAME_SCALE = 1e-4  # Files round a scale to a few digits.
+
+
+@dataclass(frozen=True, eq=False)
+class Conflict:
+    """Something that two people have settled differently. The merged labels have it our way.
+
+    Attributes
+    ----------
+    image : ImageRef
+    parts : tuple of str
+        The landmarks, curves or columns in dispute, or "class", "box", "scale" or "whole object".
+    ours, theirs : Instance or None
+        The merged object as each side would have it; None for the side that took it away.
+    scale : Scale, optional
+        Theirs, where the dispute is over the image's scale and not an object.
+    """
+
+    image: ImageRef
+    parts: tuple[str, ...]
+    ours: Instance | None = None
+    theirs: Instance | None = None
+    scale: Scale | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """The merged `labels`, the `conflicts` that are left, and `notes` on what was assumed."""
+
+    labels: Labels
+    conflicts: tuple[Conflict, ...]
+    notes: tuple[str, ...]
+
+
+def merge_labels(
+    ours: Labels,
+    theirs: Labels,
+    *,
+    base: Labels | None = None,
+    landmarks: Matching | None = None,
+    prefix: str = "other",
+) -> Merged:
+    """Merge two people's labels and corrections.
+
+    Objects are matched by where they lie. For each point, curve, class, column and scale, a placed or corrected
+    one wins over an accepted one, and that over a prediction. Two of equal standing that differ are a conflict.
+
+    Parameters
+    ----------
+    ours, theirs : Labels
+    base : Labels, optional
+        What both began with. It tells which side has moved or deleted something, so there are fewer conflicts.
+    landmarks : "same" or "separate", optional
+        Needed where the names cannot tell, as with two TPS files of 8 and 11 points.
+    prefix : str
+        Goes before the names of their landmarks and curves, if those are separate.
+
+    Returns
+    -------
+    Merged
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pathlib import Path
+    >>> from napari_gabor_parts.labels import Source
+    >>> def labelled(points, source):
+    ...     wing = Instance(ImageRef(Path("a.png")), "0", np.array(points), (source, source))
+    ...     return Labels(Landmarks(("base", "tip")), (wing,))
+    >>> merged = merge_labels(labelled([[0, 0], [0, 90]], Source.PREDICTED), labelled([[0, 0], [0, 99]], Source.HAND))
+    >>> merged.labels.instances[0].points[1].tolist(), merged.conflicts
+    ([0, 99], ())
+    """
+    if landmarks not in (None, *get_args(Matching)):
+        raise SettingsError(f"landmarks must be 'same' or 'separate', not {landmarks!r}.")
+    related = base is not None and landmarks is None
+    names = {} if related else new_names(ours.landmarks, theirs.landmarks, landmarks, prefix)
+    theirs = renamed(theirs, names)
+    if len(classes := ours.classes + theirs.classes) == 1:  # Many formats name even the only kind of object.
+        ours, theirs = (side if side.classes else _all_of_class(side, classes[0]) for side in (ours, theirs))
+    joint = united(ours.landmarks, theirs.landmarks)
+    by_image = widened(ours, joint).by_image()
+    before = {} if base is None else widened(base, joint).by_image()
+    conflicts: list[Conflict] = []
+    grown = 0
+    for image, objects in widened(theirs, joint).by_image().items():
+        if image in by_image:
+            had = len(by_image[image])
+            by_image[image], disputes = _merge_image(by_image[image], objects, before.get(image, []), joint)
+            conflicts += disputes
+            grown += len(by_image[image]) > had
+        else:
+            by_image[image] = objects
+    scales = dict(ours.scales)
+    for image, scale in theirs.scales.items():
+        earlier = None if base is None else base.scales.get(image)
+        if image not in scales or _are_equal(scales[image], earlier):
+            scales[image] = scale
+        elif not (_are_equal(scale, scales[image]) or _are_equal(scale, earlier)):
+            conflicts.append(Conflict(image, ("scale",), scale=scale))
+    notes = []
+    if names:
+        how = "kept apart as" if landmarks == "separate" else "taken in order as"
+        notes.append(f"its landmarks were {how} {', '.join(names.values())}")
+    if grown:
+        notes.append(f"images that had labels have gained objects in other places ({grown:,})")
+    instances = tuple(one for objects in by_image.values() for one in objects)
+    return Merged(Labels(joint, instances, scales), tuple(conflicts), tuple(notes))
+
+
+def _all_of_class(labels: Labels, class_name: str) -> Labels:
+    return replace(labels, instances=tuple(replace(one, class_name=class_name) for one in labels.instances))
+
+
+def _are_equal(one: Scale, other: Scale | None) -> bool:
+    if other is None or (one.unit and other.unit and one.unit != other.unit):
+        return False
+    return math.isclose(one.per_pixel, other.per_pixel, rel_tol=_SAME_SCALE) and one.aspect == other.aspect
+
+
+def _merge_image(
+    ours: Sequence[Instance], theirs: Sequence[Instance], base: Sequence[Instance], landmarks: Landmarks
+) -> tuple[list[Instance], list[Conflict]]:
+    blank = ours[0]
+    ours, theirs, base = ([one for one in side if not _says_nothing_here(one)] for side in (ours, theirs, base))
+    pairs = pair_objects(ours, theirs)
+    earlier = pair_objects(ours, base) | pair_objects(theirs, base)
+    merged: list[Instance] = []
+    conflicts: list[Conflict] = []
+
+    def survives(one: Instance, other_side: Sequence[Instance]) -> bool | None:
+        """Of an object that the other side lacks. None if they took away what this side has worked on."""
+        if one in earlier and is_unchanged(one, earlier[one], landmarks):
+            return False
+        if other_side and one not in earlier:
+            return True
+        standing = standing_of(one, landmarks)
+        return None if standing >= Standing.ACCEPTED else standing is Standing.ABSENT
+
+    for one in ours:
+        if one in pairs:
+            our_way, their_way, parts = merge_object(one, pairs[one], earlier.get(one), landmarks)
+            merged.append(our_way)
+            if parts:
+                conflicts.append(Conflict(one.image, parts, our_way, their_way))
+        elif (verdict := survives(one, theirs)) is not False:
+            merged.append(one)
+            if verdict is None:
+                conflicts.append(Conflict(one.image, ("whole object",), ours=one))
+    paired = set(pairs.values())
+    taken = {one.name for one in merged}
+    for one in theirs:
+        if one not in paired and (verdict := survives(one, ours)) is not False:
+            name = one.name if one.name not in taken else next(n for n in map(str, count()) if n not in taken)
+            taken.add(name)
+            if verdict:
+                merged.append(replace(one, name=name))
+            else:
+                conflicts.append(Conflict(one.image, ("whole object",), theirs=replace(one, name=name)))
+    return merged or [_emptied(blank)], conflicts
+
+
+def _says_nothing_here(instance: Instance) -> bool:
+    return not (instance.placed or instance.traces or instance.columns) and instance.box is None
+
+
+def _emptied(instance: Instance) -> Instance:
+    return Instance(instance.image, "0", instance.points * math.nan, instance.sources)

@@ -1,0 +1,98 @@
+"""One list of landmarks for two sets of labels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import LabelsError, Remedy
+from ..labels import Instance, Labels, Landmarks, Source
+
+Matching = Literal["same", "separate"]
+"""Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common."""
+
+
+def are_numbers(names: Sequence[str]) -> bool:
+    """Whether the names only count, as 0, 1, 2 or L01, L02, L03 do, and so say nothing but the order."""
+    numbers = [int(match[1]) if (match := re.fullmatch(r"L?(\d{1,9})", name)) else -1 for name in names]
+    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
+
+
+def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, prefix: str) -> dict[str, str]:
+    """What to call those of their landmarks and curves that do not keep their names beside ours."""
+    if matching == "separate":
+        return {name: f"{prefix}_{name}" for name in (*theirs.names, *(curve.name for curve in theirs.curves))}
+    if not (ours.names and theirs.names) or set(ours.names) == set(theirs.names):
+        return {}
+    numbered = are_numbers(theirs.names)
+    unrelated = set(ours.names).isdisjoint(theirs.names)
+    if matching is None and (len(ours) != len(theirs) if numbered else unrelated):
+        raise LabelsError(
+            f"The names do not tell how its {len(theirs)} landmarks ({', '.join(theirs.names[:3])}, ...) relate to"
+            f" these {len(ours)} ({', '.join(ours.names[:3])}, ...).",
+            Remedy("landmarks", "Say with {} whether they are the same, in order, or separate."),
+        )
+    in_order = zip(theirs.names, ours.names, strict=False) if numbered or unrelated else ()
+    return {old: new for old, new in in_order if old != new}
+
+
+def renamed(labels: Labels, names: Mapping[str, str]) -> Labels:
+    """The labels with other names for some of their landmarks and curves."""
+
+    def called(name: Any) -> Any:
+        return names.get(name, name)
+
+    old = labels.landmarks
+    landmarks = Landmarks(
+        tuple(map(called, old.names)),
+        tuple((called(one), called(other)) for one, other in old.skeleton),
+        tuple((called(one), called(other)) for one, other in old.pairs),
+        tuple(replace(one, name=called(one.name), start=called(one.start), end=called(one.end)) for one in old.curves),
+    )
+    instances = (
+        replace(one, traces={called(name): trace for name, trace in one.traces.items()}) if one.traces else one
+        for one in labels.instances
+    )
+    return replace(labels, landmarks=landmarks, instances=tuple(instances))
+
+
+def united(ours: Landmarks, theirs: Landmarks) -> Landmarks:
+    """Our landmarks, links and curves, then those that only they have."""
+    links = set(map(frozenset, ours.skeleton))
+    paired = {name for pair in ours.pairs for name in pair}
+    curves = {curve.name for curve in ours.curves}
+    return Landmarks(
+        tuple(dict.fromkeys(ours.names + theirs.names)),
+        (*ours.skeleton, *(link for link in theirs.skeleton if frozenset(link) not in links)),
+        (*ours.pairs, *(pair for pair in theirs.pairs if paired.isdisjoint(pair))),
+        (*ours.curves, *(curve for curve in theirs.curves if curve.name not in curves)),
+    )
+
+
+def widened(labels: Labels, landmarks: Landmarks) -> Labels:
+    """The labels with these landmarks, matched by name."""
+    old = labels.landmarks.names
+    if old == landmarks.names:
+        return replace(labels, landmarks=landmarks)
+    origins = [old.index(name) if name in old else None for name in landmarks.names]
+    return replace(labels, landmarks=landmarks, instances=tuple(rearranged(one, origins) for one in labels.instances))
+
+
+def rearranged(instance: Instance, origins: Sequence[int | None]) -> Instance:
+    """The object with other landmarks: each is the old one at that index or, for None, one that is not yet placed."""
+    rows = [-1 if origin is None else origin for origin in origins]
+
+    def taken(values: NDArray[Any], filler: float) -> NDArray[Any]:
+        return np.concatenate([values, np.full((1, *values.shape[1:]), filler, values.dtype)])[rows]
+
+    return replace(
+        instance,
+        points=taken(instance.points, np.nan),
+        sources=tuple((*instance.sources, Source.PREDICTED)[row] for row in rows),
+        confidence=None if instance.confidence is None else taken(instance.confidence, np.nan),
+        inferred=None if instance.inferred is None else taken(instance.inferred, False),
+        covariances=None if instance.covariances is None else taken(instance.covariances, np.nan),
+    )

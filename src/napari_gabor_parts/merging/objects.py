@@ -1,0 +1,158 @@
+"""Two versions of one object, merged part by part."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from ..curves import distances_to
+from ..labels import Instance, Landmarks, Source, Trace
+
+_SAME_PLACE = 0.5  # pixels
+
+
+class Standing(IntEnum):
+    """How much a person has put into one part. Of two versions that differ, the higher wins."""
+
+    ABSENT = 0
+    PREDICTED = 1
+    HIDDEN = 2
+    ACCEPTED = 3
+    PLACED = 4
+
+
+_STANDINGS = {
+    Source.PREDICTED: Standing.PREDICTED,
+    Source.ACCEPTED: Standing.ACCEPTED,
+    Source.HAND: Standing.PLACED,
+    Source.CORRECTED: Standing.PLACED,
+}
+Key = tuple[str, str]
+"""A kind of part, and its name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """What one side has for one part: a point, trace, box, class, scale or column."""
+
+    value: Any = None
+    standing: Standing = Standing.ABSENT
+
+    def agrees_with(self, other: "Version") -> bool:
+        first = self.value
+        second = other.value
+        if first is None or second is None:
+            return first is second
+        if isinstance(first, Trace):
+            misses = distances_to(first.points, second.points), distances_to(second.points, first.points)
+            return bool(np.concatenate(misses).max() <= _SAME_PLACE)
+        return bool(abs(first - second).max() <= _SAME_PLACE if isinstance(first, np.ndarray) else first == second)
+
+    def is_as(self, base: "Version") -> bool:
+        return self.agrees_with(base) and (self.standing == base.standing or self.value is None)
+
+
+_ABSENT = Version()
+
+
+def prefers_theirs(ours: Version, theirs: Version, base: Version | None = None) -> bool | None:
+    """Whether their version of a part wins. None if two people disagree."""
+    if ours.agrees_with(theirs):
+        return theirs.standing > ours.standing
+    if base is not None and base.value is not None:
+        if theirs.is_as(base) or ours.is_as(base):
+            return ours.is_as(base)
+        if (ours.value is None or theirs.value is None) and max(ours.standing, theirs.standing) >= Standing.ACCEPTED:
+            return None
+    if ours.standing == theirs.standing >= Standing.ACCEPTED:
+        return None
+    return theirs.standing > ours.standing
+
+
+def standing_of(instance: Instance, landmarks: Landmarks) -> Standing:
+    """That of the object's most worked-on point, trace or box."""
+    shapes = (one for (kind, _), one in _parts(instance, landmarks).items() if kind in ("landmark", "curve", "box"))
+    return max((one.standing for one in shapes if one.value is not None), default=Standing.ABSENT)
+
+
+def is_unchanged(instance: Instance, base: Instance, landmarks: Landmarks) -> bool:
+    """Whether nobody has touched an object since `base`."""
+    now = _parts(instance, landmarks)
+    before = _parts(base, landmarks)
+    return all(now.get(key, _ABSENT).is_as(before.get(key, _ABSENT)) for key in now | before)
+
+
+def merge_object(
+    ours: Instance, theirs: Instance, base: Instance | None, landmarks: Landmarks
+) -> tuple[Instance, Instance, tuple[str, ...]]:
+    """The merged object with disagreements settled our way, the same settled their way, and the disputed parts."""
+    our_parts = _parts(ours, landmarks)
+    their_parts = _parts(theirs, landmarks)
+    base_parts = {} if base is None else _parts(base, landmarks)
+    verdicts = {
+        key: prefers_theirs(our_parts.get(key, _ABSENT), their_parts.get(key, _ABSENT), base_parts.get(key))
+        for key in our_parts | their_parts
+    }
+    won = [key for key, verdict in verdicts.items() if verdict]
+    disputed = [key for key, verdict in verdicts.items() if verdict is None]
+    merged = _with_parts(ours, theirs, won, landmarks)
+    return merged, _with_parts(merged, theirs, disputed, landmarks), tuple(name or kind for kind, name in disputed)
+
+
+def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
+    parts = {}
+    placed = set(instance.placed)
+    for index, (name, source) in enumerate(zip(landmarks.names, instance.sources, strict=True)):
+        if index in placed:
+            parts["landmark", name] = Version(instance.points[index], _STANDINGS[source])
+        elif placed and source is not Source.PREDICTED:
+            parts["landmark", name] = Version(None, Standing.HIDDEN)
+    for name, trace in instance.traces.items():
+        parts["curve", name] = Version(trace, _STANDINGS[trace.source])
+    if instance.box is not None and not (parts and instance.score is not None):
+        parts["box", ""] = Version(instance.box, Standing.PLACED if instance.score is None else Standing.PREDICTED)
+    if instance.class_name:
+        checked = any(one.standing >= Standing.ACCEPTED for one in parts.values())
+        parts["class", ""] = Version(instance.class_name, Standing.PLACED if checked else Standing.PREDICTED)
+    if instance.scale is not None:
+        parts["scale", ""] = Version(instance.scale, Standing.PLACED)
+    return parts | {("column", name): Version(text, Standing.PLACED) for name, text in instance.columns.items() if text}
+
+
+def _with_parts(ours: Instance, theirs: Instance, keys: list[Key], landmarks: Landmarks) -> Instance:
+    """Our object with these of their parts."""
+    if not keys:
+        return ours
+    taken = np.array([("landmark", name) in keys for name in landmarks.names], dtype=bool)
+
+    def per_point(name: str, filler: Any, shape: tuple[int, ...] = ()) -> Any:
+        sides = [getattr(one, name) for one in (theirs, ours)]
+        if all(side is None for side in sides):
+            return None
+        filled = (np.full((len(taken), *shape), filler) if side is None else side for side in sides)
+        return np.where(taken.reshape(-1, *[1] * len(shape)), *filled)
+
+    def by_name(kind: str, field: str) -> dict[str, Any]:
+        kept = {name: one for name, one in getattr(ours, field).items() if (kind, name) not in keys}
+        return kept | {name: one for name, one in getattr(theirs, field).items() if (kind, name) in keys}
+
+    def side(kind: str) -> Instance:
+        return theirs if (kind, "") in keys else ours
+
+    # A predicted box was of the predicted points.
+    outdated_box = ours.score is not None and taken.any() and ("box", "") not in keys
+    return replace(
+        ours,
+        points=per_point("points", np.nan, (2,)),
+        sources=tuple((theirs if take else ours).sources[index] for index, take in enumerate(taken)),
+        confidence=per_point("confidence", np.nan),
+        inferred=per_point("inferred", False),
+        covariances=per_point("covariances", np.nan, (2, 2)),
+        traces=by_name("curve", "traces"),
+        columns=by_name("column", "columns"),
+        box=None if outdated_box else side("box").box,
+        score=side("box").score if ours.placed or ours.box is not None else theirs.score,
+        class_name=side("class").class_name,
+        scale=side("scale").scale,
+    )

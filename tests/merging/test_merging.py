@@ -1,0 +1,120 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import napari_gabor_parts as gp
+from napari_gabor_parts.errors import LabelsError
+from napari_gabor_parts.labels import Scale, Source
+
+IMAGE = gp.ImageRef(Path("/a.png"))
+NAMES = gp.Landmarks(("a", "b", "c"))
+TRIANGLE = np.array([[5.0, 5.0], [5.0, 45.0], [50.0, 10.0]])
+SOURCES = {source.value[0]: source for source in Source}
+
+
+def one(sources="hhh", moved=(), shift=0, name="0", **fields):
+    """An object whose `moved` points are 3 px off. A source of "-" is a missing point."""
+    points = TRIANGLE + shift + 3 * np.isin(range(3), moved)[:, None]
+    points[[letter == "-" for letter in sources]] = np.nan
+    return gp.Instance(IMAGE, name, points, tuple(SOURCES.get(letter, Source.HAND) for letter in sources), **fields)
+
+
+def labels(*objects, **fields):
+    return gp.Labels(NAMES, objects, **fields)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_people_s_corrections_of_one_prediction_are_both_kept(order):
+    merged = gp.merge_labels(*[labels(one("cap", [0])), labels(one("pcp", [1]))][::order])
+    (result,) = merged.labels.instances
+    np.testing.assert_array_equal(result.points, one(moved=[0, 1]).points)
+    assert (result.sources, merged.conflicts) == (one("ccp").sources, ())
+
+
+def test_only_a_point_that_both_placed_differently_is_a_conflict():
+    merged = gp.merge_labels(labels(one("ccp", [0])), labels(one("ccc", [0, 1, 2])))
+    (conflict,) = merged.conflicts
+    assert conflict.parts == ("b",)
+    np.testing.assert_array_equal(merged.labels.instances[0].points, one(moved=[0, 2]).points)
+    np.testing.assert_array_equal(conflict.theirs.points, one(moved=[0, 1, 2]).points)
+
+
+def test_the_base_tells_who_moved_or_deleted_what():
+    base = labels(one(), one(shift=200, name="1"))
+    merged = gp.merge_labels(labels(one(moved=[0]), base.instances[1]), labels(one("hh-", [1])), base=base)
+    (result,) = merged.labels.instances
+    np.testing.assert_array_equal(result.points, one("hh-", [0, 1]).points)
+    assert merged.conflicts == ()
+    assert gp.merge_labels(labels(one(moved=[2])), labels(one("hh-")), base=labels(one())).conflicts[0].parts == ("c",)
+
+
+def test_objects_are_matched_by_place_and_not_by_name():
+    merged = gp.merge_labels(labels(one("ppp")), labels(one(shift=200), one(name="1")))
+    assert [(each.name, each.points[0, 0], each.sources[0]) for each in merged.labels.instances] == [
+        ("0", 5, Source.HAND),
+        ("1", 205, Source.HAND),
+    ]
+
+
+def test_a_rejection_beats_a_prediction_and_conflicts_with_a_label():
+    assert gp.merge_labels(labels(one("ppp")), labels(one("---"))).labels.instances[0].placed == []
+    (conflict,) = gp.merge_labels(labels(one("---")), labels(one())).conflicts
+    assert (conflict.ours, conflict.theirs.placed) == (None, [0, 1, 2])
+
+
+def test_classes_columns_traces_and_scales_are_merged_too():
+    trace = gp.Trace(TRIANGLE[:2])
+    ours = labels(one(columns={"ID": "7", "sex": "f"}), scales={IMAGE: Scale(1, "mm")})
+    theirs = one(columns={"sex": "m", "site": "x"}, class_name="fish", traces={"edge": trace})
+    theirs = gp.Labels(replace(NAMES, curves=(gp.Curve("edge", 5),)), (theirs,), {IMAGE: Scale(2, "mm")})
+    merged = gp.merge_labels(ours, theirs)
+    (result,) = merged.labels.instances
+    assert (result.columns, result.class_name) == ({"ID": "7", "sex": "f", "site": "x"}, "fish")
+    assert (result.traces, merged.labels.landmarks) == ({"edge": trace}, theirs.landmarks)
+    assert [conflict.parts for conflict in merged.conflicts] == [("sex",), ("scale",)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_merging_with_itself_or_a_second_time_changes_nothing(seed):
+    rng = np.random.default_rng(seed)
+
+    def made():
+        kinds = ("".join(rng.choice(list("hpac"), 3)) for _ in range(3))
+        return labels(*(one(kind, rng.choice(3, 1), 200 * at, str(at)) for at, kind in enumerate(kinds)))
+
+    ours, theirs = made(), made()
+    assert gp.merge_labels(ours, ours).labels.instances == ours.instances
+    once = gp.merge_labels(ours, theirs).labels
+    assert gp.merge_labels(once, theirs).labels.instances == once.instances
+
+
+@pytest.fixture
+def two_schemes(tmp_path):
+    Image.new("L", (60, 60)).save(tmp_path / "a.png")
+    for count in (8, 11):
+        points = "".join(f"{3 * at + count} {at + 5}\n" for at in range(count))
+        (tmp_path / f"set{count}.tps").write_text(f"LM={count}\n{points}IMAGE=a.png\nID=fish1\n")
+    return tmp_path / "set8.tps", tmp_path / "set11.tps"
+
+
+def test_numbered_landmarks_of_two_schemes_are_not_mixed_unasked(two_schemes):
+    eight, eleven = map(gp.read_labels, two_schemes)
+    with pytest.raises(LabelsError, match="`landmarks`"):
+        gp.merge_labels(eight, eleven)
+    merged = gp.merge_labels(eight, eleven, landmarks="separate")
+    (result,) = merged.labels.instances
+    np.testing.assert_array_equal(
+        result.points, np.concatenate([eight.instances[0].points, eleven.instances[0].points])
+    )
+    assert (len(merged.labels.landmarks), merged.conflicts) == (19, ())
+
+
+def test_the_command_lists_the_conflicts(cli, two_schemes, tmp_path):
+    refused = cli("merge", *two_schemes, "-o", tmp_path / "both.csv")
+    assert (refused.code, "--landmarks" in refused.err) == (1, True)
+    done = cli("merge", *two_schemes, "-o", tmp_path / "both.csv", "--landmarks", "same")
+    assert (done.code, "Conflict:" in done.err, "L08" in done.err, "L09" in done.err) == (0, True, True, False)
+    assert gp.read_labels(tmp_path / "both.csv").instances[0].placed == list(range(11))
