@@ -17,7 +17,7 @@ contributions:
       title: Open labelled images
       python_name: napari_gabor_parts.plugin.contributions:get_labels_reader
     - id: napari-gabor-parts.read_video
-      title: Open a video with exact frames
+      title: Open a video or a microscope file
       python_name: napari_gabor_parts.plugin.contributions:get_video_reader
     - id: napari-gabor-parts.write_labels
       title: Save landmarks as labels
@@ -37,9 +37,9 @@ contributions:
       - command: napari-gabor-parts.annotate
   readers:
     - command: napari-gabor-parts.read_labels
-      filename_patterns: ["*.labels.csv"]
+      filename_patterns: ["*.labels.csv", "*.tps", "*.slp"]
     - command: napari-gabor-parts.read_video
-      filename_patterns: ["*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm"]
+      filename_patterns: ["*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mj2", "*.czi", "*.nd2", "*.lif"]
   writers:
     - command: napari-gabor-parts.write_labels
       display_name: Gabor Parts labels

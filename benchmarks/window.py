@@ -1,6 +1,7 @@
 """A real napari window, worked through the widgets' own buttons."""
 
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
@@ -16,7 +17,7 @@ from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas import findings
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS
-from napari_gabor_parts.plugin.state.editor import Spot
+from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.plugin.widgets import controls, train
 
 from .timing import seconds
@@ -88,7 +89,8 @@ class Window:
         return waits
 
     def track(self):
-        return self._click(self._detect.search.track)
+        with tempfile.TemporaryDirectory() as folder:  # for the labels of a layer that has no file
+            return self._click(self._detect.search.track, folder)
 
     def search_folder(self):
         return self._click(self._detect.folder.run)
@@ -158,8 +160,14 @@ class Window:
 
     def _is_busy(self):
         session, detect = self.workspace.session, self._detect
-        jobs = [self._train.job, detect.search.job, detect.folder.job, *([session.run] if session else [])]
-        return any(job.running for job in jobs) or detect.review.ranking.isActive()
+        jobs = [
+            self._annotate.files.job,
+            self._train.job,
+            detect.search.job,
+            detect.folder.job,
+            *([session.run] if session else []),
+        ]
+        return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
 
 
 @contextmanager

@@ -99,3 +99,15 @@ def hands(make_napari_viewer, qtbot):
     yield hands
     hands.wait()
     vars(hands).clear()  # napari checks that nothing still holds the window
+
+
+@pytest.fixture
+def run(qtbot):
+    """Press a button, and wait for these jobs."""
+
+    def press(button, *jobs):
+        assert button.enabled, button.tooltip
+        button.native.click()
+        qtbot.waitUntil(lambda: not any(job.running for job in jobs), timeout=180_000)
+
+    return press

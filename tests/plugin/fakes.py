@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_gabor_parts.detection import Detection, Pose
 from napari_gabor_parts.plugin.state.predictions import Prediction, numbered
+from napari_gabor_parts.plugin.state.stamps import stamp_of
 
 TRIANGLE = np.array([[5.0, 5.0], [5.0, 25.0], [30.0, 10.0]])
 
@@ -28,7 +29,7 @@ def box(top, left, bottom, right):
 
 
 def predict(project, image, *found):
-    project.predict({image: Prediction.of(image, numbered(found))})
+    project.predict({image: Prediction.of(image, numbered(found), stamp=stamp_of(image.path))})
 
 
 def label(editor, points=TRIANGLE):

@@ -38,7 +38,9 @@ class Hands:
         session = self.workspace.session
 
         def idle():
-            return not any(job.running for job in jobs) and not (session and session.assistant.busy)
+            return not any(job.running for job in jobs) and not (
+                session and (session.assistant.busy or session.reviewer.busy)
+            )
 
         self.qtbot.waitUntil(idle, timeout=180_000)
         QApplication.processEvents()
@@ -67,12 +69,12 @@ class Hands:
     def type(self, text):
         QTest.keyClicks(QApplication.focusWidget(), text)
 
-    def click(self, point, layer=None):
+    def click(self, point, layer=None, modifier=PLAIN):
         """Click at (row, col) of a layer, by default the image being labelled."""
-        QTest.mouseClick(self.window.windowHandle(), LEFT, PLAIN, self._on_screen(point, layer))
+        QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, self.on_screen(point, layer))
 
     def drag(self, start, end):
-        handle, path = self.window.windowHandle(), [self._on_screen(at) for at in np.linspace(start, end, 4)]
+        handle, path = self.window.windowHandle(), [self.on_screen(at) for at in np.linspace(start, end, 4)]
         QTest.mousePress(handle, LEFT, PLAIN, path[0])
         for position in path[1:]:
             QTest.qWait(20)  # napari passes on only so many moves a second
@@ -80,7 +82,7 @@ class Hands:
         QTest.qWait(20)
         QTest.mouseRelease(handle, LEFT, PLAIN, path[-1])
 
-    def _on_screen(self, point, layer=None):
+    def on_screen(self, point, layer=None):
         QApplication.processEvents()
         plane = self.workspace.session.display.plane if layer is None else None
         world = layer.data_to_world(point) if layer else plane.layer.data_to_world(plane.embed(point))

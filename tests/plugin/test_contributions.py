@@ -11,10 +11,10 @@ from npe2 import PluginManager
 from PIL import Image
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.io.images import read_image
+from napari_gabor_parts.io.images import VENDOR_SUFFIXES, VIDEO_SUFFIXES, read_image
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin import detect_in_viewer, train_in_viewer
-from napari_gabor_parts.plugin.contributions import get_labels_reader
+from napari_gabor_parts.plugin.contributions import LABEL_SUFFIXES, get_labels_reader
 
 NAME = "napari-gabor-parts"
 MANIFEST = Path(__file__).parents[2] / "napari.yaml"
@@ -46,6 +46,18 @@ def test_the_installed_manifest_is_this_one_and_all_its_commands_exist():
 def test_asking_the_reader_about_a_file_loads_nothing_heavy():
     code = "import sys, napari_gabor_parts.plugin.contributions; assert not {'numba', 'qtpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_readers_claim_the_files_that_napari_cannot_open_itself():
+    readers = PluginManager.instance().get_manifest(NAME).contributions.readers
+    claimed = {pattern.removeprefix("*") for reader in readers for pattern in reader.filename_patterns}
+    assert claimed == {*LABEL_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES}
+
+
+def test_a_tps_file_opens_as_layers(viewer_model, blanks):
+    (blanks / "a.tps").write_text("LM=2\n1 2\n3 4\nIMAGE=2.png\n")
+    _, points = viewer_model.open(blanks / "a.tps", plugin=NAME)
+    np.testing.assert_array_equal(points.data[:, 1:], gp.read_labels(blanks / "a.tps").instances[0].points)
 
 
 def test_other_csv_files_are_left_alone(viewer_model, tmp_path):

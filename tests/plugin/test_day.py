@@ -34,6 +34,7 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     annotate = hands.open("Annotate landmarks")
     answer(wings)
     hands.press(annotate.files.folder)
+    hands.wait(annotate.files.job)
     hands.type(", ".join(LANDMARKS.names))
     hands.key("Enter")
     project = hands.editor.project
@@ -46,11 +47,11 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     for point in true():
         hands.click(point)
     assert distance(on_view(hands).points, true()).max() < CLICK
-    hands.press(annotate.ruler.fold.heading)
-    hands.press(annotate.ruler.measure)
+    hands.press(annotate.folds["Scale"].heading)
+    hands.press(annotate.scale.measure)
     hands.click((350, 50))
     hands.click((350, 450))
-    hands.press(annotate.ruler.for_folder)
+    hands.press(annotate.scale.for_folder)
     hands.key("F")
     for point in true():
         hands.click(point)
@@ -109,7 +110,7 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     by_hand = dict(project.document.objects)
     hands.press(detect.folder.run)
     hands.wait(hands.workspace.session.run)
-    hands.qtbot.waitUntil(lambda: len(detect.review.table.items) == 11)
+    assert len(detect.review.table.items) == 11
     assert project.document.objects == by_hand
     hands.choose_row(detect.review.table, 0)
     assert hands.editor.image.path.name == "z_empty.png"
@@ -124,7 +125,10 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     assert set(project.training_labels().by_image()) == {*by_hand, accepted}
 
     # A point of the shape plot opens its image.
-    plot = detect.review.plot
+    hands.wait()
+    detect.review.tabs.setCurrentWidget(detect.review.shapes)
+    hands.qtbot.wait(30)
+    plot = detect.review.shapes.plot
     x, y = plot.on_screen(plot.drawing.dots[0])
     hands.press(plot, QPoint(round(x), round(y)))
     assert hands.editor.image != rejected
@@ -132,6 +136,7 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     # The export says who placed each point, and has the scale.
     answer(tmp_path / "table.csv")
     hands.press(detect.folder.export)
+    hands.wait(detect.folder.job)
     with (tmp_path / "table.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["x"]]
     assert len(rows) == 9 * 12 - 1

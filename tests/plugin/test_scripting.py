@@ -124,7 +124,7 @@ def test_training_from_rectangles_on_a_stack(viewer_model, unseen):
     model = train_in_viewer(viewer_model, viewer_model.add_shapes(corners, shape_type="rectangle"), image)
     found = detect_in_viewer(viewer_model, model, viewer_model.add_image(unseen[0][0])).objects[0]
     np.testing.assert_allclose(found.box, [unseen[0][1].min(axis=0), unseen[0][1].max(axis=0)], atol=25)
-    assert len(viewer_model.layers["outlines"].data) == 4
+    np.testing.assert_array_equal(viewer_model.layers["boxes"].data[0][[0, 2]], found.box.astype(np.float32))
 
 
 @pytest.mark.parametrize(("found", "shown"), [(True, [0.9, 0.2]), (False, [0.9, 0.2, 0.02])])

@@ -11,8 +11,8 @@ from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.images import read_image
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer, train_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.state.editor import Spot
 from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.targets import Spot
 
 NAMES = ["a", "b", "c"]
 

@@ -1,3 +1,4 @@
+from .scripting import add_results_to_viewer as add_results_to_viewer
 from .scripting import annotate_in_viewer as annotate_in_viewer
 from .scripting import detect_in_viewer as detect_in_viewer
 from .scripting import review_in_viewer as review_in_viewer

@@ -9,14 +9,16 @@ from ..errors import GaborPartsError
 Layers = list[tuple[Any, dict[str, Any], str]]
 LayerReader = Callable[[str | Sequence[str]], Layers]
 
+LABEL_SUFFIXES = (".labels.csv", ".tps", ".slp")
+
 
 def get_labels_reader(path: str | Sequence[str]) -> LayerReader | None:
-    """Read one `.labels.csv` file. Other CSV files are left to other readers."""
-    return _read_labels if isinstance(path, str) and path.lower().endswith(".labels.csv") else None
+    """Read one file whose name tells that it holds landmarks. Other CSV files are left to other readers."""
+    return _read_labels if isinstance(path, str) and path.lower().endswith(LABEL_SUFFIXES) else None
 
 
 def get_video_reader(path: str | Sequence[str]) -> LayerReader | None:
-    """Read one video lazily, with the frame numbers of the command line."""
+    """Read one video or microscope file lazily, with the frame numbers of the command line."""
     return _read_video if isinstance(path, str) else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Image, Points, Shapes
+from napari.layers import Image, Layer, Points, Shapes
 
 from ..detection import Detection
 from ..errors import LabelsError, ModelError
@@ -22,8 +22,11 @@ from .canvas.from_layers import labels_from_layer
 from .canvas.plane import LayerPlane
 from .canvas.search import PlaneSearch
 from .canvas.stacks import follow, show_tracks
+from .controller.result_layers import LayerKind, add_results
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
+from ..merging.landmarks import Matching
+from .state.opening import ImportOptions
 from .state.review import ReviewRow, review
 
 
@@ -34,6 +37,8 @@ def annotate_in_viewer(
     names: Sequence[str] = (),
     folder: PathLike | None = None,
     y_axis: YAxis | None = None,
+    landmarks: Matching | None = None,
+    skip_bad: bool = False,
     assist: bool = True,
 ) -> Editor:
     """Start labelling, with the layers and keys of the Annotate widget.
@@ -50,6 +55,10 @@ def annotate_in_viewer(
         For a layer, where to keep its labels.
     y_axis : "up" or "down", optional
         Which way y runs, for a file that cannot say.
+    landmarks : "same" or "separate", optional
+        How an imported file's landmarks relate to those of the open project, where their names cannot tell.
+    skip_bad : bool
+        Leave out the records of an imported file that cannot be read.
     assist : bool
         Whether the model retrains and proposes landmarks in the background.
 
@@ -58,13 +67,16 @@ def annotate_in_viewer(
     Editor
         It has a method for each click and key, with points as (row, col) in pixels, and the `project`.
     """
-    from .controller.opening import open_layer, open_path  # Only labelling needs Qt.
+    from .controller.opening import reading_layer, reading_path  # Only labelling needs Qt.
 
-    workspace, place = Workspace.of(viewer), None if folder is None else Path(folder)
+    workspace = Workspace.of(viewer)
+    place = None if folder is None else Path(folder)
     if isinstance(source, Image):
-        session = open_layer(workspace, unwrapped(source), place, assist=assist)
+        read = reading_layer(workspace, LayerPlane.on_view(workspace.viewer.dims, unwrapped(source)), place, assist=assist)
     else:
-        session = open_path(workspace, Path(source), place, y_axis, assist=assist)
+        read = reading_path(workspace, Path(source), ImportOptions(place, y_axis, landmarks, skip_bad), assist=assist)
+    show = read()
+    session = show()
     project = session.project
     if new := [name for name in names if name not in project.landmarks.names]:
         project.edit(project.document.with_added(new))
@@ -197,7 +209,8 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     """
     from .controller.folder_search import predictions
 
-    workspace, options = Workspace.of(viewer), DetectSettings(**settings)
+    workspace = Workspace.of(viewer)
+    options = DetectSettings(**settings)
     if (session := workspace.session) is None:
         raise LabelsError("No images are open. Call annotate_in_viewer first.")
     if (model := model or workspace.models.current) is None:
@@ -205,6 +218,7 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     project = session.project
     project.adopt(model.landmarks)
     _using(viewer, model)
+    project.view.max_objects = options.max_objects
     project.set_min_score(options.min_score)
     project.predict(dict(predictions(model, project, session.display.stack, options)))
     project.save_predictions()
@@ -212,6 +226,25 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     session.editor.follow([row.image for row in rows])
     session.editor.go(rows[0].image)
     return rows
+
+
+def add_results_to_viewer(viewer: ViewerModel, kind: LayerKind = "points", name: str | None = None) -> list[Layer]:
+    """Add the results on view as ordinary layers, which later searches leave alone.
+
+    They are the latest findings or, without any, the objects of the image or layer that is being labelled.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+    kind : "points", "shapes" or "labels"
+        Landmarks and lines in a colour of their own, to compare with another model's; boxes; or painted objects.
+    name : str, optional
+
+    Returns
+    -------
+    list of Layer
+    """
+    return add_results(Workspace.of(viewer), kind, name)
 
 
 def _using(viewer: ViewerModel, model: Model) -> Workspace:

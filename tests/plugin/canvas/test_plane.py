@@ -18,7 +18,6 @@ def test_the_plane_on_view_is_found_among_layers_of_other_scales(viewer_model):
     plane = LayerPlane.on_view(viewer_model.dims, layer)
     np.testing.assert_array_equal(plane.pixels(), CUBE[2, 3])
     np.testing.assert_array_equal(plane.levels()[0][3:9, 4:7], CUBE[2, 3, 3:9, 4:7])
-    assert plane.at_frame(plane.frame) == plane
 
 
 def test_rolled_axes_and_a_channel_axis(viewer_model):
@@ -31,7 +30,7 @@ def test_rolled_axes_and_a_channel_axis(viewer_model):
 
 
 def test_alpha_is_dropped_and_a_colour_can_be_chosen(viewer_model):
-    rgba = np.moveaxis(CUBE[:, 0], 0, -1)
+    rgba = np.stack([*CUBE[:3, 0], np.ones((40, 60))], axis=-1)
     layer = viewer_model.add_image(rgba, rgb=True)
     np.testing.assert_array_equal(LayerPlane.first(layer).pixels(), rgba[..., :3])
     np.testing.assert_array_equal(LayerPlane.on_view(viewer_model.dims, layer, 1).pixels(), rgba[..., 1])

@@ -7,9 +7,10 @@ from plugin.fakes import TRIANGLE, box, detection, label, predict
 
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.labels import Source
-from napari_gabor_parts.plugin.state.editor import Editor, Spot
+from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.opening import open_path
 from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.targets import Spot
 
 
 @pytest.fixture

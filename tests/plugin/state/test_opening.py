@@ -13,9 +13,9 @@ from plugin.fakes import TRIANGLE, detection, label, predict
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import ImageError, LabelsError
 from napari_gabor_parts.labels import ImageRef, Scale
-from napari_gabor_parts.plugin.state.editor import Spot
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
 from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.targets import Spot
 
 NAMES = ["1.png", "2.png", "10.png", "more/1.png"]
 
@@ -153,7 +153,8 @@ def test_a_damaged_file_is_refused_and_not_written_over(blanks):
 
 CLICK_FOREVER = """
 import itertools, pathlib, sys
-from napari_gabor_parts.plugin.state.editor import Editor, Spot
+from napari_gabor_parts.plugin.state.editor import Editor
+from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.plugin.state.opening import open_path
 editor = Editor(open_path(pathlib.Path(sys.argv[1]))[0])
 assert "napari" not in sys.modules and "qtpy" not in sys.modules
@@ -180,7 +181,7 @@ def test_a_plain_labels_file_is_imported_and_never_written(edit, blanks):
     assert len(gp.read_labels(blanks / DEFAULT_NAME).instances) == 2
 
 
-def test_an_import_from_elsewhere_fills_only_unlabelled_images_and_can_be_undone(edit, blanks, tmp_path):
+def test_an_import_from_elsewhere_moves_no_label_and_can_be_undone(edit, blanks, tmp_path):
     """patternize 36: in a TPS file, y runs up."""
     editor = edit(blanks)
     label(editor)
@@ -188,8 +189,7 @@ def test_an_import_from_elsewhere_fills_only_unlabelled_images_and_can_be_undone
     student.write_text("".join(f"LM=3\n1 2\n3 4\n5 6\nIMAGE={name}\n" for name in ("1.png", "10.png")))
     project, notes = open_path(student, editor.project)
     assert project is editor.project
-    assert "1 of its images had labels already" in notes[-2]
-    assert "taken in order: a, b, c" in notes[-1]
+    assert any("taken in order as a, b, c" in note for note in notes)
     np.testing.assert_array_equal(editor.objects[0].points, TRIANGLE)
     expected = gp.read_labels(student, images=blanks).instances[1]
     np.testing.assert_array_equal(project.objects(ImageRef(blanks / "10.png"))[0].points, expected.points)

@@ -53,3 +53,15 @@ def test_an_unusual_shape_stays_flagged_under_a_new_name_and_on_another_day(edit
     result = review(edit(blanks / "new.labels.csv").project)
     assert [(row.image.path.name, row.problem) for row in result.rows] == [("2.png", "odd shape"), ("1.png", "")]
     assert result.odd.tolist() == [False, True]
+
+
+def test_suggestions_cover_every_group_and_every_cluster_of_looks(tmp_path):
+    rng = np.random.default_rng(0)
+    looks = rng.random((3, 16, 16))
+    images = [ImageRef(tmp_path / str(number)) for number in range(300)]
+    look_of = {image: 0 if number < 270 else 1 + number % 2 for number, image in enumerate(images)}
+    pictures = {image: looks[look_of[image]] + rng.normal(0, 0.05, (16, 16)) for image in images}
+    columns = {image: {"ID": image.path.name, "species": "common"} for image in images}
+    columns[images[101]]["species"] = "rare"
+    chosen = suggest(images[1:], images[:1], pictures.__getitem__, None, columns=columns, count=3)
+    assert (images[101] in chosen, {look_of[image] for image in chosen}, len(chosen)) == (True, {0, 1, 2}, 3)

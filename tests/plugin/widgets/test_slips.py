@@ -20,15 +20,6 @@ def detect(make, viewer_model, model):
     return make(DetectWidget)
 
 
-@pytest.fixture
-def run(qtbot):
-    def press(button, *jobs):
-        button.native.click()
-        qtbot.waitUntil(lambda: not any(job.running for job in jobs), timeout=180_000)
-
-    return press
-
-
 def test_a_search_that_finds_nothing_says_what_to_try(detect, run, viewer_model, unseen):
     search = detect.search
     viewer_model.add_image(np.asarray(Image.fromarray(unseen[0][0]).resize((2560, 1920))))
@@ -43,13 +34,17 @@ def test_a_search_that_finds_nothing_says_what_to_try(detect, run, viewer_model,
     assert search.result.value.startswith("Objects: 1.")
 
 
-def test_tracking_says_what_it_found(detect, run, viewer_model, unseen):
+def test_tracking_is_the_folder_s_search_and_says_what_it_found(
+    detect, run, qtbot, viewer_model, unseen, answer, tmp_path
+):
     search, wing = detect.search, unseen[0][0]
-    for frames, said in (([wing, wing, wing * 0], "Tracks: 1, in 2 of 3 frames."), ([wing * 0] * 2, "Nothing found.")):
-        viewer_model.add_image(np.stack(frames))
-        assert search.result.value == ""
-        run(search.track, search.job)
-        assert search.result.value.startswith(said)
+    viewer_model.add_image(np.stack([wing, wing, wing * 0]))
+    answer(tmp_path)
+    run(search.track, search.job)
+    session = Workspace.of(viewer_model).session
+    qtbot.waitUntil(lambda: not (session.run.running or session.reviewer.busy), timeout=180_000)
+    assert search.result.value == "Tracks: 1, in 2 of 3 frames."
+    assert (len(viewer_model.layers["tracks"].data), len(session.project.results().instances)) == (2, 2)
 
 
 def test_a_folder_with_nothing_found_says_what_to_try(detect, run, viewer_model, blanks, notices):
@@ -98,11 +93,11 @@ def test_an_export_cannot_take_the_place_of_a_working_file(detect, viewer_model,
     assert ((blanks / name).exists(), "own working file" in notices[-1]) == (False, True)
 
 
-def test_a_picture_or_a_model_is_not_read_as_labels(make, blanks, model_path, answer, notices):
+def test_a_picture_or_a_model_is_not_read_as_labels(make, run, blanks, model_path, answer, notices):
     files = make(AnnotateWidget).files
     for path, cause in ((blanks / "1.png", "holds pictures"), (model_path, "is a model")):
         answer(path)
-        files.labels.native.click()
+        run(files.labels, files.job)
         assert cause in notices[-1]
 
 

@@ -13,7 +13,7 @@ from napari_gabor_parts.io.label_files import write_labels
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS, open_demo
-from napari_gabor_parts.plugin.state.editor import Spot
+from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
@@ -119,13 +119,15 @@ def test_landmarks_are_renamed_reordered_linked_and_added_later(hands, blanks, n
     assert (editor.image.path.name, widget.guide.prompt.value) == ("10.png", "Click landmark c.")
 
 
-def test_labels_are_saved_in_another_format_but_never_over_other_labels(make, viewer_model, blanks, answer, notices):
+def test_labels_are_saved_in_another_format_but_never_over_other_labels(
+    make, run, viewer_model, blanks, answer, notices
+):
     widget = make(AnnotateWidget)
     label(annotate_in_viewer(viewer_model, blanks, names=["a", "b", "c"], assist=False))
     (theirs := blanks / "theirs.tps").write_text(text := "LM=1\n1 2\nIMAGE=1.png\n")
     answer(blanks / "ours.tps", blanks / "ours.tps", theirs)
     for _ in range(3):
-        widget.files.save.native.click()
+        run(widget.files.save, widget.files.job)
     np.testing.assert_allclose(gp.read_labels(blanks / "ours.tps").instances[0].points, TRIANGLE)
     assert [notice.split()[0] for notice in notices] == ["Wrote", "Wrote", str(theirs)]
     assert theirs.read_text() == text
@@ -159,8 +161,8 @@ def test_suggested_images_are_queued(make, qtbot, viewer_model, wings):
     labelled = editor.image
     widget.assist.suggest.native.click()
     qtbot.waitUntil(lambda: not widget.assist.job.running, timeout=60_000)
-    assert set(editor.queue) == set(editor.project.catalogue.images) - {labelled}
-    assert editor.image == editor.queue[0]
+    assert set(editor.route.queue) == set(editor.project.catalogue.images) - {labelled}
+    assert editor.image == editor.route.queue[0]
 
 
 def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):
@@ -216,12 +218,12 @@ def test_training_from_a_file_follows_the_import_options(make, qtbot, viewer_mod
     assert Workspace.of(viewer_model).models.current.report.errors_px.max() < 2
 
 
-def test_a_folder_of_label_files_is_imported(make, blanks, answer, tmp_path):
+def test_a_folder_of_label_files_is_imported(make, run, blanks, answer, tmp_path):
     for name, x in (("2", 3), ("10", 5)):
         (tmp_path / f"{name}.pts").write_text(f"n_points: 1\n{{\n{x} 8\n}}\n")
     files = make(AnnotateWidget).files
     files.images.value = blanks
     answer(tmp_path)
-    files.label_files.native.click()
+    run(files.label_files, files.job)
     saved = gp.read_labels(blanks / "landmarks.labels.csv").instances
     assert {one.image.path.name: one.points.tolist() for one in saved} == {"2.png": [[7, 2]], "10.png": [[7, 4]]}

@@ -1,22 +1,30 @@
 """Keeping the image that is being labelled on screen."""
 
+import math
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
+from napari.layers import Image
+from ...arrays import Pixels, Sliceable
+from .framing import Framing
 
 import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
 from ...errors import ImageError
-from ...io.images import image_info
-from ...labels import ImageRef
+from ...io.images import open_image
+from ...labels import ImageRef, Instance
 from ..state.editor import Editor
 from .contrast import Contrast
 from .layer_data import LayerData
 from .layers import OwnLayers
-from .plane import IMAGES, PIXEL_SIZE, LayerPlane
+from .layer_files import IMAGES
+from .plane import PIXEL_SIZE, LayerPlane
 from .stacks import LayerStack
 
 IMAGE = "image"
+_MOST_PIXELS_HELD = 4096**2
 
 
 class ImageDisplay:
@@ -28,6 +36,8 @@ class ImageDisplay:
         Where the image is; None if it cannot be read.
     error : str
         Why it cannot.
+    caution : str
+        What to know about how it is read.
     """
 
     shown = Signal()
@@ -38,63 +48,108 @@ class ImageDisplay:
     def __init__(self, viewer: ViewerModel, layers: OwnLayers, editor: Editor, stack: LayerStack | None) -> None:
         self.plane: LayerPlane | None = None
         self.error = ""
+        self.caution = ""
         self.stack = stack
-        self._viewer, self._layers, self._editor = viewer, layers, editor
+        self._viewer = viewer
+        self._layers = layers
+        self._editor = editor
         self._steering = False
         self._contrast: Contrast | None = None
+        self._framing = Framing(viewer)
+        self._on_view: tuple[Path, tuple[Instance, ...]] | None = None
+        self._shape = (0, 0)
+        self._picture: tuple[LayerPlane, Sliceable] | None = None
+        editor.pixels = self.picture
         editor.moved.connect(self.show)
+        editor.changed.connect(self._on_objects)
         viewer.dims.events.point.connect(self._on_slider)
         viewer.layers.events.connect(self._on_layer_event)
 
     def close(self) -> None:
         self._editor.moved.disconnect(self.show)
+        self._editor.changed.disconnect(self._on_objects)
         self._viewer.dims.events.point.disconnect(self._on_slider)
         self._viewer.layers.events.disconnect(self._on_layer_event)
 
+    def picture(self) -> Sliceable:
+        """The pixels that the person sees: of several channels, only the one on view."""
+        if self.plane is None:
+            raise ImageError(self.error)
+        if self._picture is None or self._picture[0] is not self.plane:
+            finest = replace(self.plane, channel_axis=None).levels()[0]
+            self._picture = (self.plane, finest if math.prod(self.plane.shape) > _MOST_PIXELS_HELD else finest[:, :])
+        return self._picture[1]
+
     def show(self) -> None:
-        image, self.error, self._steering = self._editor.image, "", True
+        image = self._editor.image
+        self.error = ""
+        self.caution = ""
+        self._steering = True
         try:
             self.plane = self._show_frame(image) or self._show_file(image)
         except ImageError as error:
             self._layers.clear(IMAGE)
-            self.plane, self.error = None, str(error)
+            self.plane = None
+            self.error = str(error)
+            self._on_view = None
         finally:
             self._steering = False
         self.shown.emit()
 
     def _show_frame(self, image: ImageRef) -> LayerPlane | None:
-        plane = None if self.stack is None else self.stack.plane_of(image)
-        if plane is not None:
-            self._layers.remove(IMAGE)
-            if plane.layer not in self._viewer.layers:
-                self._viewer.layers.insert(0, plane.layer)
-            plane.show(self._viewer.dims)
+        if self.stack is None or (plane := self.stack.plane_of(image)) is None:
+            return None
+        self._layers.remove(IMAGE)
+        self._on_view = None
+        if plane.layer in self._viewer.layers:
+            plane = self.stack.plane_of(image, self._at_sliders(plane)) or plane
+        else:
+            self._viewer.layers.insert(0, plane.layer)
+        plane.show(self._viewer.dims)
         return plane
 
     def _show_file(self, image: ImageRef) -> LayerPlane:
         pixels = self._editor.project.catalogue.read(image)
+        with open_image(image.path) as file:
+            info = file.info
+            self.caution = file.remark or ""
+        # The frames of one film keep the view as it is.
+        is_new = self._on_view is None or self._on_view[0] != image.path or self._layers.get(IMAGE) is None
+        if is_new and self._on_view is not None and self.plane is not None and self._layers.get(IMAGE) is not None:
+            self._framing.leave(self.plane, self._on_view[1])
+        layer = self._put(pixels)
+        if self._contrast is None or self._contrast.layer is not layer:
+            self._contrast = Contrast(layer)
+        layer.metadata = {IMAGES: (image,), PIXEL_SIZE: info.pixel_size}
+        plane = LayerPlane.on_view(self._viewer.dims, layer, channel_axis=0 if layer.ndim == 3 else None)
+        self._contrast.fit(plane.index[0])
+        self._on_view = (image.path, self._editor.objects)
+        if is_new or self._shape != plane.shape:
+            self._framing.arrive(plane, self._editor.objects)
+        self._shape = plane.shape
+        return plane
+
+    def _put(self, pixels: Pixels) -> Image:
         rgb = pixels.ndim == 3 and pixels.shape[2] == 3 and pixels.dtype == np.uint8
         # Other channels get a slider, which is the only way that one layer can show them.
         data = np.moveaxis(pixels, 2, 0) if pixels.ndim == 3 and not rgb else pixels
         layer = self._layers.get(IMAGE)
-        same_size = layer is not None and layer.data.shape == data.shape
         if layer is not None and (layer.rgb, layer.data.ndim, layer.dtype) == (rgb, data.ndim, data.dtype):
             layer.data = data
-        else:
-            self._layers.remove(IMAGE)
-            lowest = next((other for other in self._viewer.layers if other in self._layers), None)
-            slider = {"axis_labels": ("channel", "-2", "-1")} if data.ndim == 3 and not rgb else {}
-            layer = self._layers.put(IMAGE, LayerData(data, {"rgb": rgb, **slider}, "image"), below=lowest)
-        if self._contrast is None or self._contrast.layer is not layer:
-            self._contrast = Contrast(layer)
-        layer.metadata = {IMAGES: (image,), PIXEL_SIZE: image_info(image.path).pixel_size}
-        if not same_size:
-            # Not `fit_to_view`, which fails when another layer has more axes than this one.
-            camera, extent = self._viewer.scene.camera, np.array(pixels.shape[:2])
-            camera.center, camera.zoom = (extent - 1) / 2, 0.95 * np.min(self._viewer.canvas.size / extent)
-        plane = LayerPlane.on_view(self._viewer.dims, layer, channel_axis=0 if layer.ndim == 3 else None)
-        self._contrast.fit(plane.index[0])
-        return plane
+            return layer
+        self._layers.remove(IMAGE)
+        lowest = next((other for other in self._viewer.layers if other in self._layers), None)
+        slider = {"axis_labels": ("channel", "-2", "-1")} if data.ndim == 3 and not rgb else {}
+        return self._layers.put(IMAGE, LayerData(data, {"rgb": rgb, **slider}, "image"), below=lowest)
+
+    def _on_objects(self) -> None:
+        if self._on_view is not None and self.plane is not None and self._on_view[0] == self._editor.image.path:
+            self._on_view = (self._on_view[0], self._editor.objects)
+            if self._editor.image.frame is None:
+                self._framing.notice(self.plane, self._editor.objects)
+
+    def _at_sliders(self, plane: LayerPlane) -> LayerPlane:
+        return plane.at(dict(enumerate(LayerPlane.on_view(self._viewer.dims, plane.layer).index)))
 
     def _on_layer_event(self, event: Any) -> None:
         moved = event.type in ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -106,13 +161,14 @@ class ImageDisplay:
             return
         if self._viewer.dims.ndim < self.plane.layer.ndim:
             return
-        plane = self.plane.at(dict(enumerate(LayerPlane.on_view(self._viewer.dims, self.plane.layer).index)))
+        plane = self._at_sliders(self.plane)
         if plane.index == self.plane.index:
             return
-        if self.stack is not None and plane.layer is self.stack.plane.layer:
-            self._editor.go(self.stack.image_of(plane))
+        stack = self.stack if self.stack is not None and plane.layer is self.stack.plane.layer else None
+        if stack is not None and stack.image_of(plane) != self._editor.image:
+            self._editor.go(stack.image_of(plane))
         else:
             self.plane = plane
-            if self._contrast is not None:
+            if stack is None and self._contrast is not None:
                 self._contrast.fit(plane.index[0])
             self.moved.emit()

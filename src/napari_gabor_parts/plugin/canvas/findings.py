@@ -11,18 +11,27 @@ from scipy.spatial.distance import cdist
 
 from ...detection import Detection, Detections, Hypothesis
 from ...errors import SettingsError
-from ...labels import ImageRef
+from ...labels import ImageRef, Instance
+from ...merging.pairing import pair_by_place
 from ...settings import DetectSettings
 from ..state.predictions import LOWEST_SCORE, Prediction, numbered
-from . import layer_data
+from ..state import edits
+from . import layer_data, object_layers
 from .layers import OwnLayers
 from .mouse import dragged
 from .search import Maps, PlaneSearch
 
-LANDMARKS, HYPOTHESES, LIKELIHOOD, PARTS = "landmarks", "hypotheses", "likelihood", "part likelihood"
-ELLIPSES, OUTLINES, CANDIDATES, SAMPLES = "error ellipses", "outlines", "part candidates", "posterior samples"
+LANDMARKS = "landmarks"
+HYPOTHESES = "hypotheses"
+LIKELIHOOD = "likelihood"
+PARTS = "part likelihood"
+ELLIPSES = "error ellipses"
+OUTLINES = "outlines"
+BOXES = "boxes"
+CANDIDATES = "part candidates"
+SAMPLES = "posterior samples"
 TRACKS = "tracks"
-ALL = (LANDMARKS, HYPOTHESES, LIKELIHOOD, PARTS, ELLIPSES, OUTLINES, CANDIDATES, SAMPLES, TRACKS)
+ALL = (LANDMARKS, HYPOTHESES, LIKELIHOOD, PARTS, ELLIPSES, OUTLINES, BOXES, CANDIDATES, SAMPLES)
 
 _FEWEST_WITHOUT_OBJECT = 3
 _SAME_OUTLINE = 0.015  # of its extent
@@ -44,12 +53,13 @@ class Findings:
         self.hypotheses = _worth_showing(found, search.settings.min_score)
         self.search = search
         self.on_click: Callable[[int], Any] = self.pick
-        self._viewer, self._layers = viewer, layers
+        self._viewer = viewer
+        self._layers = layers
         self._found = found
         self._picked: list[Detection] = []
         self._min_score = search.settings.min_score
         self._maps: Maps | None = None
-        layers.clear(TRACKS, CANDIDATES)
+        layers.clear(CANDIDATES)
         layers.lift(ALL, above=search.plane.layer)
         for name in (LIKELIHOOD, PARTS):  # They are of the last search until `show_maps`.
             if (stale := layers.get(name)) is not None:
@@ -66,6 +76,10 @@ class Findings:
         """The objects on show: those that pass the threshold, and those picked. Points are in pixels."""
         passed = [one for one in self._found if one.score >= self._min_score]
         return [one for one in passed if not any(same_object(one, other) for other in self._picked)] + self._picked
+
+    def instances(self, image: ImageRef) -> tuple[Instance, ...]:
+        """The `objects` as unchecked labels of an image."""
+        return Prediction.of(image, numbered(self.objects)).objects
 
     @property
     def best_score(self) -> float | None:
@@ -96,7 +110,8 @@ class Findings:
         return self.search.maps(self._found, confidence=confidence)
 
     def show_maps(self, maps: Maps) -> None:
-        self._maps, plane = maps, self.search.plane
+        self._maps = maps
+        plane = self.search.plane
         above = self._layers.get(HYPOTHESES)
         for name, values in ((LIKELIHOOD, maps.combined), (PARTS, maps.parts)):
             content = layer_data.likelihood_image(values, maps.step, maps.origin, plane)
@@ -128,13 +143,20 @@ class Findings:
             self._layers.clear(CANDIDATES)
 
     def _draw(self) -> None:
-        plane, landmarks, found = self.search.plane, self.search.model.landmarks, self.objects
-        objects = Prediction.of(ImageRef(Path()), numbered(found)).objects
-        content = layer_data.landmark_points([(plane, one) for one in objects], landmarks, plane)
-        points = self._layers.put(LANDMARKS, content)
-        self._layers.put_unless_empty(OUTLINES, layer_data.outlines(objects, landmarks, plane), below=points)
-        self._layers.put_unless_empty(ELLIPSES, layer_data.error_ellipses(found, plane), below=points)
-        self._layers.put_unless_empty(SAMPLES, layer_data.sample_points(found, landmarks.names, plane), below=points)
+        plane = self.search.plane
+        landmarks = self.search.model.landmarks
+        layers = self._layers
+        found = self.objects
+        objects = self.instances(ImageRef(Path()))
+        points = layers.put(LANDMARKS, object_layers.landmark_points([(plane, one) for one in objects], landmarks, plane))
+        shaped = [one for one in objects if not edits.is_box(one)]
+        boxes = [(plane, one) for one in objects if edits.is_box(one)]
+        layers.put_unless_empty(OUTLINES, object_layers.outlines(objects, landmarks, plane), below=points)
+        layers.put_unless_empty(BOXES, object_layers.box_shapes(boxes, plane), below=points)
+        layers.put_unless_empty(ELLIPSES, layer_data.error_ellipses(found, plane), below=points)
+        layers.put_unless_empty(SAMPLES, layer_data.sample_points(found, landmarks.names, plane), below=points)
+        names = object_layers.name_captions(shaped[0], landmarks, plane) if shaped else []
+        layers.caption(LANDMARKS, [*object_layers.object_captions(objects, plane), *names])
         self.changed.emit()
 
     def _on_press(self, layer: Any, event: Any) -> Any:
@@ -155,11 +177,7 @@ def _worth_showing(found: Detections, min_score: float) -> tuple[Hypothesis, ...
     return tuple(one for rank, one in enumerate(found.hypotheses) if rank < fewest or one.score >= floor)
 
 
-def same_object(one: Any, other: Any) -> bool:
-    """Whether two objects' landmarks, or their boxes, are on average within a fifth of their extent."""
-    first, second = (each.points if len(each.points) else each.box for each in (one, other))
-    shared = np.isfinite(first + second).all(axis=1)
-    if not shared.any():
-        return False
-    extent = cdist(first[shared], first[shared]).max()
-    return bool(np.linalg.norm(first - second, axis=1)[shared].mean() <= extent / 5)
+def same_object(one: Detection, other: Detection) -> bool:
+    """Whether two detections lie in one place."""
+    first, second = ([edits.predicted(each, ImageRef(Path()), "")] for each in (one, other))
+    return bool(pair_by_place(first, second))

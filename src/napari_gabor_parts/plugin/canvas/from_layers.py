@@ -1,6 +1,7 @@
 """Labels out of the user's own Points and Shapes layers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from ...errors import LabelsError
 from ...io.images import read_image
 from ...labels import ImageRef, Instance, Labels, Landmarks, Source
 from ..state.catalogue import Reader
-from .plane import IMAGES, LayerPlane, carry_over
+from .layer_files import IMAGES
+from .plane import LayerPlane, carry_over
 from .stacks import LayerStack
 
 
@@ -48,24 +50,29 @@ def labels_from_files(data: Floats, features: Any, images: tuple[ImageRef, ...])
     return _landmarks(zip((images[position] for position in positions), data[:, -2:], strict=True), features)
 
 
+def _feature(features: Any, row: int, *columns: str, default: str = "") -> str:
+    """From the first of these columns that the layer has."""
+    return next((str(features[name][row]) for name in columns if name in features), default)
+
+
 def _boxes(layer: Shapes, locate: Callable[[ArrayLike], tuple[ImageRef, Floats]]) -> Iterator[Instance]:
     for number, (vertices, kind) in enumerate(zip(layer.data, layer.shape_type, strict=True)):
         if kind != "rectangle":
             raise LabelsError(f"Shape {number} of '{layer.name}' is a {kind}. Draw only rectangles.")
         images, corners = zip(*map(locate, vertices), strict=True)
         box = np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
-        yield Instance(images[0], str(number), np.empty((0, 2)), (), box=box)
+        yield Instance(images[0], str(number), np.empty((0, 2)), (), box=box, class_name=_feature(layer.features, number, "class"))
 
 
 def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Labels:
     """Points are named by a feature. Without one, each image must have the same points in the same order."""
-
-    def feature(row: int, *columns: str, default: str = "") -> str:
-        return next((str(features[name][row]) for name in columns if name in features), default)
-
+    feature = partial(_feature, features)
+    classes: dict[tuple[ImageRef, str], str] = {}
     objects: dict[tuple[ImageRef, str], dict[str, tuple[Floats, Source, bool]]] = {}
     for row, (image, point) in enumerate(located):
-        points = objects.setdefault((image, feature(row, "object", "instance", default="0")), {})
+        key = (image, feature(row, "object", "instance", default="0"))
+        points = objects.setdefault(key, {})
+        classes[key] = classes.get(key) or feature(row, "class")
         name = feature(row, "name", "landmark", "label", default=str(len(points) + 1))
         if name in points:
             raise LabelsError(f"{image} has two points named '{name}' in one object. Rename or delete one.")
@@ -79,5 +86,5 @@ def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Lab
     instances = []
     for (image, instance), points in objects.items():
         positions, sources, inferred = zip(*(points.get(name, missing) for name in names), strict=True)
-        instances.append(Instance(image, instance, np.array(positions), sources, inferred=np.array(inferred)))
+        instances.append(Instance(image, instance, np.array(positions), sources, inferred=np.array(inferred), class_name=classes[image, instance]))
     return Labels(Landmarks(names), tuple(instances))

@@ -14,15 +14,17 @@ from ...arrays import Floats, Pixels
 from ...errors import ImageError, LabelsError
 from ...io.image_names import absolute
 from ...io.images import image_info, read_image
-from ...io.label_files import write_labels
+from ...io.label_files import read_labels, write_labels
 from ...labels import ImageRef, Instance, Labels
 from ..state import edits
-from ..state.autosave import AutosavedFile
+from ..state.autosave import AutosavedFile, is_ours
 from ..state.document import Document
-from . import layer_data
+from ...merging.landmarks import united, widened
+from . import object_layers
 from .from_layers import labels_from_files
 from .layer_data import LayerData
-from .plane import IMAGES, LayerPlane
+from .layer_files import IMAGES
+from .plane import LayerPlane
 
 _ORIGIN = "labels_file"
 
@@ -62,17 +64,18 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
 
 def read_layers(path: Path) -> list[LayerData]:
     """An Image layer with a slice for each labelled image, and a Points layer over it."""
-    file = AutosavedFile(absolute(path))
     if not path.is_file():
         raise LabelsError(f"There is no file {path}.")
-    labels = file.read()
-    images, name = tuple(labels.by_image()), file.sibling("").name
+    file = AutosavedFile(absolute(path)) if is_ours(path) else None
+    labels = read_labels(path) if file is None else file.read()
+    images = tuple(labels.by_image())
+    name = path.stem if file is None else file.sibling("").name
     if not images:
         raise LabelsError(f"{path} has no labels yet. Open it in the 'Annotate landmarks' widget.")
     stack = lazy_stack(images, name)
     base = LayerPlane.first(Image(stack.data, **stack.options))
     planes = {image: base.at({0: position}) for position, image in enumerate(images)}
-    points = layer_data.landmark_points([(planes[one.image], one) for one in labels.instances], labels.landmarks, base)
+    points = object_layers.landmark_points([(planes[one.image], one) for one in labels.instances], labels.landmarks, base)
     metadata = base.metadata | {_ORIGIN: (file, labels)}
     return [stack, points._replace(options=points.options | {"name": f"{name} labels", "metadata": metadata})]
 
@@ -96,19 +99,21 @@ def write_layer(path: Path, data: Floats, attributes: dict[str, Any]) -> Path:
 
 def _with_points_of(edited: Labels, original: Labels) -> Labels:
     """The original with the edited points. Whatever was not touched stays exactly as it was."""
-    before = Document.of(original)
-    after = replace(before, objects={}).merged(edited)
-    widened = before.with_landmarks(after.landmarks, after.origins_in(before)).objects
-    known = {(one.image, one.name): one for objects in widened.values() for one in objects}
+    landmarks = united(original.landmarks, edited.landmarks)
+    before = Document.of(widened(original, landmarks))
+    known = {(one.image, one.name): one for objects in before.objects.values() for one in objects}
 
     def updated(new: Instance) -> Instance:
         old = known.get((new.image, new.name)) or edits.blank(new.image, new.name, len(new.points))
         for landmark, point in enumerate(new.points):
             if not np.array_equal(point, old.points[landmark], equal_nan=True):
                 old = edits.place(old, landmark, point) if landmark in new.placed else edits.hide(old, landmark)
-        return old
+        return old if new.class_name in ("", old.class_name) else replace(old, class_name=new.class_name)
 
-    # An object without points, such as a box, is not on the layer and so cannot have been deleted there.
-    objects = {image: tuple(one for one in old if not one.placed) for image, old in widened.items()}
-    objects |= {image: (*objects.get(image, ()), *map(updated, new)) for image, new in after.objects.items()}
-    return replace(after, objects=objects).labels()
+    after = {(one.image, one.name): updated(one) for one in widened(edited, landmarks).instances}
+    objects: dict[ImageRef, list[Instance]] = {image: [] for image in before.objects}
+    for key, old in (known | after).items():
+        # An object keeps what is not on the layer, such as a box or a curve, even if all its points are deleted.
+        kept = old if key in after or not old.placed else edits.move(old, dict.fromkeys(old.placed))
+        objects.setdefault(old.image, []).append(kept)
+    return replace(before, objects={image: tuple(some) for image, some in objects.items()}).labels()

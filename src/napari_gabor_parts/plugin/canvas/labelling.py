@@ -1,6 +1,7 @@
-"""The Points layer that is clicked on. It only mirrors the editor, so deleting it loses nothing."""
+"""The Points layer that is clicked on."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,37 +9,38 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from ...arrays import Floats
-from ..state.editor import Editor, Spot
-from . import layer_data
+from ...curves import distances_to
+from ..state import edits, traces
+from ..state.editor import Editor
+from ..state.targets import Spot
 from .display import ImageDisplay
+from .label_drawing import POINTS, LabelDrawing
 from .layers import OwnLayers
 from .mouse import dragged
 from .plane import LayerPlane, carry_over
+from .ruler import RulerLayer
+from .screen import Screen
 
-POINTS, SKELETON, RULER = "labels", "skeleton", "ruler"
-_REACH = 9  # Screen pixels within which a press takes hold of a point.
+_REACH = 9  # Screen pixels within which a press takes hold of a point or a curve.
 
 
 class LabelLayer:
     """Turns clicks and drags into edits, and edits into points.
 
-    In the layer's usual mode a click places the next landmark, a drag on a point moves it and any other
-    drag pans. napari's own tools for adding, moving and deleting points work too.
-
-    Attributes
-    ----------
-    ruler : list of points, or None
-        The ends that have been clicked; None when there is no ruler. Clicks go to it until it has both.
+    In the layer's usual mode a click places the next landmark or continues a curve, a drag on a point or a curve
+    moves it, and any other drag pans. Shift keeps a curve from snapping. napari's own tools for points work too.
     """
 
-    measured = Signal()
     refused = Signal(str)
 
     def __init__(self, viewer: ViewerModel, layers: OwnLayers, editor: Editor, display: ImageDisplay) -> None:
-        self.ruler: list[Floats] | None = None
-        self._viewer, self._layers, self._editor, self._display = viewer, layers, editor, display
+        self.ruler = RulerLayer(layers, editor, display)
+        self._viewer = viewer
+        self._layers = layers
+        self._editor = editor
+        self._display = display
+        self._drawing = LabelDrawing(viewer, layers, editor)
         self._layer: Any = None
-        self._spots: list[Spot] = []
         self._drawn: object = None
         self._busy = False
         # While a point is held, the model's answers wait, so that it is not redrawn from under the mouse.
@@ -46,70 +48,71 @@ class LabelLayer:
         display.shown.connect(self.restore)
         display.moved.connect(self._draw_afresh)
         editor.changed.connect(self._draw)
-        editor.moved.connect(self.drop_ruler)
-
-    @property
-    def measuring(self) -> bool:
-        return self.ruler is not None and len(self.ruler) < 2
 
     @property
     def hindrance(self) -> str:
         """Why a click in the image would not reach the labels, and the remedy. Empty if it would."""
-        plane, layer, layers = self._display.plane, self._layers.get(POINTS), self._viewer.layers
-        if plane is None:
+        layer = self._layers.get(POINTS)
+        layers = self._viewer.layers
+        if self._display.plane is None:
             return ""
-        if layer is None or plane.layer not in layers:
+        if layer is None or self._display.plane.layer not in layers:
             return "A layer was deleted, but no labels are lost. Click an image in the list to go on."
         return "" if layers.selection.active is layer else f"Select the '{layer.name}' layer to place or move points."
+
+    @property
+    def aim(self) -> str | None:
+        """The name of what the mouse is about to place, which may be empty. None if it is placing nothing."""
+        target = self._editor.target
+        if self.hindrance or self._display.plane is None:
+            return None
+        if self._held or self.ruler.measuring:
+            return "ruler" if self.ruler.measuring else ""
+        if target is None:
+            return None
+        names = self._editor.project.landmarks.names
+        return target.curve or (names[target.landmark] if target.landmark < len(names) else "box")
 
     def close(self) -> None:
         self._editor.changed.disconnect(self._draw)
         self._listen_to(None)
-        self._layers.clear(POINTS, SKELETON, RULER)
+        self._drawing.close()
+        self.ruler.close()
 
     def restore(self) -> None:
         """Draw the points, in a new layer if the old one is gone, and make it the one that takes clicks."""
         if self._display.plane is None:
-            self._layers.clear(POINTS, SKELETON)
+            self._busy = True
+            self._drawing.clear()
+            self._busy = False
             return
-        self._drawn, self._held = None, False
+        self._drawn = None
+        self._held = False
         self._draw(create=True)
         self._viewer.layers.selection.active = self._layers.get(POINTS)
-
-    def start_ruler(self) -> None:
-        self.drop_ruler()
-        self.ruler = []
-        self.restore()
-        self.measured.emit()
-
-    def drop_ruler(self) -> None:
-        self.ruler = None
-        self._layers.clear(RULER)
-        self.measured.emit()
 
     def _draw_afresh(self) -> None:
         self._drawn = None
         self._draw()
 
     def _draw(self, *, create: bool = False) -> None:
-        plane, old = self._display.plane, self._layers.get(POINTS)
-        objects, landmarks = self._editor.objects, self._editor.project.landmarks
-        if self._busy or self._held or self._drawn == (objects, landmarks):
+        plane = self._display.plane
+        editor = self._editor
+        if self._busy or self._held or plane is None or (self._layers.get(POINTS) is None and not create):
             return
-        if plane is None or (old is None and not create):
-            return
-        handles, self._busy = self._editor.handles, True
-        try:
-            content = layer_data.landmark_points([(plane, one) for one in handles.instances], handles.landmarks, plane)
-            layer = self._layers.put(POINTS, content)
-            self._layers.put_unless_empty(SKELETON, layer_data.outlines(objects, landmarks, plane), below=layer)
-        finally:
-            self._busy = False
-        self._drawn = (objects, landmarks)
-        self._spots = [Spot(one.name, index) for one in handles.instances for index in one.placed]
-        self._editor.selected = None
-        if layer is not self._layer:
-            self._listen_to(layer)
+        content = (editor.objects, editor.project.landmarks, editor.project.conflicts)
+        if content != self._drawn:
+            self._busy = True
+            try:
+                layer = self._drawing.draw(plane)
+            finally:
+                self._busy = False
+            self._drawn = content
+            if all(one.name != editor.selected for one in editor.objects):
+                editor.selected = None
+            if layer is not self._layer:
+                self._listen_to(layer)
+        self._drawing.draw_names(plane)
 
     def _listen_to(self, layer: Any) -> None:
         if (old := self._layer) is not None:
@@ -127,70 +130,94 @@ class LabelLayer:
 
     def _on_press(self, layer: Any, event: Any) -> Generator[None, None, None]:
         plane = self._display.plane
-        if layer.mode != "pan_zoom" or event.button != 1 or event.modifiers or plane is None:
+        if layer.mode != "pan_zoom" or event.button != 1 or plane is None:
             return
-        start, row = plane.to_pixels(event.position), self._row_under(layer, plane, event.position)
-        if row is None:
-            if not (yield from dragged(event)):
-                self._click(start, layer, plane, None)
+        if any(key != "Shift" for key in event.modifiers):
             return
-        image, spot, grip = self._editor.image, self._spots[row], self._pixels(layer, row, plane) - start
+        image = self._editor.image
+        start = plane.to_pixels(event.position)
+        reach = _REACH / Screen(self._viewer, plane.layer).zoom
+        row = self._row_near(start, reach, layer, plane)
+        curve = None if row is not None or self._editor.tracing else self._curve_near(start, reach)
+        spot = curve if row is None else self._drawing.spots[row]
+        grip = 0 if row is None else self._pixels(layer, row, plane) - start
 
         def follow_mouse() -> None:
-            if self._held:
-                layer.data[row] = plane.embed(plane.to_pixels(event.position) + grip)
+            point = plane.to_pixels(event.position) + grip
+            if self._held and row is not None:
+                layer.data[row] = plane.embed(point)
                 layer.refresh(thumbnail=False, extent=False)
+            elif self._held and curve is not None:
+                self._preview(curve, start, point, plane)
 
-        self._held = True
+        self._held = spot is not None
         try:
-            moved = yield from dragged(event, follow_mouse)
+            moved = yield from dragged(event, None if spot is None else follow_mouse)
         finally:
             self._held = False
-        if image == self._editor.image and moved:
-            self._editor.drag(spot, plane.to_pixels(event.position) + grip)
-        elif image == self._editor.image:
-            self._click(start, layer, plane, row)
+        end = plane.to_pixels(event.position) + grip
+        snap = not event.modifiers
+        if image == self._editor.image and not moved:
+            self._click(start, snap, reach, row, curve)
+        elif image == self._editor.image and curve is not None:
+            self._editor.drag_trace(curve, start, end, snap=snap)
+        elif image == self._editor.image and spot is not None:
+            self._editor.drag(spot, end)
         self._draw()
 
-    def _click(self, point: Floats, layer: Any, plane: LayerPlane, row: int | None) -> None:
-        if self.ruler is not None and self.measuring:
-            self.ruler.append(point)
-            ends = np.array([[self.ruler[0], self.ruler[-1]]])
-            width = 2 * layer_data.line_width(plane, [ends])
-            self._layers.put(RULER, layer_data.lines(ends, "red", plane, width), below=layer)
-            self.measured.emit()
-        elif self._editor.target is None or self._means_to_select(row):
-            self._editor.aim(None)
-            layer.selected_data = set() if row is None else {row}
-        elif ((point >= -0.5) & (point < np.array(plane.shape) - 0.5)).all():
-            self._editor.click(point)
+    def _click(self, point: Floats, snap: bool, reach: float, row: int | None, curve: Spot | None) -> None:
+        editor = self._editor
+        if self.ruler.measuring:
+            self.ruler.click(point)
+        elif editor.target is None or self._means_to_select(row):
+            self._layer.selected_data = set() if row is None else {row}
+            if row is None:
+                editor.selected = None if curve is None else curve.instance
+            editor.aim(None)
+        elif ((point >= -0.5) & (point < np.array(self._display.picture().shape[:2]) - 0.5)).all():
+            editor.click(point, snap=snap, reach=reach)
+
+    def _preview(self, spot: Spot, grip: Floats, point: Floats, plane: LayerPlane) -> None:
+        """The curve bends with the mouse. It snaps only when it is let go."""
+        curve = next(one for one in self._editor.project.landmarks.curves if one.name == spot.curve)
+        objects = list(self._editor.objects)
+        for index, one in enumerate(objects):
+            if one.name == spot.instance and (trace := one.traces.get(curve.name)) is not None:
+                bent = replace(trace, points=traces.pulled(trace.points, curve, grip, point, None))
+                objects[index] = edits.with_trace(one, curve.name, bent)
+        self._drawing.draw_lines(objects, plane)
 
     def _means_to_select(self, row: int | None) -> bool:
         """Once the model has completed an object, a click on another one's point is not a landmark of it."""
         target = self._editor.target
         if row is None or target is None:
             return False
-        return target in self._spots and self._spots[row].instance != target.instance
+        return target in self._drawing.spots and self._drawing.spots[row].instance != target.instance
 
     def _on_data(self, event: Any) -> None:
         """Take over what napari's own tools have done to the layer."""
-        plane, layer = self._display.plane, event.source
+        plane = self._display.plane
+        layer = event.source
         if self._busy or plane is None:
             return
         self._held = event.action not in ("added", "changed", "removed")
         if self._held:
             return
-        rows, self._drawn, self._busy = list(event.data_indices), None, True
+        rows = list(event.data_indices)
+        self._drawn = None
+        self._busy = True
         try:
             if event.action == "removed":
-                self._editor.move(dict.fromkeys(self._spots[row] for row in rows or range(len(self._spots))))
-            elif len(layer.data) > len(self._spots):
-                for row in range(len(self._spots), len(layer.data)):
+                self._editor.move(
+                    dict.fromkeys(self._drawing.spots[row] for row in rows or range(len(self._drawing.spots)))
+                )
+            elif len(layer.data) > len(self._drawing.spots):
+                for row in range(len(self._drawing.spots), len(layer.data)):
                     if self._editor.target is None:
                         self.refused.emit(self._editor.prompt())
                         break
                     self._editor.click(self._pixels(layer, row, plane))
-            elif len(layer.data) == len(self._spots):
+            elif len(layer.data) == len(self._drawing.spots):
                 self._take_moves(layer, rows, plane)
         finally:
             self._busy = False
@@ -202,8 +229,8 @@ class LabelLayer:
 
     def _take_moves(self, layer: Any, rows: list[int], plane: LayerPlane) -> None:
         points = {one.name: one.points for one in self._editor.handles.instances}
-        moves = {self._spots[row]: self._pixels(layer, row, plane) for row in rows}
-        moves = {spot: to for spot, to in moves.items() if not np.allclose(to, points[spot[0]][spot[1]])}
+        moves = {self._drawing.spots[row]: self._pixels(layer, row, plane) for row in rows}
+        moves = {spot: to for spot, to in moves.items() if not np.allclose(to, points[spot.instance][spot.landmark])}
         if len(moves) == 1:
             self._editor.drag(*moves.popitem())
         elif moves:
@@ -211,15 +238,28 @@ class LabelLayer:
 
     def _on_selection(self) -> None:
         if (layer := self._layers.get(POINTS)) is not None:
-            names = {self._spots[row].instance for row in layer.selected_data if row < len(self._spots)}
-            self._editor.selected = names.pop() if len(names) == 1 else None
+            names = {self._drawing.spots[row].instance for row in layer.selected_data if row < len(self._drawing.spots)}
+            selected = names.pop() if len(names) == 1 else None
+            if selected != self._editor.selected and not (self._busy or self._held):
+                self._editor.selected = selected
+                self._editor.changed.emit()
 
-    def _row_under(self, layer: Any, plane: LayerPlane, position: Any) -> int | None:
-        if not self._spots:
+    def _row_near(self, point: Floats, reach: float, layer: Any, plane: LayerPlane) -> int | None:
+        if not self._drawing.spots:
             return None
-        world = np.array([layer.data_to_world(point) for point in layer.data])
-        distances = np.linalg.norm((world - position[-layer.ndim :])[:, list(plane.axes)], axis=1)
-        return int(distances.argmin()) if distances.min() * self._viewer.scene.camera.zoom <= _REACH else None
+        # The layer lies exactly over the image, unless the user has moved it.
+        place = carry_over(plane.embed(point), plane.layer, layer)
+        distances = np.hypot(*(layer.data - place)[:, list(plane.axes)].T)
+        return int(distances.argmin()) if distances.min() <= reach else None
+
+    def _curve_near(self, point: Floats, reach: float) -> Spot | None:
+        distances = {
+            Spot(one.name, curve=curve.name): distances_to(point[None], one.traces[curve.name].points, curve.closed)[0]
+            for one in self._editor.objects
+            for curve in self._editor.project.landmarks.curves
+            if curve.name in one.traces
+        }
+        return min((spot for spot in distances if distances[spot] <= reach), key=distances.__getitem__, default=None)
 
     @staticmethod
     def _pixels(layer: Any, row: int, plane: LayerPlane) -> Floats:

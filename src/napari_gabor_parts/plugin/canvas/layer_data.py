@@ -1,4 +1,4 @@
-"""From labels and search results to layer data. Nothing here needs a viewer."""
+"""From what a search saw to layer data. Nothing here needs a viewer."""
 
 import colorsys
 from collections.abc import Mapping, Sequence
@@ -25,10 +25,14 @@ class LayerData(NamedTuple):
     kind: str
 
 
+def colour_of(index: int) -> tuple[float, ...]:
+    """An RGBA colour. Golden-ratio steps of hue keep neighbours apart."""
+    return (*colorsys.hsv_to_rgb(index * 0.618034 % 1, 0.8, 1.0), 1.0)
+
+
 def colours(count: int) -> Floats:
-    """(count, 4) RGBA colours for landmarks. Golden-ratio steps of hue keep neighbours apart."""
-    rgba = [(*colorsys.hsv_to_rgb(index * 0.618034 % 1, 0.8, 1.0), 1.0) for index in range(count)]
-    return np.array(rgba).reshape(count, 4)
+    """(count, 4) colours for landmarks."""
+    return np.array([colour_of(index) for index in range(count)]).reshape(count, 4)
 
 
 def ellipse_outlines(centres: Floats, covariances: Floats, vertices: int = 24) -> Floats:
@@ -40,60 +44,9 @@ def ellipse_outlines(centres: Floats, covariances: Floats, vertices: int = 24) -
     return centres[:, None] + ((axes * radii[:, None]) @ circle).transpose(0, 2, 1)
 
 
-def landmark_points(placed: Sequence[tuple[LayerPlane, Instance]], landmarks: Landmarks, base: LayerPlane) -> LayerData:
-    """Named, coloured points: discs by a person, diamonds when unchecked, crosses when inferred."""
-    rows = [(one, index) for _, one in placed for index in one.placed]
-    inferred = np.array([one.inferred is not None and one.inferred[i] for one, i in rows], dtype=bool)
-    sources = np.array([one.sources[index].value for one, index in rows], dtype=str)
-    features = {
-        "name": np.array([landmarks.names[index] for _, index in rows], dtype=str),
-        "object": np.array([one.name for one, _ in rows], dtype=str),
-        "confidence": np.array([np.nan if one.confidence is None else one.confidence[i] for one, i in rows]),
-        "score": np.array([one.score for one, _ in rows], dtype=float),
-        "source": sources,
-        "inferred": inferred,
-    }
-    points = [plane.embed(one.points[one.placed]) for plane, one in placed]
-    # Names on every object would hide the picture, so the last in each plane serves as the key to the colours.
-    named = set({plane.index: one for plane, one in placed}.values())
-    captions = [f"  {landmarks.names[index]}" if one in named else "" for one, index in rows]
-    text = {
-        "string": {"array": np.array(captions, dtype=str), "default": ""},
-        "size": 8,
-        "color": "#ff3d8b",  # legible on light and on dark pictures
-        "anchor": "upper_left",
-    }
-    options = {
-        "features": features,
-        "metadata": base.metadata,
-        "text": text,
-        "size": max(base.shape) / 55,
-        "canvas_size_limits": (2, 11),
-        "face_color": colours(len(landmarks))[[index for _, index in rows]] if rows else "white",
-        "border_color": "black",
-        "border_width": 0.03,
-        "symbol": np.where(inferred, "x", np.where(sources == Source.PREDICTED, "diamond", "disc")),
-    }
-    return LayerData(np.concatenate([base.embed(np.empty((0, 2))), *points]), options | base.placement(), "points")
-
-
-def outlines(objects: Sequence[Instance], landmarks: Landmarks, plane: LayerPlane) -> LayerData:
-    """Each object's skeleton or box. Failing those, lines that show which points belong together."""
-    segments: list[Floats] = [np.empty((0, 2, 2))]
-    for instance in objects:
-        if landmarks.skeleton:
-            segments.append(instance.points[landmarks.links])
-        elif len(objects) > 1 and len(points := instance.points[instance.placed]) > 1:
-            segments.append(points[np.transpose(minimum_spanning_tree(cdist(points, points)).nonzero())])
-        elif not landmarks.names and instance.box is not None:
-            (top, left), (bottom, right) = instance.box
-            segments.append(_sides(np.array([[[top, left], [top, right], [bottom, right], [bottom, left]]])))
-    return lines(np.concatenate(segments), "cyan", plane, line_width(plane, segments))
-
-
 def error_ellipses(found: Sequence[Detection], plane: LayerPlane) -> LayerData:
     """The ellipse that holds each true landmark nine times in ten."""
-    rings = [np.empty((0, 2, 2)), *(_sides(ellipse_outlines(one.points, one.covariances)) for one in found)]
+    rings = [np.empty((0, 2, 2)), *(sides(ellipse_outlines(one.points, np.nan_to_num(one.covariances))) for one in found)]
     return lines(np.concatenate(rings), "white", plane, 0.6 * line_width(plane, [one.points for one in found]))
 
 
@@ -104,10 +57,13 @@ def line_width(plane: LayerPlane, objects: Sequence[Floats]) -> float:
     return min(max(plane.shape), max(3 * extent, 1000)) / 600
 
 
-def lines(segments: Floats, colour: str, plane: LayerPlane, width: float) -> LayerData:
+def lines(segments: Floats, colour: str | Floats, plane: LayerPlane, width: float) -> LayerData:
     """(n, 2, 2) pairs of ends as a Vectors layer, which draws thousands far faster than Shapes does."""
-    ends = plane.embed(segments[np.isfinite(segments).all(axis=(1, 2))])
-    options = {"edge_color": colour, "edge_width": width, "vector_style": "line"}
+    real = np.isfinite(segments).all(axis=(1, 2))
+    ends = plane.embed(segments[real])
+    if not isinstance(colour, str):
+        colour = colour[real] if real.any() else "white"
+    options = {"opacity": 1.0, "edge_color": colour, "edge_width": width, "vector_style": "line"}
     return LayerData(np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], axis=1), options | plane.placement(), "vectors")
 
 
@@ -173,30 +129,14 @@ def likelihood_image(maps: Floats, step: float, origin: Sequence[float], plane: 
     return LayerData(data, options | placement, "image")
 
 
-def tracks(paths: Mapping[str, Sequence[tuple[LayerPlane, Detection]]], base: LayerPlane, axis: int) -> LayerData:
-    """The path of each object's centre, with time along `axis`."""
-    kept = [axis, *base.axes]
-    rows = [
-        (number, *plane.embed(found.points.mean(axis=0) if len(found.points) else found.box.mean(axis=0))[kept])
-        for number, path in enumerate(paths.values())
-        for plane, found in path
-    ]
-    # The whole transform is put into the affine, where it can be cut down to three axes.
-    to_world = np.array([base.layer.data_to_world(row) for row in np.eye(len(base.index) + 1)[:, :-1]])
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = (to_world[kept] - to_world[-1])[:, kept].T, to_world[-1, kept]
-    units = [base.layer.units[index] for index in kept]
-    options = {"affine": matrix, "units": units, "colormap": "hsv", "blending": "translucent"}
-    return LayerData(np.array(rows), options, "tracks")
-
-
 _GLOW = {
     "name": "likelihood",
     "colors": [(0, 0, 0, 0.12), (0.3, 0.05, 0.5, 0.4), (0.6, 0.1, 0.4, 0.6), (1, 0.5, 0, 0.9), (1, 1, 0.4, 1)],
 }
 
 
-def _sides(polygons: Floats) -> Floats:
+def sides(polygons: Floats) -> Floats:
+    """(n * k, 2, 2) pairs of ends of (n, k, 2) polygons."""
     return np.stack([polygons, np.roll(polygons, -1, axis=1)], axis=2).reshape(-1, 2, 2)
 
 

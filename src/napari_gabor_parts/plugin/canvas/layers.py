@@ -6,18 +6,24 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer, Tracks
+from napari.layers import Image, Layer, Points, Tracks
 
+from psygnal import Signal
+from .captions import Caption
 from .layer_data import LayerData
 
-_PER_ELEMENT = ("features", "face_color", "symbol", "size", "edge_color", "edge_width")
+_PER_ELEMENT = ("features", "face_color", "symbol", "size", "edge_color", "edge_width", "colormaps_dict", "color_by")
 _FROM_DATA = ("metadata", "contrast_limits", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class OwnLayers:
     """Layers by the name that they were given here. The user may rename, restyle or delete any of them."""
 
+    captioned = Signal()
+    """The captions, or whether they are to be shown, have changed."""
+
     def __init__(self, viewer: ViewerModel) -> None:
+        self._captions: dict[str, Sequence[Caption]] = {}
         self._viewer = viewer
         self._layers: WeakValueDictionary[str, Layer] = WeakValueDictionary()
 
@@ -32,16 +38,19 @@ class OwnLayers:
     def put(self, name: str, content: LayerData, *, below: Layer | None = None, **initial: Any) -> Any:
         """Update the layer, or add it with the `initial` options too. The selected layer stays selected."""
         layer = self.get(name)
-        if layer is not None and layer.ndim == len(content.options["units"]) and content.kind != "tracks":
+        if layer is not None and layer.ndim == len(content.options["units"]):
             _update(layer, content)
             return layer
         self.remove(name)
         layers = self._viewer.layers
-        selected, camera = list(layers.selection), self._viewer.scene.camera
+        selected = list(layers.selection)
+        camera = self._viewer.scene.camera
         view = camera.center, camera.zoom
         layer = self._layers[name] = Layer.create(
             content.data, {"name": name, **content.options, **initial}, content.kind
         )
+        if isinstance(layer, Points):
+            layer.text.events.visible.connect(self._on_text_switched)
         layers.append(layer)
         if len(layers) > 1:  # napari resets the view when a layer brings a new axis.
             camera.center, camera.zoom = view
@@ -57,6 +66,16 @@ class OwnLayers:
         if len(content.data) or self.get(name) is not None:
             self.put(name, content, below=below)
 
+    def caption(self, name: str, captions: Sequence[Caption]) -> None:
+        """Give a layer the captions that go with its present data."""
+        self._captions[name] = captions
+        self.captioned.emit()
+
+    def captions(self) -> list[tuple[Layer, Sequence[Caption]]]:
+        """Each layer that has captions, with them, from the top down."""
+        found = {self.get(name): captions for name, captions in self._captions.items() if captions}
+        return [(layer, found[layer]) for layer in reversed(self._viewer.layers) if layer in found]
+
     def lift(self, names: Sequence[str], above: Layer) -> None:
         """Move those of the layers that another would cover to the top."""
         layers, ours = self._viewer.layers, [self.get(name) for name in names]
@@ -68,6 +87,7 @@ class OwnLayers:
         """Empty the layers. Removing one makes napari collect garbage, which takes up to a second."""
         for name in names:
             layer = self.get(name)
+            self.caption(name, ())
             if isinstance(layer, Image):
                 _set_pixels(layer, np.zeros((1,) * layer.ndim + layer.data.shape[layer.ndim :], layer.dtype))
             elif isinstance(layer, Tracks):
@@ -79,6 +99,9 @@ class OwnLayers:
         for name in names:
             if (layer := self.get(name)) is not None:
                 self._viewer.layers.remove(layer)
+
+    def _on_text_switched(self) -> None:
+        self.captioned.emit()
 
 
 def _set_pixels(layer: Image, data: Any) -> None:
@@ -97,14 +120,15 @@ def _update(layer: Any, content: LayerData) -> None:
         layer.add(data, shape_type=options["shape_type"])
     elif kind == "image":
         _set_pixels(layer, data)
+    elif kind == "tracks":
+        layer.color_by = "track_id"  # New data has no other feature.
+        layer.data = data
     else:
         layer.data = data
     for name in _FROM_DATA:
         # Each assignment redraws the layer, and these seldom change.
         if name in options and not np.array_equal(getattr(layer, name), options[name]):
             setattr(layer, name, options[name])
-    if kind == "points" and "text" in options:
-        layer.text.string = options["text"]["string"]
     for name in _PER_ELEMENT:
         if name in options and (len(data) or name == "features"):
             setattr(layer, name, options[name])

@@ -12,12 +12,12 @@ from ...arrays import Floats, Pixels, Sliceable
 from ...errors import ImageError
 from ...io.image_names import absolute
 from ...io.images import read_image
-from ...labels import ImageRef
+from ...labels import ImageRef, Scale
 from ...settings import TrainSettings
+from .layer_files import IMAGES, count_colours, file_of
 
-IMAGES = "image_files"
-"""The metadata that says which image a layer shows or, if there are several, which along its first axis."""
 PIXEL_SIZE = "pixel_size_um"
+_CHANNEL_AXES = ("c", "channel", "channels")
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
 
 
@@ -45,8 +45,8 @@ class LayerPlane:
     channel_axis: int | None = None
 
     def __post_init__(self) -> None:
-        if self.channel is not None and not (self.layer.rgb and 0 <= self.channel < 3):
-            raise ImageError(f"channel must be 0, 1 or 2 of an RGB layer, and {self.layer.name} has no {self.channel}.")
+        if self.channel is not None and not (self.layer.rgb and 0 <= self.channel < count_colours(self.layer)):
+            raise ImageError(f"channel must be a colour of an RGB layer, and {self.layer.name} has no {self.channel}.")
         if self.channel_axis is not None and (self.layer.rgb or self.channel_axis not in self.other_axes):
             raise ImageError(f"Axis {self.channel_axis} of {self.layer.name} cannot hold channels. Choose a slider's.")
 
@@ -81,31 +81,37 @@ class LayerPlane:
         """The lengths of the other axes."""
         return tuple(_shape(self.layer)[axis] for axis in self.other_axes)
 
-    @property
-    def frame(self) -> int:
-        """The plane's number, counting through the other axes with the last one fastest."""
-        return int(np.ravel_multi_index([self.index[axis] for axis in self.other_axes], self.stack_shape))
-
-    def at_frame(self, frame: int) -> "LayerPlane":
-        return self.at(dict(zip(self.other_axes, np.unravel_index(frame, self.stack_shape), strict=True)))
-
     def at(self, positions: dict[int, Any]) -> "LayerPlane":
         """The plane at other positions on some axes."""
         return replace(self, index=tuple(int(positions.get(axis, at)) for axis, at in enumerate(self.index)))
 
     def in_colour(self, channel: int | str | None) -> "LayerPlane":
-        """Only this colour, if the layer is RGB and none is chosen yet. In other layers the sliders choose."""
-        if self.layer.rgb and self.channel is None and isinstance(channel, int):
+        """Only this channel, if the layer is RGB or has a slider of channels. In other layers the sliders choose."""
+        if self.channel is not None or not isinstance(channel, int):
+            return self
+        if self.layer.rgb:
             return replace(self, channel=channel)
-        return self
+        named = (axis for axis in self.other_axes if self.layer.axis_labels[axis].casefold() in _CHANNEL_AXES)
+        axis = next(named, None) if self.channel_axis is None else self.channel_axis
+        if axis is None or channel >= _shape(self.layer)[axis]:
+            return self
+        return replace(self.at({axis: channel}), channel_axis=None)
+
+    @property
+    def image(self) -> ImageRef | None:
+        """The picture in a file that this plane shows, or is a channel or focal plane of; None if that is not known."""
+        if images := self.layer.metadata.get(IMAGES):
+            return images[self.index[0] if len(images) > 1 else 0]
+        file = file_of(self.layer) if self.axes == (self.layer.ndim - 2, self.layer.ndim - 1) else None
+        return None if file is None else file.image_at(self.index)
 
     def levels_for(self, trained: TrainSettings) -> list[Sliceable]:
         """`levels`, of the channel and focal plane that a model was trained on as far as the layer tells them."""
-        images = self.layer.metadata.get(IMAGES)
-        if not images or self.channel is not None or (trained.channel is None and trained.plane is None):
-            return self.in_colour(trained.channel).levels()
-        image = images[self.index[0] if len(images) > 1 else 0]
-        return [read_image(image, channel=trained.channel, plane=trained.plane)]
+        if self.channel is not None or (trained.channel is None and trained.plane is None):
+            return self.levels()
+        if not self.layer.multiscale and (image := self.image) is not None:
+            return [read_image(image, channel=trained.channel, plane=trained.plane)]
+        return self.in_colour(trained.channel).levels()
 
     def levels(self) -> list[Sliceable]:
         """The picture at each of the layer's resolutions, finest first. No pixel is read yet."""
@@ -126,6 +132,15 @@ class LayerPlane:
         if not unit.is_compatible_with("um"):
             return self.layer.metadata.get(PIXEL_SIZE)
         return float((abs(self.layer.scale[self.axes[1]]) * unit).to("um").magnitude)
+
+    @property
+    def scale(self) -> Scale | None:
+        """What the layer's own scale and unit say of a pixel; None if it has neither."""
+        height, width = (abs(self.layer.scale[axis]) * self.layer.units[axis] for axis in self.axes)
+        aspect = float((height / width).to("").magnitude) if height.is_compatible_with(width) else 1.0
+        if width.is_compatible_with("um"):
+            return Scale(float(width.to("um").magnitude), "um", aspect)
+        return None if width.magnitude == aspect == 1 else Scale(float(width.magnitude), "", aspect)
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -169,8 +184,8 @@ class LayerPlane:
             dims.set_point(dims.ndim - self.layer.ndim + axis, world[axis])
 
 
-def carry_over(coordinates: ArrayLike, source: Layer, image: Image) -> Floats:
-    """One point of a layer in the data coordinates of an image, whatever their transforms and units."""
+def carry_over(coordinates: ArrayLike, source: Layer, image: Layer) -> Floats:
+    """One point of a layer in the data coordinates of another, whatever their transforms and units."""
     world = np.array(source.data_to_world(coordinates), dtype=float)
     for axis in range(-min(source.ndim, image.ndim), 0):
         if source.units[axis].is_compatible_with(image.units[axis]):
@@ -186,18 +201,21 @@ class _LazyPlane:
     """Reads only the rows and columns that are asked for, with channels last and no alpha."""
 
     def __init__(self, data: Any, plane: LayerPlane) -> None:
-        self.data, self._plane, self._rgb = data, plane, plane.layer.rgb
+        self.data = data
+        self._plane = plane
+        self._rgb = plane.layer.rgb
         channels = [] if plane.channel_axis is None else [data.shape[plane.channel_axis]]
-        channels += [3] if self._rgb and plane.channel is None else []
+        channels += [count_colours(plane.layer)] if self._rgb and plane.channel is None else []
         self.shape = (*(data.shape[axis] for axis in plane.axes), *channels)
-        self.ndim, self.dtype = len(self.shape), data.dtype
+        self.ndim = len(self.shape)
+        self.dtype = data.dtype
 
     def __getitem__(self, key: tuple[slice, ...]) -> Pixels:
         plane = self._plane
         where: list[int | slice] = list(plane.index)
         where[plane.axes[0]], where[plane.axes[1]] = key[:2]
         if self._rgb:
-            where.append(slice(3) if plane.channel is None else plane.channel)
+            where.append(slice(self.shape[-1]) if plane.channel is None else plane.channel)
         if plane.channel_axis is None:
             return np.asarray(self.data[tuple(where)])
         where[plane.channel_axis] = slice(None)

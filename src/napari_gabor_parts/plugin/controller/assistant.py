@@ -12,7 +12,9 @@ from ...model import Model
 from ...progress import Progress
 from ..canvas.display import ImageDisplay
 from ..canvas.search import PlaneSearch
-from ..state import edits
+from ..state import edits, targets
+from ..state.focal_stacks import is_repeat
+from ..state.stamps import stamp_of
 from ..state.editor import Editor
 from ..state.predictions import Prediction, numbered
 from ..state.project import State
@@ -20,6 +22,8 @@ from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob
 from .models import FEWEST_IMAGES
+from .notices import Failure
+from .wording import for_widgets
 
 T = TypeVar("T")
 
@@ -111,12 +115,14 @@ class Assistant:
                 self._propose()  # The landmarks may only now be those of the model.
 
     def _withdraw_repeat(self) -> None:
-        project, model = self._editor.project, self._model
-        if self._proposal and model and project.is_repeat(self._proposal[0], model.settings.plane):
+        model = self._model
+        if self._proposal and model and is_repeat(self._editor.project, self._proposal[0], model.settings.plane):
             self._withdraw()
 
     def _withdraw(self) -> None:
-        project, proposal, self._proposal = self._editor.project, self._proposal, None
+        project = self._editor.project
+        proposal = self._proposal
+        self._proposal = None
         if proposal is not None and project.predictions.get(proposal[0]) is proposal[1]:
             project.propose(proposal[0], None)
 
@@ -127,24 +133,43 @@ class Assistant:
             self.training.start("Starting", when_compiled(work), take, self._fail)
 
     def _propose(self) -> None:
-        """Search an unlabelled image. In any other, place the landmarks that are still open."""
-        model, plane, image = self._model, self._display.plane, self._editor.image
-        if model is not None and plane is not None and self._editor.project.state(image) is State.UNLABELLED:
-            if not self._editor.project.is_repeat(image, model.settings.plane):
-                search = PlaneSearch(model, plane, self._models.detect_settings)
-                self._fit("Searching", search.run, partial(self._take_proposal, image))
-        else:
-            self._refit(*(one for one in self._editor.objects if edits.still_open(one).any()))
+        """Place the parts that are still open. If there are none, search for the objects that nobody has labelled."""
+        model = self._model
+        plane = self._display.plane
+        image = self._editor.image
+        project = self._editor.project
+        if model is None or plane is None:
+            return
+        if unfinished := [one for one in self._editor.objects if self._is_unfinished(one, model)]:
+            self._refit(*unfinished)
+        elif image not in project.predictions and not is_repeat(project, image, model.settings.plane):
+            search = PlaneSearch(model, plane, self._models.detect_settings)
 
-    def _take_proposal(self, image: ImageRef, found: Detections) -> None:
-        if self._editor.project.state(image) is State.UNLABELLED:
-            self._proposal = (image, Prediction.of(image, numbered(found)))
-            self._editor.project.propose(*self._proposal)
+            def work(progress: Progress) -> Prediction:
+                return Prediction.of(image, numbered(search.run(progress)), stamp=stamp_of(image.path))
+
+            self._fit("Searching", work, partial(self._take_proposal, image, project.document.objects.get(image)))
+
+    def _is_unfinished(self, instance: Instance, model: Model) -> bool:
+        if len(instance.placed) < 2 or (instance.class_name and instance.score is not None):
+            return False
+        lacking = targets.open_curves(self._editor.project, instance)
+        return bool(edits.still_open(instance).any()) or any(one.name in lacking for one in model.landmarks.curves)
+
+    def _take_proposal(self, image: ImageRef, labelled: tuple[Instance, ...] | None, prediction: Prediction) -> None:
+        project = self._editor.project
+        if image not in project.predictions and project.document.objects.get(image) is labelled:
+            self._proposal = (image, prediction)
+            project.view.max_objects = self._models.detect_settings.max_objects
+            project.propose(image, prediction)
 
     def _refit(self, *objects: Instance) -> None:
-        model, plane = self._model, self._display.plane
-        objects = tuple(one for one in objects if edits.undecided(one).any() and len(one.placed) >= 2)
-        if model is None or plane is None or not objects:
+        model = self._model
+        plane = self._display.plane
+        if model is None or plane is None:
+            return
+        objects = tuple(one for one in objects if len(one.placed) >= 2 and (edits.is_unchecked(one) or self._is_unfinished(one, model)))
+        if not objects:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)
         clicking = self._editor.target is not None
@@ -164,6 +189,6 @@ class Assistant:
     def _fit(self, stage: str, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
         self.fitting.start(stage, when_compiled(work), done, self._fail)
 
-    def _fail(self, message: str) -> None:
-        self._problem = message
+    def _fail(self, error: Failure) -> None:
+        self._problem = for_widgets(error)
         self.changed.emit()

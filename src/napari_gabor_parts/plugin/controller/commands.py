@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..state import proofreading
+from ..state.classes import class_names
+from ..state.edits import has_parts
+from .dialogs import ask_name
 from ..state.editor import Editor
 
 
@@ -25,9 +29,26 @@ def _unless_more(editor: Editor, steps: int) -> str:
     if editor.neighbour(steps):
         return ""
     end = "last" if steps > 0 else "first"
-    if editor.in_queue:
+    if editor.image in editor.route:
         return f"This is the {end} of the queued images. Click the list in 'Annotate landmarks' to leave them."
     return f"This is the {end} image."
+
+
+def _unless_film(editor: Editor) -> str:
+    return "" if editor.image.frame is not None and editor.objects else "There is no object of a film on view."
+
+
+def _next_class(editor: Editor) -> None:
+    names = class_names(editor.project)
+    now = next((one.class_name for one in editor.objects if one.name == editor.in_hand), editor.class_name)
+    editor.set_class(names[(names.index(now) + 1) % len(names) if now in names else 0])
+
+
+def _rename(editor: Editor) -> None:
+    labelled = editor.project.document.objects.values()
+    known = sorted({one.name for objects in (*labelled, editor.objects) for one in objects if not one.name.isdecimal()})
+    if (name := ask_name("The name of this object, from this frame on:", known)) is not None:
+        proofreading.rename_identity(editor, name)
 
 
 PREVIOUS = Command(
@@ -47,9 +68,10 @@ NEXT = Command(
 ACCEPT = Command(
     "Accept",
     "Enter",
-    "Mark all points here as checked, which makes them training labels, and show the next image.",
-    Editor.accept,
-    lambda editor: _unless_predicted(editor) and _unless_more(editor, 1),
+    "Mark all points here as checked, which makes them training labels, and show the next image."
+    " While a curve is being traced, it only ends that.",
+    lambda editor: editor.finish_trace() if editor.tracing else editor.accept(),
+    lambda editor: "" if editor.tracing else _unless_predicted(editor) and _unless_more(editor, 1),
 )
 REJECT = Command(
     "Reject",
@@ -61,29 +83,57 @@ REJECT = Command(
 SKIP = Command(
     "Hidden",
     "H",
-    "Skip the next landmark, because it cannot be seen.",
+    "Skip the next landmark or curve, because it cannot be seen.",
     Editor.skip,
-    lambda editor: "" if editor.target and editor.project.landmarks else "No landmark is waiting for a click.",
+    lambda editor: "" if editor.target and has_parts(editor.project.landmarks) else "No landmark is waiting for a click.",
 )
 NEW_OBJECT = Command(
     "New object",
     "N",
     "Start on another object in this image.",
     Editor.new_object,
-    lambda editor: "" if editor.project.takes_objects else "Name the landmarks first.",
+    lambda editor: "" if editor.takes_objects else "Name the landmarks first.",
 )
 UNDO = Command(
     "Undo",
     "Ctrl+Z",
     "Take back the last edit, in whichever image it was.",
     Editor.undo,
-    lambda editor: "" if editor.project.can_undo else "There is nothing to undo.",
+    lambda editor: "" if editor.project.history.past else "There is nothing to undo.",
 )
 REDO = Command(
     "Redo",
     "Ctrl+Shift+Z",
     "Make the undone edit again.",
     Editor.redo,
-    lambda editor: "" if editor.project.can_redo else "There is nothing to redo.",
+    lambda editor: "" if editor.project.history.future else "There is nothing to redo.",
 )
-COMMANDS = (PREVIOUS, NEXT, ACCEPT, REJECT, SKIP, NEW_OBJECT, UNDO, REDO)
+NEW_BOX = Command(
+    "New box", "B", "Mark an object with only a box, by clicking two corners.", Editor.new_box, lambda _: ""
+)
+NEXT_CLASS = Command(
+    "Next class",
+    "C",
+    "Give the next class to the selected object, or to the one being labelled.",
+    _next_class,
+    lambda editor: "" if class_names(editor.project) else "No object has a class yet.",
+)
+SWAP = Command(
+    "Swap",
+    "W",
+    "From this frame on, exchange two identities. Among more, click a point of one: its nearest neighbour is the other.",
+    proofreading.swap_identities,
+    _unless_film,
+)
+JOIN = Command(
+    "Join",
+    "J",
+    "Make the new or selected track continue the nearest one that has ended.",
+    proofreading.join_identity,
+    _unless_film,
+)
+SPLIT = Command(
+    "Split", "X", "Start a new track with the selected object.", proofreading.split_identity, _unless_film
+)
+RENAME = Command("Name", "T", "Name the selected object, from this frame on.", _rename, _unless_film)
+COMMANDS = (PREVIOUS, NEXT, ACCEPT, REJECT, SKIP, NEW_OBJECT, NEW_BOX, NEXT_CLASS, UNDO, REDO, SWAP, JOIN, SPLIT, RENAME)

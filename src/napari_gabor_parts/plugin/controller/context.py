@@ -1,9 +1,10 @@
 """What belongs to one viewer, whichever images are open."""
 
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
+from napari.viewer import Viewer
 from psygnal import Signal
 
 from ...detection import Detections
@@ -13,6 +14,9 @@ from ..canvas.layers import OwnLayers
 from ..canvas.search import PlaneSearch
 from .models import ModelStore
 from .notices import Notices
+
+if TYPE_CHECKING:
+    from ..canvas.overlay import Overlay
 
 
 class ViewerContext:
@@ -25,6 +29,8 @@ class ViewerContext:
     models : ModelStore
     notices : Notices
     findings : Findings or None
+    overlay : Overlay or None
+        The captions and the loupe, in a viewer that has a window.
     """
 
     findings_changed = Signal()
@@ -38,6 +44,11 @@ class ViewerContext:
         self.models = ModelStore()
         self.notices = Notices()
         self.findings: Findings | None = None
+        self.overlay: Overlay | None = None
+        self.shows_loupe = True
+        if isinstance(viewer, Viewer):
+            self._enter_window()
+        weakref.finalize(viewer, self.close).atexit = False
         viewer.layers.events.removed.connect(self._on_layer_removed)
 
     def close(self) -> None:
@@ -53,6 +64,13 @@ class ViewerContext:
         self.findings = None
         self.layers.clear(*findings.ALL)
         self.findings_changed.emit()
+
+    def _enter_window(self) -> None:
+        from ..canvas.opengl import guard_removals  # Only a window needs Qt.
+        from ..canvas.overlay import Overlay
+
+        guard_removals(self.viewer)
+        self.overlay = Overlay.over(self.viewer, self.layers)
 
     def _on_layer_removed(self, event: Any) -> None:
         """Findings end with their image. Their layers are the user's to keep or delete."""

@@ -14,7 +14,7 @@ from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[at
 from ...errors import GaborPartsError
 from ...progress import Progress
 from .context import ViewerContext
-from .notices import reporting
+from .notices import Failure, reporting, show_failure
 from .wording import for_widgets
 
 T = TypeVar("T")
@@ -75,9 +75,9 @@ class BackgroundJob:
         stage: str,
         work: Callable[[Progress], T],
         done: Callable[[T], Any],
-        failed: Callable[[str], Any] = show_error,
+        failed: Callable[[Failure], Any] = show_failure,
     ) -> None:
-        """Run `work` on a thread. Then, on this one, `done` gets its result or `failed` a message."""
+        """Run `work` on a thread. Then, on this one, `done` gets its result or `failed` the bad input."""
         self._stop.set()
         self._stop = threading.Event()
         arguments = (self._thread, self._stop, work, done, failed)
@@ -100,7 +100,7 @@ class BackgroundJob:
         stop: threading.Event,
         work: Callable[[Progress], T],
         done: Callable[[T], Any],
-        failed: Callable[[str], Any],
+        failed: Callable[[Failure], Any],
     ) -> None:
         reported = 0.0
 
@@ -126,7 +126,7 @@ class BackgroundJob:
         except _Cancelled:
             pass
         except (GaborPartsError, OSError) as error:
-            self.post(partial(deliver, None, partial(failed, for_widgets(error))))
+            self.post(partial(deliver, None, partial(failed, error)))
         except Exception as error:
             self.post(partial(deliver, None, partial(_show_fault, error)))
 

@@ -9,6 +9,12 @@ from psygnal import Signal
 from ...errors import GaborPartsError
 from .wording import for_widgets
 
+Failure = GaborPartsError | OSError
+
+
+def show_failure(error: Failure) -> None:
+    show_error(for_widgets(error))
+
 
 @contextmanager
 def reporting() -> Iterator[None]:
@@ -16,7 +22,7 @@ def reporting() -> Iterator[None]:
     try:
         yield
     except (GaborPartsError, OSError) as error:
-        show_error(for_widgets(error))
+        show_failure(error)
 
 
 class Notices:
@@ -38,9 +44,11 @@ class Notices:
         text = "\n".join([headline, *(f"• {note}" for note in notes)])
         show_info(text)
         if notes:
-            self.text = text
-            self.changed.emit()
+            self.keep(text)
+
+    def keep(self, text: str) -> None:
+        self.text = text
+        self.changed.emit()
 
     def dismiss(self) -> None:
-        self.text = ""
-        self.changed.emit()
+        self.keep("")

@@ -2,27 +2,28 @@
 
 import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from napari.utils.notifications import show_info, show_warning
-from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 
 from ...detection import Detection
 from ...labels import ImageRef
+from ...merging.pairing import pair_by_place
 from ..canvas.display import ImageDisplay
-from ..canvas.findings import same_object
 from ..canvas.labelling import LabelLayer
-from ..canvas.opengl import guard_removals
+from ..canvas.loupe import Magnified
 from ..canvas.stacks import LayerStack
 from ..state import edits
 from ..state.editor import Editor
 from ..state.project import Project
+from ..state.relocation import Move
 from .assistant import Assistant
 from .commands import COMMANDS, Command
 from .context import ViewerContext
 from .jobs import BackgroundJob
 from .notices import reporting
+from .reviewing import Reviewer
 
 
 class Session:
@@ -30,22 +31,23 @@ class Session:
 
     Attributes
     ----------
+    context : ViewerContext
     project : Project
     editor : Editor
     display : ImageDisplay
     points : LabelLayer
     assistant : Assistant
-    run : BackgroundJob
-        The search of all the images.
-    copies : set of Path
-        The files and folders that it has exported, and so may replace.
+    reviewer : Reviewer
+    run, rulers : BackgroundJob
+        The search of all the images, and the reading of their rulers.
     """
 
     def __init__(self, context: ViewerContext, project: Project, stack: LayerStack | None, *, assist: bool) -> None:
-        self.context = context
         viewer = context.viewer
-        guard_removals(viewer)
+        self.context = context
         self.project = project
+        if project.view.min_score != context.models.detect_settings.min_score:
+            project.set_min_score(context.models.detect_settings.min_score)
         self.editor = Editor(project)
         self.editor.moved.connect(self._drop_findings)
         self.display = ImageDisplay(viewer, context.layers, self.editor, stack)
@@ -53,21 +55,35 @@ class Session:
         self.assistant = Assistant(context, self.editor, self.display, enabled=assist)
         self.run = BackgroundJob(context)
         self.run.abandoned.connect(project.save_predictions)
-        self.copies: set[Path] = set()
-        self._when_searched, self._picking = project.document, False
-        project.min_score = context.models.detect_settings.min_score
-        project.warned.connect(show_warning)
+        self.rulers = BackgroundJob(context)
+        self.reviewer = Reviewer(context, self.editor, self.display, self.run)
+        self._when_searched = project.document
+        self._picking = False
+        project.warned.connect(self._warn)
+        project.relocated.connect(self._on_relocated)
         project.changed.connect(self._drop_outdated_findings)
         self.points.refused.connect(show_info)
         context.findings_changed.connect(self._watch_findings)
+        if context.overlay is not None:
+            context.overlay.magnified = self._magnified
         for command in COMMANDS:
             viewer.bind_key(_platform_key(command), partial(self._on_key, command), overwrite=True)
-        self.editor.go(self.editor.image)
+        self.editor.go(self.editor.image if stack is None else stack.image_of(stack.plane))
+
+    @property
+    def findings_are_here(self) -> bool:
+        """Whether the latest findings are of the image that is being labelled."""
+        findings = self.context.findings
+        plane = self.display.plane
+        return findings is not None and plane is not None and findings.search.plane.layer is plane.layer
 
     def close(self) -> None:
+        self.editor.finish_trace(amend=True)
         self._drop_findings()
         self.context.findings_changed.disconnect(self._watch_findings)
         self.run.cancel()
+        self.rulers.cancel()
+        self.reviewer.close()
         self.assistant.close()
         self.points.close()
         self.display.close()
@@ -82,15 +98,27 @@ class Session:
 
     def _on_key(self, command: Command, viewer: Any) -> None:
         # Qt passes Enter on from a text field, where it only means "I have finished typing".
-        if not isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox):
+        if not isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox | QComboBox):
             self.do(command)
 
-    def _findings_are_here(self) -> bool:
-        findings, plane = self.context.findings, self.display.plane
-        return findings is not None and plane is not None and findings.search.plane.layer is plane.layer
+    def _magnified(self) -> Magnified | None:
+        aim = self.points.aim if self.context.shows_loupe else None
+        plane = self.display.plane
+        return None if aim is None or plane is None else Magnified(plane.layer, self.display.picture(), aim)
+
+    def _warn(self, message: str) -> None:
+        show_warning(message)
+        if not self.project.save_error:  # which has a notice of its own
+            self.context.notices.keep(message)
+
+    def _on_relocated(self, move: Move) -> None:
+        self.run.cancel()
+        self.rulers.cancel()
+        if self.display.stack is not None:
+            self.display.stack.path = move.path(self.display.stack.path)
 
     def _drop_findings(self) -> None:
-        if self._findings_are_here():
+        if self.findings_are_here:
             self.context.clear_findings()
 
     def _drop_outdated_findings(self, image: ImageRef | None) -> None:
@@ -100,18 +128,19 @@ class Session:
 
     def _watch_findings(self) -> None:
         self._when_searched = self.project.document
-        if self.context.findings is not None and self._findings_are_here():
+        if self.context.findings is not None and self.findings_are_here:
             self.context.findings.picked.connect(self._add_picked)
 
     def _add_picked(self, found: Detection) -> None:
         """A hypothesis that is picked in the image being labelled becomes one of its objects."""
-        known = (one for one in self.editor.objects if not edits.is_empty(one))
-        if len(found.points) == len(self.project.landmarks) and not any(same_object(found, one) for one in known):
+        picked = edits.predicted(found, self.editor.image, "")
+        if len(found.points) == len(self.project.landmarks) and not pair_by_place([picked], self.editor.objects):
             self._picking = True
             try:
                 self.editor.add(found)
             finally:
-                self._when_searched, self._picking = self.project.document, False
+                self._when_searched = self.project.document
+                self._picking = False
 
 
 def _platform_key(command: Command) -> str:

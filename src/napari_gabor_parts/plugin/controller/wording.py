@@ -14,7 +14,9 @@ _CONTROLS = {
         for field in fields(settings)
     },
     "min_score": "'Threshold' in 'Detect'",
+    "key": "the field beside 'Join table…'",
     "images": f"'Images' {_IMPORT_OPTIONS}",
+    "skip_bad": f"'Skip bad' {_IMPORT_OPTIONS}",
     "y_axis": f"'Y axis' {_IMPORT_OPTIONS}",
 }
 

@@ -11,6 +11,8 @@ from psygnal import Signal
 from ...errors import LabelsError
 from ...io.formats.draft import YAxis
 from ...labels import Labels
+from ..state.opening import ImportOptions
+from ..state.stamps import Stamp
 from .context import ViewerContext
 from .models import Training
 
@@ -31,8 +33,10 @@ class Workspace(ViewerContext):
     Attributes
     ----------
     session : Session or None
-    import_images, import_y_axis
-        The `images` and `y_axis` with which any widget reads a labels file.
+    import_options : ImportOptions
+        With which any widget reads a labels file.
+    copies : dict of Path to Stamp
+        The files that it has exported, and so may replace while they are unchanged.
     """
 
     session_changed = Signal()
@@ -41,8 +45,8 @@ class Workspace(ViewerContext):
         super().__init__(viewer)
         self.session: Session | None = None
         self.widgets: dict[type, Any] = {}
-        self.import_images: Path | None = None
-        self.import_y_axis: YAxis | None = None
+        self.import_options = ImportOptions()
+        self.copies: dict[Path, Stamp] = {}
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
@@ -50,6 +54,11 @@ class Workspace(ViewerContext):
         if viewer not in _WORKSPACES:
             _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
+
+    @property
+    def assists(self) -> bool:
+        """Whether the model is to help in the next session, as it does in this one."""
+        return self.session is None or self.session.assistant.enabled
 
     def set_session(self, session: "Session") -> None:
         self.session = session
@@ -59,6 +68,7 @@ class Workspace(ViewerContext):
         """The work of training on the labels being edited, and the checked labels that the model then follows."""
         if self.session is None:
             raise LabelsError("No labels are open. Open a folder in 'Annotate landmarks', or choose other labels.")
+        self.session.editor.finish_trace(amend=True)
         project = self.session.project
         checked = project.training_labels()
         labels = project.results() if self.models.train_settings.use_predicted else checked

@@ -18,11 +18,16 @@ def is_ours(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIX) and not path.name.startswith(".")
 
 
+def _base_path(branch: Path, trunk: Path) -> Path:
+    return branch.with_name(f"{branch.name[: -len(SUFFIX)]}.from-{trunk.name[: -len(SUFFIX)]}.bak")
+
+
 class AutosavedFile:
     """A labels file that is written atomically, with backups, and never over someone else's changes.
 
     Beside `x.labels.csv`, `x.labels.csv.bak` holds it as it was before the last write, and
-    `x.labels.csv.opened.bak` as it was when it was opened.
+    `x.labels.csv.opened.bak` as it was when it was opened. If it branched off from `y.labels.csv`,
+    `x.from-y.bak` holds what the two then had in common.
     """
 
     def __init__(self, path: Path) -> None:
@@ -30,6 +35,7 @@ class AutosavedFile:
         self._last_seen: bytes | None = None
         self._untouched = True
         self._rewriter = Rewriter()
+        self._trunk: Path | None = None
 
     def read(self) -> Labels:
         """What the file holds; no labels if it does not exist yet."""
@@ -41,16 +47,44 @@ class AutosavedFile:
 
     def write(self, labels: Labels) -> None:
         """Save the labels. If someone else has changed the file, `path` first moves to a new name."""
-        content, on_disk = self.prepare(labels), self._on_disk()
+        content = self.prepare(labels)
+        on_disk = self._on_disk()
         if on_disk is not None and on_disk != self._last_seen:
+            self._trunk = self.path
             self.path = self._unused_path()
-        elif on_disk is not None:
+            common = self._last_seen
+        elif on_disk is None:
+            common = content
+        else:
+            common = None
             self._back_up(".bak")
             if self._untouched:
                 self._back_up(".opened.bak")
         with replacing(self.path) as scratch:
             scratch.write_bytes(content)
-        self._last_seen, self._untouched = content, False
+        if self._trunk is not None and common is not None:
+            with replacing(_base_path(self.path, self._trunk)) as scratch:
+                scratch.write_bytes(common)
+        self._trunk = None
+        self._last_seen = content
+        self._untouched = False
+
+    def branch(self, path: Path) -> "AutosavedFile":
+        """A new file for the same labels."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        branch = AutosavedFile(path)
+        branch._rewriter = self._rewriter
+        if path.parent == self.path.parent and self._on_disk() == self._last_seen:
+            branch._trunk = self.path
+        return branch
+
+    def common_base(self, other: Path) -> Labels | None:
+        """The labels that this file and another beside it had when one branched off from the other, if one did."""
+        if other.parent == self.path.parent and is_ours(other):
+            for path in (_base_path(self.path, other), _base_path(other, self.path)):
+                if path.is_file():
+                    return import_labels(path, format="csv", search=False).labels
+        return None
 
     def prepare(self, labels: Labels) -> bytes:
         """The file's content. From then on, only the objects that are edited cost time."""

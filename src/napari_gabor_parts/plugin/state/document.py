@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ...errors import LabelsError
-from ...labels import ImageRef, Instance, Labels, Landmarks, Scale
+from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale
+from ...merging.landmarks import rearranged
 from . import edits, naming
+from .records import NO_RECORD, Corners, ImageRecord, ScaleOrigin
+from .relocation import Move
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +27,23 @@ class Document:
         The objects of each image that a person has worked on. An empty tuple says "checked: nothing here".
     scales : mapping
         The scale of each image. That of a file holds for all its frames.
+    records : mapping
+        What else is known of each image.
     """
 
     landmarks: Landmarks
     keys: tuple[object, ...]
     objects: Mapping[ImageRef, tuple[Instance, ...]]
     scales: Mapping[ImageRef, Scale]
+    records: Mapping[ImageRef, ImageRecord] = field(default_factory=dict)
 
     @classmethod
     def of(cls, labels: Labels) -> "Document":
         objects = {
-            image: tuple(instance for instance in instances if not edits.is_empty(instance))
+            image: tuple(edits.reopened(one) for one in instances if edits.is_worth_keeping(one))
             for image, instances in labels.by_image().items()
+            # An empty object with a score only says that a search found nothing.
+            if any(one.score is None or edits.is_worth_keeping(one) for one in instances)
         }
         return cls(labels.landmarks, tuple(object() for _ in labels.landmarks.names), objects, labels.scales)
 
@@ -42,30 +51,55 @@ class Document:
         """The same as `Labels`, in which "nothing here" is an object with no points."""
         instances: list[Instance] = []
         for image, objects in self.objects.items():
-            kept = [instance for instance in objects if not edits.is_empty(instance)]
+            kept = [one for one in objects if edits.is_worth_keeping(one)]
             instances += kept or [edits.blank(image, "0", len(self.landmarks))]
-        inherited = {image: scale for image in self.objects if (scale := self.scale_of(image))}
+        frames = (image for image in self.objects if image.frame is not None) if self.scales else ()
+        inherited = {image: scale for image in frames if (scale := self.scale_of(image))}
         return Labels(self.landmarks, tuple(instances), {**self.scales, **inherited})
 
     def scale_of(self, image: ImageRef) -> Scale | None:
         return self.scales.get(image) or self.scales.get(ImageRef(image.path))
+
+    def record(self, image: ImageRef) -> ImageRecord:
+        return self.records.get(image, NO_RECORD)
+
+    def file_record(self, image: ImageRef) -> ImageRecord:
+        """The record of the image's whole file, which is where its scale and columns are."""
+        return self.record(image if image.frame is None else ImageRef(image.path))
 
     def origins_in(self, other: "Document") -> list[int | None]:
         """Where each landmark is among the other document's, None if it is not."""
         positions = {key: position for position, key in enumerate(other.keys)}
         return [positions.get(key) for key in self.keys]
 
+    def described(self, instance: Instance) -> Instance:
+        """The object with those of its image's columns that it lacks."""
+        columns = self.file_record(instance.image).columns
+        if columns.keys() <= instance.columns.keys():
+            return instance
+        return replace(instance, columns={**columns, **instance.columns})
+
     def with_objects(self, image: ImageRef, objects: Iterable[Instance]) -> "Document":
         return replace(self, objects={**self.objects, image: tuple(objects)})
+
+    def with_labels(self, labels: Labels) -> "Document":
+        """With all its labels replaced by these, whose landmarks begin with its own."""
+        new = Document.of(labels)
+        return replace(new, keys=self.keys + new.keys[len(self.keys) :], records=self.records)
+
+    def with_records(self, changes: Mapping[ImageRef, Mapping[str, Any]]) -> "Document":
+        """With some fields of some images' records changed."""
+        new = {image: replace(self.record(image), **fields) for image, fields in changes.items()}
+        if all(record == self.record(image) for image, record in new.items()):
+            return self
+        kept = {image: record for image, record in self.records.items() if image not in new}
+        return replace(self, records=kept | {image: record for image, record in new.items() if record != NO_RECORD})
 
     def with_landmarks(self, landmarks: Landmarks, origins: Sequence[int | None]) -> "Document":
         """Other landmarks, each taking the points of the old one at that index, or none for None."""
         keys = tuple(object() if origin is None else self.keys[origin] for origin in origins)
-        objects = {
-            image: tuple(edits.rearrange(instance, origins) for instance in instances)
-            for image, instances in self.objects.items()
-        }
-        return Document(landmarks, keys, objects, self.scales)
+        objects = {image: tuple(rearranged(one, origins) for one in old) for image, old in self.objects.items()}
+        return replace(self, landmarks=landmarks, keys=keys, objects=objects)
 
     def with_added(self, names: Sequence[str]) -> "Document":
         """With new landmarks after the others."""
@@ -82,33 +116,41 @@ class Document:
         origins = [self.landmarks.names.index(name) for name in names]
         return self.with_landmarks(naming.with_names(self.landmarks, names), origins)
 
-    def with_scale(self, files: Iterable[Path], scale: Scale) -> "Document":
+    def with_curve(self, curve: Curve) -> "Document":
+        """With a new curve, or with another definition for the one of that name, whose traces are kept."""
+        return replace(self, landmarks=naming.with_curve(self.landmarks, curve))
+
+    def without_curve(self, name: str) -> "Document":
+        """Without a curve and its traces."""
+        curves = tuple(curve for curve in self.landmarks.curves if curve.name != name)
+        objects = {image: tuple(edits.with_trace(one, name, None) for one in old) for image, old in self.objects.items()}
+        return replace(self, landmarks=replace(self.landmarks, curves=curves), objects=objects)
+
+    def with_scale(
+        self, files: Iterable[Path], scale: Scale, *, origin: ScaleOrigin = "own", ruler: Corners | None = None
+    ) -> "Document":
+        """With one scale for these files. The `ruler` is where it was measured."""
         if not 0 < scale.per_pixel < math.inf:
             raise LabelsError("A scale needs a length above zero, between two different points.")
-        changed = {ImageRef(path): scale for path in files}
-        kept = {image: old for image, old in self.scales.items() if ImageRef(image.path) not in changed}
+        scales = dict.fromkeys(files, scale)
+        marks = {ImageRef(path): {"scale_origin": origin, "ruler": ruler} for path in scales}
+        return self.with_scales(scales).with_records(marks)
+
+    def with_scales(self, scales: Mapping[Path, Scale | None]) -> "Document":
+        """With a scale, or none, for each of these files, in place of any that its frames or objects had."""
+        kept = {image: old for image, old in self.scales.items() if image.path not in scales}
         objects = {
             image: tuple(replace(one, scale=None) for one in instances)
             for image, instances in self.objects.items()
-            if ImageRef(image.path) in changed and any(one.scale for one in instances)
+            if image.path in scales and any(one.scale for one in instances)
         }
-        return replace(self, objects={**self.objects, **objects}, scales=kept | changed)
+        new = {ImageRef(path): scale for path, scale in scales.items() if scale is not None}
+        return replace(self, objects={**self.objects, **objects}, scales=kept | new)
 
-    def merged(self, labels: Labels) -> "Document":
-        """With the labels of those images that have none here. Landmarks are matched by name."""
-        ours, theirs = self.landmarks, labels.landmarks
-        if ours.names and theirs.names and not set(ours.names) & set(theirs.names):
-            raise LabelsError(
-                f"The file's landmarks ({', '.join(theirs.names[:3])}, ...) share no name with these"
-                f" ({', '.join(ours.names[:3])}, ...). Rename these to match, then open the file again."
-            )
-        names = tuple(dict.fromkeys(ours.names + theirs.names))
-        joint = Landmarks(names, ours.skeleton or theirs.skeleton, ours.pairs or theirs.pairs)
-
-        def widened(document: Document) -> Document:
-            positions = {name: position for position, name in enumerate(document.landmarks.names)}
-            return document.with_landmarks(joint, [positions.get(name) for name in names])
-
-        old, new = widened(self), widened(Document.of(labels))
-        added = {image: objects for image, objects in new.objects.items() if image not in old.objects}
-        return Document(joint, old.keys, {**old.objects, **added}, {**new.scales, **old.scales})
+    def relocated(self, move: Move) -> "Document":
+        return replace(
+            self,
+            objects={move.image(image): move.objects(objects) for image, objects in self.objects.items()},
+            scales={move.image(image): scale for image, scale in self.scales.items()},
+            records={move.image(image): record for image, record in self.records.items()},
+        )

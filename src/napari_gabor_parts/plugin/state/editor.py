@@ -1,31 +1,33 @@
 """Where a person is in a project, and what each click and key does there."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
+from ...arrays import Floats, Sliceable
 from ...detection import Detection
 from ...errors import LabelsError
-from ...labels import ImageRef, Instance, Labels, Landmarks
-from . import edits
+from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Source, Trace
+from . import edits, targets, traces
+from .classes import class_names, usual_box_size
+from .navigation import Route
 from .project import Project, State
+from .relocation import Move
+from .snapping import snapped_path
+from .targets import Spot
 
-_CORNERS = Landmarks(("top left", "bottom right"))
-
-
-class Spot(NamedTuple):
-    """One landmark or corner, by index, of one object, by name, in the image on view."""
-
-    instance: str
-    landmark: int
+_CORNERS = ("top left", "bottom right")
 
 
 class Editor:
-    """Labels one image at a time.
+    """Labels one image at a time. Points are (row, col) in pixels.
 
     Attributes
     ----------
@@ -33,11 +35,15 @@ class Editor:
     image : ImageRef
         The image on view.
     target : Spot or None
-        The landmark that the next click places.
+        The landmark that the next click places, or the curve that it continues.
     selected : str or None
-        The object that `reject` is limited to.
-    queue : list of ImageRef
-        From `follow`: the order in which `step` goes through them. Elsewhere it follows the catalogue.
+        The object that `reject` and `set_class` are limited to.
+    class_name : str
+        That of the next new object.
+    route : Route
+        From `follow`: the order in which `step` goes.
+    pixels : callable
+        Gives the picture on view, to which curves snap.
     """
 
     moved = Signal()
@@ -49,14 +55,20 @@ class Editor:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.follow(())
-        self.selected: str | None = None
         catalogue = project.catalogue
+        self.route = Route(catalogue)
+        self.selected: str | None = None
+        self.class_name = next(iter(class_names(project)), "")
+        self.pixels: Callable[[], Sliceable] = lambda: catalogue.read(self.image)
+        # By the trace and not by a flag, so that undo and redo take up the tracing again.
+        self._unfinished: WeakSet[Trace] = WeakSet()
+        self._by_corners: Spot | None = None
         to_do = (image for image in catalogue.images if project.state(image) is not State.CHECKED)
         self.image = catalogue.first_frame(next(to_do, catalogue.images[0]))
         self.target = self._first_gap()
-        self._known = (project.document.keys, bool(self.objects))
+        self._known = self._outline(self.objects)
         project.changed.connect(self._on_project_changed)
+        project.relocated.connect(self._on_relocated)
 
     @property
     def objects(self) -> tuple[Instance, ...]:
@@ -65,37 +77,54 @@ class Editor:
 
     @property
     def handles(self) -> Labels:
-        """The points on view that can be dragged: landmarks or, where the objects are boxes, their corners."""
-        if self.project.landmarks:
-            return Labels(self.project.landmarks, self.objects)
-        return Labels(_CORNERS, tuple(map(edits.corners, self.objects)))
+        """The points on view that can be dragged: the landmarks and, after them, the corners of boxes."""
+        objects = self.objects
+        if not any(map(edits.is_box, objects)):
+            return Labels(self.project.landmarks, objects)
+        return Labels(Landmarks(self.project.landmarks.names + _CORNERS), tuple(map(edits.with_corners, objects)))
+
+    @property
+    def in_hand(self) -> str | None:
+        """The name of the object that is being worked on: the selected one, the targeted one or the only one."""
+        if self.selected is not None:
+            return self.selected
+        if self.target is not None:
+            return self.target.instance
+        return self.objects[0].name if len(self.objects) == 1 else None
+
+    @property
+    def takes_objects(self) -> bool:
+        """Whether there are landmarks or curves to click, or boxes to take a new one's size from."""
+        return edits.has_parts(self.project.landmarks) or usual_box_size(self.project, self.class_name) is not None
+
+    @property
+    def tracing(self) -> bool:
+        """Whether the targeted curve has been begun."""
+        if self.target is None or not self.target.curve:
+            return False
+        trace = self._object(self.target.instance).traces.get(self.target.curve)
+        return trace is not None and trace in self._unfinished
 
     def go(self, image: ImageRef) -> None:
         """Show an image."""
-        self.image = self.project.catalogue.first_frame(image)
+        self.finish_trace(amend=True)
+        self.image = image
+        self.project.follow_folder()
+        self.image = self.project.catalogue.first_frame(self.image)
+        self.project.drop_outdated([self.image])
         self.selected = None
-        self._known = (self.project.document.keys, bool(self.objects))
+        self._known = self._outline(self.objects)
         self.target = self._first_gap()
         self.moved.emit()
         self.changed.emit()
 
     def follow(self, queue: Sequence[ImageRef]) -> None:
         """Step through these images, in this order."""
-        self.queue = list(queue)
-        self._places = {image: place for place, image in enumerate(queue)}
-
-    @property
-    def in_queue(self) -> bool:
-        return self.image in self._places
+        self.route = Route(self.project.catalogue, queue)
 
     def neighbour(self, steps: int) -> ImageRef | None:
         """The image that many places on, or None past either end."""
-        catalogue = self.project.catalogue
-        if self.in_queue:
-            order, position = self.queue, self._places[self.image] + steps
-        else:
-            order, position = catalogue.images, catalogue.position(self.image) + steps
-        return order[position] if 0 <= position < len(order) else None
+        return self.route.neighbour(self.image, steps)
 
     def step(self, steps: int) -> None:
         """Show the next image (1) or the previous one (-1)."""
@@ -103,62 +132,125 @@ class Editor:
             self.go(image)
 
     def aim(self, target: Spot | None) -> None:
-        """Choose the landmark that the next click places."""
+        """Choose what the next click places."""
+        self.finish_trace(amend=True)
         self.target = target
         self.changed.emit()
 
-    def aim_at(self, landmark: int) -> None:
-        """Aim at a landmark of the object in hand: the selected one, the targeted one or the last."""
-        last = self.objects[-1].name if self.objects else edits.unused_name(())
-        self.aim(Spot(self.selected or (self.target.instance if self.target else last), landmark))
+    def aim_at(self, part: int | str) -> None:
+        """Aim at a landmark, by index, or a curve, by name, of the object in hand or else the last."""
+        name = self.in_hand or (self.objects[-1].name if self.objects else edits.unused_name(()))
+        self.aim(Spot(name, curve=self._curve(part).name) if isinstance(part, str) else Spot(name, part))
 
-    def click(self, point: ArrayLike) -> None:
-        """Place the target at (row, col), and aim at the next landmark. A new box is centred there."""
-        if self.target is None:
-            raise LabelsError(self.prompt())
+    def click(self, point: ArrayLike, *, snap: bool = True, reach: float = 0.0) -> None:
+        """Place the target, and aim at the next. A box of the usual size is centred there.
+
+        A curve is continued to the point, along the edge or ridge if `snap`. Within `reach` of its end, it is finished.
+        """
+        if (target := self.target) is None:
+            raise LabelsError(f"Nothing is waiting for a click. {self.prompt()}")
         self.selected = None
-        if (size := self.project.usual_box_size()) is not None:
-            self._store(edits.box_at(self.image, self.target.instance, point, size), self.target)
+        instance = self._object(target.instance)
+        corner = target.landmark - len(instance.points)
+        if (size := self._new_box_size(target)) is not None:
+            self._store(edits.box_at(instance, point, size), None)
+        elif target.curve:
+            self._continue_trace(instance, self._curve(target.curve), np.array(point, dtype=float), snap, reach)
+        elif corner == 0:
+            self._store(edits.box_at(instance, point, 0), target._replace(landmark=target.landmark + 1))
+        elif corner == 1:
+            self._store(edits.move(instance, {target.landmark: point}), None)
         else:
-            self.drag(self.target, point)
+            self.drag(target, point)
 
     def drag(self, spot: Spot, point: ArrayLike) -> None:
-        """Put one landmark at (row, col). It is then pinned: the model never moves it."""
-        instance = edits.move(self._object(spot.instance), {spot.landmark: point})
-        self._store(instance, spot)
-        self.placed.emit(instance)
+        """Put one landmark at a point. It is then pinned: the model never moves it."""
+        self.selected = None
+        instance = self._moved(self._object(spot.instance), {spot.landmark: point})
+        self._store(instance, self._after(instance, spot))
+        # As it was stored, which may be with its image's columns or its track's name.
+        self.placed.emit(next(one for one in self.objects if one.points is instance.points))
+
+    def drag_trace(self, spot: Spot, grip: ArrayLike, point: ArrayLike, *, snap: bool = True) -> None:
+        """Lead the stretch of a curve that is near `grip` through `point`, along the edge or ridge if `snap`."""
+        instance = self._object(spot.instance)
+        old = instance.traces[spot.curve]
+        route = self._router(snap) if snap else None
+        line = traces.pulled(old.points, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), route)
+        instance = edits.with_trace(instance, spot.curve, Trace(line, edits.source_after_moving(old.source)))
+        self._store(instance, self._after(instance, spot))
+
+    def finish_trace(self, *, snap: bool = True, amend: bool = False) -> None:
+        """End the curve that is being traced, if there is one: close it, or lead it to its last landmark."""
+        if self.target is None or not self.tracing:
+            return
+        instance = self._object(self.target.instance)
+        curve = self._curve(self.target.curve)
+        end = traces.anchor(instance, curve.end, self.project.landmarks)
+        line = traces.finished(instance.traces[curve.name].points, curve, end, self._router(snap))
+        instance = edits.with_trace(instance, curve.name, Trace(line) if len(line) > 1 + curve.closed else None)
+        self._store(instance, self._after(instance, self.target), amend=amend)
 
     def skip(self) -> None:
-        """Leave the target out as hidden, and aim at the next landmark."""
-        if self.target is not None and self.project.landmarks:
-            self._store(edits.hide(self._object(self.target.instance), self.target.landmark), self.target)
+        """Leave the target out as hidden, and aim at the next."""
+        if (target := self.target) is None:
+            return
+        instance = self._object(target.instance)
+        if target.curve:
+            hidden = (*self.project.document.record(self.image).hidden_curves, (target.instance, target.curve))
+            instance = edits.with_trace(instance, target.curve, None)
+            self._store(instance, self._after(instance, target), hidden_curves=hidden)
+        elif target.landmark < len(instance.points):
+            instance = edits.hide(instance, target.landmark)
+            self._store(instance, self._after(instance, target))
 
     def move(self, points: Mapping[Spot, ArrayLike | None]) -> None:
         """Move several landmarks in one edit, and delete those that map to None."""
+        self.selected = None
         moves: defaultdict[str, dict[int, ArrayLike | None]] = defaultdict(dict)
-        for (name, landmark), point in points.items():
-            moves[name][landmark] = point
-        self._replace_all(edits.move(one, moves[one.name]) if one.name in moves else one for one in self.objects)
-        gone = [spot for spot, point in points.items() if point is None]
-        if gone and self.target is None and self.project.landmarks:
+        for spot, point in points.items():
+            moves[spot.instance][spot.landmark] = point
+        self._replace_all(self._moved(one, moves[one.name]) if one.name in moves else one for one in self.objects)
+        gone = [spot for spot, point in points.items() if point is None and spot.landmark < len(self.project.landmarks)]
+        if gone and self.target is None:
             self.aim(self._first_gap() if len(gone) > 1 else gone[0])
 
     def new_object(self) -> None:
-        """Aim at the first landmark of another object, or at the middle of another box."""
+        """Aim at the first part of another object, or at the middle of another box."""
+        self.finish_trace(amend=True)
         self.selected = None
-        self.aim(Spot(edits.unused_name(self.objects), 0) if self.project.takes_objects else None)
+        new = self._object(edits.unused_name(self.objects))
+        self.aim(targets.first_part(self.project, new) if self.takes_objects else None)
+
+    def new_box(self) -> None:
+        """Aim at the first corner of a bare box."""
+        self.selected = None
+        self._by_corners = Spot(edits.unused_name(self.objects), len(self.project.landmarks))
+        self.aim(self._by_corners)
+
+    def set_class(self, class_name: str) -> None:
+        """Give a class to the object in hand, and to new objects from now on."""
+        self.class_name = class_name.strip()
+        instance = next((one for one in self.objects if one.name == self.in_hand), None)
+        if instance is not None and instance.class_name != self.class_name:
+            self._store(replace(instance, class_name=self.class_name), self.target)
+        elif instance is None and self.target is not None and self.target is not self._by_corners:
+            self.target = targets.first_part(self.project, self._object(self.target.instance))
+        self.changed.emit()
 
     def accept(self) -> None:
         """Mark everything on view as checked, and go on to the next image."""
+        self.finish_trace(amend=True)
         if self.project.can_be_checked(self.image):
             self.target = None
-            self.project.set_objects(self.image, map(edits.accept, self.objects))
+            self._replace_all(map(edits.accept, self.objects))
         self.step(1)
 
     def reject(self) -> None:
         """Drop the unchecked predictions: those of the selected object, or else all on view."""
         if self.project.can_be_checked(self.image):
-            chosen, self.selected = self.selected, None
+            chosen = self.selected
+            self.selected = None
             self._replace_all(edits.reject(one) if chosen in (None, one.name) else one for one in self.objects)
             self.aim(self._first_gap())
 
@@ -169,11 +261,12 @@ class Editor:
         self._return_to(self.project.redo())
 
     def refit(self, instance: Instance, fit: Detection) -> None:
-        """Move an object's undecided landmarks to the model's fit, unless it was edited in the meantime."""
-        objects = self.project.objects(instance.image)
-        if instance in objects and instance.image == self.image:
-            fitted = (edits.fill(one, fit) if one is instance else one for one in objects)
-            self.project.set_objects(instance.image, fitted, amend=True)
+        """Move an object's undecided parts to the model's fit, unless it was edited in the meantime."""
+        if instance.image == self.image and instance in self.objects:
+            fitted = edits.fill(instance, fit, targets.open_curves(self.project, instance))
+            self.project.set_objects(
+                self.image, (fitted if one is instance else one for one in self.objects), amend=True
+            )
 
     def add(self, found: Detection) -> None:
         """Add a predicted object to the image on view."""
@@ -181,67 +274,125 @@ class Editor:
         self.project.set_objects(self.image, (*self.objects, instance))
 
     def prompt(self) -> str:
-        """What to do next, in a sentence."""
-        if not self.project.takes_objects:
-            return "Name the landmarks first."
-        if self.target is not None and not self.project.landmarks:
-            return "Click the middle of the new box."
+        """What to do next, in a sentence or two."""
+        is_predicted = self.project.state(self.image) is State.PREDICTED
+        lost = is_predicted and all(map(edits.is_empty, self.objects))
         if self.target is not None:
-            several = any(instance.name != self.target.instance for instance in self.objects)
-            where = f" of object {self.target.instance}" if several else ""
-            return f"Click landmark {self.project.landmarks.names[self.target.landmark]}{where}."
-        if self.project.state(self.image) is State.PREDICTED:
-            return "Drag any wrong points, then accept."
-        return "All placed. Go on, or start a new object."
+            request = self._request(self.target)
+            return f"Nothing was found. {request} If there is no object, accept." if lost else request
+        if not self.takes_objects:
+            return "Name the landmarks first."
+        if lost:
+            return "Nothing was found. Start a new object, or accept that there is none."
+        return "Drag any wrong points, then accept." if is_predicted else "All placed. Go on, or start a new object."
+
+    def _request(self, target: Spot) -> str:
+        names = self.project.landmarks.names
+        several = any(instance.name != target.instance for instance in self.objects)
+        where = f" of object {target.instance}" if several else ""
+        if self._new_box_size(target) is not None:
+            return "Click the middle of the new box."
+        if self.tracing:
+            return f"Click on along {target.curve}; Enter ends it."
+        if target.curve:
+            start = self._curve(target.curve).start
+            return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
+        if target.landmark >= len(names):
+            return f"Click the {_CORNERS[target.landmark - len(names)]} corner of the box."
+        return f"Click landmark {names[target.landmark]}{where}."
+
+    def _new_box_size(self, target: Spot) -> Floats | None:
+        """If a click is to place a whole box."""
+        begun = target is self._by_corners or not edits.is_empty(self._object(target.instance))
+        return None if begun else usual_box_size(self.project, self.class_name)
 
     def _object(self, name: str) -> Instance:
-        named = (instance for instance in self.objects if instance.name == name)
-        return next(named, None) or edits.blank(self.image, name, len(self.project.landmarks))
+        """The object of this name or, if there is none yet, a blank one."""
+        if known := next((instance for instance in self.objects if instance.name == name), None):
+            return known
+        return replace(edits.blank(self.image, name, len(self.project.landmarks)), class_name=self.class_name)
 
-    def _store(self, instance: Instance, decided: Spot) -> None:
-        if decided == self.target:
-            self.target = self._after(instance, decided.landmark)
+    def _curve(self, name: str) -> Curve:
+        if curve := next((one for one in self.project.landmarks.curves if one.name == name), None):
+            return curve
+        raise LabelsError(f"There is no curve named {name!r}.")
+
+    def _router(self, snap: bool) -> traces.Router:
+        return partial(snapped_path, self.pixels()) if snap else traces.straight
+
+    def _continue_trace(self, instance: Instance, curve: Curve, point: Floats, snap: bool, reach: float) -> None:
+        start = traces.anchor(instance, curve.start, self.project.landmarks)
+        end = traces.anchor(instance, curve.end, self.project.landmarks)
+        line = (
+            instance.traces[curve.name].points if self.tracing else np.reshape([] if start is None else start, (-1, 2))
+        )
+        goal = (line[0] if len(line) > 1 else None) if curve.closed else end
+        arrived = bool(len(line)) and goal is not None and math.dist(point, goal) <= reach
+        if not arrived and not (len(line) and math.dist(point, line[-1]) <= reach):
+            line = traces.extended(line, point, self._router(snap), starts_loose=start is None)
+        self._unfinished.add(trace := Trace(line, Source.HAND))
+        self._store(edits.with_trace(instance, curve.name, trace), self.target)
+        if arrived:
+            self.finish_trace(snap=snap, amend=True)
+
+    def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
+        return traces.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
+
+    def _store(self, instance: Instance, target: Spot | None, *, amend: bool = False, **record: object) -> None:
+        self.target = target
         objects = {one.name: one for one in self.objects} | {instance.name: instance}
-        self._known = (self.project.document.keys, True)
-        self.project.set_objects(self.image, objects.values())
+        self._known = self._outline(objects.values())
+        self.project.set_objects(self.image, objects.values(), amend=amend, **record)
+        # In a film, a new object takes the name of the track that it lies on.
+        stored = next((one for one in self.objects if one.points is instance.points), instance)
+        if stored.name != instance.name and self.target is not None and self.target.instance == instance.name:
+            self.target = self.target._replace(instance=stored.name)
+            self.changed.emit()
 
     def _replace_all(self, objects: Iterable[Instance]) -> None:
-        self.project.set_objects(self.image, (one for one in objects if not edits.is_empty(one)))
+        kept = [one for one in objects if edits.is_worth_keeping(one)]
+        self.project.set_objects(self.image, kept, vacant=bool(kept) and all(map(edits.is_empty, kept)))
 
-    def _after(self, instance: Instance, landmark: int) -> Spot | None:
-        """The next landmark that is missing or unchecked, or else one left open earlier in the object."""
-        later = np.arange(len(instance.points)) > landmark
-        undecided, missing = edits.undecided(instance), ~edits.present(instance)
-        for wanted in (later & (undecided | missing), undecided & missing):
-            if wanted.any():
-                return Spot(instance.name, int(wanted.argmax()))
-        return self._first_gap(besides=instance.name)
+    def _after(self, instance: Instance, decided: Spot) -> Spot | None:
+        """The target once a part is decided. It moves on only if it was that part."""
+        if decided != self.target:
+            return self.target
+        following = targets.part_after(self.project, instance, decided)
+        return following or targets.first_gap(self.project, self.objects, besides=instance.name)
 
-    def _first_gap(self, besides: str | None = None) -> Spot | None:
-        """The first open landmark on view. After an object's last one, that is the first of another."""
-        if not self.objects and besides is None and self.project.landmarks.names:
-            return Spot(edits.unused_name(()), 0)
-        for instance in self.objects:
-            missing = ~edits.present(instance)
-            gaps = edits.still_open(instance)
-            # A file does not say which gaps are hidden landmarks, so an unfinished end is taken up again.
-            if not gaps.any() and besides is None:
-                gaps = np.logical_and.accumulate(missing[::-1])[::-1]
-            if gaps.any() and instance.name != besides:
-                return Spot(instance.name, int(gaps.argmax()))
-        return None
+    def _first_gap(self) -> Spot | None:
+        objects = self.objects
+        if not objects and edits.has_parts(self.project.landmarks):
+            return targets.first_part(self.project, self._object(edits.unused_name(())))
+        begun = (
+            Spot(one.name, curve=name)
+            for one in objects
+            for name, trace in one.traces.items()
+            if trace in self._unfinished
+        )
+        return next(begun, None) or targets.first_gap(self.project, objects)
+
+    def _outline(self, objects: Iterable[Instance]) -> object:
+        """When this changes other than by a click, the target is chosen afresh."""
+        document = self.project.document
+        return document.keys, document.landmarks.curves, all(map(edits.is_empty, objects))
 
     def _return_to(self, image: ImageRef | None) -> None:
+        self.target = None
         if image is not None and image != self.image:
             self.go(image)
         else:
             self.aim(self._first_gap())
 
+    def _on_relocated(self, move: Move) -> None:
+        self.image = move.image(self.image)
+        self.follow([move.image(image) for image in self.route.queue])
+
     def _on_project_changed(self, image: ImageRef | None) -> None:
         if self.image not in self.project.catalogue:  # a video has given way to its frames
             self.go(self.image)
         elif image in (None, self.image):
-            now = (self.project.document.keys, bool(self.objects))
-            if now != self._known:
-                self._known, self.target = now, self._first_gap()
+            if (now := self._outline(self.objects)) != self._known:
+                self._known = now
+                self.target = self._first_gap()
             self.changed.emit()

@@ -4,7 +4,8 @@ A missing point whose source is `PREDICTED` is still open, and the model may fil
 `HAND` was declared hidden, and stays missing. A bare box is unchecked for as long as it has a score.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...arrays import Flags, Floats
 from ...detection import Detection
-from ...labels import ImageRef, Instance, Source
+from ...labels import ImageRef, Instance, Landmarks, Source, Trace
+from ...merging.landmarks import rearranged
 
 
 def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
@@ -22,21 +24,36 @@ def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
     return Instance(image, name, np.full((landmarks, 2), np.nan), (Source.PREDICTED,) * landmarks)
 
 
-def box_at(image: ImageRef, name: str, centre: ArrayLike, size: Floats) -> Instance:
-    """A bare box of this height and width round (row, col)."""
-    return Instance(image, name, np.empty((0, 2)), (), box=np.add(centre, [-size / 2, size / 2]))
+def reopened(instance: Instance) -> Instance:
+    """A file cannot say that the landmarks of a specimen that was never digitised are open, not hidden."""
+    return replace(instance, sources=(Source.PREDICTED,) * len(instance.points)) if is_empty(instance) else instance
+
+
+def box_at(blank: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
+    """An empty object as a bare box of this height and width round (row, col)."""
+    half = np.broadcast_to(size, 2) / 2
+    return replace(blank, box=np.add(centre, [-half, half]), score=None)
 
 
 def predicted(found: Detection, image: ImageRef, name: str) -> Instance:
-    """A detection as an unchecked object. Landmarks need no box, which would not follow their corrections."""
+    """A detection as an unchecked object. Landmarks and curves need no box, which would not follow corrections."""
     instance = found.as_instance(image, name)
-    return replace(instance, box=None) if len(instance.points) else instance
+    return instance if is_box(instance) else replace(instance, box=None)
+
+
+def unused_names(objects: Iterable[Instance]) -> Iterator[str]:
+    """The numbers that name none of the objects, lowest first."""
+    taken = {instance.name for instance in objects}
+    return (name for name in map(str, count()) if name not in taken)
 
 
 def unused_name(objects: Iterable[Instance]) -> str:
-    """The lowest number that names none of the objects."""
-    taken = {instance.name for instance in objects}
-    return next(name for name in map(str, count()) if name not in taken)
+    return next(unused_names(objects))
+
+
+def has_parts(landmarks: Landmarks) -> bool:
+    """Whether objects have landmarks or curves, and so are more than boxes."""
+    return bool(landmarks.names or landmarks.curves)
 
 
 def present(instance: Instance) -> Flags:
@@ -60,21 +77,48 @@ def pinned(instance: Instance) -> Flags:
 
 
 def is_empty(instance: Instance) -> bool:
-    """Whether the object has neither a point nor a box."""
-    return instance.box is None and not present(instance).any()
+    """Whether the object has no point, trace or box."""
+    return instance.box is None and not _has_shape(instance)
+
+
+def is_box(instance: Instance) -> bool:
+    """Whether it has a box and nothing else."""
+    return instance.box is not None and not _has_shape(instance)
+
+
+def is_worth_keeping(instance: Instance) -> bool:
+    """An object with no points may still hold a specimen's ID or columns."""
+    return bool(instance.columns) or not is_empty(instance)
+
+
+def is_complete(instance: Instance, landmarks: Landmarks) -> bool:
+    """Whether it has every landmark and curve."""
+    return len(instance.traces) >= len(landmarks.curves) and not math.isnan(instance.points.sum())
 
 
 def is_unchecked(instance: Instance) -> bool:
     """Whether any of the object is a prediction that nobody has checked."""
-    if not instance.sources:
+    if is_box(instance):
         return instance.score is not None
-    return Source.PREDICTED in instance.sources and bool((present(instance) & undecided(instance)).any())
+    return any(source is Source.PREDICTED for source in _sources(instance))
+
+
+def is_checked(instance: Instance) -> bool:
+    """Whether a person has placed or checked any of it."""
+    if is_box(instance):
+        return instance.score is None
+    return any(source is not Source.PREDICTED for source in _sources(instance))
+
+
+def source_after_moving(source: Source) -> Source:
+    """Moving what the model placed corrects it."""
+    return Source.HAND if source is Source.HAND else Source.CORRECTED
 
 
 def place(instance: Instance, landmark: int, point: ArrayLike) -> Instance:
-    """Put a landmark at (row, col). That corrects it if the model had placed it."""
-    by_model = present(instance)[landmark] and instance.sources[landmark] is not Source.HAND
-    return _decide(instance, landmark, point, Source.CORRECTED if by_model else Source.HAND)
+    """Put a landmark at (row, col)."""
+    source = source_after_moving(instance.sources[landmark]) if present(instance)[landmark] else Source.HAND
+    return _decide(instance, landmark, point, source)
 
 
 def hide(instance: Instance, landmark: int) -> Instance:
@@ -82,10 +126,19 @@ def hide(instance: Instance, landmark: int) -> Instance:
     return _decide(instance, landmark, np.nan, Source.HAND)
 
 
+def with_trace(instance: Instance, curve: str, trace: Trace | None) -> Instance:
+    """Give the object a trace of a curve or, for None, take that away."""
+    if trace is not None:
+        return replace(instance, traces={**instance.traces, curve: trace})
+    if curve not in instance.traces:
+        return instance
+    return replace(instance, traces={name: old for name, old in instance.traces.items() if name != curve})
+
+
 def move(instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
-    """Place some landmarks and hide those that map to None. Of a bare box, 0 and 1 are its `corners`."""
-    if not instance.sources and instance.box is not None:
-        moved = [points.get(corner, old) for corner, old in enumerate(instance.box)]
+    """Place some landmarks and hide those that map to None. A bare box's corners are as in `with_corners`."""
+    if instance.box is not None and min(points) >= len(instance.points):
+        moved = [points.get(corner, old) for corner, old in enumerate(instance.box, len(instance.points))]
         box = None if any(corner is None for corner in moved) else np.sort(np.array(moved, dtype=float), axis=0)
         return replace(instance, box=box, score=None)
     for landmark, point in points.items():
@@ -93,20 +146,28 @@ def move(instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance
     return instance
 
 
-def corners(instance: Instance) -> Instance:
-    """A bare box as an object whose two points are its top-left and bottom-right corners."""
+def with_corners(instance: Instance) -> Instance:
+    """The object with two more points, which for a bare box are its top-left and bottom-right corners."""
+    wider = rearranged(instance, [*range(len(instance.points)), None, None])
+    if instance.box is None or not is_box(instance):
+        return wider
     source = Source.PREDICTED if is_unchecked(instance) else Source.HAND
-    points = np.full((2, 2), np.nan) if instance.box is None else instance.box
-    return Instance(instance.image, instance.name, points, (source, source), score=instance.score)
+    return replace(wider, points=np.concatenate([instance.points, instance.box]), sources=(source,) * len(wider.points))
 
 
 def accept(instance: Instance) -> Instance:
-    """Mark the predicted points, or a predicted box, as checked."""
-    if not instance.sources:
+    """Mark the predicted points and traces, or a predicted box, as checked."""
+    if not is_unchecked(instance):
+        return instance
+    if is_box(instance):
         return replace(instance, score=None)
     unchecked = present(instance) & undecided(instance)
     sources = (Source.ACCEPTED if new else old for new, old in zip(unchecked, instance.sources, strict=True))
-    return replace(instance, sources=tuple(sources))
+    traces = {
+        name: replace(trace, source=Source.ACCEPTED) if trace.source is Source.PREDICTED else trace
+        for name, trace in instance.traces.items()
+    }
+    return replace(instance, sources=tuple(sources), traces=traces)
 
 
 def reject(instance: Instance) -> Instance:
@@ -115,12 +176,17 @@ def reject(instance: Instance) -> Instance:
         return instance
     for landmark in np.flatnonzero(undecided(instance)):
         instance = _decide(instance, int(landmark), np.nan, Source.PREDICTED)
-    return replace(instance, box=None, score=None)
+    traces = {name: trace for name, trace in instance.traces.items() if trace.source is not Source.PREDICTED}
+    return replace(instance, box=None, score=None, traces=traces)
 
 
-def fill(instance: Instance, fit: Detection) -> Instance:
-    """Take the undecided landmarks from the model's fit. No other point changes."""
+def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = ()) -> Instance:
+    """Take the undecided landmarks, the unchecked traces and the `open_curves` from the model's fit."""
     free = undecided(instance)
+    unchecked = (name for name, trace in instance.traces.items() if trace.source is Source.PREDICTED)
+    traces = {name: fit.traces[name] for name in (*unchecked, *open_curves) if name in fit.traces}
+    if not free.any():
+        return replace(instance, traces={**instance.traces, **traces})
     return replace(
         instance,
         points=np.where(free[:, None], fit.points, instance.points),
@@ -129,24 +195,21 @@ def fill(instance: Instance, fit: Detection) -> Instance:
         confidence=np.where(free, fit.confidence, np.nan),
         inferred=np.where(free, fit.inferred, False if instance.inferred is None else instance.inferred),
         covariances=np.where(free[:, None, None], fit.covariances, np.nan),
+        class_name=instance.class_name or fit.class_name,
+        traces={**instance.traces, **traces},
     )
 
 
-def rearrange(instance: Instance, origins: Sequence[int | None]) -> Instance:
-    """Give the object other landmarks: each is the old one at that index, or a new, open one for None."""
-    rows = [-1 if origin is None else origin for origin in origins]
+def _sources(instance: Instance) -> Iterator[Source]:
+    """Of its traces and placed points. It is asked of every object at every click, so it calls NumPy only once."""
+    yield from (trace.source for trace in instance.traces.values())
+    rows = instance.points[:, 0].tolist()
+    yield from (source for source, row in zip(instance.sources, rows, strict=True) if not math.isnan(row))
 
-    def taken(values: NDArray[Any], filler: float) -> NDArray[Any]:
-        return np.concatenate([values, np.full((1, *values.shape[1:]), filler, values.dtype)])[rows]
 
-    return replace(
-        instance,
-        points=taken(instance.points, np.nan),
-        sources=tuple((*instance.sources, Source.PREDICTED)[row] for row in rows),
-        confidence=None if instance.confidence is None else taken(instance.confidence, np.nan),
-        inferred=None if instance.inferred is None else taken(instance.inferred, False),
-        covariances=None if instance.covariances is None else taken(instance.covariances, np.nan),
-    )
+def _has_shape(instance: Instance) -> bool:
+    points = instance.points
+    return bool(instance.traces) or any(not math.isnan(points.item(row, 0)) for row in range(len(points)))
 
 
 def _decide(instance: Instance, landmark: int, point: ArrayLike, source: Source) -> Instance:

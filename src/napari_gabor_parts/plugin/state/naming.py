@@ -1,4 +1,4 @@
-"""Changes to the list of landmarks: their names, their order, the skeleton and the left-right pairs."""
+"""Changes to the list of landmarks: their names, their order, the skeleton, left-right pairs and curves."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from ...errors import LabelsError
-from ...labels import Landmarks
+from ...labels import Curve, Landmarks
 
 MOST_LANDMARKS = 1000
 
@@ -25,12 +25,6 @@ def parse_names(text: str, existing: Sequence[str] = ()) -> list[str]:
     return names
 
 
-def are_numbers(names: Sequence[str]) -> bool:
-    """Whether the names only count, as 0, 1, 2 or L01, L02, L03 do, and so say nothing but the order."""
-    numbers = [int(match[1]) if (match := re.fullmatch(r"L?(\d{1,9})", name)) else -1 for name in names]
-    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
-
-
 def with_names(
     landmarks: Landmarks, names: Sequence[str], renamed: Mapping[str, str] = MappingProxyType({})
 ) -> Landmarks:
@@ -46,7 +40,25 @@ def with_names(
         moved = ((renamed.get(first, first), renamed.get(second, second)) for first, second in links)
         return tuple(link for link in moved if set(link) <= set(names))
 
-    return Landmarks(tuple(names), kept(landmarks.skeleton), kept(landmarks.pairs))
+    def anchor(name: str | None) -> str | None:
+        return new if name is not None and (new := renamed.get(name, name)) in names else None
+
+    curves = tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in landmarks.curves)
+    return Landmarks(tuple(names), kept(landmarks.skeleton), kept(landmarks.pairs), curves)
+
+
+def with_curve(landmarks: Landmarks, curve: Curve) -> Landmarks:
+    """With a new curve, or with this one in place of the one of its name."""
+    if not curve.name.strip():
+        raise LabelsError("A curve needs a name. Type one.")
+    if curve.name in landmarks.names:
+        raise LabelsError(f"There is already a landmark named {curve.name!r}. Choose another name.")
+    if not 2 + curve.closed <= curve.count <= MOST_LANDMARKS:
+        raise LabelsError(f"The curve needs from {2 + curve.closed} to {MOST_LANDMARKS} points, not {curve.count}.")
+    if unknown := [name for name in (curve.start, curve.end) if name is not None and name not in landmarks.names]:
+        raise LabelsError(f"There is no landmark named {unknown[0]!r} for the curve to start or end on.")
+    curves = {one.name: one for one in landmarks.curves} | {curve.name: curve}
+    return replace(landmarks, curves=tuple(curves.values()))
 
 
 def toggle_link(landmarks: Landmarks, first: str, second: str) -> Landmarks:

@@ -1,8 +1,10 @@
 """Opening a project from whatever the user points at, and importing labels into it."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import GaborPartsError, ImageError, LabelsError
 from ...io.formats.draft import YAxis
@@ -10,43 +12,79 @@ from ...io.images import header_if_any, list_images
 from ...io.images.folders import PHOTO_SUFFIXES
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
+from ...merging import Conflict, merge_labels
+from ...merging.landmarks import Matching
 from .autosave import SUFFIX, AutosavedFile, is_ours
 from .catalogue import Catalogue
 from .document import Document
-from .naming import are_numbers
 from .project import Project
 
 DEFAULT_NAME = "landmarks" + SUFFIX
 
-Opened = tuple[Project, list[str]]
-"""A project, and notes for the user."""
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """What a labels file cannot say of itself: the options of `read_labels`, and `landmarks` of `merge_labels`."""
+
+    images: Path | None = None
+    y_axis: YAxis | None = None
+    landmarks: Matching | None = None
+    skip_bad: bool = False
 
 
-def open_path(
-    path: Path, current: Project | None = None, images: Path | None = None, y_axis: YAxis | None = None
-) -> Opened:
+class Opened(NamedTuple):
+    """A project, and notes for the user."""
+
+    project: Project
+    notes: list[str]
+
+
+def open_path(path: Path, current: Project | None = None, options: ImportOptions | None = None) -> Opened:
     """Open a folder of images, or labels: a file or, given their `images`, a folder of files.
 
-    One of our own files is edited in place. Any other is left as it is and imported: into the `current`
+    One of our own files is edited in place. Any other is left as it is and merged: into the `current`
     project if it labels any of those images, or else into the project of its own folder.
     """
-    if path.is_dir() and images is None:
-        return open_catalogue(_catalogue(path))
+    return read_path(path, current, options or ImportOptions())()
+
+
+def read_path(path: Path, current: Project | None, options: ImportOptions) -> Callable[[], Opened]:
+    """The slow part of `open_path`, for any thread. It returns the quick part, which alone changes `current`."""
+    if path.is_dir() and options.images is None:
+        return _ready(open_catalogue(_catalogue(path)))
     if current is not None and path == current.file.path:
-        return current, []
-    in_place = is_ours(path) and images is None and path.exists()
+        return _ready(Opened(current, []))
+    in_place = is_ours(path) and options.images is None and path.exists()
     if in_place and current is None:
-        return _project_in(path), []
-    imported = _import(path, images, y_axis, None if current is None else current.catalogue.folder)
+        return _ready(_project_in(path))
+    imported = _import(path, options, None if current is None else current.catalogue.folder)
     files = {image.path for image in imported.labels.by_image()}
-    notes: list[str] = []
-    if current is None or files.isdisjoint(image.path for image in current.catalogue.images):
-        if in_place:
-            return _project_in(path), []
-        current, notes = open_catalogue(_catalogue(images or path.parent, imported.labels), besides=path)
-    document, said = _merge(current.document, path, imported)
-    current.edit(document)
-    return current, notes + said
+    if current is not None and not files.isdisjoint(image.path for image in current.catalogue.images):
+        return _merging(Opened(current, []), path, imported, options)
+    if in_place:
+        return _ready(_project_in(path))
+    opened = open_catalogue(_catalogue(options.images or path.parent, imported.labels), besides=path)
+    return _ready(_merging(opened, path, imported, options)())
+
+
+def _ready(opened: Opened) -> Callable[[], Opened]:
+    return lambda: opened
+
+
+def _merging(opened: Opened, path: Path, imported: Imported, options: ImportOptions) -> Callable[[], Opened]:
+    project = opened.project
+    before = project.document
+    merge = partial(_merge, path=path, imported=imported, base=project.file.common_base(path), options=options)
+    prepared = merge(before)
+    project.files.prepare(prepared[0])
+
+    def finish() -> Opened:
+        document, conflicts, notes = prepared if project.document is before else merge(project.document)
+        project.edit(document)
+        project.set_conflicts(conflicts)
+        return Opened(project, opened.notes + notes)
+
+    return finish
 
 
 def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
@@ -57,19 +95,26 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     """
     folder = catalogue.folder
     if files := _labels_files([folder]) or _labels_above(folder):
-        notes = [f"{older.name} is older, and was not opened. Open it to add its labels." for older in files[1:]]
-        return _project_in(files[0], catalogue), notes
+        notes = [f"{older.name} is older, and was not opened. Open it to merge its labels." for older in files[1:]]
+        project, said = _project_in(files[0], catalogue)
+        return Opened(project, notes + said)
     sources = _labels_files({image.path.parent for image in catalogue.images})
     sources += [plain for plain in [folder / "labels.csv"] if plain.is_file() and plain != besides]
     file = AutosavedFile(folder / DEFAULT_NAME)
-    document, notes = Document.of(file.read()), []
+    document = Document.of(file.read())
+    conflicts: list[Conflict] = []
+    notes = []
     for source in sources:
         try:
-            document, said = _merge(document, source, import_labels(source, search=not is_ours(source)))
+            imported = import_labels(source, search=not is_ours(source))
+            document, disputed, said = _merge(document, source, imported, None, ImportOptions())
+            conflicts += disputed
         except GaborPartsError as error:
-            said = [f"{source.name} was not imported. {error}"]
+            said = [f"{source.name} was not imported. {error.cause} Open it with 'Labels…'."]
         notes += said
-    return Project(catalogue, file, document.labels()), notes
+    project = Project(catalogue, file, document.labels())
+    project.set_conflicts(conflicts)
+    return Opened(project, notes + project.notes)
 
 
 def _catalogue(folder: Path, labels: Labels | None = None) -> Catalogue:
@@ -80,28 +125,31 @@ def _catalogue(folder: Path, labels: Labels | None = None) -> Catalogue:
     return catalogue
 
 
-def _import(path: Path, images: Path | None, y_axis: YAxis | None, open_folder: Path | None) -> Imported:
+def _import(path: Path, options: ImportOptions, open_folder: Path | None) -> Imported:
     """Images that are not with the file are looked for in the folder that is open."""
-    if images is None and open_folder is not None:
+    read = partial(import_labels, path, y_axis=options.y_axis, skip_bad=options.skip_bad)
+    if options.images is None and open_folder is not None:
         try:
-            imported = import_labels(path, y_axis=y_axis)
+            imported = read()
             if any(image.path.exists() for image in imported.labels.by_image()):
                 return imported
         except LabelsError:
             pass  # It may only have needed the images' heights. Any other fault comes again below.
-    return import_labels(path, images=images or open_folder, y_axis=y_axis)
+    return read(images=options.images or open_folder)
 
 
-def _merge(document: Document, path: Path, imported: Imported) -> tuple[Document, list[str]]:
-    notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes]
-    labels = _with_frames(imported.labels)
-    if kept := len(labels.by_image().keys() & document.objects.keys()):
-        notes.append(f"{kept} of its images had labels already, and keep those.")
-    ours, theirs = document.landmarks, labels.landmarks
-    if len(theirs) == len(ours) and set(theirs.names) != set(ours.names) and are_numbers(theirs.names):
-        labels = replace(labels, landmarks=ours)
-        notes.append(f"Its landmarks have no names, so they were taken in order: {', '.join(ours.names)}.")
-    return document.merged(labels), notes
+def _merge(
+    document: Document, path: Path, imported: Imported, base: Labels | None, options: ImportOptions
+) -> tuple[Document, tuple[Conflict, ...], list[str]]:
+    prefix = path.name.partition(".")[0]
+    theirs = _with_frames(imported.labels)
+    merged = merge_labels(document.labels(), theirs, base=base, landmarks=options.landmarks, prefix=prefix)
+    notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
+    if merged.conflicts:
+        notes.append(
+            f"It disagrees with labels that are here ({len(merged.conflicts):,}). Those stay until you choose."
+        )
+    return document.with_labels(merged.labels), merged.conflicts, notes
 
 
 def _with_frames(labels: Labels) -> Labels:
@@ -114,11 +162,12 @@ def _with_frames(labels: Labels) -> Labels:
     return replace(labels, instances=tuple(instances))
 
 
-def _project_in(path: Path, catalogue: Catalogue | None = None) -> Project:
+def _project_in(path: Path, catalogue: Catalogue | None = None) -> Opened:
     """The project of one of our own files: by default, with the images of its folder."""
     file = AutosavedFile(path)
     labels = _with_frames(file.read())
-    return Project(catalogue or _catalogue(path.parent, labels), file, labels)
+    project = Project(catalogue or _catalogue(path.parent, labels), file, labels)
+    return Opened(project, project.notes)
 
 
 def _labels_files(folders: Iterable[Path]) -> list[Path]:

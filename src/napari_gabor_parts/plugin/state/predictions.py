@@ -5,27 +5,42 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...detection import Detection
+from ...errors import LabelsError
 from ...io.label_files import import_labels, write_labels
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from . import edits
+from .sidecar import Sidecar
+from .stamps import Stamp, renewed, stamp_of
 
 LOWEST_SCORE = 0.1
 """Searches keep objects down to this score, so that a lower threshold needs no new search."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prediction:
-    """The objects found in one image, or why the search failed."""
+    """The objects found in one image, or why the search failed. The `stamp` is of the file that was searched."""
 
     objects: tuple[Instance, ...] = ()
     error: str = ""
+    stamp: Stamp | None = None
 
     @classmethod
-    def of(cls, image: ImageRef, named: Mapping[str, Detection], error: str | None = None) -> "Prediction":
-        return cls(tuple(edits.predicted(found, image, name) for name, found in named.items()), error or "")
+    def of(
+        cls, image: ImageRef, named: Mapping[str, Detection], error: str | None = None, stamp: Stamp | None = None
+    ) -> "Prediction":
+        return cls(tuple(edits.predicted(found, image, name) for name, found in named.items()), error or "", stamp)
 
     def above(self, min_score: float) -> tuple[Instance, ...]:
         return tuple(instance for instance in self.objects if (instance.score or 0.0) >= min_score)
+
+
+Predictions = dict[ImageRef, Prediction]
+
+
+@dataclass(frozen=True)
+class _Searched:
+    stamp: Stamp | None = None
+    error: str = ""
 
 
 def numbered(found: Iterable[Detection]) -> dict[str, Detection]:
@@ -33,21 +48,51 @@ def numbered(found: Iterable[Detection]) -> dict[str, Detection]:
     return {str(number): detection for number, detection in enumerate(found)}
 
 
+def still_valid(predictions: Mapping[ImageRef, Prediction]) -> Predictions:
+    """Without those whose image has changed since it was searched."""
+    stamps: dict[tuple[Path, Stamp], Stamp | None] = {}
+    valid = {}
+    for image, prediction in predictions.items():
+        if (old := prediction.stamp) is None:
+            valid[image] = prediction
+            continue
+        if (image.path, old) not in stamps:
+            stamps[image.path, old] = renewed(image.path, old)
+        if (new := stamps[image.path, old]) is not None:
+            valid[image] = prediction if new == old else replace(prediction, stamp=new)
+    return valid
+
+
 def write_predictions(predictions: Mapping[ImageRef, Prediction], landmarks: Landmarks, path: Path) -> None:
     """Keep the predictions for another day. An image in which nothing was found gets an empty object."""
+    if not path.parent.is_dir():
+        raise LabelsError(f"The folder {path.parent} is gone.")
     instances: list[Instance] = []
     for image, prediction in predictions.items():
         if not prediction.error:
             instances += prediction.objects or [replace(edits.blank(image, "0", len(landmarks)), score=0.0)]
     write_labels(Labels(landmarks, tuple(instances)), path)
+    searched = {image: _Searched(one.stamp, one.error) for image, one in predictions.items() if one.stamp or one.error}
+    Sidecar(_Searched).write(path.with_suffix(".json"), searched)
 
 
-def read_predictions(path: Path, landmarks: Landmarks) -> dict[ImageRef, Prediction]:
-    """The predictions in a file, if it exists and has these landmarks."""
+def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int]:
+    """Those in a file, if it exists and has these landmarks, and how many were dropped because their image changed."""
     labels = import_labels(path, search=False).labels if path.exists() else None
     if labels is None or labels.landmarks.names != landmarks.names:
-        return {}
-    return {
-        image: Prediction(tuple(instance for instance in objects if not edits.is_empty(instance)))
-        for image, objects in labels.by_image().items()
-    }
+        return {}, 0
+    searched = Sidecar(_Searched).read(path.with_suffix(".json"))
+    stored = {image: Prediction((), one.error, one.stamp) for image, one in searched.items() if one.error}
+    written_ns = path.stat().st_mtime_ns
+    stamps: dict[Path, Stamp | None] = {}
+    newer = 0
+    for image, objects in labels.by_image().items():
+        stamp = searched[image].stamp if image in searched else None
+        if stamp is None:  # All that is known is that the search came before this file was written.
+            stamp = stamps[image.path] = stamp_of(image.path, stamps.get(image.path))
+            if stamp is not None and stamp.modified_ns > written_ns:
+                newer += 1
+                continue
+        stored[image] = Prediction(tuple(one for one in objects if not edits.is_empty(one)), stamp=stamp)
+    valid = still_valid(stored)
+    return valid, newer + len(stored) - len(valid)

@@ -1,30 +1,28 @@
 """A set of images with their labels and predictions. Every edit can be undone, and is saved at once."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from enum import StrEnum
-from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 from psygnal import Signal
 
-from ...arrays import Floats
-from ...errors import GaborPartsError, ImageError, LabelsError
-from ...io.images import Plane, open_image
+from ...errors import GaborPartsError, LabelsError
 from ...labels import ImageRef, Instance, Labels, Landmarks
+from ...merging import Conflict
+from ...merging.landmarks import rearranged
 from ...settings import DetectSettings
 from . import edits
 from .autosave import AutosavedFile
 from .catalogue import Catalogue
 from .document import Document
-from .predictions import Prediction, read_predictions, write_predictions
-
-UNDO_DEPTH = 500
-_BOXES_MEASURED = 25
+from .history import History, Step
+from .predictions import Prediction, still_valid, write_predictions
+from .proposals import newly_rejected
+from .relocation import FolderTracker, Move
+from .storage import ProjectFiles
+from .view import View
 
 
 class State(StrEnum):
@@ -35,23 +33,20 @@ class State(StrEnum):
     CHECKED = "checked"
 
 
-class _Step(NamedTuple):
-    document: Document
-    image: ImageRef | None
-
-
 class Project:
-    """The labels of a catalogue of images, the file that they are kept in, and the model's predictions.
+    """The labels of a catalogue of images, the files that they are kept in, and the model's predictions.
 
-    An image shows its predictions until a person edits it. From then on it shows its labels, which no
-    prediction can replace.
+    An image shows its labels, which no prediction can replace, and then the predictions of any other objects.
 
     Attributes
     ----------
     document : Document
     predictions : dict of ImageRef to Prediction
-    read_error : str
-        Why the predictions of an earlier day are not there, if their file is damaged.
+    view : View
+    notes : list of str
+        Why predictions of an earlier day are not there.
+    conflicts : tuple of Conflict
+        What the last merge left in dispute.
     save_error : str
         Why the last write failed. Empty when all edits are on disk.
     """
@@ -60,101 +55,81 @@ class Project:
     """The image whose objects have changed, or None when any may have."""
     warned = Signal(str)
     """Something that the user must be told about the file."""
+    relocated = Signal(Move)
+    """The folder has another name, and so have its images."""
 
     def __init__(self, catalogue: Catalogue, file: AutosavedFile, labels: Labels) -> None:
         self.catalogue = catalogue
-        self.file = file
-        self.document = Document.of(labels)
-        self.predictions: dict[ImageRef, Prediction] = {}
-        self.read_error = ""
-        try:
-            self.predictions = read_predictions(self.predictions_path, labels.landmarks)
-        except (OSError, GaborPartsError):  # A new search gives them again, so they must not bar the way to the labels.
-            self.read_error = f"{self.predictions_path.name} cannot be read. Press 'Search folder' to make it again."
-        self.min_score = DetectSettings.min_score
+        self.files = ProjectFiles(file)
+        self.history = History()
+        self.document = replace(Document.of(labels), records=self.files.read_records())
+        self.predictions, self.notes = self.files.read_predictions(labels.landmarks)
+        self.view = View(DetectSettings().min_score)
         self.save_error = ""
-        self._past: deque[_Step] = deque(maxlen=UNDO_DEPTH)
-        self._future: list[_Step] = []
+        self.conflicts: tuple[Conflict, ...] = ()
+        self._track_folders()
         catalogue.include([*self.document.objects, *self.predictions])
-        with suppress(LabelsError):  # The first edit will report it.
-            file.prepare(self.document.labels())
+        self.files.prepare(self.document)
+        self.view.link(self.document, self.predictions)
+
+    @property
+    def file(self) -> AutosavedFile:
+        return self.files.labels
 
     @property
     def landmarks(self) -> Landmarks:
         return self.document.landmarks
 
     @property
-    def predictions_path(self) -> Path:
-        return self.file.sibling(".predicted.csv")
-
-    @property
     def is_new(self) -> bool:
-        """Whether there are neither landmarks nor boxes yet."""
-        return not (self.landmarks.names or any(self.document.objects.values()))
-
-    @property
-    def takes_objects(self) -> bool:
-        """Whether there are landmarks to click, or boxes to take a new one's size from."""
-        return bool(self.landmarks) or self.usual_box_size() is not None
-
-    def usual_box_size(self) -> Floats | None:
-        """The median height and width of the first few objects, if they are bare boxes."""
-        if self.landmarks:
-            return None
-        found = (prediction.objects for prediction in self.predictions.values())
-        objects = chain.from_iterable(chain(self.document.objects.values(), found))
-        sizes = list(islice((one.box[1] - one.box[0] for one in objects if one.box is not None), _BOXES_MEASURED))
-        return np.median(sizes, axis=0) if sizes else None
+        """Whether there are no landmarks, curves or boxes yet."""
+        return not (edits.has_parts(self.landmarks) or any(self.document.objects.values()))
 
     def objects(self, image: ImageRef) -> tuple[Instance, ...]:
-        """An image's labels, or else its predictions that pass the threshold."""
-        if image in self.document.objects:
-            return self.document.objects[image]
-        return self.predictions[image].above(self.min_score) if image in self.predictions else ()
+        """An image's labels, and its predictions of other objects that pass the threshold."""
+        return self.view.objects(image, self.document, self.predictions)
+
+    def is_worked_on(self, image: ImageRef) -> bool:
+        """Whether the image has labels or was declared empty. A specimen that is only listed is neither."""
+        labelled = self.document.objects.get(image)
+        if not labelled:
+            return labelled is not None
+        return not all(map(edits.is_empty, labelled)) or self.document.record(image).vacant
 
     def state(self, image: ImageRef) -> State:
-        if image in self.document.objects:
+        if self.is_worked_on(image):
             return State.PREDICTED if any(map(edits.is_unchecked, self.objects(image))) else State.CHECKED
         return State.PREDICTED if image in self.predictions else State.UNLABELLED
 
     def can_be_checked(self, image: ImageRef) -> bool:
         """Whether it has a result to accept or reject. A failed search is none: it must not become "no objects"."""
-        if image in self.document.objects or image not in self.predictions:
+        if image not in self.predictions or self.is_worked_on(image):
             return self.state(image) is State.PREDICTED
         return not self.predictions[image].error
 
-    def is_repeat(self, image: ImageRef, plane: Plane) -> bool:
-        """Whether a search on `plane` would only find again the objects on another plane of the same focal stack."""
-        if plane is None or image.frame is None:
-            return False
-        try:
-            with open_image(image.path, plane=plane) as file:
-                if (own := file.focal_frame) is None:
-                    return False
-                others = [ImageRef(image.path, frame) for frame in range(file.stacks[0].size("Z"))]
-        except ImageError:
-            return False
-        searched = image.frame != own and others[own] in self.predictions
-        return searched or any(other != image and other in self.document.objects for other in others)
-
     def training_labels(self) -> Labels:
         """The objects of which a person has placed or checked something, in the images that can be read."""
-        instances = (
-            instance
-            for image, objects in self.document.objects.items()
-            if image.path not in self.catalogue.missing
-            for instance in objects
-            if not edits.is_empty(edits.reject(instance))
-        )
-        return Labels(self.landmarks, tuple(instances))
+        images = (image for image in self.document.objects if image.path not in self.catalogue.missing)
+        objects = {image: tuple(filter(edits.is_checked, self.document.objects[image])) for image in images}
+        return replace(self.document, objects={image: some for image, some in objects.items() if some}).labels()
 
     def labelled(self) -> Labels:
-        """The objects of the images that a person has worked on."""
-        return self._labels_of(image for image in self.catalogue.images if image in self.document.objects)
+        """The objects of the images that a person has worked on, without those that are only proposed."""
+        objects = self.document.objects
+        return self._labels_of({image: objects[image] for image in self.catalogue.images if image in objects})
 
     def results(self) -> Labels:
         """Every object on show, checked or not, in the order of the images."""
-        return self._labels_of(self.catalogue.images)
+        return self._labels_of({image: self.objects(image) for image in self.catalogue.images})
+
+    def snapshot(self) -> "Project":
+        """The project as it is now, for reading on another thread while the work goes on."""
+        frozen = copy(self)
+        frozen.predictions = dict(self.predictions)
+        frozen.view = copy(self.view)
+        frozen.catalogue = copy(self.catalogue)
+        frozen.catalogue.images = list(self.catalogue.images)
+        return frozen
 
     def edit(self, document: Document, image: ImageRef | None = None, *, amend: bool = False) -> None:
         """Go on to a new document, which differs in `image` alone if that is given.
@@ -162,28 +137,30 @@ class Project:
         With `amend`, the change is undone together with the one before it.
         """
         if not amend:
-            self._past.append(_Step(self.document, image))
-            self._future.clear()
-        self._move_to(_Step(document, image))
+            self.history.remember(Step(self.document, image))
+        # Moving or accepting points leaves the tracks as they are, and linking a long film at every click would lag.
+        relink = image is None or self._tally(self.document, image) != self._tally(document, image)
+        self._move_to(Step(document, image), relink=relink)
 
-    def set_objects(self, image: ImageRef, objects: Iterable[Instance], *, amend: bool = False) -> None:
-        self.edit(self.document.with_objects(image, objects), image, amend=amend)
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
+    def set_objects(
+        self, image: ImageRef, objects: Iterable[Instance], *, amend: bool = False, **record: object
+    ) -> None:
+        """Give an image these objects, and its record these fields. What the edit took away is not proposed again."""
+        objects = tuple(map(self.document.described, objects))
+        old = self.document.record(image)
+        if rejected := newly_rejected(self.objects(image), objects, self.predictions.get(image)):
+            record["rejected"] = old.rejected + rejected
+        if old.vacant and not all(map(edits.is_empty, objects)):
+            record["vacant"] = False
+        self.edit(self.document.with_objects(image, objects).with_records({image: record}), image, amend=amend)
 
     def undo(self) -> ImageRef | None:
         """Take back the last edit, and return its image if it had one."""
-        return self._travel(self._past, self._future)
+        return self._travel_to(self.history.back(self.document))
 
     def redo(self) -> ImageRef | None:
         """Make the last undone edit again, and return its image if it had one."""
-        return self._travel(self._future, self._past)
+        return self._travel_to(self.history.forward(self.document))
 
     def adopt(self, landmarks: Landmarks) -> None:
         """Take a model's landmarks if there are none yet, and otherwise insist that they are the same.
@@ -191,15 +168,22 @@ class Project:
         Those that only served another model's search give way too, so that a wrong model can be replaced.
         """
         if landmarks.names == self.landmarks.names:
+            known = {curve.name for curve in self.landmarks.curves}
+            if curves := tuple(curve for curve in landmarks.curves if curve.name not in known):
+                joint = replace(self.landmarks, curves=self.landmarks.curves + curves)
+                self.edit(replace(self.document, landmarks=joint))
             return
         only_searched = self.predictions and not any(self.document.objects.values())
         if not (self.is_new or only_searched):
             raise LabelsError("The model has other landmarks than these labels. Train it again on them.")
         self.edit(self.document.with_landmarks(landmarks, [None] * len(landmarks)))
 
-    def predict(self, predictions: Mapping[ImageRef, Prediction]) -> None:
+    def predict(self, predictions: Mapping[ImageRef, Prediction], *, more_to_come: bool = False) -> None:
+        """Take a search's results. The objects of a film are linked into tracks once there are no more to come."""
         self.predictions.update(predictions)
         self.catalogue.include(predictions)
+        if not more_to_come:
+            self.view.link(self.document, self.predictions)
         self.changed.emit(None)
 
     def propose(self, image: ImageRef, prediction: Prediction | None) -> None:
@@ -210,58 +194,131 @@ class Project:
             self.predictions[image] = prediction
         self.changed.emit(image)
 
+    def drop_outdated(self, images: Iterable[ImageRef]) -> None:
+        """Withdraw the predictions of those of the images that have changed on disk since they were searched."""
+        old = {image: self.predictions[image] for image in images if image in self.predictions}
+        self.predictions.update(valid := still_valid(old))
+        if changed := {image.path for image in old if image not in valid}:
+            self.predictions = {image: one for image, one in self.predictions.items() if image.path not in changed}
+            self.view.link(self.document, self.predictions)
+            self.changed.emit(None)
+
     def set_min_score(self, min_score: float) -> None:
-        self.min_score = min_score
+        self.view.min_score = min_score
+        self.view.link(self.document, self.predictions)
+        self.changed.emit(None)
+
+    def set_conflicts(self, conflicts: Iterable[Conflict]) -> None:
+        self.conflicts = tuple(conflicts)
         self.changed.emit(None)
 
     def save_predictions(self) -> None:
-        write_predictions(self.predictions, self.landmarks, self.predictions_path)
+        write_predictions(self.predictions, self.landmarks, self.files.predictions_path)
 
     def save_as(self, path: Path) -> None:
         """Keep the labels in another file from now on."""
+        self.follow_folder()
         if path != self.file.path:
             if path.exists():
                 raise LabelsError(f"{path} exists, and labels are never overwritten. Choose another name.")
-            self.file = AutosavedFile(path)
+            move = Move(self.file.path.parent, path.parent)
+            if not move.old.exists() and self._holds_the_images(move):
+                self._relocate(move)
+            self.files.labels = self.file.branch(path)
+            self._track_folders()
         self._save(with_predictions=bool(self.predictions))
         self.changed.emit(None)
 
-    def _labels_of(self, images: Iterable[ImageRef]) -> Labels:
-        shown = {image: self.objects(image) for image in images}
-        objects = {image: some for image, some in shown.items() if not all(map(edits.is_empty, some))}
-        return replace(self.document, objects=objects).labels()
+    def follow_folder(self) -> None:
+        """If the project's folder, or one above it, has been renamed, go on under the new name."""
+        for tracker in self._trackers:
+            move = tracker.move()
+            if move is not None and (self._holds_the_images(move) or move.path(self.file.path).exists()):
+                self._relocate(move)
+                self.warned.emit(f"The folder {move.old.name} is now {move.new.name}, and your edits go there.")
+                return
 
-    def _travel(self, source: deque[_Step] | list[_Step], target: deque[_Step] | list[_Step]) -> ImageRef | None:
-        if not source:
+    def _holds_the_images(self, move: Move) -> bool:
+        paths = (image.path for image in self.catalogue.images if image.path.is_relative_to(move.old))
+        return any(move.path(path).exists() for path in paths)
+
+    def _relocate(self, move: Move) -> None:
+        self.file.path = move.path(self.file.path)
+        self.document = self.document.relocated(move)
+        self.history.relocate(move)
+        self.conflicts = ()
+        self.predictions = {
+            move.image(image): replace(one, objects=move.objects(one.objects))
+            for image, one in self.predictions.items()
+        }
+        self.catalogue.relocate(move)
+        self.view.link(self.document, self.predictions)
+        self._track_folders()
+        self.relocated.emit(move)
+        self.catalogue.changed.emit()
+        self.changed.emit(None)
+
+    def _track_folders(self) -> None:
+        self._trackers = [FolderTracker(folder) for folder in {self.file.path.parent, self.catalogue.folder}]
+
+    def _labels_of(self, shown: Mapping[ImageRef, tuple[Instance, ...]]) -> Labels:
+        described = self.document.described
+        objects = {
+            image: tuple(described(one) for one in some if not edits.is_empty(one)) for image, some in shown.items()
+        }
+        return replace(self.document, objects={image: some for image, some in objects.items() if some}).labels()
+
+    def _tally(self, document: Document, image: ImageRef) -> object:
+        if image.path not in self.view.films:
             return None
-        step = source.pop()
-        target.append(_Step(self.document, step.image))
-        self._move_to(step)
-        return step.image
+        objects = self.view.objects(image, document, self.predictions)
+        return [edits.is_complete(one, document.landmarks) for one in objects], document.record(image).corrections
 
-    def _move_to(self, step: _Step) -> None:
-        before, self.document = self.document, step.document
+    def _travel_to(self, step: Step | None) -> ImageRef | None:
+        if step is None:
+            return None
+        self._move_to(step, relink=True)
+        return self._if_listed(step.image)
+
+    def _if_listed(self, image: ImageRef | None) -> ImageRef | None:
+        """It is not, if the folder has just been renamed."""
+        return image if image is not None and image in self.catalogue else None
+
+    def _move_to(self, step: Step, *, relink: bool) -> None:
+        before = self.document
+        self.document = step.document
         new_landmarks = (before.keys, before.landmarks.names) != (self.document.keys, self.landmarks.names)
-        if new_landmarks:
-            origins = self.document.origins_in(before)
-            self.predictions = {
-                image: replace(old, objects=tuple(edits.rearrange(one, origins) for one in old.objects))
-                for image, old in self.predictions.items()
-                if any(origin is not None for origin in origins)  # Otherwise nothing would be left of them.
-            }
+        lost_curves = {one.name for one in before.landmarks.curves} - {one.name for one in self.landmarks.curves}
+        if new_landmarks or lost_curves:
+            self.conflicts = ()
+            self._rearrange_predictions(self.document.origins_in(before), lost_curves)
         if step.image is None:
             self.catalogue.include(self.document.objects)
-        self._save(with_predictions=new_landmarks and self.predictions_path.exists())
-        self.changed.emit(step.image)
+        if relink and self.view.films:
+            self.view.link(self.document, self.predictions)
+        self.follow_folder()
+        self._save(with_predictions=bool(new_landmarks or lost_curves) and self.files.predictions_path.exists())
+        self.changed.emit(self._if_listed(step.image))
+
+    def _rearrange_predictions(self, origins: list[int | None], lost_curves: set[str]) -> None:
+        def kept(instance: Instance) -> Instance:
+            traces = {name: trace for name, trace in instance.traces.items() if name not in lost_curves}
+            return replace(rearranged(instance, origins), traces=traces)
+
+        anything_left = any(origin is not None for origin in origins) or (self.landmarks.curves and not origins)
+        old = self.predictions if anything_left else {}
+        self.predictions = {image: replace(one, objects=tuple(map(kept, one.objects))) for image, one in old.items()}
 
     def _save(self, *, with_predictions: bool = False) -> None:
-        path, failed_before = self.file.path, bool(self.save_error)
+        path = self.file.path
+        failed_before = bool(self.save_error)
         try:
-            self.file.write(self.document.labels())
+            self.files.write(self.document)
             if with_predictions:
                 self.save_predictions()
         except (OSError, GaborPartsError) as error:
-            self.save_error = f"The labels are not saved: {error}. Use 'Save as' to keep them elsewhere."
+            cause = error if path.parent.exists() else f"the folder {path.parent} is gone"
+            self.save_error = f"The labels are not saved: {cause}. Use 'Save as' to keep them elsewhere."
             if not failed_before:
                 self.warned.emit(self.save_error)
             return
@@ -269,5 +326,5 @@ class Project:
         if self.file.path != path:
             self.warned.emit(
                 f"Someone else has changed {path.name}, so it was left alone and your labels now go to"
-                f" {self.file.path.name}. To add theirs, open {path.name}."
+                f" {self.file.path.name}. To merge theirs in, open {path.name} with 'Labels…'."
             )

@@ -1,13 +1,18 @@
 """Which predictions a person should look at first."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from statistics import median
 
 import numpy as np
 
 from ...arrays import Flags, Floats
-from ...labels import ImageRef, Instance
-from ...shape.alignment import align_shapes
+from ...exports import centroid_sizes, procrustes
+from ...exports.configurations import in_square_pixels
+from ...labels import ImageRef, Instance, Labels
+from ...specimens import mean_confidence
 from . import edits
 from .project import Project, State
 
@@ -20,13 +25,18 @@ _NOISE = 0.003  # Of a shape's size. Shapes that differ by no more than this are
 
 @dataclass(frozen=True)
 class ReviewRow:
-    """The worst of what was found in one image. A figure that does not apply is NaN."""
+    """The worst of what was found in one image. A figure that does not apply is NaN.
+
+    `size` is the median centroid size of its objects, in `unit`.
+    """
 
     image: ImageRef
     score: float
     confidence: float
     oddness: float
     problem: str
+    size: float = math.nan
+    unit: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +49,10 @@ class Review:
         Worst first: failures, empty images, odd shapes, then by confidence. Checked images come last.
     objects : list of Instance
         Those with enough points to have a shape.
-    shapes : (N, L, 2) array
-        Theirs, Procrustes-aligned, of unit size.
+    shapes : (N, P, 2) array
+        Their landmarks and semilandmarks, Procrustes-aligned, of unit size.
     oddness : (N,) array
-        Each shape's distance from the median shape, over the median of those distances.
+        Each shape's distance from the median shape of its class, over the median of those distances.
     """
 
     rows: list[ReviewRow]
@@ -59,25 +69,43 @@ class Review:
 
 def review(project: Project) -> Review:
     """Rank the images that have labels or predictions."""
-    images = [image for image in project.catalogue.images if project.state(image) is not State.UNLABELLED]
-    objects = [one for image in images for one in project.objects(image) if _has_shape(one)]
-    shapes = np.full((len(objects), len(project.landmarks), 2), np.nan)
-    oddness: Floats = np.empty(0)
-    if objects:
-        points = np.stack([instance.points for instance in objects])
-        used = np.isfinite(points).any(axis=(0, 2))  # A landmark that was just added is in no object yet.
-        shapes[:, used] = align_shapes(points[:, used])
-        oddness = _oddness(shapes[:, used])
+    results = project.results()
+    # An inferred point that lies far off is just what the review is to show.
+    seen = (one if one.inferred is None else replace(one, inferred=None) for one in results.instances)
+    shapes = procrustes(replace(results, instances=tuple(seen))).points
+    has_shape = np.isfinite(shapes[..., 0]).sum(axis=1) >= 3
+    objects = [one for one, wanted in zip(results.instances, has_shape, strict=True) if wanted]
+    shapes = shapes[has_shape]
+    oddness = _oddness_by_class(objects, shapes)
     oddest: dict[ImageRef, float] = {}
     for instance, odd in zip(objects, oddness.tolist(), strict=True):
         oddest[instance.image] = max(odd, oddest.get(instance.image, 0.0))
-    ranked = [_rank(project, image, oddest.get(image, math.nan)) for image in images]
-    return Review([row for _, row in sorted(ranked, key=lambda pair: pair[0])], objects, shapes, oddness)
+    sizes = _sizes(results)
+    images = (image for image in project.catalogue.images if project.state(image) is not State.UNLABELLED)
+    ranked = sorted((_rank(project, image, oddest.get(image, math.nan)) for image in images), key=lambda pair: pair[0])
+    rows = [replace(row, size=sizes[row.image][0], unit=sizes[row.image][1]) if row.image in sizes else row for _, row in ranked]
+    return Review(rows, objects, shapes, oddness)
 
 
-def _has_shape(instance: Instance) -> bool:
-    points = instance.points[edits.present(instance)]
-    return len(points) >= 3 and bool((points != points[0]).any())
+def _sizes(results: Labels) -> dict[ImageRef, tuple[float, str]]:
+    """In real units. Where some images have a scale, those without get no size, so that no column mixes the two."""
+    scales = [results.scale_of(one) for one in results.instances]
+    if not any(scales):
+        return {}
+    sizes: dict[tuple[ImageRef, str], list[float]] = {}
+    for one, scale, size in zip(results.instances, scales, centroid_sizes(in_square_pixels(results)).tolist(), strict=True):
+        if scale is not None and not math.isnan(size):
+            sizes.setdefault((one.image, scale.unit), []).append(size * scale.per_pixel)
+    return {image: (median(some), unit) for (image, unit), some in sizes.items()}
+
+
+def _oddness_by_class(objects: Sequence[Instance], shapes: Floats) -> Floats:
+    oddness = np.zeros(len(objects))
+    classes = np.array([one.class_name for one in objects])
+    for name in np.unique(classes):
+        own = shapes[classes == name]
+        oddness[classes == name] = _oddness(own[:, np.isfinite(own).any(axis=(0, 2))])
+    return oddness
 
 
 def _oddness(shapes: Floats) -> Floats:
@@ -91,27 +119,27 @@ def _oddness(shapes: Floats) -> Floats:
 
 
 def _rank(project: Project, image: ImageRef, oddness: float) -> tuple[tuple[int, float], ReviewRow]:
-    objects, prediction = project.objects(image), project.predictions.get(image)
+    objects = [one for one in project.objects(image) if not edits.is_empty(one)]
+    prediction = project.predictions.get(image)
     unchecked = [instance for instance in objects if edits.is_unchecked(instance)]
     score = min((one.score for one in unchecked if one.score is not None), default=math.nan)
-    confidence = min(map(_confidence, unchecked), default=math.nan)
+    confidence = min((mean_confidence(one) for one in unchecked if not edits.is_box(one)), default=math.nan)
     oddest_first = 0.0 if math.isnan(oddness) else -oddness
     if project.state(image) is State.CHECKED:
-        key, problem = (4, oddest_first), "odd shape" if oddness > OUTLIER else ""
+        key = (4, oddest_first)
+        problem = "odd shape" if oddness > OUTLIER else ""
     elif prediction is not None and prediction.error and not objects:
-        key, problem = (0, 0.0), prediction.error
+        key = (0, 0.0)
+        problem = prediction.error
     elif not objects:
-        key, problem = (1, 0.0), "nothing found"
+        key = (1, 0.0)
+        problem = "nothing found"
     elif oddness > OUTLIER or any(one.unusual for one in unchecked):
-        key, problem = (2, oddest_first), "odd shape"
+        key = (2, oddest_first)
+        problem = "odd shape"
     else:
         hidden = any(one.inferred is not None and one.inferred.any() for one in unchecked)
         sureness = min((figure for figure in (score, confidence) if not math.isnan(figure)), default=0.0)
-        key, problem = (3, sureness), "inferred points" if hidden else ""
+        key = (3, sureness)
+        problem = "inferred points" if hidden else ""
     return key, ReviewRow(image, score, confidence, oddness, problem)
-
-
-def _confidence(instance: Instance) -> float:
-    """The mean over the predicted points that have one."""
-    known = np.empty(0) if instance.confidence is None else instance.confidence[np.isfinite(instance.confidence)]
-    return float(np.mean(known)) if len(known) else math.nan

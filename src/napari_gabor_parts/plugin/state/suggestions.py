@@ -1,9 +1,11 @@
-"""Which images would teach the model most: those that it doubts, and that look unlike the labelled ones."""
+"""Which images would teach the model most: one of every group and look, then the doubtful and the unfamiliar."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from PIL import Image
+from scipy.cluster.hierarchy import fcluster, ward
 
 from ...arrays import Floats, Pixels
 from ...errors import ImageError
@@ -11,11 +13,16 @@ from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
 from .predictions import LOWEST_SCORE
+from .specimen_data import MOST_GROUPS
 
 SAMPLE = 100
-"""At most this many images, evenly spread through the list, are looked at."""
+"""About this many images, evenly spread through the list and through each group, are looked at."""
 
 _THUMBNAIL = 16
+_IMAGES_FOR_A_CLUSTER = 4
+
+Group = tuple[str, str]
+"""A column's heading, and a value in it."""
 
 
 def suggest(
@@ -24,11 +31,14 @@ def suggest(
     read: Callable[[ImageRef], Pixels],
     model: Model | None,
     *,
+    columns: Mapping[ImageRef, Mapping[str, str]] | None = None,
     count: int = 10,
     progress: Progress = silent,
 ) -> list[ImageRef]:
-    """The images to label next, best first. Each also differs from those suggested before it."""
-    known, candidates = _spread(labelled), _spread(unlabelled)
+    """The images to label next, best first: `count` of them, or more if the groups in `columns` need more."""
+    groups = _groups(columns or {})
+    known = _spread(labelled, SAMPLE)
+    candidates = _sample(unlabelled, groups)
     looks: dict[ImageRef, Floats] = {}
     doubts: dict[ImageRef, float] = {}
     for done, image in enumerate(known + candidates):
@@ -40,22 +50,52 @@ def suggest(
                 doubts[image] = 1.0 if model is None else _doubt(model, pixels)
         except ImageError:
             continue  # An image that cannot be read cannot be labelled either.
+    for image, cluster in _clusters(looks, count).items():
+        groups[image] = {*groups.get(image, ()), ("", str(cluster))}
 
     def distance(one: ImageRef, other: ImageRef) -> float:
         return float(np.linalg.norm(looks[one] - looks[other]))
 
     seen = [image for image in known if image in looks]
     novelty = {image: min((distance(image, other) for other in seen), default=2.0) for image in doubts}
+    examples = Counter(group for image in labelled for group in groups.get(image, ()))
+
+    def worth(image: ImageRef) -> tuple[int, float]:
+        own = [examples[group] for group in groups.get(image, ())]
+        return own.count(0), novelty[image] * doubts[image] / (1 + min(own, default=0))
+
     chosen: list[ImageRef] = []
-    while novelty and len(chosen) < count:
-        chosen.append(best := max(novelty, key=lambda image: novelty[image] * doubts[image]))
+    while novelty and (worth(best := max(novelty, key=worth))[0] or len(chosen) < count):
+        chosen.append(best)
+        examples.update(groups.get(best, ()))
         novelty = {image: min(old, distance(image, best)) for image, old in novelty.items() if image != best}
     return chosen
 
 
-def _spread(images: Sequence[ImageRef]) -> list[ImageRef]:
-    positions = np.linspace(0, len(images) - 1, min(SAMPLE, len(images))).round().astype(int)
+def _groups(columns: Mapping[ImageRef, Mapping[str, str]]) -> dict[ImageRef, set[Group]]:
+    values = Counter(heading for heading, _ in {group for own in columns.values() for group in own.items()})
+    most = min(MOST_GROUPS, len(columns) / 2)
+    return {image: {group for group in own.items() if values[group[0]] <= most} for image, own in columns.items()}
+
+
+def _sample(images: Sequence[ImageRef], groups: Mapping[ImageRef, set[Group]]) -> list[ImageRef]:
+    members: dict[Group, list[ImageRef]] = {}
+    for image in images:
+        for group in groups.get(image, ()):
+            members.setdefault(group, []).append(image)
+    of_groups = (image for own in members.values() for image in _spread(own, 3))
+    return list(dict.fromkeys([*_spread(images, SAMPLE), *of_groups]))
+
+
+def _spread(images: Sequence[ImageRef], most: int) -> list[ImageRef]:
+    positions = np.linspace(0, len(images) - 1, min(most, len(images))).round().astype(int)
     return [images[position] for position in positions]
+
+
+def _clusters(looks: Mapping[ImageRef, Floats], most: int) -> dict[ImageRef, int]:
+    if (count := min(most, len(looks) // _IMAGES_FOR_A_CLUSTER)) < 2:
+        return {}
+    return dict(zip(looks, fcluster(ward(np.array(list(looks.values()))), count, "maxclust").tolist(), strict=True))
 
 
 def _look(pixels: Pixels) -> Floats:

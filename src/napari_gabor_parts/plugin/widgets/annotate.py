@@ -3,14 +3,18 @@
 from ..controller import commands
 from ..controller.workspace import Workspace
 from .assist_panel import AssistPanel
-from .controls import Item
+from .class_panel import ClassPanel
+from .conflicts_panel import ConflictsPanel
+from .controls import Fold, Folds, Item
+from .curves_panel import CurvesPanel
 from .dock import Dock
 from .files_panel import FilesPanel
 from .guide_panel import GuidePanel
 from .images_panel import ImagesPanel
 from .landmarks_panel import LandmarksPanel
 from .panel import CommandButtons
-from .ruler_panel import RulerPanel
+from .scale_panel import ScalePanel
+from .specimens_panel import SpecimensPanel
 
 
 class AnnotateWidget(Dock):
@@ -18,6 +22,7 @@ class AnnotateWidget(Dock):
 
     def build(self, workspace: Workspace) -> list[Item]:
         self.files = FilesPanel(workspace)
+        self.conflicts = ConflictsPanel(workspace)
         self.images = ImagesPanel(workspace)
         self.guide = GuidePanel(workspace)
         self.commands = CommandButtons(
@@ -28,14 +33,16 @@ class AnnotateWidget(Dock):
         )
         self.assist = AssistPanel(workspace)
         self.landmarks = LandmarksPanel(workspace)
-        self.ruler = RulerPanel(workspace)
-        return [
-            self.files,
-            self.images,
-            self.guide,
-            self.commands,
-            self.assist,
-            self.landmarks,
-            self.ruler,
+        self.curves = CurvesPanel(workspace)
+        self.classes = ClassPanel(workspace)
+        self.scale = ScalePanel(workspace, lambda: self.images.table.selected_items)
+        self.specimens = SpecimensPanel(workspace)
+        self.folds = Folds(
+            self.landmarks.fold,
+            Fold("Curves", "Edges and outlines, measured by evenly spaced points.", self.curves),
+            Fold("Classes", "For several kinds of object, and for bare boxes.", self.classes),
+            Fold("Scale", "Real units: measure a ruler, and have the others read.", self.scale),
+            Fold("Specimens", "Your own columns, such as species or sex.", self.specimens),
             self.files.options,
-        ]
+        )
+        return [self.files, self.conflicts, self.images, self.guide, self.commands, self.assist, self.folds]

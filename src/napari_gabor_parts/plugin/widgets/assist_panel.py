@@ -11,6 +11,7 @@ from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
 from ..state.project import State
+from ..state.specimen_data import columns_of
 from ..state.suggestions import suggest
 from .controls import Button, JobBar, Note, row
 from .panel import NO_SESSION, SessionPanel
@@ -27,14 +28,16 @@ class AssistPanel(SessionPanel):
             tooltip="Retrain in the background, propose landmarks, and refit them round your own.",
         )
         self.switch.changed.connect(self._switch)
+        self.loupe = CheckBox(text="Loupe", value=True, tooltip="Magnify the picture beside the cursor while placing.")
+        self.loupe.changed.connect(self._switch_loupe)
         self.suggest = Button(
             "Suggest images",
-            "Queue the ten unchecked images that are most doubtful and most unlike the labelled ones.",
+            "Queue unchecked images: one of every group and look that has no label, then the most doubtful.",
             self._suggest,
         )
         self.status = Note("What the model is doing.")
         self.job = BackgroundJob(workspace)
-        self.add(row(self.switch, self.suggest), self.status, JobBar(self.job))
+        self.add(row(self.switch, self.loupe, self.suggest), self.status, JobBar(self.job))
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -50,16 +53,21 @@ class AssistPanel(SessionPanel):
         if (session := self.workspace.session) is not None and session.assistant.enabled != enabled:
             session.assistant.set_enabled(enabled)
 
+    def _switch_loupe(self, enabled: bool) -> None:
+        self.workspace.shows_loupe = enabled
+
     def _suggest(self) -> None:
-        project, model = self.session.project, self.workspace.models.current
+        project = self.session.project
+        model = self.workspace.models.current
         to_do = [image for image in project.catalogue.images if project.state(image) is not State.CHECKED]
         done = list(project.training_labels().by_image())
         read = reading_as(
             self.workspace.models.train_settings if model is None else model.settings, project.catalogue.read
         )
+        columns = {image: columns_of(project.document, image) for image in project.catalogue.images}
 
         def work(progress: Progress) -> list[ImageRef]:
-            return suggest(to_do, done, read, model, progress=progress)
+            return suggest(to_do, done, read, model, columns=columns, progress=progress)
 
         self.job.start("Comparing images", work if model is None else when_compiled(work), self._queue)
 

@@ -2,13 +2,15 @@
 
 import html
 from collections.abc import Callable
+from functools import partial
+from psygnal import Signal
 from pathlib import Path
 from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import Label, ProgressBar, PushButton, Widget, show_file_dialog
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QBoxLayout, QFormLayout, QSizePolicy, QWidget
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QSizePolicy, QWidget
 
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import reporting
@@ -26,14 +28,18 @@ class Button(PushButton):
 
     def __init__(self, text: str, tooltip: str, action: Callable[[], Any]) -> None:
         super().__init__(text=text)
-        self._help, self._action = tooltip, action
+        self._help = tooltip
+        self._action = action
+        self._reason: str | None = None
         self.refuse("")
         self.clicked.connect(self._act)
 
     def refuse(self, reason: str) -> None:
         """Disable the button for this reason, or enable it if there is none."""
-        self.enabled = not reason
-        self.tooltip = plain_tooltip(reason or self._help)
+        if reason != self._reason:
+            self._reason = reason
+            self.enabled = not reason
+            self.tooltip = plain_tooltip(reason or self._help)
 
     def _act(self) -> None:
         with reporting():
@@ -73,6 +79,14 @@ class Box(QWidget):
         for item in items:
             self.box_layout.addWidget(item.native if isinstance(item, Widget) else item)
 
+    def release_keyboard(self) -> None:
+        """Give the keys back to labelling. Later, so that an Enter that is on its way still counts as typed here."""
+        QTimer.singleShot(0, self._clear_focus)
+
+    def _clear_focus(self) -> None:
+        if (focused := QApplication.focusWidget()) is not None and self.isAncestorOf(focused):
+            focused.clearFocus()
+
     def show_if(self, wanted: bool) -> None:
         """Show or hide it. Until it has a parent it is only ever hidden, or it would open as a window."""
         if not wanted or self.parent() is not None:
@@ -98,19 +112,50 @@ class Form(QWidget):
             layout.addRow(name.replace("_", " ").capitalize(), field.native)
 
 
-class Fold(Box):
+class Fold:
     """A heading that opens to show its items. superqt's own draws its arrow in black, whatever the theme."""
 
+    opened = Signal()
+
     def __init__(self, title: str, tooltip: str, *items: Item) -> None:
-        self.heading = Button(title, tooltip, lambda: self.set_open(self._content.isHidden()))
-        self.heading.native.setStyleSheet("text-align: left; background: transparent; padding: 2px 0;")
-        self._title, self._content = title, Box(*items)
-        super().__init__(self.heading, self._content)
+        self.heading = Button(title, tooltip, lambda: self.set_open(not self.is_open))
+        self.content = Box(*items)
+        self._title = title
         self.set_open(False)
 
     def set_open(self, is_open: bool) -> None:
+        self.is_open = is_open
         self.heading.text = f"{'▾' if is_open else '▸'} {self._title}"
-        self._content.setVisible(is_open)
+        background = "" if is_open else "background: transparent;"
+        self.heading.native.setStyleSheet(f"text-align: left; padding: 2px 0; {background}")
+        self.content.show_if(is_open)
+        if is_open:
+            self.opened.emit()
+
+
+class Folds(Box):
+    """Headings in rows of three, above the content of the one that is open."""
+
+    def __init__(self, *folds: Fold) -> None:
+        self._folds = folds
+        headings = QWidget()
+        grid = QGridLayout(headings)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(0)
+        for position, fold in enumerate(folds):
+            grid.addWidget(fold.heading.native, *divmod(position, 3))
+            fold.opened.connect(partial(self._close_all_but, fold))
+        super().__init__(headings, *(fold.content for fold in folds))
+        for fold in folds:
+            fold.content.setVisible(fold.is_open)
+
+    def __getitem__(self, title: str) -> Fold:
+        return next(fold for fold in self._folds if fold.heading.text.endswith(title))
+
+    def _close_all_but(self, kept: Fold) -> None:
+        for fold in self._folds:
+            if fold is not kept:
+                fold.set_open(False)
 
 
 class JobBar(Box):

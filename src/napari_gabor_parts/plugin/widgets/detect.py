@@ -1,13 +1,15 @@
 """The Detect widget."""
 
 from dataclasses import replace
+from functools import partial
+from ..controller.result_layers import add_results
 from typing import Any
 
 from magicgui.widgets import FloatSlider
 
 from ..controller.workspace import Workspace
 from ..state.predictions import LOWEST_SCORE
-from .controls import Fold, Form, Item, Note, row
+from .controls import Button, Fold, Folds, Form, Item, Note, row
 from .dock import Dock
 from .folder_panel import FolderPanel
 from .model_files import load_button
@@ -15,6 +17,8 @@ from .model_panel import describe
 from .review_panel import ReviewPanel
 from .search_panel import SearchPanel
 from .settings_form import SettingsForm
+
+_KEEP = "Copy these results in a colour of their own. Then load another model and search, to see both side by side."
 
 
 class DetectWidget(Dock):
@@ -35,9 +39,17 @@ class DetectWidget(Dock):
         )
         self.threshold.native.setToolTip(self.threshold.tooltip)  # for the number beside it too
         self.threshold.changed.connect(self._set_threshold)
-        self.folder = FolderPanel(workspace)
+        self.folder = FolderPanel(workspace, self.search.image)
         self.review = ReviewPanel(workspace)
         self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
+        self.keep = Button("Keep points", _KEEP, partial(add_results, workspace, "points"))
+        self.boxes = Button("Boxes", "Add a Shapes layer with a box round each object.", partial(add_results, workspace, "shapes"))
+        self.regions = Button("Labels", "Add a Labels layer with each object painted.", partial(add_results, workspace, "labels"))
+        self.folds = Folds(
+            Fold("To layers", "The results on view, as layers of your own.", row(self.keep, self.boxes, self.regions)),
+            Fold("Measure also", "What 'Measures…' writes besides sizes and shapes.", self.folder.options),
+            Fold("Expert settings", "None needs setting.", self.search.extras, self.settings.widget),
+        )
         workspace.models.changed.connect(self._refresh)
         self._refresh()
         return [
@@ -46,7 +58,7 @@ class DetectWidget(Dock):
             Form(threshold=self.threshold),
             self.folder,
             self.review,
-            Fold("Expert settings", "None needs setting.", self.search.extras, self.settings.widget),
+            self.folds,
         ]
 
     def _refresh(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from magicgui.widgets import Container, Widget
 from napari.viewer import Viewer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy, QSpacerItem, QTabBar
 
 from ..canvas.opengl import guard_removals
 from ..controller.compiling import start_compiling
@@ -31,10 +31,9 @@ class Dock(Container[Widget]):
         workspace = Workspace.of(napari_viewer)
         # Not a lambda, which the garbage collector can empty before Qt calls it.
         self.native.destroyed.connect(workspace.close)
-        guard_removals(workspace.viewer)
         self.notice = NoticeBar(workspace.notices)
         self._content = Box(self.notice, *self.build(workspace))
-        self._content.box_layout.addStretch()
+        self._content.box_layout.setAlignment(Qt.AlignmentFlag.AlignTop)  # while no table is there to take the room
         area = QScrollArea()
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
@@ -47,7 +46,10 @@ class Dock(Container[Widget]):
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         # A control that kept the keyboard would swallow the keys that are meant for labelling.
         for control in (*area.findChildren(QAbstractButton), *area.findChildren(QComboBox)):
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            is_typed_in = isinstance(control, QComboBox) and control.isEditable()
+            control.setFocusPolicy(Qt.FocusPolicy.StrongFocus if is_typed_in else Qt.FocusPolicy.TabFocus)
+        for bar in area.findChildren(QTabBar):
+            bar.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for combo in area.findChildren(QComboBox):
             combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         start_compiling()

@@ -1,51 +1,66 @@
 """Opening images and labels, and saving copies."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from magicgui.types import FileDialogMode
-from magicgui.widgets import ComboBox, FileEdit
+from magicgui.widgets import CheckBox, ComboBox, FileEdit
 from napari.layers import Image
 
-from ...errors import ImageError, LabelsError
+from ...errors import GaborPartsError, ImageError
 from ...io.formats import WRITABLE
 from ...io.formats.draft import YAxis
-from ...io.label_files import write_labels
-from ...labels import Labels
-from ..controller.opening import open_layer, open_path
+from ..canvas.plane import LayerPlane
+from ..controller import dialogs, exporting
+from ..controller.jobs import BackgroundJob
+from ..controller.notices import Failure, show_failure
+from ..controller.opening import Reading, reading_layer, reading_path
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
-from .controls import Button, Fold, Form, Note, ask_path, plain_tooltip, row
+from ..state.opening import ImportOptions
+from .controls import Button, Fold, Form, JobBar, Note, ask_path, plain_tooltip, row
 from .panel import NO_SESSION, SessionPanel
 
 ALARM = "color: white; background: #b3261e; padding: 3px;"
 _KINDS = ";;".join(f"{one.title} ({' '.join('*' + end for end in one.suffixes)})" for one in WRITABLE.values())
+_ANSWERS: dict[str, dict[str, Any]] = {
+    "landmarks": {"Keep them separate": "separate", "They are the same, in order": "same"},
+    "skip_bad": {"Skip what cannot be read": True},
+}
+"""The buttons for each of the `ImportOptions` that is asked for when a file needs it."""
 
 
-def save_copy(session: Session, labels: Labels, path: Path) -> None:
-    """Write in the format that the name asks for. Only a copy that this session made is written over."""
-    project = session.project
-    if path == project.predictions_path or (is_ours(path) and path.parent == project.file.path.parent):
-        raise LabelsError(
-            f"{path.name} would be taken for this folder's own working file. Choose a name such as results.csv."
-        )
-    notes = write_labels(labels, path, overwrite=path in session.copies)
-    session.copies.add(path)
-    session.context.notices.tell(f"Wrote {path.name} ({labels}).", *notes)
+def ask_where_to_save(caption: str, start: Path) -> Path | None:
+    return ask_path(FileDialogMode.OPTIONAL_FILE, caption, start, f"All formats (*);;{_KINDS}")
 
 
-def ask_where_to_save(session: Session, caption: str, ending: str) -> Path | None:
-    return ask_path(
-        FileDialogMode.OPTIONAL_FILE, caption, session.project.file.sibling(ending), f"All formats (*);;{_KINDS}"
-    )
+def start_opening_layer(
+    workspace: Workspace, job: BackgroundJob, plane: LayerPlane, then: Callable[[Session], Any]
+) -> None:
+    """Label a layer. One that has no file needs a folder for its labels."""
+    folder = None
+    if plane.layer.source.path or (
+        folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the labels")
+    ):
+        _start(job, reading_layer(workspace, plane, folder, assist=workspace.assists), then)
+
+
+def _start(
+    job: BackgroundJob, read: Reading, then: Callable[[Session], Any], failed: Callable[[Failure], Any] = show_failure
+) -> None:
+    job.start("Opening", lambda _: read(), lambda show: then(show()), failed)
 
 
 class FilesPanel(SessionPanel):
-    """The buttons that open and save, and where the labels are kept."""
+    """The buttons that open and save, and where the labels are kept. Files are read and written by `job`."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
+        self.job = BackgroundJob(workspace)
         self.folder = Button(
             "Folder…", "Open the images in a folder and its sub-folders, with any labels they have.", self._open_folder
         )
@@ -53,7 +68,7 @@ class FilesPanel(SessionPanel):
             "Layer", "Label the planes of the selected Image layer, such as a video or stack.", self._open_layer
         )
         self.labels = Button(
-            "Labels…", "Open or import labels: CSV, TPS, DeepLabCut, COCO, dlib, ImageJ and more.", self._open_labels
+            "Labels…", "Open labels, or merge them in: CSV, TPS, DeepLabCut, SLEAP, COCO and more.", self._open_labels
         )
         self.save = Button(
             "Save as…",
@@ -72,18 +87,25 @@ class FilesPanel(SessionPanel):
             choices=[("as the file says", None), *((way, way) for way in get_args(YAxis))],
             tooltip="Which way y runs in an imported file that cannot say, such as a wide CSV.",
         )
-        for control in (self.images.line_edit, self.y_axis):
+        self.skip_bad = CheckBox(text="Skip bad", tooltip="Leave out the records that cannot be read, without asking.")
+        for control in (self.images.line_edit, self.y_axis, self.skip_bad):
             control.changed.connect(self._set_import_options)
         self.label_files = Button(
             "Folder of label files…", "Import files that each label one image, such as .pts.", self._open_label_files
         )
         form = Form(images=self.images, y_axis=self.y_axis)
-        self.options = Fold("Import options", "For labels from other tools.", form, self.label_files)
-        self.add(row(self.folder, self.layer, self.labels, self.save), self.where, self.alarm)
+        self.options = Fold(
+            "Import options", "For labels from other tools.", form, row(self.skip_bad, self.label_files)
+        )
+        self.job.changed.connect(self._refresh)
+        self.add(row(self.folder, self.layer, self.labels, self.save), JobBar(self.job), self.where, self.alarm)
         self.attach()
 
     def refresh(self, session: Session | None) -> None:
-        self.save.refuse(NO_SESSION if session is None else "")
+        busy = "Wait for the file to be read or written." if self.job.running else ""
+        for button in (self.folder, self.layer, self.labels, self.label_files):
+            button.refuse(busy)
+        self.save.refuse(NO_SESSION if session is None else busy)
         if session is None:
             self.where.say("Open a folder of images to begin.")
         else:
@@ -91,44 +113,57 @@ class FilesPanel(SessionPanel):
             self.where.native.setToolTip(plain_tooltip(str(session.project.file.path)))
         self.alarm.say("" if session is None else session.project.save_error)
 
-    @property
-    def _assist(self) -> bool:
-        return self.workspace.session is None or self.session.assistant.enabled
-
     def _set_import_options(self) -> None:
-        self.workspace.import_images = Path(typed) if (typed := self.images.line_edit.value) else None
-        self.workspace.import_y_axis = self.y_axis.value
+        typed = self.images.line_edit.value
+        self.workspace.import_options = ImportOptions(
+            Path(typed) if typed else None, self.y_axis.value, skip_bad=self.skip_bad.value
+        )
 
     def _open_folder(self) -> None:
         if path := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Open a folder of images"):
-            open_path(self.workspace, path, assist=self._assist)
+            self._open(path, ImportOptions())
 
     def _open_labels(self) -> None:
         if path := ask_path(FileDialogMode.EXISTING_FILE, "Open labels"):
-            self._import(path, self.workspace.import_images)
+            self._open(path, self.workspace.import_options)
 
     def _open_label_files(self) -> None:
         if path := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Import a folder of label files"):
-            self._import(path, self.workspace.import_images or path)
+            options = self.workspace.import_options
+            self._open(path, replace(options, images=options.images or path))
 
-    def _import(self, path: Path, images: Path | None) -> None:
-        open_path(self.workspace, path, images, self.workspace.import_y_axis, assist=self._assist)
+    def _open(self, path: Path, options: ImportOptions) -> None:
+        read = reading_path(self.workspace, path, options, assist=self.workspace.assists)
+        _start(self.job, read, lambda _: None, partial(self._ask, path, options))
+
+    def _ask(self, path: Path, options: ImportOptions, error: Failure) -> None:
+        """If an answer would let the file be read, ask for it and try again."""
+        if not (isinstance(error, GaborPartsError) and error.remedy and error.remedy.option in _ANSWERS):
+            show_failure(error)
+        elif (answer := dialogs.ask_choice(error.cause, _ANSWERS[error.remedy.option])) is not None:
+            self._open(path, replace(options, **{error.remedy.option: answer}))
 
     def _open_layer(self) -> None:
-        layers = self.workspace.viewer.layers
-        images = (one for one in (*layers.selection, *reversed(layers)) if isinstance(one, Image))
+        viewer = self.workspace.viewer
+        images = (one for one in (*viewer.layers.selection, *reversed(viewer.layers)) if isinstance(one, Image))
         layer = next((one for one in images if one not in self.workspace.layers), None)
         if layer is None:
             raise ImageError("There is no Image layer to label. Drop a video or stack onto napari first.")
-        if layer.source.path:
-            open_layer(self.workspace, layer, None, assist=self._assist)
-        elif folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the labels"):
-            open_layer(self.workspace, layer, folder, assist=self._assist)
+        start_opening_layer(self.workspace, self.job, LayerPlane.on_view(viewer.dims, layer), lambda _: None)
 
     def _save_as(self) -> None:
         project = self.session.project
-        path = ask_where_to_save(self.session, "Save the labels", "-copy" + SUFFIX)
-        if path is not None and is_ours(path):
+        project.follow_folder()
+        path = ask_where_to_save("Save the labels", project.file.sibling("-copy" + SUFFIX))
+        if path is None:
+            return
+        frozen = project.snapshot()
+        if is_ours(path):
             project.save_as(path)
-        elif path is not None:
-            save_copy(self.session, project.labelled(), path)
+        else:
+            exporting.check_not_working_file(project, path)
+            self.job.start(
+                "Saving",
+                lambda _: exporting.write_copy(self.workspace, exporting.Results(frozen.labelled()), path),
+                lambda said: self.workspace.notices.tell(*said),
+            )

@@ -1,38 +1,39 @@
-"""Searching the whole folder, and exporting all that it holds."""
+"""Searching the whole folder, and exporting the results that are on screen."""
 
-from functools import partial
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
 
-from ...exports import export
-from ...labels import Labels
+from ..controller import exporting
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
 from ..controller.workspace import Workspace
-from ..state.project import State
 from .controls import Button, JobBar, ask_path, row
-from .files_panel import ask_where_to_save, save_copy
+from .files_panel import ask_where_to_save
+from .layer_choice import LayerChoice
+from .measures_form import MeasuresForm
 from .model_panel import NO_MODEL
 from .panel import NO_SESSION, SessionPanel
 
 
 class FolderPanel(SessionPanel):
-    """The search belongs to the session, so it goes on when the widget is closed."""
+    """The search belongs to the session, so it goes on when the widget is closed. Exports are of the `image` layer."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, image: LayerChoice) -> None:
         super().__init__(workspace)
+        self._image = image
         self.run = Button(
             "Search folder", "Search every image of 'Annotate landmarks'. Your labels stay as they are.", self._run
         )
         self.export = Button("Export…", "Write all landmarks, with who placed each, in any format.", self._export)
-        self.measure = Button(
-            "Measures…", "Write real-unit and Procrustes coordinates and sizes into a folder.", self._measure
-        )
-        self.job, self._run_bar = BackgroundJob(workspace), JobBar()
+        self.measure = Button("Measures…", "Write tables of sizes, angles, shapes and counts into a folder.", self._measure)
+        self.options = MeasuresForm()
+        self.job = BackgroundJob(workspace)
+        self._run_bar = JobBar()
         self.add(row(self.run, self.export, self.measure), self._run_bar, JobBar(self.job))
-        workspace.models.changed.connect(self._refresh)
+        for signal in (workspace.models.changed, workspace.findings_changed, image.changed, self.job.changed):
+            signal.connect(self._refresh)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -40,32 +41,35 @@ class FolderPanel(SessionPanel):
         session.run.changed.connect(self._refresh)
 
     def refresh(self, session: Session | None) -> None:
-        nothing_open = NO_SESSION if session is None else ""
         running = "Wait for the search to end, or cancel it." if session is not None and session.run.running else ""
-        self.run.refuse(nothing_open or running or (NO_MODEL if self.workspace.models.current is None else ""))
-        self.export.refuse(nothing_open or running)
-        self.measure.refuse(nothing_open or running)
+        no_model = NO_MODEL if self.workspace.models.current is None else ""
+        self.run.refuse(NO_SESSION if session is None else running or no_model)
+        writing = "Wait for the export to end." if self.job.running else ""
+        for button in (self.export, self.measure):
+            button.refuse(writing or exporting.refusal(self.workspace, self._image.value))
 
     def _run(self) -> None:
-        assert self.workspace.models.current is not None
-        start_search(self.session, self.workspace.models.current, self.workspace.models.detect_settings)
-
-    def _results(self) -> Labels:
-        project = self.session.project
-        if left := sum(project.state(image) is State.UNLABELLED for image in project.catalogue.images):
-            self.workspace.notices.tell(f"{left:,} images are neither labelled nor searched, and so are left out.")
-        return project.results()
+        models = self.workspace.models
+        assert models.current is not None
+        start_search(self.session, models.current, models.detect_settings)
+        if not exporting.shows_session(self.workspace, self._image.value):
+            self.session.editor.go(self.session.editor.image)
 
     def _export(self) -> None:
-        if path := ask_where_to_save(self.session, "Export all landmarks", "-results.csv"):
-            save_copy(self.session, self._results(), path)
+        workspace = self.workspace
+        gather = exporting.gathering(workspace, self._image.value)
+        is_project = exporting.shows_session(workspace, self._image.value)
+        start = self.session.project.file.sibling("-results.csv") if is_project else Path("results.csv")
+        if path := ask_where_to_save("Export all landmarks", start):
+            if workspace.session is not None:
+                exporting.check_not_working_file(workspace.session.project, path)
+            self.job.start("Exporting", lambda _: exporting.write_copy(workspace, gather(), path), self._tell)
 
     def _measure(self) -> None:
+        options = self.options.options()
+        gather = exporting.gathering(self.workspace, self._image.value)
         if folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the measures"):
-            results, again = self._results(), folder in self.session.copies
-            work = partial(export, results, folder, overwrite=again)
-            self.job.start("Measuring", lambda progress: work(progress=progress), partial(self._wrote, folder))
+            self.job.start("Measuring", lambda progress: exporting.write_measures(gather(), folder, options, progress), self._tell)
 
-    def _wrote(self, folder: Path, notes: list[str]) -> None:
-        self.session.copies.add(folder)
-        self.workspace.notices.tell(f"Wrote the measures into {folder}.", *notes)
+    def _tell(self, said: list[str]) -> None:
+        self.workspace.notices.tell(*said)

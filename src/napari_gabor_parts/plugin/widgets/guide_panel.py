@@ -1,10 +1,15 @@
 """What to click next."""
 
 from contextlib import suppress
+from itertools import islice
 
+import numpy as np
+
+from ...curves import resample
 from ...errors import ImageError
 from ...labels import ImageRef, Instance
-from ..canvas import layer_data
+from ...merging.pairing import bounds
+from ..canvas import layer_data, object_layers
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state import edits
@@ -13,15 +18,24 @@ from .controls import Note
 from .panel import SessionPanel
 from .sketch import Backdrop, Drawing, Sketch
 
+_OBJECTS_COMPARED = 200
+_CURVE_COLOUR = (1.0, 1.0, 1.0, 1.0)
+
 
 class GuidePanel(SessionPanel):
-    """A labelled object as a reference picture, with the next landmark ringed."""
+    """The prompt, and a labelled object as a reference picture, with the next landmark or curve marked.
 
-    def __init__(self, workspace: Workspace) -> None:
+    With `on_demand`, the picture takes room only while a click is awaited.
+    """
+
+    def __init__(self, workspace: Workspace, *, on_demand: bool = False) -> None:
         super().__init__(workspace)
         self.prompt = Note("What a click in the image does now.", "font-weight: bold;")
-        self.sketch = Sketch("A labelled example; the next landmark is ringed. Click one to place it next.", 125)
+        tip = "A labelled example; the next landmark or curve is marked. Click a dot to place that one next."
+        self.sketch = Sketch(tip, 120)
         self.sketch.clicked.connect(self._aim)
+        self._on_demand = on_demand
+        self._parts: list[int | str] = []
         self._backdrop: tuple[tuple[ImageRef, str, int], Backdrop | None] | None = None
         self.add(self.prompt, self.sketch)
         layers = workspace.viewer.layers
@@ -30,50 +44,63 @@ class GuidePanel(SessionPanel):
         self.attach()
 
     def connect_to(self, session: Session) -> None:
-        session.points.measured.connect(self._refresh)
+        session.points.ruler.changed.connect(self._refresh)
 
     def refresh(self, session: Session | None) -> None:
         if session is None:
             self.prompt.say("")
             self.sketch.draw(None)
             return
-        measuring = "Click both ends of a known length." if session.points.measuring else ""
-        self.prompt.say(session.display.error or session.points.hindrance or measuring or session.editor.prompt())
-        example = self._example(session)
+        measuring = "Click both ends of a known length." if session.points.ruler.measuring else ""
+        prompt = session.display.error or session.points.hindrance or measuring or session.editor.prompt()
+        self.prompt.say(f"{prompt} {session.display.caution}".strip())
+        example = None if self._on_demand and session.editor.target is None else self._example(session)
         self.sketch.draw(None if example is None else self._drawing(example, session))
 
     def _drawing(self, example: Instance, session: Session) -> Drawing:
-        landmarks, target = session.project.landmarks, session.editor.target
+        landmarks = session.project.landmarks
+        target = session.editor.target
+        curves = [curve for curve in landmarks.curves if curve.name in example.traces]
+        traces = {curve.name: object_layers.line_of(example, curve, landmarks) for curve in curves}
+        self._parts = [*range(len(landmarks)), *traces]
+        wanted = None if target is None else target.curve or target.landmark
         return Drawing(
-            example.points,
-            layer_data.colours(len(landmarks)),
-            lines=[example.points[link] for link in landmarks.links],
-            marked=[] if target is None else [target.landmark],
+            np.concatenate([example.points, *(resample(line, 9)[[1]] for line in traces.values())]),
+            np.concatenate([layer_data.colours(len(landmarks)), np.tile(_CURVE_COLOUR, (len(traces), 1))]),
+            lines=[*(example.points[link] for link in landmarks.links), *traces.values()],
+            marked=[dot for dot, part in enumerate(self._parts) if part == wanted],
+            stressed=[line for name, line in traces.items() if name == wanted],
             backdrop=self._picture_of(example, session),
         )
 
     @staticmethod
     def _example(session: Session) -> Instance | None:
-        """The first complete object, or else the fullest outside the image that is being worked on."""
-        best, most = None, 0
-        for image, objects in session.project.document.objects.items():
-            for instance in objects if image.path not in session.project.catalogue.missing else ():
-                count = int(edits.pinned(instance).sum())
-                if count == len(instance.points) > 0:
-                    return instance
-                if count > most and image != session.editor.image:
-                    best, most = instance, count
+        """The first complete object of the class in hand, or else the fullest outside the image being worked on."""
+        project = session.project
+        editor = session.editor
+        class_name = next((one.class_name for one in editor.objects if one.name == editor.in_hand), editor.class_name)
+        readable = (some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing)
+        alike = (one for some in readable for one in some if one.class_name == class_name)
+        best = None
+        most = 0
+        for instance in islice(alike, _OBJECTS_COMPARED):
+            count = len((checked := edits.reject(instance)).placed) + len(checked.traces)
+            if count == len(project.landmarks) + len(project.landmarks.curves) > 0 and not editor.tracing:
+                return instance
+            if count > most and instance.image != editor.image:
+                best = instance
+                most = count
         return best
 
     def _picture_of(self, example: Instance, session: Session) -> Backdrop | None:
-        key = (example.image, example.name, len(example.placed))
+        key = (example.image, example.name, len(example.placed) + len(example.traces))
         if self._backdrop is None or self._backdrop[0] != key:
             self._backdrop = (key, None)
             with suppress(ImageError):
                 read = reading_as(self.workspace.models.train_settings, session.project.catalogue.read)
-                self._backdrop = (key, Backdrop.around(read(example.image), example.points))
+                self._backdrop = (key, Backdrop.around(read(example.image), bounds(example)))
         return self._backdrop[1]
 
-    def _aim(self, landmark: int) -> None:
-        self.session.editor.aim_at(landmark)
+    def _aim(self, dot: int) -> None:
+        self.session.editor.aim_at(self._parts[dot])
         self.session.points.restore()

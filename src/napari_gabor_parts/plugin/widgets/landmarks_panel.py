@@ -56,7 +56,6 @@ class LandmarksPanel(SessionPanel):
             self.pairs,
         )
         self._listed: tuple[str, ...] = ()
-        self.add(self.fold)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -82,7 +81,8 @@ class LandmarksPanel(SessionPanel):
         if len(names) > 1 and not self._listed:
             # Later, so that the viewer still sees that this Enter was typed in a text field.
             QTimer.singleShot(0, self._put_away)
-        selected, self._listed = self._selected(), names
+        selected = self._selected()
+        self._listed = names
         self.names.blockSignals(True)
         self.names.clear()
         for name, colour in zip(names, colours(len(names)), strict=True):
@@ -110,7 +110,8 @@ class LandmarksPanel(SessionPanel):
         self.fold.set_open(False)
 
     def _rename(self, item: QListWidgetItem) -> None:
-        project, old = self.session.project, self._listed[self.names.row(item)]
+        project = self.session.project
+        old = self._listed[self.names.row(item)]
         new = item.text().strip()
         if new != old:
             with reporting():
@@ -120,7 +121,8 @@ class LandmarksPanel(SessionPanel):
             item.setText(self._listed[self.names.row(item)])
 
     def _move(self, steps: int) -> None:
-        project, (name,) = self.session.project, self._selected()
+        project = self.session.project
+        (name,) = self._selected()
         names = [other for other in self._listed if other != name]
         names.insert(max(0, self._listed.index(name) + steps), name)
         project.edit(project.document.with_order(names))

@@ -37,13 +37,13 @@ class ModelPanel(Box):
         self.summary = Note("The mean error on labelled objects that were left out of training in turn.")
         self.sketch = Sketch("The mean shape. Each ellipse holds 90% of a landmark's spread.", 150)
         self.errors = Table(
-            {"landmark": 0, "error, px": 70, "% of size": 70},
+            ("landmark", "error, px", "% of size"),
             lambda entry: (entry[0], f"{entry[1]:.2f}", f"{entry[2]:.2f}"),
             "The cross-validated error of each landmark, worst first.",
-            lines=6,
+            lines=4,
         )
         self.suspects = Table(
-            {"suspect label": 0, "image": 110},
+            ("suspect label", "image"),
             lambda suspect: (_fault(suspect), Path(suspect.image).name),
             "Labels that look wrong. Click one to open its image.",
             lines=3,

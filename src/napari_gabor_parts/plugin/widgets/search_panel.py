@@ -1,28 +1,36 @@
 """Searching the image or video in one layer."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from magicgui.widgets import CheckBox, ComboBox, Widget
 from napari.layers import Image
 
-from ...detection import Detections
+from ...detection import Detection, Detections
 from ...model import Model
 from ...settings import DetectSettings
+from ...specimens import holds_object
 from ..canvas.display import IMAGE
 from ..canvas.findings import Findings
+from ..canvas.layer_files import layer_of_channel
 from ..canvas.plane import LayerPlane
 from ..canvas.search import Maps, PlaneSearch
-from ..canvas.stacks import Followed, follow, show_tracks
 from ..controller.compiling import when_compiled
+from ..controller.exporting import shows_session
+from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
+from ..controller.session import Session
 from ..controller.wording import what_to_try
 from ..controller.workspace import Workspace
 from .controls import Box, Button, Form, JobBar, Note, row
+from .files_panel import start_opening_layer
 from .layer_choice import LayerChoice
 from .model_panel import NO_MODEL
 
-_HIDDEN, _COMBINED = -2, -1
+_HIDDEN = -2
+_COMBINED = -1
 
 
 class SearchPanel(Box):
@@ -36,14 +44,14 @@ class SearchPanel(Box):
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.job, self.maps_job = BackgroundJob(workspace), BackgroundJob(workspace)
-        self._tracked = ""
+        self.job = BackgroundJob(workspace)
+        self.maps_job = BackgroundJob(workspace)
         self.image = LayerChoice(workspace, (Image,), "The layer to search. Of a stack, the plane on view is used.")
         self.detect = Button(
             "Detect", "Search this image, and show landmarks, hypotheses and likelihood.", self._detect
         )
         self.track = Button(
-            "Track frames", "Follow the objects through all frames, and show their tracks.", self._track
+            "Track frames", "Follow the objects through all frames, to proofread and export their tracks.", self._track
         )
         self.in_view = CheckBox(text="In view only", tooltip="Search only the part of the image that is on screen.")
         self.result = Note("Select the hypotheses layer and click an outline to refine that one.")
@@ -51,17 +59,19 @@ class SearchPanel(Box):
         self.channels = ComboBox(choices=self._channels, tooltip="Which of the layer's colours or channels to search.")
         self.confidence = CheckBox(text="Maps as confidence", tooltip="Show each map as a confidence in 0..1.")
         self.candidates = CheckBox(text="Show part candidates", tooltip="Show the best places of each part by itself.")
+        self._part_row = Box(Form(likelihood=self.part))
         self.extras = Box(Form(channels=self.channels), self.confidence, self.candidates)
         super().__init__(
             Form(image=self.image),
             row(self.detect, self.track, self.in_view),
             JobBar(self.job),
             self.result,
-            Form(likelihood=self.part),
+            self._part_row,
         )
         self.part.value = _COMBINED
         self.image.changed.connect(self.channels.reset_choices)
-        self.image.changed.connect(self._forget_tracks)
+        workspace.viewer.layers.events.inserted.connect(self._choose_channel, position="last")
+        workspace.models.changed.connect(self._choose_channel)
         self.confidence.changed.connect(self._compute_maps)
         for signal in (self.part.changed, self.candidates.changed):
             signal.connect(self._show_choices)
@@ -71,28 +81,46 @@ class SearchPanel(Box):
         workspace.session_changed.connect(self._on_session)
         self._on_session()
         self._on_findings()
+        self._choose_channel()
 
     def _on_session(self) -> None:
         if (session := self._workspace.session) is not None:
-            session.display.shown.connect(self._refresh)
-        self._refresh()
+            session.display.shown.connect(self._choose_session_layer)
+            session.reviewer.changed.connect(self._refresh)
+            session.run.changed.connect(self._refresh)
+        self._choose_session_layer()
 
     def _refusal(self) -> str:
-        workspace, layer = self._workspace, self.image.value
+        workspace = self._workspace
+        layer = self.image.value
         if workspace.session is not None and layer is workspace.layers.get(IMAGE) and workspace.session.display.error:
             return workspace.session.display.error
         return NO_MODEL if workspace.models.current is None else "Open an image first." if layer is None else ""
 
     def _refresh(self) -> None:
-        layer, findings, reason = self.image.value, self._workspace.findings, self._refusal()
+        workspace = self._workspace
+        session = workspace.session
+        layer = self.image.value
+        findings = workspace.findings
+        reason = self._refusal()
         self.detect.refuse(reason)
-        self.track.refuse(reason or ("" if layer.ndim > 2 else "This layer has only one frame."))
-        if findings is None:
-            self.result.say(reason or self._tracked)
-        elif findings.objects:
-            self.result.say(f"Objects: {len(findings.objects)}. Hypotheses: {len(findings.hypotheses)}.")
+        in_session = session is not None and shows_session(workspace, layer)
+        if session is not None and in_session:
+            is_film = session.editor.image.frame is not None
         else:
-            self.result.say(f"Nothing found. {what_to_try(findings.search.settings.zoom, findings.best_score)}")
+            is_film = layer is not None and layer.ndim > 2
+        busy = "Wait for the search to end, or cancel it." if session is not None and session.run.running else ""
+        self.track.refuse(reason or busy or ("" if is_film else "This layer has only one frame."))
+        self._part_row.show_if(findings is not None)
+        if findings is None:
+            self.result.say(reason or (_tracks_summary(session) if session is not None and in_session else ""))
+        elif findings.objects:
+            self.result.say(
+                f"{_count(findings.objects)} Hypotheses: {len(findings.hypotheses)}.{_caution(findings.search)}"
+            )
+        else:
+            advice = what_to_try(findings.search.settings.zoom, findings.best_score)
+            self.result.say(f"Nothing found.{_caution(findings.search)} {advice}")
 
     def _parts(self, _: Widget) -> list[tuple[str, int]]:
         names = () if self._workspace.findings is None else self._workspace.findings.part_names
@@ -100,7 +128,8 @@ class SearchPanel(Box):
 
     def _channels(self, _: Widget) -> list[tuple[str, tuple[int | None, int | None]]]:
         """Each choice is a `channel` and a `channel_axis`."""
-        layer, choices = self.image.value, [("as shown", (None, None))]
+        layer = self.image.value
+        choices = [("as shown", (None, None))]
         if layer is not None and layer.rgb:
             return [*choices, *((f"{name} only", (i, None)) for i, name in enumerate(("red", "green", "blue")))]
         axes = [(f"all along axis {axis}", (None, axis)) for axis in range(0 if layer is None else layer.ndim - 2)]
@@ -124,22 +153,40 @@ class SearchPanel(Box):
             self._compute_maps()
 
     def _track(self) -> None:
+        """Open the layer for labelling, if it is not, and search its film as 'Search folder' would."""
+        workspace = self._workspace
         model, plane, settings = self._request()
 
-        def done(followed: Followed) -> None:
-            self._workspace.clear_findings()
-            show_tracks(self._workspace.layers, model, followed)
-            self._tracked = _summary(followed, settings)
-            self._refresh()
+        def search(session: Session) -> None:
+            stack = session.display.stack
+            in_stack = stack is not None and plane.layer is stack.plane.layer
+            workspace.clear_findings()
+            start_search(
+                session, model, settings, stack.film_on_view(plane) if stack and in_stack else [session.editor.image]
+            )
 
-        self.job.start("Following objects", when_compiled(partial(follow, model, plane, settings)), done)
+        if workspace.session is not None and shows_session(workspace, plane.layer):
+            search(workspace.session)
+        else:
+            start_opening_layer(workspace, self.job, plane, search)
 
-    def _forget_tracks(self) -> None:
-        self._tracked = ""
+    def _choose_session_layer(self) -> None:
+        session = self._workspace.session
+        if (
+            session is not None
+            and session.display.plane is not None
+            and session.display.plane.layer in self.image.choices
+        ):
+            self.image.value = session.display.plane.layer
+        self._refresh()
+
+    def _choose_channel(self) -> None:
+        """A model that was trained on one channel is to search that, not whichever layer came last."""
+        if (model := self._workspace.models.current) is not None and self.image.value is not None:
+            self.image.value = layer_of_channel(self.image.choices[::-1], self.image.value, model.settings.channel)
 
     def _on_findings(self) -> None:
         self.maps_job.cancel()
-        self._tracked = ""
         if (findings := self._workspace.findings) is not None:
             findings.changed.connect(self._refresh)
             findings.on_click = self._pick
@@ -170,8 +217,27 @@ class SearchPanel(Box):
             findings.show_candidates(self.candidates.value)
 
 
-def _summary(followed: Followed, settings: DetectSettings) -> str:
-    if not (identities := {identity for _, found in followed for identity in found}):
-        return f"Nothing found. Try a lower 'Threshold'. {what_to_try(settings.zoom)}"
-    frames = f"{sum(bool(found) for _, found in followed):,} of {len(followed):,} frames"
-    return f"Tracks: {len(identities):,}, in {frames}. To correct or export them, use 'Search folder'."
+def _count(objects: Sequence[Detection]) -> str:
+    classes = Counter(one.class_name for one in objects if one.class_name)
+    by_class = ", ".join(f"{count:,} {name}" for name, count in classes.most_common())
+    return f"Objects: {len(objects):,}{f' ({by_class})' if classes else ''}."
+
+
+def _caution(search: PlaneSearch) -> str:
+    cautions = ""
+    if (channel := search.model.settings.channel) is not None and search.plane.image is None:
+        cautions += f" The model was trained on channel {channel}; this is '{search.plane.layer.name}'."
+    if search.settings.zoom not in (None, 1):
+        cautions += f" Searched at {search.settings.zoom:.3g} times the size in training."
+    return cautions
+
+
+def _tracks_summary(session: Session) -> str:
+    path = session.editor.image.path
+    overview = session.reviewer.overview
+    if overview is None or path not in session.project.view.films or session.run.running:
+        return ""
+    frames = [one for one in overview.specimens.instances if one.image.path == path]
+    found = list(filter(holds_object, frames))
+    share = f"{len({one.image for one in found}):,} of {len({one.image for one in frames}):,} frames"
+    return f"Tracks: {len({one.name for one in found}):,}, in {share}."

@@ -1,17 +1,20 @@
 """A small drawing of landmarks that can be clicked: the reference picture and the plots of shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import psygnal
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from ...arrays import Floats, Pixels
 
-_MARGIN, _REACH, _BACKDROP_SIDE = 12, 10, 400  # screen pixels
+# In screen pixels.
+_MARGIN = 12
+_REACH = 10
+_BACKDROP_SIDE = 700
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +26,31 @@ class Backdrop:
 
     @classmethod
     def around(cls, pixels: Pixels, points: Floats) -> "Backdrop | None":
-        """The part of an image that holds these points, in grey."""
-        low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-        margin = (high - low).max() / 8 + 4
+        """The part of an image that holds these points."""
+        low = np.nanmin(points, axis=0)
+        high = np.nanmax(points, axis=0)
+        margin = (high - low).max() / 12 + 4
         start, end = np.clip([low - margin, high + margin], 0, pixels.shape[:2]).astype(int)
         step = int((end - start).max()) // _BACKDROP_SIDE + 1
         crop = np.asarray(pixels[start[0] : end[0] : step, start[1] : end[1] : step], dtype=float)
         if not crop.size:
             return None
-        grey = np.nan_to_num(np.atleast_3d(crop)).mean(axis=2)
-        levels = np.interp(grey, np.quantile(grey, [0.005, 0.995]), [0, 255]).astype(np.uint8)
-        height, width = levels.shape
-        image = QImage(levels.tobytes(), width, height, width, QImage.Format.Format_Grayscale8)
+        crop = np.nan_to_num(np.atleast_3d(crop))
+        crop = crop if crop.shape[2] == 3 else crop.mean(axis=2, keepdims=True)
+        low, high = np.quantile(crop[::3, ::3], [0.005, 0.995])
+        levels = np.clip((crop - low) * (255 / max(high - low, 1e-12)), 0, 255).astype(np.uint8)
+        height, width = levels.shape[:2]
+        rgb = np.broadcast_to(levels, (height, width, 3))
+        image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
         return cls(image.copy(), np.array([start, end]) - 0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    """What a sketch shows, in (row, col). Dots that are NaN are left out."""
+    """What a sketch shows, in (row, col). Dots that are NaN are left out.
+
+    The `marked` dots are ringed, and the `stressed` lines stand out. `axes` are the titles of a plot's two.
+    """
 
     dots: Floats
     colours: Floats
@@ -48,19 +58,22 @@ class Drawing:
     names: Sequence[str] = ()
     lines: Sequence[Floats] = ()
     marked: Sequence[int] = ()
+    stressed: Sequence[Floats] = ()
     backdrop: Backdrop | None = None
+    axes: tuple[str, str] | None = None
 
 
 class Sketch(QWidget):
-    """Fits a drawing into a fixed height, in the theme's colours, and reports clicks on its dots."""
+    """Fits a drawing into the room that it gets, in the theme's colours, and reports clicks on its dots."""
 
     clicked = psygnal.Signal(int)
 
-    def __init__(self, tooltip: str, height: int) -> None:
+    def __init__(self, tooltip: str, least_height: int) -> None:
         super().__init__()
         self.drawing: Drawing | None = None
         self.setToolTip(tooltip)
-        self.setFixedHeight(height)
+        self.setMinimumHeight(least_height)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
 
     def draw(self, drawing: Drawing | None) -> None:
         """Show a drawing; with none, or one with no dots, take no room."""
@@ -71,24 +84,35 @@ class Sketch(QWidget):
 
     def on_screen(self, points: Floats) -> Floats:
         """(..., 2) points of the drawing as x and y in this widget."""
+        return self._fitting()(points)
+
+    def _fitting(self) -> Callable[[Floats], Floats]:
         assert self.drawing is not None
         backdrop = self.drawing.backdrop
         shown = np.concatenate([self.drawing.dots, *self.drawing.lines] if backdrop is None else [backdrop.corners])
-        low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
+        low = np.nanmin(shown, axis=0)
+        high = np.nanmax(shown, axis=0)
         room = np.array([self.height(), self.width()])
         zoom = np.min((room - (0 if backdrop else 2 * _MARGIN)) / np.maximum(high - low, 1e-9))
-        return ((points - (low + high) / 2) * zoom + room / 2)[..., ::-1]
+        return lambda points: ((points - (low + high) / 2) * zoom + room / 2)[..., ::-1]
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         if (drawing := self.drawing) is None:
             return
-        painter, ink = QPainter(self), self.palette().windowText().color()
+        painter = QPainter(self)
+        ink = self.palette().windowText().color()
+        to_screen = self._fitting()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if drawing.backdrop is not None:
             painter.drawImage(QRectF(*_points(self.on_screen(drawing.backdrop.corners))), drawing.backdrop.image)
-        painter.setPen(QPen(ink, 0.8))
-        for line in drawing.lines:
-            painter.drawPolyline(QPolygonF(_points(self.on_screen(line))))
+        if drawing.axes is not None:
+            self._paint_axes(painter, ink, *drawing.axes)
+        plain = QPen(ink, 0.8) if drawing.backdrop is None else QPen(QColor("cyan"), 1.2)
+        for pen, lines in ((plain, drawing.lines), (QPen(QColor("yellow"), 2.5), drawing.stressed)):
+            painter.setPen(pen)
+            for line in lines:
+                painter.drawPolyline(QPolygonF(_points(to_screen(line))))
+        painter.setPen(ink)
         dots = self.on_screen(drawing.dots)
         for name, dot in zip(drawing.names, dots, strict=False):
             width = painter.fontMetrics().horizontalAdvance(name)
@@ -102,6 +126,15 @@ class Sketch(QWidget):
             for centre in _points(dots[list(drawing.marked)]):
                 painter.drawEllipse(centre, drawing.size + 2, drawing.size + 2)
         painter.end()
+
+    def _paint_axes(self, painter: QPainter, ink: QColor, across: str, up: str) -> None:
+        x, y = self.on_screen(np.zeros(2))
+        painter.setPen(QPen(QColor(ink.red(), ink.green(), ink.blue(), 70), 1))
+        painter.drawLine(QPointF(0, y), QPointF(self.width(), y))
+        painter.drawLine(QPointF(x, 0), QPointF(x, self.height()))
+        painter.setPen(ink)
+        painter.drawText(self.rect(), Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom, f"{across} →")
+        painter.drawText(self.rect(), Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, f"↑ {up}")
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if self.drawing is not None and event is not None:

@@ -1,23 +1,38 @@
 """A table that asks only for the rows on screen, so that 50,000 cost no more than ten."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import psygnal
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
+from qtpy.QtGui import QResizeEvent
+from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePolicy, QTableView
 
 from ..controller.notices import reporting
+from ..state.listing import sort_key
 from .controls import plain_tooltip
 
+# In screen pixels.
 _ROW_HEIGHT = 20
+_CELL_MARGIN = 10
+_WIDEST_COLUMN = 130
+_WIDEST_FIRST_COLUMN = 190
+_ROWS_MEASURED = 40
+
+Cells = Callable[[Any], Sequence[str]]
 
 
 class _Rows(QAbstractTableModel):
-    def __init__(self, headings: Sequence[str], cells: Callable[[Any], Sequence[str]]) -> None:
+    def __init__(self, headings: Sequence[str], cells: Cells) -> None:
         super().__init__()
-        self.headings, self.cells = headings, cells
+        self.headings = headings
+        self.cells = cells
         self.items: Sequence[Any] = ()
+        self._last: tuple[int, Sequence[str]] | None = None
+
+    def forget(self) -> None:
+        self._last = None
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.items)
@@ -26,74 +41,164 @@ class _Rows(QAbstractTableModel):
         return len(self.headings)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        return (
-            self.headings[section]
-            if role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
-            else None
-        )
+        is_heading = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.headings[section] if is_heading and section < len(self.headings) else None
 
     def data(self, index: QModelIndex, role: int = 0) -> str | None:
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
+            return None
+        if self._last is None or self._last[0] != index.row():
+            self._last = (index.row(), self.cells(self.items[index.row()]))
+        cells = self._last[1]
         if role == Qt.ItemDataRole.DisplayRole:
-            return self.cells(self.items[index.row()])[index.column()]
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tooltip(" · ".join(filter(None, self.cells(self.items[index.row()]))))
-        return None
+            return cells[index.column()]
+        return plain_tooltip(" · ".join(filter(None, cells)))
 
 
 class Table(QTableView):
-    """Shows `cells(item)` for each item. `widths` are by heading; the first column takes the rest."""
+    """Shows `cells(item)` for each item, in at least that many `lines` and in as many more as there is room for.
+
+    A click on a heading sorts by that column, another reverses the order, and a third restores it.
+    """
 
     chosen = psygnal.Signal(object)
+    sorted = psygnal.Signal()
 
-    def __init__(self, widths: dict[str, int], cells: Callable[[Any], Sequence[str]], tooltip: str, lines: int) -> None:
+    def __init__(
+        self, headings: Sequence[str], cells: Cells, tooltip: str, lines: int, *, several: bool = False
+    ) -> None:
         super().__init__()
-        self._rows = _Rows(list(widths), cells)
+        self._rows = _Rows(headings, cells)
+        self._given: Sequence[Any] = ()
+        self._sorting: tuple[str, bool] | None = None
+        self._widths: list[int] = []
         self.setModel(self._rows)
         self.setToolTip(tooltip)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        modes = QAbstractItemView.SelectionMode
+        self.setSelectionMode(modes.ExtendedSelection if several else modes.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.setWordWrap(False)
         self.setAutoScroll(False)
         self.setShowGrid(False)
-        self.setFixedHeight(_ROW_HEIGHT * (lines + 1) + 6)
+        self.setMinimumHeight(_ROW_HEIGHT * (lines + 1) + 6)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.setStyleSheet("QHeaderView::section { padding: 1px; }")
-        rows, columns = self.verticalHeader(), self.horizontalHeader()
+        rows = self.verticalHeader()
         assert rows is not None
-        assert columns is not None
         rows.hide()
         rows.setMinimumSectionSize(_ROW_HEIGHT)
         rows.setDefaultSectionSize(_ROW_HEIGHT)
-        columns.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        columns.setHighlightSections(False)
-        for column, width in enumerate(widths.values()):
-            self.setColumnWidth(column, width)
-        columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self._header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self._header.setHighlightSections(False)
+        self._header.sectionPressed.disconnect()  # which would select every row
+        self._header.sectionClicked.connect(self.sort_by)
         self.clicked.connect(self._on_click)
 
     @property
     def items(self) -> Sequence[Any]:
+        """In the order in which they are shown."""
         return self._rows.items
 
-    def show_items(self, items: Sequence[Any]) -> None:
-        self._rows.beginResetModel()
-        self._rows.items = list(items)
-        self._rows.endResetModel()
+    @property
+    def is_sorted(self) -> bool:
+        return self._sorting is not None
+
+    @property
+    def selected_items(self) -> list[Any]:
+        selection = self.selectionModel()
+        return [] if selection is None else [self.items[index.row()] for index in selection.selectedRows()]
+
+    def sizeHint(self) -> QSize:
+        return QSize(100, self.minimumHeight())
+
+    def show_items(self, items: Sequence[Any], headings: Sequence[str] | None = None) -> None:
+        """The view stays scrolled to where it is."""
+        rows = self._rows
+        bar = self.verticalScrollBar()
+        assert bar is not None
+        position = bar.value()
+        rows.beginResetModel()
+        rows.forget()
+        rows.headings = headings or rows.headings
+        rows.items = self._given = list(items)
+        if self._sorting is not None and self._sorting[0] not in rows.headings:
+            self._sorting = None
+        self._header.setSortIndicatorShown(self._sorting is not None)
+        if self._sorting is not None:
+            heading, descending = self._sorting
+            column = rows.headings.index(heading)
+            rows.items = sorted(items, key=lambda item: sort_key(rows.cells(item)[column]), reverse=descending)
+            self._header.setSortIndicator(
+                column, Qt.SortOrder.DescendingOrder if descending else Qt.SortOrder.AscendingOrder
+            )
+        rows.endResetModel()
+        self._measure()
+        bar.setValue(position)
+
+    def sort_by(self, column: int) -> None:
+        heading = self._rows.headings[column]
+        following = {(heading, False): (heading, True), (heading, True): None}
+        self._sorting = following.get(self._sorting or ("", False), (heading, False))
+        self.show_items(self._given)
+        self.sorted.emit()
 
     def point_to(self, row: int | None, *, scroll: bool = True) -> None:
-        if row is None:
+        selection = self.selectionModel()
+        if row is None or selection is None:
             self.clearSelection()
-        else:
-            self.selectRow(row)
-        if row is not None and scroll:
+            return
+        flags = selection.SelectionFlag
+        selection.setCurrentIndex(self._rows.index(row, 0), flags.ClearAndSelect | flags.Rows)
+        if scroll:
             self.updateGeometries()  # Rows that were only just listed cannot be scrolled to without it.
             self.scrollTo(self._rows.index(row, 0))
 
     def refresh(self) -> None:
+        self._rows.forget()
         if (viewport := self.viewport()) is not None:
             viewport.update()
 
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    @property
+    def _header(self) -> QHeaderView:
+        header = self.horizontalHeader()
+        assert header is not None
+        return header
+
+    def _measure(self) -> None:
+        sample = self.items[:: len(self.items) // _ROWS_MEASURED + 1]
+        self.ensurePolished()
+        advance = self.fontMetrics().horizontalAdvance
+        columns = zip(self._rows.headings, *map(self._rows.cells, sample), strict=True)
+        # A cell's state changes without a new list, and "unlabelled" is the longest.
+        self._widths = [
+            _CELL_MARGIN + max(map(advance, (*cells, "unlabelled" * (cells[0] == "state")))) for cells in columns
+        ]
+        self._fit()
+
+    def _fit(self) -> None:
+        """The first column takes the room that is left. If there is too little, the table scrolls sideways."""
+        if self._widths and (viewport := self.viewport()) is not None:
+            first, *others = self._widths
+            others = [min(width, _WIDEST_COLUMN) for width in others]
+            for column, width in enumerate(
+                [max(viewport.width() - sum(others), min(first, _WIDEST_FIRST_COLUMN)), *others]
+            ):
+                self.setColumnWidth(column, width)
+
     def _on_click(self, index: QModelIndex) -> None:
-        with reporting():
-            self.chosen.emit(self.items[index.row()])
+        is_selecting = self.selectionMode() is QAbstractItemView.SelectionMode.ExtendedSelection
+        if not (is_selecting and QApplication.keyboardModifiers()):
+            with reporting():
+                self.chosen.emit(self.items[index.row()])
+
+
+def figure(value: float, spec: str) -> str:
+    """A cell for a number, which is empty for NaN."""
+    return "" if math.isnan(value) else format(value, spec)

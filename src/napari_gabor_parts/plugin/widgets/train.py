@@ -15,19 +15,20 @@ from ...io.label_files import import_labels
 from ...labels import Labels
 from ...settings import TrainSettings
 from ..canvas.from_layers import labels_from_layer
-from ..canvas.plane import IMAGES
+from ..canvas.layer_files import IMAGES
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
 from ..controller.workspace import Workspace
 from ..state.catalogue import Reader
-from .controls import Button, Fold, Form, Item, JobBar, Note, ask_path, row
+from .controls import Button, Fold, Folds, Form, Item, JobBar, Note, ask_path, row
 from .dock import Dock
 from .layer_choice import LayerChoice
 from .model_files import load_button, save_button
 from .model_panel import NO_MODEL, ModelPanel
 from .settings_form import SettingsForm
 
-EDITED, FILE = "the labels being edited", "a labels file…"
+EDITED = "the labels being edited"
+FILE = "a labels file…"
 
 
 class TrainWidget(Dock):
@@ -65,11 +66,12 @@ class TrainWidget(Dock):
             JobBar(self.job),
             self.evaluation,
             self.model,
-            Fold("Expert settings", "The papers' alternatives. None needs setting.", self.settings.widget),
+            Folds(Fold("Expert settings", "The papers' alternatives. None needs setting.", self.settings.widget)),
         ]
 
     def _refresh(self) -> None:
-        source, busy = (self.source.value, "Wait for the work to end, or cancel it." if self.job.running else "")
+        source = self.source.value
+        busy = "Wait for the work to end, or cancel it." if self.job.running else ""
         nothing_open = source == EDITED and self._workspace.session is None
         self.train.refuse(
             busy or ("Open labels in 'Annotate landmarks', or choose others above." if nothing_open else "")
@@ -122,6 +124,7 @@ class TrainWidget(Dock):
     def _ask_for_labels(self, caption: str) -> Labels | None:
         if (path := ask_path(FileDialogMode.EXISTING_FILE, caption)) is None:
             return None
-        imported = import_labels(path, images=self._workspace.import_images, y_axis=self._workspace.import_y_axis)
+        options = self._workspace.import_options
+        imported = import_labels(path, images=options.images, y_axis=options.y_axis, skip_bad=options.skip_bad)
         self._workspace.notices.tell(f"Read {path.name} ({imported.labels}).", *imported.notes)
         return imported.labels

@@ -1,0 +1,121 @@
+"""A zoom that follows the specimen from one photograph to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ...arrays import Floats
+from ...labels import Instance
+from ...merging.pairing import bounds
+from ..state import edits
+from .plane import LayerPlane
+
+_FILLED = 0.95  # of the canvas, by a whole picture
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """The (row, col) in the middle of the canvas, and the screen pixels in one of the picture's."""
+
+    centre: Floats
+    zoom: float
+
+
+class Framing:
+    """Whoever sees a whole picture sees the whole of the next. Whoever zooms in sees the same part of each specimen.
+
+    Until a specimen has been found, that is the same part of the picture.
+    """
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = viewer
+        self._on_specimen: tuple[Instance, _View] | None = None
+        self._on_picture: tuple[tuple[int, int], _View] | None = None
+        self._set_here: tuple[float, ...] | None = None
+        self._waiting = False
+
+    def leave(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
+        """Note what is in view, while the old picture is still on screen."""
+        view = self._view(plane)
+        whole = view.zoom <= self._whole(plane).zoom / _FILLED
+        self._on_picture = None if whole else (plane.shape, view)
+        specimen = _only_specimen(objects)
+        if not whole and specimen is not None and self._shows(view, specimen):
+            self._on_specimen = (specimen, view)
+        elif self._is_moved() or (specimen is not None and not self._waiting):
+            self._on_specimen = None
+
+    def arrive(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
+        """Frame a new picture."""
+        if self._on_picture is None:
+            self._look(plane, self._whole(plane))
+        else:
+            shape, view = self._on_picture
+            ratios = np.divide(plane.shape, shape)
+            self._look(plane, _View((view.centre + 0.5) * ratios - 0.5, view.zoom / ratios.max()))
+        self._waiting = True
+        self._follow(plane, objects)
+
+    def notice(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
+        """Go to a specimen that is proposed later, unless the person has begun to work or to look around."""
+        if self._waiting and (self._is_moved() or any(map(edits.is_checked, objects))):
+            self._waiting = False
+        self._follow(plane, objects)
+
+    def _follow(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
+        if self._waiting and self._on_specimen is not None and (specimen := _only_specimen(objects)) is not None:
+            self._waiting = False
+            self._look(plane, _carried(*self._on_specimen, specimen))
+
+    def _shows(self, view: _View, specimen: Instance) -> bool:
+        reach = np.array(self._viewer.canvas.size) / view.zoom / 2
+        low, high = bounds(specimen)
+        return bool((low < view.centre + reach).all() and (high > view.centre - reach).all())
+
+    def _whole(self, plane: LayerPlane) -> _View:
+        # Not `fit_to_view`, which fails when another layer has more axes than this one.
+        extent = np.array(plane.shape)
+        return _View((extent - 1) / 2, _FILLED * float(np.min(self._viewer.canvas.size / extent)))
+
+    def _view(self, plane: LayerPlane) -> _View:
+        camera = self._viewer.scene.camera
+        world = [*self._viewer.dims.point[:-2], *camera.center[-2:]]
+        return _View(plane.to_pixels(world), camera.zoom * _pixel_width(plane))
+
+    def _look(self, plane: LayerPlane, view: _View) -> None:
+        camera = self._viewer.scene.camera
+        camera.center = plane.layer.data_to_world(plane.embed(view.centre))[-2:]
+        camera.zoom = view.zoom / _pixel_width(plane)
+        self._set_here = (*camera.center[-2:], camera.zoom)
+
+    def _is_moved(self) -> bool:
+        camera = self._viewer.scene.camera
+        return self._set_here is None or not np.allclose(self._set_here, (*camera.center[-2:], camera.zoom), rtol=1e-3)
+
+
+def _pixel_width(plane: LayerPlane) -> float:
+    return float(abs(plane.layer.scale[plane.axes[1]]))
+
+
+def _only_specimen(objects: Sequence[Instance]) -> Instance | None:
+    return objects[0] if len(objects) == 1 and np.ptp(bounds(objects[0]), axis=0).max() > 0 else None
+
+
+def _carried(old: Instance, view: _View, new: Instance) -> _View:
+    """The view under the similarity, mirrored or not, that best lays the old specimen on the new."""
+    shared = (
+        np.isfinite(old.points + new.points).all(axis=1) if old.points.shape == new.points.shape else np.zeros(0, bool)
+    )
+    pairs = (old.points[shared], new.points[shared]) if np.sum(shared) > 2 else (bounds(old), bounds(new))
+    source, target = (points @ (1j, 1) for points in pairs)
+    offsets = np.append(source, view.centre @ (1j, 1)) - source.mean()
+    sides = (offsets, offsets.conj()) if len(source) > 2 else (offsets,)
+    spread = np.vdot(offsets[:-1], offsets[:-1]).real
+    factor, centre = max(
+        ((np.vdot(side[:-1], target - target.mean()) / max(spread, 1e-9), side[-1]) for side in sides),
+        key=lambda fit: abs(fit[0]),
+    )
+    centre = target.mean() + factor * centre
+    return _View(np.array([centre.imag, centre.real]), view.zoom / max(abs(factor), 1e-2))

@@ -1,0 +1,107 @@
+"""The layers that mirror the editor. Deleting one loses nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ...labels import Instance
+from ..state import edits
+from ..state.editor import Editor
+from ..state.targets import Spot
+from . import object_layers
+from .captions import Caption
+from .layer_data import LayerData
+from .layers import OwnLayers
+from .plane import LayerPlane
+
+POINTS = "labels"
+LINES = "lines"
+THEIRS = "their points"
+
+_LINE_WIDTH = 1.6  # screen pixels
+_MAGENTA = (1.0, 0.3, 1.0, 1.0)
+
+
+class LabelDrawing:
+    """Draws the objects on view: their points, their lines and captions, and the other side of any conflict.
+
+    Attributes
+    ----------
+    spots : list of Spot
+        What each row of the Points layer is.
+    """
+
+    def __init__(self, viewer: ViewerModel, layers: OwnLayers, editor: Editor) -> None:
+        self.spots: list[Spot] = []
+        self._viewer = viewer
+        self._layers = layers
+        self._editor = editor
+        viewer.scene.camera.events.zoom.connect(self._keep_lines_thin)
+
+    def close(self) -> None:
+        self._viewer.scene.camera.events.zoom.disconnect(self._keep_lines_thin)
+        self.clear()
+
+    def clear(self) -> None:
+        self.spots = []
+        self._layers.clear(POINTS, LINES, THEIRS)
+
+    def draw(self, plane: LayerPlane) -> Any:
+        """Returns the Points layer."""
+        handles = self._editor.handles
+        content = object_layers.landmark_points([(plane, one) for one in handles.instances], handles.landmarks, plane)
+        layer = self._layers.put(POINTS, content)
+        self.spots = [Spot(one.name, index) for one in handles.instances for index in one.placed]
+        self.draw_lines(self._editor.objects, plane)
+        self._draw_conflicts(plane)
+        return layer
+
+    def draw_lines(self, objects: Sequence[Instance], plane: LayerPlane) -> None:
+        editor = self._editor
+        unfinished = (editor.target.instance, editor.target.curve) if editor.target and editor.tracing else None
+        content = object_layers.outlines(objects, editor.project.landmarks, plane, unfinished)
+        content.options["edge_width"] = self._line_width(plane.layer)
+        self._layers.put_unless_empty(LINES, content, below=self._layers.get(POINTS))
+        self._layers.caption(LINES, object_layers.object_captions(objects, plane))
+
+    def draw_names(self, plane: LayerPlane) -> None:
+        """Those of the object in hand, or else of the last."""
+        objects = [one for one in self._editor.objects if not edits.is_empty(one)]
+        in_hand = self._editor.in_hand
+        named = [one for one in objects if one.name == in_hand] or objects[-1:]
+        landmarks = self._editor.project.landmarks
+        captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
+        self._layers.caption(POINTS, captions)
+
+    def _draw_conflicts(self, plane: LayerPlane) -> None:
+        project = self._editor.project
+        points = []
+        captions = []
+        for conflict in project.conflicts:
+            if conflict.image == self._editor.image and (theirs := conflict.theirs) is not None:
+                whole = conflict.ours is None
+                names = project.landmarks.names
+                parts = [theirs.points[[index]] for index in theirs.placed if whole or names[index] in conflict.parts]
+                parts += [trace.points for name, trace in theirs.traces.items() if whole or name in conflict.parts]
+                parts += [theirs.box] if theirs.box is not None and (whole or "box" in conflict.parts) else []
+                points += parts
+                if parts:
+                    point = plane.embed(parts[0][0])
+                    captions.append(Caption("theirs", point, point, _MAGENTA))
+        options = {"size": max(plane.shape) / 45, "canvas_size_limits": (4, 13), "symbol": "ring"}
+        options |= {"face_color": "magenta", "border_width": 0}
+        data = plane.embed(np.concatenate([np.empty((0, 2)), *points]))
+        self._layers.put_unless_empty(THEIRS, LayerData(data, options | plane.placement(), "points"))
+        self._layers.caption(THEIRS, captions)
+
+    def _line_width(self, layer: Any) -> float:
+        return _LINE_WIDTH / (self._viewer.scene.camera.zoom * abs(layer.scale[-1]))
+
+    def _keep_lines_thin(self) -> None:
+        """A line that grew with the zoom would hide the edge that it traces."""
+        if (layer := self._layers.get(LINES)) is not None and len(layer.data):
+            width = self._line_width(layer)
+            if not 0.75 < width / layer.edge_width < 1.33:
+                layer.edge_width = width

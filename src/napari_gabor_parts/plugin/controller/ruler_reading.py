@@ -1,0 +1,57 @@
+"""Reading the ruler in every image of a project."""
+
+from functools import partial
+
+from ...errors import LabelsError
+from ...labels import ImageRef
+from ...progress import Progress
+from ...rulers import Reading, learn_rulers, read_rulers
+from ..state import scales
+from .session import Session
+
+
+def start_reading(session: Session) -> None:
+    """Learn the rulers from the images with a scale of their own, and read the others in the background.
+
+    What has been read is kept if it is cancelled.
+    """
+    project = session.project
+    known = scales.own_scales(project.document)
+    if not known:
+        raise LabelsError("Measure the ruler in a picture or two of each kind first, and press 'Set for image'.")
+    readable = (image for image in project.catalogue.images if image.path not in project.catalogue.missing)
+    images = scales.without_own_scale(project.document, readable)
+    readings: dict[ImageRef, Reading | None] = {}
+    folder = project.catalogue.folder
+
+    def keep() -> None:
+        if readings and project.catalogue.folder == folder:
+            project.edit(scales.with_readings(project.document, readings))
+
+    def work(progress: Progress) -> list[str]:
+        rulers = learn_rulers(known, load=project.catalogue.read, progress=progress)
+        if not rulers:
+            raise LabelsError("No ruler, checkerboard or scale card was recognised in the images that have a scale.")
+        try:
+            for image, reading in read_rulers(rulers, images, load=project.catalogue.read, progress=progress):
+                readings[image] = reading if isinstance(reading, Reading) else None
+        finally:
+            session.rulers.post(keep)
+        return list(rulers.notes)
+
+    session.rulers.start("Learning the rulers", work, partial(_report, session, len(images)))
+
+
+def queue_unread(session: Session) -> list[ImageRef]:
+    """Show the first image whose ruler was not read, with the others behind it, and start measuring it."""
+    if unread := scales.unread(session.project.document, session.project.catalogue.images):
+        session.editor.follow(unread)
+        session.editor.go(unread[0])
+        session.points.ruler.start()
+    return unread
+
+
+def _report(session: Session, count: int, notes: list[str]) -> None:
+    unread = scales.unread(session.project.document, session.project.catalogue.images)
+    advice = [f"{len(unread):,} were not read. Press 'Unread' under 'Scale' to measure them."] if unread else []
+    session.context.notices.tell(f"Read the ruler in {count - len(unread):,} of {count:,} images.", *advice, *notes)

@@ -1,0 +1,56 @@
+"""Giving images their scales: measured, typed, for a folder, or read from their rulers."""
+
+from collections.abc import Container, Iterable, Mapping
+from pathlib import Path
+
+from ...labels import ImageRef, Scale
+from ...rulers import Reading
+from .document import Document
+from .records import ScaleOrigin, as_corners
+
+
+def own_scales(document: Document, origins: Container[ScaleOrigin] = ("own",)) -> dict[ImageRef, Scale]:
+    """The scales that a person gave to single images or objects. Rulers are learnt only from those."""
+    of_objects = {one.image: one.scale for objects in document.objects.values() for one in objects if one.scale}
+    given = of_objects | dict(document.scales)
+    return {image: scale for image, scale in given.items() if document.file_record(image).scale_origin in origins}
+
+
+def without_own_scale(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
+    """One image of each file that has no scale of its own."""
+    taken = {image.path for image in own_scales(document, ("own", "selected"))}
+    firsts: dict[Path, ImageRef] = {}
+    for image in images:
+        if image.path not in taken:
+            firsts.setdefault(image.path, image)
+    return list(firsts.values())
+
+
+def with_folder_scale(document: Document, images: Iterable[ImageRef], here: Path, scale: Scale) -> tuple[Document, int]:
+    """With a scale for the other files in and below the folder of `here`, and how many of them kept their own."""
+    inside = [image for image in images if image.path.is_relative_to(here.parent) and image.path != here]
+    free = [
+        one.path for one in without_own_scale(document, inside) if document.file_record(one).scale_origin != "ruler"
+    ]
+    kept = len({image.path for image in inside}) - len(free)
+    return document.with_scale(free, scale, origin="folder"), kept
+
+
+def with_readings(document: Document, readings: Mapping[ImageRef, Reading | None]) -> Document:
+    """With what the rulers gave. Where none was read, a folder's scale would only be a guess, so it goes too."""
+    wanted = {image.path: readings[image] for image in without_own_scale(document, readings)}
+    marks = {
+        ImageRef(path): {"scale_origin": "ruler" if one else "unread", "ruler": one and as_corners(one.line)}
+        for path, one in wanted.items()
+    }
+    return document.with_scales({path: one.scale if one else None for path, one in wanted.items()}).with_records(marks)
+
+
+def unread(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
+    """One image of each file whose ruler could not be read, and that has been given no scale since."""
+    files = {image.path for image, record in document.records.items() if record.scale_origin == "unread"}
+    firsts: dict[Path, ImageRef] = {}
+    for image in images if files else ():
+        if image.path in files:
+            firsts.setdefault(image.path, image)
+    return list(firsts.values())

@@ -1,0 +1,88 @@
+"""Which landmark or curve to ask for next."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from ...labels import Instance, Source
+from . import edits
+from .classes import foreign_parts
+from .project import Project
+
+
+class Spot(NamedTuple):
+    """One part of one object, by name, in the image on view.
+
+    It is a `curve` by name or else a `landmark` by index. A box's two corners count on from the last landmark.
+    """
+
+    instance: str
+    landmark: int = 0
+    curve: str = ""
+
+
+class _Part(NamedTuple):
+    spot: Spot
+    missing: bool
+    undecided: bool
+
+
+def first_gap(project: Project, objects: Sequence[Instance], besides: str | None = None) -> Spot | None:
+    """The first open part of these objects. After an object's last one, that is the first of another."""
+    for instance in objects:
+        if instance.name == besides or edits.is_box(instance) or edits.is_complete(instance, project.landmarks):
+            continue
+        if instance.class_name and instance.score is not None:
+            continue  # The model gave it all that its class has.
+        parts = _parts_of(project, instance)
+        gaps = [part for part in parts if part.missing and part.undecided]
+        # A file does not say which gaps are hidden landmarks, so an unfinished end is taken up again.
+        if besides is None and not (gaps and not gaps[0].spot.curve):
+            landmarks = [part for part in parts if not part.spot.curve]
+            gaps = list(takewhile(lambda part: part.missing, reversed(landmarks)))[::-1] or gaps
+        if gaps:
+            return gaps[0].spot
+    return None
+
+
+def first_part(project: Project, instance: Instance) -> Spot:
+    """What a new object begins with."""
+    return next((part.spot for part in _parts_of(project, instance)), Spot(instance.name))
+
+
+def part_after(project: Project, instance: Instance, decided: Spot) -> Spot | None:
+    """The object's next part that is missing or unchecked, or else one left open earlier."""
+    parts = _parts_of(project, instance)
+    order = ["", *(curve.name for curve in project.landmarks.curves)]
+
+    def place(spot: Spot) -> tuple[int, int]:
+        return order.index(spot.curve), spot.landmark
+
+    later = (part for part in parts if place(part.spot) > place(decided) and (part.missing or part.undecided))
+    left_open = (part for part in parts if part.missing and part.undecided and part.spot != decided)
+    part = next(later, None) or next(left_open, None)
+    return None if part is None else part.spot
+
+
+def open_curves(project: Project, instance: Instance) -> list[str]:
+    """Those that the object lacks and that nobody has skipped."""
+    if edits.is_box(instance) or len(instance.traces) == len(project.landmarks.curves):
+        return []
+    return [part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.missing and part.undecided]
+
+
+def _parts_of(project: Project, instance: Instance) -> list[_Part]:
+    """Its landmarks, then its curves, without those that its class does not have."""
+    foreign = foreign_parts(project, instance)
+    placed = set(instance.placed)
+    parts = [
+        _Part(Spot(instance.name, index), index not in placed, source is Source.PREDICTED)
+        for index, source in enumerate(instance.sources)
+        if index not in foreign
+    ]
+    hidden = project.document.record(instance.image).hidden_curves
+    for name in (curve.name for curve in project.landmarks.curves if curve.name not in foreign):
+        trace = instance.traces.get(name)
+        undecided = (instance.name, name) not in hidden if trace is None else trace.source is Source.PREDICTED
+        parts.append(_Part(Spot(instance.name, curve=name), trace is None, undecided))
+    return parts

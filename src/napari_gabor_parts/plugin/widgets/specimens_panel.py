@@ -1,0 +1,49 @@
+"""Joining the user's own data to the specimens."""
+
+from pathlib import Path
+
+from magicgui.types import FileDialogMode
+from magicgui.widgets import LineEdit
+
+from ..controller.session import Session
+from ..controller.workspace import Workspace
+from ..state.specimen_data import column_names, joined
+from .controls import Button, ask_path, row
+from .panel import NO_SESSION, SessionPanel
+
+
+class SpecimensPanel(SessionPanel):
+    """The columns go into the list, the review and every export. Joining can be undone."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.table = Button("Join table…", "Add the columns of a CSV with a row for each image or ID.", self._join_table)
+        self.key = LineEdit(tooltip="The table's column of image names or IDs. It is needed only if several match.")
+        self.key.native.setPlaceholderText("by column (automatic)")
+        self.names = Button("From names", "Take columns from the names of the folders and files.", self._join_names)
+        self.pattern = LineEdit(tooltip="The end of each image's path, with each column in braces and * for anything.")
+        self.pattern.native.setPlaceholderText("{species}/{ID}_*")
+        for button in (self.table, self.names):
+            button.min_width = 100
+        self.add(row(self.key, self.table), row(self.pattern, self.names))
+        self.attach()
+
+    def refresh(self, session: Session | None) -> None:
+        for button in (self.table, self.names):
+            button.refuse(NO_SESSION if session is None else "")
+
+    def _join_table(self) -> None:
+        start = self.session.project.catalogue.folder
+        if path := ask_path(FileDialogMode.EXISTING_FILE, "Open a table of specimens", start):
+            self._join(path, None)
+
+    def _join_names(self) -> None:
+        self._join(None, self.pattern.value.strip() or self.pattern.native.placeholderText())
+
+    def _join(self, table: Path | None, pattern: str | None) -> None:
+        project = self.session.project
+        key = self.key.value.strip() or None
+        document, notes = joined(project.document, project.catalogue.images, table, key, pattern)
+        project.edit(document)
+        self.release_keyboard()
+        self.workspace.notices.tell(f"The specimens have the columns {', '.join(column_names(document))}.", *notes)

@@ -1,0 +1,59 @@
+"""Names that never collide, and a zoom that follows the specimen."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from PIL import Image
+from plugin.fakes import TRIANGLE, detection, label, predict
+
+from napari_gabor_parts.plugin import annotate_in_viewer
+from napari_gabor_parts.plugin.canvas.captions import place_captions
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_caption_covers_another_or_a_point_or_leaves_the_screen(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal((150, 200), 45, (25, 2))
+    sizes = np.column_stack([np.full(25, 14), rng.integers(15, 70, 25)])
+    corners = place_captions(points, np.tile((150, 200), (25, 1)), sizes, np.array([300, 400]))
+    boxes = [(corner, corner + size) for corner, size in zip(corners, sizes, strict=True) if np.isfinite(corner[0])]
+    assert len(boxes) > 20
+    assert not any(((one[0] < other[1]) & (other[0] < one[1])).all() for one, other in combinations(boxes, 2))
+    assert not any(((low < points) & (points < high)).all(axis=1).any() for low, high in boxes)
+    assert all((low >= 0).all() and (high <= (300, 400)).all() for low, high in boxes)
+
+
+def test_the_zoom_follows_the_specimen_through_pictures_of_other_sizes(qapp, viewer_model, tmp_path):
+    for name, side in (("1.png", 200), ("2.png", 400), ("3.png", 300), ("4.png", 500)):
+        Image.new("L", (side, side)).save(tmp_path / name)
+    editor = annotate_in_viewer(viewer_model, tmp_path, names=["a", "b", "c"], assist=False)
+    camera = viewer_model.scene.camera
+    label(editor, TRIANGLE + 50)
+    camera.center, camera.zoom = TRIANGLE[1] + 50, 20
+    editor.step(1)
+    assert camera.zoom == pytest.approx(10)
+    turned = 4 * TRIANGLE[:, ::-1] * (1, -1) + 250
+    predict(editor.project, editor.image, detection(turned))
+    assert (camera.center[-2:], camera.zoom) == (pytest.approx(turned[1]), pytest.approx(5))
+    editor.step(1)  # in which nothing is found
+    predict(editor.project, editor.neighbour(1), detection(TRIANGLE + 400))
+    editor.step(1)
+    assert (camera.center[-2:], camera.zoom) == (pytest.approx(TRIANGLE[1] + 400), pytest.approx(20))
+    camera.zoom = 0.5
+    editor.go(editor.project.catalogue.images[0])
+    assert camera.center[-2:] == (99.5, 99.5)
+
+
+def test_names_and_the_loupe_are_painted_over_the_canvas(hands, blanks):
+    editor = annotate_in_viewer(hands.viewer, blanks, names=["snout", "tail", "fin"], assist=False)
+    overlay = hands.workspace.overlay
+    for point in TRIANGLE[:2]:
+        hands.click(point)
+    captions = overlay.captions()
+    assert [caption.text for caption, _, _ in captions] == ["snout", "tail"]
+    assert (overlay.mapTo(hands.window, captions[1][1].toPoint()) - hands.on_screen(TRIANGLE[1])).manhattanLength() <= 2
+    assert overlay.magnified().name == "fin"
+    hands.click(TRIANGLE[2])
+    hands.viewer.layers["labels"].text.visible = False
+    assert (overlay.magnified(), overlay.captions(), editor.target) == (None, [], None)

@@ -1,0 +1,100 @@
+"""One identity for each animal, through labels, corrections, undo and a new search."""
+
+import numpy as np
+import pytest
+from plugin.fakes import TRIANGLE, detection, label
+
+import napari_gabor_parts as gp
+from napari_gabor_parts.io.label_files import import_labels
+from napari_gabor_parts.plugin.state import proofreading
+from napari_gabor_parts.plugin.state.catalogue import Catalogue
+from napari_gabor_parts.plugin.state.editor import Editor
+from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_catalogue
+from napari_gabor_parts.plugin.state.predictions import Prediction
+
+
+@pytest.fixture
+def film(tmp_path):
+    """Opens eight frames, in which one animal walks along the top and another along the bottom."""
+
+    def open_editor():
+        frames = [gp.ImageRef(tmp_path / "film.layer", frame) for frame in range(8)]
+        project = open_catalogue(Catalogue(tmp_path, frames)).project
+        project.adopt(gp.Landmarks(("a", "b", "c")))
+        return Editor(project)
+
+    return open_editor
+
+
+def animal(row, frame):
+    return TRIANGLE + np.array([100 * row, frame])
+
+
+def search(editor, top, bottom):
+    """With each animal's name in each frame; "-" where it is missed."""
+    found = {}
+    for image in editor.project.catalogue.images:
+        names = (top[image.frame], bottom[image.frame])
+        objects = {name: detection(animal(row, image.frame)) for row, name in enumerate(names) if name != "-"}
+        found[image] = Prediction.of(image, objects)
+    editor.project.predict(found)
+
+
+def tracks(editor):
+    names = [["-"] * 8, ["-"] * 8]
+    for one in editor.project.results().instances:
+        names[int(one.points[0, 0] > 50)][one.image.frame] = one.name[0]
+    return tuple(map("".join, names))
+
+
+def at(editor, frame, selected=None):
+    editor.go(editor.project.catalogue.images[frame])
+    editor.selected = selected
+    return editor
+
+
+def test_labelled_frames_take_the_track_s_number_or_give_it_their_name(film):
+    editor = at(film(), 3)
+    for row in (1, 0):
+        label(editor, animal(row, 3))
+        editor.new_object()
+    search(editor, "00000000", "11111111")
+    assert tracks(editor) == ("00000000", "11111111")
+    editor = at(film(), 3, "0")
+    proofreading.rename_identity(editor, "male")
+    search(editor, "00000000", "11111111")
+    assert tracks(editor) == ("00000000", "mmmmmmmm")
+
+
+def test_a_swap_carries_forward_is_saved_and_undone_and_does_no_harm_after_a_better_search(film):
+    editor = film()
+    search(editor, "00001111", "11110000")
+    proofreading.swap_identities(at(editor, 4))
+    assert tracks(editor) == ("00000000", "11111111")
+    for top, bottom in (("00001111", "11110000"), ("00000000", "11111111")):
+        search(again := film(), top, bottom)
+        assert tracks(again) == ("00000000", "11111111")
+    editor.undo()
+    assert tracks(editor) == ("00001111", "11110000")
+
+
+def test_tracks_are_joined_split_and_named_from_a_frame_on(film, tmp_path):
+    editor = film()
+    search(editor, "000--222", "11111111")
+    at(editor, 6).accept()
+    proofreading.join_identity(at(editor, 5))
+    assert tracks(editor) == ("000--000", "11111111")
+    assert {one.name for one in import_labels(tmp_path / DEFAULT_NAME).labels.instances} == {"0", "1"}
+    proofreading.split_identity(at(editor, 2, "1"))
+    assert tracks(editor)[1] == "11333333"
+    proofreading.rename_identity(at(editor, 0, "1"), "female")
+    assert tracks(editor)[1][:3].count("f") == 2
+
+
+def test_an_animal_that_is_added_by_hand_joins_its_track(film):
+    editor = film()
+    search(editor, "333-3333", "11111111")
+    at(editor, 3).new_object()
+    label(editor, animal(0, 3))
+    assert tracks(editor) == ("33333333", "11111111")
+    assert [len(one.placed) for one in editor.objects] == [3, 3]
