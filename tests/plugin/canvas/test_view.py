@@ -57,3 +57,17 @@ def test_names_and_the_loupe_are_painted_over_the_canvas(hands, blanks):
     hands.click(TRIANGLE[2])
     hands.viewer.layers["labels"].text.visible = False
     assert (overlay.magnified(), overlay.captions(), editor.target) == (None, [], None)
+
+
+def test_among_thousands_of_objects_those_in_the_middle_of_the_view_can_be_edited(qapp, viewer_model, tmp_path):
+    Image.new("L", (2000, 2000)).save(tmp_path / "slide.png")
+    editor = annotate_in_viewer(viewer_model, tmp_path, names=["a", "b", "c"], assist=False)
+    predict(editor.project, editor.image, *(detection(TRIANGLE + 50 * np.array(divmod(at, 40))) for at in range(1600)))
+    layer = viewer_model.layers["labels"]
+    assert (len(layer.data) // 3 + len(viewer_model.layers["distant objects"].data), [5, 5] in layer.data.tolist()) == (
+        1600,
+        False,
+    )
+    viewer_model.scene.camera.center = (0, 0)
+    layer.remove([layer.data.tolist().index([5, 5])])
+    assert (editor.objects[0].placed, len(editor.objects)) == ([1, 2], 1600)

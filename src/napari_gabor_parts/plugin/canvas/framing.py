@@ -43,7 +43,8 @@ class Framing:
         self._on_picture = None if whole else (plane.shape, view)
         specimen = _only_specimen(objects)
         if not whole and specimen is not None and self._shows(view, specimen):
-            self._on_specimen = (specimen, view)
+            if self._on_specimen is None or self._is_moved():  # Otherwise the view would drift from one to the next.
+                self._on_specimen = (specimen, view)
         elif self._is_moved() or (specimen is not None and not self._waiting):
             self._on_specimen = None
 
@@ -67,7 +68,17 @@ class Framing:
     def _follow(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
         if self._waiting and self._on_specimen is not None and (specimen := _only_specimen(objects)) is not None:
             self._waiting = False
-            self._look(plane, _carried(*self._on_specimen, specimen))
+            old, view = self._on_specimen
+            carried = _carried(old, view, specimen)
+            if self._zoom_to_hold(old, view.centre) >= view.zoom:  # All of the last was in view.
+                carried = _View(
+                    carried.centre, min(carried.zoom, _FILLED * self._zoom_to_hold(specimen, carried.centre))
+                )
+            self._look(plane, carried)
+
+    def _zoom_to_hold(self, specimen: Instance, centre: Floats) -> float:
+        reach = np.maximum(abs(bounds(specimen) - centre).max(axis=0), 1)
+        return float(np.min(self._viewer.canvas.size / reach)) / 2
 
     def _shows(self, view: _View, specimen: Instance) -> bool:
         reach = np.array(self._viewer.canvas.size) / view.zoom / 2

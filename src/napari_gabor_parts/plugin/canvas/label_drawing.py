@@ -1,12 +1,15 @@
 """The layers that mirror the editor. Deleting one loses nothing."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 
-from ...labels import Instance
+from ...arrays import Floats
+from ...labels import Instance, Landmarks
+from ...merging.pairing import bounds
 from ..state import edits
 from ..state.editor import Editor
 from ..state.targets import Spot
@@ -19,7 +22,9 @@ from .plane import LayerPlane
 POINTS = "labels"
 LINES = "lines"
 THEIRS = "their points"
+DISTANT = "distant objects"
 
+_MOST_POINTS = 3000  # napari takes a tenth of a second to redraw many more.
 _LINE_WIDTH = 1.6  # screen pixels
 _MAGENTA = (1.0, 0.3, 1.0, 1.0)
 
@@ -29,12 +34,16 @@ class LabelDrawing:
 
     Attributes
     ----------
+    objects : list of Instance
+        Those that are drawn in full. Among hundreds, they are the nearest to the middle of the view.
     spots : list of Spot
         What each row of the Points layer is.
     """
 
     def __init__(self, viewer: ViewerModel, layers: OwnLayers, editor: Editor) -> None:
         self.spots: list[Spot] = []
+        self.objects: list[Instance] = []
+        self._detailed: tuple[Floats, float] | None = None
         self._viewer = viewer
         self._layers = layers
         self._editor = editor
@@ -46,17 +55,34 @@ class LabelDrawing:
 
     def clear(self) -> None:
         self.spots = []
-        self._layers.clear(POINTS, LINES, THEIRS)
+        self.objects = []
+        self._detailed = None
+        self._layers.clear(POINTS, LINES, THEIRS, DISTANT)
 
     def draw(self, plane: LayerPlane) -> Any:
         """Returns the Points layer."""
-        handles = self._editor.handles
-        content = object_layers.landmark_points([(plane, one) for one in handles.instances], handles.landmarks, plane)
+        landmarks = self._editor.project.landmarks
+        self.objects, distant = self._near_and_distant(plane)
+        handles = self.objects
+        if any(map(edits.is_box, handles)):
+            landmarks = Landmarks(landmarks.names + edits.CORNERS)
+            handles = [edits.with_corners(one) for one in handles]
+        content = object_layers.landmark_points([(plane, one) for one in handles], landmarks, plane)
+        if len(distant):
+            content.options["metadata"] = {}  # It is not all of the image's labels, so it must not be saved as them.
         layer = self._layers.put(POINTS, content)
-        self.spots = [Spot(one.name, index) for one in handles.instances for index in one.placed]
-        self.draw_lines(self._editor.objects, plane)
+        self.spots = [Spot(one.name, index) for one in handles for index in one.placed]
+        dots = {"size": max(plane.shape) / 200, "canvas_size_limits": (3, 7), "face_color": "cyan", "border_width": 0}
+        self._layers.put_unless_empty(
+            DISTANT, LayerData(plane.embed(distant), dots | plane.placement(), "points"), below=layer
+        )
+        self.draw_lines(self.objects, plane)
         self._draw_conflicts(plane)
         return layer
+
+    def is_off_centre(self, plane: LayerPlane) -> bool:
+        """Whether the view has moved towards objects that are drawn only as dots."""
+        return self._detailed is not None and math.dist(self._middle(plane), self._detailed[0]) > self._detailed[1] / 3
 
     def draw_lines(self, objects: Sequence[Instance], plane: LayerPlane) -> None:
         editor = self._editor
@@ -68,12 +94,31 @@ class LabelDrawing:
 
     def draw_names(self, plane: LayerPlane) -> None:
         """Those of the object in hand, or else of the last."""
-        objects = [one for one in self._editor.objects if not edits.is_empty(one)]
+        objects = [one for one in self.objects if not edits.is_empty(one)]
         in_hand = self._editor.in_hand
         named = [one for one in objects if one.name == in_hand] or objects[-1:]
         landmarks = self._editor.project.landmarks
         captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
         self._layers.caption(POINTS, captions)
+
+    def _middle(self, plane: LayerPlane) -> Floats:
+        return plane.to_pixels([*self._viewer.dims.point[:-2], *self._viewer.scene.camera.center[-2:]])
+
+    def _near_and_distant(self, plane: LayerPlane) -> tuple[list[Instance], Floats]:
+        """The objects to draw in full, and the (n, 2) middles of the others."""
+        objects = self._editor.objects
+        count = max(_MOST_POINTS // max(len(self._editor.project.landmarks), 4), 1)
+        self._detailed = None
+        if len(objects) <= count:
+            return list(objects), np.empty((0, 2))
+        middle = self._middle(plane)
+        centres = np.mean([bounds(one) for one in objects], axis=1)
+        distances = np.nan_to_num(np.hypot(*(centres - middle).T))
+        reach = float(np.partition(distances, count - 1)[count - 1])
+        self._detailed = (middle, reach)
+        return [one for one, far in zip(objects, distances.tolist(), strict=True) if far <= reach], centres[
+            distances > reach
+        ]
 
     def _draw_conflicts(self, plane: LayerPlane) -> None:
         project = self._editor.project

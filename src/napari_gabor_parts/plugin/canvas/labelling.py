@@ -48,6 +48,7 @@ class LabelLayer:
         display.shown.connect(self.restore)
         display.moved.connect(self._draw_afresh)
         editor.changed.connect(self._draw)
+        viewer.scene.camera.events.center.connect(self._on_pan)
 
     @property
     def hindrance(self) -> str:
@@ -75,6 +76,7 @@ class LabelLayer:
 
     def close(self) -> None:
         self._editor.changed.disconnect(self._draw)
+        self._viewer.scene.camera.events.center.disconnect(self._on_pan)
         self._listen_to(None)
         self._drawing.close()
         self.ruler.close()
@@ -90,6 +92,10 @@ class LabelLayer:
         self._held = False
         self._draw(create=True)
         self._viewer.layers.selection.active = self._layers.get(POINTS)
+
+    def _on_pan(self) -> None:
+        if self._display.plane is not None and self._drawing.is_off_centre(self._display.plane):
+            self._draw_afresh()
 
     def _draw_afresh(self) -> None:
         self._drawn = None
@@ -180,7 +186,7 @@ class LabelLayer:
     def _preview(self, spot: Spot, grip: Floats, point: Floats, plane: LayerPlane) -> None:
         """The curve bends with the mouse. It snaps only when it is let go."""
         curve = next(one for one in self._editor.project.landmarks.curves if one.name == spot.curve)
-        objects = list(self._editor.objects)
+        objects = list(self._drawing.objects)
         for index, one in enumerate(objects):
             if one.name == spot.instance and (trace := one.traces.get(curve.name)) is not None:
                 bent = replace(trace, points=traces.pulled(trace.points, curve, grip, point, None))
@@ -228,7 +234,7 @@ class LabelLayer:
             self._draw()
 
     def _take_moves(self, layer: Any, rows: list[int], plane: LayerPlane) -> None:
-        points = {one.name: one.points for one in self._editor.handles.instances}
+        points = {one.name: edits.with_corners(one).points for one in self._drawing.objects}
         moves = {self._drawing.spots[row]: self._pixels(layer, row, plane) for row in rows}
         moves = {spot: to for spot, to in moves.items() if not np.allclose(to, points[spot.instance][spot.landmark])}
         if len(moves) == 1:
@@ -255,7 +261,7 @@ class LabelLayer:
     def _curve_near(self, point: Floats, reach: float) -> Spot | None:
         distances = {
             Spot(one.name, curve=curve.name): distances_to(point[None], one.traces[curve.name].points, curve.closed)[0]
-            for one in self._editor.objects
+            for one in self._drawing.objects
             for curve in self._editor.project.landmarks.curves
             if curve.name in one.traces
         }

@@ -14,7 +14,7 @@ from psygnal import Signal
 from ...arrays import Floats, Sliceable
 from ...detection import Detection
 from ...errors import LabelsError
-from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Source, Trace
+from ...labels import Curve, ImageRef, Instance, Source, Trace
 from . import edits, targets, traces
 from .classes import class_names, usual_box_size
 from .navigation import Route
@@ -22,8 +22,6 @@ from .project import Project, State
 from .relocation import Move
 from .snapping import snapped_path
 from .targets import Spot
-
-_CORNERS = ("top left", "bottom right")
 
 
 class Editor:
@@ -74,14 +72,6 @@ class Editor:
     def objects(self) -> tuple[Instance, ...]:
         """The objects in the image on view."""
         return self.project.objects(self.image)
-
-    @property
-    def handles(self) -> Labels:
-        """The points on view that can be dragged: the landmarks and, after them, the corners of boxes."""
-        objects = self.objects
-        if not any(map(edits.is_box, objects)):
-            return Labels(self.project.landmarks, objects)
-        return Labels(Landmarks(self.project.landmarks.names + _CORNERS), tuple(map(edits.with_corners, objects)))
 
     @property
     def in_hand(self) -> str | None:
@@ -298,7 +288,7 @@ class Editor:
             start = self._curve(target.curve).start
             return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
         if target.landmark >= len(names):
-            return f"Click the {_CORNERS[target.landmark - len(names)]} corner of the box."
+            return f"Click the {edits.CORNERS[target.landmark - len(names)]} corner of the box."
         return f"Click landmark {names[target.landmark]}{where}."
 
     def _new_box_size(self, target: Spot) -> Floats | None:

@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...arrays import Flags, Floats
+from ...arrays import Flags
 from ...detection import Detection
 from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
+
+CORNERS = ("top left", "bottom right")
 
 
 def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
@@ -98,6 +100,8 @@ def is_complete(instance: Instance, landmarks: Landmarks) -> bool:
 
 def is_unchecked(instance: Instance) -> bool:
     """Whether any of the object is a prediction that nobody has checked."""
+    if instance.box is None and not instance.traces and Source.PREDICTED not in instance.sources:
+        return False  # This is asked of every object at every click, and is the usual answer.
     if is_box(instance):
         return instance.score is not None
     return any(source is Source.PREDICTED for source in _sources(instance))
@@ -201,7 +205,7 @@ def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = ()) ->
 
 
 def _sources(instance: Instance) -> Iterator[Source]:
-    """Of its traces and placed points. It is asked of every object at every click, so it calls NumPy only once."""
+    """Of its traces and placed points."""
     yield from (trace.source for trace in instance.traces.values())
     rows = instance.points[:, 0].tolist()
     yield from (source for source, row in zip(instance.sources, rows, strict=True) if not math.isnan(row))
@@ -209,7 +213,10 @@ def _sources(instance: Instance) -> Iterator[Source]:
 
 def _has_shape(instance: Instance) -> bool:
     points = instance.points
-    return bool(instance.traces) or any(not math.isnan(points.item(row, 0)) for row in range(len(points)))
+    for row in range(len(points)):  # It nearly always ends at the first, and so is quicker than NumPy.
+        if not math.isnan(points.item(row, 0)):
+            return True
+    return bool(instance.traces)
 
 
 def _decide(instance: Instance, landmark: int, point: ArrayLike, source: Source) -> Instance:

@@ -12,6 +12,8 @@ class ColumnChoice(ComboBox):
         super().__init__(choices=(), tooltip=tooltip)
 
     def offer(self, headings: Sequence[str]) -> None:
-        """The choice stays, if it is still among them."""
+        """The first is chosen whenever they change, since it is the likeliest."""
         if tuple(headings) != self.choices:
             self.choices = tuple(headings)
+            if headings:
+                self.value = headings[0]

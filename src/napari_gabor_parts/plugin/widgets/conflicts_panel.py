@@ -18,7 +18,6 @@ class ConflictsPanel(SessionPanel):
         super().__init__(workspace)
         tip = "Where the merged file disagrees with your labels. Click a row; its points are the magenta rings."
         self.table = Table(("conflict in", "over"), self._cells, tip, lines=3)
-        self.table.setMaximumHeight(self.table.minimumHeight())
         self.table.chosen.connect(self._open)
         self.ours = Button("Keep mine", "Leave this as it is.", partial(self._settle, theirs=False))
         self.theirs = Button("Take theirs", "Take the merged file's version.", partial(self._settle, theirs=True))
@@ -30,6 +29,7 @@ class ConflictsPanel(SessionPanel):
         conflicts = () if session is None else session.project.conflicts
         if tuple(self.table.items) != conflicts:
             self.table.show_items(conflicts)
+            self.table.shrink_to_rows(4)
         self.show_if(bool(conflicts))
         here = [one for one in self.table.items if session is not None and one.image == session.editor.image]
         if self._chosen not in here:

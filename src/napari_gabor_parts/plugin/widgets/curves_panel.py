@@ -28,7 +28,6 @@ class CurvesPanel(SessionPanel):
         )
         self.remove = Button("Remove", "Remove this curve and its lines in every image.", self._remove)
         self.table = Table(("curve", "points", "from", "to"), _cells, "The curves. Click one to change it.", lines=2)
-        self.table.setMaximumHeight(self.table.minimumHeight())
         self.table.chosen.connect(self._show)
         for control in (self.name, self.closed):
             control.changed.connect(self._refresh)
@@ -46,6 +45,7 @@ class CurvesPanel(SessionPanel):
         if session is not None and session.project.landmarks != self._listed:
             self._listed = session.project.landmarks
             self.table.show_items(curves)
+            self.table.shrink_to_rows(3)
             self.start.reset_choices()
             self.end.reset_choices()
         self.table.setVisible(bool(curves))

@@ -6,9 +6,8 @@ from typing import Any
 from magicgui.widgets import Container, Widget
 from napari.viewer import Viewer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy, QSpacerItem, QTabBar
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy, QTabBar
 
-from ..canvas.opengl import guard_removals
 from ..controller.compiling import start_compiling
 from ..controller.workspace import Workspace
 from .controls import Box, Item
@@ -37,7 +36,7 @@ class Dock(Container[Widget]):
         area = QScrollArea()
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setMinimumWidth(356)
+        area.setMinimumWidth(384)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setWidget(self._content)
@@ -50,6 +49,7 @@ class Dock(Container[Widget]):
             control.setFocusPolicy(Qt.FocusPolicy.StrongFocus if is_typed_in else Qt.FocusPolicy.TabFocus)
         for bar in area.findChildren(QTabBar):
             bar.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            bar.setDrawBase(False)
         for combo in area.findChildren(QComboBox):
             combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         start_compiling()

@@ -72,6 +72,7 @@ class ModelPanel(Box):
         for table, items in ((self.errors, sorted(errors, key=lambda entry: -entry[1])), (self.suspects, suspects)):
             table.show_items(items)
             table.setVisible(bool(items))
+        self.suspects.shrink_to_rows(5)
 
     def _open(self, suspect: Suspect) -> None:
         show_info(f"{_fault(suspect)}.\nObject {suspect.instance} in {suspect.image}")

@@ -64,7 +64,7 @@ class ReviewPanel(SessionPanel):
         overview = self.session.reviewer.overview
         rows = [] if overview is None else overview.review.rows
         self._has_sizes = any(row.unit for row in rows)
-        self.table.show_items(rows, ("image", "conf.", "shape", *["size"] * self._has_sizes, "state"))
+        self.table.show_items(rows, ("image", "state", "conf.", "shape", *["size"] * self._has_sizes))
         self._number_rows()
         for page in (self.groups, self.shapes, self.tracks):
             self.tabs.setTabVisible(self.tabs.indexOf(page), overview is not None and page.show_overview(overview))
@@ -83,10 +83,10 @@ class ReviewPanel(SessionPanel):
         state = project.state(entry.image)
         return (
             project.catalogue.name(entry.image),
+            state.value if state is State.CHECKED else entry.problem or state.value,
             figure(entry.confidence, ".2f") or figure(entry.score, ".2f"),
             figure(entry.oddness, ".1f"),
             *[f"{figure(entry.size, '.3g')} {entry.unit}".strip()] * self._has_sizes,
-            state.value if state is State.CHECKED else entry.problem or state.value,
         )
 
     def _open_row(self, entry: ReviewRow) -> None:

@@ -38,7 +38,7 @@ class ShapesPanel(Box):
         self._marked: ImageRef | None = None
         self.column = ColumnChoice("The column by which the specimens are coloured.")
         self.axes = ComboBox(
-            choices=[("PC1 and PC2", (0, 1)), ("PC1 and PC3", (0, 2)), ("PC2 and PC3", (1, 2))],
+            choices=[("PC 1, 2", (0, 1)), ("PC 1, 3", (0, 2)), ("PC 2, 3", (1, 2))],
             tooltip="The principal components of shape that are plotted.",
         )
         self.along = ComboBox(
@@ -49,7 +49,9 @@ class ShapesPanel(Box):
         self.legend = Label(tooltip="The colours of the groups.")
         self.legend.native.setWordWrap(True)
         self.legend.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        tip = f"Blue is {_DEVIATIONS} standard deviations below the mean, and red above. Of all shapes, odd ones are red."
+        tip = (
+            f"Blue is {_DEVIATIONS} standard deviations below the mean, and red above. Of all shapes, odd ones are red."
+        )
         self.shape = Sketch(tip, 60)
         self.plot.clicked.connect(lambda dot: self._open(self._plotted[dot]))
         self.shape.clicked.connect(self._open_shape)

@@ -29,7 +29,7 @@ class Backdrop:
         """The part of an image that holds these points."""
         low = np.nanmin(points, axis=0)
         high = np.nanmax(points, axis=0)
-        margin = (high - low).max() / 12 + 4
+        margin = np.maximum((high - low).max() / 12 + 4, ((high - low).max() * 0.75 - (high - low)) / 2)
         start, end = np.clip([low - margin, high + margin], 0, pixels.shape[:2]).astype(int)
         step = int((end - start).max()) // _BACKDROP_SIDE + 1
         crop = np.asarray(pixels[start[0] : end[0] : step, start[1] : end[1] : step], dtype=float)

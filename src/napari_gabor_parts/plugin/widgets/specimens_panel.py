@@ -17,7 +17,9 @@ class SpecimensPanel(SessionPanel):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.table = Button("Join table…", "Add the columns of a CSV with a row for each image or ID.", self._join_table)
+        self.table = Button(
+            "Join table…", "Add the columns of a CSV with a row for each image or ID.", self._join_table
+        )
         self.key = LineEdit(tooltip="The table's column of image names or IDs. It is needed only if several match.")
         self.key.native.setPlaceholderText("by column (automatic)")
         self.names = Button("From names", "Take columns from the names of the folders and files.", self._join_names)
@@ -46,4 +48,4 @@ class SpecimensPanel(SessionPanel):
         document, notes = joined(project.document, project.catalogue.images, table, key, pattern)
         project.edit(document)
         self.release_keyboard()
-        self.workspace.notices.tell(f"The specimens have the columns {', '.join(column_names(document))}.", *notes)
+        self.workspace.notices.tell(f"The specimens' columns: {', '.join(column_names(document))}.", *notes)

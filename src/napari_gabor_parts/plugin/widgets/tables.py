@@ -16,8 +16,8 @@ from .controls import plain_tooltip
 # In screen pixels.
 _ROW_HEIGHT = 20
 _CELL_MARGIN = 10
-_WIDEST_COLUMN = 130
-_WIDEST_FIRST_COLUMN = 190
+_WIDEST_COLUMN = 110
+_WIDEST_FIRST_COLUMN = 130
 _ROWS_MEASURED = 40
 
 Cells = Callable[[Any], Sequence[str]]
@@ -79,7 +79,7 @@ class Table(QTableView):
         modes = QAbstractItemView.SelectionMode
         self.setSelectionMode(modes.ExtendedSelection if several else modes.SingleSelection)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setWordWrap(False)
         self.setAutoScroll(False)
         self.setShowGrid(False)
@@ -96,6 +96,7 @@ class Table(QTableView):
         self._header.sectionPressed.disconnect()  # which would select every row
         self._header.sectionClicked.connect(self.sort_by)
         self.clicked.connect(self._on_click)
+        self._measure()
 
     @property
     def items(self) -> Sequence[Any]:
@@ -144,6 +145,10 @@ class Table(QTableView):
         self._sorting = following.get(self._sorting or ("", False), (heading, False))
         self.show_items(self._given)
         self.sorted.emit()
+
+    def shrink_to_rows(self, most: int) -> None:
+        """Take only the room that up to this many rows need."""
+        self.setFixedHeight(_ROW_HEIGHT * (min(len(self.items), most) + 1) + 6)
 
     def point_to(self, row: int | None, *, scroll: bool = True) -> None:
         selection = self.selectionModel()
