@@ -1,6 +1,6 @@
-"""Regenerate the screenshots in docs/images from the synthetic sample.
+"""Regenerate the screenshots in docs/images, by working through the tutorial on the synthetic study.
 
-It needs a display of at least 1400 x 800. Without one, run it under `xvfb-run -s "-screen 0 1600x1000x24"`.
+It needs a display of at least 1400 x 860. Without one, run it under `xvfb-run -s "-screen 0 1600x1000x24"`.
 """
 
 import sys
@@ -10,30 +10,58 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from PIL import Image
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer, train_in_viewer
+from napari_gabor_parts.plugin.canvas.screen import Screen
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS
-from napari_gabor_parts.samples.synthetic import write_sample
+from napari_gabor_parts.plugin.state.scales import own_scales, with_readings
+from napari_gabor_parts.plugin.state.specimen_data import joined
+from napari_gabor_parts.rulers import learn_rulers
+from napari_gabor_parts.samples.photographs import write_study
+
+PHOTOGRAPHS = 18
+LABELLED = 8
+CURVE = gp.Curve("leading edge", 12, start="costal", end="L2_tip")
 
 
 def settle(viewer: napari.Viewer) -> None:
-    """Let the model's background work end, and the window redraw."""
-    session, quiet_until = Workspace.of(viewer).session, time.monotonic() + 0.3
+    """Let the background work end, and the window redraw."""
+    session = Workspace.of(viewer).session
+    quiet_until = time.monotonic() + 0.2
     while time.monotonic() < quiet_until:
         QApplication.processEvents()
         time.sleep(0.01)
-        if session is not None and session.assistant.busy:
-            quiet_until = time.monotonic() + 0.3
+        if session is not None and (session.assistant.busy or session.reviewer.busy):
+            quiet_until = time.monotonic() + 0.2
 
 
-def photograph(viewer: napari.Viewer, dock: Any, path: Path) -> None:
+def point_at(viewer: napari.Viewer, point: np.ndarray | None) -> None:
+    """Hold the mouse over a (row, col) of the image, or take it away."""
+    canvas = Workspace.of(viewer).overlay.parent()
+    if point is None:
+        QApplication.sendEvent(canvas, QEvent(QEvent.Type.Leave))
+        return
+    place = QPointF(*Screen(viewer, viewer.layers["image"]).of_data(point)[::-1])
+    no_button = Qt.MouseButton.NoButton
+    move = QMouseEvent(QEvent.Type.MouseMove, place, place, no_button, no_button, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(canvas, move)
+
+
+def photograph(viewer: napari.Viewer, dock: Any, path: Path, *, whole: bool = False, cursor: Any = None) -> None:
+    """Of the wing or, if `whole`, of its ruler too."""
+    QApplication.processEvents()
     dock.raise_()
     settle(viewer)
-    viewer.scene.camera.center, viewer.scene.camera.zoom = (192, 265), viewer.canvas.size[1] / 420
+    viewer.scene.camera.center = (255, 320) if whole else (170, 325)
+    viewer.scene.camera.zoom = viewer.canvas.size[1] / (640 if whole else 470)
+    point_at(viewer, cursor)
     settle(viewer)
     picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     # A palette makes the file small; a quarter of it goes to greys, so that the wing shows no bands.
@@ -44,32 +72,50 @@ def photograph(viewer: napari.Viewer, dock: Any, path: Path) -> None:
 
 
 def main(folder: Path, output: Path) -> None:
-    labels_file = write_sample(folder, 20)
+    labels_file = write_study(folder, PHOTOGRAPHS, labelled=LABELLED)
     wings = gp.read_labels(labels_file)
     labels_file.unlink()
 
     viewer = napari.Viewer(title="napari")
-    viewer.window.resize(1366, 730)
-    annotate, train, detect = (viewer.window.add_plugin_dock_widget("napari-gabor-parts", name)[0] for name in WIDGETS)
+    viewer.window.resize(1400, 860)
+    docked = [viewer.window.add_plugin_dock_widget("napari-gabor-parts", name) for name in WIDGETS]
+    (annotate, annotating), (train, _), (detect, detecting) = docked
     editor = annotate_in_viewer(viewer, folder, names=wings.landmarks.names)
-    for number, wing in enumerate(wings.instances[:10]):
+    project = editor.project
+    images = project.catalogue.images
+    project.edit(joined(project.document, images, folder / "specimens.csv", None, None)[0].with_curve(CURVE))
+    for number, wing in enumerate(wings.instances):
         if number == 2:
             photograph(viewer, annotate, output / "propose.png")
-        settle(viewer)
-        if editor.objects:
-            editor.reject()
+            annotating.assist.switch.value = False
+        editor.reject()
         for landmark, point in enumerate(wing.points):
-            if (number, landmark) == (1, 5):
-                photograph(viewer, annotate, output / "annotate.png")
+            if (number, landmark) == (1, 6):
+                photograph(viewer, annotate, output / "annotate.png", cursor=point)
             editor.click(point)
+        editor.click(wing.points[wings.landmarks.names.index(CURVE.end)], reach=1)
         editor.accept()
 
+    for image in images[:2]:
+        project.edit(project.document.with_scale([image.path], wings.scales[image]))
+    rulers = learn_rulers(own_scales(project.document))
+    project.edit(with_readings(project.document, {image: rulers.read(gp.read_image(image)) for image in images[2:]}))
+    editor.go(images[3])
+    annotating.assist.switch.value = True
+    annotating.folds["Scale"].set_open(True)
+    photograph(viewer, annotate, output / "scale.png", whole=True)
+
+    annotating.assist.switch.value = False
+    editor.go(images[LABELLED])
+    viewer.layers["ruler"].visible = False
     model = train_in_viewer(viewer)
-    photograph(viewer, train, output / "train.png")
     detect_in_viewer(viewer, model, viewer.layers["image"])
     photograph(viewer, detect, output / "detect.png")
     review_in_viewer(viewer)
+    photograph(viewer, train, output / "train.png")
     photograph(viewer, detect, output / "review.png")
+    detecting.review.tabs.setCurrentWidget(detecting.review.shapes)
+    photograph(viewer, detect, output / "shapes.png")
     viewer.close()
 
 

@@ -139,5 +139,6 @@ def test_a_video_has_the_frames_of_the_command_line(viewer_model, tmp_path):
         video.mux(stream.encode())
     (layer,) = viewer_model.open(path, plugin=NAME)
     assert len(layer.data) == 20
-    np.testing.assert_array_equal(layer.data[13], read_image(gp.ImageRef(path, 13)))
+    for frame in (19, 2, 3, 13):
+        np.testing.assert_array_equal(layer.data[frame], read_image(gp.ImageRef(path, frame)))
     assert float(layer.data[13].mean()) == pytest.approx(12 * 13, abs=4)

@@ -12,6 +12,7 @@ from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
 from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.snapping import snapped_path
 from napari_gabor_parts.plugin.state.targets import Spot
 
@@ -141,7 +142,7 @@ def test_each_class_asks_for_its_own_landmarks_or_for_a_box(edit, blanks):
     editor.click((20, 20))
     editor.new_object()
     editor.set_class("larva")
-    assert editor.prompt() == "Click landmark b of object 1."
+    assert prompt(editor) == "Click landmark b of object 1."
     saved = gp.read_labels(blanks / DEFAULT_NAME).instances
     assert [(one.class_name, one.placed) for one in saved] == [
         ("adult", [0, 1, 2]),

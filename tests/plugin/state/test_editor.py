@@ -10,6 +10,7 @@ from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.opening import open_path
 from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.targets import Spot
 
 
@@ -19,10 +20,10 @@ def editor(edit, blanks):
 
 
 def test_clicks_go_through_the_names_and_pass_over_a_hidden_one(editor):
-    assert editor.prompt() == "Click landmark a."
+    assert prompt(editor) == "Click landmark a."
     editor.click((1, 2))
     editor.skip()
-    assert editor.prompt() == "Click landmark c."
+    assert prompt(editor) == "Click landmark c."
     editor.click((3, 4))
     np.testing.assert_array_equal(editor.objects[0].points, [[1, 2], [np.nan, np.nan], [3, 4]])
     with pytest.raises(LabelsError, match="new object"):

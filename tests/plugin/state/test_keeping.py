@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +180,12 @@ def test_a_joined_table_reaches_objects_that_are_found_later_and_images_with_non
     assert [one.columns.get("species") for one in results.instances] == ["cod", "eel", "gar", None]
     assert results.instances[1].sources[0] is Source.PREDICTED
     np.testing.assert_array_equal(results.instances[0].points, TRIANGLE)
+
+
+def test_records_of_version_1_are_read_whole(blanks):
+    stored = Path(__file__).parents[2] / "fixtures" / "project-1.project.json"
+    shutil.copyfile(stored, blanks / "landmarks.project.json")
+    project = open_path(blanks).project
+    assert project.document.record(gp.ImageRef(blanks / "1.png")).columns == {"species": "cod"}
+    project.save_as(blanks / "new.labels.csv")
+    assert (blanks / "new.project.json").read_text() == stored.read_text()

@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,11 +12,13 @@ from qtpy.QtCore import QPoint, Qt
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.exports import export
+from napari_gabor_parts.labels import Scale
 from napari_gabor_parts.plugin import add_results_to_viewer, annotate_in_viewer, detect_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.predictions import Prediction
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
+from napari_gabor_parts.plugin.widgets.train import TrainWidget
 from napari_gabor_parts.samples.photographs import draw_photograph, write_study
 from napari_gabor_parts.samples.synthetic import LANDMARKS
 
@@ -241,3 +244,27 @@ def test_two_models_results_lie_side_by_side(make, run, viewer_model, model, uns
     (second,) = detect_in_viewer(viewer_model, model, layer).objects
     np.testing.assert_array_equal(viewer_model.layers["kept landmarks"].data, first.points)
     np.testing.assert_array_equal(viewer_model.layers["landmarks"].data, second.points)
+
+
+def test_each_group_s_error_is_measured_on_labels_that_were_left_out(make, run, qtbot, viewer_model, tmp_path, answer):
+    annotate, detect = make(AnnotateWidget), make(DetectWidget)
+    annotate_in_viewer(viewer_model, write_study(tmp_path, 4, labelled=4), assist=False)
+    answer(tmp_path / "specimens.csv")
+    run(annotate.specimens.table)
+    qtbot.waitUntil(lambda: not Workspace.of(viewer_model).session.reviewer.busy, timeout=60_000)
+    groups = detect.review.groups
+    run(groups.validate, groups.job)
+    assert groups.table.model().headings[3] == "error, mm"
+    # A pixel is about 0.008 mm.
+    assert [0 < group.error < 0.05 for group in groups.table.items] == [True] * 3
+
+
+def test_training_errors_are_given_in_real_units(make, viewer_model, sample_labels, model, tmp_path):
+    widget = make(TrainWidget)
+    scales = dict.fromkeys(sample_labels.by_image(), Scale(0.01, "mm"))
+    gp.write_labels(replace(sample_labels, scales=scales), tmp_path / "a.labels.csv")
+    project = annotate_in_viewer(viewer_model, tmp_path / "a.labels.csv", assist=False).project
+    Workspace.of(viewer_model).models.use(model, project.training_labels())
+    rows = widget.model.errors.model()
+    pixels, millimetres = (float(rows.index(0, column).data()) for column in (1, 3))
+    assert (rows.headings[3], millimetres) == ("error, mm", pytest.approx(pixels / 100, rel=0.15))

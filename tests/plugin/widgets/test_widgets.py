@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
-from plugin.fakes import TRIANGLE, label
+from plugin.fakes import TRIANGLE, detection, label, predict
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QScrollArea
 
@@ -227,3 +227,16 @@ def test_a_folder_of_label_files_is_imported(make, run, blanks, answer, tmp_path
     run(files.label_files, files.job)
     saved = gp.read_labels(blanks / "landmarks.labels.csv").instances
     assert {one.image.path.name: one.points.tolist() for one in saved} == {"2.png": [[7, 2]], "10.png": [[7, 4]]}
+
+
+def test_save_as_takes_the_labels_and_the_predictions_to_another_folder(
+    make, run, viewer_model, blanks, answer, tmp_path
+):
+    files = make(AnnotateWidget).files
+    editor = annotate_in_viewer(viewer_model, blanks, names=["a", "b", "c"], assist=False)
+    predict(editor.project, editor.neighbour(1), detection())
+    answer(tmp_path / "copy" / "a.labels.csv")
+    run(files.save, files.job)
+    label(editor)
+    for name, image in (("a.labels.csv", "1.png"), ("a.predicted.csv", "2.png")):
+        assert [one.image.path for one in gp.read_labels(tmp_path / "copy" / name).instances] == [blanks / image]

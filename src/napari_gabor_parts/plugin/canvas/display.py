@@ -4,22 +4,23 @@ import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from napari.layers import Image
-from ...arrays import Pixels, Sliceable
-from .framing import Framing
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Image
 from psygnal import Signal
 
+from ...arrays import Pixels, Sliceable
 from ...errors import ImageError
 from ...io.images import open_image
 from ...labels import ImageRef, Instance
 from ..state.editor import Editor
 from .contrast import Contrast
+from .frames import FrameReader
+from .framing import Framing
 from .layer_data import LayerData
-from .layers import OwnLayers
 from .layer_files import IMAGES
+from .layers import OwnLayers
 from .plane import PIXEL_SIZE, LayerPlane
 from .stacks import LayerStack
 
@@ -58,14 +59,17 @@ class ImageDisplay:
         self._framing = Framing(viewer)
         self._on_view: tuple[Path, tuple[Instance, ...]] | None = None
         self._shape = (0, 0)
+        self._pixel_size: float | None = None
+        self._frames = FrameReader()
         self._picture: tuple[LayerPlane, Sliceable] | None = None
-        editor.pixels = self.picture
+        editor.tracer.pixels = self.picture
         editor.moved.connect(self.show)
         editor.changed.connect(self._on_objects)
         viewer.dims.events.point.connect(self._on_slider)
         viewer.layers.events.connect(self._on_layer_event)
 
     def close(self) -> None:
+        self._frames.close()
         self._editor.moved.disconnect(self.show)
         self._editor.changed.disconnect(self._on_objects)
         self._viewer.dims.events.point.disconnect(self._on_slider)
@@ -83,7 +87,6 @@ class ImageDisplay:
     def show(self) -> None:
         image = self._editor.image
         self.error = ""
-        self.caution = ""
         self._steering = True
         try:
             self.plane = self._show_frame(image) or self._show_file(image)
@@ -91,6 +94,7 @@ class ImageDisplay:
             self._layers.clear(IMAGE)
             self.plane = None
             self.error = str(error)
+            self.caution = ""
             self._on_view = None
         finally:
             self._steering = False
@@ -101,6 +105,7 @@ class ImageDisplay:
             return None
         self._layers.remove(IMAGE)
         self._on_view = None
+        self.caution = ""
         if plane.layer in self._viewer.layers:
             plane = self.stack.plane_of(image, self._at_sliders(plane)) or plane
         else:
@@ -109,18 +114,19 @@ class ImageDisplay:
         return plane
 
     def _show_file(self, image: ImageRef) -> LayerPlane:
-        pixels = self._editor.project.catalogue.read(image)
-        with open_image(image.path) as file:
-            info = file.info
-            self.caution = file.remark or ""
+        pixels = self._frames.read(image)
         # The frames of one film keep the view as it is.
         is_new = self._on_view is None or self._on_view[0] != image.path or self._layers.get(IMAGE) is None
+        if is_new:
+            with open_image(image.path) as file:
+                self._pixel_size = file.info.pixel_size
+                self.caution = file.remark or ""
         if is_new and self._on_view is not None and self.plane is not None and self._layers.get(IMAGE) is not None:
             self._framing.leave(self.plane, self._on_view[1])
         layer = self._put(pixels)
         if self._contrast is None or self._contrast.layer is not layer:
             self._contrast = Contrast(layer)
-        layer.metadata = {IMAGES: (image,), PIXEL_SIZE: info.pixel_size}
+        layer.metadata = {IMAGES: (image,), PIXEL_SIZE: self._pixel_size}
         plane = LayerPlane.on_view(self._viewer.dims, layer, channel_axis=0 if layer.ndim == 3 else None)
         self._contrast.fit(plane.index[0])
         self._on_view = (image.path, self._editor.objects)

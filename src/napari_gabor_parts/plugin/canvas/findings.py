@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
-from scipy.spatial.distance import cdist
 
 from ...detection import Detection, Detections, Hypothesis
 from ...errors import SettingsError
 from ...labels import ImageRef, Instance
 from ...merging.pairing import pair_by_place
 from ...settings import DetectSettings
-from ..state.predictions import LOWEST_SCORE, Prediction, numbered
 from ..state import edits
+from ..state.predictions import LOWEST_SCORE, Prediction, numbered
 from . import layer_data, object_layers
 from .layers import OwnLayers
 from .mouse import dragged
@@ -148,7 +147,9 @@ class Findings:
         layers = self._layers
         found = self.objects
         objects = self.instances(ImageRef(Path()))
-        points = layers.put(LANDMARKS, object_layers.landmark_points([(plane, one) for one in objects], landmarks, plane))
+        points = layers.put(
+            LANDMARKS, object_layers.landmark_points([(plane, one) for one in objects], landmarks, plane)
+        )
         shaped = [one for one in objects if not edits.is_box(one)]
         boxes = [(plane, one) for one in objects if edits.is_box(one)]
         layers.put_unless_empty(OUTLINES, object_layers.outlines(objects, landmarks, plane), below=points)
@@ -157,6 +158,7 @@ class Findings:
         layers.put_unless_empty(SAMPLES, layer_data.sample_points(found, landmarks.names, plane), below=points)
         names = object_layers.name_captions(shaped[0], landmarks, plane) if shaped else []
         layers.caption(LANDMARKS, [*object_layers.object_captions(objects, plane), *names])
+        layers.caption(HYPOTHESES, layer_data.hypothesis_captions(self.hypotheses, self._min_score, plane))
         self.changed.emit()
 
     def _on_press(self, layer: Any, event: Any) -> Any:

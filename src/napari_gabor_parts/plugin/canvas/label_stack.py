@@ -16,15 +16,16 @@ from ...io.image_names import absolute
 from ...io.images import image_info, read_image
 from ...io.label_files import read_labels, write_labels
 from ...labels import ImageRef, Instance, Labels
+from ...merging.landmarks import united, widened
 from ..state import edits
 from ..state.autosave import AutosavedFile, is_ours
 from ..state.document import Document
-from ...merging.landmarks import united, widened
 from . import object_layers
+from .frames import FrameReader
 from .from_layers import labels_from_files
 from .layer_data import LayerData
 from .layer_files import IMAGES
-from .plane import LayerPlane
+from .plane import PIXEL_SIZE, LayerPlane
 
 _ORIGIN = "labels_file"
 
@@ -35,19 +36,25 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     The first image decides the colours and the type; one of another kind is rescaled, for display, to match.
     """
     shapes = {}
+    sizes = set()
     for path in dict.fromkeys(image.path for image in images):
         with suppress(ImageError):
-            shapes[path] = image_info(path).shape
+            info = image_info(path)
+            shapes[path] = info.shape
+            sizes.add(info.pixel_size)
     if not shapes:
         raise ImageError(f"None of the images of {name} can be read. Put them where the file says that they are.")
     first = read_image(next(image for image in images if image.path in shapes))
     rgb = first.shape[2:] == (3,)
     shape = (*np.max(list(shapes.values()), axis=0).tolist(), *([3] if rgb else []))
 
+    frames = FrameReader()
+
     def read_slice(block_id: tuple[int, ...]) -> Pixels:
-        padded, image = np.zeros((1, *shape), first.dtype), images[block_id[0]]
+        padded = np.zeros((1, *shape), first.dtype)
+        image = images[block_id[0]]
         if image.path in shapes:
-            pixels = read_image(image)
+            pixels = frames.read(image)
             if pixels.dtype != first.dtype:
                 pixels = np.interp(pixels, (np.nanmin(pixels), np.nanmax(pixels)), (np.nanmin(first), np.nanmax(first)))
             if pixels.shape[2:] != shape[2:]:
@@ -59,7 +66,8 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     data = dask.array.map_blocks(
         read_slice, chunks=chunks, dtype=first.dtype, meta=np.empty((0,) * len(chunks), first.dtype)
     )
-    return LayerData(data, {"name": name, "rgb": rgb, "metadata": {IMAGES: tuple(images)}}, "image")
+    metadata = {IMAGES: tuple(images), PIXEL_SIZE: sizes.pop() if len(sizes) == 1 else None}
+    return LayerData(data, {"name": name, "rgb": rgb, "metadata": metadata}, "image")
 
 
 def read_layers(path: Path) -> list[LayerData]:
@@ -75,7 +83,9 @@ def read_layers(path: Path) -> list[LayerData]:
     stack = lazy_stack(images, name)
     base = LayerPlane.first(Image(stack.data, **stack.options))
     planes = {image: base.at({0: position}) for position, image in enumerate(images)}
-    points = object_layers.landmark_points([(planes[one.image], one) for one in labels.instances], labels.landmarks, base)
+    points = object_layers.landmark_points(
+        [(planes[one.image], one) for one in labels.instances], labels.landmarks, base
+    )
     metadata = base.metadata | {_ORIGIN: (file, labels)}
     return [stack, points._replace(options=points.options | {"name": f"{name} labels", "metadata": metadata})]
 

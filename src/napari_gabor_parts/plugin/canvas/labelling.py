@@ -12,6 +12,7 @@ from ...arrays import Floats
 from ...curves import distances_to
 from ..state import edits, traces
 from ..state.editor import Editor
+from ..state.prompts import prompt
 from ..state.targets import Spot
 from .display import ImageDisplay
 from .label_drawing import POINTS, LabelDrawing
@@ -220,7 +221,7 @@ class LabelLayer:
             elif len(layer.data) > len(self._drawing.spots):
                 for row in range(len(self._drawing.spots), len(layer.data)):
                     if self._editor.target is None:
-                        self.refused.emit(self._editor.prompt())
+                        self.refused.emit(prompt(self._editor))
                         break
                     self._editor.click(self._pixels(layer, row, plane))
             elif len(layer.data) == len(self._drawing.spots):

@@ -1,20 +1,19 @@
 """From what a search saw to layer data. Nothing here needs a viewer."""
 
 import colorsys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
 
 from ...arrays import Floats
 from ...detection import Detection, Hypothesis
-from ...labels import Instance, Landmarks, Source
 from ...search.uncertainty import ELLIPSE_90
+from .captions import Caption
 from .plane import LayerPlane
 
 _MOST_SAMPLES = 200
+_MOST_CAPTIONED = 20
 
 
 class LayerData(NamedTuple):
@@ -46,7 +45,10 @@ def ellipse_outlines(centres: Floats, covariances: Floats, vertices: int = 24) -
 
 def error_ellipses(found: Sequence[Detection], plane: LayerPlane) -> LayerData:
     """The ellipse that holds each true landmark nine times in ten."""
-    rings = [np.empty((0, 2, 2)), *(sides(ellipse_outlines(one.points, np.nan_to_num(one.covariances))) for one in found)]
+    rings = [
+        np.empty((0, 2, 2)),
+        *(sides(ellipse_outlines(one.points, np.nan_to_num(one.covariances))) for one in found),
+    ]
     return lines(np.concatenate(rings), "white", plane, 0.6 * line_width(plane, [one.points for one in found]))
 
 
@@ -71,14 +73,9 @@ def hypothesis_shapes(hypotheses: Sequence[Hypothesis], min_score: float, plane:
     """Ranked outlines with their scores: green if they pass the threshold, else thin and orange."""
     scores = np.array([hypothesis.score for hypothesis in hypotheses], dtype=float)
     width = line_width(plane, [hypothesis.outline for hypothesis in hypotheses])
-    # Several hypotheses often lie on one object, and only the best of them has room for a caption.
-    corners = np.reshape([hypothesis.outline.min(axis=0) for hypothesis in hypotheses], (-1, 2))
-    covered = np.tril(cdist(corners, corners) < 25 * width, -1).any(axis=1)
-    captions = ["" if covered[rank] else f"#{rank + 1} {score:.2f}" for rank, score in enumerate(scores)]
     options = {
         "shape_type": "polygon",
-        "features": {"rank": np.arange(1, len(scores) + 1), "score": scores, "caption": np.array(captions, dtype=str)},
-        "text": {"string": "{caption}", "size": 8, "color": "#ff7800", "anchor": "upper_left"},
+        "features": {"rank": np.arange(1, len(scores) + 1), "score": scores},
         "face_color": "transparent",
         "opacity": 1.0,
         "edge_color": ["lime" if score >= min_score else "#ffa50070" for score in scores] or "lime",
@@ -87,6 +84,19 @@ def hypothesis_shapes(hypotheses: Sequence[Hypothesis], min_score: float, plane:
     }
     data = [plane.embed(hypothesis.outline) for hypothesis in hypotheses]
     return LayerData(data, options | plane.placement(), "shapes")
+
+
+def hypothesis_captions(hypotheses: Sequence[Hypothesis], min_score: float, plane: LayerPlane) -> list[Caption]:
+    """The rank and score of the best few, each at a corner of its outline."""
+    return [
+        Caption(
+            f"#{rank} {one.score:.2f}",
+            plane.embed(one.outline[one.outline[:, 0].argmin()]),
+            plane.embed(one.outline.mean(axis=0)),
+            (0.3, 0.8, 0.3, 1.0) if one.score >= min_score else (0.8, 0.55, 0.2, 1.0),
+        )
+        for rank, one in enumerate(hypotheses[:_MOST_CAPTIONED], 1)
+    ]
 
 
 def candidate_points(candidates: Floats, names: Sequence[str], plane: LayerPlane) -> LayerData:

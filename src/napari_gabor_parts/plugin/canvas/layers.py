@@ -6,9 +6,9 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer, Points, Tracks
-
+from napari.layers import Image, Layer, Points, Shapes, Tracks
 from psygnal import Signal
+
 from .captions import Caption
 from .layer_data import LayerData
 
@@ -49,7 +49,7 @@ class OwnLayers:
         layer = self._layers[name] = Layer.create(
             content.data, {"name": name, **content.options, **initial}, content.kind
         )
-        if isinstance(layer, Points):
+        if isinstance(layer, Points | Shapes):
             layer.text.events.visible.connect(self._on_text_switched)
         layers.append(layer)
         if len(layers) > 1:  # napari resets the view when a layer brings a new axis.

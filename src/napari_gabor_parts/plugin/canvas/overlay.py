@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer, Points
+from napari.layers import Layer, Points, Shapes
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
@@ -122,7 +122,7 @@ class Overlay(QWidget):
 
 
 def _shows_text(layer: Layer) -> bool:
-    return layer.visible and (not isinstance(layer, Points) or layer.text.visible)
+    return layer.visible and (not isinstance(layer, Points | Shapes) or layer.text.visible)
 
 
 def _paint_caption(painter: QPainter, caption: Caption, point: QPointF, rectangle: QRectF) -> None:

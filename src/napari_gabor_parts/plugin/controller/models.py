@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 from psygnal import Signal
 
+from ...evaluation import Evaluation, cross_validate
 from ...labels import Labels, Landmarks
 from ...model import Model
 from ...progress import Progress
@@ -58,6 +60,11 @@ class ModelStore:
                 return train(labels, load=load, cache=cache, progress=progress, **asdict(settings))
 
         return work
+
+    def cross_validation(self, labels: Labels, read: Reader) -> Callable[[Progress], Evaluation]:
+        """The work, for any thread, of measuring the present settings on labels that are left out in turn."""
+        options: dict[str, Any] = asdict(self.detect_settings) | {"load": reading_as(self.train_settings, read)}
+        return lambda progress: cross_validate(labels, lambda kept: self.training(kept, read)(progress), **options)
 
     def is_behind(self, labels: Labels) -> bool:
         """Whether the labels being edited have changed enough to be worth an update."""

@@ -86,10 +86,10 @@ class AutosavedFile:
                     return import_labels(path, format="csv", search=False).labels
         return None
 
-    def prepare(self, labels: Labels) -> bytes:
-        """The file's content. From then on, only the objects that are edited cost time."""
+    def prepare(self, labels: Labels, folder: Path | None = None) -> bytes:
+        """The content for this file, or for one in another `folder`. From then on, only edited objects cost time."""
         try:
-            return self._rewriter.content(labels, self.path.parent)
+            return self._rewriter.content(labels, folder or self.path.parent)
         except UnicodeError as error:
             raise LabelsError(f"a name cannot be written as UTF-8 ({error})") from error
 

@@ -57,6 +57,14 @@ class Document:
         inherited = {image: scale for image in frames if (scale := self.scale_of(image))}
         return Labels(self.landmarks, tuple(instances), {**self.scales, **inherited})
 
+    def labels_of(self, shown: Mapping[ImageRef, Iterable[Instance]]) -> Labels:
+        """Other objects as `Labels`, with their images' scales and columns, and without any that are empty."""
+        objects = {
+            image: tuple(self.described(one) for one in some if not edits.is_empty(one))
+            for image, some in shown.items()
+        }
+        return replace(self, objects={image: some for image, some in objects.items() if some}).labels()
+
     def scale_of(self, image: ImageRef) -> Scale | None:
         return self.scales.get(image) or self.scales.get(ImageRef(image.path))
 
@@ -123,7 +131,9 @@ class Document:
     def without_curve(self, name: str) -> "Document":
         """Without a curve and its traces."""
         curves = tuple(curve for curve in self.landmarks.curves if curve.name != name)
-        objects = {image: tuple(edits.with_trace(one, name, None) for one in old) for image, old in self.objects.items()}
+        objects = {
+            image: tuple(edits.with_trace(one, name, None) for one in old) for image, old in self.objects.items()
+        }
         return replace(self, landmarks=replace(self.landmarks, curves=curves), objects=objects)
 
     def with_scale(

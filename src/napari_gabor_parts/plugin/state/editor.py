@@ -1,27 +1,24 @@
 """Where a person is in a project, and what each click and key does there."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from ...arrays import Floats, Sliceable
+from ...arrays import Floats
 from ...detection import Detection
 from ...errors import LabelsError
-from ...labels import Curve, ImageRef, Instance, Source, Trace
+from ...labels import Curve, ImageRef, Instance
 from . import edits, targets, traces
 from .classes import class_names, usual_box_size
 from .navigation import Route
 from .project import Project, State
 from .relocation import Move
-from .snapping import snapped_path
 from .targets import Spot
+from .tracer import Tracer
 
 
 class Editor:
@@ -40,8 +37,7 @@ class Editor:
         That of the next new object.
     route : Route
         From `follow`: the order in which `step` goes.
-    pixels : callable
-        Gives the picture on view, to which curves snap.
+    tracer : Tracer
     """
 
     moved = Signal()
@@ -57,9 +53,7 @@ class Editor:
         self.route = Route(catalogue)
         self.selected: str | None = None
         self.class_name = next(iter(class_names(project)), "")
-        self.pixels: Callable[[], Sliceable] = lambda: catalogue.read(self.image)
-        # By the trace and not by a flag, so that undo and redo take up the tracing again.
-        self._unfinished: WeakSet[Trace] = WeakSet()
+        self.tracer = Tracer(lambda: catalogue.read(self.image))
         self._by_corners: Spot | None = None
         to_do = (image for image in catalogue.images if project.state(image) is not State.CHECKED)
         self.image = catalogue.first_frame(next(to_do, catalogue.images[0]))
@@ -92,8 +86,18 @@ class Editor:
         """Whether the targeted curve has been begun."""
         if self.target is None or not self.target.curve:
             return False
-        trace = self._object(self.target.instance).traces.get(self.target.curve)
-        return trace is not None and trace in self._unfinished
+        return self.tracer.unfinished(self._object(self.target.instance)) == self.target.curve
+
+    @property
+    def new_box_size(self) -> Floats | None:
+        """Its height and width, if the next click is to place a whole box."""
+        if self.target is None or self.target is self._by_corners:
+            return None
+        return (
+            usual_box_size(self.project, self.class_name)
+            if edits.is_empty(self._object(self.target.instance))
+            else None
+        )
 
     def go(self, image: ImageRef) -> None:
         """Show an image."""
@@ -138,14 +142,18 @@ class Editor:
         A curve is continued to the point, along the edge or ridge if `snap`. Within `reach` of its end, it is finished.
         """
         if (target := self.target) is None:
-            raise LabelsError(f"Nothing is waiting for a click. {self.prompt()}")
+            raise LabelsError("Nothing is waiting for a click. Start a new object, or name the landmarks first.")
         self.selected = None
         instance = self._object(target.instance)
         corner = target.landmark - len(instance.points)
-        if (size := self._new_box_size(target)) is not None:
+        if (size := self.new_box_size) is not None:
             self._store(edits.box_at(instance, point, size), None)
         elif target.curve:
-            self._continue_trace(instance, self._curve(target.curve), np.array(point, dtype=float), snap, reach)
+            curve = self._curve(target.curve)
+            instance = self.tracer.continued(
+                instance, curve, self.project.landmarks, np.array(point, float), snap, reach
+            )
+            self._store(instance, target if self.tracer.unfinished(instance) else self._after(instance, target))
         elif corner == 0:
             self._store(edits.box_at(instance, point, 0), target._replace(landmark=target.landmark + 1))
         elif corner == 1:
@@ -164,10 +172,9 @@ class Editor:
     def drag_trace(self, spot: Spot, grip: ArrayLike, point: ArrayLike, *, snap: bool = True) -> None:
         """Lead the stretch of a curve that is near `grip` through `point`, along the edge or ridge if `snap`."""
         instance = self._object(spot.instance)
-        old = instance.traces[spot.curve]
-        route = self._router(snap) if snap else None
-        line = traces.pulled(old.points, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), route)
-        instance = edits.with_trace(instance, spot.curve, Trace(line, edits.source_after_moving(old.source)))
+        instance = self.tracer.pulled(
+            instance, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), snap
+        )
         self._store(instance, self._after(instance, spot))
 
     def finish_trace(self, *, snap: bool = True, amend: bool = False) -> None:
@@ -175,10 +182,7 @@ class Editor:
         if self.target is None or not self.tracing:
             return
         instance = self._object(self.target.instance)
-        curve = self._curve(self.target.curve)
-        end = traces.anchor(instance, curve.end, self.project.landmarks)
-        line = traces.finished(instance.traces[curve.name].points, curve, end, self._router(snap))
-        instance = edits.with_trace(instance, curve.name, Trace(line) if len(line) > 1 + curve.closed else None)
+        instance = self.tracer.finished(instance, self._curve(self.target.curve), self.project.landmarks, snap)
         self._store(instance, self._after(instance, self.target), amend=amend)
 
     def skip(self) -> None:
@@ -263,39 +267,6 @@ class Editor:
         instance = edits.predicted(found, self.image, edits.unused_name(self.objects))
         self.project.set_objects(self.image, (*self.objects, instance))
 
-    def prompt(self) -> str:
-        """What to do next, in a sentence or two."""
-        is_predicted = self.project.state(self.image) is State.PREDICTED
-        lost = is_predicted and all(map(edits.is_empty, self.objects))
-        if self.target is not None:
-            request = self._request(self.target)
-            return f"Nothing was found. {request} If there is no object, accept." if lost else request
-        if not self.takes_objects:
-            return "Name the landmarks first."
-        if lost:
-            return "Nothing was found. Start a new object, or accept that there is none."
-        return "Drag any wrong points, then accept." if is_predicted else "All placed. Go on, or start a new object."
-
-    def _request(self, target: Spot) -> str:
-        names = self.project.landmarks.names
-        several = any(instance.name != target.instance for instance in self.objects)
-        where = f" of object {target.instance}" if several else ""
-        if self._new_box_size(target) is not None:
-            return "Click the middle of the new box."
-        if self.tracing:
-            return f"Click on along {target.curve}; Enter ends it."
-        if target.curve:
-            start = self._curve(target.curve).start
-            return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
-        if target.landmark >= len(names):
-            return f"Click the {edits.CORNERS[target.landmark - len(names)]} corner of the box."
-        return f"Click landmark {names[target.landmark]}{where}."
-
-    def _new_box_size(self, target: Spot) -> Floats | None:
-        """If a click is to place a whole box."""
-        begun = target is self._by_corners or not edits.is_empty(self._object(target.instance))
-        return None if begun else usual_box_size(self.project, self.class_name)
-
     def _object(self, name: str) -> Instance:
         """The object of this name or, if there is none yet, a blank one."""
         if known := next((instance for instance in self.objects if instance.name == name), None):
@@ -306,24 +277,6 @@ class Editor:
         if curve := next((one for one in self.project.landmarks.curves if one.name == name), None):
             return curve
         raise LabelsError(f"There is no curve named {name!r}.")
-
-    def _router(self, snap: bool) -> traces.Router:
-        return partial(snapped_path, self.pixels()) if snap else traces.straight
-
-    def _continue_trace(self, instance: Instance, curve: Curve, point: Floats, snap: bool, reach: float) -> None:
-        start = traces.anchor(instance, curve.start, self.project.landmarks)
-        end = traces.anchor(instance, curve.end, self.project.landmarks)
-        line = (
-            instance.traces[curve.name].points if self.tracing else np.reshape([] if start is None else start, (-1, 2))
-        )
-        goal = (line[0] if len(line) > 1 else None) if curve.closed else end
-        arrived = bool(len(line)) and goal is not None and math.dist(point, goal) <= reach
-        if not arrived and not (len(line) and math.dist(point, line[-1]) <= reach):
-            line = traces.extended(line, point, self._router(snap), starts_loose=start is None)
-        self._unfinished.add(trace := Trace(line, Source.HAND))
-        self._store(edits.with_trace(instance, curve.name, trace), self.target)
-        if arrived:
-            self.finish_trace(snap=snap, amend=True)
 
     def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
         return traces.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
@@ -354,12 +307,7 @@ class Editor:
         objects = self.objects
         if not objects and edits.has_parts(self.project.landmarks):
             return targets.first_part(self.project, self._object(edits.unused_name(())))
-        begun = (
-            Spot(one.name, curve=name)
-            for one in objects
-            for name, trace in one.traces.items()
-            if trace in self._unfinished
-        )
+        begun = (Spot(one.name, curve=name) for one in objects if (name := self.tracer.unfinished(one)))
         return next(begun, None) or targets.first_gap(self.project, objects)
 
     def _outline(self, objects: Iterable[Instance]) -> object:

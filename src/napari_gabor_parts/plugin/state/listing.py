@@ -9,7 +9,6 @@ from .project import Project, State
 from .specimen_data import column_names, columns_of
 
 
-
 class Listing:
     """The columns that a project has anything to put in, and each image's cells.
 
@@ -25,7 +24,7 @@ class Listing:
         self.own_columns = column_names(document)
         self._has_scales = bool(has_scales)
         self._has_points = not (has_scales or self.own_columns)
-        extra = ["scale"] if has_scales else ["points"] if self._has_points else []
+        extra = ["scale"] if has_scales else ["points" if project.landmarks else "objects"] if self._has_points else []
         self.headings = ("image", "state", *extra, *self.own_columns)
 
     def cells(self, image: ImageRef) -> list[str]:
@@ -35,12 +34,14 @@ class Listing:
         if self._has_scales:
             cells.append(self._scale(image))
         elif self._has_points:
-            cells.append("" if state is State.UNLABELLED else str(sum(len(one.placed) for one in project.objects(image))))
+            objects = project.objects(image)
+            count = sum(len(one.placed) for one in objects) if project.landmarks else len(objects)
+            cells.append("" if state is State.UNLABELLED else str(count))
         columns = columns_of(project.document, image) if self.own_columns else {}
         return cells + [columns.get(name, "") for name in self.own_columns]
 
     def matching(self, images: Sequence[ImageRef], query: str) -> list[ImageRef]:
-        """Those with every word of the query in some cell, in any letter case. `heading=value` asks for a whole cell."""
+        """Those with every word of the query in some cell, in any case. `heading=value` asks for a whole cell."""
         terms = [term.casefold() for term in re.findall(r'(?:[^\s"]|"[^"]*")+', query)]
         if not terms:
             return list(images)
@@ -67,4 +68,6 @@ def sort_key(cell: str) -> tuple[object, ...]:
         number = math.nan
     if not math.isnan(number):
         return 0, number
-    return 1 + (not cell), [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", cell.casefold())]
+    return 1 + (not cell), [
+        part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", cell.casefold())
+    ]

@@ -1,6 +1,6 @@
 """What the model said about each image. It is kept apart from the labels, and never trained on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from ...detection import Detection
 from ...errors import LabelsError
 from ...io.label_files import import_labels, write_labels
 from ...labels import ImageRef, Instance, Labels, Landmarks
+from ...merging.landmarks import rearranged
 from . import edits
 from .sidecar import Sidecar
 from .stamps import Stamp, renewed, stamp_of
@@ -46,6 +47,19 @@ class _Searched:
 def numbered(found: Iterable[Detection]) -> dict[str, Detection]:
     """Objects under the names "0", "1" and so on."""
     return {str(number): detection for number, detection in enumerate(found)}
+
+
+def with_parts(predictions: Predictions, origins: Sequence[int | None], landmarks: Landmarks) -> Predictions:
+    """With only the curves of `landmarks`, and points `rearranged`. None is kept if nothing would be left of them."""
+    curves = {curve.name for curve in landmarks.curves}
+    if not (any(origin is not None for origin in origins) or (curves and not origins)):
+        return {}
+
+    def kept(instance: Instance) -> Instance:
+        traces = {name: trace for name, trace in instance.traces.items() if name in curves}
+        return replace(rearranged(instance, origins), traces=traces)
+
+    return {image: replace(one, objects=tuple(map(kept, one.objects))) for image, one in predictions.items()}
 
 
 def still_valid(predictions: Mapping[ImageRef, Prediction]) -> Predictions:

@@ -11,14 +11,13 @@ from psygnal import Signal
 from ...errors import GaborPartsError, LabelsError
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging import Conflict
-from ...merging.landmarks import rearranged
 from ...settings import DetectSettings
 from . import edits
 from .autosave import AutosavedFile
 from .catalogue import Catalogue
 from .document import Document
 from .history import History, Step
-from .predictions import Prediction, still_valid, write_predictions
+from .predictions import Prediction, still_valid, with_parts, write_predictions
 from .proposals import newly_rejected
 from .relocation import FolderTracker, Move
 from .storage import ProjectFiles
@@ -116,11 +115,11 @@ class Project:
     def labelled(self) -> Labels:
         """The objects of the images that a person has worked on, without those that are only proposed."""
         objects = self.document.objects
-        return self._labels_of({image: objects[image] for image in self.catalogue.images if image in objects})
+        return self.document.labels_of({image: objects[image] for image in self.catalogue.images if image in objects})
 
     def results(self) -> Labels:
         """Every object on show, checked or not, in the order of the images."""
-        return self._labels_of({image: self.objects(image) for image in self.catalogue.images})
+        return self.document.labels_of({image: self.objects(image) for image in self.catalogue.images})
 
     def snapshot(self) -> "Project":
         """The project as it is now, for reading on another thread while the work goes on."""
@@ -215,8 +214,8 @@ class Project:
     def save_predictions(self) -> None:
         write_predictions(self.predictions, self.landmarks, self.files.predictions_path)
 
-    def save_as(self, path: Path) -> None:
-        """Keep the labels in another file from now on."""
+    def save_as(self, path: Path, *, with_predictions: bool = True) -> None:
+        """Keep the labels in another file from now on. Without its predictions, `save_predictions` is to follow."""
         self.follow_folder()
         if path != self.file.path:
             if path.exists():
@@ -226,7 +225,7 @@ class Project:
                 self._relocate(move)
             self.files.labels = self.file.branch(path)
             self._track_folders()
-        self._save(with_predictions=bool(self.predictions))
+        self._save(with_predictions=with_predictions and bool(self.predictions))
         self.changed.emit(None)
 
     def follow_folder(self) -> None:
@@ -261,13 +260,6 @@ class Project:
     def _track_folders(self) -> None:
         self._trackers = [FolderTracker(folder) for folder in {self.file.path.parent, self.catalogue.folder}]
 
-    def _labels_of(self, shown: Mapping[ImageRef, tuple[Instance, ...]]) -> Labels:
-        described = self.document.described
-        objects = {
-            image: tuple(described(one) for one in some if not edits.is_empty(one)) for image, some in shown.items()
-        }
-        return replace(self.document, objects={image: some for image, some in objects.items() if some}).labels()
-
     def _tally(self, document: Document, image: ImageRef) -> object:
         if image.path not in self.view.films:
             return None
@@ -291,7 +283,7 @@ class Project:
         lost_curves = {one.name for one in before.landmarks.curves} - {one.name for one in self.landmarks.curves}
         if new_landmarks or lost_curves:
             self.conflicts = ()
-            self._rearrange_predictions(self.document.origins_in(before), lost_curves)
+            self.predictions = with_parts(self.predictions, self.document.origins_in(before), self.landmarks)
         if step.image is None:
             self.catalogue.include(self.document.objects)
         if relink and self.view.films:
@@ -299,15 +291,6 @@ class Project:
         self.follow_folder()
         self._save(with_predictions=bool(new_landmarks or lost_curves) and self.files.predictions_path.exists())
         self.changed.emit(self._if_listed(step.image))
-
-    def _rearrange_predictions(self, origins: list[int | None], lost_curves: set[str]) -> None:
-        def kept(instance: Instance) -> Instance:
-            traces = {name: trace for name, trace in instance.traces.items() if name not in lost_curves}
-            return replace(rearranged(instance, origins), traces=traces)
-
-        anything_left = any(origin is not None for origin in origins) or (self.landmarks.curves and not origins)
-        old = self.predictions if anything_left else {}
-        self.predictions = {image: replace(one, objects=tuple(map(kept, one.objects))) for image, one in old.items()}
 
     def _save(self, *, with_predictions: bool = False) -> None:
         path = self.file.path

@@ -3,7 +3,9 @@
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
-from ...labels import ImageRef, Scale
+from ...arrays import finite_mean
+from ...evaluation.matching import object_sizes
+from ...labels import ImageRef, Labels, Scale
 from ...rulers import Reading
 from .document import Document
 from .records import ScaleOrigin, as_corners
@@ -54,3 +56,18 @@ def unread(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
         if image.path in files:
             firsts.setdefault(image.path, image)
     return list(firsts.values())
+
+
+def common_unit(scales: Iterable[Scale | None]) -> str:
+    """The unit that all these scales are in; empty if there is none, or one of them is missing."""
+    units = {scale.unit if scale else "" for scale in scales}
+    return units.pop() if len(units) == 1 else ""
+
+
+def mean_real_size(labels: Labels) -> tuple[float, str] | None:
+    """The size that errors are a percentage of, and its unit. None unless all the objects have a scale in one."""
+    scales = [labels.scale_of(one) for one in labels.instances]
+    if not (unit := common_unit(scales)):
+        return None
+    per_pixel = [scale.per_pixel for scale in scales if scale is not None]
+    return float(finite_mean(object_sizes(labels.landmarks, labels.instances) * per_pixel)), unit

@@ -43,11 +43,11 @@ class ProjectFiles:
         note = f"Images that have changed since they were searched have lost their predictions ({outdated:,})."
         return predictions, [note] if outdated else []
 
-    def prepare(self, document: Document) -> None:
-        """Do now what would make the first edit slow."""
-        with suppress(LabelsError):  # That edit will report it.
-            self.labels.prepare(document.labels())
-        self._sidecar.prepare(self._records_path.parent, document.records)
+    def prepare(self, document: Document, folder: Path | None = None) -> None:
+        """Do now, on any thread, what would make the next write slow. That may be to another `folder`."""
+        with suppress(LabelsError):  # That write will report it.
+            self.labels.prepare(document.labels(), folder)
+        self._sidecar.prepare(folder or self._records_path.parent, document.records)
 
     def write(self, document: Document) -> None:
         self.labels.write(document.labels())

@@ -42,10 +42,11 @@ class AssistPanel(SessionPanel):
 
     def connect_to(self, session: Session) -> None:
         self.job.cancel()
-        self.switch.value = session.assistant.enabled
         session.assistant.changed.connect(self._refresh)
 
     def refresh(self, session: Session | None) -> None:
+        if session is not None:
+            self.switch.value = session.assistant.enabled
         self.suggest.refuse(NO_SESSION if session is None else "")
         self.status.say("" if session is None else session.assistant.status())
 

@@ -62,7 +62,7 @@ class CurvesPanel(SessionPanel):
 
     def _landmarks(self, _: Widget) -> list[tuple[str, str]]:
         session = self.workspace.session
-        return [("(anywhere)", ""), *((name, name) for name in (session.project.landmarks.names if session else ()))]
+        return [("(any)", ""), *((name, name) for name in (session.project.landmarks.names if session else ()))]
 
     def _show(self, curve: Curve) -> None:
         self.name.value = curve.name

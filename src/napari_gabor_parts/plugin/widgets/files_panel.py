@@ -159,7 +159,9 @@ class FilesPanel(SessionPanel):
             return
         frozen = project.snapshot()
         if is_ours(path):
-            project.save_as(path)
+            self.job.start(
+                "Saving", lambda _: project.files.prepare(frozen.document, path.parent), lambda _: self._go_on_in(path)
+            )
         else:
             exporting.check_not_working_file(project, path)
             self.job.start(
@@ -167,3 +169,10 @@ class FilesPanel(SessionPanel):
                 lambda _: exporting.write_copy(self.workspace, exporting.Results(frozen.labelled()), path),
                 lambda said: self.workspace.notices.tell(*said),
             )
+
+    def _go_on_in(self, path: Path) -> None:
+        project = self.session.project
+        project.save_as(path, with_predictions=False)
+        if project.predictions and not project.save_error:
+            frozen = project.snapshot()
+            self.job.start("Saving", lambda _: frozen.save_predictions(), lambda _: None)

@@ -1,11 +1,18 @@
 """How each group of specimens fared."""
 
+import numpy as np
+
+from ...arrays import finite_mean
+from ...evaluation import Evaluation
 from ...labels import ImageRef
 from ...specimens import Group, column_value, groups_of
+from ..controller.compiling import when_compiled
+from ..controller.jobs import BackgroundJob
 from ..controller.reviewing import Overview
 from ..controller.workspace import Workspace
+from ..state.scales import common_unit
 from .column_choice import ColumnChoice
-from .controls import Box, Form
+from .controls import Box, Button, Form, JobBar, row
 from .tables import Table, figure
 
 
@@ -17,10 +24,18 @@ class GroupsPanel(Box):
         self._overview: Overview | None = None
         self.column = ColumnChoice("The column whose values are the groups.")
         self.column.changed.connect(self._count)
-        tip = "'lost' counts the images with no object. 'error' is cross-validated, on the group's labelled images."
+        tip = "'lost' counts the images with no object. 'error' is on the group's labelled images: press 'Find errors'."
         self.table = Table(("group",), _cells, tip, lines=3)
         self.table.chosen.connect(self._open)
-        super().__init__(Form(group_by=self.column), self.table)
+        self.job = BackgroundJob(workspace)
+        self.validate = Button(
+            "Find errors",
+            "Train five times, each without a fifth of the labelled images, and measure the error on those.",
+            self._cross_validate,
+        )
+        self._held_out: Evaluation | None = None
+        workspace.session_changed.connect(self._forget)
+        super().__init__(row(Form(group_by=self.column), self.validate), JobBar(self.job), self.table)
 
     def show_overview(self, overview: Overview) -> bool:
         """Returns whether there are any groups."""
@@ -36,14 +51,39 @@ class GroupsPanel(Box):
             self.table.show_items(groups, (self.column.value, "found", "lost", f"error, {unit}", "conf."))
 
     def _errors(self) -> tuple[dict[ImageRef, float], str]:
-        return {}, "px"
+        """Each held-out image's mean error: in real units if all have a scale in the same one."""
+        session = self._workspace.session
+        if self._held_out is None or session is None:
+            return {}, "px"
+        truths = self._held_out.truths
+        scales = [one.scale or session.project.document.scale_of(one.image) for one in truths]
+        unit = common_unit(scales)
+        errors: dict[ImageRef, list[float]] = {}
+        for truth, scale, own in zip(truths, scales, self._held_out.all_errors_px, strict=True):
+            errors.setdefault(truth.image, []).extend(own * (scale.per_pixel if scale and unit else 1))
+        return {image: float(finite_mean(np.array([np.nan, *own]))) for image, own in errors.items()}, unit or "px"
+
+    def _cross_validate(self) -> None:
+        assert self._workspace.session is not None
+        project = self._workspace.session.project
+        work = self._workspace.models.cross_validation(project.training_labels(), project.catalogue.read)
+        self.job.start("Cross-validating", when_compiled(work), self._take)
+
+    def _take(self, held_out: Evaluation) -> None:
+        self._held_out = held_out
+        self._count()
+        self._workspace.notices.tell("On labelled images that were left out in turn:", *held_out.summary().splitlines())
+
+    def _forget(self) -> None:
+        self.job.cancel()
+        self._held_out = None
 
     def _open(self, group: Group) -> None:
         if self._overview is None or (session := self._workspace.session) is None:
             return
         specimens = self._overview.specimens.instances
         members = {one.image for one in specimens if column_value(one, self.column.value) == group.value}
-        if queue := [row.image for row in self._overview.review.rows if row.image in members]:
+        if queue := [entry.image for entry in self._overview.review.rows if entry.image in members]:
             session.editor.follow(queue)
             session.editor.go(queue[0])
 

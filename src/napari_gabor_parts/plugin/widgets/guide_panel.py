@@ -14,6 +14,7 @@ from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
+from ..state.prompts import prompt
 from .controls import Note
 from .panel import SessionPanel
 from .sketch import Backdrop, Drawing, Sketch
@@ -34,6 +35,8 @@ class GuidePanel(SessionPanel):
         tip = "A labelled example; the next landmark or curve is marked. Click a dot to place that one next."
         self.sketch = Sketch(tip, 120)
         self.sketch.clicked.connect(self._aim)
+        if on_demand:
+            self.sketch.setFixedHeight(150)
         self._on_demand = on_demand
         self._parts: list[int | str] = []
         self._backdrop: tuple[tuple[ImageRef, str, int], Backdrop | None] | None = None
@@ -52,8 +55,8 @@ class GuidePanel(SessionPanel):
             self.sketch.draw(None)
             return
         measuring = "Click both ends of a known length." if session.points.ruler.measuring else ""
-        prompt = session.display.error or session.points.hindrance or measuring or session.editor.prompt()
-        self.prompt.say(f"{prompt} {session.display.caution}".strip())
+        request = session.display.error or session.points.hindrance or measuring or prompt(session.editor)
+        self.prompt.say(f"{request} {session.display.caution}".strip())
         example = None if self._on_demand and session.editor.target is None else self._example(session)
         self.sketch.draw(None if example is None else self._drawing(example, session))
 
@@ -79,7 +82,9 @@ class GuidePanel(SessionPanel):
         project = session.project
         editor = session.editor
         class_name = next((one.class_name for one in editor.objects if one.name == editor.in_hand), editor.class_name)
-        readable = (some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing)
+        readable = (
+            some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing
+        )
         alike = (one for some in readable for one in some if one.class_name == class_name)
         best = None
         most = 0

@@ -9,12 +9,14 @@ from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
 from ..controller.workspace import Workspace
+from ..state.scales import mean_real_size
 from .controls import Box, Note
 from .sketch import Drawing, Sketch
-from .tables import Table
+from .tables import Table, figure
 
 NO_MODEL = "Train or load a model first."
 _MOST_NAMES = 24
+_HEADINGS = ("landmark", "error, px", "% of size")
 
 
 def describe(model: Model | None) -> str:
@@ -25,7 +27,8 @@ def describe(model: Model | None) -> str:
     reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
     if not model.landmarks.names:
         return f"A model of boxes, with parts of its own choosing.{reads}"
-    pixels, percent = np.nanmean(model.report.errors_px), np.nanmean(model.report.errors_percent)
+    pixels = np.nanmean(model.report.errors_px)
+    percent = np.nanmean(model.report.errors_percent)
     return f"{len(model.landmarks)} landmarks; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
 
 
@@ -36,12 +39,9 @@ class ModelPanel(Box):
         self._workspace = workspace
         self.summary = Note("The mean error on labelled objects that were left out of training in turn.")
         self.sketch = Sketch("The mean shape. Each ellipse holds 90% of a landmark's spread.", 150)
-        self.errors = Table(
-            ("landmark", "error, px", "% of size"),
-            lambda entry: (entry[0], f"{entry[1]:.2f}", f"{entry[2]:.2f}"),
-            "The cross-validated error of each landmark, worst first.",
-            lines=4,
-        )
+        tip = "The cross-validated error of each landmark, worst first. Real units are for an object of the mean size."
+        self.errors = Table(_HEADINGS, self._cells, tip, lines=4)
+        self._real_size: tuple[float, str] | None = None
         self.suspects = Table(
             ("suspect label", "image"),
             lambda suspect: (_fault(suspect), Path(suspect.image).name),
@@ -57,7 +57,8 @@ class ModelPanel(Box):
         model = self._workspace.models.current
         self.summary.say(describe(model))
         suspects: tuple[Suspect, ...] = ()
-        errors, drawing = [], None
+        errors = []
+        drawing = None
         if model is not None and (names := model.landmarks.names):
             # Long names would cover each other, so the drawing numbers them and the table is the key.
             tags = names if max(map(len, names)) <= 3 else [str(n + 1) for n in range(len(names))]
@@ -69,10 +70,20 @@ class ModelPanel(Box):
             labelled = tags if len(names) <= _MOST_NAMES else ()
             drawing = Drawing(model.mean_shape, layer_data.colours(len(names)), 4, labelled, lines)
         self.sketch.draw(drawing)
-        for table, items in ((self.errors, sorted(errors, key=lambda entry: -entry[1])), (self.suspects, suspects)):
-            table.show_items(items)
-            table.setVisible(bool(items))
+        session = self._workspace.session
+        is_of_session = session is not None and self._workspace.models.follows_labels
+        self._real_size = mean_real_size(session.project.training_labels()) if session and is_of_session else None
+        real = [] if self._real_size is None else [f"error, {self._real_size[1]}"]
+        self.errors.show_items(sorted(errors, key=lambda entry: -entry[1]), (*_HEADINGS, *real))
+        self.suspects.show_items(suspects)
+        for table in (self.errors, self.suspects):
+            table.setVisible(bool(table.items))
         self.suspects.shrink_to_rows(5)
+
+    def _cells(self, entry: tuple[str, float, float]) -> list[str]:
+        name, pixels, percent = entry
+        real = [] if self._real_size is None else [figure(percent / 100 * self._real_size[0], ".2g")]
+        return [name, figure(pixels, ".2f"), figure(percent, ".2f"), *real]
 
     def _open(self, suspect: Suspect) -> None:
         show_info(f"{_fault(suspect)}.\nObject {suspect.instance} in {suspect.image}")

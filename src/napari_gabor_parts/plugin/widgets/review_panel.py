@@ -42,6 +42,7 @@ class ReviewPanel(SessionPanel):
         self._rows: dict[ImageRef, int] = {}
         self._has_sizes = False
         self.add(self.tabs, self.guide, self.classes, self.commands)
+        self.box_layout.setStretchFactor(self.tabs, 1)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -55,6 +56,7 @@ class ReviewPanel(SessionPanel):
         if session is not None:
             self.table.point_to(self._rows.get(session.editor.image), scroll=False)
             self.table.refresh()
+            self.guide.setVisible(session.editor.image in self._rows)
             self.shapes.mark(session.editor.image)
 
     def _scroll(self) -> None:

@@ -17,7 +17,7 @@ from .controls import plain_tooltip
 _ROW_HEIGHT = 20
 _CELL_MARGIN = 10
 _WIDEST_COLUMN = 110
-_WIDEST_FIRST_COLUMN = 130
+_WIDEST_FIRST_COLUMN = 110
 _ROWS_MEASURED = 40
 
 Cells = Callable[[Any], Sequence[str]]
