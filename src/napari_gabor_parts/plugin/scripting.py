@@ -14,6 +14,7 @@ from ..io.formats.draft import YAxis
 from ..io.image_names import PathLike
 from ..io.images import read_image
 from ..labels import Labels
+from ..merging.landmarks import Matching
 from ..model import Model
 from ..progress import silent
 from ..settings import DetectSettings, TrainSettings
@@ -25,7 +26,6 @@ from .canvas.stacks import follow, show_tracks
 from .controller.result_layers import LayerKind, add_results
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
-from ..merging.landmarks import Matching
 from .state.opening import ImportOptions
 from .state.review import ReviewRow, review
 
@@ -72,7 +72,9 @@ def annotate_in_viewer(
     workspace = Workspace.of(viewer)
     place = None if folder is None else Path(folder)
     if isinstance(source, Image):
-        read = reading_layer(workspace, LayerPlane.on_view(workspace.viewer.dims, unwrapped(source)), place, assist=assist)
+        read = reading_layer(
+            workspace, LayerPlane.on_view(workspace.viewer.dims, unwrapped(source)), place, assist=assist
+        )
     else:
         read = reading_path(workspace, Path(source), ImportOptions(place, y_axis, landmarks, skip_bad), assist=assist)
     show = read()

@@ -61,7 +61,9 @@ def _boxes(layer: Shapes, locate: Callable[[ArrayLike], tuple[ImageRef, Floats]]
             raise LabelsError(f"Shape {number} of '{layer.name}' is a {kind}. Draw only rectangles.")
         images, corners = zip(*map(locate, vertices), strict=True)
         box = np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
-        yield Instance(images[0], str(number), np.empty((0, 2)), (), box=box, class_name=_feature(layer.features, number, "class"))
+        yield Instance(
+            images[0], str(number), np.empty((0, 2)), (), box=box, class_name=_feature(layer.features, number, "class")
+        )
 
 
 def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Labels:
@@ -86,5 +88,14 @@ def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Lab
     instances = []
     for (image, instance), points in objects.items():
         positions, sources, inferred = zip(*(points.get(name, missing) for name in names), strict=True)
-        instances.append(Instance(image, instance, np.array(positions), sources, inferred=np.array(inferred), class_name=classes[image, instance]))
+        instances.append(
+            Instance(
+                image,
+                instance,
+                np.array(positions),
+                sources,
+                inferred=np.array(inferred),
+                class_name=classes[image, instance],
+            )
+        )
     return Labels(Landmarks(names), tuple(instances))

@@ -107,7 +107,10 @@ def _header(layer: Image) -> ImageInfo | None:
 
 
 def _shows(layer: Image, index: list[int], image: ImageRef) -> bool:
-    rows, cols = (slice(max(side - _PATCH, 0) // 2, (side + _PATCH) // 2) for side in layer.data.shape[layer.ndim - 2 : layer.ndim])
+    rows, cols = (
+        slice(max(side - _PATCH, 0) // 2, (side + _PATCH) // 2)
+        for side in layer.data.shape[layer.ndim - 2 : layer.ndim]
+    )
     finest = layer.data[0] if layer.multiscale else layer.data
     try:
         with open_image(image.path) as file:

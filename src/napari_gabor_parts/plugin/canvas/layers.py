@@ -78,7 +78,8 @@ class OwnLayers:
 
     def lift(self, names: Sequence[str], above: Layer) -> None:
         """Move those of the layers that another would cover to the top."""
-        layers, ours = self._viewer.layers, [self.get(name) for name in names]
+        layers = self._viewer.layers
+        ours = [self.get(name) for name in names]
         below = range(layers.index(above) if above in layers else 0)
         if covered := [index for index in below if layers[index] in ours]:
             layers.move_multiple(covered, len(layers))
@@ -106,7 +107,8 @@ class OwnLayers:
 
 def _set_pixels(layer: Image, data: Any) -> None:
     """The sliders follow a new shape only while the layer is visible."""
-    visible, layer.visible = layer.visible, True
+    visible = layer.visible
+    layer.visible = True
     layer.data = data
     layer.visible = visible
 

@@ -83,6 +83,12 @@ class RulerLayer:
         across = along[::-1] * (1, -1) * 5 * width
         segments = np.array([ends, *([end - across, end + across] for end in ends)])
         self._layers.put(RULER, layer_data.lines(segments, np.tile(_RED, (3, 1)), plane, width))
-        text = f"{length:.1f} px" if self.ends is not None or scale is None else f"{length * scale.per_pixel:.4g} {scale.unit}"
+        text = (
+            f"{length:.1f} px"
+            if self.ends is not None or scale is None
+            else f"{length * scale.per_pixel:.4g} {scale.unit}"
+        )
         middle = ends.mean(axis=0)
-        self._layers.caption(RULER, [Caption(text, plane.embed(middle), plane.embed(middle + across), _RED)] if length else [])
+        self._layers.caption(
+            RULER, [Caption(text, plane.embed(middle), plane.embed(middle + across), _RED)] if length else []
+        )

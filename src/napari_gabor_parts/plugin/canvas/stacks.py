@@ -14,15 +14,14 @@ from ...batch import track
 from ...batch.levels import zoomed
 from ...detection import Detection
 from ...errors import ImageError
-from ...io.image_names import absolute
-from ...io.images import image_info, read_image
+from ...io.images import read_image
 from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
 from ...settings import DetectSettings
 from ..state.catalogue import Catalogue
 from ..state.predictions import Prediction
-from . import findings, layer_data, object_layers
+from . import findings, object_layers
 from .layer_files import file_of
 from .layers import OwnLayers
 from .plane import LayerPlane

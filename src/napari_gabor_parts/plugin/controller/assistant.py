@@ -6,18 +6,18 @@ from typing import TypeVar
 
 from psygnal import Signal
 
-from ...detection import Detection, Detections
+from ...detection import Detection
 from ...labels import ImageRef, Instance
 from ...model import Model
 from ...progress import Progress
 from ..canvas.display import ImageDisplay
 from ..canvas.search import PlaneSearch
 from ..state import edits, targets
-from ..state.focal_stacks import is_repeat
-from ..state.stamps import stamp_of
 from ..state.editor import Editor
+from ..state.focal_stacks import is_repeat
 from ..state.predictions import Prediction, numbered
 from ..state.project import State
+from ..state.stamps import stamp_of
 from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob
@@ -168,7 +168,11 @@ class Assistant:
         plane = self._display.plane
         if model is None or plane is None:
             return
-        objects = tuple(one for one in objects if len(one.placed) >= 2 and (edits.is_unchecked(one) or self._is_unfinished(one, model)))
+        objects = tuple(
+            one
+            for one in objects
+            if len(one.placed) >= 2 and (edits.is_unchecked(one) or self._is_unfinished(one, model))
+        )
         if not objects:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)

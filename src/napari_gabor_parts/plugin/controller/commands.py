@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from ..state import proofreading
 from ..state.classes import class_names
+from ..state.editor import Editor
 from ..state.edits import has_parts
 from .dialogs import ask_name
-from ..state.editor import Editor
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ SKIP = Command(
     "H",
     "Skip the next landmark or curve, because it cannot be seen.",
     Editor.skip,
-    lambda editor: "" if editor.target and has_parts(editor.project.landmarks) else "No landmark is waiting for a click.",
+    lambda editor: (
+        "" if editor.target and has_parts(editor.project.landmarks) else "No landmark is waiting for a click."
+    ),
 )
 NEW_OBJECT = Command(
     "New object",
@@ -121,7 +123,7 @@ NEXT_CLASS = Command(
 SWAP = Command(
     "Swap",
     "W",
-    "From this frame on, exchange two identities. Among more, click a point of one: its nearest neighbour is the other.",
+    "From this frame on, exchange two identities. Among more, select one: its nearest neighbour is the other.",
     proofreading.swap_identities,
     _unless_film,
 )
@@ -132,8 +134,21 @@ JOIN = Command(
     proofreading.join_identity,
     _unless_film,
 )
-SPLIT = Command(
-    "Split", "X", "Start a new track with the selected object.", proofreading.split_identity, _unless_film
-)
+SPLIT = Command("Split", "X", "Start a new track with the selected object.", proofreading.split_identity, _unless_film)
 RENAME = Command("Name", "T", "Name the selected object, from this frame on.", _rename, _unless_film)
-COMMANDS = (PREVIOUS, NEXT, ACCEPT, REJECT, SKIP, NEW_OBJECT, NEW_BOX, NEXT_CLASS, UNDO, REDO, SWAP, JOIN, SPLIT, RENAME)
+COMMANDS = (
+    PREVIOUS,
+    NEXT,
+    ACCEPT,
+    REJECT,
+    SKIP,
+    NEW_OBJECT,
+    NEW_BOX,
+    NEXT_CLASS,
+    UNDO,
+    REDO,
+    SWAP,
+    JOIN,
+    SPLIT,
+    RENAME,
+)

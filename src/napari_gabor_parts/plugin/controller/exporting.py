@@ -15,7 +15,6 @@ from ...labels import ImageRef, Labels, Scale
 from ...progress import Progress
 from ...specimens import Absence
 from ..canvas.findings import Findings
-from ..canvas.plane import LayerPlane
 from ..canvas.stacks import LayerStack
 from ..state.autosave import is_ours
 from ..state.catalogue import Reader

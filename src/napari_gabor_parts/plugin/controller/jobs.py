@@ -8,14 +8,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 import psygnal
-from napari.utils.notifications import notification_manager, show_error
+from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from ...errors import GaborPartsError
 from ...progress import Progress
 from .context import ViewerContext
 from .notices import Failure, reporting, show_failure
-from .wording import for_widgets
 
 T = TypeVar("T")
 

@@ -9,7 +9,6 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from ...errors import LabelsError
-from ...io.formats.draft import YAxis
 from ...labels import Labels
 from ..state.opening import ImportOptions
 from ..state.stamps import Stamp

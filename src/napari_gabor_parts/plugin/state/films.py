@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from ...labels import ImageRef, Instance
+from ...labels import Instance
 from ...merging.pairing import pair_by_place
 from ...tracking.film import Film, is_named
 from ...tracking.naming import anchor_tracks

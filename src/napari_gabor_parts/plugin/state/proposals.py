@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from ...labels import ImageRef, Instance
+from ...labels import Instance
 from ...merging.pairing import bounds, pair_by_place
 from . import edits
 from .predictions import Prediction
@@ -33,7 +31,9 @@ class Offer:
         if others and len(labelled) == 1 and edits.is_empty(waiting := labelled[0]):
             # A specimen that was listed but never digitised: the best prediction takes over its ID and columns.
             best = max(others, key=lambda one: one.score or 0.0)
-            offered[best] = replace(best, name=waiting.name, columns={**best.columns, **waiting.columns}, scale=waiting.scale)
+            offered[best] = replace(
+                best, name=waiting.name, columns={**best.columns, **waiting.columns}, scale=waiting.scale
+            )
         origins = {new: old for old, new in offered.items() if new is not old}
         return cls(labelled, rejected, prediction, tuple(offered.values()), origins)
 

@@ -1,10 +1,11 @@
 """What a project knows about an image that a labels file has no place for."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pathlib import Path
+
 from ...arrays import Floats
 from ...labels import ImageRef, Instance
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
 from statistics import median
 
 import numpy as np
@@ -83,7 +82,10 @@ def review(project: Project) -> Review:
     sizes = _sizes(results)
     images = (image for image in project.catalogue.images if project.state(image) is not State.UNLABELLED)
     ranked = sorted((_rank(project, image, oddest.get(image, math.nan)) for image in images), key=lambda pair: pair[0])
-    rows = [replace(row, size=sizes[row.image][0], unit=sizes[row.image][1]) if row.image in sizes else row for _, row in ranked]
+    rows = [
+        replace(row, size=sizes[row.image][0], unit=sizes[row.image][1]) if row.image in sizes else row
+        for _, row in ranked
+    ]
     return Review(rows, objects, shapes, oddness)
 
 
@@ -93,7 +95,9 @@ def _sizes(results: Labels) -> dict[ImageRef, tuple[float, str]]:
     if not any(scales):
         return {}
     sizes: dict[tuple[ImageRef, str], list[float]] = {}
-    for one, scale, size in zip(results.instances, scales, centroid_sizes(in_square_pixels(results)).tolist(), strict=True):
+    for one, scale, size in zip(
+        results.instances, scales, centroid_sizes(in_square_pixels(results)).tolist(), strict=True
+    ):
         if scale is not None and not math.isnan(size):
             sizes.setdefault((one.image, scale.unit), []).append(size * scale.per_pixel)
     return {image: (median(some), unit) for (image, unit), some in sizes.items()}

@@ -40,7 +40,9 @@ class Sidecar(Generic[T]):
         except FileNotFoundError:
             return {}
         except ValidationError as error:
-            raise LabelsError(f"{path} is damaged, or from a newer release. Move it away to go on without it.") from error
+            raise LabelsError(
+                f"{path} is damaged, or from a newer release. Move it away to go on without it."
+            ) from error
         return {ImageRef(absolute(path.parent / one.image), one.frame): one.has for one in content.images}
 
     def prepare(self, folder: Path, entries: Mapping[ImageRef, T]) -> str:

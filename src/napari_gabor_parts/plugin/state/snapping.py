@@ -92,7 +92,9 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
     strength = math.sqrt(clicked * map_coordinates(response, path.T, order=1, mode="nearest").mean())
     for end, is_loose, along in zip(ends, loose, (path, path[::-1]), strict=True):
         if not is_loose:
-            along += np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None] * (end - along[0])
+            along += np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None] * (
+                end - along[0]
+            )
     return strength, path
 
 

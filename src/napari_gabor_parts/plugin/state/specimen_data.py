@@ -30,7 +30,9 @@ def joined(
     specimens = Labels(document.landmarks, (*objects, *(one for one in marks if one.image.path not in labelled)))
     described, notes = with_specimens(specimens, table=table, key=key, pattern=pattern)
     new = dict(zip(objects, described.instances, strict=False))
-    document = replace(document, objects={image: tuple(map(new.__getitem__, old)) for image, old in document.objects.items()})
+    document = replace(
+        document, objects={image: tuple(map(new.__getitem__, old)) for image, old in document.objects.items()}
+    )
     with suppress(LabelsError):  # The table may match only the objects' own IDs.
         marks = with_specimens(Labels(document.landmarks, marks), table=table, key=key, pattern=pattern)[0].instances
     return document.with_records({one.image: {"columns": dict(one.columns)} for one in marks}), notes

@@ -68,7 +68,9 @@ def open_curves(project: Project, instance: Instance) -> list[str]:
     """Those that the object lacks and that nobody has skipped."""
     if edits.is_box(instance) or len(instance.traces) == len(project.landmarks.curves):
         return []
-    return [part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.missing and part.undecided]
+    return [
+        part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.missing and part.undecided
+    ]
 
 
 def _parts_of(project: Project, instance: Instance) -> list[_Part]:

@@ -3,12 +3,12 @@
 import html
 from collections.abc import Callable
 from functools import partial
-from psygnal import Signal
 from pathlib import Path
 from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import Label, ProgressBar, PushButton, Widget, show_file_dialog
+from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QSizePolicy, QWidget
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from ..controller.result_layers import add_results
 from typing import Any
 
 from magicgui.widgets import FloatSlider
 
+from ..controller.result_layers import add_results
 from ..controller.workspace import Workspace
 from ..state.predictions import LOWEST_SCORE
 from .controls import Button, Fold, Folds, Form, Item, Note, row
@@ -43,8 +43,12 @@ class DetectWidget(Dock):
         self.review = ReviewPanel(workspace)
         self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
         self.keep = Button("Keep points", _KEEP, partial(add_results, workspace, "points"))
-        self.boxes = Button("Boxes", "Add a Shapes layer with a box round each object.", partial(add_results, workspace, "shapes"))
-        self.regions = Button("Labels", "Add a Labels layer with each object painted.", partial(add_results, workspace, "labels"))
+        self.boxes = Button(
+            "Boxes", "Add a Shapes layer with a box round each object.", partial(add_results, workspace, "shapes")
+        )
+        self.regions = Button(
+            "Labels", "Add a Labels layer with each object painted.", partial(add_results, workspace, "labels")
+        )
         self.folds = Folds(
             Fold("To layers", "The results on view, as layers of your own.", row(self.keep, self.boxes, self.regions)),
             Fold("Measure also", "What 'Measures…' writes besides sizes and shapes.", self.folder.options),

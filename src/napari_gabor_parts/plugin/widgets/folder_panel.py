@@ -27,7 +27,9 @@ class FolderPanel(SessionPanel):
             "Search folder", "Search every image of 'Annotate landmarks'. Your labels stay as they are.", self._run
         )
         self.export = Button("Export…", "Write all landmarks, with who placed each, in any format.", self._export)
-        self.measure = Button("Measures…", "Write tables of sizes, angles, shapes and counts into a folder.", self._measure)
+        self.measure = Button(
+            "Measures…", "Write tables of sizes, angles, shapes and counts into a folder.", self._measure
+        )
         self.options = MeasuresForm()
         self.job = BackgroundJob(workspace)
         self._run_bar = JobBar()
@@ -69,7 +71,9 @@ class FolderPanel(SessionPanel):
         options = self.options.options()
         gather = exporting.gathering(self.workspace, self._image.value)
         if folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the measures"):
-            self.job.start("Measuring", lambda progress: exporting.write_measures(gather(), folder, options, progress), self._tell)
+            self.job.start(
+                "Measuring", lambda progress: exporting.write_measures(gather(), folder, options, progress), self._tell
+            )
 
     def _tell(self, said: list[str]) -> None:
         self.workspace.notices.tell(*said)

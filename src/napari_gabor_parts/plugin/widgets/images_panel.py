@@ -3,7 +3,6 @@
 from collections import Counter
 
 from magicgui.widgets import LineEdit
-from qtpy.QtCore import QTimer
 
 from ...labels import ImageRef
 from ..controller.session import Session
@@ -72,7 +71,11 @@ class ImagesPanel(SessionPanel):
         self.table.point_to(self._rows.get(self.session.editor.image))
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
-        if image is None and self._listing is not None and Listing(self.session.project).headings != self._listing.headings:
+        if (
+            image is None
+            and self._listing is not None
+            and Listing(self.session.project).headings != self._listing.headings
+        ):
             self._list()
         self._count(image)
 

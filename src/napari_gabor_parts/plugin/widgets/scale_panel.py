@@ -47,7 +47,9 @@ class ScalePanel(SessionPanel):
             lambda: start_reading(self.session),
         )
         self.unread = Button(
-            "Unread", "Go through the images whose ruler was not read, to measure them.", lambda: queue_unread(self.session)
+            "Unread",
+            "Go through the images whose ruler was not read, to measure them.",
+            lambda: queue_unread(self.session),
         )
         self.table = Button("Table…", "Take the scales from a table of image, units_per_pixel and unit.", self._import)
         self._bar = JobBar()
@@ -148,7 +150,9 @@ class ScalePanel(SessionPanel):
         project = self.session.project
         if path := ask_path(FileDialogMode.EXISTING_FILE, "Open a table of scales", project.catalogue.folder):
             files = {image.path for image in project.catalogue.images}
-            table = {image.path: scale for image, scale in read_scales(path, among=files).items() if image.path in files}
+            table = {
+                image.path: scale for image, scale in read_scales(path, among=files).items() if image.path in files
+            }
             marks = {ImageRef(file): {"scale_origin": "selected", "ruler": None} for file in table}
             project.edit(project.document.with_scales(table).with_records(marks))
             self.workspace.notices.tell(f"{path.name} gave a scale to {len(table):,} of {len(files):,} images.")
