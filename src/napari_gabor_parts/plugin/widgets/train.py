@@ -103,10 +103,8 @@ class TrainWidget(Dock):
         self.job.start("Training", when_compiled(training), lambda model: models.use(model, checked))
 
     def _evaluate(self) -> None:
-        model, labels = (
-            self._workspace.models.current,
-            self._ask_for_labels("Choose labels that the model was not trained on"),
-        )
+        model = self._workspace.models.current
+        labels = self._ask_for_labels("Choose labels that the model was not trained on")
         if model is None or labels is None:
             return
         report = ask_path(FileDialogMode.OPTIONAL_FILE, "Save the report", Path("report.html"), "HTML (*.html)")
