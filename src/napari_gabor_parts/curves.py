@@ -1,9 +1,11 @@
 """Polylines: their lengths, evenly spaced points along them, and distances from them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from .arrays import Floats
-from .labels import Curve, Instance, Landmarks
+from .arrays import Floats, Integers
+from .labels import Curve, Instance, Landmarks, Trace
 
 
 def arc_lengths(line: Floats, closed: bool = False) -> Floats:
@@ -58,10 +60,62 @@ def anchored(line: Floats, curve: Curve, landmarks: Landmarks, points: Floats) -
 
 def semilandmarks(instance: Instance, curve: Curve, landmarks: Landmarks) -> Floats:
     """(curve.count, 2) evenly spaced points on an object's trace of `curve`; NaN if it has none."""
-    trace = instance.traces.get(curve.name)
+    return _semilandmarks(instance.traces.get(curve.name), curve, landmarks, instance.points)
+
+
+def all_points(points: Floats, traces: Mapping[str, Trace], landmarks: Landmarks) -> Floats:
+    """(P, 2) the (L, 2) `points`, and then the semilandmarks of each curve."""
+    lines = (_semilandmarks(traces.get(curve.name), curve, landmarks, points) for curve in landmarks.curves)
+    return np.concatenate([points, *lines])
+
+
+def curve_slices(landmarks: Landmarks) -> dict[Curve, slice]:
+    """Where each curve's semilandmarks lie in `all_points`."""
+    ends = (len(landmarks) + np.cumsum([curve.count for curve in landmarks.curves])).tolist()
+    return {curve: slice(end - curve.count, end) for curve, end in zip(landmarks.curves, ends, strict=True)}
+
+
+def point_names(landmarks: Landmarks) -> list[str]:
+    """For each of `all_points`, the name of its landmark or of its curve."""
+    return [*landmarks.names, *(curve.name for curve in landmarks.curves for _ in range(curve.count))]
+
+
+def neighbours_along(landmarks: Landmarks) -> Integers:
+    """(P, 2) the two of `all_points` between which each may slide. A landmark or a curve's end has itself twice."""
+    indices = np.arange(len(point_names(landmarks)))
+    neighbours = np.column_stack([indices, indices])
+    for curve, own in curve_slices(landmarks).items():
+        sliding = slice(None) if curve.closed else slice(1, -1)
+        neighbours[own][sliding] = np.column_stack([np.roll(indices[own], 1), np.roll(indices[own], -1)])[sliding]
+    return neighbours
+
+
+def evenly_spaced(line: Floats, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats:
+    """(curve.count, 2) points with equal gaps on a smooth line through a curve's fitted semilandmarks."""
+    start, end = (_placed(name, landmarks, points) for name in (curve.start, None if curve.closed else curve.end))
+    line = np.concatenate([start, line[len(start) : len(line) - len(end)], end])
+    for _ in range(3):
+        line = _subdivided(line, curve.closed)
+    # Equal lengths of a bent line are not yet equal gaps between its points.
+    for _ in range(4):
+        line = resample(line, curve.count, curve.closed)
+    return line
+
+
+def _semilandmarks(trace: Trace | None, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats:
     if trace is None or len(trace.points) < 2:
         return np.full((curve.count, 2), np.nan)
-    return resample(anchored(trace.points, curve, landmarks, instance.points), curve.count, curve.closed)
+    return resample(anchored(trace.points, curve, landmarks, points), curve.count, curve.closed)
+
+
+def _subdivided(line: Floats, closed: bool) -> Floats:
+    """With a point between every two, by the four-point scheme of Dyn, Levin and Gregory."""
+    if closed:
+        padded = np.pad(line, [(1, 2), (0, 0)], mode="wrap")
+    else:
+        padded = np.pad(line, [(1, 1), (0, 0)], mode="reflect", reflect_type="odd")
+    middles = (9 * (padded[1:-2] + padded[2:-1]) - padded[:-3] - padded[3:]) / 16
+    return np.insert(line, np.arange(1, len(middles) + 1), middles, axis=0)
 
 
 def _vertices(line: Floats, closed: bool) -> Floats:

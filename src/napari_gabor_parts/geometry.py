@@ -13,6 +13,9 @@ from .settings import Transform
 
 MINIMUM_POINTS: dict[Transform, int] = {"isometry": 2, "similarity": 2, "affinity": 3, "projective": 4}
 
+ELLIPSE_90 = -2 * np.log(0.1)
+"""The squared Mahalanobis distance that holds 90% of a Gaussian in the plane."""
+
 # Affine and projective fits lean this much towards the similarity, which settles what the points leave open.
 _LEAN = 1e-6
 
@@ -45,7 +48,7 @@ class Frames:
 
     @classmethod
     def join(cls, several: Iterable["Frames"]) -> Self:
-        centres, axes = zip(*((frames.centres, frames.axes) for frames in several), strict=True)
+        centres, axes = zip(*((frames.centres, frames.axes) for frames in (NO_FRAMES, *several)), strict=True)
         return cls(np.concatenate(centres), np.concatenate(axes))
 
     def __len__(self) -> int:
@@ -77,6 +80,13 @@ class Frames:
         """The inverse of `place`."""
         return (points - self.centres[:, None]) @ np.linalg.inv(self.axes).mT
 
+    def matrices(self) -> Floats:
+        """The frames as (N, 3, 3) transforms."""
+        matrices = np.tile(np.eye(3), (len(self), 1, 1))
+        matrices[:, :2, :2] = self.axes
+        matrices[:, :2, 2] = self.centres
+        return matrices
+
     def then(self, inner: "Frames") -> Self:
         """Frames that are given inside these ones, carried to the image."""
         return type(self)(self.place(inner.centres[:, None])[:, 0], self.axes @ inner.axes)
@@ -84,6 +94,9 @@ class Frames:
     def windows(self, points: Floats, level: float) -> Self:
         """A frame at each of the (L, 2) points of each frame, with `level` pixels to the old unit."""
         return type(self)(self.place(points).reshape(-1, 2), np.repeat(self.axes / level, points.shape[-2], 0))
+
+
+NO_FRAMES = Frames(np.empty((0, 2)), np.empty((0, 2, 2)))
 
 
 def size_of(points: Floats) -> Floats:

@@ -1,52 +1,62 @@
 """A trained model, and what it can do with an image."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from .appearance.channels import build_pyramid, count_channels, halvings
-from .appearance.pyramid import Pyramid
+from .appearance.channels import build_pyramid, count_channels, digest_of, halvings
 from .arrays import Flags, Floats, Sliceable
-from .detection import Detection, Detections, Hypothesis, Pose
+from .detection import Detection, Detections, Pose
 from .errors import ImageError, LabelsError, SettingsError
-from .geometry import Frames, box_around
-from .io.archive import fingerprint, read_archive, write_archive
+from .geometry import Frames
 from .io.image_names import PathLike
 from .labels import Landmarks
+from .options import takes
 from .progress import Progress, silent
 from .report import TrainingReport
-from .search.finder import Finder, Ranked
-from .search.locator import Locator, poses_of
-from .search.maps import PartMaps, choose_levels, part_maps
-from .search.objects import each_once, find_objects, is_wanted
-from .search.tiles import Tile, cut_tiles, window_around
-from .search.verifier import as_log_odds
-from .settings import DetectSettings, TrainSettings
+from .rulers import Rulers
+from .search.component import Component
+from .search.fit.landmarks import LandmarkFitter
+from .search.following import follow, start_from
+from .search.image import Detector
+from .search.maps import PartMaps, choose_levels, context_maps, level_maps
+from .search.widening import is_wanted
+from .settings import DetectOptions, DetectSettings, TrainSettings
+from .storage import fingerprint, read_model, write_model
 
-# In log odds, for each squared object size by which the points miss the mean shape.
-_MISFIT_COST = 20
 _UPRIGHT = Pose()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """Finds one kind of object and its landmarks. Made by `train` or `load_model`; safe to share between threads.
+    """Finds objects and their landmarks. Made by `train` or `load_model`; safe to share between threads.
 
     Attributes
     ----------
     landmarks : Landmarks
-        Without names for a model trained on boxes.
+        Of all the classes. Without names for a model trained on boxes.
     settings : TrainSettings
     report : TrainingReport
     pixel_size : float or None
         Of the training images, in micrometres, if their files said.
     objects_per_image : int
         The most that were labelled in one image.
+    training_images : tuple of str
+        A hash of each.
+    rulers : Rulers
+        Those seen in training images that had a scale.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> len(model.landmarks), model.mean_shape.shape
+    (12, (12, 2))
     """
 
     landmarks: Landmarks
@@ -54,40 +64,51 @@ class Model:
     report: TrainingReport
     pixel_size: float | None
     objects_per_image: int
-    channel_mix: Floats
-    finder: Finder
-    locator: Locator
+    training_images: tuple[str, ...]
+    rulers: Rulers
+    components: tuple[Component, ...]
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.landmarks)} landmarks, for objects of about {self.size:.0f} px>"
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes that it tells apart; none if the labels had none."""
+        return tuple(dict.fromkeys(each.class_name for each in self.components if each.class_name))
+
+    @property
     def size(self) -> float:
-        """The median training object's root-mean-square distance of landmarks from their centre, in pixels."""
-        return self.locator.size
+        """The median training object's root-mean-square distance of landmarks from their centre, in pixels.
+
+        With several classes, this and the next two describe the first that has landmarks.
+        """
+        return self._first.poses.size
 
     @property
     def mean_shape(self) -> Floats:
         """(L, 2) pixels from the object's centre, at the median size."""
-        return self.locator.constellation.mean[: len(self.landmarks)] * self.size
+        return self.detector().widened(self._first.fitter.mean, self._first) * self.size
 
     @property
     def spread(self) -> Floats:
         """(L, 2, 2) covariance of each landmark about `mean_shape`."""
-        return self.locator.constellation.spread[: len(self.landmarks)] * self.size**2
+        fitter = self._first.fitter
+        spread = fitter.constellation.spread if isinstance(fitter, LandmarkFitter) else np.empty((0, 2, 2))
+        return self.detector().widened(spread, self._first) * self.size**2
 
-    @cached_property
+    @property
     def spare_resolution(self) -> float:
         """How many times an image like those in training can be reduced before detail that is used is lost."""
-        finest = max(
-            [view.level for view in self.finder.verifier.portrait.views] + [v.size for v in self.locator.levels]
-        )
-        return max(self.size * self.finder.poses.scales[0] / finest, 1.0)
+        return self.detector().largest_reduction
 
     @cached_property
     def identity(self) -> str:
         """A hash of the model's content."""
         return fingerprint(self)
+
+    def was_trained_on(self, image: Sliceable) -> bool:
+        """Whether these very pixels were among the training images. A model of format 1 cannot tell, and says no."""
+        return digest_of(image) in self.training_images
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, atomically.
@@ -97,9 +118,14 @@ class Model:
         path : path
             By custom it ends in ``.gparts``. A file that is already there is replaced.
         """
-        write_archive(self, Path(path))
+        write_model(self, Path(path))
 
-    def detect(self, image: Sliceable, *, progress: Progress = silent, **options: Any) -> Detections:
+    def detector(self, settings: DetectSettings | None = None) -> Detector:
+        """The search under some settings, in the steps that a large job shares out."""
+        return Detector(self.landmarks, self.components, settings or DetectSettings())
+
+    @takes(DetectSettings)
+    def detect(self, image: Sliceable, *, progress: Progress = silent, **options: Unpack[DetectOptions]) -> Detections:
         """Find every object in an image.
 
         Parameters
@@ -109,26 +135,45 @@ class Model:
         progress : callable, optional
             Called with (stage, done, total) for each tile.
         **options
-            Fields of `DetectSettings`.
 
         Returns
         -------
         Detections
             A list of `Detection`, best first; empty when there is none.
+
+        Examples
+        --------
+        >>> import napari_gabor_parts as gp
+        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+        >>> image, truth = draw_specimen(100, angle=2.0)
+        >>> (wing,) = model.detect(image)
+        >>> bool(abs(wing.points - truth).max() < 2)
+        True
         """
-        settings = DetectSettings(**options)
+        detector = self.detector(DetectSettings(**options))
         count_channels(image)
-        tiles, found = tiles_of(self, image.shape, settings), []
+        tiles = detector.tiles(image.shape)
+        found = []
         for done, tile in enumerate(tiles):
             progress("Searching", done, len(tiles))
-            found.append(search_tile(self, image, tile, settings))
+            found.append(detector.search_tile(image, tile))
         progress("Searching", len(tiles), len(tiles))
         if len(found) == 1:
-            return Detections(found[0][: settings.max_objects], found[0].hypotheses)
-        hypotheses = sorted((one for each in found for one in each.hypotheses), key=lambda one: -one.score)
-        return Detections(merge_tiles(self, [one for each in found for one in each], settings), hypotheses)
+            return found[0]
+        hypotheses = [one for each in found for one in each.hypotheses]
+        return detector.merge_tiles([one for each in found for one in each], hypotheses)
 
-    def refine(self, image: Sliceable, points: Floats, *, pinned: Flags | None = None, **options: Any) -> Detection:
+    @takes(DetectSettings)
+    def refine(
+        self,
+        image: Sliceable,
+        points: Floats,
+        *,
+        pinned: Flags | None = None,
+        class_name: str | None = None,
+        **options: Unpack[DetectOptions],
+    ) -> Detection:
         """Place all landmarks of one object, starting from rough ones.
 
         Parameters
@@ -138,15 +183,135 @@ class Model:
             A hypothesis's points, or at least two rough landmarks with NaN for the others.
         pinned : (L,) bool array, optional
             Points that are right, and stay exactly where they are.
+        class_name : str, optional
+            By default, whichever class has these landmarks and fits best.
         **options
-            Fields of `DetectSettings`.
 
         Returns
         -------
         Detection
             Whatever its score.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_gabor_parts as gp
+        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+        >>> image, truth = draw_specimen(100)
+        >>> clicks = np.full((12, 2), np.nan)
+        >>> clicks[[0, 3]] = truth[[0, 3]].round()
+        >>> bool(abs(model.refine(image, clicks).points - truth).max() < 2)
+        True
         """
-        settings, constellation = DetectSettings(**options), self.locator.constellation
+        detector = self.detector(DetectSettings(**options))
+        points, known = self._checked_points(points, pinned)
+        _check_not_empty(image)
+        fits = []
+        for component in self._of_class(class_name):
+            fitter = component.fitter
+            columns = detector.columns(component)
+            if isinstance(fitter, LandmarkFitter) and known[columns].sum() == known.sum():
+                curves = len(fitter.mean) - len(columns)
+                own = np.pad(points[columns], [(0, curves), (0, 0)], constant_values=np.nan)
+                held = None if pinned is None else np.pad((np.asarray(pinned, bool) & known)[columns], (0, curves))
+                handed = not component.poses.symmetric and detector.settings.mirror != "never"
+                frames = fitter.constellation.frames_of(own, np.array([False, True][: 1 + handed]))
+                fits.append((start_from(detector.around(component, image, frames), fitter, frames, own, held), held))
+        if not fits:
+            raise LabelsError("No class of the model has all of these landmarks.")
+        return detector.finish(*max(fits, key=lambda fit: fit[0].log_odds))
+
+    @takes(DetectSettings)
+    def follow(self, image: Sliceable, previous: Detection, **options: Unpack[DetectOptions]) -> Detection | None:
+        """Find again, close to where it was, the object detected in the previous frame.
+
+        Parameters
+        ----------
+        image : array
+        previous : Detection
+        **options
+
+        Returns
+        -------
+        Detection or None
+            None if the object is lost. One that has moved little and still shows clearly keeps its score.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_gabor_parts as gp
+        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+        >>> image, _ = draw_specimen(100)
+        >>> (wing,) = model.detect(image)
+        >>> moved = model.follow(np.roll(image, 5, axis=1), wing)
+        >>> round(float((moved.points - wing.points)[:, 1].mean()))
+        5
+        """
+        detector = self.detector(DetectSettings(**options))
+        _check_not_empty(image)
+        component, frame = detector.place(previous)
+        found = follow(detector.around(component, image, frame), frame, detector.narrowed(previous, component))
+        return detector.finish(found) if is_wanted(found, detector.settings) else None
+
+    def likelihood_maps(
+        self, image: Sliceable, pose: Pose = _UPRIGHT, *, confidence: bool = False, class_name: str | None = None
+    ) -> PartMaps:
+        """How much each place in the image looks like each landmark of an object in `pose`.
+
+        For an articulated object they are the maps of its wide search, around each one that is found.
+
+        Parameters
+        ----------
+        image : array
+        pose : Pose, optional
+            That of a detection; by default, that of the typical training object.
+        confidence : bool, optional
+            Make each value the share of true landmarks that look less likely than that place.
+        class_name : str, optional
+            By default, the first class that has landmarks.
+
+        Returns
+        -------
+        PartMaps
+            One map for each landmark of the class and each point of its curves or, for boxes, each automatic part.
+
+        Examples
+        --------
+        >>> import napari_gabor_parts as gp
+        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+        >>> model.likelihood_maps(draw_specimen(100)[0]).candidates(3).shape
+        (12, 3, 2)
+        """
+        count_channels(image)
+        if not 0 < pose.scale < math.inf:
+            raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
+        component = self._first if class_name is None else self._of_class(class_name)[0]
+        fitter = component.fitter
+        size = component.poses.size * pose.scale
+        levels = choose_levels(fitter.levels or [component.parts.level], math.prod(image.shape[:2]), size)
+        if not levels or not math.prod(image.shape):
+            raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
+        pyramid = build_pyramid(image, component.channel_mix, reduction=halvings(size / levels[-1].size / 2))
+        maps = level_maps(levels, pyramid, Frames.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
+        if confidence or not isinstance(fitter, LandmarkFitter) or fitter.articulation is None:
+            return maps
+        found = [one for one in self.detect(image, zoom=pose.scale) if one.class_name == component.class_name]
+        frames = Frames.join(self.detector().place(one)[1] for one in found)
+        return context_maps(maps, fitter.articulation, pyramid, frames) if found else maps
+
+    @cached_property
+    def _first(self) -> Component:
+        return max(self.components, key=lambda each: isinstance(each.fitter, LandmarkFitter))
+
+    def _of_class(self, name: str | None) -> list[Component]:
+        if own := [each for each in self.components if name in (None, each.class_name)]:
+            return own
+        raise SettingsError(f"The model has no class {name!r}. Its classes are: {', '.join(self.classes) or 'none'}.")
+
+    def _checked_points(self, points: Floats, pinned: Flags | None) -> tuple[Floats, Flags]:
         points = np.array(points, dtype=float)
         if points.shape != (len(self.landmarks), 2):
             raise LabelsError(f"Expected points of shape ({len(self.landmarks)}, 2), not {points.shape}.")
@@ -156,113 +321,11 @@ class Model:
             raise LabelsError(f"`pinned` needs a true or false for each of {len(known)} landmarks, not {pinned!r}.")
         if len(np.unique(points[known], axis=0)) < 2:
             raise LabelsError("At least two landmarks, in different places, are needed to place the rest.")
-        sides = np.array([False] if self.finder.poses.symmetric or settings.mirror == "never" else [False, True])
-        frames = self.locator.fit_frames(points, sides)
-        pyramid = self._pyramid_around(image, frames, settings)
-        log_odds = self.finder.log_odds(pyramid, frames, settings)
-        # The points themselves tell a mirror image, unless there are only two.
-        misfits = np.nansum(
-            (frames.locate(points) - constellation.mean) ** 2 * constellation.weights[:, None], axis=(1, 2)
-        )
-        side = int((log_odds - _MISFIT_COST * misfits).argmax())
-        frame = frames[side]
-        start = np.where(known[:, None], points, frame.place(constellation.complete(frame.locate(points)[0]))[0])
-        pinned = None if pinned is None else np.asarray(pinned, bool) & known
-        return self.locator.locate(pyramid, frame, log_odds[side], settings, start, pinned).detection
-
-    def follow(self, image: Sliceable, previous: Detection, **options: Any) -> Detection | None:
-        """Find again, close to where it was, the object detected in the previous frame.
-
-        Parameters
-        ----------
-        image : array
-        previous : Detection
-        **options
-            Fields of `DetectSettings`.
-
-        Returns
-        -------
-        Detection or None
-            None if the object is lost. One that has moved little and still shows clearly keeps its score.
-        """
-        settings = DetectSettings(**options)
-        last = self.locator.frames_of([previous], settings)
-        pyramid = self._pyramid_around(image, last, settings)
-        if not (located := self.locator.keep_up(pyramid, last, previous, settings)):
-            near = self.finder.moved(pyramid, last, settings)
-            located = self.locator.locate(pyramid, near, self.finder.log_odds(pyramid, near, settings)[0], settings)
-        return located.detection if is_wanted(located, settings) else None
-
-    def likelihood_maps(self, image: Sliceable, pose: Pose = _UPRIGHT, *, confidence: bool = False) -> PartMaps:
-        """How much each place in the image looks like each landmark of an object in `pose`.
-
-        Parameters
-        ----------
-        image : array
-        pose : Pose, optional
-            That of a detection; by default, that of the typical training object.
-        confidence : bool, optional
-            Make each value the share of true landmarks that look less likely than that place.
-
-        Returns
-        -------
-        PartMaps
-            One map for each landmark or, in a model of boxes, for each automatic part.
-        """
-        count_channels(image)
-        if not 0 < pose.scale < math.inf:
-            raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
-        size = self.size * pose.scale
-        levels = choose_levels(self.locator.levels or [self.finder.scout.level], math.prod(image.shape[:2]), size)
-        if not levels or not math.prod(image.shape):
-            raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
-        pyramid = build_pyramid(image, self.channel_mix, reduction=halvings(size / levels[-1].size / 2))
-        return part_maps(levels, pyramid, Frames.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
-
-    def _pyramid_around(self, image: Sliceable, frames: Frames, settings: DetectSettings) -> Pyramid:
-        count_channels(image)
-        if not math.prod(image.shape):
-            raise ImageError(f"The image is empty: its shape is {image.shape}.")
-        area, reduction = (box_around(frames.centres), halvings(largest_reduction(self, settings)))
-        window = window_around(image.shape, area, self.finder.reach(float(frames.sizes.max())), reduction)
-        return build_pyramid(image, self.channel_mix, window, reduction)
-
-
-def tiles_of(model: Model, shape: tuple[int, ...], settings: DetectSettings) -> list[Tile]:
-    """The tiles in which an image of `shape` is searched. Each can go to another worker."""
-    area = np.array([(0, 0), shape[:2]]) - 0.5
-    if settings.region is not None:
-        area = np.clip(np.reshape(settings.region, (2, 2)) - 0.5, *area)
-    reach = model.finder.reach(model.finder.poses.stages(settings)[-1].sizes[-1])
-    size, scene = model.size * settings.zoom, max(model.finder.scene) * settings.zoom
-    return cut_tiles(shape, area, size, reach, halvings(largest_reduction(model, settings)), scene)
-
-
-def search_tile(model: Model, image: Sliceable, tile: Tile, settings: DetectSettings) -> Detections:
-    """The objects in one tile, best first. One near a seam may be found in the next tile too."""
-    pyramid = build_pyramid(image, model.channel_mix, tile.window, halvings(largest_reduction(model, settings)))
-    found, hypotheses = find_objects(model.finder, model.locator, pyramid, tile.area, settings)
-    low, high = tile.share
-    own = (each.detection for each in found if ((low <= each.frame.centres) & (each.frame.centres < high)).all())
-    return Detections(own, _describe(model, hypotheses, settings))
-
-
-def merge_tiles(model: Model, found: Sequence[Detection], settings: DetectSettings) -> Detections:
-    """What several tiles found, with each object once, best first."""
-    if len(found) > 1:
-        log_odds = as_log_odds(np.array([one.score for one in found]))
-        found = [found[at] for at in each_once(model.finder, model.locator.frames_of(found, settings), log_odds)]
-    return Detections(found[: settings.max_objects])
-
-
-def largest_reduction(model: Model, settings: DetectSettings) -> float:
-    """How many times an image can be reduced without loss, for the smallest objects that `settings` look for."""
-    smallest = 1 if settings.scales is None else min(settings.scales[0], 1)
-    return model.spare_resolution * settings.zoom * smallest
+        return points, known
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a model written by `Model.save`.
+    """Read a model written by `Model.save`, by this release or an earlier one.
 
     Parameters
     ----------
@@ -276,11 +339,20 @@ def load_model(path: PathLike) -> Model:
     ------
     GaborPartsError
         If the file is missing, damaged, or from a newer release.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> model.save("wings.gparts")
+    >>> gp.load_model("wings.gparts").identity == model.identity
+    True
     """
-    return read_archive(Model, Path(path))
+    return Model(**read_model(Path(path)))
 
 
-def _describe(model: Model, ranked: Ranked, settings: DetectSettings) -> Iterator[Hypothesis]:
-    frames = ranked.frames
-    points, outlines = frames.place(model.mean_shape / model.size), frames.place(model.finder.body.corners)
-    return map(Hypothesis, points, outlines, poses_of(frames, model.size * settings.zoom), ranked.scores.tolist())
+def _check_not_empty(image: Sliceable) -> None:
+    count_channels(image)
+    if not math.prod(image.shape):
+        raise ImageError(f"The image is empty: its shape is {image.shape}.")

@@ -23,9 +23,19 @@ class TrainingReport:
     ----------
     errors_px, errors_percent : (L,) arrays
         Each landmark's mean error in pixels and in % of the object's size, on images that were held out.
+    curve_errors_px, curve_errors_percent : (C,) arrays
+        The same for each curve: the mean distance of its found points from the trace.
     suspects : tuple of Suspect
+    summary : str
+        What training chose, in a sentence for each class.
+    warnings : tuple of str
+        What it left out, or finds wrong with the labels as a whole.
     """
 
     errors_px: Floats
     errors_percent: Floats
+    curve_errors_px: Floats
+    curve_errors_percent: Floats
     suspects: tuple[Suspect, ...]
+    summary: str
+    warnings: tuple[str, ...]

@@ -1,5 +1,6 @@
 """From a user's image, of any type and number of channels, to the float channels that are searched."""
 
+import hashlib
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_CHANNELS = 64
 _STRIP_PIXELS = 1 << 25
 # Larger values mark missing data, as NaN does, and their squares would overflow.
 _LARGEST = 1e18
+_DIGESTED_VALUES = 1 << 20
 _COMPILED_TYPES = (np.uint8, np.uint16, np.float32)
 
 Window = tuple[int, int, int, int]
@@ -31,6 +33,12 @@ def count_channels(image: Sliceable) -> int:
         f"An image must be (rows, columns) or (rows, columns, up to {MOST_CHANNELS} channels), not {shape}. "
         "Choose one plane, and put the channels last."
     )
+
+
+def digest_of(image: Sliceable) -> str:
+    """A short hash by which a picture is known again, whatever its file is called. A large one is sampled."""
+    step = math.isqrt(math.prod(image.shape) // _DIGESTED_VALUES) + 1
+    return hashlib.sha256(np.ascontiguousarray(image[::step, ::step]).data).hexdigest()[:16]
 
 
 def halvings(at_most: float) -> int:

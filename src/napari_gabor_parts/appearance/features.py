@@ -14,37 +14,45 @@ from .pyramid import Pyramid
 PLANES = 3
 """Each response gives its real part, its imaginary part and its magnitude."""
 
-# Responses weaker than this share of those within reach stay weak: the rim of an edge is not an edge.
-_FLOOR = 0.5
-_FLOOR_REACH = 12.0
 
+@dataclass(frozen=True)
+class GaborFeatures:
+    """A bank's responses, each frequency's divided by their joint norm.
 
-def features(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Grid, phase: bool = True) -> Floats:
-    """Responses on `grid` in each window, each frequency's divided by their joint norm.
-
-    Returns
-    -------
-    (channels * m * PLANES * n, rows, cols, N) float32 array
-        Without `phase`, the real and imaginary planes are zero.
+    Attributes
+    ----------
+    bank : GaborBank
+    phase : bool
+        Without it, the real and imaginary planes are zero.
+    floor, floor_reach : float
+        Responses weaker than this share of those within so many pixels stay weak: the rim of an edge is no edge.
     """
-    out = np.empty((len(pyramid.channels), bank.m, PLANES, bank.n, grid.rows * grid.cols, len(windows)), np.float32)
-    reach = round(_FLOOR_REACH / grid.stride)
-    for channel, bands in zip(pyramid.channels, out, strict=True):
-        filter_windows(bank, channel, windows, grid, bands)
-        for planes in bands.reshape(bank.m, PLANES, bank.n, -1):
-            _normalise(planes, grid.rows, len(windows), reach, channel.rounding**2, _FLOOR)
-    if not phase:
-        out[:, :, :2] = 0
-    return out.reshape(-1, grid.rows, grid.cols, len(windows))
+
+    bank: GaborBank
+    phase: bool = True
+    floor: float = 0.5
+    floor_reach: float = 12.0
+
+    def at(self, pyramid: Pyramid, windows: Frames, grid: Grid) -> Floats:
+        """(channels * m * PLANES * n, rows, cols, N) float32 features on `grid` in each window."""
+        bank = self.bank
+        out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows * grid.cols, len(windows)), np.float32)
+        reach = round(self.floor_reach / grid.stride)
+        for channel, bands in zip(pyramid.channels, out, strict=True):
+            filter_windows(bank, channel, windows, grid, bands)
+            for planes in bands.reshape(bank.m, PLANES, bank.n, -1):
+                _normalise(planes, grid.rows, len(windows), reach, channel.rounding**2, self.floor)
+        if not self.phase:
+            out[:, :, :2] = 0
+        return out.reshape(-1, grid.rows, grid.cols, len(windows))
 
 
 @dataclass(frozen=True)
 class Descriptor:
-    """What describes a part: the features of `bank` at each (row, col) offset of `stencil`, in level pixels."""
+    """What describes a part: the `features` at each (row, col) offset of `stencil`, in level pixels."""
 
-    bank: GaborBank
+    features: GaborFeatures
     stencil: tuple[tuple[int, int], ...] = ((0, 0),)
-    phase: bool = True
 
     @cached_property
     def reach(self) -> int:
@@ -58,7 +66,7 @@ class Descriptor:
     def field(self, pyramid: Pyramid, windows: Frames, rows: int, cols: int) -> Floats:
         """The `features` needed to describe `rows` x `cols` points of each window."""
         border = 2 * self.reach
-        return features(self.bank, pyramid, windows, Grid(rows + border, cols + border), self.phase)
+        return self.features.at(pyramid, windows, Grid(rows + border, cols + border))
 
     def vectors(self, field: Floats, points: Integers) -> Floats:
         """(N, Q, S * features) descriptions of the (Q, 2) points of a field, counted from its first point."""

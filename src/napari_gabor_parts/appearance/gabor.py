@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _SAMPLES_PER_WAVELENGTH = 4
 # Taps are applied in blocks of a fixed length, which lets the compiler unroll them.
 _BLOCK = 9
 _SUPPORT_SIGMAS = 2.2
+
+Responses = TypeVar("Responses", Complexes, Floats)
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,10 @@ def shift_orientations(responses: Complexes, steps: float) -> Complexes:
     return np.fft.ifft(np.fft.fft(np.concatenate([responses, responses.conj()], axis=-1)) * turn)[..., :n]
 
 
-def shift_frequencies(responses: Complexes, steps: int, m: int) -> Complexes:
+def shift_frequencies(responses: Responses, steps: int, m: int) -> Responses:
     """The (..., m, n) responses that an object `k ** steps` times larger would give at the usual size.
 
-    `responses` must come from a bank with `steps` extra low frequencies. Normalise them after the shift.
+    `responses` must come from a bank with `steps` extra low frequencies.
     """
     return responses[..., steps : steps + m, :]
 
@@ -224,14 +226,14 @@ def _filter_down(
     out: Floats,
 ) -> None:
     """Add one term to an orientation and to its mirror image."""
-    one, sign, twin = np.float32(1), np.float32(1 - 2 * (term % 2)), out.shape[1] - 1 - pair
+    one, sign, mirror = np.float32(1), np.float32(1 - 2 * (term % 2)), out.shape[1] - 1 - pair
     for row in range(len(first)):
         for part in range(2):
             _weigh(half[part], first[row], taps[row], products[part])
         flat = blurred[row, 0]
         _combine(products, one, one, term > 0, leak, flat, out[0, pair, row], out[1, pair, row])
-        if twin != pair:
-            _combine(products, sign, -one, term > 0, leak, flat, out[0, twin, row], out[1, twin, row])
+        if mirror != pair:
+            _combine(products, sign, -one, term > 0, leak, flat, out[0, mirror, row], out[1, mirror, row])
 
 
 @leaf_kernel

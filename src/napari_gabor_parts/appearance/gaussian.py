@@ -5,7 +5,7 @@ The two share one covariance, so their log likelihood ratio is linear in the fea
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _RIDGE_AT_TEN = 0.15
 class GaussianParts:
     """Log likelihood ratios `weights[:, p] @ vector + offsets[p]`: (D, P) and (P,) float32 arrays."""
 
+    kind: ClassVar[str] = "gaussian"
     weights: Floats
     offsets: Floats
 
@@ -53,13 +54,13 @@ def fit_gaussian_parts(samples: PartSamples, folds: Sequence[Integers]) -> list[
     own_weight = own / np.maximum(counts, 1)
 
     around = samples.around
-    doubt = min(10 / examples, 2) ** 0.5
-    pooled = _POOLED_AT_TEN * doubt
+    scarcity = min(10 / examples, 2) ** 0.5
+    pooled = _POOLED_AT_TEN * scarcity
     covariance = around.covariance * ((1 - pooled) * (1 - own))
     covariance += around.covariance.mean(axis=0) * (pooled * (1 - own))
     covariance += own_weight * (residuals.mT @ residuals)
     diagonal = np.einsum("pdd->pd", covariance)
-    diagonal += _RIDGE_AT_TEN * doubt**1.5 * diagonal.mean(axis=1, keepdims=True) + 1e-6
+    diagonal += _RIDGE_AT_TEN * scarcity**1.5 * diagonal.mean(axis=1, keepdims=True) + 1e-6
 
     held = np.concatenate([np.empty(0, np.intp), *folds])
     wanted = np.concatenate([(mean - around.mean[:, None]) * (counts > 0), residuals[:, held]], axis=1)

@@ -28,7 +28,7 @@ class Level:
         The object's size in this level's pixels.
     descriptor : Descriptor
     parts : PartModel
-    sharpness : (P,) array
+    inverse_temperature : (P,) array
         Turns a part's score into a log likelihood that held-out examples bear out. Near zero where the
         part shows nothing at this level.
     typical, deviation : (P,) arrays
@@ -39,15 +39,20 @@ class Level:
     size: float
     descriptor: Descriptor
     parts: PartModel
-    sharpness: Floats
+    inverse_temperature: Floats
     typical: Floats
     deviation: Floats
 
     def log_likelihoods(self, pyramid: Pyramid, windows: Frames) -> Floats:
         """(N, P, WINDOW, WINDOW) maps in N * P windows, which take the parts in turn."""
         scores = self.parts.score(self.descriptor, self.descriptor.field(pyramid, windows, WINDOW, WINDOW))
-        maps = scores.reshape(-1, len(self.sharpness), WINDOW, WINDOW)
-        return np.multiply(maps, self.sharpness[:, None, None], dtype=np.float64, order="C")
+        maps = scores.reshape(-1, len(self.inverse_temperature), WINDOW, WINDOW)
+        return np.multiply(maps, self.inverse_temperature[:, None, None], dtype=np.float64, order="C")
+
+    def maps_of(self, field: Floats) -> Floats:
+        """(P, rows, cols) log likelihoods of every part in the descriptor's field of one window."""
+        scores = [self.parts.only(part).score(self.descriptor, field)[0] for part in range(len(self.typical))]
+        return np.array(scores) * self.inverse_temperature[:, None, None].astype(np.float32)
 
     @cached_property
     def absent(self) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypedDict
+from typing import ClassVar, NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class MixtureParts:
         Of the part's components, and -inf past its last. They make the score average zero in the surroundings.
     """
 
+    kind: ClassVar[str] = "gmm"
     planes: Integers
     whitening: Floats
     centres: Floats
@@ -163,10 +164,10 @@ class PartResponses:
 
 def part_responses(samples: PartSamples, descriptor: Descriptor, copies: int) -> list[PartResponses]:
     """Each part's complex responses, or their magnitudes if the descriptor has no phase."""
-    layout = np.arange(samples.parts.shape[2]).reshape(-1, PLANES, descriptor.bank.n)
-    planes = layout.mT.reshape(-1, PLANES)[:, [0, 1] if descriptor.phase else [2]]
+    layout = np.arange(samples.parts.shape[2]).reshape(-1, PLANES, descriptor.features.bank.n)
+    planes = layout.mT.reshape(-1, PLANES)[:, [0, 1] if descriptor.features.phase else [2]]
     own, around = (
-        vectors.take(planes.ravel(), axis=2).astype(float).view(complex if descriptor.phase else float)
+        vectors.take(planes.ravel(), axis=2).astype(float).view(complex if descriptor.features.phase else float)
         for vectors in (samples.parts, samples.around.vectors)
     )
     centred = around - around.mean(axis=1, keepdims=True)

@@ -1,14 +1,17 @@
 """An image at every octave, from which patches are cut at any position, angle and size."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel, leaf_kernel
+from ..geometry import Frames
 
 # A patch is read from the octave where its step is 0.75 to 1.5 pixels: little aliasing, little blur.
 _LONGEST_STEP = 1.5
@@ -36,15 +39,13 @@ class Pyramid:
     step: float
 
     @classmethod
-    def build(cls, image: Floats, origin: tuple[int, int] = (0, 0), step: float = 1.0) -> Self:
+    def build(cls, image: Floats, origin: ArrayLike = (0, 0), step: float = 1.0) -> Self:
         """From a (C, rows, cols) or (rows, cols) `image` that starts at pixel `origin`, reduced `step` times."""
         channels = image.reshape(-1, *image.shape[-2:])
         return cls.drawn(lambda planes: np.copyto(planes, channels), channels.shape, origin, step)
 
     @classmethod
-    def drawn(
-        cls, draw: Callable[[Floats], None], shape: tuple[int, ...], origin: tuple[int, int], step: float
-    ) -> Self:
+    def drawn(cls, draw: Callable[[Floats], None], shape: tuple[int, ...], origin: ArrayLike, step: float) -> Self:
         """As `build`, without a copy: `draw` fills the first octave, a float32 array of `shape`, in place."""
         channels, rows, cols = shape
         octaves = [(0, rows, cols)]
@@ -84,6 +85,41 @@ class Pyramid:
         """Which of the (..., 2) points lie on the image."""
         low, high = self.bounds
         return ((points >= low) & (points <= high)).all(axis=-1)
+
+    def covering(self, axes: Floats, margin: int = 0) -> tuple[Frames, tuple[int, int]]:
+        """The window with these (2, 2) axes, and its rows and columns, that covers the image with `margin` to spare."""
+        low, high = self.bounds
+        rows, cols = np.maximum(np.ceil(np.abs(np.linalg.inv(axes)) @ (high - low)), 2).astype(int).tolist()
+        return Frames((low + high)[None] / 2, axes[None]), (rows + margin, cols + margin)
+
+    def part(self, box: Floats, step: float) -> Self:
+        """A copy of the (2, 2) `box`, with no more detail than samples `step` image pixels apart can show."""
+        octave = self._octave_for(step)
+        pixel = self.step * 2**octave
+        planes = self.planes(octave)
+        low = np.clip((box[0] - self.corner) // pixel, 0, np.subtract(planes.shape[1:], 1)).astype(int)
+        high = np.maximum((box[1] - self.corner) // pixel + 2, low + 1).astype(int)
+        return self.build(planes[:, low[0] : high[0], low[1] : high[1]], self.corner + low * pixel + 0.5, pixel)
+
+    def warped(self, mesh: Floats, spacing: int, step: float) -> Floats:
+        """(C, rows, cols) float32 samples, about `step` image pixels apart.
+
+        The (R, S, 2) `mesh` gives the image position of every `spacing`-th sample, the last ones included.
+        """
+        octave = self._octave_for(step)
+        mesh = ((mesh - self.corner) / (self.step * 2**octave) - 0.5).astype(np.float32)
+        out = np.empty((len(self.pixels), *((side - 1) * spacing + 1 for side in mesh.shape[:2])), np.float32)
+        for source, target in zip(self.planes(octave), out, strict=True):
+            _warp(source, mesh, spacing, target)
+        return out
+
+    def _octave_for(self, step: float) -> int:
+        return min(max(math.ceil(math.log2(step / self.step / _LONGEST_STEP)), 0), len(self.octaves) - 1)
+
+    def planes(self, octave: int) -> Floats:
+        """(C, rows, cols) pixels of one octave."""
+        start, rows, cols = self.octaves[octave]
+        return self.pixels[:, start : start + rows * cols].reshape(-1, rows, cols)
 
     def patches(self, centres: Floats, axes: Floats, first: Floats, second: Floats) -> Floats:
         """Sample the first channel at `centres[n] + axes[n] @ (first[i], second[j])` into an (i, j, n) float32 array.
@@ -167,3 +203,37 @@ def _sample(
             upper = plane[at] + across[index] * (plane[at + right] - plane[at])
             lower = plane[at + below] + across[index] * (plane[at + below + right] - plane[at + below])
             flat[index, n] = upper + down[index] * (lower - upper)
+
+
+@kernel
+def _warp(source: Floats, mesh: Floats, spacing: int, out: Floats) -> None:
+    """Bilinear samples at places that are themselves bilinear in the mesh. Beyond the image, its border repeats."""
+    rows, cols = source.shape
+    pixels = source.ravel()
+    zero = np.float32(0)
+    share = np.float32(1 / spacing)
+    right = np.uint32(cols > 1)
+    below = np.uint32(cols if rows > 1 else 0)
+    places = np.empty((2, out.shape[1] + spacing), np.float32)
+    for row in range(len(out)):
+        upper = min(row // spacing, len(mesh) - 2)
+        down = np.float32(row - upper * spacing) * share
+        for axis in range(2):
+            last = np.float32(source.shape[axis] - 1)
+            end = mesh[upper, 0, axis] + down * (mesh[upper + 1, 0, axis] - mesh[upper, 0, axis])
+            for node in range(mesh.shape[1]):
+                start = end
+                later = min(node + 1, mesh.shape[1] - 1)
+                end = mesh[upper, later, axis] + down * (mesh[upper + 1, later, axis] - mesh[upper, later, axis])
+                for col in range(spacing):
+                    place = start + (end - start) * share * np.float32(col)
+                    places[axis, np.uint64(node * spacing + col)] = min(place, last) if place > zero else zero
+        line = out[row]
+        for col in range(len(line)):
+            top = min(np.int32(places[0, col]), np.int32(max(rows - 2, 0)))
+            left = min(np.int32(places[1, col]), np.int32(max(cols - 2, 0)))
+            across = places[1, col] - np.float32(left)
+            at = np.uint32(top * cols + left)
+            first = pixels[at] + across * (pixels[at + right] - pixels[at])
+            second = pixels[at + below] + across * (pixels[at + below + right] - pixels[at + below])
+            line[col] = first + (places[0, col] - np.float32(top)) * (second - first)

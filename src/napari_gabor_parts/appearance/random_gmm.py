@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class RandomGmmParts:
         Make the fused score average zero in the surroundings.
     """
 
+    kind: ClassVar[str] = "random-gmm"
     members: tuple[MixtureParts, ...]
     thresholds: Floats
     offsets: Floats

@@ -56,7 +56,7 @@ class Job:
         DetectSettings(**search)  # refuses a bad option before any work is done
         trained = FileSettings(channel=model.settings.channel, plane=model.settings.plane)
         files = replace(trained, **{name: given[name] for name in of_files & given.keys()})
-        return cls(model, search, files, overlays, getattr(model, "rulers", None) if read_rulers else None)
+        return cls(model, search, files, overlays, model.rulers if read_rulers else None)
 
     def tasks(self, path: Path) -> list[Task]:
         """Cut a file into tasks."""

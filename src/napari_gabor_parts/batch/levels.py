@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Sliceable
 from ..detection import Detection, Detections, Hypothesis
 from ..errors import ImageError, Remedy, SettingsError
-from ..model import Model, largest_reduction, search_tile, tiles_of
+from ..model import Model
 from ..progress import Progress, silent
 from ..search.tiles import Tile
 from ..settings import DetectSettings
@@ -66,7 +66,7 @@ class Level:
         options = with_zoom(model, pixel_size, options)
         settings = DetectSettings(**options)
         full, *smaller = levels
-        usable = (level for level in smaller if _steps(full, level).max() <= largest_reduction(model, settings))
+        usable = (level for level in smaller if _steps(full, level).max() <= model.detector(settings).largest_reduction)
         pixels = min(usable, key=lambda level: level.shape[0], default=full)
         if pixels is not full:
             steps = _steps(full, pixels)
@@ -79,11 +79,11 @@ class Level:
 
     @property
     def tiles(self) -> list[Tile]:
-        return tiles_of(self.model, self.pixels.shape, self.settings)
+        return self.model.detector(self.settings).tiles(self.pixels.shape)
 
     def search(self, tile: int) -> Detections:
         """What one tile holds, in pixels of the full resolution."""
-        return self.in_full(search_tile(self.model, self.pixels, self.tiles[tile], self.settings))
+        return self.in_full(self.model.detector(self.settings).search_tile(self.pixels, self.tiles[tile]))
 
     def in_full(self, coarse: Detections, progress: Progress = silent) -> Detections:
         """What was found in this level, refined at the full resolution."""
@@ -95,8 +95,8 @@ class Level:
             # Pyramids are made by averaging or by skipping pixels, which shift the picture differently.
             for index, one in enumerate(found):
                 if np.isfinite(one.points[:, 0]).sum() >= 2:
-                    refined = self.model.refine(self.full, one.points, **self.options)
-                    found[index] = replace(refined, score=one.score) if refined.class_name == one.class_name else one
+                    refined = self.model.refine(self.full, one.points, class_name=one.class_name, **self.options)
+                    found[index] = replace(refined, score=one.score)
                 progress("Refining", index + 1, len(found))
         return Detections(found, (_enlarged(one, steps) for one in coarse.hypotheses))
 
@@ -122,13 +122,6 @@ def with_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]) -
     if options.get("zoom") is not None:
         return options
     return options | {"zoom": implied_zoom(model, pixel_size, options) or 1.0}
-
-
-def zoomed(model: Model, pixel_size: float | None, settings: dict[str, Any]) -> dict[str, Any]:
-    """`with_zoom` for all the fields of a `DetectSettings`, in which a zoom left at its default was not given."""
-    return with_zoom(
-        model, pixel_size, settings | {"zoom": None} if settings.get("zoom") == DetectSettings.zoom else settings
-    )
 
 
 def _steps(full: Sliceable, level: Sliceable) -> Floats:

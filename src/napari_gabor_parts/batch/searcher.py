@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..arrays import Flags, Floats
 from ..detection import Detection
 from ..io.images import Frame
-from ..model import Model, merge_tiles
+from ..model import Model
 from ..progress import Progress, silent
 from ..settings import DetectSettings
 from .levels import detect_levels, with_zoom
@@ -46,7 +46,7 @@ class Searcher:
 
     def distinct(self, frame: Frame, candidates: Iterable[Detection | None]) -> list[Detection]:
         """Each object once, best first, by the non-maximum suppression that the search itself uses."""
-        return merge_tiles(self.model, list(filter(None, candidates)), self.settings(frame))
+        return self.model.detector(self.settings(frame)).merge_tiles(list(filter(None, candidates)))
 
     def _options(self, frame: Frame) -> dict[str, Any]:
         return with_zoom(self.model, frame.pixel_size, self.options)

@@ -1,1 +1,1 @@
-"""From an image to objects: votes, candidates, hypotheses and their refinement."""
+"""From an image to objects. `cascade` runs the stages in order, and each has a module or a folder here."""

@@ -6,7 +6,7 @@ import scipy
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
-from ..shape.body import Body
+from ..shape.extent import Extent
 
 # Lengths are in cells, of which this many make an object's size.
 _CELLS = 8
@@ -16,7 +16,7 @@ _MIDDLE, _RIM = 7, 7
 _BARE = 0.25
 
 
-def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, body: Body, found: Frames) -> list[Floats]:
+def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, found: Frames) -> list[Floats]:
     """Boxes around all but bare ground, in each part of `area` as large as `room` that holds none of the `found`.
 
     `area` and the boxes are (2, 2) corners, and `room` is (rows, cols).
@@ -29,7 +29,7 @@ def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, body: Body, found: F
     shape = np.ceil((area[1] - area[0]) / cell).astype(int)
     centres, bodies = (
         np.clip((points - area[0]) // cell, 0, shape - 1).astype(int).T
-        for points in (found.centres, found.place(body.samples))
+        for points in (found.centres, found.place(extent.samples))
     )
     window = np.clip((room / cell).astype(int) - _CELLS // 2, 1, shape)
     vacant = scipy.ndimage.grey_opening(~_around(centres, _MIDDLE, shape), window, mode="constant")

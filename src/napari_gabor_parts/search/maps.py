@@ -1,21 +1,25 @@
 """Likelihood maps of whole images, for looking at. The search itself never needs them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
+from ..appearance.context import MAP_STRIDE
 from ..appearance.level import Level
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats
 from ..errors import SettingsError
 from ..geometry import Frames, determinant
-from .candidates import find_candidates
+from .align.candidates import find_candidates
+from .fit.articulation import Articulation
 
 _FINEST_LEVEL = 100.0
 _MOST_VALUES = 30_000_000
 _MOST_PIXELS = 2_000_000
+# In pixels of a level: how far its parts see.
+_BORDER = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,46 +55,59 @@ class PartMaps:
         positions, heights = find_candidates(self.log_likelihoods, count)
         return np.where(np.isfinite(heights)[..., None], self.origin + self.step * positions, np.nan)
 
-
-def dense_log_likelihoods(level: Level, pyramid: Pyramid, axes: Floats) -> tuple[Floats, Frames]:
-    """(P, rows, cols) maps that cover the image for an object with these (2, 2) axes, and the frame of their pixels."""
-    (top, left), (bottom, right) = pyramid.bounds
-    window = Frames(pyramid.bounds.mean(axis=0)[None], axes[None] / level.size)
-    extent = np.ptp(window.locate(np.array([[top, left], [top, right], [bottom, left], [bottom, right]]))[0], axis=0)
-    rows, cols = map(int, np.maximum(np.ceil(extent), 2))
-    field = level.descriptor.field(pyramid, window, rows, cols)
-    maps = [
-        level.parts.only(part).score(level.descriptor, field)[0] * gain for part, gain in enumerate(level.sharpness)
-    ]
-    return np.array(maps), Frames(window.place((1 - np.array([[rows, cols]])) / 2)[0], window.axes)
+    def resampled(self, maps: Floats, frame: Frames) -> Floats:
+        """(P, R, S) maps whose pixels `frame` lays on the image, on the grid of these ones."""
+        start = frame.locate(self.origin[None])[0]
+        strides = np.linalg.inv(frame.axes) * self.step
+        rows, cols = (np.arange(side, dtype=float) for side in self.parts.shape[1:])
+        return np.array([part.patches(start, strides, rows, cols)[..., 0] for part in Pyramid.build(maps).channels])
 
 
 def choose_levels(levels: Sequence[Level], area: float, size: float) -> list[Level]:
     """The levels, coarsest first, whose maps of an image of `area` pixels are quick to make and fit in memory."""
-    most = min(_MOST_PIXELS, _MOST_VALUES / len(levels[0].sharpness))
+    most = min(_MOST_PIXELS, _MOST_VALUES / len(levels[0].typical))
     return [level for level in levels if level.size <= _FINEST_LEVEL and area * (level.size / size) ** 2 <= most]
 
 
-def part_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confidence: bool) -> PartMaps:
+def level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confidence: bool) -> PartMaps:
     """The product of the levels' likelihoods, on an upright grid as fine as the last level.
 
     A `confidence` is the share of true parts that look less likely than the pixel (Kamarainen et al., 2.1).
     """
-    step = float(np.sqrt(abs(determinant(axes)))) / levels[-1].size
+    size = float(np.sqrt(abs(determinant(axes))))
+    step = size / levels[-1].size
     low, high = pyramid.bounds
-    rows, cols = map(int, np.maximum(np.round((high - low) / step), 2))
-    origin = (low + high - (np.array([rows, cols]) - 1) * step) / 2
-    maps = np.zeros((len(levels[0].sharpness), rows, cols), np.float32)
+    shape = np.maximum(np.round((high - low) / step), 2).astype(int)
+    total = np.zeros((len(levels[0].typical), *shape), np.float32)
+    maps = PartMaps(total, step, (low + high - (shape - 1) * step) / 2, total)
+    padded = _smoothly_padded(pyramid, _BORDER * size / levels[0].size)
     for level in levels:
-        turned, frame = dense_log_likelihoods(level, pyramid, axes)
-        start, strides = frame.locate(origin[None])[0], np.linalg.inv(frame.axes) * step
-        for total, part in zip(maps, Pyramid.build(turned).channels, strict=True):
-            total += part.patches(start, strides, np.arange(rows, dtype=float), np.arange(cols, dtype=float))[..., 0]
+        window, grid = pyramid.covering(axes / level.size)
+        turned = level.maps_of(level.descriptor.field(padded, window, *grid))
+        total += maps.resampled(turned, Frames(window.place((1 - np.array([grid])) / 2)[0], window.axes))
     typical = np.sum([level.typical for level in levels], axis=0).astype(np.float32)[:, None, None]
     deviation = np.linalg.norm([level.deviation + 1e-3 for level in levels], axis=0).astype(np.float32)[:, None, None]
-    shown = (
-        scipy.special.ndtr((maps - typical) / deviation)
-        if confidence
-        else scipy.special.expit(8 * (maps / np.maximum(typical, 4) - 0.8))
-    )
-    return PartMaps(shown, step, origin, maps)
+    if confidence:
+        return replace(maps, parts=scipy.special.ndtr((total - typical) / deviation))
+    return replace(maps, parts=scipy.special.expit(8 * (total / np.maximum(typical, 4) - 0.8)))
+
+
+def context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, frames: Frames) -> PartMaps:
+    """On the pixels of `grid`, the context parts' maps of the objects in `frames`. Each peaks at 1."""
+    crop = articulation.parts.crop
+    total = np.zeros_like(grid.parts)
+    for at in range(len(frames)):
+        logs = articulation.log_probabilities(pyramid, frames[at])
+        shares = np.exp(logs - logs.max(axis=1, keepdims=True)).reshape(-1, *crop.points(MAP_STRIDE).shape[:2])
+        pixels = frames[at].then(crop.frame).then(Frames.posed(np.full((1, 2), -MAP_STRIDE), 0.0, MAP_STRIDE))
+        np.maximum(total, grid.resampled(np.pad(shares, [(0, 0), (1, 1), (1, 1)]), pixels), out=total)
+    return replace(grid, parts=total, log_likelihoods=np.log(total + 1e-20))
+
+
+def _smoothly_padded(pyramid: Pyramid, width: float) -> Pyramid:
+    """With a blurred border. Pixels that merely repeat would draw streaks, and parts would take those for lines."""
+    count = int(np.clip(width / pyramid.step, 1, 256))
+    padded = np.pad(pyramid.planes(0), [(0, 0), (count, count), (count, count)], mode="edge")
+    blurred = scipy.ndimage.uniform_filter(padded, (1, count, count))
+    blurred[:, count:-count, count:-count] = pyramid.planes(0)
+    return Pyramid.build(blurred, pyramid.corner + 0.5 - count * pyramid.step, pyramid.step)

@@ -11,8 +11,9 @@ from ..arrays import Floats
 # A tile's side, in pixels of its pyramid and in object sizes, whichever is less.
 _LONGEST_SIDE = 2048
 _MOST_OBJECTS_ACROSS = 48
-# In object sizes beyond a seam. An object on it has the same seeds in both tiles as in the whole image.
-_SHARED, _SEEDED = 0.25, 1.5
+# In object sizes beyond a seam. An object on it has the same proposals in both tiles as in the whole image.
+_SHARED = 0.25
+_SEARCHED = 1.5
 _EVERYWHERE = np.array([[-np.inf], [np.inf]])
 
 
@@ -45,7 +46,7 @@ def cut_tiles(
         cell = np.array(sides).T
         share = np.where(cell == area, _EVERYWHERE, cell + _SHARED * outwards)
         tiles.append(
-            Tile(share, np.clip(cell + _SEEDED * outwards, *area), window_around(shape, cell, reach, reduction))
+            Tile(share, np.clip(cell + _SEARCHED * outwards, *area), window_around(shape, cell, reach, reduction))
         )
     return tiles
 

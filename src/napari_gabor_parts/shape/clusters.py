@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import Frames
-from .body import spread_out
+from .extent import spread_out
 
 _ROUNDS = 20
 

@@ -1,26 +1,27 @@
 """The first stage of training: from pictures to aligned examples, whether they carry landmarks or boxes."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Floats
 from ..errors import LabelsError
 from ..geometry import MINIMUM_POINTS, Frames, fit_transform
-from ..labels import Landmarks
 from ..progress import Progress
-from ..search.verifier import Portrait
+from ..search.verify.descriptor import WindowDescriptor
 from ..settings import TrainSettings, Transform
 from ..shape.alignment import align
 from ..shape.symmetry import Symmetry
 from .boxes import box_frames, congeal, grid_parts, mean_corners
 from .colour import learn_mix
-from .examples import Examples, Gallery, read_picture
-from .mirroring import box_symmetry, find_symmetry
-from .pictures import Picture
-from .screening import Slip, find_misnamed, find_slips
-from .verifier import plan_portrait
+from .correspondence import correspond
+from .examples import Examples, group_objects
+from .gallery import Gallery, read_pictures
+from .limbs import is_limb
+from .mirroring import box_reflection, box_symmetry, find_symmetry, is_isotropic
+from .pictures import Subject
+from .screening import STRAY, Slip, find_misnamed, find_slips
+from .verifier import plan_descriptor
 
 _COLOUR_PICTURES = 10
 _COLLINEAR = 0.03
@@ -28,76 +29,88 @@ _COLLINEAR = 0.03
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """The training objects in one object space, with their `mean` shape and each landmark's `weights` in a pose.
+    """The `labelled` objects in one object space, with their `mean` shape and each landmark's `weights` in a pose.
 
     For boxes, the landmarks are the four corners of the object's own box.
     """
 
-    examples: Examples
+    labelled: Examples
     gallery: Gallery
     mean: Floats
     weights: Floats
-    portrait: Portrait
+    descriptor: WindowDescriptor
     symmetry: Symmetry | None
     slips: list[Slip]
 
 
-def align_landmarks(pictures: list[Picture], landmarks: Landmarks, settings: TrainSettings) -> Aligned:
-    points = np.concatenate([picture.points for picture in pictures])
-    slips = find_slips(points)
-    for slip in slips:
-        points[slip.example, slip.landmarks] = np.nan
-    alignment = align(points)
-    mean, weights, frames = alignment.mean, alignment.weights, alignment.frames
-    slips += find_misnamed(points, mean)
+def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
+    points = correspond(subject.points, subject.landmarks)
+    named = len(subject.landmarks)
+    slips = find_slips(points[:, :named])
+    trusted = _without(points, slips)
+    alignment = align(trusted)
+    mean = alignment.mean
     _check_transform(settings.transform, mean)
-    examples = _examples(pictures, points, frames)
-    gallery = _open_gallery(pictures, examples, settings)
-    portrait = plan_portrait(mean, settings.features == "complex")
-    symmetry = find_symmetry(landmarks, mean, portrait, gallery, examples)
-    if symmetry is not None and frames.mirrored.any():
-        paired = tuple(np.flatnonzero(symmetry.partners != np.arange(len(mean))).tolist())
-        slips += [
-            Slip(int(index), paired, "seem to have left and right swapped")
-            for index in np.flatnonzero(frames.mirrored)
-            if paired
-        ]
-        points = np.where(frames.mirrored[:, None, None], points[:, symmetry.partners], points)
-        examples = _examples(pictures, points, Frames.of(fit_transform("similarity", mean, points, weights)))
-    return Aligned(examples, gallery, mean, weights, portrait, symmetry, slips)
+    examples, gallery = _open(subject, trusted, alignment.frames, settings, progress)
+    slips = [slip for slip in slips if slip.reason != STRAY or not is_limb(slip, points, examples, gallery)]
+    examples = replace(examples, points=_without(points, slips))
+    slips += find_misnamed(examples.points[:, :named], mean[:named])
+
+    descriptor = plan_descriptor(mean, settings)
+    symmetry = find_symmetry(subject.landmarks, alignment, descriptor, gallery, examples)
+    if symmetry is not None and (flipped := examples.frames.mirrored).any():
+        paired = tuple(np.flatnonzero(symmetry.partners[:named] != np.arange(named)).tolist())
+        swapped = np.flatnonzero(flipped).tolist() if paired else []
+        slips += [Slip(index, paired, "seem to have left and right swapped") for index in swapped]
+        points = np.where(flipped[:, None, None], examples.points[:, symmetry.partners], examples.points)
+        frames = Frames.of(fit_transform("similarity", mean, points, alignment.weights))
+        examples = replace(examples, points=points, frames=frames)
+    return Aligned(examples, gallery, mean, alignment.weights, descriptor, symmetry, slips)
 
 
-def align_boxes(pictures: list[Picture], settings: TrainSettings, progress: Progress) -> Aligned:
-    boxes, phase = np.concatenate([picture.points for picture in pictures]), settings.features == "complex"
+def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
+    boxes = subject.points
     frames = box_frames(boxes)
     corners = mean_corners(boxes, frames)
-    examples = _examples(pictures, frames.place(grid_parts(corners)), frames)
-    gallery = _open_gallery(pictures, examples, settings)
+    examples, gallery = _open(subject, frames.place(grid_parts(corners)), frames, settings, progress)
+    if is_isotropic(corners, plan_descriptor(corners, settings), gallery, examples):
+        examples = replace(examples, points=frames.place(corners), isotropic=True)
+        return Aligned(
+            examples, gallery, corners, np.ones(4), plan_descriptor(corners, settings), box_reflection(corners), []
+        )
     if settings.box_parts == "auto":
-        frames = congeal(plan_portrait(corners, phase), gallery, examples, progress)
+        frames = congeal(plan_descriptor(corners, settings), gallery, examples, progress)
         corners = mean_corners(boxes, frames)
-    portrait = plan_portrait(corners, phase)
-    symmetry = box_symmetry(corners, portrait, gallery, _examples(pictures, frames.place(corners), frames))
+    descriptor = plan_descriptor(corners, settings)
+    symmetry = box_symmetry(corners, descriptor, gallery, replace(examples, frames=frames))
     if symmetry is not None or frames.mirrored.mean() > 0.5:
         frames = frames.then(Frames.turned(0.0, 1.0, frames.mirrored | (symmetry is None)))
-    return Aligned(
-        _examples(pictures, frames.place(corners), frames), gallery, corners, np.ones(4), portrait, symmetry, []
-    )
+    examples = replace(examples, points=frames.place(corners), frames=frames)
+    return Aligned(examples, gallery, corners, np.ones(4), descriptor, symmetry, [])
 
 
-def _examples(pictures: list[Picture], points: Floats, frames: Frames) -> Examples:
+def _without(points: Floats, slips: list[Slip]) -> Floats:
+    trusted = points.copy()
+    for slip in slips:
+        trusted[slip.example, slip.landmarks] = np.nan
+    return trusted
+
+
+def _open(
+    subject: Subject, points: Floats, frames: Frames, settings: TrainSettings, progress: Progress
+) -> tuple[Examples, Gallery]:
+    """Read the pictures, in the mix of channels that shows these objects best."""
+    pictures = subject.pictures
     owners = np.repeat(np.arange(len(pictures)), [len(picture.points) for picture in pictures])
-    return Examples(owners, np.arange(len(points)), points, frames)
-
-
-def _open_gallery(pictures: list[Picture], examples: Examples, settings: TrainSettings) -> Gallery:
-    first = examples.some_pictures(_COLOUR_PICTURES).tolist()
-    with ThreadPoolExecutor(4) as pool:
-        decoded = dict(zip(first, pool.map(read_picture, [pictures[index] for index in first]), strict=True))
+    examples = Examples(owners, group_objects(owners, frames), np.arange(len(points)), points, frames)
+    decoded = read_pictures(pictures, examples.some_pictures(_COLOUR_PICTURES).tolist())
     # The papers' part models describe one channel.
     mix = learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
-    smallest = np.minimum.reduceat(examples.frames.sizes, np.flatnonzero(np.diff(examples.pictures, prepend=-1)))
-    return Gallery(pictures, smallest, mix, decoded)
+    smallest = np.array([sizes.min(initial=np.median(frames.sizes)) for sizes in subject.split(frames.sizes)])
+    gallery = Gallery(pictures, smallest, mix, decoded, progress)
+    # Copies of one image, as when it is digitised again, would vouch for each other.
+    images = np.unique(gallery.digests, return_inverse=True)[1]
+    return replace(examples, groups=group_objects(images[owners], frames)), gallery
 
 
 def _check_transform(transform: Transform, mean: Floats) -> None:

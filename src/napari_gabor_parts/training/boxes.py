@@ -5,9 +5,10 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import Frames
 from ..progress import Progress
-from ..search.verifier import Portrait
-from ..shape.body import Body
-from .examples import Examples, Gallery
+from ..search.verify.descriptor import WindowDescriptor
+from ..shape.extent import Extent
+from .examples import Examples
+from .gallery import Gallery
 from .whitening import Whitener
 
 # A box's corners lie this many sizes from its centre, as they do for typical landmarks within it.
@@ -31,13 +32,13 @@ def mean_corners(boxes: Floats, frames: Frames) -> Floats:
     turned = (frames.axes / frames.sizes[:, None, None]) ** 2
     squares = np.linalg.lstsq(turned.reshape(-1, 2), (halves**2).ravel(), rcond=0.1)[0]
     half = np.sqrt(np.maximum(squares, 0.02 * squares.max()))
-    return Body(np.array([-half, half]), np.empty((0, 2))).corners
+    return Extent(np.array([-half, half]), np.empty((0, 2))).corners
 
 
-def congeal(portrait: Portrait, gallery: Gallery, examples: Examples, progress: Progress) -> Frames:
+def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, progress: Progress) -> Frames:
     """Turn, flip and nudge each example until it looks most like the others."""
     rng = np.random.default_rng(0)
-    whitener = Whitener(portrait, gallery, examples)
+    whitener = Whitener(descriptor, gallery, examples)
     angles, flips = np.tile(_TURNS, 2), np.repeat([False, True], len(_TURNS))
     turns = Frames.turned(angles, 1.0, flips)
     costs = _TURN_COST * np.minimum(np.abs(angles) / np.radians(45), 2) + _FLIP_COST * flips

@@ -1,21 +1,20 @@
-"""The aligned training objects, and the pyramids of the images that they lie on."""
+"""The aligned training objects."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from ..appearance.channels import build_pyramid, count_channels, halvings
-from ..appearance.pyramid import Pyramid
-from ..arrays import Floats, Integers, Pixels
-from ..errors import ImageError, LabelsError
+from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
 from ..shape.symmetry import Symmetry
-from .pictures import Picture
+from .poses import is_wrong
 
-FINEST_LEVEL = 256.0
-_KEPT_BYTES = 1 << 30
+# With fewer images than this, the objects of one image are held out separately.
+_ENOUGH_PICTURES = 3
+_MOST_GROUPS = 10
+_ENOUGH_EXAMPLES = 160
+_MOST_TURNS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,88 +25,99 @@ class Examples:
     ----------
     pictures : (E,) int array
         The image that each lies on.
+    groups : (E,) int array
+        Examples that could vouch for each other share a group, and are held out together.
     objects : (E,) int array
-        Which labelled object each is. A mirrored twin shares its original's number.
+        Which labelled object each is. A mirror image shares its original's number.
     points : (E, L, 2) array
     frames : Frames
         From the object space to the image.
+    isotropic : bool
+        Whether the objects look alike at every angle, so that no angle is a wrong one.
     """
 
     pictures: Integers
+    groups: Integers
     objects: Integers
     points: Floats
     frames: Frames
+    isotropic: bool = False
 
     def __len__(self) -> int:
         return len(self.pictures)
 
-    def __getitem__(self, which: Integers) -> Self:
-        return type(self)(self.pictures[which], self.objects[which], self.points[which], self.frames[which])
+    def __getitem__(self, which: Any) -> Self:
+        numbers = self.pictures[which], self.groups[which], self.objects[which]
+        return type(self)(*numbers, self.points[which], self.frames[which], self.isotropic)
 
     @property
     def shapes(self) -> Floats:
         """(E, L, 2) points in the object space."""
         return self.frames.locate(self.points)
 
+    @property
+    def count(self) -> int:
+        """Of labelled objects."""
+        return len(np.unique(self.objects))
+
+    @property
+    def originals(self) -> Integers:
+        """The index of each labelled object itself."""
+        return np.unique(self.objects, return_index=True)[1]
+
     def on(self, picture: int) -> Self:
-        return self[np.flatnonzero(self.pictures == picture)]
+        return self[self.pictures == picture]
 
     def some_pictures(self, most: int) -> Integers:
-        """Up to `most` of the images, taken evenly from the first to the last."""
-        every = np.unique(self.pictures)
-        return every[np.linspace(0, len(every) - 1, min(most, len(every))).round().astype(int)]
+        """Up to `most` of the images."""
+        return evenly(np.unique(self.pictures), most)
 
-    def with_twins(self, symmetry: Symmetry) -> Self:
+    def with_mirror_images(self, symmetry: Symmetry | None) -> Self:
         """Each example followed by its mirror image, which is as good an example of a symmetric object."""
+        if symmetry is None:
+            return self
         points = np.concatenate([self.points, self.points[:, symmetry.partners]])
         frames = Frames.join([self.frames, self.frames.then(symmetry.reflection)])
-        both = type(self)(np.tile(self.pictures, 2), np.tile(self.objects, 2), points, frames)
-        return both[np.argsort(both.objects, kind="stable")]
+        return self._repeated(points, frames)
+
+    def with_turned_copies(self) -> Self:
+        """Each example of an isotropic object, followed by itself at other angles while examples are few."""
+        count = min(_ENOUGH_EXAMPLES // len(self), _MOST_TURNS) if self.isotropic else 1
+        if count < 2:
+            return self
+        frames = Frames.join(self.frames.then(Frames.turned(2 * np.pi * turn / count)) for turn in range(count))
+        return self._repeated(frames.place(np.tile(self.shapes, (count, 1, 1))), frames)
+
+    def is_wrong(self, frames: Frames, outline: Floats) -> Flags:
+        """Which frames are far from all these objects, judged by where they put the (Q, 2) `outline`."""
+        if not self.isotropic:
+            return is_wrong(frames, self.frames, outline)
+        upright, objects = (Frames.posed(each.centres, 0.0, each.sizes) for each in (frames, self.frames))
+        return is_wrong(upright, objects, outline)
+
+    def _repeated(self, points: Floats, frames: Frames) -> Self:
+        every = replace(self[np.arange(len(frames)) % len(self)], points=points, frames=frames)
+        return every[np.argsort(every.objects, kind="stable")]
 
     def well_marked(self) -> Self:
         """Those with at least the usual number of points: a pose fitted to fewer is rough."""
         counts = np.isfinite(self.points[..., 0]).sum(axis=1)
-        return self[np.flatnonzero(counts >= np.median(counts))]
+        return self[counts >= np.median(counts)]
 
 
-class Gallery:
-    """Pyramids of the training images, each as fine as its objects need. The first gigabyte stays in memory."""
-
-    def __init__(self, pictures: Sequence[Picture], sizes: Floats, mix: Floats, decoded: dict[int, Pixels]) -> None:
-        self._pictures, self._sizes, self.mix, self._decoded = pictures, sizes, mix, decoded
-        rows, cols = np.median([image.shape[:2] for image in decoded.values()], axis=0)
-        self.scene = float(rows), float(cols)
-        self._kept: dict[int, Pyramid] = {}
-        self._bytes = 0
-
-    def __getitem__(self, index: int) -> Pyramid:
-        if index in self._kept:
-            return self._kept[index]
-        picture = self._pictures[index]
-        pixels = self._decoded.pop(index) if index in self._decoded else read_picture(picture)
-        try:
-            pyramid = build_pyramid(pixels, self.mix, reduction=halvings(self._sizes[index] / FINEST_LEVEL))
-        except ImageError as error:
-            raise ImageError(f"{picture.name}: {error}") from error
-        if self._bytes < _KEPT_BYTES:
-            self._kept[index] = pyramid
-            self._bytes += pyramid.pixels.nbytes
-        return pyramid
+def evenly(values: Integers, most: int) -> Integers:
+    """Up to `most` of the values, taken evenly from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
-def read_picture(picture: Picture) -> Pixels:
-    """The picture's pixels, checked against its points."""
-    pixels = picture.load()
-    try:
-        count_channels(pixels)
-    except ImageError as error:
-        raise ImageError(f"{picture.name}: {error}") from error
-    inside = np.all((picture.points > -1) & (picture.points <= pixels.shape[:2]), axis=-1)
-    for name, points, on_image in zip(picture.instances, picture.points, inside, strict=True):
-        if not on_image.any() or not pixels.size:
-            row, col = np.nanmean(points, axis=0)
-            raise LabelsError(
-                f"Object {name} of {picture.name} lies around x={col:.0f}, y={row:.0f}, outside the image of "
-                f"{pixels.shape[1]} x {pixels.shape[0]} pixels. Do the labels belong to this image?"
-            )
-    return pixels
+def group_objects(images: Integers, frames: Frames) -> Integers:
+    """Groups from 0 up, for objects on these images: the images themselves, or else strips of neighbours."""
+    _, first, groups = np.unique(images, return_index=True, return_inverse=True)
+    if len(first) >= _ENOUGH_PICTURES:
+        return np.argsort(np.argsort(first))[groups]
+    # An object that was digitised again, on a copy of its image, is still one object.
+    places = np.column_stack([groups, np.round(frames.centres[:, ::-1] / np.median(frames.sizes))])
+    ranks = np.unique(places, axis=0, return_inverse=True)[1]
+    if not ranks.any():
+        ranks = np.arange(len(ranks))
+    return ranks * min(ranks.max() + 1, _MOST_GROUPS) // (ranks.max() + 1)

@@ -14,7 +14,7 @@ from ..appearance.samples import PartSamples, Surroundings
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
 from ..settings import TrainSettings
-from .examples import FINEST_LEVEL
+from .gallery import FINEST_LEVEL
 from .part_models import copies_for, descriptor_for, fit_parts
 
 _COARSEST_LEVELS = 7.0, 22.0
@@ -27,8 +27,8 @@ _OFFSETS = Grid(WINDOW, WINDOW).offsets()
 _POINTS = (_OFFSETS + WINDOW // 2).astype(np.intp)
 _NEAR = np.abs(_OFFSETS).max(axis=1) <= 1
 _AROUND = _POINTS.sum(axis=1) % 3 == 1
-_SHARPNESSES = np.geomspace(0.01, 3, 18, dtype=np.float32)
-# How much each part's sharpness is drawn to that of the level's other parts.
+_INVERSE_TEMPERATURES = np.geomspace(0.01, 3, 18, dtype=np.float32)
+# How much each part's inverse temperature is drawn to that of the level's other parts.
 _POOLING = 0.3
 
 
@@ -106,18 +106,18 @@ class LevelSampler:
 
 
 def _calibrate(maps: Floats, known: Flags) -> tuple[Floats, Floats, Floats]:
-    """The sharpness that best predicts where each part is in its (E, P, points) held-out maps, and its scores there."""
+    """The inverse temperature that best finds each part in its (E, P, points) held-out maps, and its scores there."""
     counts = np.maximum(known.sum(axis=0), 1)
     at_part = maps[..., _NEAR] @ _TARGET_BLUR
     top = maps.max(axis=-1)
     below = maps - top[..., None]
     # The floor keeps exp from making subnormal numbers, which are slow.
     fits = np.array(
-        [s * (at_part - top) - np.log(np.exp(np.maximum(s * below, -30)).sum(axis=-1)) for s in _SHARPNESSES]
+        [s * (at_part - top) - np.log(np.exp(np.maximum(s * below, -30)).sum(axis=-1)) for s in _INVERSE_TEMPERATURES]
     )
     fits = (fits * known).sum(axis=1) / counts
-    sharpness = _SHARPNESSES[(fits + _POOLING * fits.mean(axis=1, keepdims=True)).argmax(axis=0)]
-    scores = at_part * sharpness
+    best = _INVERSE_TEMPERATURES[(fits + _POOLING * fits.mean(axis=1, keepdims=True)).argmax(axis=0)]
+    scores = at_part * best
     typical = (scores * known).sum(axis=0) / counts
     variance = ((scores - typical) ** 2 * known).sum(axis=0) / counts
-    return (sharpness, np.maximum(typical, 0), np.sqrt((counts * variance + 2 * variance.mean()) / (counts + 1)))
+    return (best, np.maximum(typical, 0), np.sqrt((counts * variance + 2 * variance.mean()) / (counts + 1)))

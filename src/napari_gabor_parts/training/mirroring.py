@@ -1,63 +1,115 @@
 """Working out whether the object is its own mirror image, as a face is and a wing is not."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
 from ..labels import Landmarks
-from ..search.verifier import Portrait
-from ..shape.symmetry import Symmetry, possible_symmetries, symmetry_of
-from .examples import Examples, Gallery
+from ..search.verify.descriptor import WindowDescriptor
+from ..shape.alignment import Alignment
+from ..shape.symmetry import Symmetry, pairings_by_shape, pairs_by_name, symmetry_of
+from .examples import Examples, evenly
+from .gallery import Gallery
 from .whitening import Whitener
 
-_PICTURES = 40
+_COMPARED = 40
 # How like the examples their mirror images must look. Landmarks that come in pairs are evidence already.
 _LIKENESS_WITH_PAIRS = 0.75
 _LIKENESS_ALONE = 0.88
 # The mean of a few animals may be this far from symmetric, since they can all bend the same way.
-_BENT = 0.22
+_MOST_MISFIT = 0.22
 # If this share was labelled as mirror images, left and right can be told apart.
 _HANDED = 0.25
 _ONE_SIDED = 0.25
+# Two examples, at an angle taken at random, must be this share as alike as at their best angle.
+_LIKENESS_TURNED = 0.33
+_SQUARE = 1.3
+_TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
 
 
 def find_symmetry(
-    landmarks: Landmarks, mean: Floats, portrait: Portrait, gallery: Gallery, examples: Examples
+    landmarks: Landmarks, alignment: Alignment, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
 ) -> Symmetry | None:
-    """The declared left-right pairs, or a symmetry of the shape that the appearance shares."""
-    if landmarks.pairs:
-        partners = np.arange(len(mean))
-        for pair in landmarks.pairs:
-            left, right = map(landmarks.names.index, pair)
-            partners[[left, right]] = right, left
+    """The left-right pairs that are declared or named, or else a symmetry of the shape that the appearance shares."""
+    mean = alignment.mean
+    if pairs := landmarks.pairs or pairs_by_name(landmarks.names):
+        partners = _partners(pairs, landmarks, alignment)
         # Pairs on an object seen from the side, such as a walking mouse's paws, are no symmetry of the picture.
-        if any((each.partners == partners).all() for each in possible_symmetries(mean)):
-            return symmetry_of(mean, partners)
+        if partners is not None and _lies_apart(mean, partners):
+            symmetry = symmetry_of(mean, alignment.weights, partners)
+            if symmetry.misfit < _MOST_MISFIT:
+                return symmetry
     mirrored = examples.frames.mirrored
     if mirrored.sum() >= 2 and mirrored.mean() >= _HANDED:
         return None
-    for symmetry in possible_symmetries(mean, _BENT)[:4]:
+    possible = [symmetry_of(mean, alignment.weights, partners) for partners in pairings_by_shape(mean)]
+    for symmetry in sorted((each for each in possible if each.misfit < _MOST_MISFIT), key=lambda each: each.misfit)[:4]:
         paired = (symmetry.partners != np.arange(len(mean))).any() and len(mean) > 2
-        if _looks_symmetric(symmetry, _LIKENESS_WITH_PAIRS if paired else _LIKENESS_ALONE, portrait, gallery, examples):
+        if _looks_symmetric(
+            symmetry, _LIKENESS_WITH_PAIRS if paired else _LIKENESS_ALONE, descriptor, gallery, examples
+        ):
             return symmetry
     return None
 
 
-def box_symmetry(corners: Floats, portrait: Portrait, gallery: Gallery, examples: Examples) -> Symmetry | None:
+def box_symmetry(
+    corners: Floats, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
+) -> Symmetry | None:
     """The left-right symmetry of a box, if the objects in it share it."""
-    symmetry = symmetry_of(corners, np.array([1, 0, 3, 2]))
-    return symmetry if _looks_symmetric(symmetry, _LIKENESS_ALONE, portrait, gallery, examples) else None
+    symmetry = box_reflection(corners)
+    return symmetry if _looks_symmetric(symmetry, _LIKENESS_ALONE, descriptor, gallery, examples) else None
+
+
+def box_reflection(corners: Floats) -> Symmetry:
+    return symmetry_of(corners, np.ones(4), np.array([1, 0, 3, 2]))
+
+
+def is_isotropic(corners: Floats, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> bool:
+    """Whether the objects in some upright boxes look alike at every angle, as cells do."""
+    sides = np.ptp(corners, axis=0)
+    if sides.max() > _SQUARE * sides.min():
+        return False
+    looks, others = _looks(_TURNS, descriptor, gallery, examples)
+    # The best angle between two examples matters little only if neither has a direction.
+    likeness = (looks[0] @ looks.mT)[:, others]
+    return bool(likeness.mean() > _LIKENESS_TURNED * likeness.max(axis=0).mean())
+
+
+def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment: Alignment) -> Integers | None:
+    """Of each landmark by name, and of each semilandmark by place. None if those do not pair off."""
+    named = len(landmarks)
+    partners = np.arange(len(alignment.mean))
+    for pair in pairs:
+        left, right = map(landmarks.names.index, pair)
+        partners[[left, right]] = right, left
+    if len(curves := alignment.mean[named:]):
+        reflection = symmetry_of(alignment.mean[:named], alignment.weights[:named], partners[:named]).reflection
+        partners[named:] = named + np.linalg.norm(reflection.place(curves)[0, :, None] - curves, axis=-1).argmin(axis=1)
+    return partners if (partners[partners] == np.arange(len(partners))).all() else None
+
+
+def _lies_apart(mean: Floats, partners: Integers) -> bool:
+    """Whether left and right lie to either side of the body, and not one behind the other."""
+    gaps = np.linalg.norm(mean - mean[partners], axis=1)
+    return bool(gaps.max() > 2 * _MOST_MISFIT)
 
 
 def _looks_symmetric(
-    symmetry: Symmetry, likeness: float, portrait: Portrait, gallery: Gallery, examples: Examples
+    symmetry: Symmetry, likeness: float, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
 ) -> bool:
     """Whether each example resembles the others' mirror images, by this share of how it resembles the others."""
-    whitener, views = Whitener(portrait, gallery, examples), Frames.join([Frames.turned(0.0), symmetry.reflection])
-    pictures = examples.some_pictures(_PICTURES)
-    plain, flipped = np.stack([whitener.describe(i, examples.on(i).frames[0].then(views)) for i in pictures], axis=1)
-    others = ~np.eye(len(plain), dtype=bool)
+    (plain, flipped), others = _looks(Frames.join([_TURNS[0], symmetry.reflection]), descriptor, gallery, examples)
     # A fish's back is much like its belly, but every fish differs from its mirror image in the same way.
     sides = (plain - flipped) / (np.linalg.norm(plain - flipped, axis=1, keepdims=True) + 1e-12)
     one_sided = (sides @ sides.T)[others].mean() > _ONE_SIDED
     return not one_sided and bool((plain @ flipped.T)[others].mean() > likeness * (plain @ plain.T)[others].mean())
+
+
+def _looks(moves: Frames, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> tuple[Floats, Flags]:
+    """(M, N, D) whitened looks of some examples after each move, and which (N, N) pairs are of different groups."""
+    whitener = Whitener(descriptor, gallery, examples)
+    chosen = evenly(np.arange(len(examples)), _COMPARED)
+    looks = [whitener.describe(examples.pictures[at], examples.frames[at].then(moves)) for at in chosen]
+    return np.stack(looks, axis=1), examples.groups[chosen, None] != examples.groups[chosen]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..appearance.features import Descriptor
+from ..appearance.features import Descriptor, GaborFeatures
 from ..appearance.gabor import GaborBank
 from ..appearance.gaussian import fit_gaussian_parts
 from ..appearance.mixture_parts import fit_mixture_parts
@@ -25,7 +25,8 @@ _MIXTURE_COPIES = 4
 
 def descriptor_for(settings: TrainSettings) -> Descriptor:
     bank = _BANKS[settings.parts] if settings.bank is None else GaborBank.from_crossing(*settings.bank)
-    return Descriptor(bank, _STENCIL if settings.parts == "gaussian" else ((0, 0),), settings.features == "complex")
+    features = GaborFeatures(bank, settings.features == "complex")
+    return Descriptor(features, _STENCIL if settings.parts == "gaussian" else ((0, 0),))
 
 
 def copies_for(settings: TrainSettings) -> int:

@@ -1,4 +1,4 @@
-"""One pass over the images that trains every part: the scout's, and the landmarks at each level."""
+"""One pass over the images trains the coarse parts that align a pose, and the landmarks at each level."""
 
 from dataclasses import dataclass
 
@@ -9,18 +9,19 @@ from ..appearance.samples import PartSamples
 from ..arrays import Floats, Integers
 from ..geometry import Frames, apply, pull_back
 from ..progress import Progress
-from ..search.scout import Scout
+from ..search.align.parts import CoarseParts
 from ..settings import TrainSettings
-from ..shape.body import points_around, spread_out
 from ..shape.constellation import Constellation
+from ..shape.extent import points_around, spread_out
 from ..shape.positions import PartPositions
 from .boxes import grid_parts
-from .examples import Examples, Gallery
+from .examples import Examples, evenly
+from .gallery import Gallery
 from .levels import LevelSampler
 
-_SCOUT_LEVEL = 12.0
-_SCOUT_PARTS, _SCOUT_LANDMARKS = 16, 10
-_SCOUT_MARGIN = 0.3
+_COARSE_LEVEL = 12.0
+_COARSE_PARTS, _COARSE_LANDMARKS = 16, 10
+_COARSE_MARGIN = 0.3
 _TRIED_PARTS, _PART_SPACING = 64, 0.4
 _FOLDS = 10
 # Cross-validation keeps whole windows in memory, so it uses at most this many examples, and of all their parts.
@@ -31,18 +32,18 @@ _HELD_EXAMPLES, _HELD_PARTS = 160, 2000
 class TrainedParts:
     """`held_out[f]` are the `levels` as trained without the examples `folds[f]`."""
 
-    scout: Scout
+    coarse: CoarseParts
     levels: tuple[Level, ...]
     folds: list[Integers]
     held_out: list[tuple[Level, ...]]
     samples: tuple[PartSamples, ...]
 
 
-def place_scouts(mean: Floats) -> Floats:
+def place_parts(mean: Floats) -> Floats:
     """(P, 2) well-spread landmarks, then automatic parts in the gaps between them and around them."""
-    landmarks = mean[spread_out(mean, _SCOUT_LANDMARKS)]
-    lattice = points_around(mean, _SCOUT_MARGIN)
-    return np.concatenate([landmarks, lattice[spread_out(lattice, _SCOUT_PARTS - len(landmarks), landmarks)]])
+    landmarks = mean[spread_out(mean, _COARSE_LANDMARKS)]
+    lattice = points_around(mean, _COARSE_MARGIN)
+    return np.concatenate([landmarks, lattice[spread_out(lattice, _COARSE_PARTS - len(landmarks), landmarks)]])
 
 
 def train_box_parts(
@@ -53,9 +54,9 @@ def train_box_parts(
         return train_parts(constellation, grid_parts(constellation.mean), [], gallery, examples, settings, progress)
     inside = points_around(constellation.mean, 0.0)
     lattice = inside[spread_out(inside, _TRIED_PARTS)]
-    tried = train_parts(constellation, lattice, [], gallery, examples, settings, progress).scout.level
+    tried = train_parts(constellation, lattice, [], gallery, examples, settings, progress).coarse.level
     merits, chosen = tried.typical + 1e-6, []
-    for _ in range(_SCOUT_PARTS):
+    for _ in range(_COARSE_PARTS):
         chosen.append(lattice[merits.argmax()])
         merits = merits * -np.expm1(-((lattice - chosen[-1]) ** 2).sum(axis=1) / _PART_SPACING**2)
     return train_parts(constellation, np.array(chosen), [], gallery, examples, settings, progress)
@@ -63,36 +64,38 @@ def train_box_parts(
 
 def train_parts(
     constellation: Constellation,
-    scouts: Floats,
+    places: Floats,
     sizes: list[float],
     gallery: Gallery,
     examples: Examples,
     settings: TrainSettings,
     progress: Progress,
 ) -> TrainedParts:
-    """Train parts at the (P, 2) positions `scouts`, and the landmarks at each of the level `sizes`."""
+    """Train parts at the (P, 2) positions `places`, and the landmarks at each of the level `sizes`."""
     landmarks, known = landmark_frames(constellation, examples), np.isfinite(examples.points[..., 0])
-    carried = _carry(scouts, constellation.mean, examples.frames.locate(np.array([each.centres for each in landmarks])))
+    carried = _carry(places, constellation.mean, examples.frames.locate(np.array([each.centres for each in landmarks])))
 
-    folds = _make_folds(gallery, examples, len(constellation.mean))
+    folds = _make_folds(examples, len(constellation.mean))
     held = np.isin(np.arange(len(examples)), np.concatenate(folds))
-    scout, samplers = LevelSampler(_SCOUT_LEVEL, settings), [LevelSampler(size, settings) for size in sizes]
+    coarse, samplers = LevelSampler(_COARSE_LEVEL, settings), [LevelSampler(size, settings) for size in sizes]
     for index, picture in enumerate(examples.pictures):
         progress("Sampling the parts", index, len(examples))
         if index == 0 or picture != examples.pictures[index - 1]:
             pyramid = gallery[picture]
-        scout.add(pyramid, examples.frames[index].windows(carried[index], 1.0), np.ones(len(scouts), bool), held[index])
+        coarse.add(
+            pyramid, examples.frames[index].windows(carried[index], 1.0), np.ones(len(places), bool), held[index]
+        )
         for sampler in samplers:
             sampler.add(pyramid, landmarks[index], known[index], held[index])
 
     fitted = []
-    for done, sampler in enumerate([scout, *samplers]):
+    for done, sampler in enumerate([coarse, *samplers]):
         progress("Fitting the parts", done, len(samplers) + 1)
         fitted.append(sampler.fit(folds))
     levels, *held_out = (tuple(each[version] for each in fitted[1:]) for version in range(len(folds) + 1))
-    positions = PartPositions.fit(settings.spatial, scouts, carried)
+    positions = PartPositions.fit(settings.spatial, places, carried)
     return TrainedParts(
-        Scout(positions, fitted[0][0], settings.transform),
+        CoarseParts(positions, fitted[0][0], settings.transform),
         levels,
         folds,
         held_out,
@@ -116,17 +119,11 @@ def _carry(positions: Floats, mean: Floats, shapes: Floats) -> Floats:
     return positions + nearness / nearness.sum(axis=1, keepdims=True) @ (shapes - mean)
 
 
-def _make_folds(gallery: Gallery, examples: Examples, landmarks: int) -> list[Integers]:
-    """Groups of examples to hold out in turn. The objects of an image, and their twins, stay together."""
+def _make_folds(examples: Examples, landmarks: int) -> list[Integers]:
+    """Examples to hold out in turn. Those of a group, and so an object and its mirror image, stay together."""
     most = max(min(_HELD_EXAMPLES, _HELD_PARTS // landmarks), 4)
-    each = len(examples) / len(np.unique(examples.pictures))
-    pictures = examples.some_pictures(max(int(most / each), min(_FOLDS, most // 2)))
-    # An even number, so that no twin is parted from its original.
-    groups = [
-        np.flatnonzero(examples.pictures == index)[: 2 * max(most // len(pictures) // 2, 1)] for index in pictures
-    ]
-    # Copies of one image, as when it is digitised again, would vouch for each other.
-    looks = [gallery[index].pixels[0, -64:].tobytes() for index in pictures]
-    distinct = list(dict.fromkeys(looks))
-    folds = np.array([distinct.index(look) for look in looks] if len(distinct) > 1 else range(len(looks))) % _FOLDS
-    return [np.concatenate([groups[at] for at in np.flatnonzero(folds == fold)]) for fold in np.unique(folds)]
+    every = np.unique(examples.groups)
+    groups = evenly(every, max(most * len(every) // len(examples), min(_FOLDS, most // 2)))
+    # An even number, so that no mirror image is parted from its original.
+    members = [np.flatnonzero(examples.groups == group)[: 2 * max(most // len(groups) // 2, 1)] for group in groups]
+    return [np.concatenate(members[first::_FOLDS]) for first in range(min(_FOLDS, len(members)))]

@@ -1,9 +1,10 @@
-"""Training, stage by stage: from labelled pictures to a model."""
+"""Training: from labels to a model, with a component for each class and view."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -11,29 +12,24 @@ from threadpoolctl import ThreadpoolController
 from ..arrays import Floats, Pixels
 from ..errors import ImageError, LabelsError
 from ..io.images import image_info, read_image
-from ..labels import ImageRef, Labels, Landmarks
+from ..labels import ImageRef, Labels, Landmarks, Scale
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
-from ..report import Suspect, TrainingReport
-from ..search.finder import Finder
-from ..search.locator import Locator
-from ..settings import DetectSettings, TrainSettings
-from ..shape.body import Body
-from ..shape.constellation import Constellation
-from ..shape.poses import PosePrior
-from .aligning import align_boxes, align_landmarks
-from .cache import Basis, TrainingCache
-from .levels import level_sizes
-from .parts import place_scouts, train_box_parts, train_parts
-from .pictures import Picture, pictures_from_arrays, pictures_from_labels
-from .screening import Slip
-from .validation import NO_LANDMARKS, cross_validate
-from .verifier import train_verifier
-from .voters import train_voters
+from ..rulers import Rulers, learn_rulers
+from ..rulers.tables import scales_in
+from ..settings import TrainOptions, TrainSettings
+from .cache import TrainingCache
+from .component import Trained, articulated
+from .pictures import Picture, Subject
+from .reporting import report_on
+from .subjects import subject_from_arrays, subjects_from_labels
+from .views import train_views
 
 _BLAS = ThreadpoolController()
 
 
+@takes(TrainSettings)
 def train(
     labels: Labels | Sequence[Pixels],
     points: Sequence[Floats] | None = None,
@@ -42,9 +38,9 @@ def train(
     load: Callable[[ImageRef], Pixels] | None = None,
     cache: TrainingCache | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[TrainOptions],
 ) -> Model:
-    """Learn an object and its landmarks from two or more labelled images; 5 to 20 are usual.
+    """Learn objects and their landmarks from two or more labelled ones; 5 to 20 images are usual.
 
     Parameters
     ----------
@@ -60,87 +56,95 @@ def train(
     progress : callable, optional
         Called with (stage, done, total). It cancels training by raising.
     **options
-        Fields of `TrainSettings`.
 
     Returns
     -------
     Model
         Without a cache, the same labels and options give the same model.
+
+    References
+    ----------
+    Kamarainen, J.-K. et al. (2007). Object localisation using generative probability model for spatial
+    constellation and local image features. ICCV Workshop on Non-Rigid Registration and Tracking Through Learning.
+
+    Riabchenko, E. and Kamarainen, J.-K. (2015). Generative part-based Gabor object detector. Pattern
+    Recognition Letters.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> images, points = zip(*(draw_specimen(seed) for seed in range(5)))
+    >>> gp.train(images, points).report.summary
+    'Learnt as a rigid object, whose points stay near their usual places.'
     """
     settings = TrainSettings(**options)
+    load = load or partial(read_image, channel=settings.channel, plane=settings.plane)
     if isinstance(labels, Labels):
-        load = load or partial(read_image, channel=settings.channel, plane=settings.plane)
-        pictures, landmarks = pictures_from_labels(labels, load, settings.use_predicted), labels.landmarks
+        subjects, warnings = subjects_from_labels(labels, load, settings.use_predicted)
+        landmarks = labels.landmarks
     elif points is None:
         raise LabelsError("Train on Labels, as from read_labels, or on images together with their points.")
     else:
-        pictures, landmarks = pictures_from_arrays(labels, points, names)
+        subjects = [subject_from_arrays(labels, points, names)]
+        warnings = []
+        landmarks = subjects[0].landmarks
     # The matrices are small: BLAS's own threads only get in each other's way.
     with _BLAS.limit(limits=1, user_api="blas"):
-        if cache is not None and (updated := cache.update(pictures, landmarks, settings, progress)):
+        if cache is not None and (updated := cache.update(subjects, landmarks, settings, progress)):
             return updated
-        basis = _train(pictures, landmarks, settings, progress)
+        trained = [
+            articulated(view, settings, cache.fitter_like(view, settings) if cache else None, progress)
+            for subject in subjects
+            for view in train_views(subject, settings, progress)
+        ]
+        # Reading rulers is slow, and is no help while labelling.
+        rulers = _rulers(labels, load, progress) if isinstance(labels, Labels) and cache is None else Rulers()
+    model = _assemble(trained, subjects, landmarks, settings, warnings, rulers)
     if cache is not None:
-        cache.keep(basis, pictures)
-    return basis.model
+        cache.keep(model, trained)
+    return model
 
 
-def _train(pictures: list[Picture], landmarks: Landmarks, settings: TrainSettings, progress: Progress) -> Basis:
-    progress("Reading the images", 0, 1)
-    aligned = align_landmarks(pictures, landmarks, settings) if landmarks else align_boxes(pictures, settings, progress)
-    gallery, labelled, symmetry = aligned.gallery, aligned.examples, aligned.symmetry
-    examples = labelled if symmetry is None else labelled.with_twins(symmetry)
-    most_objects = max(len(picture.points) for picture in pictures)
-    poses = PosePrior.fit(labelled.well_marked().frames, symmetric=symmetry is not None, crowded=most_objects > 1)
-    constellation = Constellation.fit(settings.transform, aligned.mean, aligned.weights, examples.shapes, len(labelled))
-
-    body = Body.around(constellation.mean)
-    voters = train_voters(constellation.mean, body, gallery, examples, aligned.portrait.phase)
-    # Boxes get no second opinion from landmarks, so their verifier must have met every kind of wrong pose.
-    mined = poses.likely(DetectSettings()) if landmarks else poses.stages(DetectSettings())[-1]
-    verifier, decoys = train_verifier(aligned.portrait, body, voters, mined, gallery, examples, progress)
-    if landmarks:
-        scouts, sizes = place_scouts(constellation.mean), level_sizes(poses.size, constellation.spread)
-        parts = train_parts(constellation, scouts, sizes, gallery, examples, settings, progress)
-        validation = cross_validate(constellation, parts, gallery, examples, decoys, progress)
-    else:
-        parts, validation = train_box_parts(constellation, gallery, examples, settings, progress), NO_LANDMARKS
-
-    suspects = _name_suspects(aligned.slips + validation.doubted, pictures, landmarks)
-    model = Model(
+def _assemble(
+    trained: list[Trained],
+    subjects: list[Subject],
+    landmarks: Landmarks,
+    settings: TrainSettings,
+    warnings: list[str],
+    rulers: Rulers,
+) -> Model:
+    pictures = subjects[0].pictures
+    return Model(
         landmarks=landmarks,
         settings=settings,
-        report=TrainingReport(validation.errors_px, 100 * validation.errors, suspects),
-        pixel_size=_pixel_size([pictures[index] for index in labelled.some_pictures(10)]),
-        objects_per_image=most_objects,
-        channel_mix=gallery.mix,
-        finder=Finder(poses, body, voters, parts.scout, verifier, gallery.scene),
-        locator=Locator(
-            constellation,
-            parts.levels,
-            validation.uncertainty,
-            validation.opinion,
-            validation.usual_strangeness,
-            poses.size,
-        ),
-    )
-    return Basis(model, symmetry, examples, parts.samples)
-
-
-def _name_suspects(slips: list[Slip], pictures: list[Picture], landmarks: Landmarks) -> tuple[Suspect, ...]:
-    objects = [(picture.name, instance) for picture in pictures for instance in picture.instances]
-    return tuple(
-        Suspect(*objects[slip.example], tuple(landmarks.names[index] for index in slip.landmarks), slip.reason)
-        for slip in sorted(slips)
+        report=report_on(trained, landmarks, warnings),
+        pixel_size=_common_pixel_size(pictures[:: math.ceil(len(pictures) / 10)]),
+        objects_per_image=max(len(picture.points) + len(picture.other_classes) for picture in pictures),
+        training_images=tuple(sorted({digest for each in trained for digest in each.aligned.gallery.digests})),
+        rulers=rulers,
+        components=tuple(each.component for each in trained),
     )
 
 
-def _pixel_size(pictures: list[Picture]) -> float | None:
-    """The files' common pixel size, if they all state about the same."""
+def _rulers(labels: Labels, load: Callable[[ImageRef], Pixels], progress: Progress) -> Rulers:
+    """The rulers in the pictures that have a scale, unless their files state one by themselves."""
+    known: dict[ImageRef, Scale] = {
+        image: scale for image, scale in scales_in(labels).items() if not _pixel_size(image)
+    }
+    with suppress(ImageError):
+        return learn_rulers(known, load=load, progress=progress) if known else Rulers()
+    return Rulers()
+
+
+def _common_pixel_size(pictures: list[Picture]) -> float | None:
+    """The files' pixel size, if they all state about the same."""
+    sizes = [size for picture in pictures if picture.source and (size := _pixel_size(picture.source))]
+    return float(np.median(sizes)) if len(sizes) == len(pictures) and max(sizes) < 1.05 * min(sizes) else None
+
+
+def _pixel_size(image: ImageRef) -> float | None:
     # Pixels given by `load` need have no file behind them.
     with suppress(ImageError):
-        stated = [image_info(picture.source.path).pixel_size for picture in pictures if picture.source]
-        sizes = [size for size in stated if size]
-        if len(sizes) == len(pictures) and max(sizes) < 1.05 * min(sizes):
-            return float(np.median(sizes))
+        return image_info(image.path).pixel_size
     return None

@@ -12,9 +12,11 @@ _FEWEST_EXAMPLES = 4
 _FEWEST_LANDMARKS = 5
 # A swap must explain an offset this many times the landmark's usual one; a stray point must lie further still.
 _SWAPPED = 3.0
-_STRAY = 10.0
+_STRAY_OFFSETS = 10.0
 _STRAY_SIZES = 0.3
 _SAME_PLACE_SIZES = 0.2
+
+STRAY = "lies far from where the other examples have it"
 
 
 class Slip(NamedTuple):
@@ -27,7 +29,8 @@ class Slip(NamedTuple):
 
 def find_slips(points: Floats) -> list[Slip]:
     """Swapped pairs and stray points among (N, L, 2) examples."""
-    if len(points) < _FEWEST_EXAMPLES or points.shape[1] < _FEWEST_LANDMARKS:
+    known = np.isfinite(points[..., 0])
+    if len(points) < _FEWEST_EXAMPLES or points.shape[1] < _FEWEST_LANDMARKS or known.sum(axis=1).min() < 2:
         return []
     alignment = align(points)
     mean, frames = alignment.mean, alignment.frames
@@ -50,8 +53,8 @@ def find_slips(points: Floats) -> list[Slip]:
         swaps = [(off[first], off[second]) for first, second in np.argwhere(np.triu(fits & fits.T))]
         slips += [Slip(int(example), pair, "seem to be swapped") for pair in swaps]
         for index in sorted(set(off).difference(*swaps)):
-            if offsets[example, index] > max(_STRAY * usual[index], _STRAY_SIZES):
-                slips.append(Slip(int(example), (index,), "lies far from where the other examples have it"))
+            if offsets[example, index] > max(_STRAY_OFFSETS * usual[index], _STRAY_SIZES):
+                slips.append(Slip(int(example), (index,), STRAY))
     return slips
 
 

@@ -1,116 +1,161 @@
 """Cross-validation of the landmarks: how accurate the model is, how sure it may be, and which labels look wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..appearance.level import Level
+from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, finite_mean
+from ..curves import curve_slices, nearest_points
 from ..geometry import Frames, pull_back
+from ..labels import Landmarks
 from ..progress import Progress
-from ..search.refinement import refine
-from ..search.second_opinion import SecondOpinion
-from ..search.uncertainty import Uncertainty
+from ..search.fit.estimate import Estimate
+from ..search.fit.refinement import refine
+from ..search.fit.uncertainty import Uncertainty
 from ..shape.constellation import Constellation
-from .examples import Examples, Gallery
-from .negatives import is_wrong, jittered
+from .examples import Examples
+from .gallery import Gallery
 from .parts import TrainedParts
+from .poses import jittered
 from .screening import Slip
+
+WILD = 0.5
+"""An error counts for at most this share of the object's size."""
 
 # A label is doubted when the model puts the landmark this many usual errors away, and this share of the size.
 _DOUBTED_ERRORS = 6.0
 _DOUBTED_SIZES = 0.05
-_LEAST_STRANGE = 1.5
-_DECOYS = 16
+_LEAST_UNUSUAL = 1.5
+_POSE_ERROR = 0.03
+
+
+class LocalModel(NamedTuple):
+    """What refinement needs."""
+
+    constellation: Constellation
+    levels: tuple[Level, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The `whole` model, and for some groups the one that was trained `without` them.
+
+    `tested` are the labelled objects, and `held` says which of them those models have not seen.
+    """
+
+    whole: LocalModel
+    without: dict[int, LocalModel]
+    tested: Examples
+    held: Flags
+
+    @classmethod
+    def of(cls, constellation: Constellation, parts: TrainedParts, examples: Examples) -> Self:
+        without: dict[int, LocalModel] = {}
+        for fold, levels in zip(parts.folds, parts.held_out, strict=True):
+            rest = examples[np.delete(np.arange(len(examples)), fold)]
+            model = LocalModel(constellation.refitted(rest.shapes, rest.count), levels)
+            without |= dict.fromkeys(examples.groups[fold].tolist(), model)
+        held = np.isin(examples.originals, np.concatenate(parts.folds))
+        return cls(LocalModel(constellation, parts.levels), without, examples[examples.originals], held)
+
+    def model_for(self, group: int) -> LocalModel:
+        return self.without.get(group, self.whole)
+
+    def fit(self, group: int, pyramid: Pyramid, frame: Frames) -> Estimate:
+        """Refine a pose from the mean shape."""
+        constellation, levels = self.model_for(group)
+        return refine(constellation, levels, pyramid, frame.place(constellation.mean)[0], frame)
+
+    def fit_objects(self, gallery: Gallery, progress: Progress) -> list[Estimate]:
+        """Each labelled object, from a pose as rough as the search gives."""
+        rough = jittered(self.tested.frames, 2, _POSE_ERROR, np.random.default_rng(0))[1::2]
+        estimates: list[Estimate] = []
+        for picture in np.unique(self.tested.pictures):
+            progress("Cross-validating", len(estimates), len(self.tested))
+            pyramid = gallery[picture]
+            for at in np.flatnonzero(self.tested.pictures == picture):
+                estimates.append(self.fit(self.tested.groups[at], pyramid, rough[at]))
+        return estimates
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """(L,) mean held-out errors in pixels and in sizes, the calibration that they give, and the doubted labels."""
+    """Held-out `estimates` of the `tested` objects, beside their (N, P, 2) `truth`.
 
-    errors_px: Floats
-    errors: Floats
-    uncertainty: Uncertainty
-    opinion: SecondOpinion
-    usual_strangeness: float
-    doubted: list[Slip]
+    A semilandmark may slide, so its truth is the nearest place on its traced curve.
+    """
 
+    tested: Examples
+    estimates: Sequence[Estimate]
+    truth: Floats
 
-NO_LANDMARKS = Validation(
-    np.empty(0), np.empty(0), Uncertainty(np.zeros((4, 2, 2)), 1.0), SecondOpinion(), _LEAST_STRANGE, []
-)
-"""For a model of boxes."""
+    @classmethod
+    def of(cls, tested: Examples, estimates: Sequence[Estimate], landmarks: Landmarks) -> Self:
+        truth = tested.points.copy()
+        for curve, own in curve_slices(landmarks).items():
+            for points, estimate in zip(truth, estimates, strict=True):
+                points[own] = nearest_points(estimate.points[own], points[own], curve.closed)
+        return cls(tested, estimates, truth)
 
+    def only(self, which: Flags) -> Self:
+        estimates = [self.estimates[at] for at in np.flatnonzero(which).tolist()]
+        return type(self)(self.tested[which], estimates, self.truth[which])
 
-def cross_validate(
-    constellation: Constellation,
-    parts: TrainedParts,
-    gallery: Gallery,
-    examples: Examples,
-    decoys: Mapping[int, Frames],
-    progress: Progress,
-) -> Validation:
-    """Refine each labelled object from a rough pose, with the models that have not seen it where there are such."""
-    versions = dict.fromkeys(range(len(examples)), (constellation, parts.levels))
-    held, shapes = np.zeros(len(examples), bool), examples.shapes
-    for fold, levels in zip(parts.folds, parts.held_out, strict=True):
-        rest = np.delete(np.arange(len(examples)), fold)
-        count = len(np.unique(examples.objects[rest]))
-        prior = Constellation.fit(
-            constellation.transform, constellation.mean, constellation.weights, shapes[rest], count
-        )
-        versions.update(dict.fromkeys(fold.tolist(), (prior, levels)))
-        held[fold] = True
+    @property
+    def found(self) -> Floats:
+        return np.array([estimate.points for estimate in self.estimates])
 
-    _, originals = np.unique(examples.objects, return_index=True)
-    rough = jittered(examples.frames[originals], 2, 0.03, np.random.default_rng(0))[1::2]
-    estimates, strangeness = [], []
-    decoy_matches: list[float] = []
-    for done, index in enumerate(originals):
-        progress("Cross-validating", done, len(originals))
-        (prior, levels), start, picture = versions[index], rough[done], examples.pictures[index]
-        if done == 0 or picture != examples.pictures[originals[done - 1]]:
-            pyramid = gallery[picture]
-            if picture in decoys and len(decoy_matches) < _DECOYS:
-                fooled = refine(prior, levels, pyramid, decoys[picture].place(prior.mean)[0], decoys[picture])
-                ended = Frames.of(prior.pose_of(fooled.points, decoys[picture].mirrored, start.sizes[0]))
-                if is_wrong(ended, examples.on(picture).frames, prior.mean)[0]:
-                    decoy_matches.append(fooled.match)
-        estimates.append(refine(prior, levels, pyramid, start.place(prior.mean)[0], start))
-        pose = prior.pose_of(estimates[-1].points, start.mirrored[0], start.sizes[0])
-        strangeness.append(prior.strangeness(pull_back(pose, estimates[-1].points)[0]))
+    @property
+    def errors_px(self) -> Floats:
+        """(N, P), NaN where there is no label."""
+        return np.linalg.norm(self.found - self.truth, axis=-1)
 
-    tested, held = examples[originals], held[originals]
-    found = np.array([estimate.points for estimate in estimates])
-    to_object = np.linalg.inv(tested.frames.axes)[:, None]
-    posteriors = to_object @ np.array([estimate.covariances for estimate in estimates]) @ to_object.mT
-    offsets = tested.frames.locate(found) - tested.shapes
-    lengths, doubts = np.linalg.norm(offsets, axis=-1), np.array([estimate.doubts[:, None] for estimate in estimates])
-    return Validation(
-        finite_mean((lengths * tested.frames.sizes[:, None])[held], axis=0),
-        finite_mean(lengths[held], axis=0),
-        Uncertainty.fit((offsets / np.sqrt(doubts))[held], posteriors[held]),
-        SecondOpinion.fit(
-            np.array([estimate.match for estimate in estimates])[held], np.array(decoy_matches), len(constellation.mean)
-        ),
-        max(1.5 * float(np.quantile(np.array(strangeness)[held], 0.8)), _LEAST_STRANGE),
-        _doubted(lengths, tested.frames.sizes),
-    )
+    @property
+    def errors(self) -> Floats:
+        """(N, P) in units of the object's size."""
+        return self.errors_px / self.tested.frames.sizes[:, None]
+
+    @property
+    def mean_error(self) -> float:
+        return float(finite_mean(np.minimum(self.errors, WILD)))
+
+    def variation_kept(self, constellation: Constellation) -> float:
+        """The slope of the found shapes on the true ones, about their means: 0 if all get the mean shape."""
+        mirrored = self.tested.frames.mirrored
+        found = np.where(np.isnan(self.truth), np.nan, self.found)
+        true, found = (constellation.frames_of(each, mirrored).locate(each) for each in (self.truth, found))
+        true, found = (np.nan_to_num(each - constellation.mean) for each in (true, found))
+        return float((true * found).sum() / ((true**2).sum() + 1e-12))
+
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty.fit(self.estimates, self.truth)
+
+    def usual_distance(self, held_out: HeldOut) -> float:
+        """The `Constellation.worst_distance` that few ordinary objects pass."""
+        distances = [
+            held_out.model_for(group).constellation.worst_distance(pull_back(each.frame.matrices()[0], each.points)[0])
+            for group, each in zip(self.tested.groups, self.estimates, strict=True)
+        ]
+        return max(1.5 * float(np.quantile(distances, 0.8)), _LEAST_UNUSUAL)
+
+    def doubted(self, steady: Flags) -> list[Slip]:
+        """Labels of the `steady` points that lie far from the model's own estimate."""
+        far = steady & is_doubtful(self.errors, np.ma.median(np.ma.masked_invalid(self.errors), axis=0).filled(np.nan))
+        furthest = np.where(far, self.errors_px, 0).max(axis=1)
+        return [
+            Slip(
+                int(self.tested.objects[at]),
+                tuple(np.flatnonzero(far[at]).tolist()),
+                f"up to {furthest[at]:.0f} px from the model's own estimate",
+            )
+            for at in np.flatnonzero(far.any(axis=1))
+        ]
 
 
 def is_doubtful(errors: Floats, usual: Floats) -> Flags:
     """Which of the (N, L) distances between label and model, in sizes, are far beyond each landmark's `usual`."""
     return errors > np.maximum(_DOUBTED_ERRORS * np.fmax(usual, np.nanmedian(usual)), _DOUBTED_SIZES)
-
-
-def _doubted(lengths: Floats, sizes: Floats) -> list[Slip]:
-    far = is_doubtful(lengths, np.ma.median(np.ma.masked_invalid(lengths), axis=0).filled(np.nan))
-    furthest = np.where(far, lengths, 0).max(axis=1) * sizes
-    return [
-        Slip(
-            int(example),
-            tuple(np.flatnonzero(far[example]).tolist()),
-            f"up to {furthest[example]:.0f} px from the model's own estimate",
-        )
-        for example in np.flatnonzero(far.any(axis=1))
-    ]

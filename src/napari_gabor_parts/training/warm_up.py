@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..search.propagation import propagate
+from ..search.fit.propagation import propagate
 from .pipeline import train
 
 

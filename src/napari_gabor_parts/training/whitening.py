@@ -4,12 +4,14 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import Frames
-from ..search.verifier import Portrait
-from .examples import Examples, Gallery
-from .negatives import scattered
+from ..search.verify.descriptor import WindowDescriptor
+from .examples import Examples
+from .gallery import Gallery
+from .poses import scattered
 
 _PICTURES = 40
 _WRONG_A_PICTURE = 10
+_FEWEST_WRONG = 50
 
 
 class Whitener:
@@ -21,13 +23,12 @@ class Whitener:
         Such descriptions of some wrong poses.
     """
 
-    def __init__(self, portrait: Portrait, gallery: Gallery, examples: Examples) -> None:
-        self._portrait, self._gallery, rng = portrait, gallery, np.random.default_rng(0)
-        poses = {
-            i: scattered(gallery[i], examples.on(i).frames, _WRONG_A_PICTURE, rng)
-            for i in examples.some_pictures(_PICTURES)
-        }
-        wrong = np.concatenate([portrait.describe(gallery[index], frames) for index, frames in poses.items()])
+    def __init__(self, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> None:
+        self._descriptor, self._gallery, rng = descriptor, gallery, np.random.default_rng(0)
+        pictures = examples.some_pictures(_PICTURES)
+        each = max(_WRONG_A_PICTURE, _FEWEST_WRONG // len(pictures))
+        poses = {index: scattered(gallery[index], examples.on(index).frames, each, rng) for index in pictures}
+        wrong = np.concatenate([descriptor.describe(gallery[index], frames) for index, frames in poses.items()])
         self._mean = wrong.mean(axis=0)
         centred = wrong - self._mean
         variances, mixes = np.linalg.eigh(centred @ centred.T)
@@ -38,7 +39,7 @@ class Whitener:
 
     def describe(self, picture: int, frames: Frames) -> Floats:
         """(N, D) unit vectors."""
-        return self._whiten(self._portrait.describe(self._gallery[picture], frames))
+        return self._whiten(self._descriptor.describe(self._gallery[picture], frames))
 
     def _whiten(self, vectors: Floats) -> Floats:
         centred = vectors - self._mean

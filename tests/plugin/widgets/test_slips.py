@@ -1,5 +1,7 @@
 """What the widgets do when a search finds nothing, or a person makes a slip."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +14,7 @@ from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
+from napari_gabor_parts.plugin.widgets.train import TrainWidget
 
 
 @pytest.fixture
@@ -133,3 +136,10 @@ def test_the_end_of_a_queue_is_not_called_the_last_image(edit, blanks):
     editor.follow([editor.image])
     for command in (commands.PREVIOUS, commands.NEXT, commands.ACCEPT):
         assert "of the queued images" in command.refusal(editor)
+
+
+def test_what_training_chose_and_warns_of_is_shown(make, viewer_model, model):
+    panel = make(TrainWidget).model
+    report = replace(model.report, warnings=("The labels may not lie on these pictures.",))
+    Workspace.of(viewer_model).models.use(replace(model, report=report))
+    assert (panel.chosen.value, panel.warnings.value) == (report.summary, report.warnings[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...detection import Detection, Hypothesis
-from ...search.uncertainty import ELLIPSE_90
+from ...geometry import ELLIPSE_90
 from .captions import Caption
 from .plane import LayerPlane
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import grey_dilation
 
 from ...arrays import Flags, Floats
-from ...batch.levels import detect_levels, zoomed
+from ...batch.levels import detect_levels, with_zoom
 from ...detection import Detection, Detections, Hypothesis, Pose
 from ...geometry import box_around
 from ...model import Model
@@ -36,7 +36,7 @@ class PlaneSearch:
 
     def __init__(self, model: Model, plane: LayerPlane, settings: DetectSettings) -> None:
         self.model, self.plane = model, plane
-        self.settings = DetectSettings(**zoomed(model, plane.pixel_size, asdict(settings)))
+        self.settings = DetectSettings(**with_zoom(model, plane.pixel_size, asdict(settings)))
         self._data, self._levels = plane.layer.data, plane.levels_for(model.settings)
 
     def is_current(self) -> bool:
@@ -48,8 +48,8 @@ class PlaneSearch:
         options = asdict(self.settings) | {"min_score": min(self.settings.min_score, LOWEST_SCORE)}
         return detect_levels(self.model, self._levels, progress=progress, **options)
 
-    def refine(self, points: Floats, pinned: Flags | None = None) -> Detection:
-        return self.model.refine(self._levels[0], points, pinned=pinned, **asdict(self.settings))
+    def refine(self, points: Floats, pinned: Flags | None = None, class_name: str | None = None) -> Detection:
+        return self.model.refine(self._levels[0], points, pinned=pinned, class_name=class_name, **asdict(self.settings))
 
     def settle(self, hypothesis: Hypothesis) -> Detection:
         """The object that a hypothesis becomes, whatever its score. A box has no landmarks to refine."""
@@ -66,7 +66,7 @@ class PlaneSearch:
         region = np.clip(np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2)), 0, image.shape[:2])
         best = next(iter(found.hypotheses), None)
         pose, centre = (Pose(), region.mean(axis=0)) if best is None else (best.pose, best.outline.mean(axis=0))
-        pose = Pose(pose.angle, pose.scale * settings.zoom, pose.mirrored)
+        pose = Pose(pose.angle, pose.scale * settings.magnification, pose.mirrored)
         extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * self.model.size * pose.scale))
         top, left = corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
         pixels = np.asarray(image[top : top + extent[0], left : left + extent[1]])

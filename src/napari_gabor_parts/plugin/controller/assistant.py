@@ -182,7 +182,7 @@ class Assistant:
             pinned = edits.pinned(instance)
             # While the user clicks on, the model's last guess is a poorer start than the clicks alone.
             start = instance.checked_points if clicking and pinned.sum() >= 2 else instance.points
-            return search.refine(start, pinned)
+            return search.refine(start, pinned, instance.class_name if instance.class_name in model.classes else None)
 
         def take(fits: list[Detection]) -> None:
             for instance, found in zip(objects, fits, strict=True):

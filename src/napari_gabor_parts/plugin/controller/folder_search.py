@@ -9,7 +9,7 @@ from itertools import groupby
 from time import monotonic
 
 from ...batch import Summary, detect_files, track
-from ...batch.levels import zoomed
+from ...batch.levels import with_zoom
 from ...errors import LabelsError
 from ...labels import ImageRef
 from ...model import Model
@@ -52,13 +52,13 @@ def predictions(
         del files[stack.path]
         frames = [image for image in images if image.path == stack.path]
         pixels = map(reading_as(model.settings, stack.read), frames)
-        followed = track(model, pixels, **zoomed(model, stack.plane.pixel_size, options))
+        followed = track(model, pixels, **with_zoom(model, stack.plane.pixel_size, options))
         for done, (image, found) in enumerate(zip(frames, followed, strict=True)):
             progress("Searching", done, len(frames))
             yield image, Prediction.of(image, found)
     if files:
         is_layer = stack is not None and list(files) == [stack.path]
-        options = zoomed(model, stack.plane.pixel_size if stack and is_layer else None, options)
+        options = with_zoom(model, stack.plane.pixel_size if stack and is_layer else None, options)
         journal = project.file.sibling(".predicted.resume")
         resume = journal if os.access(journal.parent, os.W_OK) else None
         stamps = {image.path: one.stamp for image, one in project.predictions.items()}

@@ -11,13 +11,15 @@ from .session import Session
 
 
 def start_reading(session: Session) -> None:
-    """Learn the rulers from the images with a scale of their own, and read the others in the background.
+    """Learn the rulers from the images with a scale of their own, or take the model's, and read the others.
 
     What has been read is kept if it is cancelled.
     """
     project = session.project
     known = scales.own_scales(project.document)
-    if not known:
+    model = session.context.models.current
+    learnt = None if model is None else model.rulers
+    if not (known or learnt):
         raise LabelsError("Measure the ruler in a picture or two of each kind first, and press 'Set for image'.")
     readable = (image for image in project.catalogue.images if image.path not in project.catalogue.missing)
     images = scales.without_own_scale(project.document, readable)
@@ -29,7 +31,7 @@ def start_reading(session: Session) -> None:
             project.edit(scales.with_readings(project.document, readings))
 
     def work(progress: Progress) -> list[str]:
-        rulers = learn_rulers(known, load=project.catalogue.read, progress=progress)
+        rulers = learn_rulers(known, load=project.catalogue.read, progress=progress) if known else learnt
         if not rulers:
             raise LabelsError("No ruler, checkerboard or scale card was recognised in the images that have a scale.")
         try:

@@ -46,7 +46,7 @@ class ClassPanel(SessionPanel):
         model = self.workspace.models.current
         known = class_names(self.session.project) if image is None else self.classes
         here = (one.class_name for one in self.session.editor.objects)
-        names = tuple(filter(None, dict.fromkeys([*known, *here, *getattr(model, "classes", ())])))
+        names = tuple(filter(None, dict.fromkeys([*known, *here, *(() if model is None else model.classes)])))
         if names != self.classes:
             self.classes = names
             self.choice.clear()

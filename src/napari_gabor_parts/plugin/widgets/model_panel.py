@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 from napari.utils.notifications import show_info
 
+from ...arrays import finite_mean
 from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
 from ..controller.workspace import Workspace
+from ..state.edits import has_parts
 from ..state.scales import mean_real_size
 from .controls import Box, Note
+from .notice_bar import CAUTION
 from .sketch import Drawing, Sketch
 from .tables import Table, figure
 
@@ -25,11 +28,14 @@ def describe(model: Model | None) -> str:
         return "There is no model yet."
     choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
     reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
-    if not model.landmarks.names:
-        return f"A model of boxes, with parts of its own choosing.{reads}"
-    pixels = np.nanmean(model.report.errors_px)
-    percent = np.nanmean(model.report.errors_percent)
-    return f"{len(model.landmarks)} landmarks; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
+    counts = {"classes": len(model.classes), "landmarks": len(model.landmarks), "curves": len(model.landmarks.curves)}
+    parts = ", ".join(f"{count} {noun}" for noun, count in counts.items() if count)
+    if not has_parts(model.landmarks):
+        return f"A model of boxes{f' of {parts}' if parts else ''}, with parts of its own choosing.{reads}"
+    report = model.report
+    pixels = finite_mean(np.append(report.errors_px, report.curve_errors_px))
+    percent = finite_mean(np.append(report.errors_percent, report.curve_errors_percent))
+    return f"{parts}; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
 
 
 class ModelPanel(Box):
@@ -38,6 +44,8 @@ class ModelPanel(Box):
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.summary = Note("The mean error on labelled objects that were left out of training in turn.")
+        self.chosen = Note("What training decided by itself.")
+        self.warnings = Note("What training left out, or finds wrong with the labels as a whole.", CAUTION)
         self.sketch = Sketch("The mean shape. Each ellipse holds 90% of a landmark's spread.", 150)
         tip = "The cross-validated error of each landmark, worst first. Real units are for an object of the mean size."
         self.errors = Table(_HEADINGS, self._cells, tip, lines=4)
@@ -49,14 +57,16 @@ class ModelPanel(Box):
             lines=3,
         )
         self.suspects.chosen.connect(self._open)
-        super().__init__(self.summary, self.sketch, self.suspects, self.errors)
+        super().__init__(self.summary, self.chosen, self.warnings, self.sketch, self.suspects, self.errors)
         workspace.models.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         model = self._workspace.models.current
         self.summary.say(describe(model))
-        suspects: tuple[Suspect, ...] = ()
+        self.chosen.say("" if model is None else model.report.summary)
+        self.warnings.say("" if model is None else "\n".join(model.report.warnings))
+        suspects = () if model is None else model.report.suspects
         errors = []
         drawing = None
         if model is not None and (names := model.landmarks.names):
@@ -64,11 +74,13 @@ class ModelPanel(Box):
             tags = names if max(map(len, names)) <= 3 else [str(n + 1) for n in range(len(names))]
             titles = [name if tag == name else f"{tag}  {name}" for tag, name in zip(tags, names, strict=True)]
             errors = list(zip(titles, model.report.errors_px, model.report.errors_percent, strict=True))
-            suspects = model.report.suspects
-            rings = layer_data.ellipse_outlines(model.mean_shape, model.spread)
+            rings = layer_data.ellipse_outlines(model.mean_shape, np.nan_to_num(model.spread))
             lines = [*np.concatenate([rings, rings[:, :1]], axis=1), *model.mean_shape[model.landmarks.links]]
             labelled = tags if len(names) <= _MOST_NAMES else ()
             drawing = Drawing(model.mean_shape, layer_data.colours(len(names)), 4, labelled, lines)
+        if model is not None:
+            curves = (curve.name for curve in model.landmarks.curves)
+            errors += zip(curves, model.report.curve_errors_px, model.report.curve_errors_percent, strict=True)
         self.sketch.draw(drawing)
         session = self._workspace.session
         is_of_session = session is not None and self._workspace.models.follows_labels
@@ -94,4 +106,4 @@ class ModelPanel(Box):
 
 
 def _fault(suspect: Suspect) -> str:
-    return f"{', '.join(suspect.landmarks)}: {suspect.reason}"
+    return ": ".join(filter(None, [", ".join(suspect.landmarks), suspect.reason]))

@@ -1,0 +1,224 @@
+"""Part models that see their context, for landmarks that move far.
+
+The object is cut out as an aligned crop. Each point of it is described by Gabor responses and plain brightness
+at several octaves around it, and by where it lies. A perceptron scores that description for every landmark.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..compiled import kernel
+from ..geometry import Frames
+from .features import PLANES
+from .gabor import GaborBank, Grid, filter_windows
+from .perceptron import Perceptron
+from .pyramid import Pyramid
+
+MESH_SPACING = 8
+"""Crop pixels between the nodes of the mesh by which a crop is cut out."""
+
+MAP_STRIDE = 2
+"""Crop pixels between the points of a map."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A grid of `rows` x `cols` pixels, which `frame` lays on the object space. Its mesh fits it exactly."""
+
+    frame: Frames
+    rows: int
+    cols: int
+
+    def points(self, stride: int) -> Integers:
+        """(R, S, 2) every `stride`-th pixel."""
+        return np.moveaxis(np.mgrid[: self.rows : stride, : self.cols : stride], 0, -1)
+
+    @cached_property
+    def mesh(self) -> Floats:
+        return self.points(MESH_SPACING).astype(float)
+
+    @cached_property
+    def map_points(self) -> Integers:
+        """(Q, 2) the pixels on which landmarks are scored."""
+        return self.points(MAP_STRIDE).reshape(-1, 2)
+
+    @cached_property
+    def map_places(self) -> Floats:
+        """(Q, 2) where those lie in the object space."""
+        return self.frame.place(self.map_points.astype(float))[0]
+
+    def cut(self, pyramid: Pyramid, pose: Frames, mesh: Floats | None = None) -> Floats:
+        """(C, rows, cols) pixels of the object in `pose`. Another `mesh` than the crop's own distorts them."""
+        frame = pose.then(self.frame)
+        nodes = (self.mesh if mesh is None else mesh) @ frame.axes[0].T + frame.centres[0]
+        return pyramid.warped(nodes, MESH_SPACING, float(frame.sizes[0]))
+
+
+@dataclass(frozen=True)
+class ContextDescriptor:
+    """What describes a point of a crop.
+
+    Attributes
+    ----------
+    bank : GaborBank
+        Of one frequency, which is applied at each of the `octaves`.
+    phase : bool
+    octaves : int
+    stencil : tuple of (float, float)
+        Where the responses are read about the point, in pixels of each octave.
+    floor : float
+        Responses weaker than this share of the crop's contrast stay weak.
+    mean_magnitude : float
+        Is taken from the magnitudes, since inputs that are centred train faster.
+    brightness_weight : float
+        Of each channel's low-pass value, in units of the crop's contrast.
+    bumps, bump_width : int, float
+        The position is encoded by bumps x bumps Gaussians, whose width is in units of their spacing.
+    """
+
+    bank: GaborBank
+    phase: bool = True
+    octaves: int = 4
+    stencil: tuple[tuple[float, float], ...] = tuple((row, col) for row in (-1.5, 0, 1.5) for col in (-1.5, 0, 1.5))
+    floor: float = 0.15
+    mean_magnitude: float = 0.2
+    brightness_weight: float = 0.3
+    bumps: int = 7
+    bump_width: float = 0.7
+
+    def length(self, channels: int) -> int:
+        return self.octaves * len(self.stencil) * (PLANES * self.bank.n + channels) + self.bumps**2
+
+    def fields(self, pixels: Floats) -> list[Floats]:
+        """For each octave of (C, rows, cols) crop pixels, its (rows, cols, features) float32 field."""
+        centred = pixels - pixels.mean(axis=(1, 2), keepdims=True)
+        centred /= np.sqrt(np.vdot(centred[0], centred[0]) / centred[0].size) + np.float32(1e-18)
+        pyramid = Pyramid.build(centred)
+        return [self._field(pyramid, pixels.shape[1:], 2**octave) for octave in range(self.octaves)]
+
+    def describe(self, fields: list[Floats], points: Integers, out: Floats) -> None:
+        """Write the descriptions of (Q, 2) pixels into the (Q, length) float32 array `out`."""
+        width = len(self.stencil) * fields[0].shape[2]
+        for octave, field in enumerate(fields):
+            _gather(field, points, 1 / 2**octave, self._taps, octave * width, out)
+        rows, cols = (_bumps(self.bumps, self.bump_width, side) for side in fields[0].shape[:2])
+        _encode_positions(rows, cols, points, len(fields) * width, out)
+
+    @cached_property
+    def _taps(self) -> Floats:
+        return np.array(self.stencil, np.float32)
+
+    def _field(self, pyramid: Pyramid, shape: tuple[int, ...], stride: int) -> Floats:
+        rows, cols = ((side - 1) // stride + 1 for side in shape)
+        window = Frames((np.array([shape]) - 1) / 2, stride * np.eye(2)[None])
+        responses = np.empty((1, 2, self.bank.n, rows * cols, 1), np.float32)
+        filter_windows(self.bank, pyramid.channels[0], window, Grid(rows, cols), responses)
+        steps = [np.arange(side) - (side - 1) / 2 for side in (rows, cols)]
+        low_pass = np.array([each.patches(window.centres, window.axes, *steps).ravel() for each in pyramid.channels])
+        field = np.empty((rows * cols, PLANES * self.bank.n + len(low_pass)), np.float32)
+        low_pass *= self.brightness_weight
+        _normalise(responses[0, ..., 0], low_pass, self.floor, self.mean_magnitude, self.phase, field)
+        return field.reshape(rows, cols, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class ContextParts:
+    """The part models of L landmarks.
+
+    A symmetric object has `partners`, the landmark that each becomes when the crop is flipped left to right.
+    """
+
+    crop: Crop
+    descriptor: ContextDescriptor
+    perceptron: Perceptron
+    partners: Integers | None
+
+    def log_probabilities(self, pyramid: Pyramid, pose: Frames) -> Floats:
+        """(L, Q) of each landmark being at each of the crop's map points, up to a constant."""
+        pixels = self.crop.cut(pyramid, pose)
+        maps = self._maps(pixels)
+        if self.partners is not None:
+            maps = (maps + self._maps(pixels[..., ::-1])[self.partners, :, ::-1]) / 2
+        return maps.reshape(len(maps), -1)
+
+    def _maps(self, pixels: Floats) -> Floats:
+        fields = self.descriptor.fields(pixels)
+        # A few rows at a time stay in the cache.
+        blocks = np.array_split(self.crop.map_points, 8)
+        vectors = np.empty((len(blocks[0]), len(self.perceptron.hidden)), np.float32)
+        scores = []
+        for points in blocks:
+            self.descriptor.describe(fields, points, vectors)
+            scores.append(self.perceptron.activations(vectors[: len(points)]) @ self.perceptron.output)
+        return np.concatenate(scores).T.reshape(-1, self.crop.rows // MAP_STRIDE + 1, self.crop.cols // MAP_STRIDE + 1)
+
+
+@lru_cache(maxsize=16)
+def _bumps(count: int, width: float, side: int) -> Floats:
+    """(side, count) Gaussians that are spread evenly along one axis."""
+    apart = np.linspace(0, count - 1, side)[:, None] - np.arange(count)
+    # The floor keeps products of them from being subnormal numbers, which are slow.
+    return np.exp(-np.minimum((apart / width) ** 2 / 2, 12)).astype(np.float32)
+
+
+@kernel
+def _normalise(responses: Floats, low_pass: Floats, floor: float, mean: float, phase: bool, out: Floats) -> None:
+    """Lay (2, n, points) responses out as (points, features), divided by their joint norm."""
+    _, orientations, count = responses.shape
+    gains = np.full(count, floor * floor, np.float32)
+    magnitudes = np.empty((orientations, count), np.float32)
+    for orientation in range(orientations):
+        real = responses[0, orientation]
+        imaginary = responses[1, orientation]
+        for point in range(count):
+            square = real[point] * real[point] + imaginary[point] * imaginary[point]
+            gains[point] += square
+            magnitudes[orientation, point] = np.sqrt(square)
+    for point in range(count):
+        gains[point] = np.float32(1) / np.sqrt(gains[point])
+    for point in range(count):
+        gain = gains[point] if phase else np.float32(0)
+        for orientation in range(orientations):
+            out[point, orientation] = gain * responses[0, orientation, point]
+            out[point, np.uint64(orientations + orientation)] = gain * responses[1, orientation, point]
+            magnitude = gains[point] * magnitudes[orientation, point]
+            out[point, np.uint64(2 * orientations + orientation)] = magnitude - np.float32(mean)
+        for channel in range(len(low_pass)):
+            out[point, np.uint64(PLANES * orientations + channel)] = low_pass[channel, point]
+
+
+@kernel
+def _gather(field: Floats, points: Integers, scale: float, taps: Floats, start: int, out: Floats) -> None:
+    """Read the field bilinearly at each tap about each point. Beyond the field, its border repeats."""
+    rows, cols, depth = field.shape
+    values = field.ravel()
+    flat = out.ravel()
+    zero = np.float32(0)
+    right = np.uint64(depth)
+    below = np.uint64(cols * depth)
+    for index in range(len(points)):
+        for tap in range(len(taps)):
+            row = min(max(np.float32(points[index, 0] * scale) + taps[tap, 0], zero), np.float32(rows - 1.001))
+            col = min(max(np.float32(points[index, 1] * scale) + taps[tap, 1], zero), np.float32(cols - 1.001))
+            down = row - np.float32(int(row))
+            across = col - np.float32(int(col))
+            source = np.uint64((int(row) * cols + int(col)) * depth)
+            target = np.uint64(index * out.shape[1] + start + tap * depth)
+            for feature in range(right):
+                at = source + feature
+                upper = values[at] + across * (values[at + right] - values[at])
+                lower = values[at + below] + across * (values[at + below + right] - values[at + below])
+                flat[target + feature] = upper + down * (lower - upper)
+
+
+@kernel
+def _encode_positions(rows: Floats, cols: Floats, points: Integers, start: int, out: Floats) -> None:
+    count = rows.shape[1]
+    for index in range(len(points)):
+        for down in range(count):
+            for across in range(count):
+                bump = rows[points[index, 0], down] * cols[points[index, 1], across]
+                out[index, np.uint64(start + down * count + across)] = bump

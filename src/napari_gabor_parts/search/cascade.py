@@ -1,0 +1,143 @@
+"""The stages of detection, in order. Each is dearer than the one before, and is given fewer hypotheses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..appearance.pyramid import Pyramid
+from ..arrays import Flags, Floats
+from ..detection import Detection
+from ..geometry import Frames
+from ..logistic import as_probability
+from ..settings import DetectSettings
+from .align.poses import align_everywhere, align_near
+from .component import Component, gather_evidence
+from .fit.estimate import Estimate
+from .propose.grids import PoseGrid
+from .score import CONVINCING, NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
+from .suppress import distinct, overlapping, suppress
+
+# Poses that move an object's points by less than this share of its size would be fitted alike.
+_SAME_POSE = 0.1
+_MOST_ACCOUNTS = 3
+
+
+class Found(NamedTuple):
+    """An object that has been fitted and scored."""
+
+    cascade: "Cascade"
+    estimate: Estimate
+    log_odds: float
+
+    @property
+    def ellipse(self) -> Frames:
+        return self.cascade.component.ellipses(self.estimate.frame)
+
+    def finish(self, pinned: Flags | None = None) -> Detection:
+        """Complete the fit, and give the object as users see it."""
+        component = self.cascade.component
+        pyramid = self.cascade.pyramid
+        estimate = component.fitter.complete(pyramid, self.estimate, self.cascade.settings, pinned)
+        (pose,) = component.poses_of(estimate.frame, self.cascade.settings)
+        score = float(as_probability(np.array(self.log_odds)))
+        return replace(
+            component.fitter.detection(pyramid, estimate, score, pose, pinned), class_name=component.class_name
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """One component at work on one image."""
+
+    component: Component
+    pyramid: Pyramid
+    settings: DetectSettings
+
+    def search(
+        self, areas: Sequence[Floats], poses: PoseGrid, known: Sequence[Found]
+    ) -> tuple[list[Found], Hypotheses]:
+        """The objects in some (2, 2) areas that are not yet `known`, and every hypothesis that was considered."""
+        proposals = self.verify(self.propose(areas, poses)).ranked()
+        margin = poses.pruning * self.component.pruning_margin
+        promising = self.is_promising(proposals, margin)
+        hypotheses = self.align(proposals[promising])
+        found: list[Found] = []
+        waiting = self.unexplained(hypotheses[self.is_promising(hypotheses, margin)], known, margin)
+        while waiting:
+            leading = suppress(self.component.ellipses(waiting.frames), waiting.log_odds)
+            found += [self.score(self.fit(waiting.frames[at]), waiting.evidence[at]) for at in leading]
+            waiting = self.unexplained(waiting[np.delete(np.arange(len(waiting)), leading)], found, margin)
+        return found, Hypotheses.join(hypotheses, proposals[~promising])
+
+    def propose(self, areas: Sequence[Floats], poses: PoseGrid) -> Frames:
+        """Stage 1. Unguided, as in the papers, the parts' own candidates in the whole image propose poses."""
+        component = self.component
+        if not self.settings.guided:
+            every = (align_everywhere(component.parts, self.pyramid, area, poses, self.settings) for area in areas)
+            return self.verify(Frames.join(every)).ranked().frames[: self.settings.hypotheses]
+        return Frames.join(component.template.propose(self.pyramid, area, poses) for area in areas)
+
+    def align(self, proposals: Hypotheses) -> Hypotheses:
+        """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
+        if not proposals or not self.settings.guided:
+            return proposals
+        aligned = self.verify(align_near(self.component.parts, self.pyramid, proposals.frames, self.settings))
+        gains = aligned.log_odds - proposals.log_odds
+        taken = gains > -CONVINCING
+        evidence = np.where(gains[:, None] > 0, aligned.evidence, proposals.evidence)
+        both = Hypotheses(aligned.frames, evidence, self.component.scorer.log_odds(evidence))
+        ranked = Hypotheses.join(both[taken], proposals[~taken])
+        return ranked[distinct(ranked.frames, _SAME_POSE, len(ranked), 0, len(ranked))]
+
+    def verify(self, frames: Frames) -> Hypotheses:
+        """Stage 3. It is cheap enough to sift the proposals too."""
+        if not len(frames):
+            return NO_HYPOTHESES
+        component = self.component
+        margins = component.verifier.margins(self.pyramid, frames)
+        evidence = gather_evidence(margins, frames, self.pyramid, component.poses, component.extent, self.settings)
+        if component.scorer.weights[Evidence.SETTING]:
+            evidence[:, Evidence.SETTING] = component.setting.likeness(self.pyramid, frames)
+        evidence = component.scorer.before_fitting(evidence)
+        return Hypotheses(frames, evidence, component.scorer.log_odds(evidence))
+
+    def fit(self, frame: Frames) -> Estimate:
+        """Stage 4."""
+        return self.component.fitter.fit(self.pyramid, frame, self.settings)
+
+    def score(self, estimate: Estimate, evidence: Floats) -> Found:
+        """Stage 5."""
+        return Found(self, estimate, float(self.component.scorer.log_odds(with_landmarks(evidence, estimate))))
+
+    def is_promising(self, ranked: Hypotheses, margin: float) -> Flags:
+        """Which hypotheses could still become an object, and the best account of it. The best one always could."""
+        if len(ranked) < 2:
+            return np.ones(len(ranked), bool)
+        reach = ranked.log_odds + margin
+        better, worse = overlapping(self.component.ellipses(ranked.frames)).T
+        promising = (reach > min(ranked.log_odds[0], 0)) & (np.bincount(worse, minlength=len(ranked)) < _MOST_ACCOUNTS)
+        promising[worse[reach[worse] < ranked.log_odds[better]]] = False
+        return promising
+
+    def unexplained(self, hypotheses: Hypotheses, found: Sequence[Found], margin: float) -> Hypotheses:
+        """Those that lie on no object which convinces, or which they cannot hope to beat."""
+        if not (found and hypotheses):
+            return hypotheses
+        ellipses = Frames.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.frames)])
+        pairs = overlapping(ellipses)
+        objects, others = pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))].T
+        others -= len(found)
+        bars = np.minimum(hypotheses.log_odds[others] + margin, CONVINCING)
+        explained = others[np.array([each.log_odds for each in found])[objects] >= bars]
+        return hypotheses[np.delete(np.arange(len(hypotheses)), explained)]
+
+
+def each_once(found: Sequence[Found]) -> list[Found]:
+    """Stage 6, over all components: the best account of each object, best first."""
+    if len(found) < 2:
+        return list(found)
+    classes = np.unique([each.cascade.component.class_name for each in found], return_inverse=True)[1]
+    log_odds = np.array([each.log_odds for each in found])
+    return [found[at] for at in suppress(Frames.join(each.ellipse for each in found), log_odds, classes)]

@@ -1,0 +1,127 @@
+"""Landmarks that move far: the context parts say which place, and the levels say exactly where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...appearance.context import ContextParts
+from ...appearance.level import Level
+from ...appearance.pyramid import Pyramid
+from ...arrays import Floats
+from ...geometry import Frames, mahalanobis_squared
+from ...shape.constellation import Constellation
+from ...shape.gaussian import ShapeGaussian
+from ...shape.tree import ShapeTree
+from .estimate import Estimate
+from .refinement import refine_under, usable_levels
+from .uncertainty import TOLERANCE
+
+_CANDIDATES = 80
+# In object sizes: places further apart than this are rivals, and not blurred accounts of one.
+_MODE_RADIUS = 0.3
+_LEAST_DEVIATION = 0.01
+# A landmark is set free of the others once its squared Mahalanobis distance from them passes this.
+_OUTLYING = 3.0
+
+
+class Modes(NamedTuple):
+    """Each landmark's best place in the object space, its covariance there, and the probability that it is near."""
+
+    places: Floats
+    covariances: Floats
+    support: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Articulation:
+    """Part models that search the whole object, and the tree that makes their answers consistent.
+
+    Attributes
+    ----------
+    parts : ContextParts
+    tree : ShapeTree
+    inverse_temperature : float
+        Makes the parts' maps as sure as held-out examples bear out.
+    mode_share, local_share : float
+        A refined point is moved this far back to its mode, and this far towards a local fit that ended near it.
+    """
+
+    parts: ContextParts
+    tree: ShapeTree
+    inverse_temperature: float = 1.0
+    mode_share: float = 0.0
+    local_share: float = 0.0
+
+    def log_probabilities(self, pyramid: Pyramid, frame: Frames) -> Floats:
+        """(L, Q) on the crop's map points, up to a constant, for the object in the similarity `frame`."""
+        return self.inverse_temperature * self.parts.log_probabilities(pyramid, frame)
+
+    def modes(self, log_probabilities: Floats, pinned: Floats | None = None) -> Modes:
+        """Of the posterior. `pinned` are (L, 2) places that are known, and NaN for the others."""
+        best = np.argpartition(-log_probabilities, _CANDIDATES, axis=1)[:, :_CANDIDATES]
+        places = self.parts.crop.map_places[best]
+        if pinned is not None:
+            places = np.where(np.isnan(pinned[:, None]), places, pinned[:, None])
+        beliefs = self.tree.marginals(places, np.take_along_axis(log_probabilities, best, axis=1).astype(float))
+        return _modes(places, beliefs, float(self.parts.crop.frame.sizes[0]))
+
+    def blended(self, refined: Estimate, modes: Floats, local: Floats) -> Estimate:
+        """Average three accounts of the (L, 2) image points, whose errors are partly independent."""
+        apart = np.linalg.norm(local - refined.points, axis=1, keepdims=True) / refined.frame.sizes[0]
+        near = np.exp(-((apart / _MODE_RADIUS) ** 2) / 2)
+        moves = self.mode_share * (modes - refined.points) + self.local_share * near * (local - refined.points)
+        return replace(refined, points=refined.points + moves)
+
+
+def articulate(
+    constellation: Constellation,
+    levels: Sequence[Level],
+    pyramid: Pyramid,
+    frame: Frames,
+    modes: Modes,
+    pinned: Floats | None = None,
+) -> Estimate:
+    """Refine the modes of the object in `frame`. `pinned` are (L, 2) image points that stay, and NaN for the rest."""
+    prior = _heavy_tailed(constellation.posed, modes).given(modes.places, modes.covariances)
+    start = frame.place(prior.mean)[0]
+    held = None if pinned is None else np.isfinite(pinned[:, 0])
+    if pinned is not None:
+        start = np.where(np.isnan(pinned), start, pinned)
+    # The coarsest level would only repeat, less well, what the context parts have said.
+    finer = usable_levels(levels[1:] or levels, float(frame.sizes[0]))
+    pose = frame.matrices()[0]
+    estimate = refine_under(prior, lambda _: pose, finer, pyramid, start, held)
+    hidden = (estimate.hidden & (modes.support < 0.5)) | ~pyramid.holds(estimate.points)
+    frame = constellation.frames_of(estimate.points, frame.mirrored)
+    return replace(estimate, frame=frame, hidden=hidden, support=modes.support)
+
+
+def _modes(places: Floats, beliefs: Floats, pixel: float) -> Modes:
+    """The place of least expected error: a geometric median, to which far rivals all cost the same."""
+    points = places[..., 0] + 1j * places[..., 1]
+    risks = np.minimum(np.abs(points[:, :, None] - points[:, None]), 2 * _MODE_RADIUS) @ beliefs[..., None]
+    best = np.take_along_axis(points, risks.argmin(axis=1), axis=1)
+    for _ in range(3):
+        apart = np.abs(points - best)
+        near = beliefs * np.exp(-((apart / _MODE_RADIUS) ** 2) / 2) + 1e-300
+        weights = near / np.hypot(apart, 2 * pixel)
+        best = (weights * points).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    offsets = places - best.view(float)[:, None]
+    covariances = (offsets.mT * near[:, None]) @ offsets / near.sum(axis=1)[:, None, None]
+    support = (beliefs * (np.abs(points - best) < TOLERANCE + pixel)).sum(axis=1)
+    return Modes(best.view(float), covariances + _LEAST_DEVIATION**2 * np.eye(2), support)
+
+
+def _heavy_tailed(prior: ShapeGaussian, modes: Modes) -> ShapeGaussian:
+    """The prior with more noise for each landmark that is seen far from where the others put it.
+
+    That is one way of writing Student's t. Such a landmark neither is pulled back nor drags the rest along.
+    """
+    extra = np.zeros_like(prior.noise)
+    for _ in range(3):
+        offsets, covariances = prior.widened(modes.covariances + extra).residuals(modes.places)
+        excess = 1 - _OUTLYING / np.maximum(mahalanobis_squared(offsets, covariances - extra), _OUTLYING)
+        extra = (excess * (offsets**2).sum(axis=1))[:, None, None] * np.eye(2)
+    return prior.widened(extra)

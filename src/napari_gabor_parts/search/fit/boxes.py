@@ -1,0 +1,53 @@
+"""Fitting a box to an object that has been found. It answers the same calls as a `LandmarkFitter`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ...appearance.level import Level
+from ...appearance.pyramid import Pyramid
+from ...arrays import Flags, Floats
+from ...detection import Detection, Pose
+from ...geometry import Frames
+from ...labels import Landmarks
+from ...settings import DetectSettings
+from .estimate import Estimate
+
+_INWARDS = np.array([[0.5], [-0.5]])
+
+
+@dataclass(frozen=True, eq=False)
+class BoxFitter:
+    """The object's own (2, 2) `box` in the object space. The pose alone places it."""
+
+    kind: ClassVar[str] = "box"
+    landmarks: ClassVar[Landmarks] = Landmarks(())
+    mean: ClassVar[Floats] = np.empty((0, 2))
+    levels: ClassVar[tuple[Level, ...]] = ()
+    box: Floats
+
+    def fit(self, pyramid: Pyramid, frame: Frames, settings: DetectSettings) -> Estimate:
+        return Estimate.unrefined(frame, self.mean, np.empty((0, 2, 2)), np.empty(0, bool))
+
+    def complete(
+        self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
+    ) -> Estimate:
+        return estimate
+
+    def keep_up(self, pyramid: Pyramid, frame: Frames, last: Detection, settings: DetectSettings) -> None:
+        """A box can be followed only by aligning it afresh."""
+
+    def frame_of(self, found: Detection, size: float) -> Frames:
+        """Where a finished detection lies, if objects are typically of `size`."""
+        pose = found.pose
+        return Frames.posed(found.box.mean(axis=0)[None], pose.angle, pose.scale * size, pose.mirrored)
+
+    def detection(
+        self, pyramid: Pyramid, estimate: Estimate, score: float, pose: Pose, pinned: Flags | None = None
+    ) -> Detection:
+        """With the upright box of the ellipse within the object's own: an object seldom fills its box."""
+        half = np.linalg.norm(estimate.frame.axes[0] * (self.box[1] - self.box[0]) / 2, axis=1)
+        box = estimate.frame.place(self.box.mean(axis=0)[None])[0] + np.array([-half, half])
+        inside = np.clip(box, *(pyramid.bounds + _INWARDS))
+        return Detection(estimate.points, np.empty(0), score, estimate.covariances, estimate.hidden, inside, pose)

@@ -1,0 +1,45 @@
+"""What fitting gives for one hypothesis."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Flags, Floats
+from ...geometry import Frames
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The posterior of one object's L landmarks.
+
+    Attributes
+    ----------
+    frame : Frames
+        The pose that they imply.
+    points : (L, 2) array
+    covariances : (L, 2, 2) array
+        In image pixels squared, before calibration.
+    hidden : (L,) bool array
+    shortfalls : (L,) array
+        How many standard deviations worse than usual each landmark matches.
+    match : float or None
+        How well the landmarks match, as a share of the usual. None if they were not looked at.
+    support : (L,) array, optional
+        Where landmarks are searched for widely: the probability of each one's place, against all its rivals.
+    samples : (S, L, 2) array, optional
+    """
+
+    frame: Frames
+    points: Floats
+    covariances: Floats
+    hidden: Flags
+    shortfalls: Floats
+    match: float | None
+    support: Floats | None = None
+    samples: Floats | None = None
+
+    @classmethod
+    def unrefined(cls, frame: Frames, points: Floats, spread: Floats, hidden: Flags) -> Self:
+        """Points that the pose alone places, with their (L, 2, 2) `spread` in the object space."""
+        return cls(frame, points, frame.axes @ spread @ frame.axes.mT, hidden, np.zeros(len(points)), None)

@@ -1,0 +1,143 @@
+"""Fitting the landmarks and curves of an object that has been found."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ...appearance.level import Level
+from ...appearance.pyramid import Pyramid
+from ...arrays import Flags, Floats
+from ...curves import all_points, curve_slices, evenly_spaced
+from ...detection import Detection, Pose
+from ...geometry import Frames, box_around, pull_back
+from ...labels import Landmarks, Source, Trace
+from ...settings import DetectSettings
+from ...shape.constellation import Constellation
+from .articulation import Articulation, articulate
+from .estimate import Estimate
+from .mcmc import sample_posterior
+from .refinement import refine, usable_levels
+from .uncertainty import Uncertainty
+
+_LEVELS_FOLLOWED = 3
+# In pixels of the coarsest of those, well inside its window.
+_LONGEST_STEP = 3.0
+# As a share of the usual match.
+_CLEAR_MATCH = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkFitter:
+    """Places P points: the `landmarks`, and then the semilandmarks of each of their curves.
+
+    Attributes
+    ----------
+    landmarks : Landmarks
+    constellation : Constellation
+    levels : tuple of Level
+        Coarsest first.
+    articulation : Articulation or None
+        A rigid object has none.
+    uncertainty : Uncertainty
+    usual_distance : float
+        Shapes with a higher `Constellation.worst_distance` are flagged as unusual.
+    """
+
+    kind: ClassVar[str] = "landmarks"
+    landmarks: Landmarks
+    constellation: Constellation
+    levels: tuple[Level, ...]
+    articulation: Articulation | None
+    uncertainty: Uncertainty
+    usual_distance: float
+
+    @property
+    def mean(self) -> Floats:
+        """(P, 2) in the object space."""
+        return self.constellation.mean
+
+    def fit(
+        self,
+        pyramid: Pyramid,
+        frame: Frames,
+        settings: DetectSettings,
+        start: Floats | None = None,
+        pinned: Flags | None = None,
+    ) -> Estimate:
+        """The object in `frame`, refined from the mean shape or from the points `start`."""
+        points = frame.place(self.mean)[0] if start is None else start
+        if settings.refine == "none":
+            return Estimate.unrefined(frame, points, self.constellation.shapes.marginals, ~pyramid.holds(points))
+        return refine(self.constellation, self.levels, pyramid, points, frame, pinned)
+
+    def complete(
+        self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
+    ) -> Estimate:
+        """The costly part of a fit, which is left until the object is known to be wanted."""
+        if self.articulation is not None and settings.refine != "none":
+            frame = self.constellation.frames_of(estimate.points, estimate.frame.mirrored)
+            fixed = None if pinned is None else np.where(pinned[:, None], estimate.points, np.nan)
+            maps = self.articulation.log_probabilities(pyramid, frame)
+            modes = self.articulation.modes(maps, None if fixed is None else frame.locate(fixed)[0])
+            refined = articulate(self.constellation, self.levels, pyramid, frame, modes, fixed)
+            blended = self.articulation.blended(refined, frame.place(modes.places)[0], estimate.points)
+            estimate = (
+                blended if fixed is None else replace(blended, points=np.where(np.isnan(fixed), blended.points, fixed))
+            )
+        if settings.refine == "mcmc":
+            estimate = sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
+        return estimate
+
+    def keep_up(self, pyramid: Pyramid, frame: Frames, last: Detection, settings: DetectSettings) -> Estimate | None:
+        """The rigid object that was `last` in `frame`, if it has moved little and its landmarks still show clearly.
+
+        That needs no search, and only the finest levels.
+        """
+        if settings.refine != "map" or self.articulation is not None:
+            return None
+        size = float(frame.sizes[0])
+        levels = usable_levels(self.levels, size)[-_LEVELS_FOLLOWED:]
+        start = self._points_of(last)
+        estimate = refine(self.constellation, levels, pyramid, start, frame)
+        step = np.abs(estimate.points - start).max() * levels[0].size / size
+        newly_hidden = estimate.hidden[: len(self.landmarks)].sum() > last.inferred.sum()
+        return None if step > _LONGEST_STEP or (estimate.match or 0) < _CLEAR_MATCH or newly_hidden else estimate
+
+    def frame_of(self, found: Detection, size: float) -> Frames:
+        """Where a finished detection lies."""
+        return self.constellation.frames_of(self._points_of(found), found.pose.mirrored)
+
+    def detection(
+        self, pyramid: Pyramid, estimate: Estimate, score: float, pose: Pose, pinned: Flags | None = None
+    ) -> Detection:
+        """The estimate as users see it."""
+        named = slice(len(self.landmarks))
+        covariances = self.uncertainty.covariances(estimate)
+        confidence = score * self.uncertainty.chance_right(estimate, covariances)
+        if pinned is not None:
+            confidence[pinned] = 1
+        shape, _ = pull_back(estimate.frame.matrices()[0], estimate.points)
+        found = Detection(
+            points=estimate.points[named],
+            confidence=confidence[named],
+            score=score,
+            covariances=covariances[named],
+            inferred=estimate.hidden[named],
+            box=box_around(estimate.points),
+            pose=pose,
+            unusual=self.constellation.worst_distance(shape) > self.usual_distance,
+            samples=None if estimate.samples is None else estimate.samples[:, named],
+        )
+        return replace(found, traces=self._traces(estimate.points, confidence)) if self.landmarks.curves else found
+
+    def _traces(self, points: Floats, confidence: Floats) -> dict[str, Trace]:
+        return {
+            curve.name: Trace(
+                evenly_spaced(points[own], curve, self.landmarks, points), Source.PREDICTED, confidence[own]
+            )
+            for curve, own in curve_slices(self.landmarks).items()
+        }
+
+    def _points_of(self, found: Detection) -> Floats:
+        return all_points(found.points, found.traces, self.landmarks)

@@ -1,0 +1,104 @@
+"""Metropolis sampling of the landmarks' posterior (Kamarainen et al., Section 4)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from ...appearance.level import WINDOW, Level
+from ...appearance.pyramid import Pyramid
+from ...arrays import Flags, Floats
+from ...compiled import kernel
+from ...geometry import Frames, pull_back
+from ...shape.constellation import Constellation
+from .estimate import Estimate
+from .refinement import CARRIED, usable_levels
+
+_BURN_IN, _SAMPLES, _THINNING = 50, 200, 3
+# The best sample of many landmarks is still a noisy one, so the chain is then cooled onto the mode.
+_COOLING = np.geomspace(1, 0.005, 150)
+_LEVELS = 3
+_UPSAMPLING = 5
+
+
+def sample_posterior(
+    constellation: Constellation,
+    levels: Sequence[Level],
+    pyramid: Pyramid,
+    start: Estimate,
+    pinned: Flags | None,
+) -> Estimate:
+    """`start` moved to the posterior's mode, with samples. The likelihood is read from maps that are made once."""
+    size = float(start.frame.sizes[0])
+    shape, axes = pull_back(constellation.pose_of(start.points, start.frame.mirrored[0], size), start.points)
+    finest = usable_levels(levels, size)[::-1][:_LEVELS]
+    half = WINDOW // 2
+    reach = round(half * _UPSAMPLING * finest[0].size / finest[-1].size)
+    fine = np.arange(-reach, reach + 1) / (_UPSAMPLING * finest[0].size)
+    maps = np.zeros((len(shape), len(fine), len(fine)))
+    for age, level in enumerate(finest):
+        spline = scipy.interpolate.CubicSpline(np.arange(WINDOW) - half, np.eye(WINDOW))(
+            np.clip(fine * level.size, -half, half)
+        )
+        coarse = level.log_likelihoods(pyramid, Frames(start.points, axes / level.size))[0]
+        maps += CARRIED**age * (spline @ np.maximum(coarse, level.absent[:, None, None]) @ spline.T)
+    # A landmark that was seen stays where its likelihood is known.
+    maps[:, [0, -1]] = maps[:, :, [0, -1]] = -1e6
+    maps[start.hidden] = 0
+
+    steps = 1.5 * np.sqrt(np.trace(start.covariances, axis1=1, axis2=2) / 2) / size
+    steps = steps if pinned is None else steps * ~pinned
+    temperatures = np.concatenate([np.ones(_BURN_IN + _SAMPLES * _THINNING), _COOLING])
+    prior = constellation.posed
+    if start.support is not None:
+        # The context parts have chosen among far places, and the constellation must not undo that.
+        prior = prior.widened(((shape - prior.mean) ** 2).sum(axis=1)[:, None, None] * np.eye(2))
+    chain = metropolis(maps, fine[1] - fine[0], (prior.mean - shape).ravel(), prior.precision, steps, temperatures)
+    points = start.points + (axes @ chain[..., None])[..., 0]
+    return replace(start, points=points[-1], samples=points[_BURN_IN : -len(_COOLING) : _THINNING])
+
+
+def metropolis(
+    maps: Floats, spacing: float, mean: Floats, precision: Floats, steps: Floats, temperatures: Floats
+) -> Floats:
+    """(sweeps, L, 2) states of a chain that starts at 0 and moves one landmark at a time.
+
+    The target is a Gaussian prior times the (L, side, side) log likelihood `maps`, which are centred on 0,
+    `spacing` apart, and go on as at their border.
+    """
+    rng = np.random.default_rng(0)
+    proposals = (
+        rng.normal(size=(len(temperatures), len(maps), 2)) * steps[:, None] * np.sqrt(temperatures)[:, None, None]
+    )
+    bars = -rng.exponential(size=proposals.shape[:2]) * temperatures[:, None]
+    return _run_chain(maps, spacing, mean, precision, proposals, bars)
+
+
+@kernel
+def _run_chain(
+    maps: Floats, spacing: float, mean: Floats, precision: Floats, proposals: Floats, bars: Floats
+) -> Floats:
+    chain, state = np.empty_like(proposals), np.zeros(len(mean))
+    for sweep in range(len(proposals)):
+        for point in range(len(maps)):
+            at, dy, dx = 2 * point, proposals[sweep, point, 0], proposals[sweep, point, 1]
+            y, x = state[at], state[at + 1]
+            gain = _read(maps[point], (y + dy) / spacing, (x + dx) / spacing) - _read(
+                maps[point], y / spacing, x / spacing
+            )
+            gain -= (
+                precision[at, at] * dy**2 + 2 * precision[at, at + 1] * dy * dx + precision[at + 1, at + 1] * dx**2
+            ) / 2
+            for other in range(len(mean)):
+                gain -= (dy * precision[at, other] + dx * precision[at + 1, other]) * (state[other] - mean[other])
+            if gain > bars[sweep, point]:
+                state[at], state[at + 1] = y + dy, x + dx
+            chain[sweep, point, 0], chain[sweep, point, 1] = state[at], state[at + 1]
+    return chain
+
+
+@kernel
+def _read(values: Floats, y: float, x: float) -> float:
+    last = len(values) - 1
+    return values[min(max(round(y + last / 2), 0), last), min(max(round(x + last / 2), 0), last)]

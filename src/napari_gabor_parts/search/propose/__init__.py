@@ -1,0 +1,1 @@
+"""Stage 1: a sliding-window template proposes poses."""

@@ -1,0 +1,99 @@
+"""Stage 5: one logistic model turns all that is known of a hypothesis into the log odds that it is an object."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import NO_FRAMES, Frames
+from .fit.estimate import Estimate
+
+CONVINCING = 3.0
+"""An object with these log odds needs no wider search around it, and no other account of it is fitted."""
+
+
+class Evidence(IntEnum):
+    """The columns of a table of evidence. The first two are about 1 for a typical object, and the next four 0."""
+
+    MARGIN = 0
+    """The verifier's."""
+    MATCH = 1
+    """How well the landmarks match."""
+    HIDDEN = 2
+    """The share of the landmarks that are not seen."""
+    OUTSIDE = 3
+    """The square of the share of the object that lies outside the image."""
+    ODD_SIZE = 4
+    UNSEEN_POSE = 5
+    SETTING = 6
+    """How like those of training the surroundings are. It can only speak for an object."""
+
+
+TYPICAL = np.array([float(column <= Evidence.MATCH) for column in Evidence])
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Log odds that are linear in the `Evidence`. The last two fields are what the landmarks say of clutter."""
+
+    weights: Floats
+    offset: float
+    clutter_match: float
+    clutter_hidden: float
+
+    @property
+    def slope(self) -> float:
+        """How the log odds before fitting rise with the margin."""
+        none, full = self.log_odds(self.before_fitting(np.outer([0, 1], TYPICAL)))
+        return float(full - none)
+
+    def before_fitting(self, evidence: Floats) -> Floats:
+        """(N, E) evidence with a guess at what the landmarks will say: between clutter and an object, by the margin."""
+        shortfall = 1 - np.minimum(evidence[:, Evidence.MARGIN], 1)
+        guessed = evidence.copy()
+        guessed[:, Evidence.MATCH] = 1 - shortfall * (1 - self.clutter_match)
+        guessed[:, Evidence.HIDDEN] = shortfall * self.clutter_hidden
+        return guessed
+
+    def log_odds(self, evidence: Floats) -> Floats:
+        return evidence @ self.weights + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """N poses with their (N, E) evidence and (N,) log odds."""
+
+    frames: Frames
+    evidence: Floats
+    log_odds: Floats
+
+    @classmethod
+    def join(cls, *several: "Hypotheses") -> Self:
+        """All of them, best first."""
+        log_odds = np.concatenate([each.log_odds for each in several])
+        evidence = np.concatenate([each.evidence for each in several])
+        return cls(Frames.join(each.frames for each in several), evidence, log_odds).ranked()
+
+    def ranked(self) -> Self:
+        return self[np.argsort(-self.log_odds, kind="stable")]
+
+    def __len__(self) -> int:
+        return len(self.log_odds)
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(self.frames[which], self.evidence[which], self.log_odds[which])
+
+
+NO_HYPOTHESES = Hypotheses(NO_FRAMES, np.empty((0, len(Evidence))), np.empty(0))
+
+
+def with_landmarks(evidence: Floats, estimate: Estimate) -> Floats:
+    """(..., E) evidence, completed by what the fitted landmarks say."""
+    if estimate.match is None:
+        return evidence
+    completed = evidence.copy()
+    completed[..., Evidence.MATCH] = estimate.match
+    completed[..., Evidence.HIDDEN] = np.count_nonzero(estimate.hidden) / len(estimate.hidden)
+    return completed

@@ -1,0 +1,107 @@
+"""Stage 6: non-maximum suppression, so that each object is reported once. Objects are ellipses here."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..compiled import kernel
+from ..geometry import Frames
+
+# Two ellipses are accounts of one object if they share more than this.
+_SAME_OBJECT = 0.5
+# Points that cover the unit disc evenly, on a sunflower's spiral.
+_DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48))).view(float).reshape(-1, 2)
+
+
+def suppress(ellipses: Frames, log_odds: Floats, classes: Integers | None = None) -> Integers:
+    """Indices of the objects, best first, without those that overlap a better one that is itself kept."""
+    order = np.argsort(-log_odds, kind="stable")
+    if len(order) < 2:
+        return order
+    kept = np.ones(len(order), bool)
+    for better, worse in overlapping(ellipses[order], None if classes is None else classes[order]).tolist():
+        kept[worse] &= ~kept[better]
+    return order[kept]
+
+
+def overlapping(ellipses: Frames, classes: Integers | None = None) -> Integers:
+    """(M, 2) pairs (earlier, later) of frames whose unit discs are accounts of one object, in order of the later.
+
+    Most of the later must lie on the earlier. An object of another class may lie on a much larger one.
+    """
+    classes = np.zeros(len(ellipses), np.intp) if classes is None else classes
+    poses = np.concatenate([ellipses.axes, ellipses.centres[..., None]], axis=2)
+    pairs = _overlapping(poses, classes, np.argsort(poses[:, 0, 2]), _DISC)
+    return pairs[np.argsort(pairs[:, 1], kind="stable")]
+
+
+def distinct(frames: Frames, apart: float, wanted: int, fewest: int, most: int) -> Integers:
+    """Indices of the ranked poses that lie `apart` sizes from all better ones. They may well overlap.
+
+    They come from the first `wanted`, or from later ones to make up `fewest`.
+    """
+    # For a shape of size 1, these coordinates make distance the root-mean-square displacement of its points.
+    places = np.concatenate([frames.centres, frames.axes.reshape(-1, 4) * math.sqrt(0.5)], axis=1)
+    return _distinct(places, (apart * frames.sizes) ** 2, wanted, fewest, most)
+
+
+@kernel
+def _overlapping(poses: Floats, classes: Integers, by_row: Integers, disc: Floats) -> Integers:
+    """A sweep down the rows, so that the cost on a slide grows with the objects and not with their pairs."""
+    heights = np.empty(len(poses))
+    widths = np.empty(len(poses))
+    tallest = 0.0
+    for index in range(len(poses)):
+        heights[index] = math.hypot(poses[index, 0, 0], poses[index, 0, 1])
+        widths[index] = math.hypot(poses[index, 1, 0], poses[index, 1, 1])
+        tallest = max(tallest, heights[index])
+    found = []
+    for place, upper in enumerate(by_row):
+        for lower in by_row[place + 1 :]:
+            if poses[lower, 0, 2] - poses[upper, 0, 2] > heights[upper] + tallest:
+                break
+            if abs(poses[lower, 1, 2] - poses[upper, 1, 2]) < widths[upper] + widths[lower]:
+                earlier = min(upper, lower)
+                later = max(upper, lower)
+                if _shared(poses[earlier], poses[later], classes[upper] == classes[lower], disc) > _SAME_OBJECT:
+                    found.append((earlier, later))
+    pairs = np.empty((len(found), 2), np.intp)
+    for index, (earlier, later) in enumerate(found):
+        pairs[index, 0] = earlier
+        pairs[index, 1] = later
+    return pairs
+
+
+@kernel
+def _shared(below: Floats, above: Floats, same_class: bool, disc: Floats) -> float:
+    """The area that two (2, 3) ellipses share, over that of the one `above` or, between classes, of the larger."""
+    area_below = below[0, 0] * below[1, 1] - below[0, 1] * below[1, 0]
+    area_above = above[0, 0] * above[1, 1] - above[0, 1] * above[1, 0]
+    inside = 0
+    for index in range(len(disc)):
+        row = above[0, 0] * disc[index, 0] + above[0, 1] * disc[index, 1] + above[0, 2] - below[0, 2]
+        col = above[1, 0] * disc[index, 0] + above[1, 1] * disc[index, 1] + above[1, 2] - below[1, 2]
+        y = below[1, 1] * row - below[0, 1] * col
+        x = below[0, 0] * col - below[1, 0] * row
+        inside += y * y + x * x < area_below**2
+    return inside / len(disc) * (1.0 if same_class else min(abs(area_above / area_below), 1.0))
+
+
+@kernel
+def _distinct(places: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
+    kept = np.empty(min(len(places), most), np.int64)
+    count = 0
+    for index in range(len(places)):
+        if count == most or (index >= wanted and count >= fewest):
+            break
+        for other in kept[:count]:
+            distance = 0.0
+            for axis in range(6):
+                distance += (places[index, axis] - places[other, axis]) ** 2
+            if distance < squared_radii[other]:
+                break
+        else:
+            kept[count] = index
+            count += 1
+    return kept[:count]

@@ -1,0 +1,105 @@
+"""Searching the poses seen in training first, and more only where nothing convinces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Floats
+from ..geometry import Frames
+from ..logistic import as_log_odds
+from ..settings import DetectSettings
+from .cascade import Cascade, Found, each_once
+from .gaps import find_gaps
+from .propose.grids import PoseGrid, pose_grids
+from .score import CONVINCING, NO_HYPOTHESES, Hypotheses
+from .suppress import suppress
+
+# An image up to this many times a training image's side is one scene.
+_ONE_SCENE = 1.4
+# Most gaps beside an object hold nothing, so few of their weak proposals are followed up.
+_PROPOSALS_IN_A_GAP = 4
+
+
+def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found], dict[Cascade, Hypotheses]]:
+    """The wanted objects proposed in the (2, 2) `area`, each once and best first, and all hypotheses."""
+    found = []
+    considered: dict[Cascade, Hypotheses] = {}
+    for name in dict.fromkeys(cascade.component.class_name for cascade in cascades):
+        search = _Widening([cascade for cascade in cascades if cascade.component.class_name == name], area)
+        search.run()
+        found += search.found
+        considered |= search.considered
+    return each_once([each for each in found if is_wanted(each, cascades[0].settings)]), considered
+
+
+def is_wanted(found: Found, settings: DetectSettings) -> bool:
+    """Whether the object scores enough, and is centred in the region to search."""
+    row, col = found.estimate.frame.centres[0] + 0.5
+    top, left, bottom, right = settings.region or (-np.inf, -np.inf, np.inf, np.inf)
+    return bool(found.log_odds >= _least_log_odds(settings) and top <= row < bottom and left <= col < right)
+
+
+def _least_log_odds(settings: DetectSettings) -> float:
+    return float(as_log_odds(np.array(settings.min_score)))
+
+
+@dataclass
+class _Widening:
+    """The search of one area by the components of one class."""
+
+    cascades: list[Cascade]
+    area: Floats
+    found: list[Found] = field(default_factory=list)
+    considered: dict[Cascade, Hypotheses] = field(default_factory=dict)
+
+    def run(self) -> None:
+        settings = self.cascades[0].settings
+        grids = {cascade: pose_grids(cascade.component.poses, settings) for cascade in self.cascades}
+        scene = np.multiply(self.cascades[0].component.scene, settings.magnification)
+        one_scene = (self.area[1] - self.area[0] < _ONE_SCENE * scene).all()
+        settled: list[Found] = []
+        for width in range(3):
+            if settled and one_scene:
+                break
+            areas = self._gaps(settled, scene) if settled else [self.area]
+            for cascade, own in grids.items():
+                if not width or own[width] is not own[width - 1]:
+                    self._search(cascade, areas, own[width], settled)
+            convincing = [each for each in self.found if each.log_odds > CONVINCING]
+            # An object in an unseen pose may fit better still in one that has not been tried, such as its mirror image.
+            settled = [each for each in convincing if not _is_unseen(each)]
+        if 0 < len(settled) < len(convincing):
+            # Where one object lies in an unseen pose others may, however near to their neighbours.
+            areas = self._gaps(convincing, room=np.zeros(2))
+            for cascade, own in grids.items():
+                self._search(cascade, areas, own.possible, convincing)
+        # Unpromising hypotheses come last, so that asking for them changes nothing about the others.
+        if settings.min_score < 0.5:
+            for cascade in self.considered:
+                self._fit_the_rest(cascade)
+
+    def _search(self, cascade: Cascade, areas: list[Floats], poses: PoseGrid, settled: list[Found]) -> None:
+        if areas:
+            poses = poses._replace(fewest=_PROPOSALS_IN_A_GAP) if settled else poses
+            found, hypotheses = cascade.search(areas, poses, settled)
+            self.found += found
+            earlier = self.considered.get(cascade, NO_HYPOTHESES)
+            self.considered[cascade] = Hypotheses.join(earlier, hypotheses) if earlier else hypotheses
+
+    def _gaps(self, objects: list[Found], room: Floats) -> list[Floats]:
+        first = self.cascades[0]
+        frames = Frames.join(each.estimate.frame for each in objects)
+        return find_gaps(first.pyramid, self.area, room, first.component.extent, frames)
+
+    def _fit_the_rest(self, cascade: Cascade) -> None:
+        """Fit the hypotheses that were passed over, if they score enough and lie on nothing that was fitted."""
+        rest = self.considered[cascade]
+        rest = rest[rest.log_odds >= _least_log_odds(cascade.settings)]
+        ellipses = Frames.join([*(each.ellipse for each in self.found), cascade.component.ellipses(rest.frames)])
+        kept = suppress(ellipses, -np.arange(len(ellipses), dtype=float)) - len(self.found)
+        self.found += [cascade.score(cascade.fit(rest.frames[at]), rest.evidence[at]) for at in kept[kept >= 0]]
+
+
+def _is_unseen(found: Found) -> bool:
+    return bool(found.cascade.component.poses.is_unseen(found.estimate.frame, found.cascade.settings)[0])

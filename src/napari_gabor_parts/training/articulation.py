@@ -1,0 +1,180 @@
+"""Deciding whether landmarks must be searched for widely, and training and validating the models that do so."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from ..appearance.context import ContextDescriptor, ContextParts
+from ..appearance.gabor import GaborBank
+from ..appearance.perceptron import Perceptron
+from ..arrays import finite_mean
+from ..curves import curve_slices, neighbours_along
+from ..labels import Landmarks
+from ..progress import Progress
+from ..search.fit.articulation import Articulation, articulate
+from ..search.fit.estimate import Estimate
+from ..settings import TrainSettings
+from ..shape.constellation import Constellation
+from ..shape.symmetry import Symmetry
+from ..shape.tree import ShapeTree
+from .augmentation import Source
+from .context import plan_crop, train_perceptron
+from .examples import Examples, evenly
+from .gallery import Gallery
+from .validation import HeldOut, Validation
+
+_BANK = GaborBank(m=1, n=4, gamma=0.5, eta=0.5)
+# Local fitting will not do if it misses some landmark by this share of the size on average, or if it is
+# inexact by the second and keeps less than the third share of the differences between objects.
+_LARGE_ERROR = 0.125
+_NOTABLE_ERROR = 0.03
+_LEAST_KEPT = 0.55
+_FEWEST_OBJECTS = 4
+_MOST_EXAMPLES = 400
+# For ten images. More images are worth more steps, up to three times as many.
+_STEPS = 900
+_UPDATE_SHARE = 0.15
+_FOLDS = 3
+_MOST_TESTED = 40
+_FOLD_SHARE = 0.27
+# From trusting the wide search most, as for sharp limbs, to trusting it least, as for faint landmarks.
+_CHOICES: tuple[dict[str, Any], ...] = (
+    {"inverse_temperature": 1.0, "mode_share": 0.5},
+    {"inverse_temperature": 0.8},
+    {"inverse_temperature": 0.5, "local_share": 0.4},
+)
+# The folds' models have had less data and fewer steps than the final one, so they may trail local fitting by this.
+_HANDICAP = 1.1
+
+
+def needs_context(rigid: Validation, constellation: Constellation) -> bool:
+    """Whether local fitting, held out, loses enough for a wide search to be worth its cost."""
+    if len(rigid.tested) < _FEWEST_OBJECTS:
+        return False
+    if np.nanmax(finite_mean(rigid.errors, axis=0)) > _LARGE_ERROR:
+        return True
+    return rigid.mean_error > _NOTABLE_ERROR and rigid.variation_kept(constellation) < _LEAST_KEPT
+
+
+def is_worth_keeping(articulated: Validation, rigid: Validation) -> bool:
+    """Whether the wide search did about as well as local fitting on the same held-out objects, or better."""
+    return (
+        articulated.mean_error
+        < _HANDICAP * rigid.only(np.isin(rigid.tested.objects, articulated.tested.objects)).mean_error
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ArticulationTrainer:
+    """What the context parts and their tree are learnt from."""
+
+    landmarks: Landmarks
+    constellation: Constellation
+    symmetry: Symmetry | None
+    gallery: Gallery
+    examples: Examples
+    settings: TrainSettings
+
+    def train(self, held_out: HeldOut, rigid: Validation, progress: Progress) -> tuple[Articulation, Validation]:
+        """The articulation of all the examples. Those of the folds are trained beside it, on another thread."""
+        parts, sources = self._untrained()
+        cancelled = Event()
+        with ThreadPoolExecutor(1) as pool:
+            validated = pool.submit(self._cross_validate, parts, sources, held_out, rigid, cancelled)
+            try:
+                whole = self._fit(parts, sources, self._steps, progress)
+                choice, validation = validated.result()
+            finally:
+                cancelled.set()
+        return replace(whole, **choice), validation
+
+    def update(self, earlier: Articulation, progress: Progress) -> Articulation:
+        """A few steps on from an articulation of much the same examples."""
+        parts, sources = self._untrained()
+        updated = self._fit(parts, sources, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
+        return replace(earlier, parts=updated.parts, tree=updated.tree)
+
+    @property
+    def _steps(self) -> int:
+        return round(_STEPS * min(max(math.sqrt(len(np.unique(self.examples.groups)) / 10), 0.5), 3))
+
+    def _untrained(self) -> tuple[ContextParts, dict[int, Source]]:
+        examples = self.examples
+        crop = plan_crop(examples.shapes, self.symmetry)
+        sources = {}
+        chosen = np.isin(examples.objects, evenly(np.unique(examples.objects), _MOST_EXAMPLES))
+        for picture in np.unique(examples.pictures[chosen]):
+            pyramid = self.gallery[picture]
+            for at in np.flatnonzero(chosen & (examples.pictures == picture)).tolist():
+                sources[at] = Source.cut(crop, pyramid, examples.frames[at], examples.points[at])
+        descriptor = ContextDescriptor(_BANK, self.settings.features == "complex")
+        partners = None if self.symmetry is None else self.symmetry.partners
+        nothing = Perceptron(*np.empty((3, 0), np.float32))
+        return ContextParts(crop, descriptor, nothing, partners), sources
+
+    def _fit(
+        self,
+        parts: ContextParts,
+        sources: dict[int, Source],
+        steps: int,
+        progress: Progress,
+        start: Perceptron | None = None,
+    ) -> Articulation:
+        neighbours = neighbours_along(self.landmarks)
+        perceptrons = train_perceptron(parts.crop, parts.descriptor, list(sources.values()), neighbours, steps, start)
+        for step, perceptron in enumerate(perceptrons):
+            progress("Learning how the landmarks move", step, steps)
+            parts = replace(parts, perceptron=perceptron)
+        tree = ShapeTree.fit(self.examples[list(sources)].shapes, self.constellation.mean, self._links)
+        return Articulation(parts, tree)
+
+    @property
+    def _links(self) -> list[list[int]]:
+        chains = [
+            [at, at + 1] for own in curve_slices(self.landmarks).values() for at in range(own.start, own.stop - 1)
+        ]
+        return self.landmarks.links + chains
+
+    def _cross_validate(
+        self, parts: ContextParts, sources: dict[int, Source], held_out: HeldOut, rigid: Validation, cancelled: Event
+    ) -> tuple[dict[str, Any], Validation]:
+        """The choice with the least held-out error, and the validation that it gives."""
+
+        def stop_if_cancelled(stage: str, done: int, total: int) -> None:
+            if cancelled.is_set():
+                raise InterruptedError
+
+        numbers = np.arange(len(rigid.tested))
+        rigid = rigid.only(np.isin(numbers, evenly(numbers, _MOST_TESTED)))
+        groups = np.unique(rigid.tested.groups)
+        trials: dict[int, list[Estimate]] = {}
+        for fold in (groups[first::_FOLDS] for first in range(min(_FOLDS, len(groups)))):
+            rest = {at: source for at, source in sources.items() if self.examples.groups[at] not in fold}
+            articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), stop_if_cancelled)
+            for at in np.flatnonzero(np.isin(rigid.tested.groups, fold)).tolist():
+                trials[at] = list(self._trials(articulation, held_out, rigid.tested[[at]], rigid.estimates[at]))
+        validations = [
+            Validation.of(rigid.tested, [trials[at][which] for at in sorted(trials)], self.landmarks)
+            for which in range(len(_CHOICES))
+        ]
+        best = int(np.argmin([each.mean_error for each in validations]))
+        return _CHOICES[best], validations[best]
+
+    def _trials(
+        self, articulation: Articulation, held_out: HeldOut, tested: Examples, rigid: Estimate
+    ) -> Iterator[Estimate]:
+        """One held-out object, under each choice."""
+        constellation, levels = held_out.model_for(tested.groups[0])
+        pyramid = self.gallery[tested.pictures[0]]
+        frame = constellation.frames_of(rigid.points, rigid.frame.mirrored)
+        maps = articulation.log_probabilities(pyramid, frame)
+        for choice in _CHOICES:
+            chosen = replace(articulation, **choice)
+            modes = chosen.modes(chosen.inverse_temperature * maps)
+            refined = articulate(constellation, levels, pyramid, frame, modes)
+            yield chosen.blended(refined, frame.place(modes.places)[0], rigid.points)

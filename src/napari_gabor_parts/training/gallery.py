@@ -1,0 +1,95 @@
+"""The pyramids of the training images."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from ..appearance.channels import build_pyramid, count_channels, digest_of, halvings
+from ..appearance.pyramid import Pyramid
+from ..arrays import Floats, Pixels
+from ..errors import ImageError, LabelsError
+from ..progress import Progress
+from .pictures import Picture
+
+FINEST_LEVEL = 256.0
+_KEPT_BYTES = 1 << 30
+_READERS = 4
+
+
+class Gallery:
+    """A pyramid of each picture, as fine as objects of its entry in `sizes` need. The first gigabyte stays in memory.
+
+    Attributes
+    ----------
+    pictures : sequence of Picture
+    mix : (K, C) array
+    digests : list of str
+        Of each picture's pixels.
+    scene : (float, float)
+        The rows and columns of a typical picture.
+    """
+
+    def __init__(
+        self, pictures: Sequence[Picture], sizes: Floats, mix: Floats, decoded: dict[int, Pixels], progress: Progress
+    ) -> None:
+        self.pictures = pictures
+        self.mix = mix
+        self.digests: list[str] = []
+        self._sizes = sizes
+        self._decoded = decoded
+        self._kept: dict[int, Pyramid] = {}
+        shapes = []
+        used = 0
+        with ThreadPoolExecutor(_READERS) as pool:
+            for first in range(0, len(pictures), 4 * _READERS):
+                progress("Reading the images", first, len(pictures))
+                batch = range(len(pictures))[first : first + 4 * _READERS]
+                for index, (pyramid, digest) in zip(batch, pool.map(self._read, batch), strict=True):
+                    self.digests.append(digest)
+                    shapes.append(np.ptp(pyramid.bounds, axis=0))
+                    if used < _KEPT_BYTES:
+                        self._kept[index] = pyramid
+                        used += pyramid.pixels.nbytes
+        rows, cols = np.median(shapes, axis=0).tolist()
+        self.scene = rows, cols
+
+    def __getitem__(self, index: int) -> Pyramid:
+        return self._kept[index] if index in self._kept else self._read(index)[0]
+
+    def release(self) -> None:
+        """Free the pyramids. Any that is asked for later is made again."""
+        self._kept.clear()
+
+    def _read(self, index: int) -> tuple[Pyramid, str]:
+        picture = self.pictures[index]
+        pixels = self._decoded.pop(index) if index in self._decoded else read_picture(picture)
+        try:
+            pyramid = build_pyramid(pixels, self.mix, reduction=halvings(self._sizes[index] / FINEST_LEVEL))
+        except ImageError as error:
+            raise ImageError(f"{picture.name}: {error}") from error
+        return pyramid, digest_of(pixels)
+
+
+def read_pictures(pictures: Sequence[Picture], which: Sequence[int]) -> dict[int, Pixels]:
+    """The pixels of some of the pictures, by index."""
+    with ThreadPoolExecutor(_READERS) as pool:
+        return dict(zip(which, pool.map(read_picture, [pictures[index] for index in which]), strict=True))
+
+
+def read_picture(picture: Picture) -> Pixels:
+    """The picture's pixels, checked against its points."""
+    pixels = picture.load()
+    try:
+        count_channels(pixels)
+    except ImageError as error:
+        raise ImageError(f"{picture.name}: {error}") from error
+    inside = np.all((picture.points > -1) & (picture.points <= pixels.shape[:2]), axis=-1)
+    for name, points, on_image in zip(picture.instances, picture.points, inside, strict=True):
+        if not on_image.any() or not pixels.size:
+            row, col = np.nanmean(points, axis=0)
+            raise LabelsError(
+                f"Object {name} of {picture.name} lies around x={col:.0f}, y={row:.0f}, outside the image of "
+                f"{pixels.shape[1]} x {pixels.shape[0]} pixels. Do the labels belong to this image?"
+            )
+    return pixels

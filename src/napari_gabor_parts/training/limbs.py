@@ -1,0 +1,42 @@
+"""Telling a raised limb from a stray click. Both lie far from where the other examples have that landmark."""
+
+import numpy as np
+
+from ..appearance.features import GaborFeatures
+from ..appearance.gabor import GaborBank, Grid
+from ..arrays import Floats
+from ..geometry import Frames
+from .examples import Examples, evenly
+from .gallery import Gallery
+from .screening import Slip
+
+_FEATURES = GaborFeatures(GaborBank(m=2))
+_GRID = Grid(5, 5, 2.0)
+_LEVEL = 20.0
+_TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 24, endpoint=False))
+_COMPARED = 12
+# A limb looks at least this share as like the others as they look like each other, once it is turned back.
+_LIKENESS = 0.8
+
+
+def is_limb(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) -> bool:
+    """Whether the picture shows the landmark where the slip has it, at some angle. `examples` lack that point."""
+    (landmark,) = slip.landmarks
+    others = evenly(np.flatnonzero(np.isfinite(examples.points[:, landmark, 0])), _COMPARED)
+    if len(others) < 2:
+        return False
+
+    def looks(example: int, turns: Frames) -> Floats:
+        axes = examples.frames.axes[example] @ turns.axes / _LEVEL
+        windows = Frames(np.tile(points[example, landmark], (len(turns), 1)), axes)
+        seen = _FEATURES.at(gallery[examples.pictures[example]], windows, _GRID)
+        return (seen - seen.mean()).reshape(-1, len(turns)).T
+
+    usual = np.concatenate([looks(example, _TURNS[0]) for example in others])
+    total = usual.sum(axis=0)
+    typical = np.median(_cosines(usual, total - usual))
+    return bool(_cosines(looks(slip.example, _TURNS), total).max() > _LIKENESS * typical)
+
+
+def _cosines(first: Floats, second: Floats) -> Floats:
+    return np.vecdot(first, second) / (np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1) + 1e-12)

@@ -1,0 +1,89 @@
+"""Telling the user what training found and chose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Floats, finite_mean
+from ..curves import point_names
+from ..labels import Landmarks
+from ..report import Suspect, TrainingReport
+from ..search.fit.landmarks import LandmarkFitter
+from .component import Trained
+
+# In nats. Sound landmarks stand out from their surroundings by far more, summed over the levels.
+_LEAST_INFORMATION = 1.0
+_FEWEST_JUDGED = 4
+
+
+def report_on(trained: Sequence[Trained], landmarks: Landmarks, warnings: list[str]) -> TrainingReport:
+    """One report on all the components."""
+    misplaced = [each for each in trained if _seems_misplaced(each)]
+    suspects = [*map(_worst_object, misplaced), *(suspect for each in trained for suspect in _suspects(each))]
+    warnings = warnings + [
+        "The pictures show nothing in common at the labelled points, so the labels may not lie on these pictures. "
+        f"Look at {_worst_object(each).image}: they may be flipped, turned, scaled or another picture's."
+        for each in misplaced
+    ]
+    curves = [curve.name for curve in landmarks.curves]
+    classes = dict.fromkeys(each.subject.class_name for each in trained)
+    return TrainingReport(
+        *_mean_errors(trained, landmarks.names, on_curves=False),
+        *_mean_errors(trained, curves, on_curves=True),
+        tuple(suspects),
+        " ".join(_choice([each for each in trained if each.subject.class_name == name]) for name in classes),
+        tuple(warnings),
+    )
+
+
+def _mean_errors(trained: Sequence[Trained], names: Sequence[str], on_curves: bool) -> tuple[Floats, Floats]:
+    """Of each name, in pixels and in % of the size, over all the components that have it."""
+    pooled = {name: [np.full((2, 1), np.nan)] for name in names}
+    for each in trained:
+        if each.checks is not None:
+            errors = np.array([each.checks.validation.errors_px, 100 * each.checks.validation.errors])
+            for at, name in enumerate(point_names(each.subject.landmarks)):
+                if (at >= len(each.subject.landmarks)) == on_curves:
+                    pooled[name].append(errors[..., at])
+    pixels, percent = np.reshape([finite_mean(np.hstack(pooled[name]), axis=1) for name in names], (-1, 2)).T
+    return pixels, percent
+
+
+def _choice(views: list[Trained]) -> str:
+    kinds = " and ".join(dict.fromkeys(map(_kind, views)))
+    split = f", in {len(views)} components for looks that differ too much for one" if len(views) > 1 else ""
+    name = views[0].subject.class_name
+    return f"{name}: learnt as {kinds}{split}." if name else f"Learnt as {kinds}{split}."
+
+
+def _kind(trained: Trained) -> str:
+    fitter = trained.component.fitter
+    if not isinstance(fitter, LandmarkFitter):
+        return "a box"
+    if fitter.articulation is None:
+        return "a rigid object, whose points stay near their usual places"
+    return "an articulated object, whose points are searched for wherever they can be"
+
+
+def _suspects(trained: Trained) -> list[Suspect]:
+    objects = trained.subject.objects
+    names = point_names(trained.subject.landmarks)
+    return [
+        Suspect(*objects[slip.example], tuple(dict.fromkeys(names[at] for at in slip.landmarks)), slip.reason)
+        for slip in sorted(trained.slips)
+    ]
+
+
+def information(trained: Trained) -> float:
+    """How far a typical held-out landmark stands out from its surroundings, in nats."""
+    return float(np.median(np.sum([level.typical for level in trained.component.fitter.levels], axis=0)))
+
+
+def _seems_misplaced(trained: Trained) -> bool:
+    judged = trained.checks is not None and len(trained.log_odds) >= _FEWEST_JUDGED
+    return judged and information(trained) < _LEAST_INFORMATION
+
+
+def _worst_object(trained: Trained) -> Suspect:
+    worst = min(trained.log_odds, key=trained.log_odds.__getitem__)
+    return Suspect(*trained.subject.objects[worst], (), "the labels may not lie on this picture")

@@ -1,0 +1,69 @@
+"""Giving each view, or each species, a component of its own where one cannot serve them all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Flags
+from ..errors import LabelsError
+from ..progress import Progress
+from ..settings import TrainSettings
+from .component import Trained, train_component
+from .examples import evenly
+from .pictures import Subject
+from .refusals import checked
+
+_FEWEST_GROUPS = 3
+_COMPARED = 200
+# Two clusters are distinct if objects of different ones are less than this share as alike as those of the same.
+_DISTINCT = 0.6
+# Each component is validated on its own objects, which flatters a split, so that must lose less by this factor.
+_NEEDED_GAIN = 0.75
+# In sizes. A smaller loss leaves nothing to gain.
+_SMALL_LOSS = 0.03
+
+
+def train_views(subject: Subject, settings: TrainSettings, progress: Progress) -> list[Trained]:
+    """One component for the subject, or several if its objects fall into clusters that are found better apart."""
+    whole = train_component(subject, settings, progress)
+    first = _clusters(whole) if whole.loss > _SMALL_LOSS else None
+    if first is None:
+        return [whole]
+    try:
+        halves = [checked(_keeping(subject, kept)) for kept in (first, ~first)]
+    except LabelsError:
+        return [whole]
+    views = [each for half in halves for each in train_views(half, settings, progress)]
+    loss = np.average([each.loss for each in views], weights=[each.examples.count for each in views])
+    return views if loss < _NEEDED_GAIN * whole.loss else [whole]
+
+
+def _clusters(trained: Trained) -> Flags | None:
+    """Which objects are in the first of two distinct clusters of looks, if there are such."""
+    labelled = trained.aligned.labelled
+    if len(trained.looks) < len(labelled) or len(labelled) < 2 * _FEWEST_GROUPS:
+        return None
+    looks = np.array([trained.looks[number] for number in range(len(labelled))])
+    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-12
+    some = evenly(np.arange(len(looks)), _COMPARED)
+    centred = looks[some] - looks[some].mean(axis=0)
+    direction = np.linalg.eigh(centred @ centred.T)[1][:, -1] @ centred
+    places = looks @ direction
+    first = places > places.mean()
+    for _ in range(5):
+        if first.any() and not first.all():
+            first = places > (places[first].mean() + places[~first].mean()) / 2
+    if min(len(np.unique(labelled.groups[some][kept[some]])) for kept in (first, ~first)) < _FEWEST_GROUPS:
+        return None
+    likeness = looks[some] @ looks[some].T
+    independent = labelled.groups[some, None] != labelled.groups[some]
+    own = first[some]
+    across, within_first, within_second = (
+        likeness[independent & rows[:, None] & cols].mean() for rows, cols in [(own, ~own), (own, own), (~own, ~own)]
+    )
+    return first if across < _DISTINCT * min(within_first, within_second) else None
+
+
+def _keeping(subject: Subject, kept: Flags) -> Subject:
+    pictures = [picture.keeping(own) for picture, own in zip(subject.pictures, subject.split(kept), strict=True)]
+    return replace(subject, pictures=[each for each in pictures if each.instances or len(each.other_classes)])
