@@ -1,1 +1,1 @@
-"""Images to try the plugin on: synthetic wings drawn by code, and real fly wings to download."""
+"""Images to try the plugin on: wings and lizards drawn by code, and real fly wings to download."""

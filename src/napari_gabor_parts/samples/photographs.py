@@ -133,7 +133,8 @@ def write_study(folder: PathLike, count: int = 18, *, labelled: int = 6) -> Path
 
 def _is_inked(kind: RulerKind, places: Complexes) -> Flags:
     """Whether each place, in periods from the middle of the card, is on a mark."""
-    along, across = places.real, places.imag
+    along = places.real
+    across = places.imag
     if kind in ("checkerboard", "blocks"):
         is_black = (np.floor(2 * along) + (kind == "checkerboard") * np.floor(2 * across)) % 2 == 0
         return is_black & (abs(along) < 2.5) & (abs(across) < _CARDS[kind][1] - 0.25)

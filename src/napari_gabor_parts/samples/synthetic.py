@@ -12,9 +12,9 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter
 
 from ..arrays import Complexes, Floats, Pixels
-from ..io.image_names import PathLike, absolute
-from ..io.label_files import write_labels
-from ..labels import ImageRef, Instance, Labels, Landmarks, Source
+from ..io.image_names import PathLike
+from ..labels import Landmarks
+from .writing import write_drawn
 
 # The average wing, 100 units from hinge to tip, with its leading edge at the top.
 # L2 to L5 are the long veins; acv and pcv, the anterior and posterior cross-veins.
@@ -146,7 +146,8 @@ def draw_slide(seed: int, grid: tuple[int, int], *, turned: bool = False) -> tup
     points : (rows * cols, 12, 2) array
         Row and column of each landmark in pixels, wing by wing in reading order.
     """
-    rng, cell = np.random.default_rng(seed), min(_SHAPE)
+    rng = np.random.default_rng(seed)
+    cell = min(_SHAPE)
     density = np.zeros((cell * grid[0], cell * grid[1]), np.float32)
     wings = []
     for row, col in np.ndindex(grid):
@@ -172,18 +173,7 @@ def write_sample(folder: PathLike, count: int, *, first_seed: int = 0) -> Path:
     Path
         Of the labels file. One that is already there is kept, since it may hold the user's edits.
     """
-    folder = absolute(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    instances = []
-    for seed in range(first_seed, first_seed + count):
-        image, points = draw_specimen(seed)
-        path = folder / f"synthetic_{seed:03}.png"
-        Image.fromarray(image).save(path, compress_level=1)
-        instances.append(Instance(ImageRef(path), "0", points, (Source.HAND,) * len(points)))
-    path = folder / "synthetic.labels.csv"
-    if not path.exists():
-        write_labels(Labels(LANDMARKS, tuple(instances)), path)
-    return path
+    return write_drawn(folder, "synthetic", LANDMARKS, draw_specimen, range(first_seed, first_seed + count))
 
 
 def _usual_pose(rng: np.random.Generator) -> tuple[float, float]:
@@ -193,7 +183,8 @@ def _usual_pose(rng: np.random.Generator) -> tuple[float, float]:
 def _individual(rng: np.random.Generator, vein_shift: float) -> Complexes:
     """One wing's knots about its middle: the average under a smooth warp, with a little slip of each."""
     knots = np.array(list(_KNOTS.values())) - (50 + 3j)
-    along, across = knots.real / 50, knots.imag / 22
+    along = knots.real / 50
+    across = knots.imag / 22
     modes = np.array([across, along * across, along**2, np.sin(3 * along)])
     knots += (rng.normal(0, 0.6, (len(modes), 2)) @ [1, 1j]) @ modes
     knots += rng.normal(0, (0.45, 0.15), (len(knots), 2)) @ [1, 1j]
@@ -228,7 +219,9 @@ def _lay_wing(
 
 
 def _wing_density(knots: Complexes, shape: tuple[int, ...], unit: float, rng: np.random.Generator) -> Floats:
-    pigment, width, tint = rng.uniform(0.75, 1.2), rng.uniform(0.3, 0.42) * unit, rng.uniform(0.1, 0.22)
+    pigment = rng.uniform(0.75, 1.2)
+    width = rng.uniform(0.3, 0.42) * unit
+    tint = rng.uniform(0.1, 0.22)
     curves = {vein: _trace(knots, vein) for vein in _VEINS}
     ink = np.concatenate([np.linspace(*_VEINS[vein], len(curve)) for vein, curve in curves.items()])
     veins = _dots(np.concatenate(list(curves.values())), pigment * width * ink, shape)
@@ -244,7 +237,8 @@ def _dots(positions: Complexes, weights: Floats, shape: tuple[int, ...]) -> Floa
     """Share each weight among the four nearest pixels, which keeps its position exact."""
     image = np.zeros(shape, np.float32)
     for down, right in np.ndindex(2, 2):
-        rows, cols = np.floor(positions.imag).astype(int) + down, np.floor(positions.real).astype(int) + right
+        rows = np.floor(positions.imag).astype(int) + down
+        cols = np.floor(positions.real).astype(int) + right
         shares = weights * (1 - abs(positions.imag - rows)) * (1 - abs(positions.real - cols))
         inside = (rows >= 0) & (rows < shape[0]) & (cols >= 0) & (cols < shape[1])
         np.add.at(image, (rows[inside], cols[inside]), shares[inside])
