@@ -5,6 +5,8 @@ import numpy as np
 from .arrays import Flags, Floats
 
 _MOST_STEPS = 100
+# In nats: twice what the next step could still gain.
+_SETTLED = 1e-9
 
 
 def as_probability(log_odds: Floats) -> Floats:
@@ -29,15 +31,21 @@ def fit_logistic(evidence: Floats, truth: Flags, counts: Floats, mean: Floats, d
     mean, deviation : (D,) arrays
         Of the prior on each weight. With no evidence against it, the result is `mean`.
     """
+    signs = np.where(truth, 1, -1)
+
+    def cost(weights: Floats) -> float:
+        return float(counts @ np.logaddexp(0, -signs * (evidence @ weights)) + (((weights - mean) / deviation) ** 2).sum() / 2)
+
     weights = mean.astype(float)
     for _ in range(_MOST_STEPS):
         chances = as_probability(evidence @ weights)
         gradient = evidence.T @ (counts * (truth - chances)) + (mean - weights) / deviation**2
         hessian = (evidence.T * counts * chances * (1 - chances)) @ evidence + np.diag(1 / deviation**2)
         step = np.linalg.solve(hessian, gradient)
-        # Newton's method overshoots where the classes are far apart, so no log odds move by more than 1.
-        longest = np.abs(evidence @ step).max(initial=0)
-        weights += step / max(longest, 1)
-        if longest < 1e-4:
+        if gradient @ step < _SETTLED:
             break
+        # A whole step overshoots where the classes are far apart.
+        while cost(weights + step) > cost(weights):
+            step /= 2
+        weights += step
     return weights

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.appearance import gaussian
-from napari_gabor_parts.appearance.features import Descriptor
+from napari_gabor_parts.appearance.features import Descriptor, GaborFeatures
 from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.gaussian import GaussianParts, fit_gaussian_parts
 from napari_gabor_parts.appearance.samples import PartSamples, Surroundings
@@ -21,7 +21,7 @@ def samples():
 
 def test_dense_scores_are_the_dot_product_with_each_description():
     rng = np.random.default_rng(0)
-    descriptor = Descriptor(GaborBank(m=1, n=2), ((0, 0), (-2, 1), (1, 2)))
+    descriptor = Descriptor(GaborFeatures(GaborBank(m=1, n=2)), ((0, 0), (-2, 1), (1, 2)))
     field = rng.normal(size=(6, 9, 8, 2 * PARTS)).astype(np.float32)
     model = GaussianParts(rng.normal(size=(18, PARTS)).astype(np.float32), rng.normal(size=PARTS).astype(np.float32))
     vectors = descriptor.vectors(field, np.array(list(np.ndindex(5, 4))))

@@ -5,7 +5,7 @@ import pytest
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.appearance import random_gmm
-from napari_gabor_parts.appearance.features import PLANES, Descriptor
+from napari_gabor_parts.appearance.features import PLANES, Descriptor, GaborFeatures
 from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.mixture_parts import fit_mixture_parts, part_responses, surroundings_field
 from napari_gabor_parts.appearance.random_gmm import draw_filter_sets, fit_random_gmm_parts, fuse
@@ -49,7 +49,7 @@ def as_field(responses):
 
 @pytest.mark.parametrize("phase", [True, False])
 def test_score_is_the_log_ratio_of_the_two_densities(phase):
-    samples, descriptor = two_parts(200), Descriptor(SMALL, phase=phase)
+    samples, descriptor = two_parts(200), Descriptor(GaborFeatures(SMALL, phase))
     [model] = fit_mixture_parts(samples, [], descriptor, 1)
     responses = 2 * noise(np.random.default_rng(1), SMALL, 4, 90, 70)
     scores = model.score(descriptor, as_field(responses))
@@ -63,7 +63,7 @@ def test_score_is_the_log_ratio_of_the_two_densities(phase):
 
 @FITS
 def test_scores_average_zero_around_a_part_and_are_high_on_it(fit):
-    samples, descriptor = two_parts(), Descriptor(SMALL)
+    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
     for model in fit(samples, FOLDS, descriptor, 1):
         np.testing.assert_allclose(model.score(descriptor, surroundings_field(samples)).mean(axis=1), 0, atol=1e-3)
         assert (model.score(descriptor, samples.parts.T[:, :, None]).mean(axis=1) > 3).all()
@@ -71,7 +71,7 @@ def test_scores_average_zero_around_a_part_and_are_high_on_it(fit):
 
 @FITS
 def test_one_part_scores_alone_as_among_the_others(fit):
-    descriptor = Descriptor(LARGE)
+    descriptor = Descriptor(GaborFeatures(LARGE))
     model = fit(samples_of(LARGE, noise(np.random.default_rng(2), LARGE, 2, 1).repeat(20, 1)), FOLDS, descriptor, 1)[0]
     field = as_field(noise(np.random.default_rng(1), LARGE, 4, 9, 8))
     for part in range(2):
@@ -80,7 +80,7 @@ def test_one_part_scores_alone_as_among_the_others(fit):
 
 
 def test_a_fold_is_left_out_as_if_it_were_unlabelled():
-    samples, descriptor = two_parts(), Descriptor(SMALL)
+    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
     known = samples.known.copy()
     known[:, FOLDS[1]] = False
     [expected] = fit_mixture_parts(replace(samples, known=known), [], descriptor, 1)
@@ -90,7 +90,7 @@ def test_a_fold_is_left_out_as_if_it_were_unlabelled():
 
 @FITS
 def test_a_part_with_no_sample_scores_zero_everywhere(fit):
-    samples, descriptor = two_parts(), Descriptor(SMALL)
+    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
     samples.known[0] = False
     whole, nothing_left = fit(samples, [np.arange(20)], descriptor, 1)
     field = surroundings_field(samples)
@@ -111,7 +111,7 @@ def test_each_part_keeps_the_sets_that_hold_its_one_informative_filter():
     looks = np.zeros((len(telling), 20, LARGE.m, LARGE.n), complex)
     for part, (band, orientation) in enumerate(telling):
         looks[part, :, band, orientation] = 4j
-    for model in fit_random_gmm_parts(samples_of(LARGE, looks), FOLDS, Descriptor(LARGE), 1):
+    for model in fit_random_gmm_parts(samples_of(LARGE, looks), FOLDS, Descriptor(GaborFeatures(LARGE)), 1):
         assert len(model.members) == random_gmm.BEST_SETS
         for part, (band, orientation) in enumerate(telling):
             plane = band * PLANES * LARGE.n + orientation
@@ -128,7 +128,7 @@ def test_fusion_is_the_product_of_the_thresholded_maps():
 
 def test_each_member_retains_its_share_of_the_surroundings():
     samples = samples_of(LARGE, np.ones((2, 20, LARGE.m, LARGE.n)))
-    model = fit_random_gmm_parts(samples, FOLDS, Descriptor(LARGE), 1)[0]
+    model = fit_random_gmm_parts(samples, FOLDS, Descriptor(GaborFeatures(LARGE)), 1)[0]
     for member, thresholds in zip(model.members, model.thresholds, strict=True):
         retained = member.log_ratios(surroundings_field(samples))[..., 0] > thresholds[:, None]
         np.testing.assert_allclose(retained.mean(axis=1), random_gmm.RETAINED, atol=0.01)

@@ -37,3 +37,27 @@ def test_coarse_patches_do_not_alias_fine_stripes():
 def test_the_image_ends_half_a_pixel_beyond_its_outer_pixels():
     points = np.array([[9.6, 19.6], [14.4, 27.4], [9.4, 22], [12, 27.6], [np.nan, 22]])
     assert Pyramid.build(np.zeros((5, 8)), (10, 20)).holds(points).tolist() == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize("shape", [(20, 31), (1, 9), (9, 1)])
+def test_warping_samples_bilinearly_between_the_nodes_of_a_mesh(shape):
+    rng = np.random.default_rng(0)
+    image = rng.random((2, *shape))
+    mesh = rng.uniform(-3, 25, (3, 4, 2))
+    places = [ndimage.map_coordinates(axis, np.indices((9, 13)) / 4, order=1) for axis in np.moveaxis(mesh, -1, 0)]
+    expected = [ndimage.map_coordinates(channel, places, order=1, mode="nearest") for channel in image]
+    np.testing.assert_allclose(
+        Pyramid.build(image, (5, 7)).warped(mesh + np.array([5, 7]), 4, 1.0), expected, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("step", [1, 2.5, 7])
+def test_a_part_and_a_warp_keep_the_images_coordinates_at_every_octave(step):
+    ramp = Pyramid.build(np.fromfunction(lambda row, col: (row + 100) + 2 * (col + 30), (255, 301)), (100, 30))
+    part = ramp.part(np.array([[181.0, 133], [275, 230]]), step)
+    frame = Frames.posed(np.array([[227.3, 180.6]]), 0.4, step)
+    places = frame.place(OFFSETS)
+    np.testing.assert_allclose(cut(part, frame), places @ [1, 2], atol=1e-2)
+    mesh = places.reshape(7, 7, 2)[::3, ::3]
+    np.testing.assert_allclose(part.warped(mesh, 3, step).reshape(1, -1), places @ [1, 2], atol=1e-2)
+    assert part.pixels.size < ramp.pixels.size / 5 / max(step / 2, 1) ** 2

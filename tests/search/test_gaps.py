@@ -14,7 +14,7 @@ def gaps_beside_a_wing(model, other=None, room=SCENE):
     if other is not None:
         image = image * other
     pyramid, found = Pyramid.build(image), Frames.posed(points.mean(axis=0)[None], 0, model.size)
-    return find_gaps(pyramid, pyramid.bounds, room, model.finder.body, found)
+    return find_gaps(pyramid, pyramid.bounds, room, model.components[0].extent, found)
 
 
 def shadow(centre, scale=1.0, contrast=1.0):

@@ -4,7 +4,7 @@ from scipy.spatial import procrustes
 
 from napari_gabor_parts.geometry import Frames, size_of
 from napari_gabor_parts.shape.alignment import align, align_shapes
-from napari_gabor_parts.shape.symmetry import possible_symmetries
+from napari_gabor_parts.shape.symmetry import pairings_by_shape, pairs_by_name, symmetry_of
 
 SHAPE = np.random.default_rng(0).normal(size=(8, 2))
 MIRRORED = np.arange(30) % 4 == 0
@@ -44,14 +44,24 @@ def test_procrustes_coordinates_keep_each_shape_and_lie_together():
     assert aligned.std(axis=0).max() < 0.03
 
 
+def symmetries(mean):
+    return [symmetry_of(mean, np.ones(len(mean)), partners) for partners in pairings_by_shape(mean)]
+
+
 @pytest.mark.parametrize("angle", [0, 1.0])
 def test_the_pairs_of_a_symmetric_shape_are_found_at_any_angle(angle):
     face = np.array([[-0.8, -0.7], [-0.8, 0.7], [0.1, 0], [0.75, -0.4], [0.75, 0.4]])
     mean = Frames.posed(np.zeros((1, 2)), angle, 1.0).place(face)[0]
-    best = possible_symmetries(mean)[0]
+    best = min(symmetries(mean), key=lambda each: each.misfit)
     assert best.partners.tolist() == [1, 0, 2, 4, 3]
     np.testing.assert_allclose(best.reflection.place(mean)[0], mean[best.partners], atol=1e-9)
 
 
 def test_a_lopsided_shape_has_no_symmetry():
-    assert possible_symmetries((SHAPE - SHAPE.mean(axis=0)) / size_of(SHAPE)) == []
+    mean = (SHAPE - SHAPE.mean(axis=0)) / size_of(SHAPE)
+    assert all(each.misfit > 0.22 for each in symmetries(mean))
+
+
+def test_names_pair_by_their_side():
+    names = "wingL", "wingR", "left_eye", "right_eye", "tail", "L3"
+    assert pairs_by_name(names) == [("wingL", "wingR"), ("left_eye", "right_eye")]

@@ -22,7 +22,7 @@ def test_the_spread_is_each_landmarks_own_covariance():
 
 
 def test_fewer_examples_give_a_wider_prior():
-    assert (np.diag(fit(count=5).covariance) > np.diag(fit().covariance)).all()
+    assert (np.linalg.eigvalsh(fit(count=5).shapes.marginals - fit().shapes.marginals) > 0).all()
 
 
 def test_a_missing_landmark_follows_the_pose_and_the_landmarks_that_move_with_it():
@@ -31,15 +31,15 @@ def test_a_missing_landmark_follows_the_pose_and_the_landmarks_that_move_with_it
     np.testing.assert_allclose(fit().complete(gappy), shape, atol=0.015)
 
 
-def test_strangeness_is_the_worst_landmarks_distance_given_the_others():
+def test_the_worst_distance_is_that_of_a_landmark_given_the_others():
     constellation, offsets = fit(), np.random.default_rng(1).normal(0, 0.03, 12)
-    covariance, distances = constellation.posed_covariance, []
+    covariance, distances = np.linalg.inv(constellation.posed.precision), []
     for own in np.repeat(np.eye(6, dtype=bool), 2, axis=1):
         gain = covariance[own][:, ~own] @ np.linalg.inv(covariance[~own][:, ~own])
         miss = offsets[own] - gain @ offsets[~own]
         distances.append(miss @ np.linalg.solve(covariance[own][:, own] - gain @ covariance[~own][:, own], miss))
     shape = constellation.mean + offsets.reshape(6, 2)
-    assert constellation.strangeness(shape) == pytest.approx(np.sqrt(max(distances)))
+    assert constellation.worst_distance(shape) == pytest.approx(np.sqrt(max(distances)))
 
 
 def test_an_isometry_keeps_the_given_size():

@@ -8,10 +8,9 @@ from PIL import Image
 from specimens import assert_each_once, draw_face, draw_fish, draw_seed, errors, small_wing, train_on
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.geometry import mahalanobis_squared
+from napari_gabor_parts.geometry import ELLIPSE_90, mahalanobis_squared
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_slide, draw_specimen
-from napari_gabor_parts.search.uncertainty import ELLIPSE_90
 
 NEW = range(100, 104)
 
@@ -117,7 +116,7 @@ def test_large_photographs_are_as_accurate_as_small_ones(plain, new):
 
 def test_a_symmetric_object_never_has_left_and_right_swapped(plain):
     model = train_on(draw_face)
-    assert (model.finder.poses.symmetric, plain.finder.poses.symmetric) == (True, False)
+    assert (model.components[0].poses.symmetric, plain.components[0].poses.symmetric) == (True, False)
     for image, points in (draw_face(seed, angle=seed) for seed in NEW):
         flipped = image[:, ::-1], (points * (1, -1) + (0, 191))[[1, 0, 2, 4, 3]]
         assert errors(model, [(image, points), flipped], mirror="always").max() < 4
@@ -158,7 +157,7 @@ def test_a_symmetric_object_is_known_even_if_every_example_bends_the_same_way():
         points[:, 1] += np.array([-1, -1, 4, -1, -1]) * 1.1
         return image, points
 
-    assert train_on(bent, 5).finder.poses.symmetric
+    assert train_on(bent, 5).components[0].poses.symmetric
 
 
 def test_an_isometry_reports_an_object_between_two_searched_sizes_once():

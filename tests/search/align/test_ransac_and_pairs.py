@@ -1,4 +1,4 @@
-"""RANSAC and the pair search, on evidence that is made by hand."""
+"""RANSAC and the pair search, on candidates that are made by hand."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -8,10 +8,10 @@ import pytest
 from scipy import ndimage, stats
 
 from napari_gabor_parts.geometry import Frames, apply
-from napari_gabor_parts.search.pairs import log_sum_over_subsets, search_pairs
-from napari_gabor_parts.search.ransac import constellation_scores, dense_scores, ransac
-from napari_gabor_parts.search.scout import Evidence
-from napari_gabor_parts.search.trials import best_poses
+from napari_gabor_parts.search.align.pairs import log_sum_over_subsets, search_pairs
+from napari_gabor_parts.search.align.parts import CoarseMaps
+from napari_gabor_parts.search.align.ransac import constellation_scores, dense_scores, ransac
+from napari_gabor_parts.search.align.trials import best_poses
 from napari_gabor_parts.settings import DetectSettings
 
 
@@ -32,15 +32,15 @@ def test_dense_scores_sum_each_parts_map_where_the_transform_puts_it(rng):
 
 
 def test_equation_3_is_the_mean_confidence_of_each_parts_best_candidate(model, rng):
-    scout = model.finder.scout
-    means, spread = scout.positions.means, scout.positions.spread
+    parts = model.components[0].parts
+    means, spread = parts.positions.means, parts.positions.spread
     transform, candidates = np.eye(3) + rng.normal(0, 0.02, (3, 3)), rng.normal(means[:, None], 0.1, (len(means), 3, 2))
     strengths = np.where(rng.random((len(means), 3)) < 0.4, -np.inf, 1.0)
     best = np.zeros(len(means))
     for part, rank in np.argwhere(np.isfinite(strengths)):
         offset = apply(np.linalg.inv(transform), candidates[part])[rank] - means[part]
         best[part] = max(best[part], stats.chi2.sf(offset @ np.linalg.solve(spread[part], offset), 2))
-    assert constellation_scores(scout, transform[None], candidates, strengths)[0] == pytest.approx(best.mean())
+    assert constellation_scores(parts, transform[None], candidates, strengths)[0] == pytest.approx(best.mean())
 
 
 @pytest.mark.parametrize("typical", [-40, 0, 40])
@@ -52,13 +52,13 @@ def test_equation_12_is_the_sum_over_every_subset(typical, rng):
 
 @pytest.mark.parametrize(("search", "guided"), [(ransac, True), (ransac, False), (search_pairs, True)])
 def test_the_pose_is_found_among_false_candidates_with_a_quarter_of_the_parts_hidden(search, guided, model, rng):
-    scout = replace(model.finder.scout, transform="similarity")
-    means, truth = scout.positions.means, Frames.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
+    parts = replace(model.components[0].parts, transform="similarity")
+    means, truth = parts.positions.means, Frames.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
     candidates = means[:, None] + rng.uniform(-1, 1, (len(means), 3, 2))
     seen = np.flatnonzero(np.arange(len(means)) % 4)
     candidates[seen, seen % 3] = truth.place(means)[0, seen]
     frame = Frames.posed(np.array([[100.0, 200]]), 1.0, 30.0, True)
-    evidence = Evidence(frame, None, means, candidates[None], np.full((1, len(means), 3), 5.0))
-    trials = search(scout, evidence, DetectSettings(guided=guided, dense_scoring=False))
-    found = best_poses(scout, evidence, trials, 1, 0.05)
+    maps = CoarseMaps(frame, None, means, candidates[None], np.full((1, len(means), 3), 5.0))
+    trials = search(parts, maps, DetectSettings(guided=guided, dense_scoring=False))
+    found = best_poses(parts, maps, trials, 1, 0.05)
     np.testing.assert_allclose(found.place(means), frame.then(truth).place(means), atol=1)

@@ -9,9 +9,10 @@ import pytest
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import ModelError
-from napari_gabor_parts.io import archive
+from napari_gabor_parts.storage import archive
+from napari_gabor_parts.storage.schema import VERSION
 
-MEAN = "model/locator/constellation/mean.npy"
+MEAN = "model/components/0/fitter/constellation/shapes/mean.npy"
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def npy(array):
 
 
 def test_a_model_is_json_and_plain_arrays_and_saves_to_the_same_bytes(members, model_path, tmp_path):
-    assert json.loads(members["model.json"])["version"] == archive.VERSION
+    assert json.loads(members["model.json"])["version"] == VERSION
     arrays = [np.load(io.BytesIO(content)) for name, content in members.items() if name.endswith(".npy")]
     assert len(arrays) == len(members) - 2
     assert {array.dtype.kind for array in arrays} <= set("biufc")
@@ -82,7 +83,7 @@ def test_a_cut_off_file_is_named(share, model_path, tmp_path):
 
 def test_a_newer_model_asks_for_an_update(load_with):
     with pytest.raises(ModelError, match="Update napari-gabor-parts"):
-        load_with({"model.json": json.dumps({"format": archive.FORMAT, "version": archive.VERSION + 1}).encode()})
+        load_with({"model.json": json.dumps({"format": archive.FORMAT, "version": VERSION + 1}).encode()})
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_JSON_BYTES"])
