@@ -83,8 +83,7 @@ class Pyramid:
 
     def holds(self, points: Floats) -> Flags:
         """Which of the (..., 2) points lie on the image."""
-        low, high = self.bounds
-        return ((points >= low) & (points <= high)).all(axis=-1)
+        return _holds(self.bounds, np.array(points, float, order="C").reshape(-1, 2)).reshape(points.shape[:-1])
 
     def covering(self, axes: Floats, margin: int = 0) -> tuple[Frames, tuple[int, int]]:
         """The window with these (2, 2) axes, and its rows and columns, that covers the image with `margin` to spare."""
@@ -127,9 +126,10 @@ class Pyramid:
         `first` and `second` are evenly spaced. Beyond the image, its border pixels repeat.
         """
         out = np.empty((len(first), len(second), len(centres)), np.float32)
-        frames = np.empty((len(centres), 2, 3))
-        frames[..., :2], frames[..., 2] = axes, centres - self.corner
-        _sample(self.pixels[0], self.octaves, frames / self.step, first[0], second[0], first[1] - first[0], out)
+        # Plain copies, so that the kernel is compiled for one layout.
+        centres = np.array(centres, float, order="C")
+        axes = np.array(axes, float, order="C")
+        _sample(self.pixels[0], self.octaves, self.corner, self.step, centres, axes, first, second, out)
         return out
 
 
@@ -162,47 +162,67 @@ def _halve(source: Floats, line: Floats, out: Floats) -> None:
 
 @kernel
 def _sample(
-    pixels: Floats, octaves: Integers, frames: Floats, first0: float, second0: float, spacing: float, out: Floats
+    pixels: Floats,
+    octaves: Integers,
+    corner: Floats,
+    pixel: float,
+    centres: Floats,
+    axes: Floats,
+    first: Floats,
+    second: Floats,
+    out: Floats,
 ) -> None:
     """Bilinear samples. Addresses are worked out first, in a loop of their own that vectorises."""
     height, width, count = out.shape
     size = height * width
-    first, second = np.empty(size, np.float32), np.empty(size, np.float32)
-    for down_steps in range(height):
-        for across_steps in range(width):
-            first[down_steps * width + across_steps] = down_steps
-            second[down_steps * width + across_steps] = across_steps
+    steps = np.empty((2, size), np.float32)
+    for down in range(height):
+        for across in range(width):
+            steps[0, down * width + across] = first[down]
+            steps[1, down * width + across] = second[across]
     address = np.empty(size, np.uint32)
-    down, across = np.empty(size, np.float32), np.empty(size, np.float32)
+    shares = np.empty((2, size), np.float32)
     flat = out.reshape(size, count)
     zero = np.float32(0)
     for n in range(count):
-        frame = frames[n]
-        step = spacing * np.sqrt(abs(frame[0, 0] * frame[1, 1] - frame[0, 1] * frame[1, 0]))
-        octave, shrink = 0, 1.0
+        step = (first[1] - first[0]) * np.sqrt(abs(axes[n, 0, 0] * axes[n, 1, 1] - axes[n, 0, 1] * axes[n, 1, 0]))
+        octave = 0
+        shrink = 1 / pixel
         while step * shrink > _LONGEST_STEP and octave < len(octaves) - 1:
-            octave, shrink = octave + 1, shrink / 2
-        plane, rows, cols = pixels[octaves[octave, 0] :], octaves[octave, 1], octaves[octave, 2]
-        row0 = np.float32((frame[0, 0] * first0 + frame[0, 1] * second0 + frame[0, 2]) * shrink - 0.5)
-        col0 = np.float32((frame[1, 0] * first0 + frame[1, 1] * second0 + frame[1, 2]) * shrink - 0.5)
-        a, b = np.float32(frame[0, 0] * spacing * shrink), np.float32(frame[0, 1] * spacing * shrink)
-        c, d = np.float32(frame[1, 0] * spacing * shrink), np.float32(frame[1, 1] * spacing * shrink)
+            octave += 1
+            shrink /= 2
+        start, rows, cols = octaves[octave]
+        row0 = np.float32((centres[n, 0] - corner[0]) * shrink - 0.5)
+        col0 = np.float32((centres[n, 1] - corner[1]) * shrink - 0.5)
+        a, b = np.float32(axes[n, 0, 0] * shrink), np.float32(axes[n, 0, 1] * shrink)
+        c, d = np.float32(axes[n, 1, 0] * shrink), np.float32(axes[n, 1, 1] * shrink)
         last_row, last_col = np.float32(rows - 1), np.float32(cols - 1)
         last_top, last_left = np.int32(max(rows - 2, 0)), np.int32(max(cols - 2, 0))
         for index in range(size):
-            row, col = (row0 + a * first[index] + b * second[index], col0 + c * first[index] + d * second[index])
+            row = row0 + a * steps[0, index] + b * steps[1, index]
+            col = col0 + c * steps[0, index] + d * steps[1, index]
             # Written so that NaN, too, lands inside the image.
             row, col = row if row > zero else zero, col if col > zero else zero
             row, col = row if row < last_row else last_row, col if col < last_col else last_col
             top, left = min(np.int32(row), last_top), min(np.int32(col), last_left)
-            down[index], across[index] = row - np.float32(top), col - np.float32(left)
+            shares[0, index], shares[1, index] = row - np.float32(top), col - np.float32(left)
             address[index] = top * np.int32(cols) + left
-        right, below = np.uint32(cols > 1), np.uint32(cols if rows > 1 else 0)
+        plane = pixels[start:]
+        right = np.uint32(cols > 1)
+        below = np.uint32(cols if rows > 1 else 0)
         for index in range(size):
             at = address[index]
-            upper = plane[at] + across[index] * (plane[at + right] - plane[at])
-            lower = plane[at + below] + across[index] * (plane[at + below + right] - plane[at + below])
-            flat[index, n] = upper + down[index] * (lower - upper)
+            upper = plane[at] + shares[1, index] * (plane[at + right] - plane[at])
+            lower = plane[at + below] + shares[1, index] * (plane[at + below + right] - plane[at + below])
+            flat[index, n] = upper + shares[0, index] * (lower - upper)
+
+
+@kernel
+def _holds(bounds: Floats, points: Floats) -> Flags:
+    inside = np.empty(len(points), np.bool_)
+    for at in range(len(points)):
+        inside[at] = bounds[0, 0] <= points[at, 0] <= bounds[1, 0] and bounds[0, 1] <= points[at, 1] <= bounds[1, 1]
+    return inside
 
 
 @kernel

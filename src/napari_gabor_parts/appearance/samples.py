@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from ..arrays import Flags, Floats
 
 
@@ -22,8 +20,10 @@ class Surroundings:
     @cached_property
     def covariance(self) -> Floats:
         """(P, D, D)"""
-        centred = self.vectors - self.mean[:, None]
-        return centred.mT @ centred / np.float32(centred.shape[1])
+        covariance = self.vectors.mT @ self.vectors
+        covariance /= self.vectors.shape[1]
+        covariance -= self.mean[:, :, None] * self.mean[:, None]
+        return covariance
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,8 @@ from .suppress import distinct, overlapping, suppress
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
 _MOST_ACCOUNTS = 3
+# A lone proposal with this margin is as well aligned as the training examples were.
+_WELL_ALIGNED = 0.8
 
 
 class Found(NamedTuple):
@@ -83,7 +85,10 @@ class Cascade:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
-        aligned = self.verify(align_near(self.component.parts, self.pyramid, proposals.frames, self.settings))
+        if len(proposals) == 1 and proposals.evidence[0, Evidence.MARGIN] > _WELL_ALIGNED:
+            return proposals
+        frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
+        aligned = self.verify(frames)
         gains = aligned.log_odds - proposals.log_odds
         taken = gains > -CONVINCING
         evidence = np.where(gains[:, None] > 0, aligned.evidence, proposals.evidence)

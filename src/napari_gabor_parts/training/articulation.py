@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from threading import Event
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from ..shape.constellation import Constellation
 from ..shape.symmetry import Symmetry
 from ..shape.tree import ShapeTree
 from .augmentation import Source
+from .background import in_background
 from .context import plan_crop, train_perceptron
 from .examples import Examples, evenly
 from .gallery import Gallery
@@ -83,14 +83,9 @@ class ArticulationTrainer:
     def train(self, held_out: HeldOut, rigid: Validation, progress: Progress) -> tuple[Articulation, Validation]:
         """The articulation of all the examples. Those of the folds are trained beside it, on another thread."""
         parts, sources = self._untrained()
-        cancelled = Event()
-        with ThreadPoolExecutor(1) as pool:
-            validated = pool.submit(self._cross_validate, parts, sources, held_out, rigid, cancelled)
-            try:
-                whole = self._fit(parts, sources, self._steps, progress)
-                choice, validation = validated.result()
-            finally:
-                cancelled.set()
+        with in_background(partial(self._cross_validate, parts, sources, held_out, rigid)) as job:
+            whole = self._fit(parts, sources, self._steps, progress)
+            choice, validation = job.result()
         return replace(whole, **choice), validation
 
     def update(self, earlier: Articulation, progress: Progress) -> Articulation:
@@ -141,21 +136,16 @@ class ArticulationTrainer:
         return self.landmarks.links + chains
 
     def _cross_validate(
-        self, parts: ContextParts, sources: dict[int, Source], held_out: HeldOut, rigid: Validation, cancelled: Event
+        self, parts: ContextParts, sources: dict[int, Source], held_out: HeldOut, rigid: Validation, progress: Progress
     ) -> tuple[dict[str, Any], Validation]:
         """The choice with the least held-out error, and the validation that it gives."""
-
-        def stop_if_cancelled(stage: str, done: int, total: int) -> None:
-            if cancelled.is_set():
-                raise InterruptedError
-
         numbers = np.arange(len(rigid.tested))
         rigid = rigid.only(np.isin(numbers, evenly(numbers, _MOST_TESTED)))
         groups = np.unique(rigid.tested.groups)
         trials: dict[int, list[Estimate]] = {}
         for fold in (groups[first::_FOLDS] for first in range(min(_FOLDS, len(groups)))):
             rest = {at: source for at, source in sources.items() if self.examples.groups[at] not in fold}
-            articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), stop_if_cancelled)
+            articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), progress)
             for at in np.flatnonzero(np.isin(rigid.tested.groups, fold)).tolist():
                 trials[at] = list(self._trials(articulation, held_out, rigid.tested[[at]], rigid.estimates[at]))
         validations = [

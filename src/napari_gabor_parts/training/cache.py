@@ -16,8 +16,9 @@ from ..search.component import Component
 from ..search.fit.landmarks import LandmarkFitter
 from ..settings import DetectSettings, TrainSettings
 from ..shape.alignment import find_mirrored
-from .component import Checks, Trained
+from .component import Trained
 from .examples import Examples
+from .fitting import Checks
 from .gallery import Gallery
 from .levels import LevelSampler
 from .part_models import copies_for, fit_parts

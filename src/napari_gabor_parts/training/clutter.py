@@ -31,7 +31,7 @@ def clutter(picture: int, mix: Floats) -> Pyramid:
     rng = np.random.default_rng(picture)
     shades = rng.random((_LEAVES[picture], 1)) + _HUE * rng.random((_LEAVES[picture], mix.shape[1]))
     shades[0] = shades.mean(axis=0)
-    return Pyramid.build((mix @ shades.T).astype(np.float32)[:, _leaves(picture)])
+    return Pyramid.build((mix @ shades.T).astype(np.float32).take(_leaves(picture), axis=1))
 
 
 @cache
@@ -49,4 +49,4 @@ def _leaves(picture: int) -> Integers:
     pen = ImageDraw.Draw(canvas)
     for leaf, outline in enumerate(outlines.view(float).tolist()):
         pen.polygon(outline, fill=leaf)
-    return np.asarray(canvas)
+    return np.asarray(canvas, np.intp)

@@ -1,14 +1,13 @@
 """Training one component, stage by stage."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ..appearance.samples import PartSamples
 from ..arrays import Floats
 from ..progress import Progress
 from ..search.component import Component
-from ..search.fit.boxes import BoxFitter
 from ..search.fit.landmarks import LandmarkFitter
 from ..search.propose.grids import pose_grids
 from ..settings import DetectSettings, TrainSettings
@@ -17,29 +16,20 @@ from ..shape.extent import Extent
 from ..shape.poses import PosePrior
 from .aligning import Aligned, align_boxes, align_landmarks
 from .articulation import ArticulationTrainer, is_worth_keeping, needs_context
+from .background import in_background
 from .examples import Examples
-from .levels import level_sizes
+from .fitting import Checks, train_box, train_landmarks
 from .mining import Miner
-from .parts import place_parts, train_box_parts, train_parts
 from .pictures import Subject
 from .scorer import train_scorer
 from .screening import Slip
+from .setting import Scenes
 from .template import train_template
-from .validation import WILD, HeldOut, Validation
+from .validation import WILD
 from .verifier import train_verifier
 
 # A landmark that varies by less than this share of the size is expected where the model puts it.
 _STEADY = 0.15
-
-
-@dataclass(frozen=True, eq=False)
-class Checks:
-    """How the landmarks of a component fared when held out, and what would be needed to refit them."""
-
-    held_out: HeldOut
-    everything: Validation
-    validation: Validation
-    samples: tuple[PartSamples, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,45 +82,39 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     examples = labelled.with_mirror_images(aligned.symmetry).with_turned_copies()
     crowded = any(len(picture.points) + len(picture.other_views) > 1 for picture in subject.pictures)
     symmetric = aligned.symmetry is not None
-    poses = PosePrior.fit(
-        labelled.well_marked().frames, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded
-    )
+    well_marked = labelled.well_marked().frames
+    poses = PosePrior.fit(well_marked, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded)
     constellation = Constellation.fit(settings.transform, aligned.mean, aligned.weights, examples.shapes, len(labelled))
     extent = Extent.around(constellation.mean)
 
-    template = train_template(constellation.mean, extent, gallery, examples, settings)
-    miner = Miner(template, aligned.descriptor, extent, gallery, examples)
-    grids = pose_grids(poses, DetectSettings())
-    # No landmarks will expose a wrong box, so its verifier must have met every kind of wrong pose.
-    windows = miner.mine(grids.possible if subject.is_of_boxes else grids.likely, grids, progress)
-    verifier, margins = train_verifier(aligned.descriptor, windows)
+    train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject.landmarks, poses.size)
+    with in_background(partial(train_fitter, constellation, gallery, examples, settings)) as job:
+        template = train_template(constellation.mean, extent, gallery, examples, settings)
+        miner = Miner(template, aligned.descriptor, extent, gallery, examples)
+        grids = pose_grids(poses, DetectSettings())
+        # No landmarks will expose a wrong box, so its verifier must have met every kind of wrong pose.
+        windows = miner.mine(grids.possible if subject.is_of_boxes else grids.likely, grids.possible, progress)
+        verifier, margins = train_verifier(aligned.descriptor, windows)
+        scenes = Scenes.around(examples, extent, gallery)
+        progress("Learning the parts", 0, 1)
+        fitting = job.result()
+    scoring = train_scorer(miner, poses, scenes, windows, margins, fitting)
 
-    fitter: BoxFitter | LandmarkFitter
-    if subject.is_of_boxes:
-        parts = train_box_parts(constellation, gallery, examples, settings, progress)
-        fitter = box = BoxFitter(extent.box)
-        checks = None
-        estimates = [box.fit(gallery[0], labelled.frames[0], DetectSettings())] * len(labelled)
-        scoring = train_scorer(miner, poses, windows, margins, estimates, lambda *_: estimates[0])
-    else:
-        sizes = level_sizes(poses.size, constellation.spread)
-        parts = train_parts(
-            constellation, place_parts(constellation.mean), sizes, gallery, examples, settings, progress
-        )
-        held_out = HeldOut.of(constellation, parts, examples)
-        everything = Validation.of(held_out.tested, held_out.fit_objects(gallery, progress), subject.landmarks)
-        validation = everything.only(held_out.held)
-        checks = Checks(held_out, everything, validation, parts.samples)
-        calibration = validation.uncertainty(), validation.usual_distance(held_out)
-        fitter = LandmarkFitter(subject.landmarks, constellation, parts.levels, None, *calibration)
-        scoring = train_scorer(miner, poses, windows, margins, list(everything.estimates), held_out.fit)
-
-    stages = template, parts.coarse, verifier, scoring.setting, fitter, scoring.scorer, scoring.pruning_margin
-    component = Component(subject.class_name, gallery.mix, gallery.scene, poses, extent, *stages)
-    background = windows.vectors[~windows.is_object].mean(axis=0)
-    objects, first = np.unique(windows.objects, return_index=True)
-    own_looks = dict(zip(objects[1:].tolist(), windows.vectors[first[1:]] - background, strict=True))
-    return Trained(component, subject, aligned, examples, checks, scoring.held_out, own_looks)
+    component = Component(
+        class_name=subject.class_name,
+        channel_mix=gallery.mix,
+        scene=gallery.scene,
+        poses=poses,
+        extent=extent,
+        template=template,
+        parts=fitting.parts,
+        verifier=verifier,
+        setting=scenes.setting,
+        fitter=fitting.fitter,
+        scorer=scoring.scorer,
+        pruning_margin=scoring.pruning_margin,
+    )
+    return Trained(component, subject, aligned, examples, fitting.checks, scoring.held_out, windows.looks_of_objects())
 
 
 def articulated(

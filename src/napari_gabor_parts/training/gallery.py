@@ -57,6 +57,10 @@ class Gallery:
     def __getitem__(self, index: int) -> Pyramid:
         return self._kept[index] if index in self._kept else self._read(index)[0]
 
+    @property
+    def is_in_memory(self) -> bool:
+        return len(self._kept) == len(self.pictures)
+
     def release(self) -> None:
         """Free the pyramids. Any that is asked for later is made again."""
         self._kept.clear()

@@ -1,6 +1,7 @@
 """Searching the training images for hard negatives: the wrong poses that the template falls for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
 from ..progress import Progress
-from ..search.propose.grids import PoseGrid, PoseGrids
+from ..search.propose.grids import PoseGrid
 from ..search.propose.template import Template
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.extent import Extent
@@ -27,7 +28,6 @@ _MOST_COPIES = 8
 _JITTER = 0.04
 _SCATTERED = 30
 _MINED = 40
-_MINED_IN_CLUTTER = 64
 _MINED_A_FURTHER_OBJECT = 100
 _MOST_NEGATIVES = 9000
 # A pose this like the objects is one that was not labelled or, on one that was, looks the same when turned.
@@ -73,6 +73,14 @@ class Windows:
     def is_object(self) -> Flags:
         return self.objects >= 0
 
+    def looks_of_objects(self) -> dict[int, Floats]:
+        """How each labelled object's own description differs from that of the mean wrong pose."""
+        rows = np.flatnonzero(self.is_object)
+        numbers, first = np.unique(self.objects[rows], return_index=True)
+        return dict(
+            zip(numbers.tolist(), self.vectors[rows[first]] - mean_of(self.vectors, ~self.is_object), strict=True)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Miner:
@@ -85,9 +93,13 @@ class Miner:
     examples: Examples
 
     def pyramid(self, picture: int) -> Pyramid:
-        return self.gallery[picture] if picture >= 0 else clutter(-1 - picture, self.gallery.mix)
+        return self.gallery[picture] if picture >= 0 else self._clutter[-1 - picture]
 
-    def mine(self, poses: PoseGrid, grids: PoseGrids, progress: Progress) -> Windows:
+    @cached_property
+    def _clutter(self) -> list[Pyramid]:
+        return [clutter(picture, self.gallery.mix) for picture in range(CLUTTER_PICTURES)]
+
+    def mine(self, poses: PoseGrid, every_pose: PoseGrid, progress: Progress) -> Windows:
         """The objects, slightly moved, and the wrong ones among the `poses` on their pictures and in clutter."""
         rng = np.random.default_rng(0)
         examples = self.examples
@@ -109,7 +121,9 @@ class Miner:
             some = here[:_MOST_OBJECTS]
             right = jittered(some.frames, copies, _JITTER, rng)
             found.append(self._windows(picture, pyramid, right, np.repeat(some.objects, copies), others[wrong]))
-        return Windows.join([self._without_unlabelled(Windows.join(found)), *self._in_clutter(grids.possible)])
+        windows = Windows.join([*found, *self._in_clutter(every_pose)])
+        unlabelled = self._is_unlabelled(windows)
+        return windows[~unlabelled] if unlabelled.any() else windows
 
     def _search(self, pyramid: Pyramid, here: Examples, poses: PoseGrid, rng: np.random.Generator) -> Frames:
         centre = here.frames.centres[0] if here else pyramid.bounds.mean(axis=0)
@@ -119,11 +133,11 @@ class Miner:
         return Frames.join([proposals, scattered(pyramid, here.frames, _SCATTERED, rng)]) if here else proposals
 
     def _in_clutter(self, poses: PoseGrid) -> list[Windows]:
-        poses = poses._replace(sizes=(OBJECT_SIZE,), fewest=_MINED_IN_CLUTTER)
+        poses = poses._replace(sizes=(OBJECT_SIZE,), fewest=_MINED)
         found = []
         for picture in range(-CLUTTER_PICTURES, 0):
             pyramid = self.pyramid(picture)
-            wrong = self.template.propose(pyramid, pyramid.bounds, poses)[:_MINED_IN_CLUTTER]
+            wrong = self.template.propose(pyramid, pyramid.bounds, poses)[:_MINED]
             found.append(self._windows(picture, pyramid, wrong[:0], np.empty(0, np.intp), wrong))
         return found
 
@@ -135,46 +149,50 @@ class Miner:
             quarters = (frames.centres > pyramid.bounds.mean(axis=0)) @ (2, 1)
             groups = -1 - quarters - 4 * (picture + CLUTTER_PICTURES)
         objects = np.append(objects, np.full(len(wrong), -1))
-        return Windows(
-            np.full(len(frames), picture), groups, objects, frames, self.descriptor.describe(pyramid, frames)
-        )
+        vectors = np.ascontiguousarray(self.descriptor.describe(pyramid, frames))
+        return Windows(np.full(len(frames), picture), groups, objects, frames, vectors)
 
-    def _without_unlabelled(self, windows: Windows) -> Windows:
-        """Without the wrong poses on objects that nobody labelled, and those in which an object looks the same."""
-        likeness = _likeness(
-            replace(windows, vectors=windows.vectors - windows.vectors[~windows.is_object].mean(axis=0))
-        )
-        labelled_otherwise = np.zeros(len(likeness), bool)
+    def _is_unlabelled(self, windows: Windows) -> Flags:
+        """Which wrong poses are on objects that nobody labelled, or are ones in which an object looks the same."""
+        likeness = _likeness(windows)
+        other_class = np.zeros(len(likeness), bool)
         apart = np.zeros(len(likeness), bool)
-        pictures = [
-            np.flatnonzero((windows.pictures == each) & ~windows.is_object) for each in np.unique(windows.pictures)
-        ]
-        for rows in filter(len, pictures):
+        wrong = ~windows.is_object & (windows.pictures >= 0)
+        pictures = {
+            each: np.flatnonzero(wrong & (windows.pictures == each)) for each in np.unique(windows.pictures[wrong])
+        }
+        for picture, rows in pictures.items():
             frames = windows.frames[rows]
-            picture = windows.pictures[rows[0]]
             objects = self.examples.on(picture).frames
-            labelled_otherwise[rows] = is_in_boxes(frames, self.gallery.pictures[picture].other_classes)
-            apart[rows] = (np.linalg.norm(frames.centres[:, None] - objects.centres, axis=-1) > objects.sizes).all(
-                axis=1
-            )
+            distances = np.linalg.norm(frames.centres[:, None] - objects.centres, axis=-1)
+            apart[rows] = (distances > objects.sizes).all(axis=1)
+            other_class[rows] = is_in_boxes(frames, self.gallery.pictures[picture].other_classes)
         # What is only as alike as the objects of another class can be is more probably one of those.
-        bar = np.quantile(np.append(likeness[labelled_otherwise], 0), 0.98)
-        alike = ~labelled_otherwise & (likeness > np.maximum(np.where(apart, _UNLABELLED, _SAME_TURNED), bar))
-        kept = np.ones(len(likeness), bool)
-        for rows in pictures:
+        least = np.quantile(np.append(likeness[other_class], 0), 0.98)
+        alike = ~other_class & (likeness > np.maximum(np.where(apart, _UNLABELLED, _SAME_TURNED), least))
+        unlabelled = np.zeros(len(likeness), bool)
+        for rows in pictures.values():
             if alike[rows].any():
-                kept[rows] = is_wrong(windows.frames[rows], windows.frames[rows[alike[rows]]], self.extent.samples)
-        return windows[kept]
+                unlabelled[rows] = ~is_wrong(
+                    windows.frames[rows], windows.frames[rows[alike[rows]]], self.extent.samples
+                )
+        return unlabelled
 
 
-def _likeness(centred: Windows) -> Floats:
-    """(N,) how well each window matches the objects of the other groups: 1 is as well as a labelled one."""
-    vectors = centred.vectors
-    total = vectors[centred.is_object].sum(axis=0)
-    cosines = np.empty(len(vectors))
-    for group in np.unique(centred.groups):
-        own = centred.groups == group
-        mean = total - vectors[own & centred.is_object].sum(axis=0)
-        cosines[own] = vectors[own] @ mean / (np.linalg.norm(mean) + 1e-12)
-    cosines /= np.sqrt(np.vecdot(vectors, vectors)) + 1e-12
-    return cosines / max(np.median(cosines[centred.is_object]), 1e-9)
+def mean_of(vectors: Floats, chosen: Flags) -> Floats:
+    """Of some rows, without copying them."""
+    return chosen.astype(np.float32) @ vectors / np.float32(max(chosen.sum(), 1))
+
+
+def _likeness(windows: Windows) -> Floats:
+    """(N,) the cosine of each window with the objects of the other groups: 1 is as high as a labelled one's."""
+    background = mean_of(windows.vectors, ~windows.is_object & (windows.pictures >= 0))
+    objects = windows.vectors[windows.is_object] - background
+    total = objects.sum(axis=0)
+    cosines = np.empty(len(windows.groups))
+    for group in np.unique(windows.groups):
+        own = windows.groups == group
+        centred = windows.vectors[own] - background
+        mean = total - objects[own[windows.is_object]].sum(axis=0)
+        cosines[own] = centred @ mean / (np.sqrt(np.vecdot(centred, centred) * (mean @ mean)) + 1e-12)
+    return cosines / max(np.median(cosines[windows.is_object]), 1e-9)

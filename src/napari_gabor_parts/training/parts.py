@@ -72,35 +72,30 @@ def train_parts(
     progress: Progress,
 ) -> TrainedParts:
     """Train parts at the (P, 2) positions `places`, and the landmarks at each of the level `sizes`."""
-    landmarks, known = landmark_frames(constellation, examples), np.isfinite(examples.points[..., 0])
+    landmarks = landmark_frames(constellation, examples)
+    known = np.isfinite(examples.points[..., 0])
     carried = _carry(places, constellation.mean, examples.frames.locate(np.array([each.centres for each in landmarks])))
-
+    coarse = [examples.frames[at].windows(each, 1.0) for at, each in enumerate(carried)]
     folds = _make_folds(examples, len(constellation.mean))
     held = np.isin(np.arange(len(examples)), np.concatenate(folds))
-    coarse, samplers = LevelSampler(_COARSE_LEVEL, settings), [LevelSampler(size, settings) for size in sizes]
-    for index, picture in enumerate(examples.pictures):
-        progress("Sampling the parts", index, len(examples))
-        if index == 0 or picture != examples.pictures[index - 1]:
-            pyramid = gallery[picture]
-        coarse.add(
-            pyramid, examples.frames[index].windows(carried[index], 1.0), np.ones(len(places), bool), held[index]
-        )
-        for sampler in samplers:
-            sampler.add(pyramid, landmarks[index], known[index], held[index])
 
+    wanted = [(_COARSE_LEVEL, coarse, np.ones(carried.shape[:2], bool)), *((size, landmarks, known) for size in sizes)]
     fitted = []
-    for done, sampler in enumerate([coarse, *samplers]):
-        progress("Fitting the parts", done, len(samplers) + 1)
-        fitted.append(sampler.fit(folds))
+    samples = []
+    # One level at a time needs the least memory, but images that are not kept should be decoded only once.
+    for together in [[each] for each in wanted] if gallery.is_in_memory else [wanted]:
+        samplers = [LevelSampler(size, settings) for size, _, _ in together]
+        for picture in np.unique(examples.pictures):
+            progress("Learning the parts", len(fitted), len(wanted))
+            pyramid = gallery[picture]
+            for at in np.flatnonzero(examples.pictures == picture):
+                for sampler, (_, frames, labelled) in zip(samplers, together, strict=True):
+                    sampler.add(pyramid, frames[at], labelled[at], held[at])
+        fitted += [sampler.fit(folds) for sampler in samplers]
+        samples += [sampler.samples for sampler in samplers]
     levels, *held_out = (tuple(each[version] for each in fitted[1:]) for version in range(len(folds) + 1))
-    positions = PartPositions.fit(settings.spatial, places, carried)
-    return TrainedParts(
-        CoarseParts(positions, fitted[0][0], settings.transform),
-        levels,
-        folds,
-        held_out,
-        tuple(sampler.samples for sampler in samplers),
-    )
+    parts = CoarseParts(PartPositions.fit(settings.spatial, places, carried), fitted[0][0], settings.transform)
+    return TrainedParts(parts, levels, folds, held_out, tuple(samples[1:]))
 
 
 def landmark_frames(constellation: Constellation, examples: Examples) -> list[Frames]:

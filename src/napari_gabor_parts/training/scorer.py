@@ -1,23 +1,21 @@
 """Learning the score, and so the threshold and the prior on poses, from searches of held-out images."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
 from ..logistic import fit_logistic
 from ..search.component import gather_evidence
-from ..search.fit.estimate import Estimate
 from ..search.score import TYPICAL, Evidence, Scorer, with_landmarks
 from ..search.suppress import overlapping, suppress
-from ..search.verify.setting import Setting, plain_looks
 from ..settings import DetectSettings
 from ..shape.poses import PosePrior
 from .examples import evenly
+from .fitting import Fitting
 from .mining import Miner, Windows
+from .setting import Scenes
 
 # The mean and deviation of the prior on each weight. The landmarks get their full say only if clutter never
 # matches them.
@@ -30,12 +28,14 @@ _PRIOR = {
     Evidence.UNSEEN_POSE: (-5.5, 1.0),
     Evidence.SETTING: (0.0, 2.7),
 }
+# Real clutter matches landmarks better than synthetic clutter does, so a partial gap earns them little say.
+_MATCH_POWER = 4
 # The same for a typical object's log odds, before its landmarks add theirs. That sets a low threshold, which
 # admits half-hidden objects, and it is the wrong poses that raise it.
 _TYPICAL_LOG_ODDS = 14.0, 4.0
 # Users bring many more pictures than training has, so each case stands for several.
 _CLUTTER_COUNT = 40.0
-_WRONG_COUNT = 5.0
+_WRONG_COUNT = 1.0
 _OBJECT_COUNT = 5.0
 _SEARCHED_PICTURES = 10
 _KEPT_IN_CLUTTER = 4
@@ -43,33 +43,25 @@ _KEPT_IN_CLUTTER = 4
 _UNLABELLED = 0.25
 # The margin that an object loses when half of it is hidden, which no training image need show.
 _OCCLUSION = 0.3
-_SETTING_MARGIN = 1.0
-_SETTING_SIDE = 16
-_SETTING_PICTURES = 40
 _LEAST_SETTING = 1.5
 _BEFORE_FITTING = np.array([_PRIOR[column][0] for column in Evidence])
-
-HeldOutFit = Callable[[int, Pyramid, Frames], Estimate]
-"""Fits a pose on a picture with the models that have not seen the group that is given first."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """The scorer and what goes with it, and the log odds that it gives each labelled object when held out."""
+    """The scorer, its pruning margin, and the log odds that it gives each labelled object when held out."""
 
     scorer: Scorer
     pruning_margin: float
-    setting: Setting
     held_out: dict[int, float]
 
 
 def train_scorer(
-    miner: Miner, poses: PosePrior, windows: Windows, margins: Floats, estimates: Sequence[Estimate], fit: HeldOutFit
+    miner: Miner, poses: PosePrior, scenes: Scenes, windows: Windows, margins: Floats, fitting: Fitting
 ) -> Scoring:
     """Fit to the objects, given each one's held-out estimate, and to the strongest wrong poses of some pictures."""
     evidence = np.empty((len(margins), len(Evidence)))
     counts = np.zeros(len(margins))
-    setting, settings = _learn_setting(miner)
     pictures = np.unique(windows.pictures)
     searched = {*pictures[pictures < 0], *evenly(pictures[pictures >= 0], _SEARCHED_PICTURES)}
     for picture in pictures:
@@ -77,11 +69,9 @@ def train_scorer(
         pyramid = miner.pyramid(picture)
         frames = windows.frames[rows]
         evidence[rows] = gather_evidence(margins[rows], frames, pyramid, poses, miner.extent, DetectSettings())
-        for group in np.unique(windows.groups[rows]):
-            own = rows[windows.groups[rows] == group]
-            evidence[own, Evidence.SETTING] = settings.get(group, setting).likeness(pyramid, windows.frames[own])
+        evidence[rows, Evidence.SETTING] = scenes.held_out_likeness(pyramid, frames, windows.groups[rows])
         for row in _strongest(miner, windows, rows[~windows.is_object[rows]], evidence) if picture in searched else ():
-            estimate = fit(windows.groups[row], pyramid, windows.frames[row])
+            estimate = fitting.fit(windows.groups[row], pyramid, windows.frames[row])
             evidence[row] = with_landmarks(evidence[row], estimate)
             # A fit may slide from a wrong pose into the right one.
             if miner.examples.on(picture).is_wrong(estimate.frame, miner.extent.samples)[0]:
@@ -91,7 +81,7 @@ def train_scorer(
     evidence[windows.is_object | (windows.pictures < 0), Evidence.UNSEEN_POSE] = 0
     objects = {number: windows.objects == number for number in np.unique(windows.objects[windows.is_object]).tolist()}
     for number, own in objects.items():
-        evidence[own] = with_landmarks(evidence[own], estimates[number])
+        evidence[own] = with_landmarks(evidence[own], fitting.estimates[number])
         counts[own] = _OBJECT_COUNT * min(1, _SEARCHED_PICTURES / len(np.unique(miner.examples.pictures))) / own.sum()
 
     used = counts > 0
@@ -99,12 +89,8 @@ def train_scorer(
     right = evidence[windows.is_object]
     gains = scorer.log_odds(right) - scorer.log_odds(scorer.before_fitting(right))
     margin = float(np.quantile(gains, 0.9).clip(0)) + _OCCLUSION * scorer.slope
-    return Scoring(
-        scorer,
-        margin,
-        setting,
-        {number: float(scorer.log_odds(evidence[own]).max()) for number, own in objects.items()},
-    )
+    held_out = {number: float(scorer.log_odds(evidence[own]).max()) for number, own in objects.items()}
+    return Scoring(scorer, margin, held_out)
 
 
 def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Floats) -> Scorer:
@@ -112,7 +98,7 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
     clutter = np.median(evidence[is_clutter], axis=0) if is_clutter.any() else TYPICAL
     gaps = np.median(evidence[is_object], axis=0) - clutter
     weights, deviations = np.array([_PRIOR[column] for column in Evidence]).T
-    weights[Evidence.MATCH] *= np.clip(gaps[Evidence.MATCH], 0, 1) ** 2
+    weights[Evidence.MATCH] *= np.clip(gaps[Evidence.MATCH], 0, 1) ** _MATCH_POWER
     weights[Evidence.HIDDEN] *= np.clip(-gaps[Evidence.HIDDEN], 0, 1)
     used = is_object | (evidence @ weights < np.quantile(evidence[is_object] @ weights, _UNLABELLED))
     design = np.column_stack([evidence - TYPICAL, np.ones(len(evidence))])
@@ -125,28 +111,6 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
         fitted = fit_logistic(design[used], is_object[used], counts[used], *prior)
     offset = float(fitted[-1] - fitted[:-1] @ TYPICAL)
     return Scorer(fitted[:-1], offset, min(float(clutter[Evidence.MATCH]), 1), float(clutter[Evidence.HIDDEN]))
-
-
-def _learn_setting(miner: Miner) -> tuple[Setting, dict[int, Setting]]:
-    """That of all the examples, and for each group that of the others."""
-    reach = miner.extent.radius + _SETTING_MARGIN
-    pictures = miner.examples.some_pictures(_SETTING_PICTURES)
-    own = [miner.examples.on(picture) for picture in pictures]
-    looks = np.hstack(
-        [
-            plain_looks(miner.gallery[at], each.frames, reach, _SETTING_SIDE)
-            for at, each in zip(pictures, own, strict=True)
-        ]
-    )
-    groups = np.concatenate([each.groups for each in own])
-
-    def setting_of(chosen: Flags) -> Setting:
-        total = looks[:, chosen].sum(axis=1)
-        return Setting(reach, total.reshape(_SETTING_SIDE, -1) / (np.linalg.norm(total) + 1e-12))
-
-    return setting_of(np.ones(len(groups), bool)), {
-        group: setting_of(groups != group) for group in np.unique(groups).tolist()
-    }
 
 
 def _strongest(miner: Miner, windows: Windows, rows: Integers, evidence: Floats) -> Integers:

@@ -10,7 +10,7 @@ from ..search.verify.descriptor import ColourCells, GaborCells, WindowDescriptor
 from ..search.verify.verifier import Verifier
 from ..settings import TrainSettings
 from ..shape.extent import hull_distance
-from .mining import Windows
+from .mining import Windows, mean_of
 
 # (level, stride, pooled) of each grid.
 _GRIDS = ((5.0, 2.0, False), (10.0, 3.0, True), (20.0, 5.0, True))
@@ -65,7 +65,7 @@ def fit_machine(vectors: Floats, is_object: Flags, groups: Integers) -> tuple[Fl
         return duals.astype(np.float32) @ among * scale, float(duals.sum())
 
     # Starting from the wrong poses most like an object keeps every solve small.
-    likeness = vectors @ (vectors[is_object].mean(axis=0) - vectors[~is_object].mean(axis=0))
+    likeness = vectors @ (mean_of(vectors, is_object) - mean_of(vectors, ~is_object))
     share = min(_FIRST_SHARE, _MOST_AT_FIRST / (~is_object).sum())
     active = is_object | (likeness > np.quantile(likeness[~is_object], 1 - share))
     for _ in range(_ACTIVE_SET_ROUNDS):

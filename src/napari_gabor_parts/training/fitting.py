@@ -1,0 +1,90 @@
+"""Training the coarse parts and the fitter of one component, with the held-out fits that calibrate its score."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..appearance.pyramid import Pyramid
+from ..appearance.samples import PartSamples
+from ..geometry import Frames, box_around
+from ..labels import Landmarks
+from ..progress import Progress
+from ..search.align.parts import CoarseParts
+from ..search.fit.boxes import BoxFitter
+from ..search.fit.estimate import Estimate
+from ..search.fit.landmarks import LandmarkFitter
+from ..settings import DetectSettings, TrainSettings
+from ..shape.constellation import Constellation
+from .examples import Examples
+from .gallery import Gallery
+from .levels import level_sizes
+from .parts import place_parts, train_box_parts, train_parts
+from .validation import HeldOut, Validation
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """How the landmarks fared: `everything` of all objects, and `validation` of those that were held out.
+
+    The `samples` of each level allow it to be refitted.
+    """
+
+    held_out: HeldOut
+    everything: Validation
+    validation: Validation
+    samples: tuple[PartSamples, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """What aligns and fits an object.
+
+    Attributes
+    ----------
+    parts : CoarseParts
+    fitter : LandmarkFitter or BoxFitter
+    estimates : sequence of Estimate
+        Of each labelled object.
+    fit : callable
+        Fits a pose on a picture with the models that have not seen the group that is given first.
+    checks : Checks or None
+        Boxes have none.
+    """
+
+    parts: CoarseParts
+    fitter: LandmarkFitter | BoxFitter
+    estimates: Sequence[Estimate]
+    fit: Callable[[int, Pyramid, Frames], Estimate]
+    checks: Checks | None
+
+
+def train_landmarks(
+    landmarks: Landmarks,
+    size: float,
+    constellation: Constellation,
+    gallery: Gallery,
+    examples: Examples,
+    settings: TrainSettings,
+    progress: Progress,
+) -> Fitting:
+    """For objects that are typically of `size` pixels."""
+    sizes = level_sizes(size, constellation.spread)
+    parts = train_parts(constellation, place_parts(constellation.mean), sizes, gallery, examples, settings, progress)
+    held_out = HeldOut.of(constellation, parts, examples)
+    everything = Validation.of(held_out.tested, held_out.fit_objects(gallery, progress), landmarks)
+    validation = everything.only(held_out.held)
+    usual_distance = validation.usual_distance(held_out)
+    fitter = LandmarkFitter(landmarks, constellation, parts.levels, None, validation.uncertainty(), usual_distance)
+    checks = Checks(held_out, everything, validation, parts.samples)
+    return Fitting(parts.coarse, fitter, everything.estimates, held_out.fit, checks)
+
+
+def train_box(
+    corners: Constellation, gallery: Gallery, examples: Examples, settings: TrainSettings, progress: Progress
+) -> Fitting:
+    fitter = BoxFitter(box_around(corners.mean))
+
+    def fit(group: int, pyramid: Pyramid, frame: Frames) -> Estimate:
+        return fitter.fit(pyramid, frame, DetectSettings())
+
+    parts = train_box_parts(corners, gallery, examples, settings, progress)
+    return Fitting(parts.coarse, fitter, [fit(0, gallery[0], examples.frames[0])] * examples.count, fit, None)

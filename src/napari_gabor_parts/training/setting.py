@@ -1,0 +1,51 @@
+"""Learning the scene around the objects."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..appearance.pyramid import Pyramid
+from ..arrays import Flags, Floats, Integers
+from ..geometry import Frames
+from ..search.verify.setting import Setting, plain_looks
+from ..shape.extent import Extent
+from .examples import Examples
+from .gallery import Gallery
+
+# In units of the object's size, beyond its corners.
+_MARGIN = 1.0
+_SIDE = 16
+_PICTURES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Scenes:
+    """The (D, N) plain looks of some examples out to `reach`, and their (N,) groups."""
+
+    reach: float
+    looks: Floats
+    groups: Integers
+
+    @classmethod
+    def around(cls, examples: Examples, extent: Extent, gallery: Gallery) -> Self:
+        reach = extent.radius + _MARGIN
+        own = {picture: examples.on(picture) for picture in examples.some_pictures(_PICTURES)}
+        looks = [plain_looks(gallery[picture], each.frames, reach, _SIDE) for picture, each in own.items()]
+        return cls(reach, np.hstack(looks), np.concatenate([each.groups for each in own.values()]))
+
+    @property
+    def setting(self) -> Setting:
+        return self._setting_of(np.ones(len(self.groups), bool))
+
+    def held_out_likeness(self, pyramid: Pyramid, frames: Frames, groups: Integers) -> Floats:
+        """Of each frame, to the setting of the examples outside its group."""
+        likeness = np.empty(len(frames))
+        for group in np.unique(groups):
+            own = groups == group
+            likeness[own] = self._setting_of(self.groups != group).likeness(pyramid, frames[own])
+        return likeness
+
+    def _setting_of(self, chosen: Flags) -> Setting:
+        total = self.looks[:, chosen].sum(axis=1)
+        return Setting(self.reach, total.reshape(_SIDE, _SIDE) / (np.linalg.norm(total) + 1e-12))
