@@ -4,16 +4,17 @@ import argparse
 import os
 import platform
 import tempfile
+import time
 from pathlib import Path
 
 from napari_gabor_parts.training import warm_up
 
-from . import accuracy, features, labelling, large_jobs, robustness, speed
+from . import ablations, accuracy, features, files, labelling, large_jobs, robustness, speed, study
 from .data import Run
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for module in (accuracy, labelling, robustness, speed, large_jobs, features)
+    for module in (accuracy, ablations, labelling, robustness, speed, large_jobs, features, study, files)
     for benchmark in module.BENCHMARKS
 }
 
@@ -37,6 +38,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="tiny inputs, just to see that a benchmark runs")
     options = vars(parser.parse_args())
     names = options.pop("names")
+    options["sets"] = tuple(options["sets"])
     if not options["data"].is_dir():
         parser.error(f"there is no folder {options['data']}")
 
@@ -44,8 +46,10 @@ def main():
     warm_up()
     for name in BENCHMARKS if "all" in names else names:
         print(f"\n## {name}")
+        start = time.perf_counter()
         with tempfile.TemporaryDirectory() as scratch:
             print_table(BENCHMARKS[name](Run(scratch=Path(scratch), **options)))
+        print(f"\nTook {time.perf_counter() - start:.0f} s.")
 
 
 def print_table(rows):

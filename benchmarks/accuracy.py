@@ -1,16 +1,20 @@
 """How near the landmarks are, at default settings and with each choice of method."""
 
-from dataclasses import fields
-from typing import get_args
+from functools import partial
 
 import numpy as np
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.evaluation.measures import landmark_errors, share_within
+from napari_gabor_parts.options import options_of
 from napari_gabor_parts.settings import DetectSettings, TrainSettings
 
-from .data import DataSet, best, errors_of, is_lost, percent, percent_errors
+from .data import DataSet, is_lost, percent, percent_errors
+from .figures import Outcome, class_precisions, crowd_figures
+from .timing import timed
 
+RIGID_SETS = ("fly_wings", "bee_wings", "faces", "mouse")
+VARIED_SETS = ("flies", "running_mouse", "tongue", "otoliths", "ducks", "motorbikes")
 PUPILS = ("right_eye_pupil", "left_eye_pupil")
 OUTER_FACE = ("right_temple", "left_temple", "chin_tip")
 SCALE_STEP = 1.2
@@ -19,11 +23,11 @@ SCALE_STEP = 1.2
 def choices_of(settings, *names):
     """{"parts=gmm": {"parts": "gmm"}, ...} for every value but the default of each named field."""
     return {
-        f"{field.name}={value}": {field.name: value}
-        for field in fields(settings)
-        if field.name in names
-        for value in get_args(field.type)
-        if value != field.default
+        f"{name}={value}": {name: value}
+        for name, option in options_of(settings).items()
+        if name in names
+        for value in option.choices
+        if value != option.default
     }
 
 
@@ -33,35 +37,28 @@ DETECT_CHOICES = choices_of(DetectSettings, "search", "refine") | {
 }
 
 
-def one_object_figures(examples, models, **settings):
-    found = [(truth, model.detect(image, **settings)) for model in models for image, truth in examples]
-    errors = np.array([errors_of(truth, best(objects)) for truth, objects in found])
-    return {
-        "error %": np.nanmean(errors),
-        "median %": np.nanmedian(errors),
-        "lost %": percent(is_lost(errors)),
-        "extra an image": np.mean([len(objects[1:]) for _, objects in found]),
-    }
-
-
-def crowd_figures(data, models, load=gp.read_image):
-    results = [gp.evaluate(model, data.test, load=load) for model in models]
-    found = np.concatenate([~result.lost for result in results])
-    return {
-        "recall %": percent(found),
-        "precision %": 100 * found.sum() / max(1, found.sum() + sum(len(result.extra) for result in results)),
-        "error of those found %": 100 * np.mean([result.mean_error for result in results]),
-    }
-
-
 def accuracy(run):
-    """Landmark error with one object an image, beside dlib."""
-    for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces", "running_mouse", "ducks", "motorbikes"):
-        yield (
-            {"set": data.name}
-            | one_object_figures(data.examples, data.models)
-            | (_dlib_figures(data) if run.dlib else {})
-        )
+    """Landmark error, the variation that is kept and the worth of the confidence, beside dlib's error."""
+    for data in run.data_sets(*RIGID_SETS, *VARIED_SETS):
+        outcome = Outcome.of(data, [model.detect for model in data.models])
+        figures = {"set": data.name} | outcome.accuracy() | outcome.variation() | outcome.trust()
+        if run.dlib:
+            # The baseline finds one object an image.
+            figures |= {"dlib error %": "", "dlib lost %": ""} if outcome.crowded else _dlib_figures(data)
+        yield figures
+
+
+def unet(run):
+    """The engine beside a small U-Net, on the first training order. It needs PyTorch, and over a minute a set."""
+    from .unet import STEPS, UNet
+
+    for data in run.data_sets("flies", "running_mouse"):
+        labels = data.training()
+        our_seconds, model = timed(gp.train, labels)
+        network_seconds, network = timed(UNet, model, labels, run.count(STEPS, 20))
+        for name, detector, training in (("this engine", model, our_seconds), ("U-Net", network, network_seconds)):
+            outcome = Outcome.of(data, [detector.detect])
+            yield {"set": data.name, "method": name, "train s": training} | outcome.accuracy() | outcome.variation()
 
 
 def _dlib_figures(data):
@@ -76,13 +73,22 @@ def _dlib_figures(data):
 
 
 def choices(run):
-    """Landmark error with each part model, transform, search and refinement."""
-    for data in run.data_sets("fly_wings"):
+    """Landmark error with each part model, transform, search and refinement.
+
+    The papers' choices are those of a rigid model, so every model here is one.
+    """
+    for data in run.data_sets("faces", "mouse", "flies"):
+        defaults = _rigid_models(data)
         for name, settings in run.chosen({"defaults": {}} | DETECT_CHOICES):
-            yield {"set": data.name, "choice": name} | one_object_figures(data.examples, data.models, **settings)
+            outcome = Outcome.of(data, [partial(model.detect, **settings) for model in defaults])
+            yield {"set": data.name, "choice": name} | outcome.accuracy()
         for name, settings in run.chosen(TRAIN_CHOICES):
-            models = [gp.train(labels, **settings) for labels in data.trainings()]
-            yield {"set": data.name, "choice": name} | one_object_figures(data.examples, models)
+            outcome = Outcome.of(data, [model.detect for model in _rigid_models(data, **settings)])
+            yield {"set": data.name, "choice": name} | outcome.accuracy()
+
+
+def _rigid_models(data, **settings):
+    return [gp.train(labels, shape="rigid", **settings) for labels in data.trainings()]
 
 
 def learning(run):
@@ -100,11 +106,19 @@ def crowds(run):
         yield {"set": data.name} | crowd_figures(data, data.models)
 
 
+def classes(run):
+    """Average precision of each class, with one model for them all."""
+    for data in run.data_sets("blood"):
+        each = class_precisions(data, data.models)
+        for name, precision in (each | {"mean": np.mean(list(each.values()))}).items():
+            yield {"set": data.name, "class": name, "AP %": precision}
+
+
 def boxes(run):
     """Average precision from boxes alone, with chosen parts and with a grid."""
-    classes = sorted(f"caltech/{path.parent.name}" for path in run.data.glob("caltech/*/labels.csv"))
+    folders = sorted(f"caltech/{path.parent.name}" for path in run.data.glob("caltech/*/labels.csv"))
     table = []
-    for data in run.data_sets(*classes[: run.count(None, 1)]):
+    for data in run.data_sets(*folders[: run.count(None, 1)]):
         table.append({})
         for name, parts in run.chosen({"chosen parts, AP %": "auto", "grid, AP %": "grid"}):
             model = gp.train(data.training(None), box_parts=parts)
@@ -117,7 +131,8 @@ def boxes(run):
 def faces(run):
     """The BioID literature's figures, from every training face."""
     data = DataSet("faces", run)
-    model, names = gp.train(data.training(None)), data.labels.landmarks.names
+    model = gp.train(data.training(None))
+    names = data.labels.landmarks.names
     result = gp.evaluate(model, data.test, normalise=PUPILS, best_of=10, max_objects=1)
     inner = [name not in OUTER_FACE for name in names]
     alone = np.array([landmark_errors(truth, _best_candidates(model, image)) for image, truth in data.examples])
@@ -142,7 +157,7 @@ def faces(run):
 
 def _best_candidates(model, image):
     """Each part's most likely place in the whole image, upright and at any size seen in training. No shape model."""
-    low, high = model.finder.poses.scales
+    low, high = model.components[0].poses.scales
     scales = np.geomspace(low, high, int(np.ceil(np.log(high / low) / np.log(SCALE_STEP))) + 1)
     maps = [model.likelihood_maps(image, gp.Pose(scale=scale)) for scale in scales]
     heights = np.array([one.log_likelihoods.max(axis=(1, 2)) for one in maps])
@@ -150,4 +165,4 @@ def _best_candidates(model, image):
     return places[heights.argmax(axis=0), np.arange(heights.shape[1])]
 
 
-BENCHMARKS = (accuracy, choices, learning, crowds, boxes, faces)
+BENCHMARKS = (accuracy, unet, choices, learning, crowds, classes, boxes, faces)

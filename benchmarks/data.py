@@ -1,8 +1,8 @@
 """The options of a run, the data sets that it reads, and the error that every benchmark reports."""
 
 import json
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ class Run:
     """The command line's options, and a folder that lasts for one benchmark."""
 
     data: Path
-    scratch: Path
+    scratch: Path = field(compare=False)
     sets: tuple[str, ...]
     images: int | None
     orders: int
@@ -32,7 +32,7 @@ class Run:
     quick: bool
 
     def data_sets(self, *usual):
-        return [DataSet(name, self) for name in self.sets or usual]
+        return [_data_set(name, self) for name in self.sets or usual]
 
     def chosen(self, cases):
         """The (name, case) pairs that `--only` allows."""
@@ -84,6 +84,12 @@ class DataSet:
         objects = {image.path.resolve(): found for image, found in self.labels.by_image().items()}
         paths = [(self.run.data / self.name / name).resolve() for name in names]
         return replace(self.labels, instances=tuple(one for path in paths for one in objects.get(path, ())))
+
+
+@cache
+def _data_set(name, run):
+    """The benchmarks of one command share each set's pixels and default models."""
+    return DataSet(name, run)
 
 
 def best(detections):

@@ -8,7 +8,7 @@ from PIL import Image
 
 import napari_gabor_parts as gp
 
-from .accuracy import crowd_figures, one_object_figures
+from .figures import Outcome, crowd_figures
 from .spoiling import mirrored
 
 
@@ -18,6 +18,10 @@ def _examples(labels):
 
 def _train(examples):
     return gp.train(*zip(*examples, strict=True))
+
+
+def _figures(examples, models):
+    return Outcome.of_single(examples, [model.detect for model in models]).accuracy()
 
 
 def _with_gaps(examples, share):
@@ -40,7 +44,7 @@ def gaps(run):
     for data in run.data_sets("fly_wings", "bee_wings", "faces"):
         for name, share in run.chosen({"none": 0, "a quarter": 0.25, "half": 0.5}):
             models = [_train(_with_gaps(_examples(labels), share)) for labels in data.trainings()]
-            yield {"set": data.name, "landmarks missing": name} | one_object_figures(data.examples, models)
+            yield {"set": data.name, "landmarks missing": name} | _figures(data.examples, models)
 
 
 def hands(run):
@@ -49,7 +53,7 @@ def hands(run):
         for name, prepare in run.chosen({"one hand": list, "both hands": partial(_flipped, every=2)}):
             models = [_train(prepare(_examples(labels))) for labels in data.trainings()]
             for hand, examples in (("as they are", data.examples), ("mirrored", list(_flipped(data.examples, 1)))):
-                figures = one_object_figures(examples, models)
+                figures = _figures(examples, models)
                 yield {"set": data.name, "trained on": name, "test pictures": hand} | figures
 
 

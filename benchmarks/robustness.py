@@ -22,6 +22,9 @@ CONDITIONS = {
     "floating point": spoiling.floating,
     "a fifth covered": spoiling.covered,
     "a fifth out of frame": spoiling.cropped,
+    "half covered": partial(spoiling.covered, share=0.5),
+    "half out of frame": partial(spoiling.cropped, share=0.5),
+    "bent": spoiling.bent,
 }
 
 
@@ -33,14 +36,15 @@ def _plain_detections(data):
 
 
 def robustness(run):
-    """Error on turned, mirrored, resized, badly lit, noisy, covered and cropped pictures.
+    """Error on turned, mirrored, resized, badly lit, noisy, covered, cropped and bent pictures.
 
     Errors are those of the visible landmarks, and are set against the same landmarks in the plain picture.
     """
     for data in run.data_sets("fly_wings", "bee_wings"):
         plain = _plain_detections(data)
         for name, spoil in run.chosen(CONDITIONS):
-            rng, trials = np.random.default_rng(0), []
+            rng = np.random.default_rng(0)
+            trials = []
             for image, truth, detections in plain:
                 spoilt = spoil(image, truth, rng)
                 trials += [_trial(model, spoilt, truth, before) for model, before in detections]
@@ -60,7 +64,8 @@ def robustness(run):
 
 
 def _trial(model, spoilt, truth, before):
-    after, none = best(model.detect(spoilt.image)), np.zeros(len(truth), bool)
+    after = best(model.detect(spoilt.image))
+    none = np.zeros(len(truth), bool)
     return (
         errors_of(spoilt.points, after),
         errors_of(truth, before),
@@ -83,7 +88,9 @@ def _pose_follows(before, change, after):
 def deformation(run):
     """How far landmarks follow a vein that is moved by 8% of the wing's size."""
     for data in run.data_sets("fly_wings", "bee_wings"):
-        rng, followed, flags = np.random.default_rng(0), [], []
+        rng = np.random.default_rng(0)
+        followed = []
+        flags = []
         for image, truth, detections in _plain_detections(data):
             mutant, pair, shift = spoiling.moved_vein(image, truth, rng)
             for model, before in detections:
@@ -108,7 +115,7 @@ def backgrounds(run):
     blanks = [np.full((480, 640), level, np.uint8) for level in (0, 128, 255)]
     blanks += [rng.normal(128, sigma, (480, 640)).astype(np.uint8) for sigma in (1, 15)]
     pictures = {"blank or noise": blanks, "backgrounds": [gp.read_image(path) for path in run.backgrounds()]}
-    for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces"):
+    for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces", "flies", "tongue"):
         for name, images in run.chosen(pictures):
             reported = [len(model.detect(image)) for model in data.models for image in images]
             yield {"set": data.name, "pictures": name, "searches": len(reported), "objects reported": sum(reported)}

@@ -121,8 +121,8 @@ def scaling(run):
             "pixels, detect": lambda times: detection(field(times)),
             "pixels of clutter, detect": lambda times: detection(cluttered(times)),
             "objects, detect": lambda times: detection(draw_slide(0, (times, 4))[0]),
-            "landmarks, detect": lambda times: detection(field(1), 12 * times),
-            "landmarks, train": lambda times: training(landmarks=12 * times),
+            "landmarks, 400 against 40, detect": lambda times: detection(field(1), 40 * times),
+            "landmarks, 400 against 40, train": lambda times: training(landmarks=40 * times),
             "training images, train": lambda times: training(10 * times),
         }
     ):

@@ -71,23 +71,35 @@ def floating(image, points, rng):
     return Spoilt(image.astype(np.float32) / 255, points)
 
 
-def covered(image, points, rng):
-    """A flat disc, centred on one landmark, hides the nearest fifth of them."""
+def covered(image, points, rng, *, share=0.2):
+    """A flat disc, centred on one landmark, hides the nearest `share` of them."""
     centre = rng.choice(points[np.isfinite(points[:, 0])])
     distances = np.linalg.norm(points - centre, axis=1)
-    radius = _past_a_fifth(distances)
+    radius = _past_lowest(distances, share)
     canvas = image.copy()
     canvas[np.linalg.norm(_grid(image) - centre, axis=-1) < radius] = np.median(image) / 2
     return Spoilt(canvas, points, hidden=distances < radius)
 
 
-def cropped(image, points, rng):
-    """One end of the object's longer axis, with a fifth of the landmarks, leaves the frame."""
+def cropped(image, points, rng, *, share=0.2):
+    """One end of the object's longer axis, with that `share` of the landmarks, leaves the frame."""
     axis, sign = np.nanstd(points, axis=0).argmax(), rng.choice([-1, 1])
-    cut = round(sign * _past_a_fifth(sign * points[:, axis]))
+    cut = round(sign * _past_lowest(sign * points[:, axis], share))
     kept = np.arange(cut, image.shape[axis]) if sign > 0 else np.arange(cut + 1)
     hidden = sign * (points[:, axis] - cut) < 0
     return Spoilt(image.take(kept, axis), points - kept[0] * np.eye(2)[axis], hidden=hidden)
+
+
+def bent(image, points, rng):
+    """The object's long axis becomes a parabola, a fifth of a size aside at one size from the centre."""
+    known = points[np.isfinite(points[:, 0])]
+    across, along = np.linalg.eigh(np.cov(known.T))[1].T
+    bend = rng.choice([-0.2, 0.2]) / size_of(points) * across
+
+    def shifts(places):
+        return ((places - known.mean(axis=0)) @ along)[..., None] ** 2 * bend
+
+    return Spoilt(_resampled(image, _grid(image) - shifts(_grid(image))), points + shifts(points))
 
 
 def moved_vein(image, points, rng):
@@ -103,16 +115,21 @@ def moved_vein(image, points, rng):
     offsets = _grid(image) - start - shift
     distances = np.linalg.norm(offsets - (offsets @ along / (along @ along)).clip(0, 1)[..., None] * along, axis=-1)
     weights = np.cos(np.pi / 2 * ((distances / size - 0.05) / 0.25).clip(0, 1)) ** 2
-    sources = np.moveaxis(_grid(image) - weights[..., None] * shift, -1, 0)
+    return _resampled(image, _grid(image) - weights[..., None] * shift), pair, shift
+
+
+def _resampled(image, sources):
+    """With each pixel taken from its (row, col) in `sources`."""
+    sources = np.moveaxis(sources, -1, 0)
     planes = np.moveaxis(np.atleast_3d(image), -1, 0)
     canvas = np.dstack([ndimage.map_coordinates(plane, sources, float, mode="nearest") for plane in planes])
-    return _as_bytes(canvas.reshape(image.shape)), pair, shift
+    return _as_bytes(canvas.reshape(image.shape))
 
 
-def _past_a_fifth(values):
-    """Midway between the lowest fifth of the values and the rest."""
+def _past_lowest(values, share):
+    """Midway between the lowest `share` of the values and the rest."""
     ranked = np.sort(values[np.isfinite(values)])
-    count = int(np.ceil(len(ranked) / 5))
+    count = int(np.ceil(len(ranked) * share - 1e-9))
     return ranked[count - 1 : count + 1].mean()
 
 

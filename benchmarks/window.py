@@ -95,6 +95,9 @@ class Window:
     def search_folder(self):
         return self._click(self._detect.folder.run)
 
+    def read_rulers(self):
+        return self._click(self._annotate.scale.read)
+
     def open_labels(self, path, y_axis=None):
         self._annotate.files.y_axis.value = y_axis
         return self._click(self._annotate.files.labels, path)
@@ -165,7 +168,7 @@ class Window:
             self._train.job,
             detect.search.job,
             detect.folder.job,
-            *([session.run] if session else []),
+            *([session.run, session.rulers] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
 

@@ -18,13 +18,13 @@ def benchmark(sample_path, tmp_path):
     def run(*names):
         command = [sys.executable, "-m", "benchmarks", tmp_path, *names, "--sets", "wings"]
         done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True)
-        return [line.split(" | ")[1:] for line in done.stdout.splitlines() if line.startswith("| wings")]
+        return [line.strip("| ").split(" | ")[1:] for line in done.stdout.splitlines() if line.startswith("| wings")]
 
     return run
 
 
 def test_training_pictures_keep_their_landmarks_when_thinned_or_mirrored(benchmark):
-    errors = [float(row[-4]) for row in benchmark("gaps", "hands")]
+    errors = [float(row[-3]) for row in benchmark("gaps", "hands")]
     assert len(errors) == 7
     assert max(errors) < 1
 
@@ -35,3 +35,15 @@ def test_spoilt_pictures_keep_their_landmarks(benchmark):
     assert all(errors[name] < 0.6 for name in ("plain", "turned", "mirrored", "half size", "double size"))
     assert errors["a fifth out of frame"] < 2
     assert 90 < float(deformed[1]) < 110
+
+
+def test_right_answers_keep_all_the_variation_and_mislead_nobody(benchmark):
+    ((error, lost, extra, moved, kept, misled, trusted),) = benchmark("accuracy", "--no-dlib")
+    assert max(float(error), float(moved)) < 1
+    assert (lost, extra, misled, trusted) == ("0", "0", "0", "100")
+    assert 0.9 < float(kept) < 1.1
+
+
+def test_every_ablation_still_has_something_to_patch():
+    script = "from benchmarks.ablations import ABLATIONS\nfor one in ABLATIONS.values():\n    with one.applied(): pass"
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)
