@@ -1,10 +1,12 @@
-"""Regenerate the figures of method.md in docs/images from the synthetic sample."""
+"""Regenerate the README's animation and the figures of method.md in docs/images, from the synthetic samples."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from PIL import Image
@@ -15,10 +17,16 @@ from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.arrays import Floats, Pixels
 from napari_gabor_parts.geometry import Frames
 from napari_gabor_parts.plugin.canvas.layer_data import ellipse_outlines
+from napari_gabor_parts.samples import animals
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_specimen
+from napari_gabor_parts.search.maps import PartMaps
 from napari_gabor_parts.shape.alignment import align_shapes
 
-BLUE, ORANGE = "#0072b2", "#e66100"
+BLUE = "#0072b2"
+ORANGE = "#e66100"
+YELLOW = "#ffd23f"
+CYAN = "#3fe0ff"
+FRAMES = 36
 
 
 def panels(*titles: str, height: float) -> tuple[Figure, list[Axes]]:
@@ -35,6 +43,23 @@ def show(axes: Axes, image: Pixels) -> None:
     axes.autoscale(False)
 
 
+def show_map(axes: Axes, maps: PartMaps, values: Floats) -> None:
+    (top, start), (bottom, end) = maps.origin + maps.step * (np.array([(0, 0), values.shape]) - 0.5)
+    axes.imshow(values, cmap="magma", vmin=0, extent=(start, end, bottom, top))
+
+
+def skeleton(axes: Axes, landmarks: gp.Landmarks, points: Floats, colour: str, size: float = 5) -> None:
+    for link in landmarks.links:
+        axes.plot(*points[link].T[::-1], color=colour, linewidth=size / 5)
+    axes.plot(*points.T[::-1], "o", color=colour, markersize=size, markeredgecolor="black", markeredgewidth=size / 10)
+
+
+def close_in(axes: Axes, points: Floats) -> None:
+    row, col = (points.min(axis=0) + points.max(axis=0)) / 2
+    half = 0.6 * np.ptp(points, axis=0).max()
+    axes.set(xlim=(col - half, col + half), ylim=(row + half, row - half))
+
+
 def mark(axes: Axes, points: Floats, style: str, colour: str, size: float = 6) -> None:
     axes.plot(*points.reshape(-1, 2).T[::-1], style, color=colour, markersize=size, fillstyle="none")
 
@@ -46,7 +71,8 @@ def outline(axes: Axes, rings: Floats, colour: str, width: float = 1) -> None:
 
 def bank() -> Figure:
     """The filters are read off the engine, as its response to one bright pixel."""
-    filters, side = GaborBank(f_max=1 / 8), 65
+    filters = GaborBank(f_max=1 / 8)
+    side = 65
     impulse = np.zeros((side, side), np.float32)
     impulse[side // 2, side // 2] = 1
     wing, _ = draw_specimen(100, angle=0, scale=1)
@@ -89,29 +115,90 @@ def search(model: gp.Model) -> Figure:
     hidden, part = (LANDMARKS.names.index(name) for name in ("L5_tip", "pcv_L4"))
     image[np.linalg.norm(np.indices(image.shape).transpose(1, 2, 0) - truth[hidden], axis=-1) < 32] = 110
     found = model.detect(image)
-    wing, maps = found[0], model.likelihood_maps(image, found[0].pose)
+    wing = found[0]
+    maps = model.likelihood_maps(image, wing.pose)
 
-    figure, (left, middle, right) = panels(
-        "One part's likelihood, and its best candidates", "Hypotheses", "Refined: seen (o) and inferred (x)", height=3.1
-    )
-    (top, start), (bottom, end) = maps.origin + maps.step * (np.array([(0, 0), maps.parts.shape[1:]]) - 0.5)
-    left.imshow(maps.log_likelihoods[part], cmap="magma", vmin=0, extent=(start, end, bottom, top))
-    mark(left, maps.candidates(5)[part], "o", "cyan", 13)
-    for axes in (middle, right):
+    titles = "Hypotheses, and the best (blue)", "One part's likelihood and candidates", "Fitted: seen (o), inferred (x)"
+    figure, (left, middle, right) = panels(*titles, height=3.1)
+    show_map(middle, maps, maps.log_likelihoods[part])
+    mark(middle, maps.candidates(5)[part], "o", "cyan", 13)
+    for axes in (left, right):
         show(axes, image)
-    outline(middle, np.array([rival.outline for rival in found.hypotheses[1:6]]), ORANGE, 0.7)
-    outline(middle, found.hypotheses[0].outline[None], BLUE, 2)
-    mark(middle, found.hypotheses[0].points, "o", BLUE)
+    outline(left, np.array([rival.outline for rival in found.hypotheses[1:6]]), ORANGE, 0.7)
+    outline(left, found.hypotheses[0].outline[None], BLUE, 2)
+    mark(left, found.hypotheses[0].points, "o", BLUE)
     mark(right, wing.points[~wing.inferred], "o", BLUE)
     mark(right, wing.points[wing.inferred], "x", "yellow")
     outline(right, ellipse_outlines(wing.points, wing.covariances)[wing.inferred], "yellow")
     return figure
 
 
+def articulation(model: gp.Model, labels: gp.Labels) -> Figure:
+    """On the unseen lizard that a rigid model fits worst, of ten."""
+    rigid = gp.train(labels, shape="rigid")
+    unseen = [animals.draw_animal(seed) for seed in range(100, 110)]
+    fits = [(image, truth, found) for image, truth in unseen for found in rigid.detect(image, max_objects=1)]
+    image, _, stiff = max(fits, key=lambda fit: np.abs(fit[2].points - fit[1]).mean())
+    lizard = model.detect(image)[0]
+    maps = model.likelihood_maps(image, lizard.pose)
+
+    figure, (left, middle, right) = panels("Fitted as rigid", "The perceptron's maps", "Articulated", height=3.55)
+    show_map(middle, maps, maps.combined)
+    for axes, found, colour in ((left, stiff, ORANGE), (right, lizard, CYAN)):
+        show(axes, image)
+        skeleton(axes, labels.landmarks, found.points, colour)
+    for axes in (left, middle, right):
+        close_in(axes, lizard.points)
+    return figure
+
+
+def overview(wing_model: gp.Model, lizard_model: gp.Model, labels: gp.Labels) -> list[Image.Image]:
+    """The frames of the animation. Every cyan point is the model's own answer for a picture that it has not seen."""
+    figure, (left, middle, right) = panels(
+        "Label 16 images", "It follows limbs through a film", "and finds specimens in any pose", height=3.7
+    )
+    canvas = FigureCanvasAgg(figure)
+    left.set_frame_on(False)
+    for at, one in enumerate(labels.instances):
+        row, col = divmod(at, 4)
+        cell = left.inset_axes((col / 4, (3 - row) / 4, 1 / 4, 1 / 4), xticks=[], yticks=[])
+        show(cell, gp.read_image(one.image))
+        skeleton(cell, labels.landmarks, one.points, YELLOW, 3)
+        close_in(cell, one.points)
+
+    frames = []
+    for step, turn in enumerate(np.linspace(0, 2 * np.pi, FRAMES, endpoint=False)):
+        lizard, _ = animals.draw_animal(
+            100, scale=1.0, shape=(176, 176), centre=(88, 88), phase=2 * turn, angle=0.5 + 0.3 * np.sin(turn)
+        )
+        number = step // 9
+        wing, _ = draw_specimen(100 + number, angle=0.4 + 1.7 * number, mirrored=number % 2 == 1, shape=(384, 384))
+        for axes, model, image in ((middle, lizard_model, lizard), (right, wing_model, wing)):
+            for artist in (*axes.images, *axes.lines):
+                artist.remove()
+            show(axes, image)
+            for found in model.detect(image):
+                skeleton(axes, model.landmarks, found.points, CYAN, 6)
+        canvas.draw()
+        figure.set_layout_engine("none")
+        frames.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
+    return frames
+
+
 def main(output: Path) -> None:
     images, points = zip(*map(draw_specimen, range(10)), strict=True)
-    model = gp.train(images, points, names=LANDMARKS.names)
-    figures = {"bank": bank(), "constellation": constellation(model, np.array(points)), "search": search(model)}
+    wings = gp.train(images, points, names=LANDMARKS.names)
+    with tempfile.TemporaryDirectory() as folder:
+        labels = gp.read_labels(animals.write_animals(folder, 16))
+        lizards = gp.train(labels)
+        first, *rest = overview(wings, lizards, labels)
+        figures = {
+            "bank": bank(),
+            "constellation": constellation(wings, np.array(points)),
+            "search": search(wings),
+            "articulation": articulation(lizards, labels),
+        }
+    first.save(output / "overview.webp", save_all=True, append_images=rest, duration=110, loop=0, quality=70)
     for name, figure in figures.items():
         figure.savefig(path := output / f"method-{name}.png", dpi=100)
         with Image.open(path) as picture:

@@ -11,17 +11,18 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import fields
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.settings import DetectSettings, TrainSettings
 
 ROOT = Path(__file__).parents[1]
-README, MANUAL = ROOT / "README.md", sorted(ROOT.glob("docs/*.md"))
-PAGES = [README, *MANUAL]
+README = ROOT / "README.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
+FIGURES = {path.name for path in ROOT.glob("docs/images/*") if path.name.startswith(("method-", "overview"))}
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)")
 HEADING = re.compile(r"^#+ (.+)$", re.MULTILINE)
@@ -84,15 +85,15 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_figures_of_the_method_can_be_drawn_again(tmp_path):
+def test_the_figures_can_be_drawn_again(tmp_path):
     subprocess.run([sys.executable, ROOT / "docs/make_figures.py", tmp_path], check=True)
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("docs/images/method-*")}
+    assert {path.name for path in tmp_path.iterdir()} == FIGURES
 
 
 @pytest.mark.window
 def test_the_screenshots_can_be_taken_again(tmp_path):
     subprocess.run([sys.executable, ROOT / "docs/make_images.py", tmp_path], check=True, timeout=600)
-    screenshots = {path.name for path in ROOT.glob("docs/images/*") if not path.name.startswith("method-")}
+    screenshots = {path.name for path in ROOT.glob("docs/images/*")} - FIGURES
     assert {path.name for path in tmp_path.iterdir()} == screenshots
 
 
@@ -106,12 +107,19 @@ def test_the_functions_that_a_page_names_exist(name):
         pkgutil.resolve_name(f"{gp.__name__}.{path}")
 
 
-def test_the_manual_shows_every_public_name_and_option():
+def test_the_manual_uses_only_public_names_and_the_reference_has_them_all():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert set(re.findall(r"\bgp\.(\w+)", manual)) == set(gp.__all__)
-    scripting = (ROOT / "docs/scripting.md").read_text(encoding="utf-8")
-    options = [field.name for field in (*fields(TrainSettings), *fields(DetectSettings))]
-    assert [name for name in options if not re.search(rf"`{name}[`=]", scripting)] == []
+    assert set(re.findall(r"\bgp\.(\w+)", manual)) <= set(gp.__all__)
+    assert set(re.findall(rf"^::: {gp.__name__}\.(\w+)$", manual, re.MULTILINE)) >= set(gp.__all__)
+
+
+def test_the_changelog_starts_with_this_version_and_its_fixtures_exist():
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert HEADING.findall(changelog)[1] == project["version"]
+    fixtures = re.findall(r"\| \d \| `(.+)` \|$", changelog, re.MULTILINE)
+    assert fixtures
+    assert [name for name in fixtures if not (ROOT / "tests/fixtures" / name).exists()] == []
 
 
 def test_nothing_tells_a_user_to_install_the_project_by_name():
