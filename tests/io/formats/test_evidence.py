@@ -178,3 +178,18 @@ def test_what_is_not_labels_is_named_for_what_it_is(tmp_path, content, message):
     (tmp_path / "log.txt").write_bytes(content)
     with pytest.raises(LabelsError, match=message):
         import_labels(tmp_path / "log.txt", y_axis="down")
+
+
+def test_points_that_fit_only_the_turned_picture_outweigh_a_size_copied_from_its_header(tmp_path):
+    tagged(tmp_path / "a.png", 6)
+    read = imported(tmp_path, "a.json", coco([*seen_at(20, 150, 6), 2], width=WIDTH, height=HEIGHT))
+    assert_points(read.labels, [[[20, 150]]])
+    assert "sides swapped" in read.notes[0]
+
+
+def test_a_stray_point_does_not_outweigh_the_stated_size(tmp_path):
+    tagged(tmp_path / "a.png", 6)
+    annotations = [{"image_id": 1, "keypoints": point} for point in ([10, 150, 2], [150, 20, 2])]
+    images = [{"id": 1, "file_name": "a.png", "width": WIDTH, "height": HEIGHT}]
+    read = imported(tmp_path, "a.json", json.dumps({"images": images, "annotations": annotations}))
+    assert_points(read.labels, [[[150, 10]], [[20, 150]]])

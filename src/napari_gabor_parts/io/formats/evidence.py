@@ -24,9 +24,13 @@ def shows_upright(entry: Entry, info: ImageInfo) -> bool | None:
     if stated := entry.axes.size:
         fits = [_is_resized_copy(stated, size) for size in (shown_size(info), info.shape)]
     else:
-        points = _extent(entry)
-        fits = [bool((points <= np.multiply(size, 1 + MARGIN)).all()) for size in (shown_size(info), info.shape)]
+        fits = [lies_within(entry, size) for size in (shown_size(info), info.shape)]
     return None if fits[0] == fits[1] else fits[0]
+
+
+def lies_within(entry: Entry, size: Size) -> bool:
+    """Whether an object's numbers reach no further than a picture of this size."""
+    return bool((_extent(entry) <= np.multiply(size, 1 + MARGIN)).all())
 
 
 def resizing(stated: Size, size: Size, path: Path) -> Floats:

@@ -30,6 +30,7 @@ def lay_on_images(draft: Draft) -> Labels:
     paths, notes = draft.pictures.locate(draft.images)
     draft.notes.update(dict.fromkeys(notes, 0))
     _check_found(draft, paths)
+    _turn_stated_sizes(draft, paths)
     groups: dict[tuple[ImageRef, Axes], list[Entry]] = defaultdict(list)
     for entry in draft.entries:
         if entry.axes != STORED:
@@ -71,6 +72,23 @@ def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
         raise LabelsError(cause, WHERE_ARE_THEY)
     draft.reject(LabelsError(cause, WHERE_ARE_THEY if 2 * len(missing) > len(paths) else None))
     draft.entries = [entry for entry in draft.entries if entry not in needy]
+
+
+def _turn_stated_sizes(draft: Draft, paths: Mapping[str, Path]) -> None:
+    """Some tools state a picture's size as it is stored and show it turned, or the reverse. The points then tell."""
+    stated = {}
+    for entry in draft.entries:
+        if entry.axes.size and entry.axes.unit == "pixel" and not entry.axes.sure:
+            info = draft.pictures.headers.if_any(ImageRef(paths[entry.image], entry.frame))
+            if info and shown_size(info) != info.shape:
+                stated[entry] = entry.axes.size
+    astray = sum(not evidence.lies_within(entry, size) for entry, size in stated.items())
+    if astray > _ODD_SHARE * len(stated) and all(evidence.lies_within(one, size[::-1]) for one, size in stated.items()):
+        for entry, size in stated.items():
+            entry.axes = replace(entry.axes, size=size[::-1])
+        draft.notes[
+            "on pictures with an EXIF or rotation tag, points fit the stated size only with its sides swapped"
+        ] = 0
 
 
 def _why_size_is_needed(axes: Axes) -> str:
