@@ -7,6 +7,7 @@ from skimage.color import rgb2lab
 from napari_gabor_parts.errors import ImageError
 from napari_gabor_parts.io.images import image_info, open_image, read_image, stack, tiff
 from napari_gabor_parts.labels import ImageRef
+from napari_gabor_parts.samples.synthetic import draw_specimen
 
 TCZYX = np.random.default_rng(0).integers(0, 4096, (2, 3, 5, 40, 50), dtype=np.uint16)
 PLANE = TCZYX[0, 0, 0]
@@ -246,3 +247,17 @@ def test_frames_that_are_marked_as_channels_are_frames_or_are_remarked_on(path):
         with open_image(path, channel=channel) as file:
             assert file.info.frames == 1
             assert ("5 pictures in a.tif are marked as channels" in (file.remark or "")) == is_doubtful
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_few_pages_marked_as_channels_are_frames_if_things_move_and_tones_stay(path, count):
+    wing = draw_specimen(0)[0]
+    film = np.stack([np.roll(wing, 6 * step, axis=1) for step in range(count)])
+    tifffile.imwrite(path, film, imagej=True)
+    np.testing.assert_array_equal(read_all(path), film)
+
+    stains = np.stack([page // (2**step) for step, page in enumerate(film)])
+    noise = np.random.default_rng(0).integers(0, 255, film.shape, np.uint8)
+    for channels in (stains, noise, np.stack([wing] * count), wing // 2 + noise // 64):
+        tifffile.imwrite(path, channels, imagej=True)
+        assert read_image(path).shape == (*wing.shape, count)

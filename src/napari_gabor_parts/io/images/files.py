@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,8 @@ from ...errors import ImageError
 from ...labels import ImageRef
 from .folders import VIDEO_SUFFIXES
 from .header import ImageInfo
-from .stack import MOST_UNNAMED_CHANNELS, Channel, Frame, Plane, Stack, reading
+from .marked_channels import with_plausible_channels
+from .stack import Channel, Frame, Plane, Stack, reading
 
 # A file is known by its first bytes, since a PNG named .jpg is no rarity. Readers load when first needed.
 _READERS = {
@@ -110,8 +111,8 @@ def open_image(path: Path | str, *, channel: Channel = None, plane: Plane = None
     with ExitStack() as resources:
         with reading(path):
             stacks = _open_stacks(path, resources)
-        if channel is None:
-            stacks = [_with_plausible_channels(stack) for stack in stacks]
+            if channel is None:
+                stacks = [with_plausible_channels(stack) for stack in stacks]
         yield ImageFile(path, stacks, channel, plane)
 
 
@@ -132,6 +133,14 @@ def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: 
     -------
     (rows, cols) or (rows, cols, channels) array
         Of the file's own type, without alpha, and not turned by its EXIF orientation.
+
+    Examples
+    --------
+    >>> import numpy as np, tifffile
+    >>> import napari_gabor_parts as gp
+    >>> tifffile.imwrite("cells.tif", np.zeros((2, 30, 40), np.uint16), imagej=True, metadata={"mode": "composite"})
+    >>> gp.read_image("cells.tif").shape, gp.read_image("cells.tif", channel=1).shape
+    ((30, 40, 2), (30, 40))
     """
     path, number = _path_and_frame(image)
     with open_image(path, channel=channel, plane=plane) as file:
@@ -181,10 +190,3 @@ def _reader(path: Path) -> str:
     if reader := _READERS.get(signature) or _READERS_BY_SUFFIX.get(path.suffix.lower()):
         return reader
     raise ValueError("it is not a PNG, JPEG, BMP, TIFF, CZI, ND2, LIF or video file")
-
-
-def _with_plausible_channels(stack: Stack) -> Stack:
-    """Pages that are channels only by a writer's default are frames if there are many, or if each is in colour."""
-    if "C" in stack.doubtful_axes and (stack.size("C") > MOST_UNNAMED_CHANNELS or stack.size("S") > 1):
-        return replace(stack, axes=stack.axes.replace("C", "I"), channel_names=(), doubtful_axes="")
-    return stack
