@@ -129,7 +129,7 @@ def test_edits_follow_a_folder_that_is_renamed(edit, blanks, tmp_path, renamed):
     new = old.rename(old.with_name("new")) / folder.relative_to(old)
     editor.drag(Spot("0", 0), (9, 9))
     editor.step(1)
-    assert (old.exists(), editor.image.path, editor.project.save_error) == (False, new / "2.png", "")
+    assert (old.exists(), editor.image.path, editor.project.files.save_error) == (False, new / "2.png", "")
     assert gp.read_labels(new / DEFAULT_NAME).instances[0].points[0].tolist() == [9, 9]
     editor.undo()
     (saved,) = gp.read_labels(new / DEFAULT_NAME).instances
@@ -141,7 +141,7 @@ def test_a_folder_that_was_moved_away_is_not_made_again_and_can_be_saved_to(edit
     (tmp_path / "far").mkdir()
     new = blanks.rename(tmp_path / "far" / "away")
     label(editor)
-    assert (blanks.exists(), "is gone" in editor.project.save_error) == (False, True)
+    assert (blanks.exists(), "is gone" in editor.project.files.save_error) == (False, True)
     editor.project.save_as(new / "x.labels.csv")
     assert gp.read_labels(new / "x.labels.csv").instances[0].image.path == new / "1.png"
 

@@ -61,8 +61,8 @@ def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assis
     project = opened.project
     notes = list(opened.notes)
     if (old := workspace.session) is not None:
-        if old.project.save_error and old.project.document.objects:
-            raise LabelsError(old.project.save_error)
+        if old.project.files.save_error and old.project.document.objects:
+            raise LabelsError(old.project.files.save_error)
         old.close()
         if project.file.path != old.project.file.path:
             workspace.models.change_project(None if project.is_new else project.landmarks)

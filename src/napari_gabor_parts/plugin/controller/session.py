@@ -108,7 +108,7 @@ class Session:
 
     def _warn(self, message: str) -> None:
         show_warning(message)
-        if not self.project.save_error:  # which has a notice of its own
+        if not self.project.files.save_error:  # which has a notice of its own
             self.context.notices.keep(message)
 
     def _on_relocated(self, move: Move) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from ...errors import GaborPartsError, LabelsError
+from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging import Conflict
 from ...settings import DetectSettings
@@ -19,7 +19,7 @@ from .document import Document
 from .history import History, Step
 from .predictions import Prediction, still_valid, with_parts, write_predictions
 from .proposals import newly_rejected
-from .relocation import FolderTracker, Move
+from .relocation import Move
 from .storage import ProjectFiles
 from .view import View
 
@@ -46,8 +46,7 @@ class Project:
         Why predictions of an earlier day are not there.
     conflicts : tuple of Conflict
         What the last merge left in dispute.
-    save_error : str
-        Why the last write failed. Empty when all edits are on disk.
+    files : ProjectFiles
     """
 
     changed = Signal(object)
@@ -59,14 +58,12 @@ class Project:
 
     def __init__(self, catalogue: Catalogue, file: AutosavedFile, labels: Labels) -> None:
         self.catalogue = catalogue
-        self.files = ProjectFiles(file)
+        self.files = ProjectFiles(file, catalogue)
         self.history = History()
         self.document = replace(Document.of(labels), records=self.files.read_records())
         self.predictions, self.notes = self.files.read_predictions(labels.landmarks)
         self.view = View(DetectSettings().min_score)
-        self.save_error = ""
         self.conflicts: tuple[Conflict, ...] = ()
-        self._track_folders()
         catalogue.include([*self.document.objects, *self.predictions])
         self.files.prepare(self.document)
         self.view.link(self.document, self.predictions)
@@ -221,28 +218,19 @@ class Project:
             if path.exists():
                 raise LabelsError(f"{path} exists, and labels are never overwritten. Choose another name.")
             move = Move(self.file.path.parent, path.parent)
-            if not move.old.exists() and self._holds_the_images(move):
+            if not move.old.exists() and self.files.finds_images(move):
                 self._relocate(move)
-            self.files.labels = self.file.branch(path)
-            self._track_folders()
+            self.files.branch(path)
         self._save(with_predictions=with_predictions and bool(self.predictions))
         self.changed.emit(None)
 
     def follow_folder(self) -> None:
         """If the project's folder, or one above it, has been renamed, go on under the new name."""
-        for tracker in self._trackers:
-            move = tracker.move()
-            if move is not None and (self._holds_the_images(move) or move.path(self.file.path).exists()):
-                self._relocate(move)
-                self.warned.emit(f"The folder {move.old.name} is now {move.new.name}, and your edits go there.")
-                return
-
-    def _holds_the_images(self, move: Move) -> bool:
-        paths = (image.path for image in self.catalogue.images if image.path.is_relative_to(move.old))
-        return any(move.path(path).exists() for path in paths)
+        if move := self.files.renaming():
+            self._relocate(move)
+            self.warned.emit(f"The folder {move.old.name} is now {move.new.name}, and your edits go there.")
 
     def _relocate(self, move: Move) -> None:
-        self.file.path = move.path(self.file.path)
         self.document = self.document.relocated(move)
         self.history.relocate(move)
         self.conflicts = ()
@@ -252,13 +240,10 @@ class Project:
         }
         self.catalogue.relocate(move)
         self.view.link(self.document, self.predictions)
-        self._track_folders()
+        self.files.relocate(move)
         self.relocated.emit(move)
         self.catalogue.changed.emit()
         self.changed.emit(None)
-
-    def _track_folders(self) -> None:
-        self._trackers = [FolderTracker(folder) for folder in {self.file.path.parent, self.catalogue.folder}]
 
     def _tally(self, document: Document, image: ImageRef) -> object:
         if image.path not in self.view.films:
@@ -293,21 +278,5 @@ class Project:
         self.changed.emit(self._if_listed(step.image))
 
     def _save(self, *, with_predictions: bool = False) -> None:
-        path = self.file.path
-        failed_before = bool(self.save_error)
-        try:
-            self.files.write(self.document)
-            if with_predictions:
-                self.save_predictions()
-        except (OSError, GaborPartsError) as error:
-            cause = error if path.parent.exists() else f"the folder {path.parent} is gone"
-            self.save_error = f"The labels are not saved: {cause}. Use 'Save as' to keep them elsewhere."
-            if not failed_before:
-                self.warned.emit(self.save_error)
-            return
-        self.save_error = ""
-        if self.file.path != path:
-            self.warned.emit(
-                f"Someone else has changed {path.name}, so it was left alone and your labels now go to"
-                f" {self.file.path.name}. To merge theirs in, open {path.name} with 'Labels…'."
-            )
+        if warning := self.files.save(self.document, self.predictions if with_predictions else None):
+            self.warned.emit(warning)

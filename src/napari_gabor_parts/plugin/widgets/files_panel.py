@@ -109,9 +109,11 @@ class FilesPanel(SessionPanel):
         if session is None:
             self.where.say("Open a folder of images to begin.")
         else:
-            self.where.say("" if session.project.save_error else f"Edits are saved to {session.project.file.path.name}")
+            self.where.say(
+                "" if session.project.files.save_error else f"Edits are saved to {session.project.file.path.name}"
+            )
             self.where.native.setToolTip(plain_tooltip(str(session.project.file.path)))
-        self.alarm.say("" if session is None else session.project.save_error)
+        self.alarm.say("" if session is None else session.project.files.save_error)
 
     def _set_import_options(self) -> None:
         typed = self.images.line_edit.value
@@ -173,6 +175,6 @@ class FilesPanel(SessionPanel):
     def _go_on_in(self, path: Path) -> None:
         project = self.session.project
         project.save_as(path, with_predictions=False)
-        if project.predictions and not project.save_error:
+        if project.predictions and not project.files.save_error:
             frozen = project.snapshot()
             self.job.start("Saving", lambda _: frozen.save_predictions(), lambda _: None)
