@@ -1,9 +1,17 @@
 """The one way in which hot loops are compiled."""
 
+import os
+import stat
+import tempfile
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,9 +30,64 @@ def kernel(function: Function) -> Function:
 
 def leaf_kernel(function: Function) -> Function:
     """A `kernel` that allocates nothing and returns no array, and so counts no references to the slices it takes."""
+    # The option is private to numba, which is why pyproject.toml admits only releases that are known to have it.
     return _compile(function, _nrt=False)
 
 
+def noticing_compilation(notice: Callable[[], object]) -> AbstractContextManager[object]:
+    """While it is open, call `notice` whenever this thread must wait for a kernel that is not in the cache."""
+    return event.install_listener("numba:compile", _Listener(notice))
+
+
+class _Listener(event.Listener):
+    def __init__(self, notice: Callable[[], object]) -> None:
+        self._notice = notice
+        self._thread = threading.get_ident()
+        self._depth = 0
+
+    def on_start(self, started: Any) -> None:
+        if self._is_awaited(started):
+            self._depth += 1
+            if self._depth == 1:  # What a notice raised while another kernel is being typed would be disguised.
+                self._notice()
+
+    def on_end(self, ended: Any) -> None:
+        self._depth -= self._is_awaited(ended)
+
+    def _is_awaited(self, compilation: Any) -> bool:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        return threading.get_ident() == self._thread and not module.startswith("numba")
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    jit = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
-    return cast(Function, jit(function))
+    def jit(cache: bool) -> Function:
+        decorate = numba.njit(cache=cache, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+        return cast(Function, decorate(function))
+
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # Numba can write neither beside the source nor in the user's home.
+        folder = _private_folder()
+    if folder is None:
+        return jit(cache=False)
+    config = vars(numba.config)
+    usual = config["CACHE_DIR"]
+    config["CACHE_DIR"] = str(folder)
+    try:
+        return jit(cache=True)
+    finally:
+        config["CACHE_DIR"] = usual
+
+
+@cache
+def _private_folder() -> Path | None:
+    """A temporary folder that outlasts this process. Numba runs what it finds there, so nobody else may write to it."""
+    user = os.getuid() if hasattr(os, "getuid") else None  # Windows gives each user a temporary folder.
+    try:
+        folder = Path(tempfile.gettempdir(), f"gabor-parts-kernels-{user}")
+        folder.mkdir(mode=stat.S_IRWXU, exist_ok=True)
+        status = folder.lstat()
+    except OSError:
+        return None
+    is_private = status.st_uid == user and stat.filemode(status.st_mode) == "drwx------"
+    return folder if user is None or is_private else None

@@ -34,7 +34,9 @@ def fit_logistic(evidence: Floats, truth: Flags, counts: Floats, mean: Floats, d
     signs = np.where(truth, 1, -1)
 
     def cost(weights: Floats) -> float:
-        return float(counts @ np.logaddexp(0, -signs * (evidence @ weights)) + (((weights - mean) / deviation) ** 2).sum() / 2)
+        return float(
+            counts @ np.logaddexp(0, -signs * (evidence @ weights)) + (((weights - mean) / deviation) ** 2).sum() / 2
+        )
 
     weights = mean.astype(float)
     for _ in range(_MOST_STEPS):

@@ -55,15 +55,15 @@ class Option:
         low, high = self.about.limits
         return f"{self.about.allowed} from {low:,} to {high:,}"
 
-    def checked(self, value: Any) -> Any:
-        """The value as the option's own type; an error if the option cannot take it."""
+    def checked(self, value: Any, called: str = "") -> Any:
+        """The value as the option's own type, or else an error that names the option as it is `called`."""
         try:
             converted = _adapter(self.kind).validate_python(value)
             if converted is None or self._admits(converted):
                 return converted
         except ValueError:
             pass
-        raise SettingsError(f"{self.name} must be {self.allowed}, not {value!r}.")
+        raise SettingsError(f"{called or self.name} must be {self.allowed}, not {value!r}.")
 
     def _admits(self, value: Any) -> bool:
         if self.about.limits is not None:
@@ -92,13 +92,15 @@ def options_of(settings: type) -> dict[str, Option]:
     }
 
 
-def takes(settings: type) -> Callable[[Function], Function]:
+def takes(*settings: type) -> Callable[[Function], Function]:
     """Spell out a function's `**options` in its signature and its docstring, for `help` and for completion."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-        options = [option for name, option in options_of(settings).items() if name not in signature.parameters]
+        options = [
+            one for each in settings for one in options_of(each).values() if one.name not in signature.parameters
+        ]
         added = [
             inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default, annotation=one.kind)
             for one in options

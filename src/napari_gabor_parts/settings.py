@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from .options import About, Settings
 
@@ -17,6 +17,7 @@ Shape = Literal["auto", "rigid", "articulated"]
 Search = Literal["ransac", "pairs"]
 Refine = Literal["map", "mcmc", "none"]
 Mirror = Literal["auto", "never", "always"]
+Kind = Literal["film", "focal", "pages"]
 Bank = tuple[float, float, int, int, float]
 Range = tuple[float, float]
 Region = tuple[float, float, float, float]
@@ -34,6 +35,14 @@ def _rises(bounds: Range) -> bool:
 def _has_area(region: Region) -> bool:
     top, left, bottom, right = region
     return top < bottom and left < right
+
+
+def _runs_forward(frames: object) -> bool:
+    if not isinstance(frames, slice) or (frames.step is not None and frames.step < 1):
+        return False
+    start = frames.start or 0
+    # Counted from opposite ends, only the file's length can tell.
+    return frames.stop is None or start < frames.stop or (start < 0) != (frames.stop < 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +70,11 @@ class TrainSettings(Settings):
     use_predicted: Annotated[bool, About("Also train on predictions that nobody has checked.")] = False
     channel: Annotated[
         int | str | None,
-        About("Read only this channel of each file. The model searches files alike.", "a number from 0 or a name"),
+        About("Read only this channel, counted from 0 or named. The model remembers it.", "a number or a name"),
     ] = None
     plane: Annotated[
         int | Literal["max"] | None,
-        About("Read only this focal plane, or the maximum of all. The model searches files alike.", "a number or max"),
+        About("Read only this focal plane, or the maximum of all. The model remembers it.", "a number or max"),
     ] = None
 
 
@@ -142,7 +151,52 @@ class DetectSettings(Settings):
         return self.zoom or 1.0
 
 
-# Type checkers and editors can read keyword arguments only from a TypedDict. A test keeps these two in step.
+@dataclass(frozen=True, kw_only=True)
+class FileSettings(Settings):
+    """How `detect_files` reads files. None needs setting."""
+
+    channel: Annotated[
+        int | str | None,
+        About("Read only this channel, counted from 0 or named. By default, as in training.", "a number or a name"),
+    ] = None
+    plane: Annotated[
+        int | Literal["max"] | None,
+        About("Read only this focal plane, or the maximum of all. By default, as in training.", "a number or max"),
+    ] = None
+    frames: Annotated[
+        Any,
+        About(
+            "Search only these frames of each video or stack, counted from 0 and leaving out the stop.",
+            "a range whose stop comes after its start, with a step of at least 1",
+            holds=_runs_forward,
+        ),
+    ] = None
+    stack: Annotated[
+        Kind | None,
+        About(
+            "Take each file's frames as a film, a focal stack or unrelated pages. By default the file tells.",
+            "one of film, focal, pages",
+        ),
+    ] = None
+    pixel_size: Annotated[
+        float | None,
+        About(
+            "A pixel's width in micrometres, in place of what the files say.",
+            "a number above 0",
+            holds=lambda size: 0 < size < math.inf,
+        ),
+    ] = None
+    search_every: Annotated[
+        int,
+        About(
+            "Search a film afresh this often, and when something changes. In between, objects are followed.",
+            "a whole number",
+            (1, 300),
+        ),
+    ] = 15
+
+
+# Type checkers and editors can read keyword arguments only from a TypedDict. A test keeps these in step.
 
 
 class TrainOptions(TypedDict, total=False):
@@ -178,3 +232,14 @@ class DetectOptions(TypedDict, total=False):
     candidates: int
     hypotheses: int
     min_confidence: float
+
+
+class FileOptions(DetectOptions, total=False):
+    """The fields of `FileSettings` and of `DetectSettings`, as keyword arguments."""
+
+    channel: int | str | None
+    plane: int | Literal["max"] | None
+    frames: slice | None
+    stack: Kind | None
+    pixel_size: float | None
+    search_every: int

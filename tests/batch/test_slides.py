@@ -7,10 +7,8 @@ import pytest
 import tifffile
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch import levels
-from napari_gabor_parts.model import tiles_of
+from napari_gabor_parts.batch.levels import Level
 from napari_gabor_parts.samples.synthetic import draw_slide
-from napari_gabor_parts.settings import DetectSettings
 
 WINGS = 23  # a prime, so that seams cut through wings
 
@@ -32,7 +30,7 @@ def slide(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tiles(model, slide):
-    count = len(tiles_of(model, slide[1].shape, DetectSettings()))
+    count = len(model.detector().tiles(slide[1].shape))
     assert count > 2
     return count
 
@@ -83,7 +81,7 @@ def test_a_slide_resumes_midway_and_has_one_overlay(model, slide, tiles, tmp_pat
             raise KeyboardInterrupt
 
     def tiles_searched(name, **options):
-        with patch.object(levels, "search_tile", wraps=levels.search_tile) as search:
+        with patch.object(Level, "search", autospec=True, side_effect=Level.search) as search:
             gp.detect_to_file(model, slide[0], tmp_path / name, overlays=tmp_path / "drawn", **options)
         return search.call_count
 

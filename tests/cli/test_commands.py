@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 import napari_gabor_parts as gp
-from napari_gabor_parts import training
 from napari_gabor_parts.cli.train import train
 from napari_gabor_parts.settings import TrainSettings
 
@@ -45,10 +44,14 @@ def test_train_passes_its_options_on_and_names_swapped_labels(cli, sample_labels
     assert all(word in warning for word in ("L3_tip", "L4_tip", "synthetic_000.png"))
 
 
-@pytest.mark.parametrize("warm", [False, True])
-def test_only_the_first_run_speaks_of_compiling(cli, sample_path, tmp_path, monkeypatch, warm):
-    monkeypatch.setattr(training, "is_warm", lambda: warm)
-    assert ("Compiling" in cli("train", sample_path, "-o", tmp_path / "m.gparts").err) != warm
+def test_train_can_skip_a_bad_record_and_says_what_it_chose(cli, sample_labels, tmp_path):
+    gp.write_labels(replace(sample_labels, instances=sample_labels.instances[:3]), path := tmp_path / "labels.csv")
+    path.write_text(f"{path.read_text()}other.png,0,L2_tip,soon,7\n")
+    command = ("train", path, "-o", tmp_path / "m.gparts", "--shape", "rigid")
+    assert "--skip-bad" in cli(*command).err
+    done = cli(*command, "--skip-bad")
+    assert (done.code, "Learnt as a rigid object" in done.out) == (0, True)
+    assert gp.load_model(tmp_path / "m.gparts").settings.shape == "rigid"
 
 
 @pytest.mark.parametrize(

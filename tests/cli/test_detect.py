@@ -65,11 +65,11 @@ def test_every_setting_is_a_flag_and_is_recorded(cli, model_path, unseen_path, t
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        ("--min-score 2", "2.0"),
+        ("--min-score 2", "--min-score must be a number from 0 to 1, not 2.0"),
         ("--angles 30 -30", "30 -30"),
         ("--region 9 9 1 1", "left, top"),
         ("--frames soon", "soon"),
-        ("--frames 5:2", "5:2"),
+        ("--frames 5:2", "--frames must be a range whose stop comes after"),
         ("--plane top", "top"),
         ("--to word", "word"),
         ("--scheduler smoke://signals", "smoke"),
@@ -93,6 +93,7 @@ def test_a_small_job_loads_no_heavy_library_and_needs_no_home(model_path, unseen
     run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, env=homeless)
     assert (run.returncode, run.stderr) == (0, "")
     assert {"dask", "distributed", "zarr", "av", "napari", "qtpy", "matplotlib"}.isdisjoint(run.stdout.split())
+    assert "napari_gabor_parts.training" not in run.stdout.split()
 
 
 @pytest.mark.parametrize(("blanks", "hinted"), [(1, False), (2, True)])

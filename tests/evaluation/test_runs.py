@@ -18,11 +18,8 @@ def test_a_model_is_measured_by_its_own_detections(model, held_out, unseen):
     np.testing.assert_allclose(gp.evaluate(model, held_out).errors_px, expected, atol=1e-3)
 
 
-def test_images_that_the_model_was_trained_on_are_left_out_and_counted(model, held_out, sample_labels, monkeypatch):
+def test_images_that_the_model_was_trained_on_are_left_out_and_counted(model, held_out, sample_labels):
     seen = replace(sample_labels, instances=sample_labels.instances[:2])
-    if not hasattr(model, "was_trained_on"):
-        known = {gp.read_image(one.image).tobytes() for one in seen.instances}
-        monkeypatch.setattr(gp.Model, "was_trained_on", lambda _, pixels: pixels.tobytes() in known, raising=False)
     result = gp.evaluate(model, replace(seen, instances=(*seen.instances, held_out.instances[0])))
     assert (len(result.truths), result.images, result.trained_on) == (1, 1, tuple(seen.by_image()))
     assert "Left out: 2 images that the model was trained on" in result.summary()

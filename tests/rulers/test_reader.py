@@ -1,14 +1,15 @@
 """Rulers of known period, read at other angles and magnifications."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from napari_gabor_parts.io.archive import read_archive, write_archive
 from napari_gabor_parts.labels import ImageRef, Scale
-from napari_gabor_parts.rulers import Rulers, learn_rulers
+from napari_gabor_parts.model import load_model
+from napari_gabor_parts.rulers import learn_rulers
 from napari_gabor_parts.samples.photographs import draw_ruler
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
@@ -111,7 +112,7 @@ def test_a_card_with_two_sizes_of_square_is_read_only_when_both_show():
     assert rulers.read(photograph("checkerboard", 44)) is None
 
 
-def test_what_is_learnt_can_be_stored(tmp_path):
-    write_archive(learnt("ticks"), tmp_path / "rulers.zip")
+def test_what_is_learnt_can_be_stored(model, tmp_path):
+    replace(model, rulers=learnt("ticks")).save(tmp_path / "m.gparts")
     picture = photograph("ticks", 7)
-    assert read_archive(Rulers, tmp_path / "rulers.zip").read(picture).scale == learnt("ticks").read(picture).scale
+    assert load_model(tmp_path / "m.gparts").rulers.read(picture).scale == learnt("ticks").read(picture).scale

@@ -5,13 +5,15 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, count, groupby, islice
-from typing import Any
+from typing import Any, Unpack
 
 from ..errors import SettingsError
 from ..io.image_names import PathLike, absolute
 from ..labels import ImageRef, Labels, Scale
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
+from ..settings import DetectSettings, FileOptions, FileSettings
 from .inputs import Inputs
 from .job import Job
 from .journal import Journal, open_journal
@@ -28,6 +30,7 @@ _BYTES_IN_BUNDLE = 4_000_000
 _CORES_FOR_SLIDES = 4
 
 
+@takes(FileSettings, DetectSettings)
 def detect_files(
     model: Model,
     inputs: PathLike | Iterable[PathLike],
@@ -39,7 +42,7 @@ def detect_files(
     processes: bool = False,
     client: Any = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[FileOptions],
 ) -> Generator[Result, None, None]:
     """Search pictures, slides, stacks and videos. Closing the generator stops the work.
 
@@ -64,23 +67,21 @@ def detect_files(
     client : distributed.Client or str, optional
         Run on this Dask cluster, or on the one whose scheduler has this address.
     progress : callable, optional
-    channel, plane : optional
-        As in `read_image`. By default, those that the model was trained on.
-    frames : slice, optional
-        Of each video or stack.
-    stack : {"film", "focal", "pages"}, optional
-        What the frames of each file are. By default its metadata tells, or else its content.
-    pixel_size : float, optional
-        In micrometres, in place of what the files say.
-    search_every : int, optional
-        As in `track`.
     **options
-        Fields of `DetectSettings`.
 
     Yields
     ------
     Result
         One for each picture or frame, even if it cannot be read, in the order of `inputs`.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> model = gp.train(gp.read_labels(write_sample("wings", 5)))
+    >>> truth = write_sample("new", 2, first_seed=100)
+    >>> [(result.image.path.name, len(result.objects)) for result in gp.detect_files(model, "new")]
+    [('synthetic_100.png', 1), ('synthetic_101.png', 1)]
     """
     # Outside the generator, so that bad arguments are refused at once.
     job = Job.from_options(model, options, read_rulers=scale_table is None)
@@ -148,7 +149,7 @@ def run_job(
             numbers = count()
             for series, of_series in groupby(of_file, lambda pair: pair[0].series):
                 results = chain.from_iterable(results for _, results in of_series)
-                yield from specimens.identify(path, series, results, job.search.get("max_objects"), numbers)
+                yield from specimens.identify(path, series, results, job.search.max_objects, numbers)
 
 
 def _in_order(tasks: Iterable[Task], workers: Workers, journal: Journal | None) -> Iterator[Finished]:

@@ -1,7 +1,7 @@
 """Finding each object of a focal stack once, in the plane where it is sharpest."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from ..arrays import Sliceable
 from ..detection import Detection
 from ..io.images import Frame
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
+from ..settings import DetectOptions, DetectSettings
 from ..tracking.places import SAME_PLACE, diagonal_of, distances_between, outline_points
 from ..tracking.sighting import Sighting, inner_points, window_around
 from .searcher import Searcher
@@ -21,13 +23,14 @@ _BLUR = 1 / 300
 _PATCH = 0.08
 
 
+@takes(DetectSettings)
 def detect_in_planes(
     model: Model,
     planes: Sequence[Sliceable],
     *,
     pixel_size: float | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[DetectOptions],
 ) -> list[Sighting]:
     """Find each object of a focal stack once, in the plane where it is sharpest.
 
@@ -39,14 +42,23 @@ def detect_in_planes(
         In micrometres. It sets `zoom`, unless that is given.
     progress : callable, optional
     **options
-        Fields of `DetectSettings`.
 
     Returns
     -------
     list of Detection
         Best first. Each also has its `plane`, counted from 0.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> from scipy.ndimage import gaussian_filter
+    >>> planes = [gaussian_filter(draw_specimen(100)[0], blur) for blur in (2, 0, 1)]
+    >>> [wing.plane for wing in gp.detect_in_planes(model, planes)]
+    [1]
     """
-    searcher = Searcher(model, options, progress)
+    searcher = Searcher(model, DetectSettings(**options), progress)
     return search_planes(searcher, range(len(planes)), lambda plane: Frame([planes[plane]], pixel_size))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from ..arrays import Sliceable
 from ..detection import Detection
 from ..io.images import Frame
 from ..model import Model
+from ..options import takes
+from ..settings import DetectOptions, DetectSettings, FileSettings
 from ..tracking.linking import link
 from ..tracking.places import SAME_PLACE, distances_between
 from ..tracking.sighting import Sighting, describe_appearance
 from .change import Background
 from .mending import mend
 from .searcher import Searched, Searcher, blend
-
-SEARCH_EVERY = 15
-"""Frames from one search of the whole picture to the next, while nothing is lost and nothing else changes."""
 
 # As a share of the diagonal of an object's box.
 _SAME_POSE = 0.05
@@ -29,13 +28,14 @@ _SLIP = 0.1
 _SURE = 0.8
 
 
+@takes(DetectSettings)
 def track(
     model: Model,
     frames: Iterable[Sliceable],
     *,
-    search_every: int = SEARCH_EVERY,
+    search_every: int = FileSettings.search_every,
     pixel_size: float | None = None,
-    **options: Any,
+    **options: Unpack[DetectOptions],
 ) -> Iterator[dict[str, Detection]]:
     """Follow objects through a run of images, as `detect_files` does through a video.
 
@@ -50,16 +50,26 @@ def track(
     pixel_size : float, optional
         In micrometres. It sets `zoom`, unless that is given.
     **options
-        Fields of `DetectSettings`.
 
     Yields
     ------
     dict of str to Detection
         Each frame's objects, best first, under identities that last from frame to frame. Each also says whether
         it was `filled` in with the help of the frames around it.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> import numpy as np
+    >>> frames = [np.roll(draw_specimen(100)[0], 3 * step, axis=1) for step in range(3)]
+    >>> [list(objects) for objects in gp.track(model, frames)]
+    [['0'], ['0'], ['0']]
     """
+    FileSettings(search_every=search_every, pixel_size=pixel_size)  # refuses a bad value at once
     film = (Frame([image], pixel_size) for image in frames)
-    searched = search_film(Searcher(model, options), film, search_every)
+    searched = search_film(Searcher(model, DetectSettings(**options)), film, search_every)
     return (dict(named) for named in link((sightings_in(*each) for each in searched), options.get("max_objects")))
 
 
@@ -113,7 +123,7 @@ class _Follower:
         settings = self.searcher.settings(frame)
         if not found or sum(one.score >= _SURE for one in found) == settings.max_objects:
             return None
-        return Background(frame.levels[0], found, self.searcher.model.size * (settings.zoom or 1))
+        return Background(frame.levels[0], found, self.searcher.model.size * settings.magnification)
 
     def _search_last(self, held: Sequence[Searched]) -> None:
         frame, followed = held[-1]

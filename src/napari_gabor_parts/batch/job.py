@@ -1,13 +1,13 @@
 """A job, and what a worker does with one of its tasks."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..io.images import Frame, ImageFile
 from ..labels import ImageRef, Scale
 from ..model import Model
 from ..progress import Progress, silent
+from ..rulers import Rulers
 from ..settings import DetectSettings
 from .focus import search_planes
 from .following import search_film, sightings_in
@@ -24,10 +25,7 @@ from .mending import LONGEST_GAP
 from .overlays import Overlays
 from .result import Result
 from .searcher import Searched, Searcher
-from .tasks import FileSettings, Task, level_of, plan_tasks
-
-if TYPE_CHECKING:
-    from ..rulers import Rulers
+from .tasks import FileReader, Task, level_of, plan_tasks
 
 _BYTES_READ_AHEAD = 16_000_000
 
@@ -37,24 +35,23 @@ _Outcomes = Iterator[tuple[int | None, Searched | ImageError]]
 
 @dataclass(frozen=True)
 class Job:
-    """All that a worker needs but the names of the files. `search` holds the fields of `DetectSettings` given."""
+    """All that a worker needs but the names of the files."""
 
     model: Model
-    search: dict[str, Any]
-    files: FileSettings
+    search: DetectSettings
+    files: FileReader
     overlays: Overlays | None = None
-    rulers: "Rulers | None" = None
+    rulers: Rulers | None = None
 
     @classmethod
     def from_options(
-        cls, model: Model, options: dict[str, Any], overlays: Overlays | None = None, *, read_rulers: bool = True
+        cls, model: Model, options: Mapping[str, Any], overlays: Overlays | None = None, *, read_rulers: bool = True
     ) -> Self:
         """Sort keyword options into the two kinds of settings. Files are read as in training, unless they say."""
-        of_files = {option.name for option in fields(FileSettings)}
+        of_files = {option.name for option in fields(FileReader)}
         given = {name: value for name, value in options.items() if value is not None}
-        search = {name: value for name, value in given.items() if name not in of_files}
-        DetectSettings(**search)  # refuses a bad option before any work is done
-        trained = FileSettings(channel=model.settings.channel, plane=model.settings.plane)
+        search = DetectSettings(**{name: value for name, value in given.items() if name not in of_files})
+        trained = FileReader(channel=model.settings.channel, plane=model.settings.plane)
         files = replace(trained, **{name: given[name] for name in of_files & given.keys()})
         return cls(model, search, files, overlays, model.rulers if read_rulers else None)
 
@@ -92,7 +89,7 @@ class Job:
 
     def describe(self) -> dict[str, Any]:
         """Everything that results depend on but the images, as JSON can hold it."""
-        settings = vars(DetectSettings(**self.search)) | {"zoom": self.search.get("zoom")} | vars(self.files)
+        settings = vars(self.search) | vars(self.files)
         if angles := settings["angles"]:
             settings["angles"] = [math.degrees(angle) for angle in angles]
         if frames := self.files.frames:

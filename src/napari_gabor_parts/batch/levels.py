@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -11,20 +11,22 @@ from ..arrays import Floats, Sliceable
 from ..detection import Detection, Detections, Hypothesis
 from ..errors import ImageError, Remedy, SettingsError
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
 from ..search.tiles import Tile
-from ..settings import DetectSettings
+from ..settings import DetectOptions, DetectSettings
 
 Found = TypeVar("Found", Detection, Hypothesis)
 
 
+@takes(DetectSettings)
 def detect_levels(
     model: Model,
     levels: Sequence[Sliceable],
     *,
     pixel_size: float | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[DetectOptions],
 ) -> Detections:
     """`Model.detect` for an image that may have a pyramid, or another pixel size than in training.
 
@@ -37,14 +39,23 @@ def detect_levels(
         At full resolution, in micrometres. It sets `zoom`, unless that is given.
     progress : callable, optional
     **options
-        Fields of `DetectSettings`.
 
     Returns
     -------
     Detections
         In pixels of the full resolution.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> image, truth = draw_specimen(100)
+    >>> (wing,) = gp.detect_levels(model, [image, image[::2, ::2]])
+    >>> bool(abs(wing.points - truth).max() < 2)
+    True
     """
-    level = Level.choose(model, levels, pixel_size, options)
+    level = Level.choose(model, levels, pixel_size, DetectSettings(**options))
     return level.in_full(model.detect(level.pixels, progress=progress, **vars(level.settings)), progress)
 
 
@@ -56,26 +67,23 @@ class Level:
     pixels: Sliceable
     settings: DetectSettings
     full: Sliceable
-    options: dict[str, Any]
+    full_settings: DetectSettings
 
     @classmethod
-    def choose(
-        cls, model: Model, levels: Sequence[Sliceable], pixel_size: float | None, options: dict[str, Any]
-    ) -> Self:
+    def choose(cls, model: Model, levels: Sequence[Sliceable], pixel_size: float | None, given: DetectSettings) -> Self:
         """The smallest that loses nothing."""
-        options = with_zoom(model, pixel_size, options)
-        settings = DetectSettings(**options)
+        settings = full_settings = with_zoom(model, pixel_size, given)
         full, *smaller = levels
         usable = (level for level in smaller if _steps(full, level).max() <= model.detector(settings).largest_reduction)
         pixels = min(usable, key=lambda level: level.shape[0], default=full)
         if pixels is not full:
             steps = _steps(full, pixels)
-            reduced = {"zoom": options["zoom"] / steps.mean()}
+            reduced: dict[str, Any] = {"zoom": settings.magnification / steps.mean()}
             if settings.region is not None:
                 start, end = np.reshape(settings.region, (2, 2)) / steps
                 reduced["region"] = tuple(int(side) for side in (*np.floor(start), *np.ceil(end)))
             settings = replace(settings, **reduced)
-        return cls(model, pixels, settings, full, options)
+        return cls(model, pixels, settings, full, full_settings)
 
     @property
     def tiles(self) -> list[Tile]:
@@ -95,15 +103,16 @@ class Level:
             # Pyramids are made by averaging or by skipping pixels, which shift the picture differently.
             for index, one in enumerate(found):
                 if np.isfinite(one.points[:, 0]).sum() >= 2:
-                    refined = self.model.refine(self.full, one.points, class_name=one.class_name, **self.options)
+                    options = vars(self.full_settings)
+                    refined = self.model.refine(self.full, one.points, class_name=one.class_name, **options)
                     found[index] = replace(refined, score=one.score)
                 progress("Refining", index + 1, len(found))
         return Detections(found, (_enlarged(one, steps) for one in coarse.hypotheses))
 
 
-def implied_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]) -> float | None:
-    """The zoom that the two pixel sizes imply, if both are known and the options hold none."""
-    if not (model.pixel_size and pixel_size) or options.get("zoom") is not None:
+def implied_zoom(model: Model, pixel_size: float | None, settings: DetectSettings) -> float | None:
+    """The zoom that the two pixel sizes imply, if both are known and the settings hold none."""
+    if not (model.pixel_size and pixel_size) or settings.zoom is not None:
         return None
     zoom = model.pixel_size / pixel_size
     try:
@@ -117,11 +126,10 @@ def implied_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]
     return 1.0 if math.isclose(zoom, 1, rel_tol=1e-3) else zoom
 
 
-def with_zoom(model: Model, pixel_size: float | None, options: dict[str, Any]) -> dict[str, Any]:
-    """The options with a zoom: the one given, or else the one that the pixel sizes imply, or else 1."""
-    if options.get("zoom") is not None:
-        return options
-    return options | {"zoom": implied_zoom(model, pixel_size, options) or 1.0}
+def with_zoom(model: Model, pixel_size: float | None, settings: DetectSettings) -> DetectSettings:
+    """The settings, with the zoom that the pixel sizes imply unless they have one."""
+    zoom = implied_zoom(model, pixel_size, settings)
+    return settings if zoom is None else replace(settings, zoom=zoom)
 
 
 def _steps(full: Sliceable, level: Sliceable) -> Floats:

@@ -95,7 +95,7 @@ def _settled(searcher: Searcher, frame: Frame, one: Detection, before: Detection
         return one
 
     points = np.where(astray[:, None], expected, one.points)
-    refined = searcher.refine(frame, points, pinned=~astray)
+    refined = searcher.refine(frame, points, pinned=~astray, class_name=one.class_name)
     seen = astray & ~refined.inferred & (np.linalg.norm(refined.points - expected, axis=1) <= tolerance)
     settled = Sighting.of(
         one,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from ..io.label_files import write_labels
 from ..io.provenance import check_replaceable
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
+from ..settings import DetectSettings, FileOptions, FileSettings
+from ..specimens import mean_confidence
 from .files import Resources, run_job
 from .inputs import Inputs, mirrored
 from .job import Job
@@ -30,6 +33,7 @@ from .specimens import Specimens
 from .tables import Sink, frame_table, landmark_table, object_table
 
 
+@takes(FileSettings, DetectSettings)
 def detect_to_file(
     model: Model,
     inputs: PathLike | Iterable[PathLike],
@@ -43,13 +47,13 @@ def detect_to_file(
     processes: bool = False,
     client: Any = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[FileOptions],
 ) -> Summary:
     """Do what ``gabor-parts detect`` does: search files, write the results, and resume a broken run.
 
     Parameters
     ----------
-    model, inputs, labels, scale_table, workers, processes, client, progress, **options
+    model, inputs, labels, scale_table, workers, processes, client, progress
         As in `detect_files`.
     output : path
         Such as found.csv. Beside it go found.objects.csv, found.run.json, found.resume and, for each video
@@ -58,11 +62,21 @@ def detect_to_file(
         Any that `write_labels` takes. By default the end of the name tells.
     overlays : path, optional
         A folder in which to draw the results.
+    **options
 
     Returns
     -------
     Summary
         Counts of `images`, `objects`, `empty` and `failed` pictures, the first `errors`, and the format's `notes`.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> model = gp.train(gp.read_labels(write_sample("wings", 5)))
+    >>> truth = write_sample("new", 2, first_seed=100)
+    >>> gp.detect_to_file(model, "new", "found.csv").objects
+    2
     """
     output = absolute(output)
     kind = formats.for_writing(output, format)
@@ -165,7 +179,7 @@ def _contact_sheet(overlays: Overlays) -> Iterator[Sink]:
 
     def add(result: Result) -> None:
         if not result.error and not result.is_redundant:
-            sureness = (np.nanmean([one.score, *one.confidence]) for one in result.objects.values())
+            sureness = (np.nanmin([one.score, mean_confidence(one)]) for one in result.objects.values())
             candidates = [*worst, (float(min(sureness, default=0)), result)]
             worst[:] = heapq.nsmallest(SHEET_PICTURES, candidates, key=lambda pair: pair[0])
 

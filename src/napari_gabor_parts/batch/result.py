@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from ..detection import Detection
 from ..errors import GaborPartsError, Remedy
-from ..io.images import Kind
 from ..labels import ImageRef, Instance, Scale
+from ..settings import Kind
 
 _MESSAGES_KEPT = 5
 

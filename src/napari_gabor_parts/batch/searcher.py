@@ -22,15 +22,15 @@ class Searched(NamedTuple):
 
 @dataclass(frozen=True)
 class Searcher:
-    """The `options` are fields of `DetectSettings`. Unless they hold a zoom, each frame's pixel size sets it."""
+    """Unless the `given` settings hold a zoom, each frame's pixel size sets it."""
 
     model: Model
-    options: dict[str, Any]
+    given: DetectSettings
     progress: Progress = silent
 
     def settings(self, frame: Frame) -> DetectSettings:
         """Those that apply to this frame."""
-        return DetectSettings(**self._options(frame))
+        return with_zoom(self.model, frame.pixel_size, self.given)
 
     def search(self, frame: Frame) -> list[Detection]:
         """Search the whole frame."""
@@ -40,16 +40,16 @@ class Searcher:
         """Search close to where an object is expected."""
         return self.model.follow(frame.levels[0], near, **self._options(frame) | options)
 
-    def refine(self, frame: Frame, points: Floats, pinned: Flags) -> Detection:
+    def refine(self, frame: Frame, points: Floats, pinned: Flags, class_name: str) -> Detection:
         """Place the landmarks that are not pinned, starting from these points."""
-        return self.model.refine(frame.levels[0], points, pinned=pinned, **self._options(frame))
+        return self.model.refine(frame.levels[0], points, pinned=pinned, class_name=class_name, **self._options(frame))
 
     def distinct(self, frame: Frame, candidates: Iterable[Detection | None]) -> list[Detection]:
         """Each object once, best first, by the non-maximum suppression that the search itself uses."""
         return self.model.detector(self.settings(frame)).merge_tiles(list(filter(None, candidates)))
 
     def _options(self, frame: Frame) -> dict[str, Any]:
-        return with_zoom(self.model, frame.pixel_size, self.options)
+        return vars(self.settings(frame))
 
 
 def blend(first: Detection, second: Detection, share: float) -> Detection:

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
 
-from ..errors import ImageError, SettingsError
-from ..io.images import VIDEO_SUFFIXES, Channel, Frame, ImageFile, Kind, Plane, Series, open_image, series_of
+from ..errors import ImageError
+from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, open_image, series_of
 from ..io.images.folders import PHOTO_SUFFIXES
 from ..labels import ImageRef
-from .following import SEARCH_EVERY
+from ..settings import FileSettings, Kind
 from .levels import Level
 from .searcher import Searcher
 
@@ -50,31 +49,8 @@ class Task:
         return self.series.frames[max(start - count, 0) : start + len(self.frames) + count]
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileSettings:
-    """How files are read. `detect_files` describes each field."""
-
-    channel: Channel = None
-    plane: Plane = None
-    frames: slice | None = None
-    stack: Kind | None = None
-    pixel_size: float | None = None
-    search_every: int = SEARCH_EVERY
-
-    def __post_init__(self) -> None:
-        if self.stack not in (None, *get_args(Kind)):
-            raise SettingsError(f"stack must be one of {', '.join(get_args(Kind))}, not {self.stack!r}.")
-        if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
-            raise SettingsError(f"pixel_size must be above 0, not {self.pixel_size}.")
-        if not 1 <= self.search_every <= _FRAMES_OF_VIDEO:
-            raise SettingsError(f"search_every must be between 1 and {_FRAMES_OF_VIDEO}, not {self.search_every}.")
-        if self.frames is not None and self.frames.step is not None and self.frames.step < 1:
-            raise SettingsError(f"The step between frames must be at least 1, not {self.frames.step}.")
-        if self.frames is not None and self.frames.stop is not None:
-            start = self.frames.start or 0
-            stop = self.frames.stop
-            if start >= stop and (start < 0) == (stop < 0):
-                raise SettingsError(f"The range {start}:{stop} holds no frame. Its stop must come after its start.")
+class FileReader(FileSettings):
+    """Reads files as its settings say."""
 
     def open(self, path: Path) -> AbstractContextManager[ImageFile]:
         return open_image(path, channel=self.channel, plane=self.plane)
@@ -87,7 +63,7 @@ class FileSettings:
         return replace(frame, pixel_size=self.pixel_size or frame.pixel_size)
 
 
-def plan_tasks(path: Path, files: FileSettings, searcher: Searcher) -> list[Task]:
+def plan_tasks(path: Path, files: FileReader, searcher: Searcher) -> list[Task]:
     """Cut a file into tasks. One that cannot be read is a single task, which will report why."""
     try:
         whole = Task(path, *_stamp(path))
@@ -100,7 +76,7 @@ def plan_tasks(path: Path, files: FileSettings, searcher: Searcher) -> list[Task
         return [Task(path, "", 0)]
 
 
-def _parts(whole: Task, file: ImageFile, files: FileSettings) -> Iterator[Task]:
+def _parts(whole: Task, file: ImageFile, files: FileReader) -> Iterator[Task]:
     """A task for each series, with those of its frames that were chosen."""
     count = file.info.frames
     if count == 1:
@@ -127,7 +103,7 @@ def _runs(part: Task, file: ImageFile) -> list[Task]:
     return [replace(part, frames=part.frames[at : at + length]) for at in range(0, len(part.frames), length)]
 
 
-def _tiles(part: Task, file: ImageFile, files: FileSettings, searcher: Searcher) -> list[Task]:
+def _tiles(part: Task, file: ImageFile, files: FileReader, searcher: Searcher) -> list[Task]:
     """A task for each tile of each frame, if the frames are slides; otherwise none."""
     with suppress(ImageError):  # a worker will report it
         if file.is_lazy and part.kind != "focal" and file.depth(part.images[0].frame or 0) == 1:
@@ -140,7 +116,7 @@ def _tiles(part: Task, file: ImageFile, files: FileSettings, searcher: Searcher)
 
 def level_of(frame: Frame, searcher: Searcher) -> Level:
     """The level of a slide whose tiles are searched."""
-    return Level.choose(searcher.model, frame.levels, frame.pixel_size, searcher.options)
+    return Level.choose(searcher.model, frame.levels, frame.pixel_size, searcher.given)
 
 
 def _stamp(path: Path) -> tuple[str, int]:

@@ -16,25 +16,32 @@ def demo(
     folder: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to put the files.")] = Path(
         "gabor-parts-demo"
     ),
+    animal: Annotated[bool, Option("--animal", help="Use jointed lizards in place of wings.")] = False,
     window: Annotated[bool, Option(help="Open napari at the end, where there is a display.")] = True,
 ) -> None:
-    """Train on synthetic wings, find the landmarks of unseen ones, and show them in napari."""
+    """Train on synthetic wings or lizards, find the landmarks of unseen ones, and show them in napari."""
     from ..evaluation import evaluate
     from ..evaluation.figures import case
     from ..io.images import read_image
     from ..io.label_files import read_labels
+    from ..samples.animals import write_animals
     from ..samples.synthetic import write_sample
     from .detect import detect
 
-    labels, truth = write_sample(folder, 10), write_sample(folder / "unseen", 5, first_seed=100)
-    model, found, picture = folder / "synthetic.gparts", folder / "found.csv", folder / "found.png"
-    say("Training on ten synthetic wings, drawn by code.")
+    write, things = (write_animals, "lizards") if animal else (write_sample, "wings")
+    labels = write(folder / things if animal else folder, 10)
+    truth = write(labels.parent / "unseen", 5, first_seed=100)
+    model = labels.parent / "synthetic.gparts"
+    found = labels.parent / "found.csv"
+    picture = labels.parent / "found.png"
+    say(f"Training on ten synthetic {things}, drawn by code.")
     train(labels, model)
-    say("\nFinding the landmarks of five wings that the model has not seen.")
+    say(f"\nFinding the landmarks of five {things} that the model has not seen.")
     detect(model, [truth.parent], found)
 
     result = evaluate(read_labels(found), read_labels(truth))
-    first, guess = result.truths[0], result.found[0]
+    first = result.truths[0]
+    guess = result.found[0]
     case(read_image(first.image), first, [guess] if guess else []).savefig(picture, dpi=200)
     say(f"\nAgainst their true positions:\n{result.summary()}\nWrote {picture}")
 

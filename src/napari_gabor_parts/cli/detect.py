@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ..errors import SettingsError
-from ..settings import DetectSettings, Mirror, Refine, Search
+from ..options import options_of
+from ..settings import DetectSettings, FileSettings
 from .console import as_flag, progress_bar, say, warn
-from .image_options import PANEL, ChannelOption, FramesOption, PlaneOption, StackOption
-from .steps import choose_reading, compile_once, open_labels
+from .options import SkipBadOption
+from .settings_flags import STACKS, offers
+from .steps import choose_reading, explaining_waits, open_labels
 
 if TYPE_CHECKING:
     from ..batch import Summary
@@ -25,12 +27,17 @@ SOME_FAILED = 3
 INTERRUPTED = 130
 _OBJECTS_LOADED = 500_000
 
-_Pose = partial(Option, rich_help_panel="Where to look")
-_Stacks = partial(Option, rich_help_panel=PANEL)
-_Method = partial(Option, rich_help_panel="Method")
+_WHERE = "Where to look"
+_ANGLES = options_of(DetectSettings)["angles"].about.meaning.replace("radians", "degrees")
+_Pose = partial(Option, rich_help_panel=_WHERE)
 _Workers = partial(Option, rich_help_panel="Workers")
 
 
+@offers(DetectSettings, panel="Method")
+@offers(FileSettings, panel=STACKS)
+@offers(FileSettings, "pixel_size", panel=_WHERE)
+@offers(DetectSettings, "scales", "mirror", "zoom", panel=_WHERE)
+@offers(DetectSettings, "min_score", "max_objects")
 def detect(
     model: Annotated[Path, Argument(help="A model from `train`.")],
     images: Annotated[list[Path], Argument(help="Pictures, slides, videos, OME-Zarr plates or folders.")],
@@ -40,10 +47,6 @@ def detect(
     to: Annotated[
         str | None, Option(metavar="FORMAT", help="A format that `convert` writes, whatever the suffix.")
     ] = None,
-    min_score: Annotated[
-        float, Option(help="Report objects that score at least this, in 0..1.")
-    ] = DetectSettings.min_score,
-    max_objects: Annotated[int | None, Option(help="Report at most this many in an image.")] = None,
     overlays: Annotated[
         Path | None, Option(metavar="DIR", help="Draw the results here, with a contact sheet of the worst.")
     ] = None,
@@ -54,50 +57,17 @@ def detect(
     scale_table: Annotated[
         Path | None, Option(metavar="FILE", help="The real size of each image's pixels, as from `ruler`.")
     ] = None,
-    angles: Annotated[
-        tuple[float, float] | None,
-        _Pose(metavar="LOW HIGH", help="Only these angles, in degrees anticlockwise from the training pose."),
-    ] = None,
-    scales: Annotated[
-        tuple[float, float] | None,
-        _Pose(metavar="LOW HIGH", help="Only these sizes, relative to the median in training."),
-    ] = None,
-    mirror: Annotated[
-        Mirror, _Pose(help="Try mirror images where nothing else convinces, not at all, or from the start.")
-    ] = DetectSettings.mirror,
+    skip_bad: SkipBadOption = False,
+    angles: Annotated[tuple[float, float] | None, _Pose(metavar="LOW HIGH", help=_ANGLES)] = None,
     region: Annotated[
         tuple[int, int, int, int] | None,
         _Pose(metavar="LEFT TOP RIGHT BOTTOM", help="Only objects centred in this box, in pixels."),
     ] = None,
-    zoom: Annotated[
-        float | None, _Pose(help="How many times larger than in training objects appear. By default, pixel sizes tell.")
-    ] = None,
-    pixel_size: Annotated[float | None, _Pose(help="In micrometres, in place of what the files say.")] = None,
-    channel: ChannelOption = None,
-    plane: PlaneOption = None,
-    frames: FramesOption = None,
-    stack: StackOption = None,
-    search_every: Annotated[
-        int | None, _Stacks(metavar="N", help="Search every Nth frame afresh, and follow objects in between.")
-    ] = None,
-    search: Annotated[Search, _Method(help="How part candidates become hypotheses.")] = DetectSettings.search,
-    refine: Annotated[Refine, _Method(help="How a hypothesis becomes landmarks.")] = DetectSettings.refine,
-    guided: Annotated[
-        bool, _Method(help="Seed the search from dense votes, and draw candidates by confidence.")
-    ] = DetectSettings.guided,
-    dense_scoring: Annotated[
-        bool, _Method(help="Score hypotheses on the part maps, and not by the constellation alone.")
-    ] = DetectSettings.dense_scoring,
-    iterations: Annotated[int, _Method(help="RANSAC's draws.")] = DetectSettings.iterations,
-    candidates: Annotated[int, _Method(help="Candidates kept for each part.")] = DetectSettings.candidates,
-    hypotheses: Annotated[int, _Method(help="Hypotheses that the search keeps.")] = DetectSettings.hypotheses,
-    min_confidence: Annotated[
-        float, _Method(help="Leave less confident candidates out of a hypothesis.")
-    ] = DetectSettings.min_confidence,
     workers: Annotated[int | None, _Workers(help="Cores to use. By default, all.")] = None,
     scheduler: Annotated[
         str | None, _Workers(metavar="ADDRESS", help="Run on the Dask cluster that has this scheduler.")
     ] = None,
+    **options: Any,
 ) -> None:
     """Find objects and their landmarks. If a run breaks off, the same command resumes it.
 
@@ -107,38 +77,21 @@ def detect(
         raise SettingsError(f"--angles takes a lower then a higher angle, not {angles[0]:g} {angles[1]:g}.")
     if region and not (region[0] < region[2] and region[1] < region[3]):
         raise SettingsError(f"--region takes left, top, right and bottom, in that order, not {region}.")
-    settings = DetectSettings(
-        min_score=min_score,
-        max_objects=max_objects,
-        search=search,
-        refine=refine,
-        angles=angles and (math.radians(angles[0]), math.radians(angles[1])),
-        scales=scales,
-        mirror=mirror,
-        region=region and (region[1], region[0], region[3], region[2]),
-        guided=guided,
-        dense_scoring=dense_scoring,
-        iterations=iterations,
-        candidates=candidates,
-        hypotheses=hypotheses,
-        min_confidence=min_confidence,
-    )
+    options["angles"] = angles and (math.radians(angles[0]), math.radians(angles[1]))
+    options["region"] = region and (region[1], region[0], region[3], region[2])
     with _loading():
-        import numpy as np
-
         from ..batch import detect_to_file
         from ..batch.workers import keep_freed_memory
         from ..model import load_model
 
         keep_freed_memory()
         loaded = load_model(model)
-        reading = choose_reading(loaded, channel, plane)
+        options |= choose_reading(loaded, options)
         if not scheduler:
-            compile_once()
-            loaded.detect(np.eye(32))  # loads numba once, for all the workers forked from here
+            _load_kernels(loaded)
     for decoder in ("imagecodecs", "tifffile"):  # their remarks on odd headers would bury the real errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
-    known = open_labels(labels, None, None) if labels else None
+    known = open_labels(labels, None, None, skip_bad=skip_bad) if labels else None
     try:
         with progress_bar() as progress:
             summary = detect_to_file(
@@ -153,19 +106,14 @@ def detect(
                 processes=True,
                 client=scheduler,
                 progress=progress,
-                frames=frames,
-                pixel_size=pixel_size,
-                stack=stack,
-                search_every=search_every,
-                **reading,
-                **vars(settings) | {"zoom": zoom},
+                **options,
             )
     except KeyboardInterrupt:
         warn("Stopped. The same command resumes.")
         raise Exit(INTERRUPTED) from None
 
     say(f"Wrote {output} (images: {summary.images:,}, objects: {summary.objects:,}, empty: {summary.empty:,})")
-    for note in _notes(summary, loaded, expects_scales=bool(scale_table or getattr(loaded, "rulers", None))):
+    for note in _notes(summary, loaded, expects_scales=bool(scale_table or loaded.rulers)):
         warn(f"Note: {note}")
     for error in summary.errors:
         warn(f"Error: {error}")
@@ -174,6 +122,21 @@ def detect(
     if summary.failed:
         warn(f"{summary.failed:,} of {summary.images:,} failed; see {output.with_suffix('.objects.csv')}.")
         raise Exit(SOME_FAILED)
+
+
+def _load_kernels(model: "Model") -> None:
+    """Load or compile the engine once, for all the workers that are forked from here."""
+    import numpy as np
+
+    from ..compiled import noticing_compilation
+
+    waits: list[None] = []
+    with explaining_waits(), noticing_compilation(lambda: waits.append(None)):
+        model.detect(np.eye(32))
+        if waits:  # A blank picture needs only the first stages.
+            from ..training import warm_up
+
+            warm_up()
 
 
 def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:

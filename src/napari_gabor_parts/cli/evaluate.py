@@ -6,16 +6,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..settings import MODEL_SUFFIX
+from ..settings import MODEL_SUFFIX, DetectSettings, FileSettings
 from .console import progress_bar, say, say_table, warn
-from .image_options import ChannelOption, PlaneOption
 from .options import ImagesOption, SkipBadOption, YAxisOption
+from .settings_flags import STACKS, offers
 from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
-from .steps import choose_reading, compile_once, open_labels
+from .steps import choose_reading, explaining_waits, open_labels
 
-_ModelOnly = partial(Option, rich_help_panel="With a model")
+_MODEL_ONLY = "With a model"
+_ModelOnly = partial(Option, rich_help_panel=_MODEL_ONLY)
 
 
+@offers(FileSettings, "channel", "plane", panel=STACKS)
+@offers(DetectSettings, "min_score", "max_objects", "zoom", panel=_MODEL_ONLY)
 def evaluate(
     predictor: Annotated[Path, Argument(metavar="MODEL_OR_RESULTS", help="A model, or a file of its results.")],
     labels: Annotated[
@@ -37,19 +40,13 @@ def evaluate(
         list[str] | None,
         Option(metavar="COLUMN", help="Give figures for each group. May be repeated.", rich_help_panel=PANEL),
     ] = None,
-    channel: ChannelOption = None,
-    plane: PlaneOption = None,
-    min_score: Annotated[
-        float | None, _ModelOnly(help="As in `detect`; 0 gives the whole precision-recall curve.")
-    ] = None,
-    max_objects: Annotated[int | None, _ModelOnly(help="As in `detect`.")] = None,
-    zoom: Annotated[float | None, _ModelOnly(help="As in `detect`.")] = None,
     best_of: Annotated[
         int | None, _ModelOnly(metavar="N", help="Also measure the best of N hypotheses and of N part candidates.")
     ] = None,
     training: Annotated[
         Path | None, _ModelOnly(metavar="LABELS", help="Also measure models trained on more and more of these images.")
     ] = None,
+    **options: Any,
 ) -> None:
     """Compare a model or its results with labels: print a summary and write an HTML report."""
     from .. import evaluation
@@ -64,12 +61,10 @@ def evaluate(
     for note in notes:
         warn(f"Note: {note}")
     examples = read(training) if training else None
-    reading = {"channel": channel, "plane": plane}
+    reading = {name: options.pop(name, None) for name in ("channel", "plane")}
     if isinstance(source, Model):
-        reading = choose_reading(source, channel, plane)
-        compile_once()
-    settings: dict[str, Any] = {"min_score": min_score, "max_objects": max_objects, "zoom": zoom}
-    with progress_bar() as progress:
+        reading = choose_reading(source, reading)
+    with explaining_waits(), progress_bar() as progress:
         result = evaluation.evaluate(
             source,
             truth,
@@ -81,7 +76,7 @@ def evaluate(
             training=examples,
             load=partial(read_image, **reading),
             progress=progress,
-            **{name: value for name, value in settings.items() if value is not None},
+            **options,
         )
     if result.all_errors_px.size:
         say_table(*result.landmark_table())

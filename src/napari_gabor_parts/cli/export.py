@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from ..errors import LabelsError
 from .console import progress_bar, say, warn
-from .image_options import PlaneOption
 from .options import ImagesOption, SkipBadOption, YAxisOption
+from .settings_flags import PLANE
 from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import open_labels
 
@@ -59,7 +59,7 @@ def export(
     label_images: Annotated[
         bool, _Pictures("--label-images", help="Also paint each image's objects into a label image.")
     ] = False,
-    plane: PlaneOption = None,
+    plane: Annotated[Any, _Pictures(help="The focal plane to crop and measure.", **PLANE._asdict())] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,

@@ -28,7 +28,10 @@ def info(model: Annotated[Path | None, Argument(help="A model to describe.")] = 
     loaded = load_model(model)
     facts = {
         "identity": loaded.identity,
-        "landmarks": len(loaded.landmarks) or "none (boxes)",
+        "classes": ", ".join(loaded.classes) or "none",
+        "components": len(loaded.components),
+        "landmarks": len(loaded.landmarks) or "none",
+        "curves": ", ".join(curve.name for curve in loaded.landmarks.curves) or "none",
         "object size": f"{loaded.size:.1f} px",
         "pixel size": f"{loaded.pixel_size:g} um" if loaded.pixel_size else "unknown",
     }

@@ -1,5 +1,7 @@
 """Steps that several commands begin with."""
 
+import functools
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,10 +30,11 @@ def open_labels(
     return imported.labels
 
 
-def choose_reading(model: "Model", channel: Any, plane: Any) -> dict[str, Any]:
-    """The `channel` and `plane` to read: those given, or else the model's. Say so if it was trained on any."""
+def choose_reading(model: "Model", options: dict[str, Any]) -> dict[str, Any]:
+    """The `channel` and `plane` to read: those in the `options`, or else the model's, with a note on either."""
     chosen = {}
-    for name, given in (("channel", channel), ("plane", plane)):
+    for name in ("channel", "plane"):
+        given = options.get(name)
         trained = getattr(model.settings, name)
         chosen[name] = trained if given is None else given
         if chosen[name] != trained:
@@ -45,10 +48,9 @@ def _option(name: str, value: Any) -> str:
     return f"no --{name}" if value is None else f"--{name} {value}"
 
 
-def compile_once() -> None:
-    """On the first run after installing, compile the engine and say why there is a wait."""
-    from ..training import is_warm, warm_up
+def explaining_waits() -> AbstractContextManager[object]:
+    """While it is open, say so if a part of the engine has to be compiled, as on its first use after installing."""
+    from ..compiled import noticing_compilation
 
-    if not is_warm():
-        warn("Compiling the engine for this computer. This happens once, and takes a little while.")
-        warm_up()
+    message = "Compiling the engine for this computer. Each part needs that once, and it takes a little while."
+    return noticing_compilation(functools.cache(lambda: warn(message)))

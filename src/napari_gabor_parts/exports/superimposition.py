@@ -44,6 +44,10 @@ def procrustes(labels: Labels) -> Procrustes:
     -------
     Procrustes
         With (N, P, 2) `points` at centroid size 1, in the order of `labels.instances`.
+
+    References
+    ----------
+    Gower, J. C. (1975). Generalized Procrustes analysis. Psychometrika 40.
     """
     flat = with_semilandmarks(in_square_pixels(labels))
     points = seen_points(flat)

@@ -64,6 +64,13 @@ def read_labels(
     -------
     Labels
         With points as (row, col) in pixels, whatever the file's convention.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> print(gp.read_labels(write_sample("wings", 2)))
+    images: 2, objects: 2, landmarks: 12, points: 24
     """
     imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
     for note in imported.notes:
@@ -137,6 +144,14 @@ def write_labels(
     -------
     list of str
         What the format could not hold, and what to know when loading the file elsewhere.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> notes = gp.write_labels(gp.read_labels(write_sample("wings", 2)), "wings/wings.tps")
+    >>> gp.read_labels("wings/wings.tps").instances[0].points.shape
+    (12, 2)
     """
     path = absolute(path)
     _check_y_axis(y_axis)

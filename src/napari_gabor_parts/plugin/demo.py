@@ -22,7 +22,8 @@ def open_demo(viewer: napari.Viewer, labels: Path, model: Path, image: Path) -> 
         viewer.window.add_plugin_dock_widget("napari-gabor-parts", name)
     viewer.window.resize(1366, 730)
     QApplication.processEvents()  # so that the image is fitted to the canvas's new size
-    workspace, trained = Workspace.of(viewer), load_model(model)
+    workspace = Workspace.of(viewer)
+    trained = load_model(model)
     workspace.models.use(trained)
     editor = annotate_in_viewer(viewer, labels)
     editor.project.catalogue.include([unseen := ImageRef(absolute(image))])
@@ -31,5 +32,5 @@ def open_demo(viewer: napari.Viewer, labels: Path, model: Path, image: Path) -> 
 
 
 if __name__ == "__main__":
-    open_demo(napari.Viewer(title="Gabor Parts: synthetic wings"), *map(Path, sys.argv[1:]))
+    open_demo(napari.Viewer(title="Gabor Parts demo"), *map(Path, sys.argv[1:]))
     napari.run()

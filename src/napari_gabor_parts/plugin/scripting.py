@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points, Shapes
@@ -16,8 +16,9 @@ from ..io.images import read_image
 from ..labels import Labels
 from ..merging.landmarks import Matching
 from ..model import Model
+from ..options import takes
 from ..progress import silent
-from ..settings import DetectSettings, TrainSettings
+from ..settings import DetectOptions, DetectSettings, TrainOptions, TrainSettings
 from .canvas.findings import Findings
 from .canvas.from_layers import labels_from_layer
 from .canvas.plane import LayerPlane
@@ -85,11 +86,12 @@ def annotate_in_viewer(
     return session.editor
 
 
+@takes(TrainSettings)
 def train_in_viewer(
     viewer: ViewerModel,
     labels: Labels | Points | Shapes | None = None,
     image_layer: Image | None = None,
-    **settings: Any,
+    **options: Unpack[TrainOptions],
 ) -> Model:
     """Train a model, and make it the one that the widgets use.
 
@@ -100,12 +102,11 @@ def train_in_viewer(
         By default, the labels being edited. A Shapes layer holds a rectangle round each object.
     image_layer : Image layer, optional
         What the Points or Shapes layer was drawn on.
-    **settings
-        Fields of `TrainSettings`.
+    **options
     """
     workspace = Workspace.of(viewer)
     models = workspace.models
-    models.train_settings = TrainSettings(**settings)
+    models.train_settings = TrainSettings(**options)
     checked = None
     if labels is None:
         training, checked = workspace.training_on_session()
@@ -118,6 +119,7 @@ def train_in_viewer(
     return model
 
 
+@takes(DetectSettings)
 def detect_in_viewer(
     viewer: ViewerModel,
     model: Model,
@@ -127,7 +129,7 @@ def detect_in_viewer(
     channel_axis: int | None = None,
     field_of_view: bool = False,
     confidence: bool = False,
-    **settings: Any,
+    **options: Unpack[DetectOptions],
 ) -> Findings:
     """Search the plane on view, and add or update the layers of landmarks, hypotheses and likelihood.
 
@@ -144,8 +146,7 @@ def detect_in_viewer(
         Report only the objects that are centred in what the canvas shows.
     confidence : bool
         Show the maps as confidence: the share of true landmarks that look less likely than each place.
-    **settings
-        Fields of `DetectSettings`.
+    **options
 
     Returns
     -------
@@ -155,15 +156,16 @@ def detect_in_viewer(
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
-    options = DetectSettings(**settings)
+    settings = DetectSettings(**options)
     if field_of_view:
-        options = replace(options, region=plane.field_of_view(workspace.viewer))
-    search = PlaneSearch(model, plane, options)
+        settings = replace(settings, region=plane.field_of_view(workspace.viewer))
+    search = PlaneSearch(model, plane, settings)
     findings = workspace.show(search, search.run())
     findings.show_maps(findings.compute_maps(confidence=confidence))
     return findings
 
 
+@takes(DetectSettings)
 def track_in_viewer(
     viewer: ViewerModel,
     model: Model,
@@ -171,14 +173,15 @@ def track_in_viewer(
     *,
     channel: int | None = None,
     channel_axis: int | None = None,
-    **settings: Any,
+    **options: Unpack[DetectOptions],
 ) -> list[dict[str, Detection]]:
     """Follow objects along the layer's first slider, and show a Points and a Tracks layer.
 
     Parameters
     ----------
-    viewer, model, image_layer, channel, channel_axis, **settings
+    viewer, model, image_layer, channel, channel_axis
         As in `detect_in_viewer`.
+    **options
 
     Returns
     -------
@@ -187,13 +190,16 @@ def track_in_viewer(
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
-    followed = follow(model, plane, DetectSettings(**settings))
+    followed = follow(model, plane, DetectSettings(**options))
     workspace.clear_findings()
     show_tracks(workspace.layers, model, followed)
     return [found for _, found in followed]
 
 
-def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings: Any) -> list[ReviewRow]:
+@takes(DetectSettings)
+def review_in_viewer(
+    viewer: ViewerModel, model: Model | None = None, **options: Unpack[DetectOptions]
+) -> list[ReviewRow]:
     """Search all the images being labelled, and show the worst result, with the others queued behind it.
 
     Parameters
@@ -201,8 +207,7 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     viewer : napari.Viewer
     model : Model, optional
         By default, the one that the widgets use.
-    **settings
-        Fields of `DetectSettings`.
+    **options
 
     Returns
     -------
@@ -212,7 +217,7 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     from .controller.folder_search import predictions
 
     workspace = Workspace.of(viewer)
-    options = DetectSettings(**settings)
+    settings = DetectSettings(**options)
     if (session := workspace.session) is None:
         raise LabelsError("No images are open. Call annotate_in_viewer first.")
     if (model := model or workspace.models.current) is None:
@@ -220,9 +225,9 @@ def review_in_viewer(viewer: ViewerModel, model: Model | None = None, **settings
     project = session.project
     project.adopt(model.landmarks)
     _using(viewer, model)
-    project.view.max_objects = options.max_objects
-    project.set_min_score(options.min_score)
-    project.predict(dict(predictions(model, project, session.display.stack, options)))
+    project.view.max_objects = settings.max_objects
+    project.set_min_score(settings.min_score)
+    project.predict(dict(predictions(model, project, session.display.stack, settings)))
     project.save_predictions()
     rows = review(project).rows
     session.editor.follow([row.image for row in rows])

@@ -8,6 +8,7 @@ from enum import StrEnum
 import numpy as np
 
 from ..arrays import finite_mean
+from ..detection import Detection
 from ..io.formats.source import LabelFile
 from ..io.image_names import PathLike, absolute, find_images
 from ..labels import ImageRef, Instance, Labels, Source
@@ -86,7 +87,7 @@ def placed_by(instance: Instance) -> str:
     return sources.pop().value if len(sources) == 1 else "mixed"
 
 
-def mean_confidence(instance: Instance) -> float:
+def mean_confidence(instance: Instance | Detection) -> float:
     """Over an object's predicted points and traces, or else its score; NaN if it has neither."""
     parts = (instance.confidence, *(trace.confidence for trace in instance.traces.values()))
     known = [part for part in parts if part is not None and np.isfinite(part).any()]

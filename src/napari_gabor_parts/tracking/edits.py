@@ -18,6 +18,14 @@ def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Label
     Returns
     -------
     Labels
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> film = straight_tracks("aaa", "bbb")
+    >>> [one.name for one in gp.swap_tracks(film, film.instances[1].image, "a", "b").instances]
+    ['a', 'b', 'b', 'b', 'a', 'a']
     """
     film, first = _open(labels, start, name, other)
     both = [*film.track(name).items(), *film.track(other).items()]
@@ -40,6 +48,14 @@ def join_tracks(labels: Labels, start: ImageRef, name: str, into: str) -> Labels
     Returns
     -------
     Labels
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> film = straight_tracks("001")
+    >>> [one.name for one in gp.join_tracks(film, film.instances[2].image, "1", "0").instances]
+    ['0', '0', '0']
     """
     film, first = _open(labels, start, name, into)
     film.join(name, into, first)
@@ -59,6 +75,14 @@ def split_track(labels: Labels, start: ImageRef, name: str) -> Labels:
     Returns
     -------
     Labels
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> film = straight_tracks("000")
+    >>> [one.name for one in gp.split_track(film, film.instances[2].image, "0").instances]
+    ['0', '0', '1']
     """
     film, first = _open(labels, start, name)
     film.join(name, film.unused_name(), first)
@@ -79,6 +103,14 @@ def rename_track(labels: Labels, start: ImageRef, name: str, new_name: str) -> L
     Returns
     -------
     Labels
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> film = straight_tracks("00")
+    >>> [one.name for one in gp.rename_track(film, film.instances[0].image, "0", "male").instances]
+    ['male', 'male']
     """
     film, first = _open(labels, start, name)
     if not new_name.strip():

@@ -38,6 +38,18 @@ def name_tracks(labels: Labels) -> Labels:
     Labels
         In the same order, without any prediction of an animal that is labelled in that frame. Single pictures,
         unrelated pages and films without predictions are unchanged. Applying it again changes nothing.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> from dataclasses import replace
+    >>> from napari_gabor_parts.labels import Source
+    >>> film = straight_tracks("000")
+    >>> labelled = replace(film.instances[0], name="male", sources=(Source.HAND,) * 2, score=None)
+    >>> named = gp.name_tracks(replace(film, instances=(labelled, *film.instances)))
+    >>> [one.name for one in named.instances]
+    ['male', 'male', 'male']
     """
     changed: dict[Instance, Instance | None] = {}
     for path, instances in by_file(labels).items():

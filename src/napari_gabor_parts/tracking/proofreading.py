@@ -62,6 +62,13 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
     Returns
     -------
     list of Suspect
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.films import straight_tracks
+    >>> [(one.kind, one.image.frame) for one in gp.find_suspects(straight_tracks("000 000"))]
+    [('gap', 3)]
     """
     frames_searched: dict[Path, set[int]] = {}
     for image in searched:

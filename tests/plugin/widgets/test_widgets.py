@@ -170,7 +170,7 @@ def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):
     for name in ("iterations", "candidates", "hypotheses", "min_confidence", "zoom"):
         for limit in (controls[name].min, controls[name].max):
             controls[name].value = limit
-            assert getattr(Workspace.of(viewer_model).models.detect_settings, name) == limit
+            assert (getattr(Workspace.of(viewer_model).models.detect_settings, name) or 0) == limit
 
 
 def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, viewer_model, wings, truth, model, answer):

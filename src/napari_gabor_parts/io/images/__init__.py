@@ -7,7 +7,7 @@ from .files import ImageFile, header_if_any, image_info, open_image, read_image
 from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
 from .plates import PlateField, place_in_plate
-from .sequences import Kind, Series, is_film, series_of
+from .sequences import Series, is_film, series_of
 from .stack import Channel, Frame, Plane
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "Frame",
     "ImageFile",
     "ImageInfo",
-    "Kind",
     "Plane",
     "PlateField",
     "Series",

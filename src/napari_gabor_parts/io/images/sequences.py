@@ -9,16 +9,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, combinations
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Floats
 from ...errors import ImageError
+from ...settings import Kind
 from .files import ImageFile, open_image
 from .stack import Stack
-
-Kind = Literal["film", "focal", "pages"]
 
 _PAIRS_COMPARED = 5
 _THUMBNAIL_SIDE = 256

@@ -119,9 +119,8 @@ class Findings:
 
     @property
     def part_names(self) -> tuple[str, ...]:
-        """The landmarks, or numbers for the parts of a model trained on boxes."""
-        count = 0 if self._maps is None else len(self._maps.parts)
-        return self.search.model.landmarks.names or tuple(f"part {number + 1}" for number in range(count))
+        """The landmarks and curves of the class that is mapped, or numbers for the parts of a box."""
+        return self.search.model.landmarks.names if self._maps is None else self._maps.names
 
     def show_likelihood(self, part: str | None = None, *, visible: bool = True) -> None:
         """Show the likelihood of one part, or of all combined."""
@@ -136,7 +135,7 @@ class Findings:
     def show_candidates(self, visible: bool = True) -> None:
         """Show the best places of each part by itself, as a Points layer."""
         if visible and self._maps is not None:
-            content = layer_data.candidate_points(self._maps.candidates, self.part_names, self.search.plane)
+            content = layer_data.candidate_points(self._maps.candidates, self._maps.candidate_names, self.search.plane)
             self._layers.put(CANDIDATES, content, below=self._layers.get(LANDMARKS))
         else:
             self._layers.clear(CANDIDATES)

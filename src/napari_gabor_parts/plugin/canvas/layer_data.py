@@ -103,8 +103,9 @@ def candidate_points(candidates: Floats, names: Sequence[str], plane: LayerPlane
     """The (L, count, 2) best places of each part, larger the better they rank."""
     parts, ranks = (index.ravel() for index in np.indices(candidates.shape[:2]))
     features = {"name": np.array(names, dtype=str)[parts], "rank": ranks + 1}
+    hues = np.array([list(dict.fromkeys(names)).index(name) for name in names])
     sizes = 12 * line_width(plane, []) / np.sqrt(ranks + 1)
-    return _cloud(candidates.reshape(-1, 2), colours(len(names))[parts], features, sizes, "ring", plane)
+    return _cloud(candidates.reshape(-1, 2), colours(len(names))[hues[parts]], features, sizes, "ring", plane)
 
 
 def sample_points(found: Sequence[Detection], names: Sequence[str], plane: LayerPlane) -> LayerData:

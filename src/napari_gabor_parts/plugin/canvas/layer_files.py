@@ -28,10 +28,11 @@ _LEAST_OPAQUE = 0.25
 
 @dataclass(frozen=True)
 class LayerFile:
-    """The file whose pixels a layer shows, and the layer's axis of its frames, if it has several."""
+    """The file whose pixels a layer shows, and the layer's axes of its frames and channels, if it has several."""
 
     path: Path
     frame_axis: int | None
+    channel_axis: int | None
 
     def image_at(self, index: Sequence[int]) -> ImageRef:
         return ImageRef(self.path, None if self.frame_axis is None else index[self.frame_axis])
@@ -69,7 +70,7 @@ def file_of(layer: Image) -> LayerFile | None:
             for role, axis in axes.items():
                 index[axis] = positions[role]
             if _shows(layer, index, ImageRef(path, positions["frame"])):
-                return LayerFile(path, axes.get("frame"))
+                return LayerFile(path, axes.get("frame"), axes.get("channel"))
     return None
 
 

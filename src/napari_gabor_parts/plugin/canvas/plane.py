@@ -91,11 +91,24 @@ class LayerPlane:
             return self
         if self.layer.rgb:
             return replace(self, channel=channel)
-        named = (axis for axis in self.other_axes if self.layer.axis_labels[axis].casefold() in _CHANNEL_AXES)
-        axis = next(named, None) if self.channel_axis is None else self.channel_axis
+        axis = self._slider_of_channels if self.channel_axis is None else self.channel_axis
         if axis is None or channel >= _shape(self.layer)[axis]:
             return self
         return replace(self.at({axis: channel}), channel_axis=None)
+
+    @property
+    def channel_on_view(self) -> int | None:
+        """Which of several colours or channels this plane is; None if it holds them all."""
+        if self.channel is not None or self.channel_axis is not None:
+            return self.channel
+        return None if (axis := self._slider_of_channels) is None else self.index[axis]
+
+    @property
+    def _slider_of_channels(self) -> int | None:
+        if (file := file_of(self.layer)) is not None:
+            return file.channel_axis
+        named = (axis for axis in self.other_axes if self.layer.axis_labels[axis].casefold() in _CHANNEL_AXES)
+        return next(named, None)
 
     @property
     def image(self) -> ImageRef | None:

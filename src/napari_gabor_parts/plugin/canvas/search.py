@@ -1,43 +1,54 @@
 """Putting the model to work on one plane of a layer."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from scipy.ndimage import grey_dilation
 
 from ...arrays import Flags, Floats
 from ...batch.levels import detect_levels, with_zoom
+from ...curves import point_names
 from ...detection import Detection, Detections, Hypothesis, Pose
 from ...geometry import box_around
 from ...model import Model
 from ...progress import Progress, silent
+from ...search.component import Component
 from ...settings import DetectSettings
+from ..state.edits import has_parts
 from ..state.predictions import LOWEST_SCORE
 from .plane import LayerPlane
 
 _GLOW_RADIUS = 0.13  # of the object's size
+_SAME_SPOT = 0.1  # of a hypothesis's extent
 _MOST_SIZES = 40
 """Maps cover at most this many object sizes each way. On a slide, that is the area round the best object."""
 
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """The likelihood maps of part of an image. `origin` and `candidates` are in the whole image's pixels."""
+    """The likelihood maps of part of an image. `origin` and `candidates` are in the whole image's pixels.
 
+    There is one map for each of the `names`, so one for a whole curve. Each point of a curve has its own candidates.
+    """
+
+    names: tuple[str, ...]
     parts: Floats
     combined: Floats
     step: float
     origin: tuple[float, float]
     candidates: Floats
+    candidate_names: tuple[str, ...]
 
 
 class PlaneSearch:
     """It takes hold of the pixels when it is made, so its methods may run on any thread."""
 
     def __init__(self, model: Model, plane: LayerPlane, settings: DetectSettings) -> None:
-        self.model, self.plane = model, plane
-        self.settings = DetectSettings(**with_zoom(model, plane.pixel_size, asdict(settings)))
-        self._data, self._levels = plane.layer.data, plane.levels_for(model.settings)
+        self.model = model
+        self.plane = plane
+        self.settings = with_zoom(model, plane.pixel_size, settings)
+        self._data = plane.layer.data
+        self._levels = plane.levels_for(model.settings)
 
     def is_current(self) -> bool:
         """Whether the layer still holds the pixels that are searched."""
@@ -45,35 +56,64 @@ class PlaneSearch:
 
     def run(self, progress: Progress = silent) -> Detections:
         """Find the objects, with the doubtful ones that a lower threshold would show."""
-        options = asdict(self.settings) | {"min_score": min(self.settings.min_score, LOWEST_SCORE)}
-        return detect_levels(self.model, self._levels, progress=progress, **options)
+        settings = replace(self.settings, min_score=min(self.settings.min_score, LOWEST_SCORE))
+        return detect_levels(self.model, self._levels, progress=progress, **asdict(settings))
 
     def refine(self, points: Floats, pinned: Flags | None = None, class_name: str | None = None) -> Detection:
         return self.model.refine(self._levels[0], points, pinned=pinned, class_name=class_name, **asdict(self.settings))
 
     def settle(self, hypothesis: Hypothesis) -> Detection:
-        """The object that a hypothesis becomes, whatever its score. A box has no landmarks to refine."""
-        if len(points := hypothesis.points):
-            return self.refine(points)
+        """The object that a hypothesis becomes, whatever its score."""
+        if np.isfinite(hypothesis.points[:, 0]).sum() >= 2:
+            return self.refine(hypothesis.points)
+        # A box or a bare curve has no landmarks to start from, so the search is run again on that spot.
         box = box_around(hypothesis.outline)
+        reach = _SAME_SPOT * np.ptp(box, axis=0)
+        region = (*(box.mean(axis=0) - reach), *(box.mean(axis=0) + reach))
+        settings = replace(self.settings, region=region, min_score=0, max_objects=None)
+        if found := detect_levels(self.model, self._levels, **asdict(settings)):
+            return min(found, key=lambda one: np.abs(one.box - box).sum())
+        count = len(hypothesis.points)
+        unknown = np.full((count, 2, 2), np.nan)
         return Detection(
-            points, np.empty(0), hypothesis.score, np.empty((0, 2, 2)), np.empty(0, bool), box, hypothesis.pose
+            hypothesis.points, unknown[:, 0, 0], hypothesis.score, unknown, np.zeros(count, bool), box, hypothesis.pose
         )
 
     def maps(self, found: Detections, *, confidence: bool = False) -> Maps:
-        """The likelihood of each part in the pose of the best hypothesis, over as much as can be shown."""
-        image, settings = self._levels[0], self.settings
-        region = np.clip(np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2)), 0, image.shape[:2])
-        best = next(iter(found.hypotheses), None)
-        pose, centre = (Pose(), region.mean(axis=0)) if best is None else (best.pose, best.outline.mean(axis=0))
-        pose = Pose(pose.angle, pose.scale * settings.magnification, pose.mirrored)
-        extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * self.model.size * pose.scale))
+        """The likelihood of each part in the class and pose of the best find, over as much as can be shown."""
+        image = self._levels[0]
+        settings = self.settings
+        region = np.clip(np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2)), 0, image.shape[:2]).astype(
+            int
+        )
+        if found:
+            pose = found[0].pose
+            centre = found[0].box.mean(axis=0)
+        elif found.hypotheses:
+            pose = found.hypotheses[0].pose
+            centre = found.hypotheses[0].outline.mean(axis=0)
+        else:
+            pose = Pose()
+            centre = region.mean(axis=0)
+        pose = replace(pose, scale=pose.scale * settings.magnification)
+        component = self._component(found[0].class_name if found else None)
+        size = component.poses.size * pose.scale
+        extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * size))
         top, left = corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
         pixels = np.asarray(image[top : top + extent[0], left : left + extent[1]])
-        maps = self.model.likelihood_maps(pixels, pose, confidence=confidence)
+        maps = self.model.likelihood_maps(pixels, pose, confidence=confidence, class_name=component.class_name)
+        points = tuple(point_names(component.fitter.landmarks) or (f"part {n + 1}" for n in range(len(maps.parts))))
+        names = tuple(dict.fromkeys(points))
+        joined = np.array([maps.parts[np.array(points) == name].max(axis=0) for name in names])
+        parts = _widened(joined, _GLOW_RADIUS * size / maps.step)
         origin = (maps.origin[0] + top, maps.origin[1] + left)
-        parts = _widened(maps.parts, _GLOW_RADIUS * self.model.size * pose.scale / maps.step)
-        return Maps(parts, parts.max(axis=0), maps.step, origin, maps.candidates(settings.candidates) + corner)
+        candidates = maps.candidates(settings.candidates) + corner
+        return Maps(names, parts, parts.max(axis=0), maps.step, origin, candidates, points)
+
+    def _component(self, class_name: str | None) -> Component:
+        """The first of this class or, failing that, the first that has landmarks or curves."""
+        components = self.model.components
+        return max(components, key=lambda one: (one.class_name == class_name, has_parts(one.fitter.landmarks)))
 
 
 def _widened(maps: Floats, radius: float) -> Floats:

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...arrays import Pixels
 from ...batch import track
-from ...batch.levels import with_zoom
 from ...detection import Detection
 from ...errors import ImageError
 from ...io.images import read_image
@@ -105,9 +104,7 @@ def follow(model: Model, plane: LayerPlane, settings: DetectSettings, progress: 
             progress("Following objects", done, len(planes))
             yield np.asarray(each.levels_for(model.settings)[0][:, :])
 
-    return list(
-        zip(planes, track(model, frames(), **with_zoom(model, plane.pixel_size, asdict(settings))), strict=True)
-    )
+    return list(zip(planes, track(model, frames(), pixel_size=plane.pixel_size, **asdict(settings)), strict=True))
 
 
 def show_tracks(layers: OwnLayers, model: Model, followed: Followed) -> None:

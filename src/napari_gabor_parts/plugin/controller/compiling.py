@@ -7,10 +7,13 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from ...compiled import noticing_compilation
 from ...progress import Progress
 from ...training import is_warm, warm_up
 
 T = TypeVar("T")
+
+_COMPILING = "Compiling, only this once"
 
 
 @functools.cache
@@ -28,9 +31,11 @@ def when_compiled(work: Callable[[Progress], T]) -> Callable[[Progress], T]:
         thread = start_compiling()
         thread.join(0.2)
         while thread.is_alive():
-            progress("Compiling, only this once", 0, 0)
+            progress(_COMPILING, 0, 0)
             thread.join(0.1)
-        return work(progress)
+        # What few objects need, such as the wide search of an articulated one, is compiled on its first use.
+        with noticing_compilation(lambda: progress(_COMPILING, 0, 0)):
+            return work(progress)
 
     return waiting
 

@@ -9,7 +9,6 @@ from itertools import groupby
 from time import monotonic
 
 from ...batch import Summary, detect_files, track
-from ...batch.levels import with_zoom
 from ...errors import LabelsError
 from ...labels import ImageRef
 from ...model import Model
@@ -38,11 +37,12 @@ def predictions(
     progress: Progress = silent,
     images: Sequence[ImageRef] | None = None,
     summary: Summary | None = None,
+    channel: int | None = None,
 ) -> Iterator[tuple[ImageRef, Prediction]]:
     """Search these `images`, or all, as the command line does, keeping the objects that a lower threshold would show.
 
     Files that an earlier search finished, with the same model and settings, are not searched again. The `summary`
-    counts the results of the files.
+    counts the results of the files. A `channel` is read in place of the model's.
     """
     catalogue = project.catalogue
     images = catalogue.images if images is None else images
@@ -51,14 +51,16 @@ def predictions(
     if stack is not None and not stack.has_file:
         del files[stack.path]
         frames = [image for image in images if image.path == stack.path]
-        pixels = map(reading_as(model.settings, stack.read), frames)
-        followed = track(model, pixels, **with_zoom(model, stack.plane.pixel_size, options))
+        reading = model.settings if channel is None else replace(model.settings, channel=channel)
+        pixels = map(reading_as(reading, stack.read), frames)
+        followed = track(model, pixels, pixel_size=stack.plane.pixel_size, **options)
         for done, (image, found) in enumerate(zip(frames, followed, strict=True)):
             progress("Searching", done, len(frames))
             yield image, Prediction.of(image, found)
     if files:
-        is_layer = stack is not None and list(files) == [stack.path]
-        options = with_zoom(model, stack.plane.pixel_size if stack and is_layer else None, options)
+        options["channel"] = channel
+        if stack is not None and list(files) == [stack.path]:
+            options["pixel_size"] = stack.plane.pixel_size
         journal = project.file.sibling(".predicted.resume")
         resume = journal if os.access(journal.parent, os.W_OK) else None
         stamps = {image.path: one.stamp for image, one in project.predictions.items()}
@@ -80,7 +82,11 @@ def predictions(
 
 
 def start_search(
-    session: Session, model: Model, settings: DetectSettings, images: Sequence[ImageRef] | None = None
+    session: Session,
+    model: Model,
+    settings: DetectSettings,
+    images: Sequence[ImageRef] | None = None,
+    channel: int | None = None,
 ) -> None:
     """Search in the background. Results arrive as they come, and are kept if it is cancelled or napari ends."""
     project = session.project
@@ -118,7 +124,7 @@ def start_search(
         saved = False
         try:
             for image, prediction in predictions(
-                model, frozen, session.display.stack, settings, progress, images, summary
+                model, frozen, session.display.stack, settings, progress, images, summary, channel
             ):
                 batch[image] = so_far[image] = prediction
                 searched.append(image)

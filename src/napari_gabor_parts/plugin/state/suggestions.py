@@ -12,6 +12,7 @@ from ...errors import ImageError
 from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
+from ...specimens import mean_confidence
 from .predictions import LOWEST_SCORE
 from .specimen_data import MOST_GROUPS
 
@@ -110,5 +111,5 @@ def _look(pixels: Pixels) -> Floats:
 def _doubt(model: Model, pixels: Pixels) -> float:
     """Above 0, so that difference still decides among images that the model is sure of."""
     found = model.detect(pixels, min_score=LOWEST_SCORE, max_objects=model.objects_per_image)
-    trust = [one.score * (one.confidence.mean() if len(one.confidence) else 1.0) for one in found]
+    trust = [one.score * np.nan_to_num(mean_confidence(one), nan=1.0) for one in found]
     return 1.1 - (float(np.mean(trust)) if trust else 0.0)

@@ -28,8 +28,12 @@ def describe(model: Model | None) -> str:
         return "There is no model yet."
     choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
     reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
-    counts = {"classes": len(model.classes), "landmarks": len(model.landmarks), "curves": len(model.landmarks.curves)}
-    parts = ", ".join(f"{count} {noun}" for noun, count in counts.items() if count)
+    counts = {
+        ("class", "classes"): len(model.classes),
+        ("landmark", "landmarks"): len(model.landmarks),
+        ("curve", "curves"): len(model.landmarks.curves),
+    }
+    parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
     if not has_parts(model.landmarks):
         return f"A model of boxes{f' of {parts}' if parts else ''}, with parts of its own choosing.{reads}"
     report = model.report

@@ -156,14 +156,16 @@ class SearchPanel(Box):
         """Open the layer for labelling, if it is not, and search its film as 'Search folder' would."""
         workspace = self._workspace
         model, plane, settings = self._request()
+        # Like 'Detect', a model of grey pictures searches the channel on view, and not a blend of the file's.
+        is_grey = model.settings.channel is None and model.components[0].channel_mix.shape[1] == 1
+        channel = plane.channel_on_view if is_grey else plane.channel
 
         def search(session: Session) -> None:
             stack = session.display.stack
             in_stack = stack is not None and plane.layer is stack.plane.layer
             workspace.clear_findings()
-            start_search(
-                session, model, settings, stack.film_on_view(plane) if stack and in_stack else [session.editor.image]
-            )
+            images = stack.film_on_view(plane) if stack and in_stack else [session.editor.image]
+            start_search(session, model, settings, images, channel)
 
         if workspace.session is not None and shows_session(workspace, plane.layer):
             search(workspace.session)
