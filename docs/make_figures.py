@@ -190,7 +190,7 @@ def main(output: Path) -> None:
     wings = gp.train(images, points, names=LANDMARKS.names)
     with tempfile.TemporaryDirectory() as folder:
         labels = gp.read_labels(animals.write_animals(folder, 16))
-        lizards = gp.train(labels)
+        lizards = gp.train(labels, shape="articulated")
         first, *rest = overview(wings, lizards, labels)
         figures = {
             "bank": bank(),
