@@ -80,7 +80,7 @@ def train_parts(
     held = np.isin(np.arange(len(examples)), np.concatenate(folds))
 
     wanted = [(_COARSE_LEVEL, coarse, np.ones(carried.shape[:2], bool)), *((size, landmarks, known) for size in sizes)]
-    fitted = []
+    fitted: list[list[Level]] = []
     samples = []
     # One level at a time needs the least memory, but images that are not kept should be decoded only once.
     for together in [[each] for each in wanted] if gallery.is_in_memory else [wanted]:
