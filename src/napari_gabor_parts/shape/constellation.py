@@ -19,6 +19,8 @@ _ALONE_AT_TEN = 1.5
 _SMOOTH_AT_TEN = 0.06
 _SMOOTH_REACH = 0.7
 _LEAST_DEVIATION = 0.004
+_BEND_REACH = 0.4
+_KINK = 0.1
 # The pose is all but free.
 _POSE_DEVIATION = 0.3
 
@@ -45,8 +47,13 @@ class Constellation:
     spread: Floats
 
     @classmethod
-    def fit(cls, transform: Transform, mean: Floats, weights: Floats, shapes: Floats, examples: int) -> Self:
-        """Fit to (N, L, 2) shapes, roughly aligned to `mean`, from this many independent `examples`."""
+    def fit(
+        cls, transform: Transform, mean: Floats, weights: Floats, shapes: Floats, examples: int, on_curves: int = 0
+    ) -> Self:
+        """Fit to (N, L, 2) shapes, roughly aligned to `mean`, from this many independent `examples`.
+
+        The last `on_curves` points are semilandmarks.
+        """
         offsets = np.moveaxis(remove_pose(transform, mean, weights, shapes) - mean, 0, -1)
         known = np.isfinite(offsets)
         counts = np.maximum(known.sum(axis=2, keepdims=True), 1)
@@ -56,13 +63,20 @@ class Constellation:
         scarcity = 10 / max(examples, 4)
         variances = (seen**2).sum(axis=2)
         alone = _ALONE_AT_TEN * min(scarcity, 1) * (0.8 * variances + 0.2 * variances.mean()) + _LEAST_DEVIATION**2
-        smooth = _SMOOTH_AT_TEN * np.sqrt(scarcity) * _smooth_motions(mean)
-        gaussian = ShapeGaussian(mean + centre[..., 0], np.dstack([seen, smooth]), alone[..., None] * np.eye(2))
+        smooth = _SMOOTH_AT_TEN * np.sqrt(scarcity) * _smooth_motions(mean, _SMOOTH_REACH)
+        factors = [seen, smooth]
+        if on_curves:
+            # A curve has no kinks, so a semilandmark moves mostly with its neighbours, and hardly alone.
+            own = slice(len(mean) - on_curves, None)
+            bends = np.sqrt((1 - _KINK) * alone[own, :, None]) * _smooth_motions(mean[own], _BEND_REACH)
+            factors.append(np.pad(bends, [(own.start, 0), (0, 0), (0, 0)]))
+            alone[own] *= _KINK
+        gaussian = ShapeGaussian(mean + centre[..., 0], np.dstack(factors), alone[..., None] * np.eye(2))
         return cls(transform, weights, gaussian.compressed(), seen @ seen.mT)
 
-    def refitted(self, shapes: Floats, examples: int) -> Self:
+    def refitted(self, shapes: Floats, examples: int, on_curves: int = 0) -> Self:
         """The same kind of constellation, fitted to other shapes."""
-        return self.fit(self.transform, self.mean, self.weights, shapes, examples)
+        return self.fit(self.transform, self.mean, self.weights, shapes, examples, on_curves)
 
     @property
     def mean(self) -> Floats:
@@ -96,10 +110,10 @@ class Constellation:
         return float(np.sqrt(mahalanobis_squared(*self.posed.residuals(shape)).max()))
 
 
-def _smooth_motions(mean: Floats) -> Floats:
+def _smooth_motions(mean: Floats, reach: float) -> Floats:
     """(L, 2, R) factors of a Gaussian process over the landmarks, by Nystrom's method from a few of them."""
     knots = spread_out(mean, 24)
-    nearness = np.exp(-((mean[:, None] - mean[knots]) ** 2).sum(axis=-1) / (2 * _SMOOTH_REACH**2))
+    nearness = np.exp(-((mean[:, None] - mean[knots]) ** 2).sum(axis=-1) / (2 * reach**2))
     values, vectors = np.linalg.eigh(nearness[knots])
     strong = values > 1e-3
     return np.kron((nearness @ vectors[:, strong] / np.sqrt(values[strong]))[:, None], np.eye(2))

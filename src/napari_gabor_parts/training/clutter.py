@@ -23,15 +23,15 @@ _LEAVES = 600, 130
 _SMALLEST_RADII = 4.0, 11.0
 _LARGEST_RADIUS = 80.0
 _CORNERS = 12
-_HUE = 0.3
+_DARKEST = 0.15
 
 
 def clutter(picture: int, mix: Floats) -> Pyramid:
-    """One picture, under the (K, C) `mix` of channels."""
+    """One grey picture, under the (K, C) `mix` of channels."""
     rng = np.random.default_rng(picture)
-    shades = rng.random((_LEAVES[picture], 1)) + _HUE * rng.random((_LEAVES[picture], mix.shape[1]))
-    shades[0] = shades.mean(axis=0)
-    return Pyramid.build((mix @ shades.T).astype(np.float32).take(_leaves(picture), axis=1))
+    shades = _DARKEST + rng.random(_LEAVES[picture])
+    shades[0] = shades.mean()
+    return Pyramid.build(np.outer(mix.sum(axis=1), shades).astype(np.float32).take(_leaves(picture), axis=1))
 
 
 @cache

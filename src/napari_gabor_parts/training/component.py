@@ -84,7 +84,10 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     symmetric = aligned.symmetry is not None
     well_marked = labelled.well_marked().frames
     poses = PosePrior.fit(well_marked, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded)
-    constellation = Constellation.fit(settings.transform, aligned.mean, aligned.weights, examples.shapes, len(labelled))
+    on_curves = sum(curve.count for curve in subject.landmarks.curves)
+    constellation = Constellation.fit(
+        settings.transform, aligned.mean, aligned.weights, examples.shapes, len(labelled), on_curves
+    )
     extent = Extent.around(constellation.mean)
 
     train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject.landmarks, poses.size)

@@ -69,7 +69,7 @@ def train_landmarks(
     """For objects that are typically of `size` pixels."""
     sizes = level_sizes(size, constellation.spread)
     parts = train_parts(constellation, place_parts(constellation.mean), sizes, gallery, examples, settings, progress)
-    held_out = HeldOut.of(constellation, parts, examples)
+    held_out = HeldOut.of(constellation, parts, examples, len(constellation.mean) - len(landmarks))
     everything = Validation.of(held_out.tested, held_out.fit_objects(gallery, progress), landmarks)
     validation = everything.only(held_out.held)
     usual_distance = validation.usual_distance(held_out)

@@ -53,11 +53,11 @@ class HeldOut:
     held: Flags
 
     @classmethod
-    def of(cls, constellation: Constellation, parts: TrainedParts, examples: Examples) -> Self:
+    def of(cls, constellation: Constellation, parts: TrainedParts, examples: Examples, on_curves: int) -> Self:
         without: dict[int, LocalModel] = {}
         for fold, levels in zip(parts.folds, parts.held_out, strict=True):
             rest = examples[np.delete(np.arange(len(examples)), fold)]
-            model = LocalModel(constellation.refitted(rest.shapes, rest.count), levels)
+            model = LocalModel(constellation.refitted(rest.shapes, rest.count, on_curves), levels)
             without |= dict.fromkeys(examples.groups[fold].tolist(), model)
         held = np.isin(examples.originals, np.concatenate(parts.folds))
         return cls(LocalModel(constellation, parts.levels), without, examples[examples.originals], held)
