@@ -1,13 +1,18 @@
 """Synthetic objects other than wings, and how the engine's tests judge a detection."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.geometry import size_of
+from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_specimen
+from napari_gabor_parts.shape.alignment import align_shapes
 
+NO_LANDMARKS = gp.Landmarks(())
 FACE = np.array([-20 - 18j, 20 - 18j, 4j, -14 + 26j, 14 + 26j])
 
 
@@ -83,3 +88,56 @@ def _paint(outline, strokes, points, rng):
         image[np.abs(pixels[..., None] - np.linspace(start, end, 15)).min(axis=-1) < 4] = 40
     image = ndimage.gaussian_filter(image, 1) + rng.normal(0, 4, image.shape)
     return image, np.column_stack([points.imag, points.real])
+
+
+def labelled(name, points=(), landmarks=NO_LANDMARKS, **fields):
+    """An object on the picture `name`. `points` are a mapping from some of the names of `landmarks`."""
+    places = dict(points)
+    rows = np.reshape([places.get(each, (np.nan, np.nan)) for each in landmarks.names], (-1, 2))
+    image = gp.ImageRef(Path(f"{name}.png"))
+    return gp.Instance(image, fields.pop("number", "0"), rows, (Source.HAND,) * len(rows), **fields)
+
+
+def train_labelled(images, landmarks, instances, **options):
+    """`images` are the pixels by the name of each picture."""
+    pixels = {str(name): image for name, image in images.items()}
+    return gp.train(gp.Labels(landmarks, tuple(instances)), load=lambda ref: pixels[ref.path.stem], **options)
+
+
+def variation_kept(found, truth):
+    """The slope of the (N, L, 2) found shapes on the true ones: 1 if all differences are kept, and 0 if none."""
+    true, kept = np.split(align_shapes(np.concatenate([truth, found])), 2)
+    true, kept = (each - each.mean(axis=0) for each in (true, kept))
+    return (true * kept).sum() / (true**2).sum()
+
+
+def overlap(one, other):
+    """The intersection of two boxes over their union."""
+    shared = np.maximum(np.minimum(one[1], other[1]) - np.maximum(one[0], other[0]), 0).prod()
+    return shared / (np.diff(one, axis=0).prod() + np.diff(other, axis=0).prod() - shared)
+
+
+def paint_cell(image, centre, radius):
+    """Add a dark ring with a bright core, which looks alike at every angle. Returns its box."""
+    distances = np.linalg.norm(np.moveaxis(np.indices(image.shape), 0, -1) - centre, axis=-1) / radius
+    image += 50 * np.exp(-((distances / 0.4) ** 2)) - 90 * np.exp(-(((distances - 0.8) / 0.2) ** 2))
+    return np.add(centre, [[-radius], [radius]])
+
+
+def draw_leaf(seed, angle=None, lopsided=True):
+    """An image, and a dense outline and midrib that both start at the leaf's base. The midrib ends at its tip."""
+    rng = np.random.default_rng(seed)
+    place = _placing(rng, angle)
+    width, bend, wave = rng.normal((30, 0, 0), (2.5, 3, 1))
+    along = np.linspace(0, 1, 120)
+    midrib = 1j * (60 - 120 * along) + lopsided * bend * np.sin(np.pi * along)
+    half = width * np.sin(np.pi * along**0.65) + wave * np.sin(3 * np.pi * along)
+    notch = lopsided * 14 * np.exp(-(((along - 0.5) / 0.12) ** 2))
+    outline = place(np.concatenate([midrib + half - notch, (midrib - half)[-2:0:-1]]))
+    midrib = place(midrib)
+    outline, midrib = (np.column_stack([each.imag, each.real]) for each in (outline, midrib))
+    fine = Image.new("F", (768, 768), 60)
+    pen = ImageDraw.Draw(fine)
+    pen.polygon((4 * outline[:, ::-1] + 2).ravel().tolist(), fill=170)
+    pen.line((4 * midrib[:, ::-1] + 2).ravel().tolist(), fill=90, width=9, joint="curve")
+    return ndimage.gaussian_filter(np.array(fine.reduce(4)), 0.7) + rng.normal(0, 4, (192, 192)), outline, midrib

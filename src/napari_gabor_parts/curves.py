@@ -94,11 +94,17 @@ def evenly_spaced(line: Floats, curve: Curve, landmarks: Landmarks, points: Floa
     """(curve.count, 2) points with equal gaps on a smooth line through a curve's fitted semilandmarks."""
     start, end = (_placed(name, landmarks, points) for name in (curve.start, None if curve.closed else curve.end))
     line = np.concatenate([start, line[len(start) : len(line) - len(end)], end])
-    for _ in range(3):
-        line = _subdivided(line, curve.closed)
+    line = smoothed(line, curve.closed)
     # Equal lengths of a bent line are not yet equal gaps between its points.
     for _ in range(4):
         line = resample(line, curve.count, curve.closed)
+    return line
+
+
+def smoothed(line: Floats, closed: bool) -> Floats:
+    """Eight times as many points, on a smooth line through those of a polyline."""
+    for _ in range(3):
+        line = _subdivided(line, closed)
     return line
 
 

@@ -1,6 +1,6 @@
 """A trained model, and what it can do with an image."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,23 +8,21 @@ from typing import Unpack
 
 import numpy as np
 
-from .appearance.channels import build_pyramid, count_channels, digest_of, halvings
+from .appearance.channels import count_channels, digest_of
 from .arrays import Flags, Floats, Sliceable
 from .detection import Detection, Detections, Pose
-from .errors import ImageError, LabelsError, SettingsError
-from .geometry import Frames
 from .io.image_names import PathLike
-from .labels import Landmarks
+from .labels import Landmarks, Trace
 from .options import takes
 from .progress import Progress, silent
 from .report import TrainingReport
 from .rulers import Rulers
 from .search.component import Component
 from .search.fit.landmarks import LandmarkFitter
-from .search.following import follow, start_from
+from .search.following import follow
 from .search.image import Detector
-from .search.maps import PartMaps, choose_levels, context_maps, level_maps
-from .search.widening import is_wanted
+from .search.maps import PartMaps, likelihood_maps
+from .search.rough import checked_start, fit_from
 from .settings import DetectOptions, DetectSettings, TrainSettings
 from .storage import fingerprint, read_model, write_model
 
@@ -87,14 +85,14 @@ class Model:
     @property
     def mean_shape(self) -> Floats:
         """(L, 2) pixels from the object's centre, at the median size."""
-        return self.detector().widened(self._first.fitter.mean, self._first) * self.size
+        return self.detector().subset(self._first).padded(self._first.fitter.mean) * self.size
 
     @property
     def spread(self) -> Floats:
         """(L, 2, 2) covariance of each landmark about `mean_shape`."""
         fitter = self._first.fitter
         spread = fitter.constellation.spread if isinstance(fitter, LandmarkFitter) else np.empty((0, 2, 2))
-        return self.detector().widened(spread, self._first) * self.size**2
+        return self.detector().subset(self._first).padded(spread) * self.size**2
 
     @property
     def spare_resolution(self) -> float:
@@ -108,6 +106,7 @@ class Model:
 
     def was_trained_on(self, image: Sliceable) -> bool:
         """Whether these very pixels were among the training images. A model of format 1 cannot tell, and says no."""
+        count_channels(image)
         return digest_of(image) in self.training_images
 
     def save(self, path: PathLike) -> None:
@@ -151,18 +150,7 @@ class Model:
         >>> bool(abs(wing.points - truth).max() < 2)
         True
         """
-        detector = self.detector(DetectSettings(**options))
-        count_channels(image)
-        tiles = detector.tiles(image.shape)
-        found = []
-        for done, tile in enumerate(tiles):
-            progress("Searching", done, len(tiles))
-            found.append(detector.search_tile(image, tile))
-        progress("Searching", len(tiles), len(tiles))
-        if len(found) == 1:
-            return found[0]
-        hypotheses = [one for each in found for one in each.hypotheses]
-        return detector.merge_tiles([one for each in found for one in each], hypotheses)
+        return self.detector(DetectSettings(**options)).search(image, progress)
 
     @takes(DetectSettings)
     def refine(
@@ -171,10 +159,11 @@ class Model:
         points: Floats,
         *,
         pinned: Flags | None = None,
+        traces: Mapping[str, Trace] | None = None,
         class_name: str | None = None,
         **options: Unpack[DetectOptions],
     ) -> Detection:
-        """Place all landmarks of one object, starting from rough ones.
+        """Place all landmarks and curves of one object, starting from rough ones.
 
         Parameters
         ----------
@@ -183,6 +172,8 @@ class Model:
             A hypothesis's points, or at least two rough landmarks with NaN for the others.
         pinned : (L,) bool array, optional
             Points that are right, and stay exactly where they are.
+        traces : mapping of str to Trace, optional
+            Rough traces of its curves, in either direction and from any start. With one, no landmark is needed.
         class_name : str, optional
             By default, whichever class has these landmarks and fits best.
         **options
@@ -204,23 +195,8 @@ class Model:
         >>> bool(abs(model.refine(image, clicks).points - truth).max() < 2)
         True
         """
-        detector = self.detector(DetectSettings(**options))
-        points, known = self._checked_points(points, pinned)
-        _check_not_empty(image)
-        fits = []
-        for component in self._of_class(class_name):
-            fitter = component.fitter
-            columns = detector.columns(component)
-            if isinstance(fitter, LandmarkFitter) and known[columns].sum() == known.sum():
-                curves = len(fitter.mean) - len(columns)
-                own = np.pad(points[columns], [(0, curves), (0, 0)], constant_values=np.nan)
-                held = None if pinned is None else np.pad((np.asarray(pinned, bool) & known)[columns], (0, curves))
-                handed = not component.poses.symmetric and detector.settings.mirror != "never"
-                frames = fitter.constellation.frames_of(own, np.array([False, True][: 1 + handed]))
-                fits.append((start_from(detector.around(component, image, frames), fitter, frames, own, held), held))
-        if not fits:
-            raise LabelsError("No class of the model has all of these landmarks.")
-        return detector.finish(*max(fits, key=lambda fit: fit[0].log_odds))
+        detector = self.detector(DetectSettings(**options)).of_class(class_name)
+        return fit_from(detector, image, checked_start(self.landmarks, points, pinned, traces or {}))
 
     @takes(DetectSettings)
     def follow(self, image: Sliceable, previous: Detection, **options: Unpack[DetectOptions]) -> Detection | None:
@@ -249,17 +225,14 @@ class Model:
         >>> round(float((moved.points - wing.points)[:, 1].mean()))
         5
         """
-        detector = self.detector(DetectSettings(**options))
-        _check_not_empty(image)
-        component, frame = detector.place(previous)
-        found = follow(detector.around(component, image, frame), frame, detector.narrowed(previous, component))
-        return detector.finish(found) if is_wanted(found, detector.settings) else None
+        return follow(self.detector(DetectSettings(**options)), image, previous)
 
     def likelihood_maps(
         self, image: Sliceable, pose: Pose = _UPRIGHT, *, confidence: bool = False, class_name: str | None = None
     ) -> PartMaps:
         """How much each place in the image looks like each landmark of an object in `pose`.
 
+        A class of several components has those of the one that finds the best object in the image.
         For an articulated object they are the maps of its wide search, around each one that is found.
 
         Parameters
@@ -285,43 +258,12 @@ class Model:
         >>> model.likelihood_maps(draw_specimen(100)[0]).candidates(3).shape
         (12, 3, 2)
         """
-        count_channels(image)
-        if not 0 < pose.scale < math.inf:
-            raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
-        component = self._first if class_name is None else self._of_class(class_name)[0]
-        fitter = component.fitter
-        size = component.poses.size * pose.scale
-        levels = choose_levels(fitter.levels or [component.parts.level], math.prod(image.shape[:2]), size)
-        if not levels or not math.prod(image.shape):
-            raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
-        pyramid = build_pyramid(image, component.channel_mix, reduction=halvings(size / levels[-1].size / 2))
-        maps = level_maps(levels, pyramid, Frames.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
-        if confidence or not isinstance(fitter, LandmarkFitter) or fitter.articulation is None:
-            return maps
-        found = [one for one in self.detect(image, zoom=pose.scale) if one.class_name == component.class_name]
-        frames = Frames.join(self.detector().place(one)[1] for one in found)
-        return context_maps(maps, fitter.articulation, pyramid, frames) if found else maps
+        detector = self.detector().of_class(self._first.class_name if class_name is None else class_name)
+        return likelihood_maps(detector, image, pose, confidence)
 
     @cached_property
     def _first(self) -> Component:
         return max(self.components, key=lambda each: isinstance(each.fitter, LandmarkFitter))
-
-    def _of_class(self, name: str | None) -> list[Component]:
-        if own := [each for each in self.components if name in (None, each.class_name)]:
-            return own
-        raise SettingsError(f"The model has no class {name!r}. Its classes are: {', '.join(self.classes) or 'none'}.")
-
-    def _checked_points(self, points: Floats, pinned: Flags | None) -> tuple[Floats, Flags]:
-        points = np.array(points, dtype=float)
-        if points.shape != (len(self.landmarks), 2):
-            raise LabelsError(f"Expected points of shape ({len(self.landmarks)}, 2), not {points.shape}.")
-        known = np.all(np.isfinite(points), axis=1)
-        points[~known] = np.nan
-        if pinned is not None and np.shape(pinned) != known.shape:
-            raise LabelsError(f"`pinned` needs a true or false for each of {len(known)} landmarks, not {pinned!r}.")
-        if len(np.unique(points[known], axis=0)) < 2:
-            raise LabelsError("At least two landmarks, in different places, are needed to place the rest.")
-        return points, known
 
 
 def load_model(path: PathLike) -> Model:
@@ -350,9 +292,3 @@ def load_model(path: PathLike) -> Model:
     True
     """
     return Model(**read_model(Path(path)))
-
-
-def _check_not_empty(image: Sliceable) -> None:
-    count_channels(image)
-    if not math.prod(image.shape):
-        raise ImageError(f"The image is empty: its shape is {image.shape}.")

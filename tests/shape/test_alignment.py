@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial import procrustes
 
 from napari_gabor_parts.geometry import Frames, size_of
+from napari_gabor_parts.labels import Curve, Landmarks
 from napari_gabor_parts.shape.alignment import align, align_shapes
 from napari_gabor_parts.shape.symmetry import pairings_by_shape, pairs_by_name, symmetry_of
 
@@ -44,8 +45,9 @@ def test_procrustes_coordinates_keep_each_shape_and_lie_together():
     assert aligned.std(axis=0).max() < 0.03
 
 
-def symmetries(mean):
-    return [symmetry_of(mean, np.ones(len(mean)), partners) for partners in pairings_by_shape(mean)]
+def symmetries(mean, landmarks=None):
+    landmarks = Landmarks(tuple(map(str, range(len(mean))))) if landmarks is None else landmarks
+    return [symmetry_of(mean, np.ones(len(mean)), partners) for partners in pairings_by_shape(mean, landmarks)]
 
 
 @pytest.mark.parametrize("angle", [0, 1.0])
@@ -65,3 +67,12 @@ def test_a_lopsided_shape_has_no_symmetry():
 def test_names_pair_by_their_side():
     names = "wingL", "wingR", "left_eye", "right_eye", "tail", "L3"
     assert pairs_by_name(names) == [("wingL", "wingR"), ("left_eye", "right_eye")]
+
+
+def test_curves_pair_off_as_wholes_even_where_their_ends_meet():
+    left = np.array([[-1, 0], [0, -0.8], [1, -0.5]])
+    ring = np.array([[0, 0.2], [0.2, 0], [0, -0.2], [-0.4, 0]])
+    mean = np.concatenate([left[:1], left, left[::-1] * (1, -1), ring])
+    landmarks = Landmarks(("chin",), curves=(Curve("left", 3), Curve("right", 3), Curve("ring", 4, closed=True)))
+    best = min(symmetries(mean, landmarks), key=lambda each: each.misfit)
+    assert best.partners.tolist() == [0, 6, 5, 4, 3, 2, 1, 9, 8, 7, 10]

@@ -35,6 +35,12 @@ def count_channels(image: Sliceable) -> int:
     )
 
 
+def check_not_empty(image: Sliceable) -> None:
+    count_channels(image)
+    if not math.prod(image.shape):
+        raise ImageError(f"The image is empty: its shape is {image.shape}.")
+
+
 def digest_of(image: Sliceable) -> str:
     """A short hash by which a picture is known again, whatever its file is called. A large one is sampled."""
     step = math.isqrt(math.prod(image.shape) // _DIGESTED_VALUES) + 1

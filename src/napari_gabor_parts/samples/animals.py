@@ -93,7 +93,7 @@ def draw_animal(
     build = rng.normal(1, 0.025, 3)
     trunk = middle + turn * build * np.array([_SNOUT, _SHOULDERS, _HIPS])
     tail = trunk[2] + turn * _tail(swing * np.sin(phase + rng.uniform(0, 2 * np.pi, 2)))
-    limbs = []
+    limbs: list[Complexes] = []
     for _, _, root, usual in _LIMBS:
         for side in _SIDES.values():
             bends = usual + swing * np.multiply(_SWINGS, np.sin(phase + rng.uniform(0, 2 * np.pi, 2)))

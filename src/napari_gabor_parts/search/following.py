@@ -1,34 +1,31 @@
-"""Finding one object from a start: where it was in the frame before, or where a person clicked."""
+"""Finding an object again, close to where it was in the frame before."""
 
 import numpy as np
 
-from ..arrays import Flags, Floats
+from ..appearance.channels import check_not_empty
+from ..arrays import Sliceable
 from ..detection import Detection
-from ..geometry import Frames
 from ..logistic import as_log_odds
-from .cascade import Cascade, Found
-from .fit.landmarks import LandmarkFitter
+from .cascade import Found
+from .component import Component
+from .image import Detector
+from .widening import is_wanted
 
-# In log odds, for each squared object size by which the points miss the mean shape.
-_MISFIT_COST = 20
+
+def follow(detector: Detector, image: Sliceable, last: Detection) -> Detection | None:
+    """The object that was `last` seen, by whichever component of its class shows it best. None if it is lost."""
+    check_not_empty(image)
+    fits = [_follow_with(component, detector, image, last) for component in detector.components_for(last)]
+    best = max(fits, key=lambda found: found.log_odds)
+    return detector.finish(best) if is_wanted(best, detector.settings) else None
 
 
-def follow(cascade: Cascade, frame: Frames, last: Detection) -> Found:
-    """The object that was `last` in `frame`. One that has moved little and still shows clearly keeps its score."""
-    if estimate := cascade.component.fitter.keep_up(cascade.pyramid, frame, last, cascade.settings):
+def _follow_with(component: Component, detector: Detector, image: Sliceable, last: Detection) -> Found:
+    """An object that has moved little and still shows clearly keeps its score."""
+    frame = detector.frame_of(last, component)
+    cascade = detector.around(component, image, frame)
+    own = detector.subset(component).narrowed(last)
+    if estimate := component.fitter.keep_up(cascade.pyramid, frame, own, cascade.settings):
         return Found(cascade, estimate, float(as_log_odds(np.array(last.score))))
     near = cascade.align(cascade.verify(frame))
     return cascade.score(cascade.fit(near.frames), near.evidence[0])
-
-
-def start_from(cascade: Cascade, fitter: LandmarkFitter, frames: Frames, points: Floats, pinned: Flags | None) -> Found:
-    """The best fit from rough (P, 2) points, NaN where unknown, over the `frames` that lay the mean shape on them."""
-    constellation = fitter.constellation
-    shapes = frames.locate(points)
-    # The points themselves tell a mirror image, unless there are only two.
-    costs = _MISFIT_COST * np.nansum((shapes - fitter.mean) ** 2 * constellation.weights[:, None], axis=(1, 2))
-    fits = []
-    for at, evidence in enumerate(cascade.verify(frames).evidence):
-        start = np.where(np.isnan(points), frames[at].place(constellation.complete(shapes[at]))[0], points)
-        fits.append(cascade.score(fitter.fit(cascade.pyramid, frames[at], cascade.settings, start, pinned), evidence))
-    return fits[int(np.argmax([each.log_odds for each in fits] - costs))]

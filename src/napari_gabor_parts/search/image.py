@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ..appearance.channels import Window, build_pyramid, halvings
+from ..appearance.channels import Window, build_pyramid, count_channels, halvings
 from ..arrays import Flags, Floats, Sliceable
 from ..detection import Detection, Detections, Hypothesis
+from ..errors import SettingsError
 from ..geometry import Frames, box_around
 from ..labels import Landmarks
 from ..logistic import as_log_odds, as_probability
+from ..progress import Progress, silent
 from ..settings import DetectSettings
 from .cascade import Cascade, Found
 from .component import Component
 from .propose.grids import pose_grids
 from .score import Hypotheses
+from .subsets import Subset
 from .suppress import suppress
 from .tiles import Tile, cut_tiles, window_around
 from .widening import find_objects
@@ -45,28 +49,35 @@ class Detector:
         scene = max(self.components[0].scene) * settings.magnification
         return cut_tiles(shape, area, size, reach, halvings(self.largest_reduction), scene)
 
+    def search(self, image: Sliceable, progress: Progress = silent) -> Detections:
+        """The objects in a whole image, best first."""
+        count_channels(image)
+        tiles = self.tiles(image.shape)
+        found = []
+        for done, tile in enumerate(tiles):
+            progress("Searching", done, len(tiles))
+            found.append(self.search_tile(image, tile))
+        progress("Searching", len(tiles), len(tiles))
+        if len(found) == 1:
+            return found[0]
+        hypotheses = [one for each in found for one in each.hypotheses]
+        return self.merge_tiles([one for each in found for one in each], hypotheses)
+
     def search_tile(self, image: Sliceable, tile: Tile) -> Detections:
         """The objects in one tile, best first. One near a seam may be found in the next tile too."""
-        found, considered = find_objects(
-            [self._cascade(each, image, tile.window) for each in self.components], tile.area
-        )
-        low, high = tile.share
-        own = [
-            each
-            for each in found
-            if ((low <= each.estimate.frame.centres) & (each.estimate.frame.centres < high)).all()
-        ]
+        cascades = [self._cascade(each, image, tile.window) for each in self.components]
+        found, considered = find_objects(cascades, tile.area)
+        own = [each for each in found if _holds(tile.share, each.estimate.frame.centres)]
         hypotheses = [one for cascade, each in considered.items() for one in self._describe(cascade.component, each)]
         return Detections(map(self.finish, own[: self.settings.max_objects]), _best_first(hypotheses))
 
     def merge_tiles(self, found: Sequence[Detection], hypotheses: Sequence[Hypothesis] = ()) -> Detections:
         """What several tiles found, with each object once, best first."""
         if len(found) > 1:
-            ellipses = Frames.join(component.ellipses(frame) for component, frame in map(self.place, found))
+            ellipses = Frames.join(map(self._ellipse, found))
+            log_odds = as_log_odds(np.array([one.score for one in found]))
             classes = np.unique([one.class_name for one in found], return_inverse=True)[1]
-            found = [
-                found[at] for at in suppress(ellipses, as_log_odds(np.array([one.score for one in found])), classes)
-            ]
+            found = [found[at] for at in suppress(ellipses, log_odds, classes)]
         return Detections(found[: self.settings.max_objects], _best_first(hypotheses))
 
     def around(self, component: Component, image: Sliceable, frames: Frames) -> Cascade:
@@ -75,53 +86,36 @@ class Detector:
         window = window_around(image.shape, box_around(frames.centres), reach, halvings(self._reduction(component)))
         return self._cascade(component, image, window)
 
-    def place(self, found: Detection) -> tuple[Component, Frames]:
-        """The component of a detection's class whose shape it is nearest to, and where it lies for that one."""
-        own = [each for each in self.components if each.class_name == found.class_name] or self.components
-        placed = [(each, self.narrowed(found, each)) for each in own]
-        size = self.settings.magnification
-        frames = [each.fitter.frame_of(narrow, each.poses.size * size) for each, narrow in placed]
-        if len(own) == 1:
-            return own[0], frames[0]
-        misfits = [
-            np.nansum((frame.place(each.fitter.mean)[0, : len(narrow.points)] - narrow.points) ** 2)
-            for (each, narrow), frame in zip(placed, frames, strict=True)
-        ]
-        best = int(np.argmin(misfits))
-        return own[best], frames[best]
+    def of_class(self, name: str | None) -> Self:
+        """With only the components of one class, or with all for None."""
+        if own := [each for each in self.components if name in (None, each.class_name)]:
+            return replace(self, components=own)
+        classes = ", ".join(dict.fromkeys(each.class_name for each in self.components))
+        raise SettingsError(f"The model has no class {name!r}. Its classes are: {classes or 'none'}.")
+
+    def components_for(self, found: Detection) -> Sequence[Component]:
+        """Those that may have made a detection."""
+        return [each for each in self.components if each.class_name == found.class_name] or self.components
+
+    def frame_of(self, found: Detection, component: Component) -> Frames:
+        """Where a detection lies, if it is this component's."""
+        own = self.subset(component).narrowed(found)
+        return component.fitter.frame_of(own, component.poses.size * self.settings.magnification)
 
     def finish(self, found: Found, pinned: Flags | None = None) -> Detection:
         """The object as users see it, with NaN for the landmarks that its class lacks."""
-        detection = found.finish(pinned)
-        component = found.cascade.component
-        if component.fitter.landmarks.names == self.landmarks.names:
-            return detection
-        samples = detection.samples
-        return replace(
-            detection,
-            points=self.widened(detection.points, component),
-            confidence=self.widened(detection.confidence, component),
-            covariances=self.widened(detection.covariances, component),
-            inferred=self.widened(detection.inferred.astype(float), component) > 0,
-            samples=None if samples is None else self.widened(samples.swapaxes(0, 1), component).swapaxes(0, 1),
-        )
+        return self.subset(found.cascade.component).widened(found.finish(pinned))
 
-    def columns(self, component: Component) -> list[int]:
-        """Which of the landmarks a component has."""
-        return [self.landmarks.names.index(name) for name in component.fitter.landmarks.names]
+    def subset(self, component: Component) -> Subset:
+        return Subset(self.landmarks, component.fitter.landmarks)
 
-    def narrowed(self, found: Detection, component: Component) -> Detection:
-        """A detection with the points of one component alone."""
-        if component.fitter.landmarks.names == self.landmarks.names:
-            return found
-        columns = self.columns(component)
-        return replace(found, points=found.points[columns], inferred=found.inferred[columns])
-
-    def widened(self, values: Floats, component: Component) -> Floats:
-        """Rows for a component's own landmarks, spread over all of them."""
-        out = np.full((len(self.landmarks), *values.shape[1:]), np.nan)
-        out[self.columns(component)] = values[: len(component.fitter.landmarks)]
-        return out
+    def _ellipse(self, found: Detection) -> Frames:
+        """A detection does not say which component made it, so this is the one that fills its box best."""
+        ellipses = Frames.join(each.ellipses(self.frame_of(found, each)) for each in self.components_for(found))
+        if len(ellipses) == 1:
+            return ellipses
+        misfits = np.linalg.norm(ellipses.axes, axis=2) - np.ptp(found.box, axis=0) / 2
+        return ellipses[np.linalg.norm(misfits, axis=1).argmin()]
 
     def _cascade(self, component: Component, image: Sliceable, window: Window) -> Cascade:
         pyramid = build_pyramid(image, component.channel_mix, window, halvings(self._reduction(component)))
@@ -133,10 +127,14 @@ class Detector:
 
     def _describe(self, component: Component, hypotheses: Hypotheses) -> Iterator[Hypothesis]:
         frames = hypotheses.frames
-        points = frames.place(self.widened(component.fitter.mean, component))
+        points = frames.place(self.subset(component).padded(component.fitter.mean))
         outlines = frames.place(component.extent.corners)
         scores = as_probability(hypotheses.log_odds).tolist()
         return map(Hypothesis, points, outlines, component.poses_of(frames, self.settings), scores)
+
+
+def _holds(area: Floats, point: Floats) -> bool:
+    return bool(((area[0] <= point) & (point < area[1])).all())
 
 
 def _best_first(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:

@@ -1,19 +1,26 @@
 """Likelihood maps of whole images, for looking at. The search itself never needs them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
+from ..appearance.channels import build_pyramid, count_channels, halvings
 from ..appearance.context import MAP_STRIDE
 from ..appearance.level import Level
 from ..appearance.pyramid import Pyramid
-from ..arrays import Floats
-from ..errors import SettingsError
+from ..arrays import Floats, Sliceable
+from ..detection import Detection, Pose
+from ..errors import ImageError, SettingsError
 from ..geometry import Frames, determinant
+from ..settings import DetectSettings
 from .align.candidates import find_candidates
+from .component import Component
 from .fit.articulation import Articulation
+from .fit.landmarks import LandmarkFitter
+from .image import Detector
 
 _FINEST_LEVEL = 100.0
 _MOST_VALUES = 30_000_000
@@ -63,13 +70,41 @@ class PartMaps:
         return np.array([part.patches(start, strides, rows, cols)[..., 0] for part in Pyramid.build(maps).channels])
 
 
-def choose_levels(levels: Sequence[Level], area: float, size: float) -> list[Level]:
+def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence: bool) -> PartMaps:
+    """The maps of one class: those of its component that finds the best object, or else of its first."""
+    count_channels(image)
+    if not 0 < pose.scale < math.inf:
+        raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
+    component = detector.components[0]
+    found: list[Detection] = []
+    if len(detector.components) > 1 or (_articulation_of(component) and not confidence):
+        zoomed = replace(detector, settings=DetectSettings(zoom=pose.scale))
+        searches = {each: replace(zoomed, components=[each]).search(image) for each in detector.components}
+        component = max(searches, key=lambda each: searches[each][0].score if searches[each] else 0)
+        found = searches[component]
+    size = component.poses.size * pose.scale
+    levels = _choose_levels(component.fitter.levels or [component.parts.level], math.prod(image.shape[:2]), size)
+    if not levels or not math.prod(image.shape):
+        raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
+    pyramid = build_pyramid(image, component.channel_mix, reduction=halvings(size / levels[-1].size / 2))
+    maps = _level_maps(levels, pyramid, Frames.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
+    articulation = _articulation_of(component)
+    if confidence or articulation is None or not found:
+        return maps
+    return _context_maps(maps, articulation, pyramid, Frames.join(detector.frame_of(one, component) for one in found))
+
+
+def _articulation_of(component: Component) -> Articulation | None:
+    return component.fitter.articulation if isinstance(component.fitter, LandmarkFitter) else None
+
+
+def _choose_levels(levels: Sequence[Level], area: float, size: float) -> list[Level]:
     """The levels, coarsest first, whose maps of an image of `area` pixels are quick to make and fit in memory."""
     most = min(_MOST_PIXELS, _MOST_VALUES / len(levels[0].typical))
     return [level for level in levels if level.size <= _FINEST_LEVEL and area * (level.size / size) ** 2 <= most]
 
 
-def level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confidence: bool) -> PartMaps:
+def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confidence: bool) -> PartMaps:
     """The product of the levels' likelihoods, on an upright grid as fine as the last level.
 
     A `confidence` is the share of true parts that look less likely than the pixel (Kamarainen et al., 2.1).
@@ -92,7 +127,7 @@ def level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confiden
     return replace(maps, parts=scipy.special.expit(8 * (total / np.maximum(typical, 4) - 0.8)))
 
 
-def context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, frames: Frames) -> PartMaps:
+def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, frames: Frames) -> PartMaps:
     """On the pixels of `grid`, the context parts' maps of the objects in `frames`. Each peaks at 1."""
     crop = articulation.parts.crop
     total = np.zeros_like(grid.parts)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Integers
+from ..curves import curve_slices
 from ..geometry import Frames, fit_transform
+from ..labels import Curve, Landmarks
 
 _SIDE = re.compile("left|Left|LEFT|L|l")
 _OTHER_SIDE = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "L": "R", "l": "r"}
@@ -33,13 +35,34 @@ def symmetry_of(mean: Floats, weights: Floats, partners: Integers) -> Symmetry:
     return Symmetry(reflection, partners, float(np.sqrt(np.average(misses, weights=weights))))
 
 
-def pairings_by_shape(mean: Floats) -> Integers:
-    """(K, L) partners under each reflection that lays every landmark nearest to one that is laid nearest to it."""
-    trials = Frames.turned(np.linspace(0, 2 * np.pi, 90, endpoint=False), 1.0, True)
-    half_squares = (mean**2).sum(axis=1) / 2
-    nearest = np.array([(flipped @ mean.T - half_squares).argmax(axis=1) for flipped in trials.place(mean)])
-    mutual = (np.take_along_axis(nearest, nearest, axis=1) == np.arange(len(mean))).all(axis=1)
-    return np.unique(nearest[mutual], axis=0)
+def pairings_by_shape(mean: Floats, landmarks: Landmarks) -> Integers:
+    """(K, P) partners under each reflection that pairs all the points off."""
+    partners = partners_under(Frames.turned(np.linspace(0, 2 * np.pi, 90, endpoint=False), 1.0, True), mean, landmarks)
+    mutual = (np.take_along_axis(partners, partners, axis=1) == np.arange(len(mean))).all(axis=1)
+    return np.unique(partners[mutual], axis=0)
+
+
+def partners_under(reflections: Frames, mean: Floats, landmarks: Landmarks) -> Integers:
+    """(T, P) the landmark that each one is laid nearest to, and the curve that each whole curve is laid on."""
+    named = np.arange(len(landmarks))
+    slices = curve_slices(landmarks)
+    choices = [(slice(at, at + 1), named[:, None]) for at in named.tolist()]
+    for curve, own in slices.items():
+        alike = [where for other, where in slices.items() if (other.count, other.closed) == (curve.count, curve.closed)]
+        choices.append((own, np.concatenate([where.start + _numberings(curve) for where in alike])))
+    flipped = reflections.place(mean)
+    partners = np.empty(flipped.shape[:2], np.intp)
+    for own, options in choices:
+        targets = mean[options].reshape(len(options), -1)
+        nearness = flipped[:, own].reshape(len(flipped), -1) @ targets.T - (targets**2).sum(axis=1) / 2
+        partners[:, own] = options[nearness.argmax(axis=1)]
+    return partners
+
+
+def _numberings(curve: Curve) -> Integers:
+    """(K, count) the orders in which a mirror image may run through a curve's points."""
+    steps = np.arange(curve.count)
+    return (steps[:, None] - steps) % curve.count if curve.closed else np.array([steps, steps[::-1]])
 
 
 def pairs_by_name(names: Sequence[str]) -> list[tuple[str, str]]:

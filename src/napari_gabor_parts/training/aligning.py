@@ -1,5 +1,6 @@
 """The first stage of training: from pictures to aligned examples, whether they carry landmarks or boxes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,16 +12,16 @@ from ..progress import Progress
 from ..search.verify.descriptor import WindowDescriptor
 from ..settings import TrainSettings, Transform
 from ..shape.alignment import align
+from ..shape.correspondence import correspond
 from ..shape.symmetry import Symmetry
 from .boxes import box_frames, congeal, grid_parts, mean_corners
 from .colour import learn_mix
-from .correspondence import correspond
 from .examples import Examples, group_objects
 from .gallery import Gallery, read_pictures
-from .limbs import is_limb
+from .limbs import find_limbs
 from .mirroring import box_reflection, box_symmetry, find_symmetry, is_isotropic
 from .pictures import Subject
-from .screening import STRAY, Slip, find_misnamed, find_slips
+from .screening import Slip, find_misnamed, find_slips
 from .verifier import plan_descriptor
 
 _COLOUR_PICTURES = 10
@@ -31,7 +32,8 @@ _COLLINEAR = 0.03
 class Aligned:
     """The `labelled` objects in one object space, with their `mean` shape and each landmark's `weights` in a pose.
 
-    For boxes, the landmarks are the four corners of the object's own box.
+    For boxes, the landmarks are the four corners of the object's own box. `slips` are left out of the examples.
+    `limbs` lie as far from their usual places, but the pictures bear them out.
     """
 
     labelled: Examples
@@ -40,7 +42,8 @@ class Aligned:
     weights: Floats
     descriptor: WindowDescriptor
     symmetry: Symmetry | None
-    slips: list[Slip]
+    slips: Sequence[Slip] = ()
+    limbs: Sequence[Slip] = ()
 
 
 def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
@@ -52,7 +55,8 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
     mean = alignment.mean
     _check_transform(settings.transform, mean)
     examples, gallery = _open(subject, trusted, alignment.frames, settings, progress)
-    slips = [slip for slip in slips if slip.reason != STRAY or not is_limb(slip, points, examples, gallery)]
+    limbs = find_limbs(slips, points, mean, examples, gallery)
+    slips = [slip for slip in slips if slip not in limbs]
     examples = replace(examples, points=_without(points, slips))
     slips += find_misnamed(examples.points[:, :named], mean[:named])
 
@@ -65,7 +69,7 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
         points = np.where(flipped[:, None, None], examples.points[:, symmetry.partners], examples.points)
         frames = Frames.of(fit_transform("similarity", mean, points, alignment.weights))
         examples = replace(examples, points=points, frames=frames)
-    return Aligned(examples, gallery, mean, alignment.weights, descriptor, symmetry, slips)
+    return Aligned(examples, gallery, mean, alignment.weights, descriptor, symmetry, slips, limbs)
 
 
 def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
@@ -73,20 +77,19 @@ def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -
     frames = box_frames(boxes)
     corners = mean_corners(boxes, frames)
     examples, gallery = _open(subject, frames.place(grid_parts(corners)), frames, settings, progress)
-    if is_isotropic(corners, plan_descriptor(corners, settings), gallery, examples):
-        examples = replace(examples, points=frames.place(corners), isotropic=True)
-        return Aligned(
-            examples, gallery, corners, np.ones(4), plan_descriptor(corners, settings), box_reflection(corners), []
-        )
-    if settings.box_parts == "auto":
-        frames = congeal(plan_descriptor(corners, settings), gallery, examples, progress)
-        corners = mean_corners(boxes, frames)
     descriptor = plan_descriptor(corners, settings)
+    if is_isotropic(corners, descriptor, gallery, examples):
+        examples = replace(examples, points=frames.place(corners), isotropic=True)
+        return Aligned(examples, gallery, corners, np.ones(4), descriptor, box_reflection(corners))
+    if settings.box_parts == "auto":
+        frames = congeal(descriptor, gallery, examples, progress)
+        corners = mean_corners(boxes, frames)
+        descriptor = plan_descriptor(corners, settings)
     symmetry = box_symmetry(corners, descriptor, gallery, replace(examples, frames=frames))
     if symmetry is not None or frames.mirrored.mean() > 0.5:
         frames = frames.then(Frames.turned(0.0, 1.0, frames.mirrored | (symmetry is None)))
     examples = replace(examples, points=frames.place(corners), frames=frames)
-    return Aligned(examples, gallery, corners, np.ones(4), descriptor, symmetry, [])
+    return Aligned(examples, gallery, corners, np.ones(4), descriptor, symmetry)
 
 
 def _without(points: Floats, slips: list[Slip]) -> Floats:

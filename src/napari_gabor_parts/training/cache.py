@@ -37,8 +37,9 @@ class TrainingCache:
 
     While under a fifth of the images of a rigid object is new and the model already finds the objects in those,
     only the landmarks' appearance and the shape prior are updated; the search and the report stay as they were.
-    The wide search of an articulated object goes on learning from where it was. The model is then close to, but
-    not the same as, one trained without a cache, and it reads no rulers. Use a cache from one thread at a time.
+    While most images are the same, the wide search of an articulated object goes on learning from where it was,
+    and keeps its reported errors. The model is then close to, but not the same as, one trained without a cache,
+    and it reads no rulers. Use a cache from one thread at a time.
 
     Examples
     --------
@@ -63,12 +64,17 @@ class TrainingCache:
         for each in trained:
             each.aligned.gallery.release()
 
-    def fitter_like(self, trained: Trained, settings: TrainSettings) -> LandmarkFitter | None:
-        """The last training's fitter for the same class and points, if it saw the same channels and symmetry."""
+    def earlier(self, trained: Trained, settings: TrainSettings) -> Trained | None:
+        """The last training's component for the same class, points and channels, if it knew most of these images."""
         if self._model is None or self._model.settings != settings:
             return None
-        alike = [each.component.fitter for each in self._trained if _outline(each) == _outline(trained)]
-        return alike[0] if len(alike) == 1 and isinstance(alike[0], LandmarkFitter) else None
+        digests = trained.aligned.gallery.digests
+        alike = [
+            each
+            for each in self._trained
+            if _outline(each) == _outline(trained) and np.isin(digests, each.aligned.gallery.digests).mean() > 0.5
+        ]
+        return alike[0] if len(alike) == 1 else None
 
     def update(
         self, subjects: list[Subject], landmarks: Landmarks, settings: TrainSettings, progress: Progress

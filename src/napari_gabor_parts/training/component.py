@@ -22,14 +22,10 @@ from .fitting import Checks, train_box, train_landmarks
 from .mining import Miner
 from .pictures import Subject
 from .scorer import train_scorer
-from .screening import Slip
 from .setting import Scenes
 from .template import train_template
 from .validation import WILD
 from .verifier import train_verifier
-
-# A landmark that varies by less than this share of the size is expected where the model puts it.
-_STEADY = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +60,6 @@ class Trained:
         """The held-out error in sizes, with a missed object counted as wild."""
         missed = float(np.mean(np.array(list(self.log_odds.values())) < 0))
         return missed * WILD + (1 - missed) * (self.checks.validation.mean_error if self.checks else 0)
-
-    @property
-    def slips(self) -> list[Slip]:
-        if self.checks is None:
-            return self.aligned.slips
-        spread = self.checks.held_out.whole.constellation.spread
-        steady = np.trace(spread, axis1=1, axis2=2) < _STEADY**2
-        return self.aligned.slips + self.checks.everything.doubted(steady)
 
 
 def train_component(subject: Subject, settings: TrainSettings, progress: Progress) -> Trained:
@@ -120,9 +108,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     return Trained(component, subject, aligned, examples, fitting.checks, scoring.held_out, windows.looks_of_objects())
 
 
-def articulated(
-    trained: Trained, settings: TrainSettings, earlier: LandmarkFitter | None, progress: Progress
-) -> Trained:
+def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | None, progress: Progress) -> Trained:
     """With a wide search for the landmarks, if they need one and it helps. An `earlier` one is merely updated."""
     fitter = trained.component.fitter
     checks = trained.checks
@@ -133,9 +119,12 @@ def articulated(
     trainer = ArticulationTrainer(
         fitter.landmarks, fitter.constellation, aligned.symmetry, aligned.gallery, trained.examples, settings
     )
-    if earlier is not None and earlier.articulation is not None:
+    known = earlier.component.fitter if earlier else None
+    if earlier and earlier.checks and isinstance(known, LandmarkFitter) and known.articulation is not None:
+        checks = replace(checks, validation=earlier.checks.validation)
+        articulation = trainer.update(known.articulation, progress)
         fitter = replace(
-            fitter, articulation=trainer.update(earlier.articulation, progress), uncertainty=earlier.uncertainty
+            fitter, articulation=articulation, uncertainty=known.uncertainty, usual_distance=known.usual_distance
         )
     elif forced or needs_context(checks.validation, fitter.constellation):
         articulation, validation = trainer.train(checks.held_out, checks.validation, progress)

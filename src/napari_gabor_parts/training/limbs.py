@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..geometry import Frames
 from .examples import Examples, evenly
 from .gallery import Gallery
-from .screening import Slip
+from .screening import STRAY, Slip
 
 _FEATURES = GaborFeatures(GaborBank(m=2))
 _GRID = Grid(5, 5, 2.0)
@@ -19,7 +19,20 @@ _COMPARED = 12
 _LIKENESS = 0.8
 
 
-def is_limb(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) -> bool:
+def find_limbs(slips: list[Slip], points: Floats, mean: Floats, examples: Examples, gallery: Gallery) -> list[Slip]:
+    """The stray points that are no slips. A joint looks different when bent, so its limb's end may vouch for it."""
+    strays = [slip for slip in slips if slip.reason == STRAY]
+    moves = examples.frames.locate(points) - mean
+    shown = [slip for slip in strays if _is_shown(slip, points, examples, gallery)]
+
+    def is_carried(slip: Slip, limb: Slip) -> bool:
+        own, other = moves[slip.example, [*slip.landmarks, *limb.landmarks]]
+        return slip.example == limb.example and bool(own @ other > 0)
+
+    return [slip for slip in strays if any(is_carried(slip, limb) for limb in shown)]
+
+
+def _is_shown(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) -> bool:
     """Whether the picture shows the landmark where the slip has it, at some angle. `examples` lack that point."""
     (landmark,) = slip.landmarks
     others = evenly(np.flatnonzero(np.isfinite(examples.points[:, landmark, 0])), _COMPARED)

@@ -9,7 +9,7 @@ from ..geometry import Frames
 from ..labels import Landmarks
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.alignment import Alignment
-from ..shape.symmetry import Symmetry, pairings_by_shape, pairs_by_name, symmetry_of
+from ..shape.symmetry import Symmetry, pairings_by_shape, pairs_by_name, partners_under, symmetry_of
 from .examples import Examples, evenly
 from .gallery import Gallery
 from .whitening import Whitener
@@ -44,12 +44,12 @@ def find_symmetry(
     mirrored = examples.frames.mirrored
     if mirrored.sum() >= 2 and mirrored.mean() >= _HANDED:
         return None
-    possible = [symmetry_of(mean, alignment.weights, partners) for partners in pairings_by_shape(mean)]
+    possible = [symmetry_of(mean, alignment.weights, partners) for partners in pairings_by_shape(mean, landmarks)]
     for symmetry in sorted((each for each in possible if each.misfit < _MOST_MISFIT), key=lambda each: each.misfit)[:4]:
-        paired = (symmetry.partners != np.arange(len(mean))).any() and len(mean) > 2
-        if _looks_symmetric(
-            symmetry, _LIKENESS_WITH_PAIRS if paired else _LIKENESS_ALONE, descriptor, gallery, examples
-        ):
+        # The points of any arch pair off, so only landmarks count.
+        paired = (symmetry.partners != np.arange(len(mean)))[: len(landmarks)].any() and len(mean) > 2
+        likeness = _LIKENESS_WITH_PAIRS if paired else _LIKENESS_ALONE
+        if _looks_symmetric(symmetry, likeness, descriptor, gallery, examples):
             return symmetry
     return None
 
@@ -84,9 +84,9 @@ def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment:
     for pair in pairs:
         left, right = map(landmarks.names.index, pair)
         partners[[left, right]] = right, left
-    if len(curves := alignment.mean[named:]):
+    if landmarks.curves:
         reflection = symmetry_of(alignment.mean[:named], alignment.weights[:named], partners[:named]).reflection
-        partners[named:] = named + np.linalg.norm(reflection.place(curves)[0, :, None] - curves, axis=-1).argmin(axis=1)
+        partners[named:] = partners_under(reflection, alignment.mean, landmarks)[0, named:]
     return partners if (partners[partners] == np.arange(len(partners))).all() else None
 
 

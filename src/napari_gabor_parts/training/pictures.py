@@ -41,6 +41,17 @@ class Picture:
     other_classes: Floats = field(default_factory=no_boxes)
     other_views: Floats = field(default_factory=no_boxes)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it shows neither what the component is to find nor what it is not to."""
+        return not (self.instances or len(self.other_classes))
+
+    def usable(self) -> Self:
+        """Without the objects that have too few points to give a pose. A lone landmark is refused later."""
+        known = np.isfinite(self.points.sum(axis=-1))
+        whole_points = replace(self, points=np.where(known[..., None], self.points, np.nan))
+        return whole_points.keeping(known.sum(axis=1) >= np.clip(known.shape[1], 1, 2))
+
     def keeping(self, kept: Flags) -> Self:
         """With only some of its objects as its own. The others are then neither right nor wrong to find."""
         names = tuple(name for name, keep in zip(self.instances, kept, strict=True) if keep)

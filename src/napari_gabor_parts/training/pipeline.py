@@ -19,11 +19,12 @@ from ..progress import Progress, silent
 from ..rulers import Rulers, learn_rulers
 from ..rulers.tables import scales_in
 from ..settings import TrainOptions, TrainSettings
+from .arrays import subject_from_arrays
 from .cache import TrainingCache
 from .component import Trained, articulated
 from .pictures import Picture, Subject
 from .reporting import report_on
-from .subjects import subject_from_arrays, subjects_from_labels
+from .subjects import subjects_from_labels
 from .views import train_views
 
 _BLAS = ThreadpoolController()
@@ -94,7 +95,7 @@ def train(
         if cache is not None and (updated := cache.update(subjects, landmarks, settings, progress)):
             return updated
         trained = [
-            articulated(view, settings, cache.fitter_like(view, settings) if cache else None, progress)
+            articulated(view, settings, cache.earlier(view, settings) if cache else None, progress)
             for subject in subjects
             for view in train_views(subject, settings, progress)
         ]

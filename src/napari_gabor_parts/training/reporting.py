@@ -5,15 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats, finite_mean
-from ..curves import point_names
+from ..curves import neighbours_along, point_names
 from ..labels import Landmarks
 from ..report import Suspect, TrainingReport
 from ..search.fit.landmarks import LandmarkFitter
 from .component import Trained
+from .screening import Slip
 
-# In nats. Sound landmarks stand out from their surroundings by far more, summed over the levels.
-_LEAST_INFORMATION = 1.0
+# In nats. Sound landmarks stand out from their surroundings by more than this, summed over the levels.
+_LEAST_INFORMATION = 0.75
+# At their two coarsest levels they stand out about as well as the still coarser parts, and misplaced ones half as well.
+_LEAST_SHARE_OF_COARSE = 0.6
 _FEWEST_JUDGED = 4
+# A landmark that varies by less than this share of the size is expected where the model puts it.
+_STEADY = 0.15
 
 
 def report_on(trained: Sequence[Trained], landmarks: Landmarks, warnings: list[str]) -> TrainingReport:
@@ -21,8 +26,8 @@ def report_on(trained: Sequence[Trained], landmarks: Landmarks, warnings: list[s
     misplaced = [each for each in trained if _seems_misplaced(each)]
     suspects = [*map(_worst_object, misplaced), *(suspect for each in trained for suspect in _suspects(each))]
     warnings = warnings + [
-        "The pictures show nothing in common at the labelled points, so the labels may not lie on these pictures. "
-        f"Look at {_worst_object(each).image}: they may be flipped, turned, scaled or another picture's."
+        "The pictures show little in common at the labelled points, so the labels may not lie on these pictures. "
+        f"Look at {_worst_object(each).image}: they may be flipped, shifted, scaled or another picture's."
         for each in misplaced
     ]
     curves = [curve.name for curve in landmarks.curves]
@@ -70,18 +75,35 @@ def _suspects(trained: Trained) -> list[Suspect]:
     names = point_names(trained.subject.landmarks)
     return [
         Suspect(*objects[slip.example], tuple(dict.fromkeys(names[at] for at in slip.landmarks)), slip.reason)
-        for slip in sorted(trained.slips)
+        for slip in sorted([*trained.aligned.slips, *_doubted(trained)])
     ]
 
 
-def information(trained: Trained) -> float:
-    """How far a typical held-out landmark stands out from its surroundings, in nats."""
-    return float(np.median(np.sum([level.typical for level in trained.component.fitter.levels], axis=0)))
+def _doubted(trained: Trained) -> list[Slip]:
+    """Labels that the model contradicts, among those that it can be expected to place."""
+    if trained.checks is None:
+        return []
+    constellation = trained.checks.held_out.whole.constellation
+    everything = trained.checks.everything
+    steady = np.trace(constellation.spread, axis1=1, axis2=2) < _STEADY**2
+    # A line through a few semilandmarks cuts corners, by up to half the gap between two.
+    next_points = constellation.mean[neighbours_along(trained.subject.landmarks)[:, 1]]
+    judged = steady & (everything.errors > np.linalg.norm(next_points - constellation.mean, axis=1) / 2)
+    for limb in trained.aligned.limbs:
+        judged[limb.example, limb.landmarks] = False
+    return everything.doubted(judged)
 
 
 def _seems_misplaced(trained: Trained) -> bool:
-    judged = trained.checks is not None and len(trained.log_odds) >= _FEWEST_JUDGED
-    return judged and information(trained) < _LEAST_INFORMATION
+    """Whether the held-out landmarks show nothing, or little beside the whole object that they lie on or near."""
+    if trained.checks is None or len(trained.log_odds) < _FEWEST_JUDGED:
+        return False
+    component = trained.component
+    typical = np.array([level.typical for level in component.fitter.levels])
+    if np.median(typical.sum(axis=0)) < _LEAST_INFORMATION:
+        return True
+    coarse = np.median(component.parts.level.typical)
+    return bool(np.median(typical[:2], axis=1).mean() < _LEAST_SHARE_OF_COARSE * coarse)
 
 
 def _worst_object(trained: Trained) -> Suspect:

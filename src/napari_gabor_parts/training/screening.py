@@ -32,8 +32,7 @@ def find_slips(points: Floats) -> list[Slip]:
     known = np.isfinite(points[..., 0])
     if len(points) < _FEWEST_EXAMPLES or points.shape[1] < _FEWEST_LANDMARKS or known.sum(axis=1).min() < 2:
         return []
-    alignment = align(points)
-    mean, frames = alignment.mean, alignment.frames
+    frames = align(points).frames
     # Medians and reweighting keep a slip from hiding in the pose that it distorts.
     for _ in range(6):
         shapes = frames.locate(points)
@@ -62,7 +61,8 @@ def find_misnamed(points: Floats, mean: Floats) -> list[Slip]:
     """Landmarks that only one of the (N, L, 2) examples has, where the `mean` shape puts one that it lacks."""
     if len(points) < _FEWEST_EXAMPLES:
         return []
-    known, slips = np.isfinite(points[..., 0]), []
+    known = np.isfinite(points[..., 0])
+    slips = []
     for example, landmark in np.argwhere(known & (known.sum(axis=0) == 1)).tolist():
         apart = np.where(known[example], np.inf, np.linalg.norm(mean - mean[landmark], axis=1))
         if apart.min() < _SAME_PLACE_SIZES:

@@ -1,9 +1,8 @@
-"""From labels, or from arrays, to what each class has to learn from."""
+"""From labels to what each class has to learn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -44,45 +43,36 @@ def subjects_from_labels(
     return subjects, warnings
 
 
-def subject_from_arrays(images: Sequence[Any], points: Sequence[Any], names: Sequence[str] | None) -> Subject:
-    """Images in memory, each with (L, 2) or (n, L, 2) points."""
-    if len(images) != len(points):
-        raise LabelsError(f"There are {len(images)} images but {len(points)} sets of points.")
-    pictures = []
-    for index, (image, marked) in enumerate(zip(images, points, strict=True)):
-        try:
-            shapes = np.array(marked, dtype=float, ndmin=3)
-        except ValueError as error:
-            raise LabelsError(f"The points of image {index} are no array of numbers: {error}") from error
-        names = [f"L{number + 1:02}" for number in range(shapes.shape[1])] if names is None else names
-        if shapes.shape[1:] != (len(names), 2):
-            raise LabelsError(f"The points of image {index} have shape {np.shape(marked)}, not ({len(names)}, 2).")
-        instances = tuple(map(str, range(len(shapes))))
-        pictures.append(_usable(Picture(f"image {index}", partial(np.asarray, image), instances, shapes)))
-    landmarks = Landmarks(tuple(map(str, () if names is None else names)))
-    check_names(landmarks)
-    return checked(Subject("", landmarks, [picture for picture in pictures if picture.instances]))
-
-
 def _subject(labels: Labels, name: str, load: Callable[[ImageRef], Pixels], use_predicted: bool) -> Subject:
-    own = [instance for instance in labels.instances if instance.class_name == name]
-    landmarks = _used_by(own, labels.landmarks)
+    trusted = partial(_trusted, use_predicted=use_predicted)
+    landmarks = _used_by([trusted(each) for each in labels.instances if each.class_name == name], labels.landmarks)
     columns = [labels.landmarks.names.index(each) for each in landmarks.names]
     pictures = []
     for image, instances in labels.by_image().items():
-        here = [each for each in instances if each.class_name == name]
-        marks = [_marks(each, columns, landmarks, use_predicted) for each in here]
-        points = np.reshape(marks, (len(here), len(point_names(landmarks)) or 2, 2))
-        others = [
-            _box_of(each) for each in instances if each.class_name != name and (use_predicted or _is_checked(each))
-        ]
-        names = tuple(each.name for each in here)
-        picture = _usable(
-            Picture(str(image), partial(load, image), names, points, image, np.concatenate([no_boxes(), *others]))
+        own = [trusted(each) for each in instances if each.class_name == name]
+        others = [trusted(each) for each in instances if each.class_name != name]
+        marks = [_marks(each, columns, landmarks) for each in own]
+        picture = Picture(
+            name=str(image),
+            load=partial(load, image),
+            instances=tuple(each.name for each in own),
+            points=np.reshape(marks, (len(own), len(point_names(landmarks)) or 2, 2)),
+            source=image,
+            other_classes=np.concatenate([no_boxes(), *map(_box_of, others)]),
         )
-        if picture.instances or len(picture.other_classes):
-            pictures.append(picture)
-    return Subject(name, landmarks, pictures)
+        pictures.append(picture.usable())
+    return Subject(name, landmarks, [picture for picture in pictures if not picture.is_empty])
+
+
+def _trusted(instance: Instance, use_predicted: bool) -> Instance:
+    """With only the points, traces and box that may be learnt from."""
+    seen = replace(instance, points=instance.seen_points)
+    if use_predicted:
+        return seen
+    traces = {name: trace for name, trace in instance.traces.items() if trace.source != Source.PREDICTED}
+    return replace(
+        seen, points=seen.checked_points, traces=traces, box=instance.box if instance.score is None else None
+    )
 
 
 def _used_by(instances: list[Instance], landmarks: Landmarks) -> Landmarks:
@@ -95,28 +85,15 @@ def _used_by(instances: list[Instance], landmarks: Landmarks) -> Landmarks:
     return Landmarks(names, skeleton, pairs, curves)
 
 
-def _marks(instance: Instance, columns: list[int], landmarks: Landmarks, use_predicted: bool) -> Floats:
-    if not (landmarks.names or landmarks.curves):
-        wanted = use_predicted or instance.score is None
-        return instance.box if instance.box is not None and wanted else np.full((2, 2), np.nan)
-    points = instance.seen_points + (0 if use_predicted else 0 * instance.checked_points)
-    traces = {name: each for name, each in instance.traces.items() if use_predicted or each.source != Source.PREDICTED}
-    return all_points(points[columns], traces, landmarks)
-
-
-def _is_checked(instance: Instance) -> bool:
-    return instance.score is None or any(source != Source.PREDICTED for source in instance.sources)
+def _marks(instance: Instance, columns: list[int], landmarks: Landmarks) -> Floats:
+    """(P, 2) its landmarks and semilandmarks or, in a class that has none, the corners of its box."""
+    if landmarks.names or landmarks.curves:
+        return all_points(instance.points[columns], instance.traces, landmarks)
+    return np.full((2, 2), np.nan) if instance.box is None else instance.box
 
 
 def _box_of(instance: Instance) -> Floats:
+    """(1, 2, 2) around all its marks, or (0, 2, 2) if it has none."""
     corners = [] if instance.box is None else [instance.box]
-    return boxes_around(
-        np.concatenate([instance.points, *corners, *(one.points for one in instance.traces.values())])[None]
-    )
-
-
-def _usable(picture: Picture) -> Picture:
-    """Without the objects that have too few points to give a pose. With only one landmark, the error comes later."""
-    known = np.isfinite(picture.points.sum(axis=-1))
-    whole_points = replace(picture, points=np.where(known[..., None], picture.points, np.nan))
-    return whole_points.keeping(known.sum(axis=1) >= min(2, max(known.shape[1], 1)))
+    traces = [trace.points for trace in instance.traces.values()]
+    return boxes_around(np.concatenate([instance.points, *corners, *traces])[None])

@@ -142,9 +142,9 @@ class Validation:
         ]
         return max(1.5 * float(np.quantile(distances, 0.8)), _LEAST_UNUSUAL)
 
-    def doubted(self, steady: Flags) -> list[Slip]:
-        """Labels of the `steady` points that lie far from the model's own estimate."""
-        far = steady & is_doubtful(self.errors, np.ma.median(np.ma.masked_invalid(self.errors), axis=0).filled(np.nan))
+    def doubted(self, judged: Flags) -> list[Slip]:
+        """Those of the (N, P) `judged` labels that lie far from the model's own estimate."""
+        far = judged & is_doubtful(self.errors, np.ma.median(np.ma.masked_invalid(self.errors), axis=0).filled(np.nan))
         furthest = np.where(far, self.errors_px, 0).max(axis=1)
         return [
             Slip(

@@ -66,4 +66,4 @@ def _clusters(trained: Trained) -> Flags | None:
 
 def _keeping(subject: Subject, kept: Flags) -> Subject:
     pictures = [picture.keeping(own) for picture, own in zip(subject.pictures, subject.split(kept), strict=True)]
-    return replace(subject, pictures=[each for each in pictures if each.instances or len(each.other_classes)])
+    return replace(subject, pictures=[each for each in pictures if not each.is_empty])
