@@ -10,6 +10,7 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.detection import Pose
 from napari_gabor_parts.errors import ImageError, LabelsError
 from napari_gabor_parts.geometry import size_of
+from napari_gabor_parts.samples.photographs import draw_photograph, write_study
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 
@@ -148,3 +149,35 @@ def test_what_is_no_image_is_refused(image, model, unseen):
     for call in model.detect, model.likelihood_maps, lambda image: model.refine(image, unseen[0][1]):
         with pytest.raises(ImageError, match="An image must"):
             call(image)
+
+
+@pytest.mark.parametrize("clicked", [[0, 3], [6, 2], [10, 11], [1, 5]], ids=str)
+def test_two_clicks_never_give_the_mirror_image(clicked, model):
+    for seed in range(100, 106):
+        mirrored = seed % 3 == 0
+        image, points = draw_specimen(seed, angle=seed, mirrored=mirrored)
+        wing = model.refine(image, only(points.round(), clicked))
+        assert wing.pose.mirrored == mirrored
+        assert error(wing, points) < 1
+
+
+@pytest.mark.parametrize("pose", [Pose(), Pose(0.8)], ids=str)
+def test_likelihood_maps_have_no_false_peaks_along_the_border(pose, model):
+    empty, _ = draw_specimen(100, centre=(-999, -999))
+    maps = model.likelihood_maps(empty + np.random.default_rng(0).normal(0, 8, empty.shape), pose).combined
+    assert maps.max() == maps[8:-8, 8:-8].max() < 0.5
+
+
+def test_a_model_knows_its_training_images_even_after_saving(model_path, sample_labels, unseen):
+    model = gp.load_model(model_path)
+    assert all(model.was_trained_on(gp.read_image(each.image)) for each in sample_labels.instances)
+    assert not model.was_trained_on(unseen[0][0])
+    assert not model.was_trained_on(draw_specimen(0)[0][::-1])
+
+
+def test_labels_with_scales_teach_a_model_to_read_their_rulers(model, tmp_path):
+    gp.train(gp.read_labels(write_study(tmp_path, 2, labelled=2))).save(tmp_path / "study.gparts")
+    rulers = gp.load_model(tmp_path / "study.gparts").rulers
+    for image, _, scale, _ in map(draw_photograph, (10, 11)):
+        assert rulers.read(image).scale.per_pixel == pytest.approx(scale.per_pixel, rel=0.005)
+    assert not model.rulers

@@ -1,4 +1,4 @@
-"""Files of format version 1 open, whole, in every release. Never regenerate the fixtures."""
+"""Files of every format open, whole, in every release. Never regenerate the fixtures."""
 
 import json
 from pathlib import Path
@@ -49,3 +49,21 @@ def test_every_kind_of_version_1_model_finds_its_object_within_three_percent(kin
     (now,) = model.detect(gp.read_image(FIXTURES / "format-1" / then["image"]))
     misses = np.concatenate([now.points - np.reshape(then["points"], (-1, 2)), now.box - then["box"]])
     assert np.linalg.norm(misses, axis=1).max() < 0.03 * then["size"]
+
+
+def test_a_model_of_version_2_opens_whole_and_finds_what_it_found():
+    model = gp.load_model(FIXTURES / "format-2.gparts")
+    then = json.loads((FIXTURES / "format-2" / "found.json").read_text())
+    assert model.classes == ("leaf", "cell")
+    assert model.landmarks.curves == (gp.Curve("midrib", 5, start="base", end="tip"),)
+    assert "articulated" in model.report.summary
+    assert len(model.training_images) == 5
+    found = {each.class_name: each for each in model.detect(gp.read_image(FIXTURES / "format-2" / "leaf.png"))}
+    assert found.keys() == {"leaf", "cell"}
+    leaf = found["leaf"]
+    for now, before in (
+        (leaf.points, then["points"]),
+        (leaf.traces["midrib"].points, then["midrib"]),
+        (found["cell"].box, then["cell"]),
+    ):
+        assert np.linalg.norm(now - before, axis=1).max() < 0.03 * model.size

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from specimens import assert_each_once, error, errors
 
 from napari_gabor_parts.geometry import size_of
 from napari_gabor_parts.samples.synthetic import draw_slide, draw_specimen
 from napari_gabor_parts.search import tiles
+from napari_gabor_parts.search.cascade import Cascade
 
 SEEDS = range(100, 105)
 ROWS, COLS = np.indices((384, 512))
@@ -214,3 +216,48 @@ def test_a_vein_too_far_to_follow_is_not_passed_off_as_measured(model):
 )
 def test_every_search_and_refinement_finds_the_wings(options, model, unseen):
     assert errors(model, unseen[:3], **options).mean() < (10 if options.get("refine") == "none" else 1)
+
+
+def half_hidden(how, seed, shown):
+    """A wing of which only the share `shown` of its length is seen, at its tip or at its root."""
+    image, points = draw_specimen(seed)
+    root, tip = np.sort(points[:, 1])[[0, -1]]
+    if "tip" in how:
+        edge = int(root + shown * (tip - root))
+        return image[:, :edge] if "cut" in how else np.where(edge > COLS, image, 120), points, points[:, 1] < edge - 8
+    edge = int(tip - shown * (tip - root))
+    if "cut" in how:
+        return image[:, edge:], points - (0, edge), points[:, 1] > edge + 8
+    return np.where(edge < COLS, image, 120), points, points[:, 1] > edge + 8
+
+
+def count_found(model, how, shown):
+    count = 0
+    for image, points, seen in (half_hidden(how, seed, shown) for seed in range(100, 108)):
+        found = model.detect(image)
+        count += len(found) == 1 and np.linalg.norm(found[0].points - points, axis=1)[seen].mean() < 2
+    return count
+
+
+@pytest.mark.parametrize("how", ["tip covered", "root covered", "tip cut off", "root cut off"])
+def test_half_a_wing_is_found(how, model):
+    assert count_found(model, how, 0.5) == 8
+
+
+def test_ransac_finds_wings_that_the_template_alone_cannot(model, monkeypatch):
+    aligned = count_found(model, "root cut off", 0.4)
+    monkeypatch.setattr(Cascade, "align", lambda self, proposals: proposals)
+    assert count_found(model, "root cut off", 0.4) <= 2 < 6 <= aligned
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_is_found_in_clutter(seed, model):
+    """Dark lines and rings of a wing's own contrast and widths, unlike the clutter that training draws."""
+    rng = np.random.default_rng(seed)
+    canvas = Image.new("L", (512, 384), 200)
+    pen = ImageDraw.Draw(canvas)
+    for line in rng.uniform(0, 512, (40, 4)):
+        pen.line(line.tolist(), int(rng.integers(40, 160)), int(rng.integers(1, 5)))
+    for corner in rng.uniform(0, 450, (12, 2)):
+        pen.ellipse([*corner, *(corner + rng.uniform(10, 200, 2))], outline=80, width=3)
+    assert model.detect(ndimage.gaussian_filter(np.asarray(canvas, float), 1) + 3 * NOISE) == []

@@ -139,3 +139,32 @@ def test_a_mutated_index_never_crashes_the_parser(members, load_with):
         except ModelError:
             refused += 1
     assert refused > 40
+
+
+def records(tree):
+    """Every record in a tree of JSON."""
+    if isinstance(tree, dict):
+        yield tree
+    for item in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from records(item)
+
+
+def test_a_missing_or_an_unknown_field_in_any_record_is_an_error(members, load_with):
+    index = json.loads(members["model.json"])
+    kinds = {tuple(record): record for record in records(index["model"])}
+    assert len(kinds) > 20
+    for names, record in kinds.items():
+        record["surprise"] = 1
+        with pytest.raises(ModelError, match="surprise"):
+            load_with({"model.json": json.dumps(index).encode()})
+        del record["surprise"]
+        value = record.pop(names[-1])
+        with pytest.raises(ModelError, match=names[-1]):
+            load_with({"model.json": json.dumps(index).encode()})
+        record[names[-1]] = value
+
+
+@pytest.mark.parametrize("array", [np.zeros(3), np.zeros((12, 2), int)], ids=["one dimension", "integers"])
+def test_an_array_of_another_kind_is_an_error(array, load_with):
+    with pytest.raises(ModelError, match=r"shapes\.mean"):
+        load_with({MEAN: npy(array)})

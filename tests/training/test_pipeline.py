@@ -39,10 +39,11 @@ def new():
     ],
     ids=str,
 )
-def test_every_choice_trains_a_model_that_survives_saving(options, plain, new, tmp_path):
+def test_every_choice_trains_another_model_that_survives_saving(options, plain, new, tmp_path):
     train_on(small_wing, **options).save(tmp_path / "model.gparts")
     model = gp.load_model(tmp_path / "model.gparts")
     assert model.settings == replace(plain.settings, **options)
+    assert replace(model, settings=plain.settings).identity != plain.identity
     assert errors(model, new).mean() < 2
     assert errors(model, new[:1], search="pairs", refine="mcmc").mean() < 2
 
@@ -242,3 +243,12 @@ def test_a_landmark_seen_once_is_suspect_only_in_the_place_of_a_missing_one(lack
         return image, points
 
     assert [suspect.landmarks for suspect in train_on(with_another_name).report.suspects] == named
+
+
+def test_one_image_with_many_objects_is_enough():
+    image, wings = draw_slide(0, (2, 3), turned=True)
+    model = gp.train([image], [wings])
+    image, wings = draw_slide(1, (2, 2), turned=True)
+    assert_each_once(model.detect(image), wings)
+    assert 0 < model.report.errors_percent.mean() < 1
+    assert (model.report.suspects, model.report.warnings) == ((), ())

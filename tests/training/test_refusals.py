@@ -1,5 +1,6 @@
 """Labels and images that cannot be trained on get a message that names the cause."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -66,10 +67,17 @@ def test_predictions_alone_point_to_the_option(sample_labels):
         gp.train(replace(sample_labels, instances=tuple(predicted)))
 
 
-def test_progress_can_cancel():
-    def cancel(stage, done, total):
-        if done:
-            raise InterruptedError(stage)
+def test_progress_can_cancel_at_every_stage():
+    stages = set()
+    gp.train(IMAGES, POINTS, progress=lambda stage, *_: stages.add(stage))
+    assert len(stages) >= 3
+    for last in stages:
 
-    with pytest.raises(InterruptedError):
-        gp.train(IMAGES, POINTS, progress=cancel)
+        def cancel(stage, done, total, last=last):
+            if stage == last:
+                raise InterruptedError(stage)
+
+        threads = threading.active_count()
+        with pytest.raises(InterruptedError, match=last):
+            gp.train(IMAGES, POINTS, progress=cancel)
+        assert threading.active_count() == threads

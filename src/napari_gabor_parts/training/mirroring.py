@@ -1,11 +1,13 @@
 """Working out whether the object is its own mirror image, as a face is and a wing is not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..curves import curve_slices, nearest_points, smoothed
+from ..geometry import Frames, fit_transform
 from ..labels import Landmarks
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.alignment import Alignment
@@ -25,6 +27,7 @@ _HANDED = 0.25
 _ONE_SIDED = 0.25
 # Two examples, at an angle taken at random, must be this share as alike as at their best angle.
 _LIKENESS_TURNED = 0.33
+_SLIDES = 10
 _SQUARE = 1.3
 _TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
 
@@ -38,13 +41,13 @@ def find_symmetry(
         partners = _partners(pairs, landmarks, alignment)
         # Pairs on an object seen from the side, such as a walking mouse's paws, are no symmetry of the picture.
         if partners is not None and _lies_apart(mean, partners):
-            symmetry = symmetry_of(mean, alignment.weights, partners)
+            symmetry = _sliding_symmetry(alignment, landmarks, partners)
             if symmetry.misfit < _MOST_MISFIT:
                 return symmetry
     mirrored = examples.frames.mirrored
     if mirrored.sum() >= 2 and mirrored.mean() >= _HANDED:
         return None
-    possible = [symmetry_of(mean, alignment.weights, partners) for partners in pairings_by_shape(mean, landmarks)]
+    possible = [_sliding_symmetry(alignment, landmarks, partners) for partners in pairings_by_shape(mean, landmarks)]
     for symmetry in sorted((each for each in possible if each.misfit < _MOST_MISFIT), key=lambda each: each.misfit)[:4]:
         # The points of any arch pair off, so only landmarks count.
         paired = (symmetry.partners != np.arange(len(mean)))[: len(landmarks)].any() and len(mean) > 2
@@ -88,6 +91,21 @@ def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment:
         reflection = symmetry_of(alignment.mean[:named], alignment.weights[:named], partners[:named]).reflection
         partners[named:] = partners_under(reflection, alignment.mean, landmarks)[0, named:]
     return partners if (partners[partners] == np.arange(len(partners))).all() else None
+
+
+def _sliding_symmetry(alignment: Alignment, landmarks: Landmarks, partners: Integers) -> Symmetry:
+    """An outline need not start on the axis, so its points may miss their partners along it."""
+    mean = alignment.mean
+    symmetry = symmetry_of(mean, alignment.weights, partners)
+    outlines = [own for curve, own in curve_slices(landmarks).items() if curve.closed]
+    targets = mean[partners]
+    for _ in range(_SLIDES if outlines else 0):
+        for own in outlines:
+            line = smoothed(mean[partners[own]], closed=True)
+            targets[own] = nearest_points(symmetry.reflection.place(mean[own])[0], line, closed=True)
+        reflection = fit_transform("isometry", mean, targets, alignment.weights, mirrored=True)
+        symmetry = replace(symmetry, reflection=Frames.of(reflection[None]))
+    return symmetry
 
 
 def _lies_apart(mean: Floats, partners: Integers) -> bool:

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from specimens import draw_face, draw_seed, small_wing, train_on
+
+
+def misplaced(draw, how):
+    def specimen(seed):
+        image, points = draw(seed)
+        changed = {
+            "flipped": points * (-1, 1) + (len(image) - 1, 0),
+            "another picture's": draw(seed + 1)[1],
+            "scaled": 0.7 * points,
+            "x and y swapped": points[:, ::-1],
+        }
+        return image, changed[how]
+
+    return specimen
+
+
+@pytest.mark.parametrize("how", ["flipped", "another picture's", "scaled", "x and y swapped"])
+def test_labels_that_do_not_lie_on_their_pictures_get_a_warning(how):
+    report = train_on(misplaced(small_wing, how), 6, shape="rigid").report
+    (warning,) = report.warnings
+    assert "may not lie on these pictures" in warning
+    assert report.suspects[0].image in warning
+
+
+def blurred(seed):
+    image, points = small_wing(seed)
+    return ndimage.gaussian_filter(image, 3) + np.random.default_rng(seed).normal(0, 6, image.shape), points
+
+
+def tiny(seed):
+    return small_wing(seed, scale=0.12, shape=(48, 64))
+
+
+@pytest.mark.parametrize("draw", [small_wing, draw_face, draw_seed, blurred, tiny])
+def test_sound_labels_get_none_even_on_a_poor_picture(draw):
+    assert train_on(draw, 5, shape="rigid").report.warnings == ()
