@@ -134,7 +134,7 @@ def _corresponding(labels: Labels, curve: Curve) -> Floats:
     """(N, count, 2) semilandmarks that start in the same place, and run the same way, on every object.
 
     A person may begin an outline anywhere and trace either way. Where no landmark settles that, each trace takes the
-    start and direction that fit a reference object best. A model's traces correspond already.
+    start and direction that fit a reference object best. A model's outlines need only slide a little along themselves.
     """
     lines = np.array([semilandmarks(one, curve, labels.landmarks) for one in labels.instances])
     lines = lines.reshape(len(labels.instances), curve.count, 2)
@@ -144,11 +144,11 @@ def _corresponding(labels: Labels, curve: Curve) -> Floats:
     by_hand = {at for at in traced if labels.instances[at].traces[curve.name].source is Source.HAND}
     first = max(traced, key=lambda at: (at not in by_hand, len(labels.instances[at].placed)))
     reference = np.concatenate([labels.instances[first].points, lines[first]])
-    for at in by_hand - {first}:
+    for at in (set(traced) if curve.closed and not curve.start else by_hand) - {first}:
         one = labels.instances[at]
         shared = np.isfinite(one.points[:, 0] + reference[: len(one.points), 0]).sum()
-        ways = _ways(one, curve, labels.landmarks, lines[at])
-        if curve.closed and shared < 2:
+        ways = _ways(one, curve, labels.landmarks, lines[at]) if at in by_hand else _slid(lines[at])
+        if curve.closed and shared < 2 and at in by_hand:
             ways = ways[[signed_area(way) * signed_area(lines[first]) >= 0 for way in ways]]
         if len(ways) and (curve.closed or shared):
             points = np.concatenate([np.tile(one.points, (len(ways), 1, 1)), ways], axis=1)
@@ -165,6 +165,15 @@ def _ways(instance: Instance, curve: Curve, landmarks: Landmarks, line: Floats) 
     starts = np.arange(1 if curve.start else len(fine))[:, None]
     steps = np.arange(curve.count) * _STARTS_PER_POINT
     return fine[np.concatenate([starts + steps, starts - steps]) % len(fine)]
+
+
+def _slid(outline: Floats) -> Floats:
+    """(W, count, 2) an outline's points, moved along it by up to one place. Straight lines would cut its corners."""
+    from scipy.interpolate import CubicSpline  # slow to import, and only outlines need it
+
+    places = np.arange(len(outline) + 1)
+    shifts = np.linspace(-1, 1, 4 * _STARTS_PER_POINT + 1)[:, None]
+    return CubicSpline(places, outline[places % len(outline)], bc_type="periodic")(places[:-1] + shifts)
 
 
 def _likeness(shapes: Floats, reference: Floats, *, may_mirror: bool) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from ..io.tables import as_number, as_text
 from ..labels import Labels, Landmarks, Source
 from .components import ShapeSpace
-from .configurations import aspects, curve_of_points, sliders
+from .configurations import aspects, comparable, curve_of_points, sliders
 from .measures import Measures, pixel_widths
 from .roster import Roster, Rows, number_cells
 from .superimposition import Procrustes
@@ -38,13 +38,18 @@ def measurements(roster: Roster, measures: Measures, links: Mapping[str, Mapping
     lengths = {**measures.pixels, **measures.real}
     others = {**measures.directions, **measures.others, "units_per_pixel": pixel_widths(roster.labels)}
 
+    # The landmarks of another class are not missing.
+    expected = np.full(len(roster.labels.instances), len(roster.labels.landmarks) * (len(roster.labels.classes) < 2))
+    for members, own in comparable(roster.labels):
+        expected[members] = len(own)
+
     def rows() -> Iterator[tuple[int, list[str]]]:
         for at, one in enumerate(roster.labels.instances):
             unseen = np.isnan(one.seen_points[:, 0])
             counts = Counter(source for source, gone in zip(one.sources, unseen, strict=True) if not gone)
             cells = number_cells(values[at] for values in lengths.values())
             cells += [as_text(roster.units[at]), as_number(one.score)]
-            cells += [*(str(counts[source]) for source in Source), str(unseen.sum())]
+            cells += [*(str(counts[source]) for source in Source), str(expected[at] - counts.total())]
             cells += number_cells(values[at] for values in others.values())
             yield at, [*cells, *(column.get(at, "") for column in links.values())]
 
