@@ -102,9 +102,11 @@ class Level:
         if self.settings.refine != "none":
             # Pyramids are made by averaging or by skipping pixels, which shift the picture differently.
             for index, one in enumerate(found):
-                if np.isfinite(one.points[:, 0]).sum() >= 2:
+                if one.traces or np.isfinite(one.points[:, 0]).sum() >= 2:
                     options = vars(self.full_settings)
-                    refined = self.model.refine(self.full, one.points, class_name=one.class_name, **options)
+                    refined = self.model.refine(
+                        self.full, one.points, traces=one.traces, class_name=one.class_name, **options
+                    )
                     found[index] = replace(refined, score=one.score)
                 progress("Refining", index + 1, len(found))
         return Detections(found, (_enlarged(one, steps) for one in coarse.hypotheses))

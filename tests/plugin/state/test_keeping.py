@@ -14,6 +14,7 @@ from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.plugin.state import scales
 from napari_gabor_parts.plugin.state.conflicts import settle
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
+from napari_gabor_parts.plugin.state.predictions import read_predictions
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.results import with_absences
 from napari_gabor_parts.plugin.state.specimen_data import joined
@@ -189,3 +190,19 @@ def test_records_of_version_1_are_read_whole(blanks):
     assert project.document.record(gp.ImageRef(blanks / "1.png")).columns == {"species": "cod"}
     project.save_as(blanks / "new.labels.csv")
     assert (blanks / "new.project.json").read_text() == stored.read_text()
+
+
+def test_fingerprints_of_version_1_are_read_whole(tmp_path):
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    shutil.copyfile(fixtures / "wing.png", tmp_path / "wing.png")
+    shutil.copyfile(fixtures / "predicted-1.predicted.json", tmp_path / "landmarks.predicted.json")
+    path = tmp_path / "landmarks.predicted.csv"
+    path.write_text("image,instance,landmark,x,y,confidence,score\nwing.png,0,a,3,4,0.9,0.8\n")
+    landmarks = gp.Landmarks(("a",))
+    predictions, outdated = read_predictions(path, landmarks)
+    assert (len(predictions[gp.ImageRef(tmp_path / "wing.png")].objects), outdated) == (1, 0)
+    assert predictions[gp.ImageRef(tmp_path / "cut.tif", 2)].error == "cut.tif is cut short."
+
+    Image.new("L", (9, 9)).save(tmp_path / "wing.png")
+    os.utime(tmp_path / "wing.png", (0, 0))  # so that only the fingerprint can tell
+    assert read_predictions(path, landmarks)[1] == 1

@@ -13,7 +13,8 @@ def dragged(event: Any, on_move: Callable[[], None] | None = None) -> Generator[
 
     With `on_move`, which is called at each step of a drag, the canvas does not pan.
     """
-    start, moved = np.array(event.pos), False
+    start = np.array(event.pos)
+    moved = False
     yield
     while event.type == "mouse_move":
         moved = moved or bool(np.linalg.norm(event.pos - start) > _SLACK)

@@ -1,5 +1,6 @@
 """Putting the model to work on one plane of a layer."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...batch.levels import detect_levels, with_zoom
 from ...curves import point_names
 from ...detection import Detection, Detections, Hypothesis, Pose
 from ...geometry import box_around
+from ...labels import Trace
 from ...model import Model
 from ...progress import Progress, silent
 from ...search.component import Component
@@ -59,8 +61,16 @@ class PlaneSearch:
         settings = replace(self.settings, min_score=min(self.settings.min_score, LOWEST_SCORE))
         return detect_levels(self.model, self._levels, progress=progress, **asdict(settings))
 
-    def refine(self, points: Floats, pinned: Flags | None = None, class_name: str | None = None) -> Detection:
-        return self.model.refine(self._levels[0], points, pinned=pinned, class_name=class_name, **asdict(self.settings))
+    def refine(
+        self,
+        points: Floats,
+        pinned: Flags | None = None,
+        class_name: str | None = None,
+        traces: Mapping[str, Trace] | None = None,
+    ) -> Detection:
+        return self.model.refine(
+            self._levels[0], points, pinned=pinned, traces=traces or {}, class_name=class_name, **asdict(self.settings)
+        )
 
     def settle(self, hypothesis: Hypothesis) -> Detection:
         """The object that a hypothesis becomes, whatever its score."""

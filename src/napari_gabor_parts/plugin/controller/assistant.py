@@ -7,7 +7,7 @@ from typing import TypeVar
 from psygnal import Signal
 
 from ...detection import Detection
-from ...labels import ImageRef, Instance
+from ...labels import ImageRef, Instance, Source
 from ...model import Model
 from ...progress import Progress
 from ..canvas.display import ImageDisplay
@@ -177,12 +177,20 @@ class Assistant:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)
         clicking = self._editor.target is not None
+        unfinished = {one: self._editor.tracer.unfinished(one) for one in objects}
 
         def fit(instance: Instance) -> Detection:
             pinned = edits.pinned(instance)
             # While the user clicks on, the model's last guess is a poorer start than the clicks alone.
             start = instance.checked_points if clicking and pinned.sum() >= 2 else instance.points
-            return search.refine(start, pinned, instance.class_name if instance.class_name in model.classes else None)
+            known = {curve.name for curve in model.landmarks.curves}
+            traces = {
+                name: trace
+                for name, trace in instance.traces.items()
+                if name in known and trace.source is not Source.PREDICTED and name != unfinished[instance]
+            }
+            class_name = instance.class_name if instance.class_name in model.classes else None
+            return search.refine(start, pinned, class_name, traces)
 
         def take(fits: list[Detection]) -> None:
             for instance, found in zip(objects, fits, strict=True):

@@ -1,11 +1,13 @@
 """What training has to say about the model: its shape, its errors and the labels that look wrong."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from napari.utils.notifications import show_info
 
 from ...arrays import finite_mean
+from ...curves import point_names
 from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
@@ -19,6 +21,7 @@ from .tables import Table, figure
 
 NO_MODEL = "Train or load a model first."
 _MOST_NAMES = 24
+_GREY = (0.6, 0.6, 0.6, 1.0)
 _HEADINGS = ("landmark", "error, px", "% of size")
 
 
@@ -71,21 +74,8 @@ class ModelPanel(Box):
         self.chosen.say("" if model is None else model.report.summary)
         self.warnings.say("" if model is None else "\n".join(model.report.warnings))
         suspects = () if model is None else model.report.suspects
-        errors = []
-        drawing = None
-        if model is not None and (names := model.landmarks.names):
-            # Long names would cover each other, so the drawing numbers them and the table is the key.
-            tags = names if max(map(len, names)) <= 3 else [str(n + 1) for n in range(len(names))]
-            titles = [name if tag == name else f"{tag}  {name}" for tag, name in zip(tags, names, strict=True)]
-            errors = list(zip(titles, model.report.errors_px, model.report.errors_percent, strict=True))
-            rings = layer_data.ellipse_outlines(model.mean_shape, np.nan_to_num(model.spread))
-            lines = [*np.concatenate([rings, rings[:, :1]], axis=1), *model.mean_shape[model.landmarks.links]]
-            labelled = tags if len(names) <= _MOST_NAMES else ()
-            drawing = Drawing(model.mean_shape, layer_data.colours(len(names)), 4, labelled, lines)
-        if model is not None:
-            curves = (curve.name for curve in model.landmarks.curves)
-            errors += zip(curves, model.report.curve_errors_px, model.report.curve_errors_percent, strict=True)
-        self.sketch.draw(drawing)
+        errors = [] if model is None else _errors(model)
+        self.sketch.draw(None if model is None else _mean_shape(model))
         session = self._workspace.session
         is_of_session = session is not None and self._workspace.models.follows_labels
         self._real_size = mean_real_size(session.project.training_labels()) if session and is_of_session else None
@@ -107,6 +97,43 @@ class ModelPanel(Box):
             named = (image for image in session.project.document.objects if str(image) == suspect.image)
             if image := next(named, None):
                 session.editor.go(image)
+
+
+def _tags(model: Model) -> Sequence[str]:
+    """Long names would cover each other, so the drawing numbers them and the table is the key."""
+    names = model.landmarks.names
+    return names if all(len(name) <= 3 for name in names) else [str(n + 1) for n in range(len(names))]
+
+
+def _errors(model: Model) -> list[tuple[str, float, float]]:
+    report = model.report
+    names = model.landmarks.names
+    titles = [name if tag == name else f"{tag}  {name}" for tag, name in zip(_tags(model), names, strict=True)]
+    curves = [curve.name for curve in model.landmarks.curves]
+    return [
+        *zip(titles, report.errors_px, report.errors_percent, strict=True),
+        *zip(curves, report.curve_errors_px, report.curve_errors_percent, strict=True),
+    ]
+
+
+def _mean_shape(model: Model) -> Drawing | None:
+    """Of the first class that has landmarks or curves."""
+    component = next((one for one in model.components if has_parts(one.fitter.landmarks)), None)
+    if component is None:
+        return None
+    rings = layer_data.ellipse_outlines(model.mean_shape, np.nan_to_num(model.spread))
+    lines = [*np.concatenate([rings, rings[:, :1]], axis=1), *model.mean_shape[model.landmarks.links]]
+    owners = np.array(point_names(component.fitter.landmarks))
+    owners[: len(component.fitter.landmarks)] = ""
+    points = component.fitter.mean * model.size
+    for curve in component.fitter.landmarks.curves:
+        line = points[owners == curve.name]
+        lines.append(np.concatenate([line, line[:1]]) if curve.closed else line)
+    count = len(model.landmarks)
+    on_curves = points[owners != ""]
+    colours = np.concatenate([layer_data.colours(count), np.tile(_GREY, (len(on_curves), 1))])
+    names = _tags(model) if count <= _MOST_NAMES else ()
+    return Drawing(np.concatenate([model.mean_shape, on_curves]), colours, 4, names, lines)
 
 
 def _fault(suspect: Suspect) -> str:

@@ -69,7 +69,10 @@ class ReviewPanel(SessionPanel):
         self.table.show_items(rows, ("image", "state", "conf.", "shape", *["size"] * self._has_sizes))
         self._number_rows()
         for page in (self.groups, self.shapes, self.tracks):
-            self.tabs.setTabVisible(self.tabs.indexOf(page), overview is not None and page.show_overview(overview))
+            index = self.tabs.indexOf(page)
+            is_wanted = overview is not None and page.show_overview(overview)
+            if is_wanted != self.tabs.isTabVisible(index):  # Told what it knows, Qt forgets to lay out the other tabs.
+                self.tabs.setTabVisible(index, is_wanted)
         self._refresh()
 
     def _number_rows(self) -> None:
