@@ -56,14 +56,16 @@ def draw_face(seed, angle=None):
 def draw_seed(seed):
     """A plain ellipse, the same end for end, with eight landmarks on its outline."""
     rng = np.random.default_rng(seed)
-    place, axes = _placing(rng, None), rng.normal((60, 30), 1.5)
+    place = _placing(rng, None)
+    axes = rng.normal((60, 30), 1.5)
     return _paint(place(_ellipse(*axes, 90)), [], place(_ellipse(*axes, 8)), rng)
 
 
 def draw_fish(seed):
     """Seen from the side, facing left. Only its eye and a fin tell its back from its belly."""
     rng = np.random.default_rng(seed)
-    place, axes = _placing(rng, None), rng.normal((58, 18), 1)
+    place = _placing(rng, None)
+    axes = rng.normal((58, 18), 1)
     outline = place(np.concatenate([[75 + 18j], _ellipse(*axes, 90)[3:-2], [75 - 18j]]))
     eye_and_fin = place(np.array([[-42 - 4j] * 2, [-20j, 14 - 25j]]))
     return _paint(outline, eye_and_fin, np.append(outline[[0, -1]], place(_ellipse(*axes, 4)[1:])), rng)
@@ -83,7 +85,8 @@ def _placing(rng, angle):
 def _paint(outline, strokes, points, rng):
     canvas = Image.new("F", (192, 192), 60)
     ImageDraw.Draw(canvas).polygon([(round(z.real), round(z.imag)) for z in outline], fill=170)
-    image, pixels = np.array(canvas), np.arange(192) + 1j * np.arange(192)[:, None]
+    image = np.array(canvas)
+    pixels = np.arange(192) + 1j * np.arange(192)[:, None]
     for start, end in strokes:
         image[np.abs(pixels[..., None] - np.linspace(start, end, 15)).min(axis=-1) < 4] = 40
     image = ndimage.gaussian_filter(image, 1) + rng.normal(0, 4, image.shape)

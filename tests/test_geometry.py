@@ -50,7 +50,8 @@ def test_a_missing_point_counts_for_nothing_and_a_weight_of_two_for_two_points(k
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_pose_is_recovered_from_its_points(mirrored, rng):
     shape = rng.normal(size=(5, 2))
-    angles, sizes = rng.uniform(-3, 3, 6), rng.uniform(1, 90, 6)
+    angles = rng.uniform(-3, 3, 6)
+    sizes = rng.uniform(1, 90, 6)
     frames = Frames.posed(rng.normal(0, 50, (6, 2)), angles, sizes, mirrored)
     fitted = Frames.of(fit_transform("similarity", shape, frames.place(shape), mirrored=mirrored))
     np.testing.assert_allclose([fitted.angles, fitted.sizes], [angles, sizes])
@@ -90,5 +91,6 @@ def test_small_motions_are_those_of_the_transform(kind, rng):
 
 
 def test_mahalanobis_distance(rng):
-    offset, root = rng.normal(size=2), rng.normal(size=(2, 2))
+    offset = rng.normal(size=2)
+    root = rng.normal(size=(2, 2))
     assert mahalanobis_squared(offset, root @ root.T) == pytest.approx(offset @ np.linalg.solve(root @ root.T, offset))

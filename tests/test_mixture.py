@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from napari_gabor_parts.io.archive import read_archive, write_archive
 from scipy import stats
 
-from napari_gabor_parts.io.archive import read_archive, write_archive
 from napari_gabor_parts.mixture import Mixture, fit_mixture, refit_mixture
 
 KINDS = pytest.mark.parametrize("kind", [float, complex])
@@ -27,7 +27,8 @@ def draw(mixture, kind, count, rng):
 
 
 def fit(samples, prior_count=1.0, seed=0):
-    prior, rng = np.eye(samples.shape[1]), np.random.default_rng(seed)
+    prior = np.eye(samples.shape[1])
+    rng = np.random.default_rng(seed)
     return fit_mixture(samples, prior=prior, prior_count=prior_count, most_components=8, rng=rng)
 
 
@@ -58,8 +59,10 @@ def test_real_density_agrees_with_scipy_for_any_shape():
 @KINDS
 @pytest.mark.parametrize("weights", [[1.0], [0.6, 0.3, 0.1]])
 def test_confidence_is_the_share_of_draws_with_lower_density(kind, weights):
-    mixture, rng = known_mixture(kind, weights, apart=2), np.random.default_rng(2)
-    heights, points = mixture.log_density(draw(mixture, kind, 50_000, rng)), draw(mixture, kind, 60, rng)
+    mixture = known_mixture(kind, weights, apart=2)
+    rng = np.random.default_rng(2)
+    heights = mixture.log_density(draw(mixture, kind, 50_000, rng))
+    points = draw(mixture, kind, 60, rng)
     expected = (heights <= mixture.log_density(points)[:, None]).mean(axis=1)
     np.testing.assert_allclose(mixture.confidence(points), expected, atol=0.02)
     assert mixture.confidence(mixture.means).max() > 0.99
@@ -82,7 +85,8 @@ def test_a_known_mixture_is_recovered_with_its_number_of_components(kind, weight
 @pytest.mark.parametrize("count", [1, 10])
 def test_too_few_samples_leave_one_shrunk_component(kind, count):
     samples = noise(np.random.default_rng(0), kind, count, 24)
-    found, centred = fit(samples, prior_count=5), samples - samples.mean(axis=0)
+    found = fit(samples, prior_count=5)
+    centred = samples - samples.mean(axis=0)
     scatter = sum(np.outer(x, x.conj()) for x in centred)
     np.testing.assert_allclose(found.means, [samples.mean(axis=0)])
     np.testing.assert_allclose(found.covariances, [(scatter + 5 * np.eye(24)) / (count + 5)])
@@ -112,7 +116,8 @@ def test_identical_samples_give_one_component():
 
 @KINDS
 def test_confidence_is_the_same_after_saving(kind, tmp_path):
-    mixture, points = known_mixture(kind, [0.7, 0.3], apart=1), noise(np.random.default_rng(0), kind, 9, 3)
+    mixture = known_mixture(kind, [0.7, 0.3], apart=1)
+    points = noise(np.random.default_rng(0), kind, 9, 3)
     before = mixture.confidence(points)
     write_archive(mixture, tmp_path / "mixture")
     np.testing.assert_array_equal(read_archive(Mixture, tmp_path / "mixture").confidence(points), before)

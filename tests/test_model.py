@@ -22,7 +22,9 @@ class Lazy:
     """An image of any size, blank but for one picture, that counts the pixels read."""
 
     def __init__(self, picture, shape):
-        self.picture, self.shape, self.read = picture, shape, 0
+        self.picture = picture
+        self.shape = shape
+        self.read = 0
 
     def __getitem__(self, slices):
         rows, cols = (np.arange(side)[part] for side, part in zip(self.shape, slices, strict=True))

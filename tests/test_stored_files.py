@@ -32,7 +32,8 @@ def test_labels_of_version_1_keep_everything(stored):
 
 
 def test_a_model_of_version_1_finds_what_it_found_when_it_was_saved(stored):
-    model, then = gp.load_model(FIXTURES / "format-1.gparts"), stored.instances[1]
+    model = gp.load_model(FIXTURES / "format-1.gparts")
+    then = stored.instances[1]
     (now,) = model.detect(gp.read_image(WING))
     assert model.landmarks.names == stored.landmarks.names
     np.testing.assert_allclose(now.points, then.points, atol=0.1)

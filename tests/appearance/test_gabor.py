@@ -30,8 +30,10 @@ def convolve(bank, image, point):
     y, x = (point - np.indices(image.shape).transpose(1, 2, 0)).transpose(2, 0, 1)
     matrix = np.empty((bank.m, bank.n), complex)
     for row, col in np.ndindex(matrix.shape):
-        f, theta = bank.frequencies[row], bank.orientations[col]
-        along, across = x * np.cos(theta) + y * np.sin(theta), y * np.cos(theta) - x * np.sin(theta)
+        f = bank.frequencies[row]
+        theta = bank.orientations[col]
+        along = x * np.cos(theta) + y * np.sin(theta)
+        across = y * np.cos(theta) - x * np.sin(theta)
         envelope = np.exp(-((f * along / bank.gamma) ** 2) - (f * across / bank.eta) ** 2)
         wave = np.exp(2j * np.pi * f * along) - np.exp(-((np.pi * bank.gamma) ** 2))
         matrix[row, col] = f**2 / (np.pi * bank.gamma * bank.eta) * (envelope * wave * image).sum()
@@ -53,7 +55,8 @@ def test_responses_are_the_convolution_with_equation_1(n, gamma, eta, grid):
 
 
 def test_the_default_short_filters_keep_to_equation_1_at_every_orientation():
-    bank, grid = GaborBank(m=1), Grid(5, 5, 3.0)
+    bank = GaborBank(m=1)
+    grid = Grid(5, 5, 3.0)
     expected = np.array([convolve(bank, IMAGE, MIDDLE + offset) for offset in grid.offsets()])
     assert max(map(misfit, respond(bank, IMAGE, grid).T, expected.T)) < 0.03
 
@@ -86,14 +89,16 @@ def test_neighbouring_frequencies_and_orientations_meet_at_the_crossing_point():
 
 @pytest.mark.parametrize("steps", [1, 2, 3, 7, -4])
 def test_shifted_columns_are_the_responses_of_a_turned_image(steps):
-    bank, image = SHARP, ndimage.gaussian_filter(IMAGE, 1.5)
+    bank = SHARP
+    image = ndimage.gaussian_filter(IMAGE, 1.5)
     turned = ndimage.rotate(image, steps * 180 / bank.n, reshape=False)
     assert misfit(shift_orientations(respond(bank, image), steps), respond(bank, turned)) < 0.1
 
 
 @pytest.mark.parametrize("steps", [0.5, 1, -0.3, 2.6, 7.5])
 def test_the_default_filters_turn_by_any_fraction_of_a_step(steps):
-    bank, image = GaborBank(m=1), ndimage.gaussian_filter(IMAGE, 0.7)
+    bank = GaborBank(m=1)
+    image = ndimage.gaussian_filter(IMAGE, 0.7)
     turned = ndimage.rotate(image, steps * 180 / bank.n, reshape=False)
     assert misfit(shift_orientations(respond(bank, image), steps), respond(bank, turned)) < 0.07
 
@@ -113,6 +118,7 @@ def test_shifted_rows_are_the_responses_of_an_enlarged_image():
 
 
 def test_a_window_that_turns_and_flips_with_the_image_sees_the_same():
-    bank, grid = GaborBank(m=1), Grid(3, 5)
+    bank = GaborBank(m=1)
+    grid = Grid(3, 5)
     posed = respond(bank, np.rot90(IMAGE[:, ::-1]), grid, angle=np.pi / 2, mirrored=True)
     assert misfit(posed, respond(bank, IMAGE, grid)) < 1e-4

@@ -7,7 +7,9 @@ from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.gaussian import GaussianParts, fit_gaussian_parts
 from napari_gabor_parts.appearance.samples import PartSamples, Surroundings
 
-PARTS, EXAMPLES, LENGTH = 3, 8, 12
+PARTS = 3
+EXAMPLES = 8
+LENGTH = 12
 
 
 @pytest.fixture
@@ -15,7 +17,8 @@ def samples():
     rng = np.random.default_rng(0)
     known = np.ones((PARTS, EXAMPLES), bool)
     known[1, [0, 4]] = known[2, 2:] = False
-    parts, around = rng.normal(1, 1, (PARTS, EXAMPLES, LENGTH)), rng.normal(size=(PARTS, 200, LENGTH))
+    parts = rng.normal(1, 1, (PARTS, EXAMPLES, LENGTH))
+    around = rng.normal(size=(PARTS, 200, LENGTH))
     return PartSamples(parts.astype(np.float32), known, Surroundings(around.astype(np.float32)))
 
 

@@ -11,7 +11,8 @@ from napari_gabor_parts.appearance.mixture_parts import fit_mixture_parts, part_
 from napari_gabor_parts.appearance.random_gmm import draw_filter_sets, fit_random_gmm_parts, fuse
 from napari_gabor_parts.appearance.samples import PartSamples, Surroundings
 
-SMALL, LARGE = GaborBank(m=2, n=2), GaborBank(m=5, n=8)
+SMALL = GaborBank(m=2, n=2)
+LARGE = GaborBank(m=5, n=8)
 FOLDS = np.array_split(np.arange(20), 5)
 FITS = pytest.mark.parametrize("fit", [fit_mixture_parts, fit_random_gmm_parts])
 
@@ -31,14 +32,17 @@ def noise(rng, bank, *shape):
 def samples_of(bank, looks):
     """Noisy samples of (P, E, m, n) looks, among noise."""
     rng = np.random.default_rng(0)
-    parts, around = looks + noise(rng, bank, *looks.shape[:2]), noise(rng, bank, len(looks), 300)
+    parts = looks + noise(rng, bank, *looks.shape[:2])
+    around = noise(rng, bank, len(looks), 300)
     return PartSamples(as_vectors(parts), np.ones(looks.shape[:2], bool), Surroundings(as_vectors(around)))
 
 
 def two_parts(examples=20):
     """The first has one look; the second has two, in turn."""
     looks = np.zeros((2, examples, SMALL.m, SMALL.n), complex)
-    looks[0, :, 0, 1], looks[1, ::2, 0, 0], looks[1, 1::2, 1, 1] = 3j, 12, 12j
+    looks[0, :, 0, 1] = 3j
+    looks[1, ::2, 0, 0] = 12
+    looks[1, 1::2, 1, 1] = 12j
     return samples_of(SMALL, looks)
 
 
@@ -49,7 +53,8 @@ def as_field(responses):
 
 @pytest.mark.parametrize("phase", [True, False])
 def test_score_is_the_log_ratio_of_the_two_densities(phase):
-    samples, descriptor = two_parts(200), Descriptor(GaborFeatures(SMALL, phase))
+    samples = two_parts(200)
+    descriptor = Descriptor(GaborFeatures(SMALL, phase))
     [model] = fit_mixture_parts(samples, [], descriptor, 1)
     responses = 2 * noise(np.random.default_rng(1), SMALL, 4, 90, 70)
     scores = model.score(descriptor, as_field(responses))
@@ -63,7 +68,8 @@ def test_score_is_the_log_ratio_of_the_two_densities(phase):
 
 @FITS
 def test_scores_average_zero_around_a_part_and_are_high_on_it(fit):
-    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
+    samples = two_parts()
+    descriptor = Descriptor(GaborFeatures(SMALL))
     for model in fit(samples, FOLDS, descriptor, 1):
         np.testing.assert_allclose(model.score(descriptor, surroundings_field(samples)).mean(axis=1), 0, atol=1e-3)
         assert (model.score(descriptor, samples.parts.T[:, :, None]).mean(axis=1) > 3).all()
@@ -80,17 +86,20 @@ def test_one_part_scores_alone_as_among_the_others(fit):
 
 
 def test_a_fold_is_left_out_as_if_it_were_unlabelled():
-    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
+    samples = two_parts()
+    descriptor = Descriptor(GaborFeatures(SMALL))
     known = samples.known.copy()
     known[:, FOLDS[1]] = False
     [expected] = fit_mixture_parts(replace(samples, known=known), [], descriptor, 1)
-    found, field = fit_mixture_parts(samples, FOLDS, descriptor, 1)[2], surroundings_field(samples)
+    found = fit_mixture_parts(samples, FOLDS, descriptor, 1)[2]
+    field = surroundings_field(samples)
     np.testing.assert_allclose(found.score(descriptor, field), expected.score(descriptor, field), atol=1e-4)
 
 
 @FITS
 def test_a_part_with_no_sample_scores_zero_everywhere(fit):
-    samples, descriptor = two_parts(), Descriptor(GaborFeatures(SMALL))
+    samples = two_parts()
+    descriptor = Descriptor(GaborFeatures(SMALL))
     samples.known[0] = False
     whole, nothing_left = fit(samples, [np.arange(20)], descriptor, 1)
     field = surroundings_field(samples)

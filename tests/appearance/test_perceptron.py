@@ -41,7 +41,8 @@ def test_adam_takes_the_published_steps_on_a_copy():
     rng = np.random.default_rng(0)
     start = rng.normal(size=36).astype(np.float32)
     adam = Adam(shaped(start))
-    first, second = module._MOMENTUM, module._SQUARED_MOMENTUM
+    first = module._MOMENTUM
+    second = module._SQUARED_MOMENTUM
     slopes = rng.normal(size=(6, 36)).astype(np.float32)
     for each in slopes:
         adam.step(shaped(each), 0.1)

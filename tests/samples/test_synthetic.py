@@ -21,7 +21,8 @@ def test_the_pose_is_a_flip_then_an_anticlockwise_turn_about_the_centre():
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_vein_is_drawn_through_its_landmarks_to_a_tenth_of_a_pixel(mirrored):
-    offsets, across = [], np.linspace(-3, 3, 61)
+    offsets = []
+    across = np.linspace(-3, 3, 61)
     for seed in range(12):
         image, points = draw_specimen(seed, angle=0.5 * seed, mirrored=mirrored)
         start, end = points[-2:]
@@ -33,7 +34,8 @@ def test_a_vein_is_drawn_through_its_landmarks_to_a_tenth_of_a_pixel(mirrored):
 
 
 def test_a_vein_shift_moves_only_the_cross_vein_by_that_share_of_the_size():
-    plain, mutant = draw_specimen(4)[1], draw_specimen(4, vein_shift=0.08)[1]
+    plain = draw_specimen(4)[1]
+    mutant = draw_specimen(4, vein_shift=0.08)[1]
     size = np.sqrt(plain.var(axis=0).sum())
     np.testing.assert_allclose(np.linalg.norm(mutant - plain, axis=1) / size, [0] * 10 + [0.08] * 2, atol=1e-3)
 

@@ -121,7 +121,8 @@ def test_a_wider_search_of_the_surroundings_leaves_a_found_wing_alone(model):
     image, _ = draw_specimen(100, shape=(1000, 1300))
     blotches = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=image.shape), 6)
     blotches[200:800, 300:1000] = 0
-    (plain,), (surrounded,) = model.detect(image), model.detect(image + 500 * blotches)
+    (plain,) = model.detect(image)
+    (surrounded,) = model.detect(image + 500 * blotches)
     np.testing.assert_allclose(surrounded.points, plain.points, atol=0.01)
 
 
@@ -133,7 +134,8 @@ def test_no_wing_of_several_is_taken_end_for_end(model):
 @pytest.mark.parametrize("turned", [False, True])
 def test_tiles_give_the_objects_of_the_whole_image(turned, model, monkeypatch):
     image, wings = draw_slide(2, (2, 3), turned=turned)
-    whole, steps = model.detect(image), []
+    whole = model.detect(image)
+    steps = []
     monkeypatch.setattr(tiles, "_LONGEST_SIDE", 300)
     tiled = model.detect(image, progress=lambda *step: steps.append(step))
     assert steps[-1][1] == steps[-1][2] >= 6
@@ -145,7 +147,8 @@ def test_tiles_give_the_objects_of_the_whole_image(turned, model, monkeypatch):
 
 def test_a_lower_threshold_only_adds_objects(model):
     image, _ = draw_slide(3, (1, 2), turned=True)
-    usual, eager = model.detect(image), model.detect(image, min_score=0.01)
+    usual = model.detect(image)
+    eager = model.detect(image, min_score=0.01)
     assert_each_once([each for each in eager if each.score >= 0.5], [each.points for each in usual], within=1e-6)
 
 
@@ -172,7 +175,8 @@ def test_nothing_is_found_where_there_is_nothing(image, model):
 def test_a_landmark_that_looks_unusual_gets_a_wider_ellipse_before_it_counts_as_hidden(model):
     image, points = draw_specimen(100)
     near = np.hypot(ROWS - points[8, 0], COLS - points[8, 1]) < 14
-    (plain,), (smudged,) = model.detect(image), model.detect(image + 30 * near * NOISE)
+    (plain,) = model.detect(image)
+    (smudged,) = model.detect(image + 30 * near * NOISE)
     growth = np.trace(smudged.covariances, axis1=1, axis2=2) / np.trace(plain.covariances, axis1=1, axis2=2)
     assert not smudged.inferred.any()
     assert growth[8] > 2 > 1.2 > np.median(growth)
@@ -181,7 +185,8 @@ def test_a_landmark_that_looks_unusual_gets_a_wider_ellipse_before_it_counts_as_
 def test_a_moved_vein_is_followed(model):
     shares = []
     for seed in SEEDS:
-        (plain, before), (mutant, after) = draw_specimen(seed), draw_specimen(seed, vein_shift=0.08)
+        (plain, before) = draw_specimen(seed)
+        (mutant, after) = draw_specimen(seed, vein_shift=0.08)
         followed = model.detect(mutant)[0].points - model.detect(plain)[0].points
         shares.append((followed * (after - before)).sum() / ((after - before) ** 2).sum())
     assert np.mean(shares) == pytest.approx(1, abs=0.1)

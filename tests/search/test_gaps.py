@@ -6,14 +6,16 @@ from napari_gabor_parts.geometry import Frames
 from napari_gabor_parts.samples.synthetic import draw_specimen
 from napari_gabor_parts.search.gaps import find_gaps
 
-SHAPE, SCENE = (1200, 1600), np.array([384, 512])
+SHAPE = (1200, 1600)
+SCENE = np.array([384, 512])
 
 
 def gaps_beside_a_wing(model, other=None, room=SCENE):
     image, points = draw_specimen(100, shape=SHAPE, centre=(300, 400), angle=0)
     if other is not None:
         image = image * other
-    pyramid, found = Pyramid.build(image), Frames.posed(points.mean(axis=0)[None], 0, model.size)
+    pyramid = Pyramid.build(image)
+    found = Frames.posed(points.mean(axis=0)[None], 0, model.size)
     return find_gaps(pyramid, pyramid.bounds, room, model.components[0].extent, found)
 
 

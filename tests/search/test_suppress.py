@@ -48,7 +48,8 @@ def test_an_object_may_lie_on_a_much_larger_one_of_another_class(sizes, classes,
 def test_distinct_keeps_each_frame_that_moves_the_points_away_from_all_kept_before():
     rng = np.random.default_rng(0)
     frames = Frames.posed(rng.uniform(0, 20, (60, 2)), rng.normal(0, 0.4, 60), rng.uniform(8, 12, 60))
-    points, kept = frames.place(np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])), []
+    points = frames.place(np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]]))
+    kept = []
     for index in range(60):
         apart = np.sqrt(((points[kept] - points[index]) ** 2).sum(axis=-1).mean(axis=-1))
         if (apart >= 0.7 * frames.sizes[kept]).all():

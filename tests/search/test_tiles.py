@@ -6,7 +6,8 @@ from napari_gabor_parts.search.tiles import cut_tiles
 def test_tiles_cover_the_area_and_each_window_holds_all_that_its_objects_reach():
     rng = np.random.default_rng(0)
     for _ in range(30):
-        shape, reach = rng.integers(1, 9000, 2), rng.uniform(5, 400)
+        shape = rng.integers(1, 9000, 2)
+        reach = rng.uniform(5, 400)
         area = np.sort(rng.uniform(0, shape, (2, 2)), axis=0)
         tiles = cut_tiles(tuple(shape), area, rng.uniform(10, 100), reach, 2)
         for point in rng.uniform(*area, (30, 2)):

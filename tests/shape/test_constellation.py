@@ -32,8 +32,10 @@ def test_a_missing_landmark_follows_the_pose_and_the_landmarks_that_move_with_it
 
 
 def test_the_worst_distance_is_that_of_a_landmark_given_the_others():
-    constellation, offsets = fit(), np.random.default_rng(1).normal(0, 0.03, 12)
-    covariance, distances = np.linalg.inv(constellation.posed.precision), []
+    constellation = fit()
+    offsets = np.random.default_rng(1).normal(0, 0.03, 12)
+    covariance = np.linalg.inv(constellation.posed.precision)
+    distances = []
     for own in np.repeat(np.eye(6, dtype=bool), 2, axis=1):
         gain = covariance[own][:, ~own] @ np.linalg.inv(covariance[~own][:, ~own])
         miss = offsets[own] - gain @ offsets[~own]
@@ -57,7 +59,8 @@ def two_places():
 def test_a_positions_density_is_gaussian_and_its_confidence_the_mass_that_is_less_dense(two_places):
     positions = PartPositions.fit("gaussian", np.zeros((1, 2)), two_places)
     gaussian = stats.multivariate_normal(cov=positions.spread[0], seed=0)
-    points, draws = gaussian.rvs(6), gaussian.logpdf(gaussian.rvs(20_000))
+    points = gaussian.rvs(6)
+    draws = gaussian.logpdf(gaussian.rvs(20_000))
     np.testing.assert_allclose(positions.log_density(points[None])[0], gaussian.logpdf(points))
     less_dense = (draws < gaussian.logpdf(points)[:, None]).mean(axis=1)
     np.testing.assert_allclose(positions.confidence(points[None])[0], less_dense, atol=0.015)

@@ -8,7 +8,8 @@ RING = np.exp(2j * np.pi * np.arange(24) / 24).view(float).reshape(-1, 2)
 
 def test_hull_distance_is_negative_inside_the_convex_hull():
     rng = np.random.default_rng(0)
-    shape, points = rng.normal(size=(9, 2)), rng.normal(size=(300, 2))
+    shape = rng.normal(size=(9, 2))
+    points = rng.normal(size=(300, 2))
     sides = ConvexHull(shape).equations
     exact = (points @ sides[:, :2].T + sides[:, 2]).max(axis=1)
     np.testing.assert_allclose(hull_distance(shape, points)[exact < 0], exact[exact < 0], atol=0.05)

@@ -119,7 +119,8 @@ def test_an_edited_model_is_refused(load_with, model):
 
 
 def test_a_flipped_bit_is_refused_or_changes_nothing(model, model_path, tmp_path):
-    rng, content = np.random.default_rng(0), np.fromfile(model_path, np.uint8)
+    rng = np.random.default_rng(0)
+    content = np.fromfile(model_path, np.uint8)
     # The zip's directory is at the end.
     for at in [*rng.integers(len(content), size=20), *rng.integers(-3000, 0, 80)]:
         damaged = content.copy()
@@ -130,7 +131,9 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(model, model_path, tmp_path
 
 
 def test_a_mutated_index_never_crashes_the_parser(members, load_with):
-    rng, lines, refused = np.random.default_rng(0), members["model.json"].decode().splitlines(), 0
+    rng = np.random.default_rng(0)
+    lines = members["model.json"].decode().splitlines()
+    refused = 0
     values = ["null", "-1", "1e999", '"text"', "[]", "{}"]
     for at in rng.choice([at for at, line in enumerate(lines) if ": " in line and line.endswith(",")], 100):
         edited = [*lines[:at], f"{lines[at].split(': ')[0]}: {rng.choice(values)},", *lines[at + 1 :]]

@@ -30,7 +30,9 @@ def test_the_first_training_is_the_same_as_without_a_cache(trained):
 
 
 def test_one_more_image_updates_the_landmarks_nearly_as_a_full_training_would(trained, retrain):
-    updated, full, new = retrain(WINGS[:7]), train(WINGS[:7]), list(map(small_wing, range(100, 105)))
+    updated = retrain(WINGS[:7])
+    full = train(WINGS[:7])
+    new = list(map(small_wing, range(100, 105)))
     assert updated.components[0].verifier is trained[0].components[0].verifier
     assert np.abs(updated.spread - full.spread).sum() < np.abs(trained[0].spread - full.spread).sum() / 2
     assert errors(updated, new).mean() < 1.15 * errors(full, new).mean()

@@ -55,7 +55,8 @@ def test_the_same_labels_give_the_same_model_and_are_left_as_they_were(plain):
 
 
 def test_unchecked_predictions_and_inferred_points_teach_nothing(sample_labels):
-    checked, (first, second, *_) = sample_labels.instances[:3], sample_labels.instances[3:]
+    checked = sample_labels.instances[:3]
+    (first, second, *_) = sample_labels.instances[3:]
     wrong = np.arange(12) < 2
 
     def identity(*more, **options):
@@ -134,7 +135,8 @@ def test_an_object_that_is_the_same_end_for_end_is_found_the_way_it_was_labelled
 
 def test_an_object_that_shows_only_in_colour_is_found(plain, new):
     def stained(seed):
-        (image, points), clutter = small_wing(seed), small_wing(seed + 50, angle=seed)[0]
+        (image, points) = small_wing(seed)
+        clutter = small_wing(seed + 50, angle=seed)[0]
         return clutter[..., None] + (image[..., None] - 200.0) * (0.3, -0.3, 0), points
 
     assert errors(train_on(stained), map(stained, NEW)).mean() < 1.3 * errors(plain, new).mean()
@@ -142,7 +144,8 @@ def test_an_object_that_shows_only_in_colour_is_found(plain, new):
 
 def touching(seed):
     """Three wings side by side at any angle, with their edges overlapping."""
-    angle, across = 0.9 * seed, 56 * np.array([np.cos(0.9 * seed), np.sin(0.9 * seed)])
+    angle = 0.9 * seed
+    across = 56 * np.array([np.cos(0.9 * seed), np.sin(0.9 * seed)])
     wings = [
         small_wing(
             3 * seed + place + 1, angle=angle + np.pi * (place == 1), shape=(288, 288), centre=144 + place * across
@@ -185,7 +188,8 @@ def test_unlabelled_objects_in_the_training_images_do_no_harm():
         image, wings = draw_slide(seed, (2, 2))
         return image, wings[seed % 4]
 
-    partly, (image, wings) = train_on(one_of_four, 5), draw_slide(100, (2, 2))
+    partly = train_on(one_of_four, 5)
+    (image, wings) = draw_slide(100, (2, 2))
     found = partly.detect(image)
     assert_each_once(found, wings)
     assert found[-1].score > 0.9

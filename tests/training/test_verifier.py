@@ -4,8 +4,10 @@ from napari_gabor_parts.training import verifier
 
 
 def test_held_out_scores_equal_refitting_without_each_image():
-    rng, count = np.random.default_rng(0), 60
-    is_object, owners = np.arange(count) % 3 == 0, np.arange(count) % 5
+    rng = np.random.default_rng(0)
+    count = 60
+    is_object = np.arange(count) % 3 == 0
+    owners = np.arange(count) % 5
     vectors = (rng.normal(size=(count, 80)) + 0.4 * is_object[:, None]).astype(np.float32)
     weights, offset, held_out = verifier.fit_machine(vectors, is_object, owners)
     misses = is_object - (vectors @ weights + offset)

@@ -94,13 +94,17 @@ class TrainingCache:
         before = set(self._keys)
         new = [picture for picture, key in zip(pictures, keys, strict=True) if key not in before]
         gone = before.difference(keys)
-        unchanged = {picture.name for picture in pictures} - {picture.name for picture in new}
-        mended = any(suspect.image not in unchanged for suspect in model.report.suspects)
-        more_crowded = any(len(picture.points) > model.objects_per_image for picture in new)
-        if mended or more_crowded or max(len(new), len(gone)) > _MOST_CHANGED * len(self._keys):
+        if max(len(new), len(gone)) > _MOST_CHANGED * len(self._keys) or _outdates(model, pictures, new):
             return None
         kept = np.array([key not in gone for key in self._keys])[basis.examples.pictures]
         return _extend(model, basis, basis.checks, fitter, kept, new, progress)
+
+
+def _outdates(model: Model, pictures: list[Picture], new: list[Picture]) -> bool:
+    """Whether a suspect label may have been mended, or a new picture is more crowded than any before."""
+    unchanged = {picture.name for picture in pictures} - {picture.name for picture in new}
+    mended = any(suspect.image not in unchanged for suspect in model.report.suspects)
+    return mended or any(len(picture.points) > model.objects_per_image for picture in new)
 
 
 def _outline(trained: Trained) -> Hashable:

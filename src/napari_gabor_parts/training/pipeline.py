@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from ..arrays import Floats, Pixels
 from ..errors import ImageError, LabelsError
 from ..io.images import image_info, read_image
-from ..labels import ImageRef, Labels, Landmarks, Scale
+from ..labels import ImageRef, Labels, Landmarks
 from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
@@ -130,9 +130,7 @@ def _assemble(
 
 def _rulers(labels: Labels, load: Callable[[ImageRef], Pixels], progress: Progress) -> Rulers:
     """The rulers in the pictures that have a scale, unless their files state one by themselves."""
-    known: dict[ImageRef, Scale] = {
-        image: scale for image, scale in scales_in(labels).items() if not _pixel_size(image)
-    }
+    known = {image: scale for image, scale in scales_in(labels).items() if not _pixel_size(image)}
     with suppress(ImageError):
         return learn_rulers(known, load=load, progress=progress) if known else Rulers()
     return Rulers()

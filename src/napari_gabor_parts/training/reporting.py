@@ -12,9 +12,11 @@ from ..search.fit.landmarks import LandmarkFitter
 from .component import Trained
 from .screening import Slip
 
-# In nats. Sound landmarks stand out from their surroundings by more than this, summed over the levels.
-_LEAST_INFORMATION = 0.75
-# At their two coarsest levels they stand out about as well as the still coarser parts, and misplaced ones half as well.
+# In nats, summed over the levels. Some sound landmark stands out from its surroundings by more than this.
+_LEAST_INFORMATION = 1.5
+# Where the coarse parts show this many nats, sound landmarks show about as many at their two coarsest levels.
+# Misplaced ones show under half.
+_CLEAR_PARTS = 0.5
 _LEAST_SHARE_OF_COARSE = 0.6
 _FEWEST_JUDGED = 4
 # A landmark that varies by less than this share of the size is expected where the model puts it.
@@ -100,10 +102,11 @@ def _seems_misplaced(trained: Trained) -> bool:
         return False
     component = trained.component
     typical = np.array([level.typical for level in component.fitter.levels])
-    if np.median(typical.sum(axis=0)) < _LEAST_INFORMATION:
+    if typical.sum(axis=0).max() < _LEAST_INFORMATION:
         return True
     coarse = np.median(component.parts.level.typical)
-    return bool(np.median(typical[:2], axis=1).mean() < _LEAST_SHARE_OF_COARSE * coarse)
+    landmarks = np.median(typical[:2], axis=1).mean()
+    return bool(coarse > _CLEAR_PARTS and landmarks < _LEAST_SHARE_OF_COARSE * coarse)
 
 
 def _worst_object(trained: Trained) -> Suspect:

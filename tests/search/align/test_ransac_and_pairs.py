@@ -21,7 +21,8 @@ def rng():
 
 
 def test_dense_scores_sum_each_parts_map_where_the_transform_puts_it(rng):
-    transforms, support = np.eye(3) + rng.normal(0, 0.1, (2, 30, 3, 3)), rng.random((2, 4, 9, 11))
+    transforms = np.eye(3) + rng.normal(0, 0.1, (2, 30, 3, 3))
+    support = rng.random((2, 4, 9, 11))
     positions = rng.normal(size=(4, 2))
     at = (apply(transforms, positions) - (positions - 0.5)) * 10
     expected = [
@@ -33,8 +34,10 @@ def test_dense_scores_sum_each_parts_map_where_the_transform_puts_it(rng):
 
 def test_equation_3_is_the_mean_confidence_of_each_parts_best_candidate(model, rng):
     parts = model.components[0].parts
-    means, spread = parts.positions.means, parts.positions.spread
-    transform, candidates = np.eye(3) + rng.normal(0, 0.02, (3, 3)), rng.normal(means[:, None], 0.1, (len(means), 3, 2))
+    means = parts.positions.means
+    spread = parts.positions.spread
+    transform = np.eye(3) + rng.normal(0, 0.02, (3, 3))
+    candidates = rng.normal(means[:, None], 0.1, (len(means), 3, 2))
     strengths = np.where(rng.random((len(means), 3)) < 0.4, -np.inf, 1.0)
     best = np.zeros(len(means))
     for part, rank in np.argwhere(np.isfinite(strengths)):
@@ -53,7 +56,8 @@ def test_equation_12_is_the_sum_over_every_subset(typical, rng):
 @pytest.mark.parametrize(("search", "guided"), [(ransac, True), (ransac, False), (search_pairs, True)])
 def test_the_pose_is_found_among_false_candidates_with_a_quarter_of_the_parts_hidden(search, guided, model, rng):
     parts = replace(model.components[0].parts, transform="similarity")
-    means, truth = parts.positions.means, Frames.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
+    means = parts.positions.means
+    truth = Frames.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
     candidates = means[:, None] + rng.uniform(-1, 1, (len(means), 3, 2))
     seen = np.flatnonzero(np.arange(len(means)) % 4)
     candidates[seen, seen % 3] = truth.place(means)[0, seen]

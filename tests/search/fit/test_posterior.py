@@ -7,8 +7,10 @@ from napari_gabor_parts.search.fit.mcmc import metropolis
 from napari_gabor_parts.search.fit.propagation import LEAST_PRECISION, propagate
 
 ROOT = np.random.default_rng(0).normal(size=(4, 4))
-MEAN, COVARIANCE = np.array([0.3, -0.2, 0.1, 0.4]), 0.2 * ROOT @ ROOT.T + 0.4 * np.eye(4)
-PIXELS, SIDE = 4.0, 29
+MEAN = np.array([0.3, -0.2, 0.1, 0.4])
+COVARIANCE = 0.2 * ROOT @ ROOT.T + 0.4 * np.eye(4)
+PIXELS = 4.0
+SIDE = 29
 GRID = (np.indices((SIDE, SIDE)).reshape(2, -1).T - SIDE // 2) / PIXELS
 NEVER_HIDDEN = -60.0
 SILENT = LEAST_PRECISION, 0, LEAST_PRECISION, 0, 0

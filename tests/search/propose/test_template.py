@@ -14,7 +14,9 @@ CONJUGATE = np.repeat([1, -1, 1], 6)
 
 def test_sliding_gives_the_slow_sum_for_the_template_and_for_its_half_turn():
     rng = np.random.default_rng(0)
-    rows, cols, reach = 23, 41, 4
+    rows = 23
+    cols = 41
+    reach = 4
     seen = rng.normal(size=(2 * LENGTH, rows, cols)).astype(np.float32)
     background = rng.normal(0, 0.1, len(seen)).astype(np.float32)
     bands = np.array([0, 1, 1])
