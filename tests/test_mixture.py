@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from napari_gabor_parts.io.archive import read_archive, write_archive
 from scipy import stats
 
 from napari_gabor_parts.mixture import Mixture, fit_mixture, refit_mixture
+from napari_gabor_parts.storage import schema
 
 KINDS = pytest.mark.parametrize("kind", [float, complex])
 
@@ -115,9 +115,9 @@ def test_identical_samples_give_one_component():
 
 
 @KINDS
-def test_confidence_is_the_same_after_saving(kind, tmp_path):
+def test_confidence_depends_only_on_the_fields_that_are_saved(kind):
     mixture = known_mixture(kind, [0.7, 0.3], apart=1)
     points = noise(np.random.default_rng(0), kind, 9, 3)
     before = mixture.confidence(points)
-    write_archive(mixture, tmp_path / "mixture")
-    np.testing.assert_array_equal(read_archive(Mixture, tmp_path / "mixture").confidence(points), before)
+    rebuilt = Mixture(**{name: getattr(mixture, name).copy() for name in schema.Mixture.model_fields})
+    np.testing.assert_array_equal(rebuilt.confidence(points), before)

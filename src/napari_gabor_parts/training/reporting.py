@@ -18,7 +18,7 @@ _LEAST_INFORMATION = 1.5
 # Misplaced ones show under half.
 _CLEAR_PARTS = 0.5
 _LEAST_SHARE_OF_COARSE = 0.6
-_FEWEST_JUDGED = 4
+_FEWEST_JUDGED = 5
 # A landmark that varies by less than this share of the size is expected where the model puts it.
 _STEADY = 0.15
 
