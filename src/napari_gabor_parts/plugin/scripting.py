@@ -103,6 +103,15 @@ def train_in_viewer(
     image_layer : Image layer, optional
         What the Points or Shapes layer was drawn on.
     **options
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> len(plugin.train_in_viewer(ViewerModel(), gp.read_labels(write_sample("wings", 3))).landmarks)
+    12
     """
     workspace = Workspace.of(viewer)
     models = workspace.models
@@ -153,6 +162,18 @@ def detect_in_viewer(
     Findings
         With `objects` in the image's pixels, and `set_threshold`, `pick`, `show_likelihood` and
         `show_candidates`.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> viewer = ViewerModel()
+    >>> findings = plugin.detect_in_viewer(viewer, model, viewer.add_image(draw_specimen(100)[0]))
+    >>> len(findings.objects), len(viewer.layers["landmarks"].data)
+    (1, 12)
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
@@ -187,6 +208,19 @@ def track_in_viewer(
     -------
     list of dict of str to Detection
         Each frame's objects by identity, in the image's pixels.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> viewer = ViewerModel()
+    >>> import numpy as np
+    >>> film = viewer.add_image(np.stack([draw_specimen(100)[0]] * 2))
+    >>> [list(objects) for objects in plugin.track_in_viewer(viewer, model, film)]
+    [['0'], ['0']]
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
