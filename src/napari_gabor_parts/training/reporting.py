@@ -12,8 +12,8 @@ from ..search.fit.landmarks import LandmarkFitter
 from .component import Trained
 from .screening import Slip
 
-# In nats, summed over the levels. Some sound landmark stands out from its surroundings by more than this.
-_LEAST_INFORMATION = 1.5
+# In nats, summed over the levels. On average, sound landmarks stand out from their surroundings by more.
+_LEAST_INFORMATION = 0.45
 # Where the coarse parts show this many nats, sound landmarks show about as many at their two coarsest levels.
 # Misplaced ones show under half.
 _CLEAR_PARTS = 0.5
@@ -102,7 +102,7 @@ def _seems_misplaced(trained: Trained) -> bool:
         return False
     component = trained.component
     typical = np.array([level.typical for level in component.fitter.levels])
-    if typical.sum(axis=0).max() < _LEAST_INFORMATION:
+    if typical.sum(axis=0).mean() < _LEAST_INFORMATION:
         return True
     coarse = np.median(component.parts.level.typical)
     landmarks = np.median(typical[:2], axis=1).mean()
