@@ -22,7 +22,7 @@ from .suppress import distinct, overlapping, suppress
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
 _MOST_ACCOUNTS = 3
-# A lone proposal with this margin is as well aligned as the training examples were.
+# A proposal with no rival and this margin is as well aligned as the training examples were.
 _WELL_ALIGNED = 0.8
 
 
@@ -85,15 +85,20 @@ class Cascade:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
-        if len(proposals) == 1 and proposals.evidence[0, Evidence.MARGIN] > _WELL_ALIGNED:
+        needed = (proposals.evidence[:, Evidence.MARGIN] < _WELL_ALIGNED) | (self.settings.refine == "none")
+        if len(proposals) > 1:
+            needed[overlapping(self.component.ellipses(proposals.frames))] = True
+        if not needed.any():
             return proposals
+        settled = proposals[~needed]
+        proposals = proposals[needed]
         frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
         aligned = self.verify(frames)
         gains = aligned.log_odds - proposals.log_odds
         taken = gains > -CONVINCING
         evidence = np.where(gains[:, None] > 0, aligned.evidence, proposals.evidence)
         both = Hypotheses(aligned.frames, evidence, self.component.scorer.log_odds(evidence))
-        ranked = Hypotheses.join(both[taken], proposals[~taken])
+        ranked = Hypotheses.join(settled, both[taken], proposals[~taken])
         return ranked[distinct(ranked.frames, _SAME_POSE, len(ranked), 0, len(ranked))]
 
     def verify(self, frames: Frames) -> Hypotheses:

@@ -57,7 +57,9 @@ class PosePrior:
     def fit(cls, frames: Frames, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:
         size = float(np.median(frames.sizes))
         low, high = np.quantile(frames.sizes / size, [0.02, 0.98]).tolist()
-        deviation = math.hypot(np.log(np.clip(frames.sizes / size, low, high)).std(), _LEAST_DEVIATION)
+        seen = np.log(np.clip(frames.sizes / size, low, high)).std()
+        # The few sizes that have been seen understate those to come.
+        deviation = math.hypot(seen, _LEAST_DEVIATION) * (1 + 1 / len(frames))
         sides = [frames.angles[frames.mirrored == side] for side in (False, True)]
         any_angle = crowded or any(len(angles) and _apart(angles, angles[:64]).max() > _ANY_ANGLE for angles in sides)
         plain, mirrored = (angles_near(angles, np.inf if any_angle else 0.6) for angles in sides)

@@ -302,6 +302,7 @@ class Tree(Record):
 class Articulation(Record):
     parts: ContextParts
     tree: Tree
+    usual_peaks: Vector  # P
     inverse_temperature: float
     mode_share: float
     local_share: float

@@ -33,6 +33,8 @@ _BANK = GaborBank(m=1, n=4, gamma=0.5, eta=0.5)
 # inexact by the second and keeps less than the third share of the differences between objects.
 _LARGE_ERROR = 0.125
 _NOTABLE_ERROR = 0.03
+# Nor will it if it misses this share of all points by twice as much.
+_MOST_LOST = 0.015
 _LEAST_KEPT = 0.55
 _FEWEST_OBJECTS = 4
 _MOST_EXAMPLES = 400
@@ -41,6 +43,7 @@ _STEPS = 900
 _UPDATE_SHARE = 0.15
 _FOLDS = 3
 _MOST_TESTED = 40
+_PEAK_EXAMPLES = 5
 _FOLD_SHARE = 0.27
 # From trusting the wide search most, as for sharp limbs, to trusting it least, as for faint landmarks.
 _CHOICES: tuple[dict[str, Any], ...] = (
@@ -57,6 +60,8 @@ def needs_context(rigid: Validation, constellation: Constellation) -> bool:
     if len(rigid.tested) < _FEWEST_OBJECTS:
         return False
     if np.nanmax(finite_mean(rigid.errors, axis=0)) > _LARGE_ERROR:
+        return True
+    if np.sum(rigid.errors > 2 * _LARGE_ERROR) > _MOST_LOST * np.isfinite(rigid.errors).sum():
         return True
     return rigid.mean_error > _NOTABLE_ERROR and rigid.variation_kept(constellation) < _LEAST_KEPT
 
@@ -92,7 +97,7 @@ class ArticulationTrainer:
         """A few steps on from an articulation of much the same examples."""
         parts, sources = self._untrained()
         updated = self._fit(parts, sources, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
-        return replace(earlier, parts=updated.parts, tree=updated.tree)
+        return replace(earlier, parts=updated.parts, tree=updated.tree, usual_peaks=updated.usual_peaks)
 
     @property
     def _steps(self) -> int:
@@ -125,8 +130,10 @@ class ArticulationTrainer:
         for step, perceptron in enumerate(perceptrons):
             progress("Learning how the landmarks move", step, steps)
             parts = replace(parts, perceptron=perceptron)
+        some = [sources[at] for at in evenly(np.array(list(sources)), _PEAK_EXAMPLES)]
+        peaks = [parts.log_probabilities(each.pyramid, each.pose).max(axis=1) for each in some]
         tree = ShapeTree.fit(self.examples[list(sources)].shapes, self.constellation.mean, self._links)
-        return Articulation(parts, tree)
+        return Articulation(parts, tree, np.median(peaks, axis=0))
 
     @property
     def _links(self) -> list[list[int]]:
@@ -162,9 +169,9 @@ class ArticulationTrainer:
         constellation, levels = held_out.model_for(tested.groups[0])
         pyramid = self.gallery[tested.pictures[0]]
         frame = constellation.frames_of(rigid.points, rigid.frame.mirrored)
-        maps = articulation.log_probabilities(pyramid, frame)
+        maps = articulation.parts.log_probabilities(pyramid, frame)
         for choice in _CHOICES:
             chosen = replace(articulation, **choice)
-            modes = chosen.modes(chosen.inverse_temperature * maps)
+            modes = chosen.modes(maps)
             refined = articulate(constellation, levels, pyramid, frame, modes)
             yield chosen.blended(refined, frame.place(modes.places)[0], rigid.points)

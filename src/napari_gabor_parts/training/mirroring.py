@@ -27,6 +27,8 @@ _HANDED = 0.25
 _ONE_SIDED = 0.25
 # Two examples, at an angle taken at random, must be this share as alike as at their best angle.
 _LIKENESS_TURNED = 0.33
+# The best of several angles gains about this much likeness even where no angle is special.
+_GAIN_BY_CHANCE = 0.12
 _SLIDES = 10
 _SQUARE = 1.3
 _TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
@@ -77,7 +79,9 @@ def is_isotropic(corners: Floats, descriptor: WindowDescriptor, gallery: Gallery
     looks, others = _looks(_TURNS, descriptor, gallery, examples)
     # The best angle between two examples matters little only if neither has a direction.
     likeness = (looks[0] @ looks.mT)[:, others]
-    return bool(likeness.mean() > _LIKENESS_TURNED * likeness.max(axis=0).mean())
+    usual = likeness.mean()
+    best = likeness.max(axis=0).mean()
+    return bool(usual > _LIKENESS_TURNED * best and best - usual < _GAIN_BY_CHANCE)
 
 
 def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment: Alignment) -> Integers | None:

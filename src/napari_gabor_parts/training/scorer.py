@@ -23,9 +23,9 @@ _PRIOR = {
     Evidence.MARGIN: (12.0, 2.0),
     Evidence.MATCH: (10.0, 0.5),
     Evidence.HIDDEN: (-10.0, 0.5),
-    Evidence.OUTSIDE: (-1.0, 1.0),
-    Evidence.ODD_SIZE: (-3.5, 0.3),
-    Evidence.UNSEEN_POSE: (-5.5, 1.0),
+    Evidence.OUTSIDE: (-12.0, 1.0),
+    Evidence.ODD_SIZE: (-4.0, 0.3),
+    Evidence.UNSEEN_POSE: (-3.5, 1.5),
     Evidence.SETTING: (0.0, 2.7),
 }
 # Real clutter matches landmarks better than synthetic clutter does, so a partial gap earns them little say.
@@ -34,8 +34,8 @@ _MATCH_POWER = 4
 # admits half-hidden objects, and it is the wrong poses that raise it.
 _TYPICAL_LOG_ODDS = 14.0, 4.0
 # Users bring many more pictures than training has, so each case stands for several.
-_CLUTTER_COUNT = 40.0
-_WRONG_COUNT = 1.0
+_CLUTTER_COUNT = 28.0
+_WRONG_COUNT = 2.0
 _OBJECT_COUNT = 5.0
 _SEARCHED_PICTURES = 10
 _KEPT_IN_CLUTTER = 4
@@ -100,6 +100,8 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
     weights, deviations = np.array([_PRIOR[column] for column in Evidence]).T
     weights[Evidence.MATCH] *= np.clip(gaps[Evidence.MATCH], 0, 1) ** _MATCH_POWER
     weights[Evidence.HIDDEN] *= np.clip(-gaps[Evidence.HIDDEN], 0, 1)
+    # Landmarks outside the image count as hidden already.
+    weights[Evidence.OUTSIDE] -= weights[Evidence.HIDDEN]
     used = is_object | (evidence @ weights < np.quantile(evidence[is_object] @ weights, _UNLABELLED))
     design = np.column_stack([evidence - TYPICAL, np.ones(len(evidence))])
     typical, deviation = _TYPICAL_LOG_ODDS

@@ -11,6 +11,7 @@ from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
 from ...geometry import Frames, mahalanobis_squared
+from ...logistic import as_probability
 from ...shape.constellation import Constellation
 from ...shape.gaussian import ShapeGaussian
 from ...shape.tree import ShapeTree
@@ -24,6 +25,8 @@ _MODE_RADIUS = 0.3
 _LEAST_DEVIATION = 0.01
 # A landmark is set free of the others once its squared Mahalanobis distance from them passes this.
 _OUTLYING = 3.0
+# A peak this far below the usual is as probably something else as the landmark.
+_FAINT = 4.0
 
 
 class Modes(NamedTuple):
@@ -42,6 +45,8 @@ class Articulation:
     ----------
     parts : ContextParts
     tree : ShapeTree
+    usual_peaks : (L,) array
+        The highest score of each landmark's map in a typical training example.
     inverse_temperature : float
         Makes the parts' maps as sure as held-out examples bear out.
     mode_share, local_share : float
@@ -50,6 +55,7 @@ class Articulation:
 
     parts: ContextParts
     tree: ShapeTree
+    usual_peaks: Floats
     inverse_temperature: float = 1.0
     mode_share: float = 0.0
     local_share: float = 0.0
@@ -58,14 +64,18 @@ class Articulation:
         """(L, Q) on the crop's map points, up to a constant, for the object in the similarity `frame`."""
         return self.inverse_temperature * self.parts.log_probabilities(pyramid, frame)
 
-    def modes(self, log_probabilities: Floats, pinned: Floats | None = None) -> Modes:
-        """Of the posterior. `pinned` are (L, 2) places that are known, and NaN for the others."""
-        best = np.argpartition(-log_probabilities, _CANDIDATES, axis=1)[:, :_CANDIDATES]
+    def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
+        """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) places that are known, and NaN for the others."""
+        best = np.argpartition(-scores, _CANDIDATES, axis=1)[:, :_CANDIDATES]
         places = self.parts.crop.map_places[best]
         if pinned is not None:
             places = np.where(np.isnan(pinned[:, None]), places, pinned[:, None])
-        beliefs = self.tree.marginals(places, np.take_along_axis(log_probabilities, best, axis=1).astype(float))
-        return _modes(places, beliefs, float(self.parts.crop.frame.sizes[0]))
+        heights = np.take_along_axis(scores, best, axis=1).astype(float)
+        beliefs = self.tree.marginals(places, self.inverse_temperature * heights)
+        modes = _modes(places, beliefs, float(self.parts.crop.frame.sizes[0]))
+        # A map always has a best place, even if the landmark is in none of them.
+        present = as_probability(self.inverse_temperature * (heights.max(axis=1) - self.usual_peaks + _FAINT))
+        return modes._replace(support=modes.support * present)
 
     def blended(self, refined: Estimate, modes: Floats, local: Floats) -> Estimate:
         """Average three accounts of the (L, 2) image points, whose errors are partly independent."""

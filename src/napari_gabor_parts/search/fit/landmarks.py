@@ -78,7 +78,7 @@ class LandmarkFitter:
         if self.articulation is not None and settings.refine != "none":
             frame = self.constellation.frames_of(estimate.points, estimate.frame.mirrored)
             fixed = None if pinned is None else np.where(pinned[:, None], estimate.points, np.nan)
-            maps = self.articulation.log_probabilities(pyramid, frame)
+            maps = self.articulation.parts.log_probabilities(pyramid, frame)
             modes = self.articulation.modes(maps, None if fixed is None else frame.locate(fixed)[0])
             refined = articulate(self.constellation, self.levels, pyramid, frame, modes, fixed)
             blended = self.articulation.blended(refined, frame.place(modes.places)[0], estimate.points)
