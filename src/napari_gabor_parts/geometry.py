@@ -30,9 +30,14 @@ class Frames:
     @classmethod
     def posed(cls, centres: Floats, angles: Any, sizes: Any, mirrored: Any = False) -> Self:
         """Frames flipped left to right where `mirrored`, turned anticlockwise, scaled and moved."""
-        cos, sin, flip = sizes * np.cos(angles), sizes * np.sin(angles), np.where(mirrored, -1, 1)
+        cos = sizes * np.cos(angles)
+        sin = sizes * np.sin(angles)
+        flip = np.where(mirrored, -1, 1)
         axes = np.empty((len(centres), 2, 2))
-        axes[:, 0, 0], axes[:, 0, 1], axes[:, 1, 0], axes[:, 1, 1] = cos, -sin * flip, sin, cos * flip
+        axes[:, 0, 0] = cos
+        axes[:, 0, 1] = -sin * flip
+        axes[:, 1, 0] = sin
+        axes[:, 1, 1] = cos * flip
         return cls(centres, axes)
 
     @classmethod
@@ -69,7 +74,8 @@ class Frames:
     @cached_property
     def angles(self) -> Floats:
         """(N,) radians anticlockwise, as in `posed`."""
-        flip, axes = np.where(self.mirrored, -1, 1), self.axes
+        flip = np.where(self.mirrored, -1, 1)
+        axes = self.axes
         return np.arctan2(axes[:, 1, 0] - flip * axes[:, 0, 1], axes[:, 0, 0] + flip * axes[:, 1, 1])
 
     def place(self, points: Floats) -> Floats:
@@ -130,7 +136,8 @@ def apply(matrices: Floats, points: Floats) -> Floats:
 def pull_back(matrices: Floats, points: Floats) -> tuple[Floats, Floats]:
     """The (..., L, 2) points that the transforms send to `points`, and their (..., L, 2, 2) derivatives there."""
     count = points.shape[-2]
-    shapes, axes = np.empty(points.shape), np.empty((*points.shape, 2))
+    shapes = np.empty(points.shape)
+    axes = np.empty((*points.shape, 2))
     flat = shapes.reshape(-1, count, 2), axes.reshape(-1, count, 2, 2)
     _pull_back(_stack(matrices, 3, 3), _stack(points, count, 2), *flat)
     return shapes, axes
@@ -155,7 +162,8 @@ def fit_transform(
     -------
     (..., 3, 3) array
     """
-    count, mirrored = target.shape[-2], np.asarray(mirrored, bool)
+    count = target.shape[-2]
+    mirrored = np.asarray(mirrored, bool)
     weights = np.ones(count) if weights is None else weights
     batch = max(target.shape[:-2], mirrored.shape, key=len)
     matrices = np.zeros((*batch, 3, 3))
@@ -172,7 +180,8 @@ def fit_transform(
 def small_motions(kind: Transform, points: Floats) -> Floats:
     """(..., L, 2, parameters): how each parameter of a transform near the identity moves the points."""
     row, col = points[..., 0], points[..., 1]
-    one, zero = np.ones_like(row), np.zeros_like(row)
+    one = np.ones_like(row)
+    zero = np.zeros_like(row)
     motions = [(one, zero), (zero, one), (-col, row), (row, col), (row, -col), (col, row)]
     motions += [(row * row, row * col), (row * col, col * col)]
     count = {"isometry": 3, "similarity": 4, "affinity": 6, "projective": 8}[kind]
@@ -205,24 +214,38 @@ def _stack(values: Floats, *shape: int) -> Floats:
 def _umeyama(sources: Floats, targets: Floats, weights: Floats, mirrored: Flags, rigid: bool, out: Floats) -> None:
     """In the plane, Umeyama's rotation and scale are one complex factor. A stack of one serves every fit."""
     for fit in range(len(out)):
-        source, target, weight = sources[fit % len(sources)], targets[fit % len(targets)], weights[fit % len(weights)]
+        source = sources[fit % len(sources)]
+        target = targets[fit % len(targets)]
+        weight = weights[fit % len(weights)]
         flip = -1.0 if mirrored[fit % len(mirrored)] else 1.0
-        total, square, start, end, cross = 1e-300, 0.0, 0j, 0j, 0j
+        total = 1e-300
+        square = 0.0
+        start = 0j
+        end = 0j
+        cross = 0j
         for point in range(len(source)):
             if not np.isnan(target[point, 0] + target[point, 1]):
                 before = complex(source[point, 0], flip * source[point, 1])
                 after = complex(target[point, 0], target[point, 1])
                 total += weight[point]
-                start, end = start + weight[point] * before, end + weight[point] * after
+                start = start + weight[point] * before
+                end = end + weight[point] * after
                 square += weight[point] * (before.real**2 + before.imag**2)
                 cross += weight[point] * before.conjugate() * after
-        start, end = start * (1 / total), end * (1 / total)
-        cross, square = cross - total * start.conjugate() * end, square - total * (start.real**2 + start.imag**2)
+        start = start * (1 / total)
+        end = end * (1 / total)
+        cross = cross - total * start.conjugate() * end
+        square = square - total * (start.real**2 + start.imag**2)
         divisor = abs(cross) if rigid else square
         turn = cross * (1 / divisor) if divisor > 1e-12 * total else 0j
-        shift, matrix = end - turn * start, out[fit]
-        matrix[0, 0], matrix[0, 1], matrix[0, 2] = turn.real, -flip * turn.imag, shift.real
-        matrix[1, 0], matrix[1, 1], matrix[1, 2] = turn.imag, flip * turn.real, shift.imag
+        shift = end - turn * start
+        matrix = out[fit]
+        matrix[0, 0] = turn.real
+        matrix[0, 1] = -flip * turn.imag
+        matrix[0, 2] = shift.real
+        matrix[1, 0] = turn.imag
+        matrix[1, 1] = flip * turn.real
+        matrix[1, 2] = shift.imag
         matrix[2, 2] = 1
 
 
@@ -236,6 +259,7 @@ def _pull_back(matrices: Floats, points: Floats, shapes: Floats, axes: Floats) -
             a, b, p = m[0, 0] - row * m[2, 0], m[0, 1] - row * m[2, 1], row * m[2, 2] - m[0, 2]
             c, d, q = m[1, 0] - col * m[2, 0], m[1, 1] - col * m[2, 1], col * m[2, 2] - m[1, 2]
             y, x = (d * p - b * q) / (a * d - b * c), (a * q - c * p) / (a * d - b * c)
-            depth, local = m[2, 0] * y + m[2, 1] * x + m[2, 2], axes[index, point]
+            depth = m[2, 0] * y + m[2, 1] * x + m[2, 2]
+            local = axes[index, point]
             shapes[index, point, 0], shapes[index, point, 1] = y, x
             local[0, 0], local[0, 1], local[1, 0], local[1, 1] = a / depth, b / depth, c / depth, d / depth

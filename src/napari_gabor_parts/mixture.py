@@ -140,7 +140,8 @@ def refit_mixture(mixture: Mixture, samples: Vectors, *, prior: Vectors, prior_c
 
 def message_length(mixture: Mixture, samples: Vectors) -> float:
     """Nats needed to state the mixture and then the (N, D) samples: the cost that `fit_mixture` lowers."""
-    half, components = _half_parameters(samples), len(mixture.weights)
+    half = _half_parameters(samples)
+    components = len(mixture.weights)
     stating = half * np.log(mixture.weights).sum() + (half + 0.5) * components * math.log(len(samples))
     return float(stating - mixture.log_density(samples).sum())
 
@@ -175,7 +176,9 @@ def _converge(start: Mixture, samples: Vectors, prior: Vectors, prior_count: flo
     def log_density(component: int) -> Floats:
         return Mixture(np.ones(1), means[[component]], covariances[[component]]).log_density(samples)
 
-    weights, means, covariances = start.weights.copy(), start.means.copy(), start.covariances.copy()
+    weights = start.weights.copy()
+    means = start.means.copy()
+    covariances = start.covariances.copy()
     logs = np.array([log_density(component) for component in range(len(weights))])
     previous = -math.inf
     for _ in range(_MOST_SWEEPS):
@@ -190,7 +193,8 @@ def _converge(start: Mixture, samples: Vectors, prior: Vectors, prior_count: flo
                 means[component], covariances[component] = _estimate(samples, shares[component], prior, prior_count)
                 logs[component] = log_density(component)
             else:
-                weights[component], logs[component] = 0, -math.inf
+                weights[component] = 0
+                logs[component] = -math.inf
             weights /= weights.sum()
         top = logs.max(axis=0)
         likelihood = (top + np.log(weights @ np.exp(logs - top))).mean()

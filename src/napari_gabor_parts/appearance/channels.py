@@ -76,7 +76,8 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
 
 def _weights_for(image: Sliceable, mix: Floats) -> Floats:
     """Grey and colour pictures stand in for each other, and alpha is passed over."""
-    channels, trained = count_channels(image), mix.shape[1]
+    channels = count_channels(image)
+    trained = mix.shape[1]
     if channels == trained:
         return mix
     if 1 in (channels, trained):
@@ -100,11 +101,13 @@ def _plain(strip: Sliceable) -> Pixels:
 @kernel
 def _reduce(rows: Pixels, weights: Floats, reduction: int, out: Floats) -> None:
     """Mix and average (rows, cols * channels) pixels. A last, partial block repeats its last pixel."""
-    channels, length = len(weights), rows.shape[1]
+    channels = len(weights)
+    length = rows.shape[1]
     block = channels * reduction
     line = np.empty(out.shape[1] * block, np.float32)
     for row in range(len(out)):
-        mixed, values = out[row], rows[row * reduction]
+        mixed = out[row]
+        values = rows[row * reduction]
         if block == 1:
             # Only a stride that the compiler knows is vectorised.
             weight = weights[0]

@@ -87,10 +87,12 @@ def _normalise(planes: Floats, rows: int, count: int, reach: int, least: float, 
             square = real[index] * real[index] + imaginary[index] * imaginary[index]
             energy[index] += square
             magnitude[index] = np.sqrt(square)
-    down, around = np.empty((rows, size // rows), np.float32), np.empty(size, np.float32)
+    down = np.empty((rows, size // rows), np.float32)
+    around = np.empty(size, np.float32)
     _running_mean(energy.reshape(rows, -1), reach, down)
     _running_mean_across(down, count, reach, around.reshape(rows, -1))
-    share, tiny = np.float32(floor * floor), np.float32(least)
+    share = np.float32(floor * floor)
+    tiny = np.float32(least)
     for index in range(size):
         energy[index] = np.float32(1) / np.sqrt(energy[index] + share * abs(around[index]) + tiny)
     for plane in range(PLANES):
@@ -106,7 +108,8 @@ def _running_mean(values: Floats, reach: int, out: Floats) -> None:
     length, width = values.shape
     total = np.zeros(width)
     for row in range(-min(reach, length), length):
-        entering, leaving = row + min(reach, length), row - reach - 1
+        entering = row + min(reach, length)
+        leaving = row - reach - 1
         if entering < length:
             for index in range(width):
                 total[index] += values[entering, index]
@@ -128,7 +131,8 @@ def _running_mean_across(values: Floats, count: int, reach: int, out: Floats) ->
         for index in range(values.shape[1]):
             sums[np.uint64(index + count)] = sums[index] + values[row, index]
         for col in range(cols):
-            first, end = max(col - reach, 0), min(col + reach + 1, cols)
+            first = max(col - reach, 0)
+            end = min(col + reach + 1, cols)
             share = 1 / (end - first)
             for n in range(count):
                 total = sums[np.uint64(end * count + n)] - sums[np.uint64(first * count + n)]

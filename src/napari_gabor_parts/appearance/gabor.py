@@ -136,7 +136,8 @@ def _plan(bank: GaborBank, band: int, grid: Grid) -> tuple[_Taps, _Taps, Floats]
     That much of the blurred image is subtracted. Taking it out of one factor instead would be cheaper, but then
     oblique filters would differ from upright ones, and responses could not be turned by shifting.
     """
-    cols, rows = _taps(bank, band, grid.cols, grid.stride, 1), _taps(bank, band, grid.rows, grid.stride, 0)
+    cols = _taps(bank, band, grid.cols, grid.stride, 1)
+    rows = _taps(bank, band, grid.rows, grid.stride, 0)
     return cols, rows, (cols.sums * rows.sums).sum(axis=1).real.astype(np.float32)
 
 
@@ -153,7 +154,8 @@ def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _
     lag = outputs[:, None] - (first[:, None] + np.arange(length) + phase)
 
     angles = bank.orientations[: (bank.n + 1) // 2, None, None, None]
-    along, across = (frequency / bank.gamma) ** 2, (frequency / bank.eta) ** 2
+    along = (frequency / bank.gamma) ** 2
+    across = (frequency / bank.eta) ** 2
     own, other = (np.cos(angles), np.sin(angles)) if axis else (np.sin(angles), np.cos(angles))
     coupling = -2 * (along - across) * own * other
     elongation = abs(along - across) / (along + across)
@@ -189,7 +191,8 @@ def _filter(
 ) -> None:
     """Separable filtering of (cols, rows, N) patches. Windows lie innermost, so every loop is long."""
     _, height, count = patches.shape
-    source, width = patches.reshape(-1, height * count), out.shape[3]
+    source = patches.reshape(-1, height * count)
+    width = out.shape[3]
     line = np.empty((2, height * count), np.float32)
     half = np.empty((2, height, width), np.float32)
     products = np.empty((2, 2, width), np.float32)
@@ -226,7 +229,9 @@ def _filter_down(
     out: Floats,
 ) -> None:
     """Add one term to an orientation and to its mirror image."""
-    one, sign, mirror = np.float32(1), np.float32(1 - 2 * (term % 2)), out.shape[1] - 1 - pair
+    one = np.float32(1)
+    sign = np.float32(1 - 2 * (term % 2))
+    mirror = out.shape[1] - 1 - pair
     for row in range(len(first)):
         for part in range(2):
             _weigh(half[part], first[row], taps[row], products[part])
@@ -241,7 +246,9 @@ def _weigh(source: Floats, first: int, taps: Floats, out: Floats) -> None:
     """Sum consecutive rows of `source` under the real taps into `out[0]`, the imaginary into `out[1]`."""
     real, imaginary = out[0], out[1]
     for block in range(0, taps.shape[1], _BLOCK):
-        rows, a, b = source[first + block :], taps[0, block:], taps[1, block:]
+        rows = source[first + block :]
+        a = taps[0, block:]
+        b = taps[1, block:]
         # Held in locals, the taps stay in registers although the loop writes to memory.
         cosines = (a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8])
         sines = (b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8])
@@ -265,7 +272,8 @@ def _scatter(line: Floats, count: int, start: int, out: Floats) -> None:
     for block in range(0, count, 4):
         n = min(block, count - 4)
         for row in range(len(out)):
-            source, target = line[np.uint64(row * count + n) :], out[row, np.uint64(start + n) :]
+            source = line[np.uint64(row * count + n) :]
+            target = out[row, np.uint64(start + n) :]
             target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
 
 

@@ -31,7 +31,8 @@ class GaussianParts:
 
     def score(self, descriptor: Descriptor, field: Floats) -> Floats:
         """(N, rows, cols) log ratios in a field of N windows, which take the P parts in turn."""
-        border, count = 2 * descriptor.reach, field.shape[3]
+        border = 2 * descriptor.reach
+        count = field.shape[3]
         out = np.empty((field.shape[1] - border, field.shape[2] - border, count), np.float32)
         weights = self.weights.reshape(len(descriptor.stencil), len(field), len(self.offsets))
         flat = out.reshape(len(out), -1)
@@ -99,12 +100,15 @@ def _correlate(field: Floats, taps: Integers, weights: Floats, offsets: Floats, 
     for tap in range(len(taps)):
         for first in range(0, len(field), PLANES):
             for plane in range(PLANES):
-                source, line = weights[tap, first + plane], repeated[plane]
+                source = weights[tap, first + plane]
+                line = repeated[plane]
                 for start in range(0, length, parts):
                     for part in range(parts):
                         line[np.uint64(start + part)] = source[part]
             for row in range(rows):
-                at, skip, total = row + taps[tap, 0], taps[tap, 1], out[row]
+                at = row + taps[tap, 0]
+                skip = taps[tap, 1]
+                total = out[row]
                 a, b, c = field[first, at, skip:], field[first + 1, at, skip:], field[first + 2, at, skip:]
                 for index in range(length):
                     total[index] += (

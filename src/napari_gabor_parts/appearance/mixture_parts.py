@@ -22,7 +22,8 @@ _RIDGE = 0.1
 # Copies of one example are no evidence of another look, so the examples limit the components.
 _EXAMPLES_A_COMPONENT = 15
 _MOST_COMPONENTS = 3
-_MOST_SEARCHED, _MOST_AROUND = 1200, 600
+_MOST_SEARCHED = 1200
+_MOST_AROUND = 600
 _BLOCK_VALUES = 1 << 18
 
 
@@ -66,7 +67,8 @@ class MixtureParts:
         """Lay out P parts, given their `surroundings_field`."""
         planes = np.array([each.planes for each in parts])
         shape = len(parts), 1 + max(len(each.part.weights) for each in parts), planes.shape[1]
-        whitening, centres = np.zeros((*shape, shape[2]), np.float32), np.zeros(shape, np.float32)
+        whitening = np.zeros((*shape, shape[2]), np.float32)
+        centres = np.zeros(shape, np.float32)
         log_peaks = np.full((shape[0], shape[1] - 1), -np.inf, np.float32)
         for index, (_, part, surroundings) in enumerate(parts):
             matrices = math.sqrt(part.exponent) * np.concatenate([surroundings.whitening, part.whitening])
@@ -132,7 +134,8 @@ class PartResponses:
 
     def surroundings(self, filters: Integers) -> Mixture:
         """The Gaussian of these filters around the part."""
-        mean, covariance = self.around[:, filters].mean(axis=0), self.covariance[filters[:, None], filters]
+        mean = self.around[:, filters].mean(axis=0)
+        covariance = self.covariance[filters[:, None], filters]
         return Mixture(np.ones(1), mean[None], covariance[None])
 
     def without(self, fold: Integers) -> Vectors:
@@ -146,7 +149,8 @@ class PartResponses:
         """
         if filters.tobytes() not in self._fitted:
             self._fitted[filters.tobytes()] = self._seek_components(filters)
-        whole, left = self._fitted[filters.tobytes()], self.without(fold)[:, filters]
+        whole = self._fitted[filters.tobytes()]
+        left = self.without(fold)[:, filters]
         if not len(left):
             return whole._replace(part=whole.around)
         shrinkage = self.shrinkage(filters, len(left) // len(whole.part.weights))
@@ -192,7 +196,8 @@ def fit_mixture_parts(
     samples: PartSamples, folds: Sequence[Integers], descriptor: Descriptor, copies: int
 ) -> list[MixtureParts]:
     """The model of all the samples, then one for each fold with that fold's samples left out."""
-    parts, around = part_responses(samples, descriptor, copies), surroundings_field(samples)
+    parts = part_responses(samples, descriptor, copies)
+    around = surroundings_field(samples)
     filters = np.arange(len(parts[0].planes))
     return [
         MixtureParts.stack([part.fit(filters, fold) for part in parts], around)

@@ -50,7 +50,9 @@ class Pyramid:
         channels, rows, cols = shape
         octaves = [(0, rows, cols)]
         while max(rows, cols) > 4:
-            start, rows, cols = octaves[-1][0] + rows * cols, (rows + 1) // 2, (cols + 1) // 2
+            start = octaves[-1][0] + rows * cols
+            rows = (rows + 1) // 2
+            cols = (cols + 1) // 2
             octaves.append((start, rows, cols))
         pixels = np.empty((channels, octaves[-1][0] + rows * cols), np.float32)
         draw(pixels[:, : shape[1] * shape[2]].reshape(shape))
@@ -147,15 +149,19 @@ def _fill_octaves(pixels: Floats, octaves: Integers) -> None:
 def _halve(source: Floats, line: Floats, out: Floats) -> None:
     """Blur by (1, 3, 3, 1) / 8 and keep every other pixel, so that pixel corners stay in place."""
     rows, cols = source.shape
-    three, norm = np.float32(3), np.float32(1 / 64)
+    three = np.float32(3)
+    norm = np.float32(1 / 64)
     for row in range(out.shape[0]):
-        above, upper = source[max(2 * row - 1, 0)], source[2 * row]
-        lower, below = source[min(2 * row + 1, rows - 1)], source[min(2 * row + 2, rows - 1)]
+        above = source[max(2 * row - 1, 0)]
+        upper = source[2 * row]
+        lower = source[min(2 * row + 1, rows - 1)]
+        below = source[min(2 * row + 2, rows - 1)]
         for col in range(cols):
             line[col + 1] = above[col] + below[col] + three * (upper[col] + lower[col])
         line[0] = line[1]
         line[cols + 1] = line[cols + 2] = line[cols]
-        halved, later = out[row], line[2:]
+        halved = out[row]
+        later = line[2:]
         for col in range(len(halved)):
             halved[col] = norm * (line[2 * col] + later[2 * col + 1] + three * (line[2 * col + 1] + later[2 * col]))
 

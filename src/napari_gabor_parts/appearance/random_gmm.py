@@ -76,7 +76,8 @@ def fit_random_gmm_parts(
 
     A fold's own samples have no say in which filters its model gets.
     """
-    parts, around = part_responses(samples, descriptor, copies), surroundings_field(samples)
+    parts = part_responses(samples, descriptor, copies)
+    around = surroundings_field(samples)
     sets = draw_filter_sets(len(parts[0].planes), np.random.default_rng(0))
     merged = [np.concatenate(folds[first::FOLDS]) for first in range(min(FOLDS, len(folds)))]
     misses = np.array([validate_filter_sets(part, sets, merged) for part in parts])
@@ -107,7 +108,8 @@ def validate_filter_sets(part: PartResponses, sets: Integers, folds: Sequence[In
     bank = np.arange(len(part.planes))
     around = part.surroundings(bank)
     for fold in folds:
-        tested, left = fold[part.known[fold]], part.without(fold)
+        tested = fold[part.known[fold]]
+        left = part.without(fold)
         if len(tested) and len(left):
             gaussian = fit_gaussian(left, **part.shrinkage(bank, len(left)))
             seen = np.concatenate([part.samples[tested], part.around]).T[sets]

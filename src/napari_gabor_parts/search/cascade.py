@@ -85,7 +85,8 @@ class Cascade:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
-        needed = (proposals.evidence[:, Evidence.MARGIN] < _WELL_ALIGNED) | (self.settings.refine == "none")
+        refined_later = self.settings.refine != "none" and bool(self.component.fitter.levels)
+        needed = (proposals.evidence[:, Evidence.MARGIN] < _WELL_ALIGNED) | (not refined_later)
         if len(proposals) > 1:
             needed[overlapping(self.component.ellipses(proposals.frames))] = True
         if not needed.any():

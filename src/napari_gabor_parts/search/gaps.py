@@ -11,7 +11,8 @@ from ..shape.extent import Extent
 # Lengths are in cells, of which this many make an object's size.
 _CELLS = 8
 # With a smaller middle, the space between two rows of a full slide would count as a gap.
-_MIDDLE, _RIM = 7, 7
+_MIDDLE = 7
+_RIM = 7
 # Ground is bare if it has less than this share of the contrast of the faintest object found.
 _BARE = 0.25
 

@@ -41,7 +41,8 @@ def cut_tiles(
     if counts.tolist() == [1, 1]:
         return [Tile(_EVERYWHERE, area, window_around(shape, area, reach, reduction))]
     rows, cols = (pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*area, counts, strict=True))
-    tiles, outwards = [], size * np.sign(_EVERYWHERE)
+    tiles = []
+    outwards = size * np.sign(_EVERYWHERE)
     for sides in product(rows, cols):
         cell = np.array(sides).T
         share = np.where(cell == area, _EVERYWHERE, cell + _SHARED * outwards)

@@ -8,7 +8,8 @@ from ..arrays import Flags, Floats
 from ..geometry import Frames, apply, fit_transform, pull_back, size_of
 from ..settings import Transform
 
-_MOST_ROUNDS, _SETTLED = 50, 1e-4
+_MOST_ROUNDS = 50
+_SETTLED = 1e-4
 # An example counts as a mirror image only if flipping it explains most of a real misfit.
 _MIRROR_GAIN = 0.6
 _MIRROR_MISFIT = 0.1
@@ -42,9 +43,11 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
     seed = points[known.sum(axis=1).argmax()]
     mean = (seed - np.nanmean(seed, axis=0)) / size_of(seed)
     weights = np.isfinite(mean[:, 0]).astype(float)
-    mean, usable = np.nan_to_num(mean), np.any(known, axis=0)
+    mean = np.nan_to_num(mean)
+    usable = np.any(known, axis=0)
     for _ in range(_MOST_ROUNDS):
-        before, mirrored = mean, find_mirrored(mean, points, weights)
+        before = mean
+        mirrored = find_mirrored(mean, points, weights)
         fits = fit_transform("similarity", mean, points, weights + 1e-9, mirrored)
         fits[Frames.of(fits).sizes == 0] = np.eye(3)
         aligned = Frames.of(fits).locate(points)
@@ -59,7 +62,8 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
         if np.abs(mean - before).max() < _SETTLED:
             break
     if mirrored.mean() > 0.5:
-        mean, mirrored = mean * (1, -1), ~mirrored
+        mean = mean * (1, -1)
+        mirrored = ~mirrored
     angles = Frames.of(fit_transform("similarity", mean, points, weights, mirrored)).angles[~mirrored]
     mean = Frames.turned(_typical_angle(angles), 1.0).place(mean)[0]
     return Alignment(mean, weights, Frames.of(fit_transform("similarity", mean, points, weights, mirrored)))

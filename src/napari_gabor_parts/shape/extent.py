@@ -22,7 +22,8 @@ def hull_distance(shape: Floats, points: Floats) -> Floats:
 
 def points_around(shape: Floats, margin: float, spacing: float = 0.1) -> Floats:
     """(Q, 2) points of a square lattice that lie within `margin` of the shape's convex hull."""
-    low, high = shape.min(axis=0) - margin, shape.max(axis=0) + margin
+    low = shape.min(axis=0) - margin
+    high = shape.max(axis=0) + margin
     lattice = np.mgrid[low[0] : high[0] : spacing, low[1] : high[1] : spacing].reshape(2, -1).T
     return lattice[hull_distance(shape, lattice) < margin]
 

@@ -29,11 +29,13 @@ class PartPositions:
     @classmethod
     def fit(cls, kind: Spatial, means: Floats, seen: Floats) -> Self:
         """Fit to the (E, P, 2) positions `seen` in the examples."""
-        offsets, least = seen - means, _LEAST_DEVIATION**2 * np.eye(2)
+        offsets = seen - means
+        least = _LEAST_DEVIATION**2 * np.eye(2)
         spread = _WIDENING * np.einsum("epi,epj->pij", offsets, offsets) / len(seen) + least
         if kind == "gaussian":
             return cls(means, spread, ())
-        most, rng = int(np.clip(len(seen) // _EXAMPLES_A_COMPONENT, 1, _MOST_COMPONENTS)), np.random.default_rng(0)
+        most = int(np.clip(len(seen) // _EXAMPLES_A_COMPONENT, 1, _MOST_COMPONENTS))
+        rng = np.random.default_rng(0)
         fits = [
             fit_mixture(part, prior=least, prior_count=1, most_components=most, rng=rng) for part in seen.swapaxes(0, 1)
         ]

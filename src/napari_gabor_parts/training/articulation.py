@@ -34,7 +34,7 @@ _BANK = GaborBank(m=1, n=4, gamma=0.5, eta=0.5)
 _LARGE_ERROR = 0.125
 _NOTABLE_ERROR = 0.03
 # Nor will it if it misses this share of all points by twice as much.
-_MOST_LOST = 0.015
+_MOST_LOST = 0.008
 _LEAST_KEPT = 0.55
 _FEWEST_OBJECTS = 4
 _MOST_EXAMPLES = 400

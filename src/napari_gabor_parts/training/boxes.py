@@ -15,8 +15,10 @@ from .whitening import Whitener
 _HALF_DIAGONAL = 1.7
 _TURNS = np.radians(np.arange(-165, 181, 15))
 # In standard deviations of a wrong pose's match: what turning or flipping an example must gain.
-_TURN_COST, _FLIP_COST = 1.5, 0.2
-_NUDGES, _NUDGE = 24, 0.07
+_TURN_COST = 1.5
+_FLIP_COST = 0.2
+_NUDGES = 24
+_NUDGE = 0.07
 _NUDGE_COST = 0.6
 _MOST_ALIGNED = 200
 
@@ -39,7 +41,8 @@ def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, 
     """Turn, flip and nudge each example until it looks most like the others."""
     rng = np.random.default_rng(0)
     whitener = Whitener(descriptor, gallery, examples)
-    angles, flips = np.tile(_TURNS, 2), np.repeat([False, True], len(_TURNS))
+    angles = np.tile(_TURNS, 2)
+    flips = np.repeat([False, True], len(_TURNS))
     turns = Frames.turned(angles, 1.0, flips)
     costs = _TURN_COST * np.minimum(np.abs(angles) / np.radians(45), 2) + _FLIP_COST * flips
     frames = _choose(whitener, examples, examples.frames, turns, costs, progress)

@@ -38,7 +38,8 @@ def _bell(deviation: float) -> Floats:
 
 
 # A click is good to about half a pixel, so a part's sample and its target are both a little blurred.
-_SAMPLE_BLUR, _TARGET_BLUR = _bell(0.8), _bell(0.5)
+_SAMPLE_BLUR = _bell(0.8)
+_TARGET_BLUR = _bell(0.5)
 
 
 def level_sizes(object_size: float, spread: Floats) -> list[float]:
@@ -63,7 +64,8 @@ class LevelSampler:
 
     def add(self, pyramid: Pyramid, parts: Frames, known: Flags, held: bool) -> None:
         """Add an example, given its object space at each part. Only `held` examples can be left out in a fold."""
-        descriptor, copies = descriptor_for(self.settings), copies_for(self.settings)
+        descriptor = descriptor_for(self.settings)
+        copies = copies_for(self.settings)
         example = len(self._known) // copies
         self._known += [known & pyramid.holds(parts.centres)] * copies
         for copy in range(copies):
@@ -91,7 +93,8 @@ class LevelSampler:
 
     def fit(self, folds: Sequence[Integers]) -> list[Level]:
         """The level trained on every example, then one without each fold."""
-        descriptor, copies = descriptor_for(self.settings), copies_for(self.settings)
+        descriptor = descriptor_for(self.settings)
+        copies = copies_for(self.settings)
         known = np.array(self._known[::copies])
         left_out = [(fold[:, None] * copies + np.arange(copies)).ravel() for fold in folds]
         whole, *partial = fit_parts(self.settings, self.samples, left_out)

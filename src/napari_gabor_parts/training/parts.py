@@ -20,12 +20,15 @@ from .gallery import Gallery
 from .levels import LevelSampler
 
 _COARSE_LEVEL = 12.0
-_COARSE_PARTS, _COARSE_LANDMARKS = 16, 10
+_COARSE_PARTS = 16
+_COARSE_LANDMARKS = 10
 _COARSE_MARGIN = 0.3
-_TRIED_PARTS, _PART_SPACING = 64, 0.4
+_TRIED_PARTS = 64
+_PART_SPACING = 0.4
 _FOLDS = 10
 # Cross-validation keeps whole windows in memory, so it uses at most this many examples, and of all their parts.
-_HELD_EXAMPLES, _HELD_PARTS = 160, 2000
+_HELD_EXAMPLES = 160
+_HELD_PARTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,8 @@ def train_box_parts(
     inside = points_around(constellation.mean, 0.0)
     lattice = inside[spread_out(inside, _TRIED_PARTS)]
     tried = train_parts(constellation, lattice, [], gallery, examples, settings, progress).coarse.level
-    merits, chosen = tried.typical + 1e-6, []
+    merits = tried.typical + 1e-6
+    chosen = []
     for _ in range(_COARSE_PARTS):
         chosen.append(lattice[merits.argmax()])
         merits = merits * -np.expm1(-((lattice - chosen[-1]) ** 2).sum(axis=1) / _PART_SPACING**2)

@@ -34,7 +34,7 @@ _MATCH_POWER = 4
 # admits half-hidden objects, and it is the wrong poses that raise it.
 _TYPICAL_LOG_ODDS = 14.0, 4.0
 # Users bring many more pictures than training has, so each case stands for several.
-_CLUTTER_COUNT = 28.0
+_CLUTTER_COUNT = 32.0
 _WRONG_COUNT = 2.0
 _OBJECT_COUNT = 5.0
 _SEARCHED_PICTURES = 10

@@ -23,7 +23,8 @@ _ROUNDS = 3
 # More images bear more parts: one a round for every two, within these limits.
 _PARTS_A_ROUND = 8, 16
 _PICTURES = 80
-_POSITIVES, _NEGATIVES = 120, 600
+_POSITIVES = 120
+_NEGATIVES = 600
 # Shares of the covariance: that between parts against each part's alone, and the objects' against the rest's.
 _JOINT = 0.6
 _OWN = 0.3
@@ -36,17 +37,14 @@ def train_template(
     """Linear discriminant analysis, on parts chosen greedily from a lattice over and around the mean `shape`."""
     rng = np.random.default_rng(0)
     features = GaborFeatures(_BANK, settings.features == "complex")
-    low, high = (
-        np.floor((shape.min(axis=0) - _MARGIN) * _LEVEL / 2),
-        np.ceil((shape.max(axis=0) + _MARGIN) * _LEVEL / 2),
-    )
+    low = np.floor((shape.min(axis=0) - _MARGIN) * _LEVEL / 2)
+    high = np.ceil((shape.max(axis=0) + _MARGIN) * _LEVEL / 2)
     rows, cols = map(int, high - low + 1)
-    grid, centre = Grid(rows, cols, 2.0), low + high
+    grid = Grid(rows, cols, 2.0)
+    centre = low + high
     cells = np.flatnonzero(hull_distance(shape, (grid.offsets() + centre) / _LEVEL) < _MARGIN)
-    positions, bands = (
-        np.tile(grid.offsets()[cells] + centre, (_BANK.m, 1)),
-        np.repeat(np.arange(_BANK.m), len(cells)),
-    )
+    positions = np.tile(grid.offsets()[cells] + centre, (_BANK.m, 1))
+    bands = np.repeat(np.arange(_BANK.m), len(cells))
 
     def describe(pyramid: Pyramid, frames: Frames) -> Floats:
         seen = features.at(pyramid.channels[0], frames.windows(centre[None] / _LEVEL, _LEVEL), grid)

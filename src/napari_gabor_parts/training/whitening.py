@@ -24,7 +24,9 @@ class Whitener:
     """
 
     def __init__(self, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> None:
-        self._descriptor, self._gallery, rng = descriptor, gallery, np.random.default_rng(0)
+        self._descriptor = descriptor
+        self._gallery = gallery
+        rng = np.random.default_rng(0)
         pictures = examples.some_pictures(_PICTURES)
         each = max(_WRONG_A_PICTURE, _FEWEST_WRONG // len(pictures))
         poses = {index: scattered(gallery[index], examples.on(index).frames, each, rng) for index in pictures}

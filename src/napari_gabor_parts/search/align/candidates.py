@@ -29,11 +29,15 @@ def find_candidates(maps: Floats, count: int) -> Candidates:
 def _find_peaks(maps: Floats, peaks: Floats) -> None:
     _, rows, cols = maps.shape
     for index in range(len(maps)):
-        values, best = maps[index], peaks[index]
+        values = maps[index]
+        best = peaks[index]
         for row in range(rows):
-            up, down = max(row - 1, 0), min(row + 1, rows - 1)
+            up = max(row - 1, 0)
+            down = min(row + 1, rows - 1)
             for col in range(cols):
-                value, left, right = values[row, col], max(col - 1, 0), min(col + 1, cols - 1)
+                value = values[row, col]
+                left = max(col - 1, 0)
+                right = min(col + 1, cols - 1)
                 sides = max(values[up, col], values[down, col], values[row, left], values[row, right])
                 if value <= best[-1, 2] or value < sides:
                     continue

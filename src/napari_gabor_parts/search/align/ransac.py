@@ -75,9 +75,7 @@ def dense_scores(transforms: Floats, positions: Floats, origins: Floats, pixels:
                     top, left = int(row), int(col)
                     down, across = row - top, col - left
                     for below, weight in ((0, 1 - down), (1, down)):
-                        before, after = (
-                            support[frame, part, top + below, left],
-                            support[frame, part, top + below, left + 1],
-                        )
+                        before = support[frame, part, top + below, left]
+                        after = support[frame, part, top + below, left + 1]
                         scores[frame, trial] += weight * (before + across * (after - before))
     return scores

@@ -38,14 +38,17 @@ def in_object_space(transforms: Floats, candidates: Floats) -> Floats:
 def best_poses(detectors: CoarseParts, seen: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Frames:
     """The best trial of each frame, or the `count` best distinct ones of a single frame, fitted to their inliers."""
     if count == 1:
-        frames, chosen = np.arange(len(trials.scores)), trials.scores.argmax(axis=1)
+        frames = np.arange(len(trials.scores))
+        chosen = trials.scores.argmax(axis=1)
     else:
         order = np.argsort(-trials.scores[0], kind="stable")[: np.isfinite(trials.scores).sum()]
         chosen = order[distinct(Frames.of(trials.transforms[0, order]), _DISTINCT, len(order), 0, count)]
         frames = np.zeros_like(chosen)
     if not len(chosen):
         return seen.frames[:0]
-    transforms, candidates, positions = trials.transforms[frames, chosen], seen.candidates[frames], detectors.positions
+    transforms = trials.transforms[frames, chosen]
+    candidates = seen.candidates[frames]
+    positions = detectors.positions
 
     confidence = positions.confidence(in_object_space(transforms, candidates))
     merit = np.where(confidence >= min_confidence, seen.strengths[frames] + np.log(confidence + 1e-300), -np.inf)

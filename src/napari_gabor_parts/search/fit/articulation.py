@@ -65,7 +65,7 @@ class Articulation:
         return self.inverse_temperature * self.parts.log_probabilities(pyramid, frame)
 
     def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
-        """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) places that are known, and NaN for the others."""
+        """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) known places, and NaN elsewhere."""
         best = np.argpartition(-scores, _CANDIDATES, axis=1)[:, :_CANDIDATES]
         places = self.parts.crop.map_places[best]
         if pinned is not None:

@@ -15,7 +15,9 @@ from ...shape.constellation import Constellation
 from .estimate import Estimate
 from .refinement import CARRIED, usable_levels
 
-_BURN_IN, _SAMPLES, _THINNING = 50, 200, 3
+_BURN_IN = 50
+_SAMPLES = 200
+_THINNING = 3
 # The best sample of many landmarks is still a noisy one, so the chain is then cooled onto the mode.
 _COOLING = np.geomspace(1, 0.005, 150)
 _LEVELS = 3
@@ -79,7 +81,8 @@ def metropolis(
 def _run_chain(
     maps: Floats, spacing: float, mean: Floats, precision: Floats, proposals: Floats, bars: Floats
 ) -> Floats:
-    chain, state = np.empty_like(proposals), np.zeros(len(mean))
+    chain = np.empty_like(proposals)
+    state = np.zeros(len(mean))
     for sweep in range(len(proposals)):
         for point in range(len(maps)):
             at, dy, dx = 2 * point, proposals[sweep, point, 0], proposals[sweep, point, 1]
@@ -94,7 +97,8 @@ def _run_chain(
                 gain -= (dy * precision[at, other] + dx * precision[at + 1, other]) * (state[other] - mean[other])
             if gain > bars[sweep, point]:
                 state[at], state[at + 1] = y + dy, x + dx
-            chain[sweep, point, 0], chain[sweep, point, 1] = state[at], state[at + 1]
+            chain[sweep, point, 0] = state[at]
+            chain[sweep, point, 1] = state[at + 1]
     return chain
 
 

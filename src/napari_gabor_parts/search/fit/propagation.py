@@ -150,7 +150,8 @@ def _absorb(factors: Floats, covariance: Floats, links: Floats, marginal: Gaussi
     p, q, r, s = 1 + a * yy + b * yx, a * yx + b * xx, b * yy + c * yx, 1 + b * yx + c * xx
     scale = 1 / (p * s - q * r)
     p, q, r, s = s * scale, -q * scale, -r * scale, p * scale
-    pull_y, pull_x = u - a * y - b * x, v - b * y - c * x
+    pull_y = u - a * y - b * x
+    pull_x = v - b * y - c * x
     for index in range(len(factors)):
         gain_y = links[0, index] * p + links[1, index] * r
         gain_x = links[0, index] * q + links[1, index] * s
