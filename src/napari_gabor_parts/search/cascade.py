@@ -23,7 +23,7 @@ from .suppress import distinct, overlapping, suppress
 _SAME_POSE = 0.1
 _MOST_ACCOUNTS = 3
 # A proposal with no rival and this margin is as well aligned as the training examples were.
-_WELL_ALIGNED = 0.8
+_WELL_ALIGNED = 0.95
 
 
 class Found(NamedTuple):
@@ -44,9 +44,8 @@ class Found(NamedTuple):
         estimate = component.fitter.complete(pyramid, self.estimate, self.cascade.settings, pinned)
         (pose,) = component.poses_of(estimate.frame, self.cascade.settings)
         score = float(as_probability(np.array(self.log_odds)))
-        return replace(
-            component.fitter.detection(pyramid, estimate, score, pose, pinned), class_name=component.class_name
-        )
+        detection = component.fitter.detection(pyramid, estimate, score, pose, pinned)
+        return replace(detection, class_name=component.class_name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,7 @@ class Cascade:
     pyramid: Pyramid
     settings: DetectSettings
 
-    def search(
-        self, areas: Sequence[Floats], poses: PoseGrid, known: Sequence[Found]
-    ) -> tuple[list[Found], Hypotheses]:
+    def search(self, areas: list[Floats], poses: PoseGrid, known: list[Found]) -> tuple[list[Found], Hypotheses]:
         """The objects in some (2, 2) areas that are not yet `known`, and every hypothesis that was considered."""
         proposals = self.verify(self.propose(areas, poses)).ranked()
         margin = poses.pruning * self.component.pruning_margin

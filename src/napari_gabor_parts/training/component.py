@@ -27,6 +27,9 @@ from .template import train_template
 from .validation import WILD
 from .verifier import train_verifier
 
+# While labelling, a wide search that did not help is tried again once the labels have grown by this factor.
+_RETRY_GROWTH = 1.5
+
 
 @dataclass(frozen=True, eq=False)
 class Trained:
@@ -45,6 +48,8 @@ class Trained:
         Of each labelled object, when held out.
     looks : dict of int to (D,) array
         How each differs from a wrong pose.
+    rejected_with : int
+        The number of objects with which a wide search was tried and did not help, or 0.
     """
 
     component: Component
@@ -54,6 +59,7 @@ class Trained:
     checks: Checks | None
     log_odds: dict[int, float]
     looks: dict[int, Floats]
+    rejected_with: int = 0
 
     @property
     def loss(self) -> float:
@@ -126,12 +132,13 @@ def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | No
         fitter = replace(
             fitter, articulation=articulation, uncertainty=known.uncertainty, usual_distance=known.usual_distance
         )
+    elif earlier and trained.examples.count < _RETRY_GROWTH * earlier.rejected_with:
+        return replace(trained, rejected_with=earlier.rejected_with)
     elif forced or needs_context(checks.validation, fitter.constellation):
         articulation, validation = trainer.train(checks.held_out, checks.validation, progress)
-        if forced or is_worth_keeping(validation, checks.validation):
-            checks = replace(checks, validation=validation)
-            usual = validation.usual_distance(checks.held_out)
-            fitter = replace(
-                fitter, articulation=articulation, uncertainty=validation.uncertainty(), usual_distance=usual
-            )
+        if not (forced or is_worth_keeping(validation, checks.validation)):
+            return replace(trained, rejected_with=trained.examples.count)
+        checks = replace(checks, validation=validation)
+        usual = validation.usual_distance(checks.held_out)
+        fitter = replace(fitter, articulation=articulation, uncertainty=validation.uncertainty(), usual_distance=usual)
     return replace(trained, component=replace(trained.component, fitter=fitter), checks=checks)

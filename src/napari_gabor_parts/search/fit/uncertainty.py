@@ -19,9 +19,6 @@ UNCALIBRATED = np.array([0.0, 1.0, 0.0, -1.0])
 
 _WITH_RIVALS = np.array([0.0, 0.3, 0.7, -0.5])
 _WEIGHT_DEVIATION = 0.25
-# Trusting a point that is this far off does more harm than a near miss, so each counts as several.
-_SLIPPED = 0.2
-_SLIP_COUNT = 4.0
 # No one sign counts for more log odds than this.
 _SUREST = 4.0
 # Each deviation of shortfall, within these bounds, multiplies an error's variance by about e.
@@ -65,9 +62,8 @@ class Uncertainty:
         lengths = np.linalg.norm(errors, axis=-1)
         judged = np.isfinite(lengths) & ~np.array([each.hidden for each in estimates])
         signs = np.array([_signs(each, draft.covariances(each)) for each in estimates])[judged]
-        counts = np.where(lengths[judged] > _SLIPPED, _SLIP_COUNT, 1.0)
         deviations = np.full(len(draft.weights), _WEIGHT_DEVIATION)
-        weights = fit_logistic(signs, lengths[judged] < TOLERANCE, counts, draft.weights, deviations)
+        weights = fit_logistic(signs, lengths[judged] < TOLERANCE, np.ones(len(signs)), draft.weights, deviations)
         return replace(draft, weights=weights)
 
     def covariances(self, estimate: Estimate) -> Floats:
