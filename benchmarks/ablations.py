@@ -13,7 +13,7 @@ from scipy.special import softmax
 import napari_gabor_parts as gp
 from napari_gabor_parts.search import cascade, widening
 from napari_gabor_parts.search.propose import grids
-from napari_gabor_parts.search.verify.setting import Setting
+from napari_gabor_parts.search.verify.scene import SceneContext
 from napari_gabor_parts.shape.poses import angles_near
 from napari_gabor_parts.shape.tree import ShapeTree
 from napari_gabor_parts.training import aligning, component, mining, views
@@ -98,8 +98,8 @@ ABLATIONS = {
         lambda evidence, _: evidence,
         (*_on("faces", "bees"), *_on("faces", measure="backgrounds")),
     ),
-    "the setting": Ablation(
-        Setting, "likeness", lambda _, pyramid, frames: np.zeros(len(frames)), _on("tongue", "mouse"), retrain=True
+    "the scene context": Ablation(
+        SceneContext, "likeness", lambda _, pyramid, frames: np.zeros(len(frames)), _on("tongue", "mouse"), retrain=True
     ),
     "clutter negatives": Ablation(
         mining.Miner, "_in_clutter", lambda *_: [], _on("mouse", "faces", measure="backgrounds"), retrain=True

@@ -17,7 +17,7 @@ from napari_gabor_parts.appearance.channels import build_pyramid
 from napari_gabor_parts.geometry import Frames, fit_transform
 from napari_gabor_parts.shape.alignment import align
 from napari_gabor_parts.shape.symmetry import pairs_by_name
-from napari_gabor_parts.training.augmentation import Augmenter, Source
+from napari_gabor_parts.training.augmentation import Augmenter, Exemplar
 from napari_gabor_parts.training.context import plan_crop
 
 STEPS = 1200
@@ -83,7 +83,9 @@ class UNet:
         self.crop = plan_crop(frames.locate(points), None)
         self.places = torch.from_numpy(self.crop.points(STRIDE).reshape(-1, 2)).float()
         pyramids = {image: build_pyramid(gp.read_image(image), self.mix) for image in labels.by_image()}
-        sources = [Source.cut(self.crop, pyramids[one.image], frames[at], points[at]) for at, one in enumerate(objects)]
+        sources = [
+            Exemplar.cut(self.crop, pyramids[one.image], frames[at], points[at]) for at, one in enumerate(objects)
+        ]
         self.network = Network(len(self.mix), points.shape[1])
         self._train(Augmenter(self.crop, sources, np.random.default_rng(0)), steps)
 

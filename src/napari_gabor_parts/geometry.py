@@ -53,8 +53,10 @@ class Frames:
 
     @classmethod
     def join(cls, several: Iterable["Frames"]) -> Self:
-        centres, axes = zip(*((frames.centres, frames.axes) for frames in (NO_FRAMES, *several)), strict=True)
-        return cls(np.concatenate(centres), np.concatenate(axes))
+        every = list(several) or [NO_FRAMES]
+        if len(every) == 1:
+            return cls(every[0].centres, every[0].axes)
+        return cls(np.concatenate([each.centres for each in every]), np.concatenate([each.axes for each in every]))
 
     def __len__(self) -> int:
         return len(self.centres)

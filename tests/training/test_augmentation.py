@@ -4,7 +4,7 @@ from scipy import ndimage
 from napari_gabor_parts.appearance.context import MESH_SPACING, Crop
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.geometry import Frames
-from napari_gabor_parts.training.augmentation import Augmenter, Source, invert_mesh
+from napari_gabor_parts.training.augmentation import Augmenter, Exemplar, invert_mesh
 
 CROP = Crop(Frames.posed(np.full((1, 2), -2.0), 0.0, 1 / 24), 97, 97)
 
@@ -24,7 +24,7 @@ def test_a_distorted_crop_shows_each_landmark_where_its_point_has_gone():
     pose = Frames.posed(np.array([[100.0, 110]]), 0.8, 30.0, True)
     points = pose.place(np.array([[-0.8, 0], [0.5, 0.7], [0.6, -0.6]]))[0]
     image = np.exp(-((np.indices((200, 220)).T[:, :, None] - points) ** 2).sum(axis=-1) / 18).sum(axis=-1).T
-    augmenter = Augmenter(CROP, [Source.cut(CROP, Pyramid.build(image), pose, points)], np.random.default_rng(0))
+    augmenter = Augmenter(CROP, [Exemplar.cut(CROP, Pyramid.build(image), pose, points)], np.random.default_rng(0))
     drawn = [augmenter.draw() for _ in range(10)]
     for (pixels,), places in drawn:
         spots = ndimage.center_of_mass(pixels, ndimage.label(pixels > pixels.max() / 2)[0], [1, 2, 3])

@@ -22,8 +22,8 @@ from .suppress import distinct, overlapping, suppress
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
 _MOST_ACCOUNTS = 3
-# A proposal with no rival and this margin is as well aligned as the training examples were.
-_WELL_ALIGNED = 0.95
+# A proposal with this margin is not verified again once it is aligned.
+_SURE_MARGIN = 0.8
 
 
 class Found(NamedTuple):
@@ -57,7 +57,10 @@ class Cascade:
     settings: DetectSettings
 
     def search(self, areas: list[Floats], poses: PoseGrid, known: list[Found]) -> tuple[list[Found], Hypotheses]:
-        """The objects in some (2, 2) areas that are not yet `known`, and every hypothesis that was considered."""
+        """The objects in some (2, 2) areas that are not yet `known`, and every hypothesis that was considered.
+
+        Verifying costs less than aligning, so it also sifts the proposals. The caller suppresses, by `each_once`.
+        """
         proposals = self.verify(self.propose(areas, poses)).ranked()
         margin = poses.pruning * self.component.pruning_margin
         promising = self.is_promising(proposals, margin)
@@ -82,32 +85,29 @@ class Cascade:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
-        refined_later = self.settings.refine != "none" and bool(self.component.fitter.levels)
-        needed = (proposals.evidence[:, Evidence.MARGIN] < _WELL_ALIGNED) | (not refined_later)
-        if len(proposals) > 1:
-            needed[overlapping(self.component.ellipses(proposals.frames))] = True
-        if not needed.any():
-            return proposals
-        settled = proposals[~needed]
-        proposals = proposals[needed]
         frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
-        aligned = self.verify(frames)
-        gains = aligned.log_odds - proposals.log_odds
-        taken = gains > -CONVINCING
-        evidence = np.where(gains[:, None] > 0, aligned.evidence, proposals.evidence)
-        both = Hypotheses(aligned.frames, evidence, self.component.scorer.log_odds(evidence))
-        ranked = Hypotheses.join(settled, both[taken], proposals[~taken])
+        doubted = proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN
+        again = self.verify(frames[doubted])
+        gains = np.zeros(len(proposals))
+        gains[doubted] = again.log_odds - proposals.log_odds[doubted]
+        # Fitting will settle the pose, so an object is judged by the better of its two looks.
+        evidence = proposals.evidence.copy()
+        evidence[gains > 0] = again.evidence[gains[doubted] > 0]
+        aligned = Hypotheses(frames, evidence, proposals.log_odds + np.maximum(gains, 0))
+        if len(aligned) == 1:
+            return aligned if gains[0] > -CONVINCING else proposals
+        ranked = Hypotheses.join(aligned[gains > -CONVINCING], proposals[gains <= -CONVINCING])
         return ranked[distinct(ranked.frames, _SAME_POSE, len(ranked), 0, len(ranked))]
 
     def verify(self, frames: Frames) -> Hypotheses:
-        """Stage 3. It is cheap enough to sift the proposals too."""
+        """Stage 3."""
         if not len(frames):
             return NO_HYPOTHESES
         component = self.component
         margins = component.verifier.margins(self.pyramid, frames)
         evidence = gather_evidence(margins, frames, self.pyramid, component.poses, component.extent, self.settings)
-        if component.scorer.weights[Evidence.SETTING]:
-            evidence[:, Evidence.SETTING] = component.setting.likeness(self.pyramid, frames)
+        if component.scorer.weights[Evidence.SCENE]:
+            evidence[:, Evidence.SCENE] = component.scene_context.likeness(self.pyramid, frames)
         evidence = component.scorer.before_fitting(evidence)
         return Hypotheses(frames, evidence, component.scorer.log_odds(evidence))
 

@@ -17,7 +17,7 @@ from .fit.boxes import BoxFitter
 from .fit.landmarks import LandmarkFitter
 from .propose.template import Template
 from .score import TYPICAL, Evidence, Scorer
-from .verify.setting import Setting
+from .verify.scene import SceneContext
 from .verify.verifier import Verifier
 
 # Filters see this far beyond an object's outline, in units of its size.
@@ -40,7 +40,7 @@ class Component:
     template : Template
     parts : CoarseParts
     verifier : Verifier
-    setting : Setting
+    scene_context : SceneContext
     fitter : LandmarkFitter or BoxFitter
     scorer : Scorer
     pruning_margin : float
@@ -55,7 +55,7 @@ class Component:
     template: Template
     parts: CoarseParts
     verifier: Verifier
-    setting: Setting
+    scene_context: SceneContext
     fitter: LandmarkFitter | BoxFitter
     scorer: Scorer
     pruning_margin: float

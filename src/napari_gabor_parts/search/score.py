@@ -27,7 +27,7 @@ class Evidence(IntEnum):
     """The square of the share of the object that lies outside the image."""
     ODD_SIZE = 4
     UNSEEN_POSE = 5
-    SETTING = 6
+    SCENE = 6
     """How like those of training the surroundings are. It can only speak for an object."""
 
 

@@ -11,7 +11,7 @@ from ..logistic import as_log_odds
 from ..settings import DetectSettings
 from .cascade import Cascade, Found, each_once
 from .gaps import find_gaps
-from .propose.grids import PoseGrid, pose_grids
+from .propose.grids import PoseGrid, PoseGrids, pose_grids
 from .score import CONVINCING, NO_HYPOTHESES, Hypotheses
 from .suppress import suppress
 
@@ -59,12 +59,14 @@ class _Widening:
         scene = np.multiply(self.cascades[0].component.scene, settings.magnification)
         one_scene = (self.area[1] - self.area[0] < _ONE_SCENE * scene).all()
         settled: list[Found] = []
-        for width in range(3):
+        convincing: list[Found] = []
+        for width in range(len(PoseGrids._fields)):
             if settled and one_scene:
                 break
             areas = self._gaps(settled, scene) if settled else [self.area]
             for cascade, own in grids.items():
-                if not width or own[width] is not own[width - 1]:
+                already_searched = any(own[width] is earlier for earlier in own[:width])
+                if not already_searched:
                     self._search(cascade, areas, own[width], settled)
             convincing = [each for each in self.found if each.log_odds > CONVINCING]
             # An object in an unseen pose may fit better still in one that has not been tried, such as its mirror image.

@@ -1,4 +1,7 @@
-"""Where each part lies on its own, in the object space: the papers' constellation of independent parts."""
+"""Where each part lies on its own, in the object space: the papers' constellation of independent parts.
+
+It serves the align stage. Fitting has the joint `Constellation`, and the wide search a `ShapeTree`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

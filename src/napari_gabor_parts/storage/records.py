@@ -29,7 +29,7 @@ from ..search.fit.uncertainty import Uncertainty
 from ..search.propose.template import Template
 from ..search.score import Scorer
 from ..search.verify.descriptor import ColourCells, GaborCells, WindowDescriptor
-from ..search.verify.setting import Setting
+from ..search.verify.scene import SceneContext
 from ..search.verify.verifier import Verifier
 from ..settings import TrainSettings
 from ..shape.constellation import Constellation
@@ -77,7 +77,7 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.RulerLook: Look,
     schema.Rulers: Rulers,
     schema.Scorer: Scorer,
-    schema.Setting: Setting,
+    schema.SceneContext: SceneContext,
     schema.Suspect: Suspect,
     schema.Template: Template,
     schema.Tree: ShapeTree,

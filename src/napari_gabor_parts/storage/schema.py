@@ -1,7 +1,8 @@
 """Version 2 of the model file: every field that it has. A field that is missing or unknown is an error.
 
 Nothing here depends on the engine. Each array is given with the letters of its shape: P for parts or points, L for
-landmarks, D for features and C for channels. Any change to these records is a new version of the format.
+landmarks, D for features and C for channels. Any change to these records is a new version of the format. So is one
+to the grids that stored weights are laid on: `MESH_SPACING`, `MAP_STRIDE` and the six orientations of a template.
 """
 
 from typing import Annotated, Any, Literal
@@ -234,7 +235,7 @@ class Verifier(Record):
     offset: float
 
 
-class Setting(Record):
+class SceneContext(Record):
     reach: float
     mean: Matrix
     chance: float
@@ -330,7 +331,7 @@ class BoxFitter(Record):
 
 
 class Scorer(Record):
-    weights: Vector  # margin, match, hidden, outside, odd size, unseen pose and setting
+    weights: Vector  # margin, match, hidden, outside, odd size, unseen pose and scene context
     offset: float
     clutter_match: float
     clutter_hidden: float
@@ -345,7 +346,7 @@ class Component(Record):
     template: Template
     parts: CoarseParts
     verifier: Verifier
-    setting: Setting
+    scene_context: SceneContext
     fitter: Annotated[LandmarkFitter | BoxFitter, Field(discriminator="kind")]
     scorer: Scorer
     pruning_margin: float

@@ -33,7 +33,7 @@ def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
         "template": _template(finder["voters"]),
         "parts": finder["scout"] | {"level": _level(finder["scout"]["level"])},
         "verifier": _verifier(finder["verifier"], array),
-        "setting": {"reach": 1.0, "mean": np.zeros((2, 2)), "chance": 0.6},
+        "scene_context": {"reach": 1.0, "mean": np.zeros((2, 2)), "chance": 0.6},
         "fitter": _fitter(model["locator"], landmarks, array) if landmarks["names"] else {"kind": "box", "box": box},
         "scorer": _scorer(model["locator"]["opinion"]),
         "pruning_margin": 3.0,

@@ -21,7 +21,7 @@ from ..settings import TrainSettings
 from ..shape.constellation import Constellation
 from ..shape.symmetry import Symmetry
 from ..shape.tree import ShapeTree
-from .augmentation import Source
+from .augmentation import Exemplar
 from .background import in_background
 from .context import plan_crop, train_perceptron
 from .examples import Examples, evenly
@@ -87,52 +87,52 @@ class ArticulationTrainer:
 
     def train(self, held_out: HeldOut, rigid: Validation, progress: Progress) -> tuple[Articulation, Validation]:
         """The articulation of all the examples. Those of the folds are trained beside it, on another thread."""
-        parts, sources = self._untrained()
-        with in_background(partial(self._cross_validate, parts, sources, held_out, rigid)) as job:
-            whole = self._fit(parts, sources, self._steps, progress)
+        parts, exemplars = self._untrained()
+        with in_background(partial(self._cross_validate, parts, exemplars, held_out, rigid)) as job:
+            whole = self._fit(parts, exemplars, self._steps, progress)
             choice, validation = job.result()
         return replace(whole, **choice), validation
 
     def update(self, earlier: Articulation, progress: Progress) -> Articulation:
         """A few steps on from an articulation of much the same examples."""
-        parts, sources = self._untrained()
-        updated = self._fit(parts, sources, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
+        parts, exemplars = self._untrained()
+        updated = self._fit(parts, exemplars, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
         return replace(earlier, parts=updated.parts, tree=updated.tree, usual_peaks=updated.usual_peaks)
 
     @property
     def _steps(self) -> int:
         return round(_STEPS * min(max(math.sqrt(len(np.unique(self.examples.groups)) / 10), 0.5), 3))
 
-    def _untrained(self) -> tuple[ContextParts, dict[int, Source]]:
+    def _untrained(self) -> tuple[ContextParts, dict[int, Exemplar]]:
         examples = self.examples
         crop = plan_crop(examples.shapes, self.symmetry)
-        sources = {}
+        exemplars = {}
         chosen = np.isin(examples.objects, evenly(np.unique(examples.objects), _MOST_EXAMPLES))
         for picture in np.unique(examples.pictures[chosen]):
             pyramid = self.gallery[picture]
             for at in np.flatnonzero(chosen & (examples.pictures == picture)).tolist():
-                sources[at] = Source.cut(crop, pyramid, examples.frames[at], examples.points[at])
+                exemplars[at] = Exemplar.cut(crop, pyramid, examples.frames[at], examples.points[at])
         descriptor = ContextDescriptor(_BANK, self.settings.features == "complex")
         partners = None if self.symmetry is None else self.symmetry.partners
         nothing = Perceptron(*np.empty((3, 0), np.float32))
-        return ContextParts(crop, descriptor, nothing, partners), sources
+        return ContextParts(crop, descriptor, nothing, partners), exemplars
 
     def _fit(
         self,
         parts: ContextParts,
-        sources: dict[int, Source],
+        exemplars: dict[int, Exemplar],
         steps: int,
         progress: Progress,
         start: Perceptron | None = None,
     ) -> Articulation:
         neighbours = neighbours_along(self.landmarks)
-        perceptrons = train_perceptron(parts.crop, parts.descriptor, list(sources.values()), neighbours, steps, start)
+        perceptrons = train_perceptron(parts.crop, parts.descriptor, list(exemplars.values()), neighbours, steps, start)
         for step, perceptron in enumerate(perceptrons):
             progress("Learning how the landmarks move", step, steps)
             parts = replace(parts, perceptron=perceptron)
-        some = [sources[at] for at in evenly(np.array(list(sources)), _PEAK_EXAMPLES)]
+        some = [exemplars[at] for at in evenly(np.array(list(exemplars)), _PEAK_EXAMPLES)]
         peaks = [parts.log_probabilities(each.pyramid, each.pose).max(axis=1) for each in some]
-        tree = ShapeTree.fit(self.examples[list(sources)].shapes, self.constellation.mean, self._links)
+        tree = ShapeTree.fit(self.examples[list(exemplars)].shapes, self.constellation.mean, self._links)
         return Articulation(parts, tree, np.median(peaks, axis=0))
 
     @property
@@ -143,7 +143,12 @@ class ArticulationTrainer:
         return self.landmarks.links + chains
 
     def _cross_validate(
-        self, parts: ContextParts, sources: dict[int, Source], held_out: HeldOut, rigid: Validation, progress: Progress
+        self,
+        parts: ContextParts,
+        exemplars: dict[int, Exemplar],
+        held_out: HeldOut,
+        rigid: Validation,
+        progress: Progress,
     ) -> tuple[dict[str, Any], Validation]:
         """The choice with the least held-out error, and the validation that it gives."""
         numbers = np.arange(len(rigid.tested))
@@ -151,7 +156,7 @@ class ArticulationTrainer:
         groups = np.unique(rigid.tested.groups)
         trials: dict[int, list[Estimate]] = {}
         for fold in (groups[first::_FOLDS] for first in range(min(_FOLDS, len(groups)))):
-            rest = {at: source for at, source in sources.items() if self.examples.groups[at] not in fold}
+            rest = {at: exemplar for at, exemplar in exemplars.items() if self.examples.groups[at] not in fold}
             articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), progress)
             for at in np.flatnonzero(np.isin(rigid.tested.groups, fold)).tolist():
                 trials[at] = list(self._trials(articulation, held_out, rigid.tested[[at]], rigid.estimates[at]))

@@ -26,7 +26,7 @@ _BENDS_ACROSS = 5
 _SPARE = 0.25
 
 
-class Source(NamedTuple):
+class Exemplar(NamedTuple):
     """The pixels around one example, its pose in them, and its (L, 2) points in crop pixels."""
 
     pyramid: Pyramid
@@ -34,7 +34,7 @@ class Source(NamedTuple):
     points: Floats
 
     @classmethod
-    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Frames, points: Floats) -> "Source":
+    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Frames, points: Floats) -> "Exemplar":
         frame = pose.then(crop.frame)
         box = box_around(frame.place(crop.mesh.reshape(-1, 2))[0])
         spare = _SPARE * np.ptp(box, axis=0) * [[-1], [1]]
@@ -42,27 +42,27 @@ class Source(NamedTuple):
 
 
 class Augmenter:
-    """Makes distorted crops of some sources, taking them in a fresh random order again and again."""
+    """Makes distorted crops of some exemplars, taking them in a fresh random order again and again."""
 
-    def __init__(self, crop: Crop, sources: Sequence[Source], rng: np.random.Generator) -> None:
+    def __init__(self, crop: Crop, exemplars: Sequence[Exemplar], rng: np.random.Generator) -> None:
         self._crop = crop
-        self._sources = sources
+        self._sources = exemplars
         self._rng = rng
         self._waiting: list[int] = []
         self._unit = 1 / float(crop.frame.sizes[0])
         self._centre = crop.frame.locate(np.zeros((1, 2)))[0, 0]
         self._nodes = crop.mesh.reshape(-1, 2)
         self._bends = _bends(self._nodes)
-        points = np.ma.masked_invalid([source.points for source in sources])
+        points = np.ma.masked_invalid([exemplar.points for exemplar in exemplars])
         self._own_motion = _OWN_MOTION * np.sqrt(points.var(axis=0).mean(axis=1, keepdims=True).filled(0))
         self._noise = rng.standard_normal(2 * crop.rows * crop.cols, np.float32)
 
     def draw(self) -> tuple[Floats, Floats]:
         """(C, rows, cols) pixels and their (L, 2) points, NaN where a point is missing or has left the crop."""
         self._waiting = self._waiting or self._rng.permutation(len(self._sources)).tolist()
-        source = self._sources[self._waiting.pop()]
-        mesh = self._distorted_mesh(source.points)
-        return self._relit(self._crop.cut(source.pyramid, source.pose, mesh)), invert_mesh(mesh, source.points)
+        exemplar = self._sources[self._waiting.pop()]
+        mesh = self._distorted_mesh(exemplar.points)
+        return self._relit(self._crop.cut(exemplar.pyramid, exemplar.pose, mesh)), invert_mesh(mesh, exemplar.points)
 
     def _distorted_mesh(self, points: Floats) -> Floats:
         rng = self._rng

@@ -21,8 +21,8 @@ from .examples import Examples
 from .fitting import Checks, train_box, train_landmarks
 from .mining import Miner
 from .pictures import Subject
+from .scenes import Scenes
 from .scorer import train_scorer
-from .setting import Scenes
 from .template import train_template
 from .validation import WILD
 from .verifier import train_verifier
@@ -106,7 +106,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         template=template,
         parts=fitting.parts,
         verifier=verifier,
-        setting=scenes.setting,
+        scene_context=scenes.scene_context,
         fitter=fitting.fitter,
         scorer=scoring.scorer,
         pruning_margin=scoring.pruning_margin,

@@ -11,7 +11,7 @@ from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..geometry import Frames
 from ..shape.symmetry import Symmetry
-from .augmentation import Augmenter, Source
+from .augmentation import Augmenter, Exemplar
 
 _CROP_SIDE = 128
 # In units of the object's size, around all the training shapes.
@@ -54,16 +54,16 @@ def plan_crop(shapes: Floats, symmetry: Symmetry | None) -> Crop:
 def train_perceptron(
     crop: Crop,
     descriptor: ContextDescriptor,
-    sources: Sequence[Source],
+    exemplars: Sequence[Exemplar],
     neighbours: Integers,
     steps: int,
     start: Perceptron | None = None,
 ) -> Iterator[Perceptron]:
     """Yield the perceptron after each step. `neighbours` are the (L, 2) points between which each one may slide."""
     rng = np.random.default_rng(0)
-    augmenter = Augmenter(crop, sources, rng)
+    augmenter = Augmenter(crop, exemplars, rng)
     count = len(neighbours)
-    length = descriptor.length(len(sources[0].pyramid.pixels))
+    length = descriptor.length(len(exemplars[0].pyramid.pixels))
     adam = Adam(start or Perceptron.untrained(length, _UNITS, count, rng))
     recent: deque[tuple[list[Floats], Floats]] = deque(maxlen=_RECENT)
     vectors = np.empty((_CROPS * _POINTS, length), np.float32)

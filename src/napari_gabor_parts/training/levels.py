@@ -20,7 +20,7 @@ from .part_models import copies_for, descriptor_for, fit_parts
 _COARSEST_LEVELS = 7.0, 22.0
 _POSE_ERROR = 0.14
 _LEVEL_RATIO = 2.0
-_MOST_ENLARGEMENT = 1.3
+_FINEST_ENLARGEMENT = 1.3
 _DISTORTION = 0.07
 
 _OFFSETS = Grid(WINDOW, WINDOW).offsets()
@@ -46,7 +46,7 @@ def level_sizes(object_size: float, spread: Floats) -> list[float]:
     """From a level whose windows hold any landmark's (L, 2, 2) `spread` to about the images' own resolution."""
     reach = _POSE_ERROR + 2.1 * math.sqrt(np.trace(spread, axis1=1, axis2=2).max())
     coarsest = float(np.clip(WINDOW // 2 / reach, *_COARSEST_LEVELS))
-    finest = min(max(_MOST_ENLARGEMENT * object_size, coarsest), FINEST_LEVEL)
+    finest = min(max(_FINEST_ENLARGEMENT * object_size, coarsest), FINEST_LEVEL)
     steps = math.ceil(math.log(finest / coarsest, _LEVEL_RATIO) - 1e-9)
     return np.geomspace(coarsest, finest, steps + 1).tolist()
 

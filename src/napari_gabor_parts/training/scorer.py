@@ -15,7 +15,7 @@ from ..shape.poses import PosePrior
 from .examples import evenly
 from .fitting import Fitting
 from .mining import Miner, Windows
-from .setting import Scenes
+from .scenes import Scenes
 
 # The mean and deviation of the prior on each weight. The landmarks get their full say only if clutter never
 # matches them.
@@ -26,7 +26,7 @@ _PRIOR = {
     Evidence.OUTSIDE: (-12.0, 1.0),
     Evidence.ODD_SIZE: (-4.0, 0.3),
     Evidence.UNSEEN_POSE: (-3.5, 1.5),
-    Evidence.SETTING: (0.0, 2.7),
+    Evidence.SCENE: (0.0, 2.7),
 }
 # Real clutter matches landmarks better than synthetic clutter does, so a partial gap earns them little say.
 _MATCH_POWER = 4
@@ -40,10 +40,10 @@ _OBJECT_COUNT = 5.0
 _SEARCHED_PICTURES = 10
 _KEPT_IN_CLUTTER = 4
 # A wrong pose that beats this share of the objects is one that nobody labelled, and no threshold could drop it.
-_UNLABELLED = 0.25
+_UNLABELLED_QUANTILE = 0.25
 # The margin that an object loses when half of it is hidden, which no training image need show.
 _OCCLUSION = 0.3
-_LEAST_SETTING = 1.5
+_LEAST_SCENE_WEIGHT = 1.5
 _BEFORE_FITTING = np.array([_PRIOR[column][0] for column in Evidence])
 
 
@@ -69,7 +69,7 @@ def train_scorer(
         pyramid = miner.pyramid(picture)
         frames = windows.frames[rows]
         evidence[rows] = gather_evidence(margins[rows], frames, pyramid, poses, miner.extent, DetectSettings())
-        evidence[rows, Evidence.SETTING] = scenes.held_out_likeness(pyramid, frames, windows.groups[rows])
+        evidence[rows, Evidence.SCENE] = scenes.held_out_likeness(pyramid, frames, windows.groups[rows])
         for row in _strongest(miner, windows, rows[~windows.is_object[rows]], evidence) if picture in searched else ():
             estimate = fitting.fit(windows.groups[row], pyramid, windows.frames[row])
             evidence[row] = with_landmarks(evidence[row], estimate)
@@ -102,14 +102,14 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
     weights[Evidence.HIDDEN] *= np.clip(-gaps[Evidence.HIDDEN], 0, 1)
     # Landmarks outside the image count as hidden already.
     weights[Evidence.OUTSIDE] -= weights[Evidence.HIDDEN]
-    used = is_object | (evidence @ weights < np.quantile(evidence[is_object] @ weights, _UNLABELLED))
+    used = is_object | (evidence @ weights < np.quantile(evidence[is_object] @ weights, _UNLABELLED_QUANTILE))
     design = np.column_stack([evidence - TYPICAL, np.ones(len(evidence))])
     typical, deviation = _TYPICAL_LOG_ODDS
     prior = np.append(weights, typical + weights[Evidence.MATCH]), np.append(deviations, deviation)
     fitted = fit_logistic(design[used], is_object[used], counts[used], *prior)
-    # A setting is a reason to believe an object, where held-out ones need it, and never a reason to doubt one.
-    if fitted[Evidence.SETTING] < _LEAST_SETTING:
-        design[:, Evidence.SETTING] = 0
+    # A scene context is a reason to believe an object, where held-out ones need it, and never a reason to doubt one.
+    if fitted[Evidence.SCENE] < _LEAST_SCENE_WEIGHT:
+        design[:, Evidence.SCENE] = 0
         fitted = fit_logistic(design[used], is_object[used], counts[used], *prior)
     offset = float(fitted[-1] - fitted[:-1] @ TYPICAL)
     return Scorer(fitted[:-1], offset, min(float(clutter[Evidence.MATCH]), 1), float(clutter[Evidence.HIDDEN]))

@@ -11,7 +11,7 @@ from .trials import Trials, allowed, in_object_space
 _VALUES_AT_A_TIME = 1_000_000
 
 
-def search_pairs(detectors: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
+def search_pairs(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
     """Try the similarity of every two candidates of different parts."""
     present = np.isfinite(seen.strengths)
     parts, ranks = np.nonzero(present.any(axis=0))
@@ -20,14 +20,12 @@ def search_pairs(detectors: CoarseParts, seen: CoarseMaps, settings: DetectSetti
     transforms = np.tile(np.eye(3), (len(present), len(pairs) + 1, 1, 1))
     scores = np.full(transforms.shape[:2], -np.inf)
     for frame, (candidates, strengths) in enumerate(zip(seen.candidates, seen.strengths, strict=True)):
-        fits = fit_transform(
-            "similarity", detectors.positions.means[parts[pairs]], candidates[parts[pairs], ranks[pairs]]
-        )
+        fits = fit_transform("similarity", coarse.positions.means[parts[pairs]], candidates[parts[pairs], ranks[pairs]])
         kept = np.flatnonzero(allowed(fits) & present[frame, parts[pairs], ranks[pairs]].all(axis=1))
         for some in np.array_split(kept, len(kept) * strengths.size // _VALUES_AT_A_TIME + 1) if len(kept) else ():
             transforms[frame, some + 1] = fits[some]
             scores[frame, some + 1] = _log_probability(
-                detectors, fits[some], candidates, strengths, settings.min_confidence
+                coarse, fits[some], candidates, strengths, settings.min_confidence
             )
     return Trials(transforms, scores)
 
@@ -40,14 +38,14 @@ def log_sum_over_subsets(log_terms: Floats) -> Floats:
 
 
 def _log_probability(
-    detectors: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats, omit_below: float
+    coarse: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats, omit_below: float
 ) -> Floats:
     """Position times appearance (Eq. 11) of each part's best candidate, over all subsets of the parts."""
     points = in_object_space(transforms, candidates)
     # A hidden part could be anywhere in an area of about one squared size: its density is 1.
     terms = np.where(
-        detectors.positions.confidence(points) < omit_below,
+        coarse.positions.confidence(points) < omit_below,
         -np.inf,
-        detectors.positions.log_density(points) + strengths,
+        coarse.positions.log_density(points) + strengths,
     )
     return log_sum_over_subsets(terms.max(axis=-1))

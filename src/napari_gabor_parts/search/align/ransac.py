@@ -12,33 +12,31 @@ from .parts import CoarseMaps, CoarseParts
 from .trials import Trials, allowed, in_object_space
 
 
-def ransac(detectors: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
+def ransac(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
     """Draw the fewest candidates that fix a transform, again and again, and score each draw."""
-    uniform = _uniform(settings.iterations, MINIMUM_POINTS[detectors.transform])
+    uniform = _uniform(settings.iterations, MINIMUM_POINTS[coarse.transform])
     parts, ranks = _draw(seen.strengths, uniform, settings.guided)
     drawn = seen.candidates[np.arange(len(parts))[:, None, None], parts, ranks]
-    transforms = fit_transform(detectors.transform, detectors.positions.means[parts], drawn)
+    transforms = fit_transform(coarse.transform, coarse.positions.means[parts], drawn)
     if settings.guided:
         transforms[:, 0] = np.eye(3)
     sound = allowed(transforms)
     transforms[~sound] = np.eye(3)
     if settings.dense_scoring:
-        scores = dense_scores(
-            transforms, detectors.positions.means, seen.origins, detectors.level.size, detectors.support(seen)
-        )
+        scores = dense_scores(transforms, coarse.positions.means, seen.origins, coarse.level.size, coarse.support(seen))
     else:
         scores = np.array(
             [
-                constellation_scores(detectors, *each)
+                constellation_scores(coarse, *each)
                 for each in zip(transforms, seen.candidates, seen.strengths, strict=True)
             ]
         )
     return Trials(transforms, np.where(sound, scores, -np.inf))
 
 
-def constellation_scores(detectors: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats) -> Floats:
+def constellation_scores(coarse: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats) -> Floats:
     """(T,) mean over the parts of the best candidate's confidence: the sum rule of Eq. 3."""
-    confidence = detectors.positions.confidence(in_object_space(transforms, candidates))
+    confidence = coarse.positions.confidence(in_object_space(transforms, candidates))
     return (confidence * np.isfinite(strengths)).max(axis=-1).mean(axis=-1)
 
 

@@ -35,7 +35,7 @@ def in_object_space(transforms: Floats, candidates: Floats) -> Floats:
     return pull_back(transforms, np.broadcast_to(candidates, shape).reshape(len(transforms), -1, 2))[0].reshape(shape)
 
 
-def best_poses(detectors: CoarseParts, seen: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Frames:
+def best_poses(coarse: CoarseParts, seen: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Frames:
     """The best trial of each frame, or the `count` best distinct ones of a single frame, fitted to their inliers."""
     if count == 1:
         frames = np.arange(len(trials.scores))
@@ -48,7 +48,7 @@ def best_poses(detectors: CoarseParts, seen: CoarseMaps, trials: Trials, count: 
         return seen.frames[:0]
     transforms = trials.transforms[frames, chosen]
     candidates = seen.candidates[frames]
-    positions = detectors.positions
+    positions = coarse.positions
 
     confidence = positions.confidence(in_object_space(transforms, candidates))
     merit = np.where(confidence >= min_confidence, seen.strengths[frames] + np.log(confidence + 1e-300), -np.inf)
@@ -56,4 +56,4 @@ def best_poses(detectors: CoarseParts, seen: CoarseMaps, trials: Trials, count: 
     matched = candidates[np.arange(len(frames))[:, None], np.arange(len(positions.means)), merit.argmax(axis=2)]
     points = np.where(inlier[..., None], matched, apply(transforms, positions.means))
     weights = np.where(inlier, 1, _UNMATCHED_WEIGHT) / positions.variances
-    return seen.frames[frames].then(Frames.of(fit_transform(detectors.transform, positions.means, points, weights)))
+    return seen.frames[frames].then(Frames.of(fit_transform(coarse.transform, positions.means, points, weights)))

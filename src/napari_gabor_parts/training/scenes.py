@@ -8,7 +8,7 @@ import numpy as np
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Frames
-from ..search.verify.setting import Setting, plain_looks
+from ..search.verify.scene import SceneContext, plain_looks
 from ..shape.extent import Extent
 from .examples import Examples
 from .gallery import Gallery
@@ -35,17 +35,17 @@ class Scenes:
         return cls(reach, np.hstack(looks), np.concatenate([each.groups for each in own.values()]))
 
     @property
-    def setting(self) -> Setting:
-        return self._setting_of(np.ones(len(self.groups), bool))
+    def scene_context(self) -> SceneContext:
+        return self._context_of(np.ones(len(self.groups), bool))
 
     def held_out_likeness(self, pyramid: Pyramid, frames: Frames, groups: Integers) -> Floats:
-        """Of each frame, to the setting of the examples outside its group."""
+        """Of each frame, to the scene context of the examples outside its group."""
         likeness = np.empty(len(frames))
         for group in np.unique(groups):
             own = groups == group
-            likeness[own] = self._setting_of(self.groups != group).likeness(pyramid, frames[own])
+            likeness[own] = self._context_of(self.groups != group).likeness(pyramid, frames[own])
         return likeness
 
-    def _setting_of(self, chosen: Flags) -> Setting:
+    def _context_of(self, chosen: Flags) -> SceneContext:
         total = self.looks[:, chosen].sum(axis=1)
-        return Setting(self.reach, total.reshape(_SIDE, _SIDE) / (np.linalg.norm(total) + 1e-12))
+        return SceneContext(self.reach, total.reshape(_SIDE, _SIDE) / (np.linalg.norm(total) + 1e-12))

@@ -10,7 +10,7 @@ from ...geometry import Frames
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class SceneContext:
     """The (side, side) `mean` brightness out to `reach` sizes around an object, as a unit vector about its mean.
 
     Unrelated scenes seldom correlate with it by more than `chance`.
