@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+from scipy.ndimage import gaussian_filter
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.samples.synthetic import draw_specimen
@@ -61,3 +62,47 @@ def test_the_command_takes_a_zoom(cli, model_path, held_out, tmp_path):
     gp.write_labels(labels, tmp_path / "far.csv")
     run = cli("evaluate", model_path, tmp_path / "far.csv", "-o", tmp_path / "report.html", "--zoom", 0.3)
     assert "Found: 1 (0 lost" in run.out
+
+
+def write_focal_stack(path, sharp_planes, wings):
+    """The wings side by side in three planes, each blurred by its distance from its own."""
+    planes = [
+        np.hstack([gaussian_filter(wing, abs(plane - sharp)) for sharp, wing in zip(sharp_planes, wings, strict=True)])
+        for plane in range(3)
+    ]
+    tifffile.imwrite(path, np.stack(planes), ome=True, metadata={"axes": "ZYX"})
+
+
+def test_a_focal_stack_is_searched_once_as_in_detection(model, held_out, unseen, tmp_path):
+    (left, _), (right, _), *_ = unseen
+    write_focal_stack(stack := tmp_path / "stack.tif", (0, 2), (left, right))
+    first, second, *_ = held_out.instances
+    truths = (
+        replace(first, image=gp.ImageRef(stack, 0)),
+        replace(second, image=gp.ImageRef(stack, 2), points=second.points + np.array([0, left.shape[1]])),
+    )
+    labels = replace(held_out, instances=truths)
+    result = gp.evaluate(model, labels, best_of=2, report=tmp_path / "report.html")
+    assert (result.images, result.lost.sum(), len(result.extra)) == (1, 0, 0)
+    assert result.hypothesis_errors.shape == (2, 2)
+    gp.detect_to_file(model, stack, tmp_path / "found.csv")
+    detected = gp.evaluate(gp.read_labels(tmp_path / "found.csv"), labels)
+    np.testing.assert_allclose(result.errors_px, detected.errors_px, atol=0.01)
+
+
+def test_a_focal_stack_is_left_out_if_any_plane_was_trained_on(model, sample_labels, tmp_path):
+    seen = sample_labels.instances[0]
+    write_focal_stack(stack := tmp_path / "stack.tif", (0,), (gp.read_image(seen.image),))
+    with pytest.raises(gp.GaborPartsError, match="trained on all 1"):
+        gp.evaluate(model, replace(sample_labels, instances=(replace(seen, image=gp.ImageRef(stack, 1)),)))
+
+
+def test_slices_that_are_not_depths_stay_separate_pictures(model, held_out, unseen, tmp_path):
+    pages = np.stack([image for image, _ in unseen[:3]])
+    tifffile.imwrite(stack := tmp_path / "pages.tif", pages, imagej=True, metadata={"axes": "ZYX"})
+    truths = (replace(one, image=gp.ImageRef(stack, at)) for at, one in enumerate(held_out.instances[:2]))
+    labels = replace(held_out, instances=tuple(truths))
+    gp.detect_to_file(model, stack, tmp_path / "found.csv")
+    for predictor in (model, gp.read_labels(tmp_path / "found.csv")):
+        result = gp.evaluate(predictor, labels)
+        assert (result.images, result.lost.sum(), len(result.extra)) == (2, 0, 0)

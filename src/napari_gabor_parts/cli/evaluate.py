@@ -1,5 +1,6 @@
 """`gabor-parts evaluate`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,6 +65,7 @@ def evaluate(
     reading = {name: options.pop(name, None) for name in ("channel", "plane")}
     if isinstance(source, Model):
         reading = choose_reading(source, reading)
+        source = replace(source, settings=replace(source.settings, **reading))
     with explaining_waits(), progress_bar() as progress:
         result = evaluation.evaluate(
             source,

@@ -17,7 +17,7 @@ from ...arrays import Floats
 from ...errors import ImageError
 from ...settings import Kind
 from .files import ImageFile, open_image
-from .stack import Stack
+from .stack import Channel, Plane, Stack
 
 _PAIRS_COMPARED = 5
 _THUMBNAIL_SIDE = 256
@@ -55,6 +55,17 @@ def series_of(file: ImageFile, kind: Kind | None = None) -> list[Series]:
     # A file that is cut short ends in a frame that cannot be read.
     series[-1] = series[-1]._replace(frames=range(series[-1].frames.start, file.info.frames))
     return series
+
+
+def focal_stacks(path: Path, *, channel: Channel = None, plane: Plane = None) -> list[range]:
+    """The frames of each focal stack in a file, or of the one that `plane` makes a picture of."""
+    try:
+        with open_image(path, channel=channel, plane=plane) as file:
+            if file.focal_frame is not None:
+                return [range(file.info.planes)]
+            return [frames for frames, kind in series_of(file) if kind == "focal"]
+    except ImageError:
+        return []
 
 
 def is_film(path: Path) -> bool:
