@@ -95,3 +95,17 @@ def test_a_focal_stack_s_objects_are_counted_once_on_whichever_plane_they_are_la
     qtbot.waitUntil(lambda: bool(editor.objects), timeout=180_000)
     plugin.review_in_viewer(viewer)
     assert [one.image.frame for one in editor.project.results().instances] == [0] * 5 + [SHARP]
+
+
+def test_a_grey_model_says_when_it_averages_channels_but_not_colours(cli, model, wells, tmp_path):
+    model.save(grey := tmp_path / "grey.gparts")
+    stack = wells.instances[5].image.path
+    colour = tmp_path / "colour.tif"
+    tifffile.imwrite(colour, np.dstack([gp.read_image(stack, channel=1, plane=SHARP)] * 3), photometric="rgb")
+
+    def is_noted(*arguments):
+        return "mean of each file's channels" in cli("detect", grey, *arguments, "-o", tmp_path / "found.csv").err
+
+    assert is_noted(stack, "--plane", SHARP)
+    assert not is_noted(stack, "--plane", SHARP, "--channel", "Bright")
+    assert not is_noted(colour)

@@ -75,6 +75,11 @@ class Model:
         return tuple(dict.fromkeys(each.class_name for each in self.components if each.class_name))
 
     @property
+    def is_grey(self) -> bool:
+        """Whether it was trained on one channel. It then searches the mean of an image's colours or channels."""
+        return bool(self._first.channel_mix.shape[1] == 1)
+
+    @property
     def size(self) -> float:
         """The median training object's root-mean-square distance of landmarks from their centre, in pixels.
 

@@ -28,6 +28,10 @@ from .searcher import Searched, Searcher
 from .tasks import FileReader, Task, level_of, plan_tasks
 
 _BYTES_READ_AHEAD = 16_000_000
+_CHANNELS_AVERAGED = (
+    "The model was trained on grey pictures, so it searched the mean of each file's channels. "
+    "If only one shows the objects, choose that channel."
+)
 
 _Outcomes = Iterator[tuple[int | None, Searched | ImageError]]
 """The number of each frame, with what it holds or why it cannot be read."""
@@ -83,7 +87,7 @@ class Job:
                 frame = self.files.read(file, image.frame)
                 candidates = (one for part in parts for one in part.objects.values())
                 found = Searcher(self.model, self.search).distinct(frame, candidates)
-                yield self._result(slide, image, Searched(frame, found), file.remark)
+                yield self._result(slide, image, Searched(frame, found), self._remark(file))
 
         return self._guarded(slide, joined)
 
@@ -111,7 +115,7 @@ class Job:
                 with suppress(ImageError, MemoryError), self.files.open(task.path) as file:  # reported in its turn
                     if not file.is_lazy:
                         frame = self.files.read(file, task.focal_frame)
-                        ready[task] = frame, file.remark
+                        ready[task] = frame, self._remark(file)
                         size += np.asarray(frame.levels[0]).nbytes
         return ready
 
@@ -145,7 +149,7 @@ class Job:
                 elif task.tile is not None:
                     yield Result(image, _by_rank(outcome.found))
                 else:
-                    yield self._result(task, image, outcome, file.remark)
+                    yield self._result(task, image, outcome, self._remark(file))
 
     def _search_frames(self, task: Task, searcher: Searcher, file: ImageFile) -> _Outcomes:
         numbers: Sequence[int | None] = task.frames or [task.focal_frame]
@@ -188,7 +192,7 @@ class Job:
         for image in task.images:
             objects = {name: one for name, one in named.items() if one.plane == image.frame}
             searched = Searched(self.files.read(file, image.frame), list(objects.values()))
-            result = self._result(task, image, searched, file.remark)
+            result = self._result(task, image, searched, self._remark(file))
             yield replace(result, objects=objects, is_redundant=image.frame not in spoken_for)
 
     def _result(self, task: Task, image: ImageRef, searched: Searched, remark: str | None) -> Result:
@@ -205,6 +209,10 @@ class Job:
             kind=task.kind,
             remark=remark,
         )
+
+    def _remark(self, file: ImageFile) -> str | None:
+        is_blended = self.model.is_grey and self.files.channel is None and file.info.channels > 1
+        return file.remark or (_CHANNELS_AVERAGED if is_blended else None)
 
     def _scale(self, task: Task, image: ImageRef, frame: Frame) -> Scale | None:
         """The ruler of a film or focal stack is read once, in its first frame. A slide has none."""

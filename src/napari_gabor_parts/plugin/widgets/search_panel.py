@@ -157,8 +157,7 @@ class SearchPanel(Box):
         workspace = self._workspace
         model, plane, settings = self._request()
         # Like 'Detect', a model of grey pictures searches the channel on view, and not a blend of the file's.
-        is_grey = model.settings.channel is None and model.components[0].channel_mix.shape[1] == 1
-        channel = plane.channel_on_view if is_grey else plane.channel
+        channel = plane.channel_on_view if model.is_grey and model.settings.channel is None else plane.channel
 
         def search(session: Session) -> None:
             stack = session.display.stack
