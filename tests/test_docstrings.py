@@ -4,7 +4,10 @@ import doctest
 import importlib
 from pathlib import Path
 
+import pytest
+
 import napari_gabor_parts as gp
+from napari_gabor_parts import plugin
 
 PACKAGE = Path(gp.__file__).parent
 
@@ -16,7 +19,7 @@ def modules_with_examples():
             yield importlib.import_module(".".join(parts).removesuffix(".__init__"))
 
 
-def test_every_example_runs(tmp_path, monkeypatch):
+def test_every_example_runs(qapp, tmp_path, monkeypatch):
     runner = doctest.DocTestRunner()
     tests = [test for module in modules_with_examples() for test in doctest.DocTestFinder().find(module)]
     # Most examples begin by training the same model, which need be done only once.
@@ -34,6 +37,8 @@ def test_every_example_runs(tmp_path, monkeypatch):
     assert (runner.failures, runner.tries > 100) == (0, True)
 
 
-def test_every_public_function_has_an_example():
-    functions = [name for name in gp.__all__ if name.islower()]
-    assert [name for name in functions if ">>> " not in getattr(gp, name).__doc__] == []
+@pytest.mark.parametrize("package", [gp, plugin])
+def test_every_public_function_has_an_example(package):
+    functions = [name for name in package.__all__ if name.islower()]
+    assert functions
+    assert [name for name in functions if ">>> " not in getattr(package, name).__doc__] == []

@@ -67,6 +67,15 @@ def annotate_in_viewer(
     -------
     Editor
         It has a method for each click and key, with points as (row, col) in pixels, and the `project`.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> editor = plugin.annotate_in_viewer(ViewerModel(), write_sample("wings", 3), assist=False)
+    >>> len(editor.project.results().instances)
+    3
     """
     from .controller.opening import reading_layer, reading_path  # Only labelling needs Qt.
 
@@ -247,6 +256,17 @@ def review_in_viewer(
     -------
     list of ReviewRow
         Worst first, each with its `image`, `score`, `confidence`, `oddness` of shape and `problem`.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> viewer = ViewerModel()
+    >>> editor = plugin.annotate_in_viewer(viewer, write_sample("wings", 3), assist=False)
+    >>> model = plugin.train_in_viewer(viewer)
+    >>> len(plugin.review_in_viewer(viewer))
+    3
     """
     from .controller.folder_search import predictions
 
@@ -284,6 +304,17 @@ def add_results_to_viewer(viewer: ViewerModel, kind: LayerKind = "points", name:
     Returns
     -------
     list of Layer
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> viewer = ViewerModel()
+    >>> editor = plugin.annotate_in_viewer(viewer, write_sample("wings", 1), assist=False)
+    >>> (boxes,) = plugin.add_results_to_viewer(viewer, "shapes")
+    >>> len(boxes.data)
+    1
     """
     return add_results(Workspace.of(viewer), kind, name)
 
