@@ -18,7 +18,9 @@ from .entry import Entry
 from .source import LabelFile
 from .target import Target, box_of
 
-_MISSING, _HIDDEN, _VISIBLE = 0, 1, 2
+_MISSING = 0
+_HIDDEN = 1
+_VISIBLE = 2
 _NO_CLASS = "object"
 _WRITTEN_BY_US = "Written by napari-gabor-parts"
 

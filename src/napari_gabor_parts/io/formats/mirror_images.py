@@ -7,7 +7,8 @@ import numpy as np
 from ...labels import Labels
 
 # Of the squared misfit of two shapes of size 1: what counts as real, and the share that flipping may leave.
-_REAL_MISFIT, _LEFT_BY_FLIPPING = 0.02, 0.25
+_REAL_MISFIT = 0.02
+_LEFT_BY_FLIPPING = 0.25
 
 
 def mirror_notes(labels: Labels) -> Iterator[str]:
