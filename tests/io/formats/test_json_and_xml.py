@@ -27,7 +27,7 @@ def labelme(image, *shapes):
     return json.dumps({"imagePath": image, "shapes": [dict(zip(keys, shape, strict=True)) for shape in shapes]})
 
 
-@pytest.mark.parametrize("keypoints", [[1, 2, 1, 0, 0, 0], [1, 2, 0, 0]])
+@pytest.mark.parametrize("keypoints", [[1, 2, 1, 0, 0, 0], [1, 2, 0, 0], [[1, 2, 1], [0, 0, 0]], [[1, 2], [0, 0]]])
 def test_coco(tmp_path, keypoints):
     labels = imported(tmp_path, "a.json", coco(keypoints=keypoints, bbox=[10, 20, 5, 3])).labels
     assert_points(labels, [[[2, 1], [NAN, NAN]]])

@@ -103,6 +103,11 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
         plot, Qt.MouseButton.LeftButton, pos=QPoint(*plot.on_screen(plot.drawing.dots[3]).round().astype(int))
     )
     assert editor.image == images[3]
+    review.shapes.along.value = 1
+    space = Workspace.of(viewer_model).session.reviewer.overview.space
+    low, high = np.split(review.shapes.shape.drawing.dots, 2)
+    np.testing.assert_allclose(high, space.shape_at(1, 2 * np.nanstd(space.scores[:, 1])))
+    np.testing.assert_allclose((low + high) / 2, space.mean)
     editor.go(images[5])
     assert review.guide.prompt.value.startswith("Nothing was found. Click landmark")
 
