@@ -17,7 +17,8 @@ TOLERANCE = 0.06
 UNCALIBRATED = np.array([0.0, 1.0, 0.0, -1.0])
 """The weights of a landmark's signs before any are learnt: its ellipse is believed, and a poor match doubted."""
 
-_WITH_RIVALS = np.array([0.0, 0.3, 0.7, -0.5])
+# A wide search meets more kinds of rival than the few held-out examples show, so it starts from some doubt.
+_WITH_RIVALS = np.array([-1.0, 0.3, 0.7, -0.5])
 _WEIGHT_DEVIATION = 0.25
 # No one sign counts for more log odds than this.
 _SUREST = 4.0
