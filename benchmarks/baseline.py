@@ -33,7 +33,8 @@ class Baseline:
         centres = shapes.min(axis=1) + extents / 2
 
         options = dlib.simple_object_detector_training_options()
-        options.C, options.num_threads = 5, 1  # more threads are slower on a small machine
+        options.C = 5
+        options.num_threads = 1
         boxes = [[_rectangle(centre, half)] for centre, half in zip(centres, halves, strict=True)]
         self.windows = dlib.train_simple_object_detector(list(images), boxes, options)
 
@@ -44,8 +45,10 @@ class Baseline:
             for example in zip(shapes, centres, halves, strict=True)
         ]
         options = dlib.shape_predictor_training_options()
-        options.cascade_depth, options.feature_pool_size = 15, 500
-        options.oversampling_amount, options.num_threads = 5, 1
+        options.cascade_depth = 15
+        options.feature_pool_size = 500
+        options.oversampling_amount = 5
+        options.num_threads = 1
         self.trees = dlib.train_shape_predictor(list(images), rough, options)
 
     def detect(self, image, step):

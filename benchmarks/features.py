@@ -110,7 +110,8 @@ def click(run):
     from .window import open_window
 
     for data in run.data_sets("fly_wings"):
-        model, (image, _) = data.models[0], data.examples[0]
+        model = data.models[0]
+        (image, _) = data.examples[0]
         with open_window() as window:
             window.use(model)
             window.show(image)

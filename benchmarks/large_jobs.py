@@ -66,7 +66,8 @@ def folder(run):
         # A machine's speed drifts, so the loop runs both before and after.
         before = _loop_rate(model, paths[:500])
         figures = _detect_command(run, paths[0].parent)
-        loop_rate, rate = (before + _loop_rate(model, paths[-500:])) / 2, len(paths) / figures["s"]
+        loop_rate = (before + _loop_rate(model, paths[-500:])) / 2
+        rate = len(paths) / figures["s"]
         start_up = _detect_command(run, paths[0])["s"]
         rates = {"s for one file": start_up, "files a second": rate, "times the loop": rate / loop_rate}
         yield {"set": name, "files": len(paths)} | figures | rates
@@ -80,7 +81,8 @@ def slide(run):
     for name, (rows, cols) in run.chosen(
         {"usual": run.count((20, 20), (2, 2)), "tenfold": run.count((80, 50), (2, 3))}
     ):
-        path, side = run.scratch / f"{name}.tif", len(tiles[0])
+        path = run.scratch / f"{name}.tif"
+        side = len(tiles[0])
         pixels = islice(cycle(tiles), rows * cols)
         tifffile.imwrite(path, pixels, shape=(rows * side, cols * side), dtype="uint8", tile=(side, side))
         yield {"megapixels": rows * cols * side**2 / 1e6, "wings": rows * cols} | _detect_command(run, path)
@@ -102,7 +104,8 @@ def _following_and_afresh(model, films):
 
 def following(run):
     """Following an object in films made by moving real pictures, against searching each frame afresh."""
-    rng, phases = np.random.default_rng(0), 0.2 * np.arange(run.count(151, 4))
+    rng = np.random.default_rng(0)
+    phases = 0.2 * np.arange(run.count(151, 4))
     for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces"):
         films = [[swayed(*example, rng, phase=phase) for phase in phases] for example in data.examples[:4]]
         pairs = [([frame.image for frame in film], [frame.points for frame in film]) for film in films]
@@ -113,7 +116,8 @@ def video(run):
     """Following a synthetic wing in 640 x 480 frames, against searching each afresh, and in an MP4."""
     import av
 
-    model, phases = (_trained(run), np.linspace(0, 2 * np.pi, 300, endpoint=False)[: run.count(None, 20)])
+    model = _trained(run)
+    phases = np.linspace(0, 2 * np.pi, 300, endpoint=False)[: run.count(None, 20)]
     poses = [{"angle": 0.15 * np.sin(t), "centre": (240 + 60 * np.cos(t), 320 + 100 * np.sin(t))} for t in phases]
     frames, truths = zip(*(draw_specimen(100, shape=(480, 640), **pose) for pose in poses), strict=True)
     yield _following_and_afresh(model, [(frames, truths)])
@@ -124,7 +128,8 @@ def video(run):
             for frame in frames * loops:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
             file.mux(stream.encode())
-        figures, count = _detect_command(run, path), len(frames) * loops
+        figures = _detect_command(run, path)
+        count = len(frames) * loops
         yield {"frames": count} | figures | {"times playing speed": count / 30 / figures["s"]}
 
 
@@ -140,7 +145,8 @@ def cluster(run):
                 figures = _detect_command(run, paths[0].parent, "--scheduler", client.scheduler.address)
                 scheduler, command = _serial_seconds(client) - start
             workers = client.run(lambda: psutil.Process().memory_info().rss / 1e6)
-        files, tasks = len(paths), len(stream.data)
+        files = len(paths)
+        tasks = len(stream.data)
         costs = {
             "MB a worker": max(workers.values()),
             "files a task": files / tasks,

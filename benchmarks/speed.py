@@ -29,8 +29,11 @@ def speed(run):
 
     ratios = []
     for data in run.data_sets("fly_wings", "bee_wings", "faces"):
-        model, labels, images = data.models[0], data.training(), [image for image, _ in data.examples[:50]]
-        our_training, (dlib_training, baseline) = usual_seconds(gp.train, labels), timed(Baseline, labels)
+        model = data.models[0]
+        labels = data.training()
+        images = [image for image, _ in data.examples[:50]]
+        our_training = usual_seconds(gp.train, labels)
+        (dlib_training, baseline) = timed(Baseline, labels)
         found = percent([bool(model.detect(image)) for image in images])
         ours, dlib = np.mean(
             [(seconds(model.detect, x), seconds(baseline.detect, *prepare(x))) for x in images], axis=0
@@ -51,7 +54,8 @@ def speed(run):
 def circle(run):
     """A search at every angle, against one within 15 degrees of the right angle."""
     for data in run.data_sets("mouse"):
-        model, times = data.models[0], []
+        model = data.models[0]
+        times = []
         for image, _ in data.examples:
             if found := best(model.detect(image)):
                 ranges = (-np.pi, np.pi), tuple(found.pose.angle + np.radians([-15, 15]))
@@ -64,16 +68,19 @@ def photograph(run):
     """Detection in a 20-megapixel colour photograph that one object fills, against decoding its JPEG."""
 
     def enlarged(instance, name):
-        image, path = gp.read_image(instance.image), run.scratch / f"{name}.jpg"
+        image = gp.read_image(instance.image)
+        path = run.scratch / f"{name}.jpg"
         factor = np.sqrt(run.count(20e6, 1e6) / np.prod(image.shape[:2]))
         large = resized(image, instance.points, factor=factor)
         Image.fromarray(large.image).convert("RGB").save(path, quality=90)
         return replace(instance, image=gp.ImageRef(path), points=large.points)
 
     for data in run.data_sets("fly_wings"):
-        labels, test = data.training(), enlarged(data.test.instances[0], "test")
+        labels = data.training()
+        test = enlarged(data.test.instances[0], "test")
         labels = replace(labels, instances=tuple(enlarged(one, i) for i, one in enumerate(labels.instances)))
-        model, image = gp.train(labels), gp.read_image(test.image)
+        model = gp.train(labels)
+        image = gp.read_image(test.image)
         yield {
             "set": data.name,
             "error %": np.nanmean(errors_of(test.points, best(model.detect(image)))),
@@ -86,7 +93,8 @@ def photograph(run):
 def retrain(run):
     """Training after one more image is labelled, against training on all 20 afresh."""
     for data in run.data_sets("fly_wings", "faces"):
-        labels, times = data.training(20), []
+        labels = data.training(20)
+        times = []
         for _ in range(3):
             cache = TrainingCache()
             gp.train(replace(labels, instances=labels.instances[:-1]), cache=cache)
@@ -112,7 +120,8 @@ def scaling(run):
         """The same, with blotches as strong as a wing everywhere but around it."""
         image = field(times)
         blotches = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=image.shape), 6)
-        (top, left), (rows, cols) = np.subtract(image.shape, field(1).shape) // 2, field(1).shape
+        (top, left) = np.subtract(image.shape, field(1).shape) // 2
+        (rows, cols) = field(1).shape
         blotches[top : top + rows, left : left + cols] = 0
         return (image + 500 * blotches).clip(0, 255).astype(np.uint8)
 

@@ -34,7 +34,8 @@ def turned(image, points, rng):
 
 def swayed(image, points, rng, *, phase):
     """One frame of a film in which the picture circles by a tenth of the object's size, and rocks by 9 degrees."""
-    angle, centre = 0.15 * np.sin(0.4 * phase), np.nanmean(points, axis=0)
+    angle = 0.15 * np.sin(0.4 * phase)
+    centre = np.nanmean(points, axis=0)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     moved = centre + 0.1 * size_of(points) * np.array([np.sin(phase), np.cos(phase) - 1])
     grey = np.atleast_3d(image).mean(axis=2)
@@ -83,7 +84,8 @@ def covered(image, points, rng, *, share=0.2):
 
 def cropped(image, points, rng, *, share=0.2):
     """One end of the object's longer axis, with that `share` of the landmarks, leaves the frame."""
-    axis, sign = np.nanstd(points, axis=0).argmax(), rng.choice([-1, 1])
+    axis = np.nanstd(points, axis=0).argmax()
+    sign = rng.choice([-1, 1])
     cut = round(sign * _past_lowest(sign * points[:, axis], share))
     kept = np.arange(cut, image.shape[axis]) if sign > 0 else np.arange(cut + 1)
     hidden = sign * (points[:, axis] - cut) < 0
@@ -107,9 +109,11 @@ def moved_vein(image, points, rng):
 
     Returns the picture, the indices of the two landmarks, and their (row, col) shift.
     """
-    size, first = size_of(points), rng.choice(np.flatnonzero(np.isfinite(points[:, 0])))
+    size = size_of(points)
+    first = rng.choice(np.flatnonzero(np.isfinite(points[:, 0])))
     pair = np.argsort(np.linalg.norm(points - points[first], axis=1))[:2]
-    start, along = points[pair[0]], points[pair[1]] - points[pair[0]]
+    start = points[pair[0]]
+    along = points[pair[1]] - points[pair[0]]
     shift = 0.08 * size * rng.choice([-1, 1]) * along[::-1] * (1, -1) / np.linalg.norm(along)
 
     offsets = _grid(image) - start - shift

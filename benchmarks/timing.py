@@ -40,7 +40,8 @@ def peak_megabytes(job, *arguments, **options):
 
 def gabor_parts(*arguments):
     """Run a command. Returns its seconds, and the peak resident megabytes of all its processes together."""
-    start, peak = time.perf_counter(), 0
+    start = time.perf_counter()
+    peak = 0
     process = psutil.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):

@@ -104,7 +104,8 @@ class Window:
 
     def open_label_files(self, folder, images):
         files = self._annotate.files
-        files.images.value, files.y_axis.value = images, None
+        files.images.value = images
+        files.y_axis.value = None
         wait = self._click(files.label_files, folder)
         files.images.line_edit.value = ""
         return wait
@@ -162,7 +163,8 @@ class Window:
         return Wait(ticks[-1] - ticks[0], max(later - earlier for earlier, later in pairwise(ticks)))
 
     def _is_busy(self):
-        session, detect = self.workspace.session, self._detect
+        session = self.workspace.session
+        detect = self._detect
         jobs = [
             self._annotate.files.job,
             self._train.job,

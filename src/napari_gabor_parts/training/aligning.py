@@ -60,7 +60,7 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
     examples = replace(examples, points=_without(points, slips))
     slips += find_misnamed(examples.points[:, :named], mean[:named])
 
-    descriptor = plan_descriptor(mean, settings)
+    descriptor = plan_descriptor(mean, settings, in_colour=len(gallery.mix) > 1)
     symmetry = find_symmetry(subject.landmarks, alignment, descriptor, gallery, examples)
     if symmetry is not None and (flipped := examples.frames.mirrored).any():
         paired = tuple(np.flatnonzero(symmetry.partners[:named] != np.arange(named)).tolist())
@@ -77,14 +77,14 @@ def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -
     frames = box_frames(boxes)
     corners = mean_corners(boxes, frames)
     examples, gallery = _open(subject, frames.place(grid_parts(corners)), frames, settings, progress)
-    descriptor = plan_descriptor(corners, settings)
+    descriptor = plan_descriptor(corners, settings, in_colour=len(gallery.mix) > 1)
     if is_isotropic(corners, descriptor, gallery, examples):
         examples = replace(examples, points=frames.place(corners), isotropic=True)
         return Aligned(examples, gallery, corners, np.ones(4), descriptor, box_reflection(corners))
     if settings.box_parts == "auto":
         frames = congeal(descriptor, gallery, examples, progress)
         corners = mean_corners(boxes, frames)
-        descriptor = plan_descriptor(corners, settings)
+        descriptor = plan_descriptor(corners, settings, in_colour=len(gallery.mix) > 1)
     symmetry = box_symmetry(corners, descriptor, gallery, replace(examples, frames=frames))
     if symmetry is not None or frames.mirrored.mean() > 0.5:
         frames = frames.then(Frames.turned(0.0, 1.0, frames.mirrored | (symmetry is None)))

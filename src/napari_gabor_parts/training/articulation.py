@@ -17,6 +17,7 @@ from ..labels import Landmarks
 from ..progress import Progress
 from ..search.fit.articulation import Articulation, articulate
 from ..search.fit.estimate import Estimate
+from ..search.fit.uncertainty import TOLERANCE
 from ..settings import TrainSettings
 from ..shape.constellation import Constellation
 from ..shape.symmetry import Symmetry
@@ -51,8 +52,10 @@ _CHOICES: tuple[dict[str, Any], ...] = (
     {"inverse_temperature": 0.8},
     {"inverse_temperature": 0.5, "local_share": 0.4},
 )
-# The folds' models have had less data and fewer steps than the final one, so they may trail local fitting by this.
+# The folds' models have had less data and fewer steps than the final one, so they may trail local fitting by
+# this factor, or by the second where local fitting is usually right and there is less to gain.
 _HANDICAP = 1.1
+_SMALL_HANDICAP = 1.03
 
 
 def needs_context(rigid: Validation, constellation: Constellation) -> bool:
@@ -68,10 +71,8 @@ def needs_context(rigid: Validation, constellation: Constellation) -> bool:
 
 def is_worth_keeping(articulated: Validation, rigid: Validation) -> bool:
     """Whether the wide search did about as well as local fitting on the same held-out objects, or better."""
-    return (
-        articulated.mean_error
-        < _HANDICAP * rigid.only(np.isin(rigid.tested.objects, articulated.tested.objects)).mean_error
-    )
+    local_error = rigid.only(np.isin(rigid.tested.objects, articulated.tested.objects)).mean_error
+    return articulated.mean_error < local_error * (_HANDICAP if local_error > TOLERANCE else _SMALL_HANDICAP)
 
 
 @dataclass(frozen=True, eq=False)

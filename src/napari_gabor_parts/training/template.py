@@ -52,7 +52,8 @@ def train_template(
 
     pictures = examples.some_pictures(_PICTURES)
     copies = max(_POSITIVES // np.isin(examples.pictures, pictures).sum(), 2)
-    on, off = [], []
+    on = []
+    off = []
     for index in pictures:
         here = examples.on(index)
         objects = here.frames

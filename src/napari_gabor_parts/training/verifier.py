@@ -17,7 +17,9 @@ _GRIDS = ((5.0, 2.0, False), (10.0, 3.0, True), (20.0, 5.0, True))
 _MAGNITUDE_WEIGHT = 2.0
 _COLOUR_LEVEL = 3.0
 _COLOUR_FLOOR = 0.3
-_COLOUR_WEIGHT = 0.3
+# Plain colour counts for more where training has found that it tells more than grey does.
+_BRIGHTNESS_WEIGHT = 0.3
+_COLOUR_WEIGHT = 0.8
 _MARGIN = 0.6
 _RIDGE = 1.0
 _ACTIVE_SET_ROUNDS = 4
@@ -27,7 +29,7 @@ _MOST_AT_FIRST = 1000
 _LEAST_TYPICAL = 0.2
 
 
-def plan_descriptor(shape: Floats, settings: TrainSettings) -> WindowDescriptor:
+def plan_descriptor(shape: Floats, settings: TrainSettings, in_colour: bool = False) -> WindowDescriptor:
     """Grids that cover the mean `shape` and a margin around it."""
     low = shape.min(axis=0) - _MARGIN
     high = shape.max(axis=0) + _MARGIN
@@ -42,7 +44,8 @@ def plan_descriptor(shape: Floats, settings: TrainSettings) -> WindowDescriptor:
     for level, stride, pooled in _GRIDS:
         rows, cols, cells = cover(level, stride)
         grids.append(GaborCells(level, rows, cols, stride, pooled, cells))
-    colour = ColourCells(_COLOUR_LEVEL, *cover(_COLOUR_LEVEL, 1), _COLOUR_FLOOR, _COLOUR_WEIGHT)
+    weight = _COLOUR_WEIGHT if in_colour else _BRIGHTNESS_WEIGHT
+    colour = ColourCells(_COLOUR_LEVEL, *cover(_COLOUR_LEVEL, 1), _COLOUR_FLOOR, weight)
     features = GaborFeatures(GaborBank(m=1), settings.features == "complex")
     return WindowDescriptor(centre, features, _MAGNITUDE_WEIGHT, tuple(grids), colour)
 

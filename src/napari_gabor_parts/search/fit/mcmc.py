@@ -85,7 +85,8 @@ def _run_chain(
     state = np.zeros(len(mean))
     for sweep in range(len(proposals)):
         for point in range(len(maps)):
-            at, dy, dx = 2 * point, proposals[sweep, point, 0], proposals[sweep, point, 1]
+            at = 2 * point
+            dy, dx = proposals[sweep, point, 0], proposals[sweep, point, 1]
             y, x = state[at], state[at + 1]
             gain = _read(maps[point], (y + dy) / spacing, (x + dx) / spacing) - _read(
                 maps[point], y / spacing, x / spacing
