@@ -51,7 +51,7 @@ def _classes(data, models):
 
 _HARD = "half covered", "half out of frame", "bent"
 MEASURES = {"": _landmarks, "backgrounds": _backgrounds, "classes": _classes} | {
-    condition: partial(_spoilt, condition) for condition in _HARD
+    condition: partial(_spoilt, condition) for condition in (*_HARD, "turned")
 }
 
 
@@ -104,7 +104,9 @@ ABLATIONS = {
     "clutter negatives": Ablation(
         mining.Miner, "_in_clutter", lambda *_: [], _on("mouse", "faces", measure="backgrounds"), retrain=True
     ),
-    "opposite angles": Ablation(grids, "_turns", _without_opposites, _on("mouse", "otoliths")),
+    "opposite angles": Ablation(
+        grids, "_turns", _without_opposites, _on("fly_wings", "otoliths", "faces", measure="turned")
+    ),
     "the wide start for crowded images": Ablation(
         widening,
         "pose_grids",

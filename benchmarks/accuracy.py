@@ -80,6 +80,9 @@ def choices(run):
     for data in run.data_sets("faces", "mouse", "flies"):
         defaults = _rigid_models(data)
         for name, settings in run.chosen({"defaults": {}} | DETECT_CHOICES):
+            # Crowded images are searched at every angle, which takes the unguided search seconds for each.
+            if defaults[0].objects_per_image > 1 and not settings.get("guided", True):
+                continue
             outcome = Outcome.of(data, [partial(model.detect, **settings) for model in defaults])
             yield {"set": data.name, "choice": name} | outcome.accuracy()
         for name, settings in run.chosen(TRAIN_CHOICES):

@@ -16,7 +16,7 @@ from .align.poses import align_everywhere, align_near
 from .component import Component, gather_evidence
 from .fit.estimate import Estimate
 from .propose.grids import PoseGrid
-from .score import CONVINCING, NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
+from .score import CLEAR_LEAD, NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
 from .suppress import distinct, overlapping, suppress
 
 # Poses that move an object's points by less than this share of its size would be fitted alike.
@@ -95,8 +95,8 @@ class Cascade:
         evidence[gains > 0] = again.evidence[gains[doubted] > 0]
         aligned = Hypotheses(frames, evidence, proposals.log_odds + np.maximum(gains, 0))
         if len(aligned) == 1:
-            return aligned if gains[0] > -CONVINCING else proposals
-        ranked = Hypotheses.join(aligned[gains > -CONVINCING], proposals[gains <= -CONVINCING])
+            return aligned if gains[0] > -CLEAR_LEAD else proposals
+        ranked = Hypotheses.join(aligned[gains > -CLEAR_LEAD], proposals[gains <= -CLEAR_LEAD])
         return ranked[distinct(ranked.frames, _SAME_POSE, len(ranked), 0, len(ranked))]
 
     def verify(self, frames: Frames) -> Hypotheses:
@@ -137,7 +137,7 @@ class Cascade:
         pairs = overlapping(ellipses)
         objects, others = pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))].T
         others -= len(found)
-        bars = np.minimum(hypotheses.log_odds[others] + margin, CONVINCING)
+        bars = np.minimum(hypotheses.log_odds[others] + margin, self.component.scorer.convincing)
         explained = others[np.array([each.log_odds for each in found])[objects] >= bars]
         return hypotheses[np.delete(np.arange(len(hypotheses)), explained)]
 

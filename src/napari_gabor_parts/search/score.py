@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,11 @@ from ..arrays import Floats
 from ..geometry import NO_FRAMES, Frames
 from .fit.estimate import Estimate
 
-CONVINCING = 3.0
-"""An object with these log odds needs no wider search around it, and no other account of it is fitted."""
+CLEAR_LEAD = 3.0
+"""A difference in log odds that settles a doubt."""
+
+# Of a typical object's log odds. A clear object in a wrong pose may pass the threshold too, but not this.
+_CONVINCING_SHARE = 0.4
 
 
 class Evidence(IntEnum):
@@ -42,6 +46,11 @@ class Scorer:
     offset: float
     clutter_match: float
     clutter_hidden: float
+
+    @cached_property
+    def convincing(self) -> float:
+        """An object with these log odds needs no wider search around it, and no other account of it is fitted."""
+        return max(CLEAR_LEAD, _CONVINCING_SHARE * float(self.log_odds(TYPICAL)))
 
     @property
     def slope(self) -> float:

@@ -12,7 +12,7 @@ from ..settings import DetectSettings
 from .cascade import Cascade, Found, each_once
 from .gaps import find_gaps
 from .propose.grids import PoseGrid, PoseGrids, pose_grids
-from .score import CONVINCING, NO_HYPOTHESES, Hypotheses
+from .score import NO_HYPOTHESES, Hypotheses
 from .suppress import suppress
 
 # An image up to this many times a training image's side is one scene.
@@ -68,7 +68,7 @@ class _Widening:
                 already_searched = any(own[width] is earlier for earlier in own[:width])
                 if not already_searched:
                     self._search(cascade, areas, own[width], settled)
-            convincing = [each for each in self.found if each.log_odds > CONVINCING]
+            convincing = [each for each in self.found if each.log_odds > each.cascade.component.scorer.convincing]
             # An object in an unseen pose may fit better still in one that has not been tried, such as its mirror image.
             settled = [each for each in convincing if not _is_unseen(each)]
         if 0 < len(settled) < len(convincing):
