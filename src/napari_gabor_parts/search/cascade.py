@@ -22,7 +22,7 @@ from .suppress import distinct, overlapping, suppress
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
 _MOST_ACCOUNTS = 3
-# A proposal with this margin is not verified again once it is aligned.
+# A proposal with no rival and this margin is not verified again once it is aligned.
 _SURE_MARGIN = 0.8
 
 
@@ -87,6 +87,9 @@ class Cascade:
             return proposals
         frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
         doubted = proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN
+        if len(proposals) > 1:
+            # Rivals for one place must be judged alike, or the one that gets a second look wins.
+            doubted[overlapping(self.component.ellipses(proposals.frames))] = True
         again = self.verify(frames[doubted])
         gains = np.zeros(len(proposals))
         gains[doubted] = again.log_odds - proposals.log_odds[doubted]
