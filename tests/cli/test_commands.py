@@ -27,9 +27,9 @@ def test_train_offers_every_setting_with_its_default():
 
 
 def test_train_writes_the_model_and_says_how_good_it_is(cli, sample_path, model, tmp_path):
-    done = cli("train", sample_path, "-o", tmp_path / "wings.gparts")
+    done = cli("train", sample_path, "-o", tmp_path / "new/wings.gparts")
     assert done.code == 0
-    assert gp.load_model(tmp_path / "wings.gparts").identity == model.identity
+    assert gp.load_model(tmp_path / "new/wings.gparts").identity == model.identity
     assert "images: 10" in done.out
     assert f"L2_tip {model.report.errors_px[2]:.2f} {model.report.errors_percent[2]:.2f}" in " ".join(done.out.split())
 
@@ -77,6 +77,12 @@ def test_bad_input_gets_one_message_and_changes_no_file(cli, model_path, tmp_pat
     (error,) = (line for line in done.err.splitlines() if line.startswith("Error"))
     assert (done.code, words in error) == (1, True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_terminal_gets_a_progress_bar(cli, model_path, unseen_path, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "5/5" in cli("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv").err
 
 
 def test_a_model_and_its_results_evaluate_alike(cli, model_path, unseen_path, tmp_path):

@@ -46,8 +46,10 @@ def test_convert_there_and_back_reports_counts_and_losses(cli, tmp_path):
     assert_points(read_labels(tmp_path / "b.csv"), points_of(labels))
 
 
-def test_convert_never_replaces_its_input(cli, squares):
-    run = cli("convert", squares, "-o", squares, "--to", "tps", "--overwrite")
+@pytest.mark.parametrize(("command", "inputs"), [("convert", 1), ("merge", 2), ("ruler", 2)])
+def test_an_input_is_not_replaced_under_another_name(cli, squares, tmp_path, command, inputs):
+    os.link(squares, tmp_path / "namesake.csv")
+    run = cli(command, *[squares] * inputs, "-o", tmp_path / "namesake.csv", "--overwrite")
     assert (run.code, squares.read_text()) == (1, SQUARES)
     assert "is the input" in run.err
 

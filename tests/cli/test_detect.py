@@ -67,6 +67,7 @@ def test_every_setting_is_a_flag_and_is_recorded(cli, model_path, unseen_path, t
     [
         ("--min-score 2", "--min-score must be a number from 0 to 1, not 2.0"),
         ("--angles 30 -30", "30 -30"),
+        ("--angles 0 inf", "--angles takes"),
         ("--region 9 9 1 1", "left, top"),
         ("--frames soon", "soon"),
         ("--frames 5:2", "--frames must be a range whose stop comes after"),
@@ -92,7 +93,7 @@ def test_a_small_job_loads_no_heavy_library_and_needs_no_home(model_path, unseen
     homeless = os.environ | dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), str(model_path))
     run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, env=homeless)
     assert (run.returncode, run.stderr) == (0, "")
-    assert {"dask", "distributed", "zarr", "av", "napari", "qtpy", "matplotlib"}.isdisjoint(run.stdout.split())
+    assert {"dask", "distributed", "zarr", "av", "napari", "qtpy", "matplotlib", "rich"}.isdisjoint(run.stdout.split())
     assert "napari_gabor_parts.training" not in run.stdout.split()
 
 

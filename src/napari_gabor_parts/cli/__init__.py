@@ -10,7 +10,7 @@ import typer
 
 from ..errors import GaborPartsError
 from . import convert, demo, detect, evaluate, export, info, merge, ruler, train
-from .console import as_flag, warn
+from .console import BAD_INPUT, as_flag, warn
 
 app = typer.Typer(
     help="Find anatomical landmarks in many images from a few labelled ones.",
@@ -43,7 +43,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="gabor-parts")
     except GaborPartsError as error:
         warn(f"Error: {error.worded(as_flag)}")
-        sys.exit(1)
+        sys.exit(BAD_INPUT)
     except OSError as error:
         warn(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
-        sys.exit(1)
+        sys.exit(BAD_INPUT)

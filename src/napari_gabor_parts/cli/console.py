@@ -1,15 +1,20 @@
-"""What commands show: results on standard output, progress and warnings on standard error."""
+"""What commands show: results on standard output, progress and warnings on standard error.
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+Rich is imported only to draw a table or a bar, since a run that is scripted needs neither.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import typer
-from rich import progress as bars
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
-from ..progress import Progress
+from ..progress import Progress, silent
+
+# Exit statuses.
+BAD_INPUT = 1
+SOME_FAILED = 3
+INTERRUPTED = 130
 
 
 def as_flag(option: str) -> str:
@@ -24,11 +29,21 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     """Print a warning or an error."""
-    Console(stderr=True).print(Text(message), soft_wrap=True)
+    print(message, file=sys.stderr)
+
+
+def note(*remarks: str) -> None:
+    """Print remarks on what was assumed or left out."""
+    for remark in remarks:
+        warn(f"Note: {remark}")
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a column of names and, right-aligned, columns of figures."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
     figures = (Column(Text(heading), justify="right") for heading in headings[1:])
     table = Table(Column(Text(headings[0]), overflow="fold"), *figures, box=None)
     for row in rows:
@@ -36,31 +51,10 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console().print(table)
 
 
-class _RateColumn(bars.ProgressColumn):
-    def render(self, task: bars.Task) -> Text:
-        return Text(f"{task.speed:.1f}/s" if task.speed else "")
+def progress_bar() -> AbstractContextManager[Progress]:
+    """A `Progress` that draws a bar on a terminal, and is silent elsewhere."""
+    if not sys.stderr.isatty():
+        return nullcontext(silent)
+    from .bar import drawing_bar
 
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Yield a `Progress` that shows the current stage, its rate and the time left, on a terminal."""
-    console = Console(stderr=True)
-    with bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        _RateColumn(),
-        bars.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as display:
-        task = display.add_task("", total=None)
-
-        def report(stage: str, done: int, total: int) -> None:
-            if stage != display.tasks[0].description:
-                display.reset(task, description=stage, completed=done)
-            display.update(task, completed=done, total=total or None)
-
-        yield report
+    return drawing_bar()

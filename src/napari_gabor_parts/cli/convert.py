@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from ..errors import LabelsError
-from .console import say, warn
+from .console import note, say
 from .options import ImagesOption, SkipBadOption, YAxisOption
-from .steps import open_labels
+from .steps import check_not_input, open_labels
 
 
 def convert(
-    labels: Annotated[Path, typer.Argument(help="A label file, a folder of them, or a DeepLabCut project.")],
+    labels: Annotated[Path, Argument(help="A label file, a folder of them, or a DeepLabCut project.")],
     output: Annotated[
         Path,
-        typer.Option(
+        Option(
             "--output",
             "-o",
             help="The file to write. Its ending picks the format: .csv, .wide.csv, .dlc.csv, .slp (SLEAP), .tps, "
@@ -24,7 +24,7 @@ def convert(
     ],
     to: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="FORMAT",
             help="csv, wide, morphoj, dlc, sleap, tps, tpsdig, mlmorph, coco, dlib or roi, whatever the ending; "
             "or stereomorph, which fills a folder.",
@@ -32,18 +32,16 @@ def convert(
     ] = None,
     from_: Annotated[
         str | None,
-        typer.Option(
-            "--from", metavar="FORMAT", help="A variant that content cannot tell: mlmorph, tps-curves or pts0."
-        ),
+        Option("--from", metavar="FORMAT", help="A variant that content cannot tell: mlmorph, tps-curves or pts0."),
     ] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
     checked_only: Annotated[
-        bool, typer.Option("--checked-only", help="Leave out the predictions that nobody has checked.")
+        bool, Option("--checked-only", help="Leave out the predictions that nobody has checked.")
     ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the output even if it may hold a person's work.")
+        bool, Option("--overwrite", help="Replace the output even if it may hold a person's work.")
     ] = False,
 ) -> None:
     """Convert labels or results to another format, and say what that format cannot hold."""
@@ -51,12 +49,11 @@ def convert(
     from ..io.label_files import write_labels
 
     title = for_writing(output, to).title
-    if output.exists() and labels.exists() and output.samefile(labels):
-        raise LabelsError(f"{output} is the input. Choose another name for the output.")
-    read = open_labels(labels, images, y_axis, from_, skip_bad=skip_bad)
+    check_not_input(output, labels)
+    read = open_labels(labels, images, y_axis, format=from_, skip_bad=skip_bad)
     kept = read.checked_only() if checked_only else read
     if checked_only and not kept.instances:
         raise LabelsError(f"Nothing in {labels} has been checked, so --checked-only leaves nothing to write.")
-    for note in write_labels(kept, output, format=to, y_axis=y_axis, overwrite=overwrite):
-        warn(f"Note: {note}")
+    losses = write_labels(kept, output, format=to, y_axis=y_axis, overwrite=overwrite)
+    note(*losses)
     say(f"Wrote {output} as {title}")

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from .console import say, warn
+from .detect import detect
 from .train import train
 
 
@@ -26,9 +27,9 @@ def demo(
     from ..io.label_files import read_labels
     from ..samples.animals import write_animals
     from ..samples.synthetic import write_sample
-    from .detect import detect
 
-    write, things = (write_animals, "lizards") if animal else (write_sample, "wings")
+    write = write_animals if animal else write_sample
+    things = "lizards" if animal else "wings"
     labels = write(folder / things if animal else folder, 10)
     truth = write(labels.parent / "unseen", 5, first_seed=100)
     model = labels.parent / "synthetic.gparts"

@@ -1,10 +1,8 @@
 """`gabor-parts detect`."""
 
-import gc
 import logging
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,22 +12,19 @@ from typer import Argument, Exit, Option
 from ..errors import SettingsError
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
-from .console import as_flag, progress_bar, say, warn
+from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, say, warn
 from .options import SkipBadOption
 from .settings_flags import STACKS, offers
-from .steps import choose_reading, explaining_waits, open_labels
+from .start_up import load_kernels, long_lived_objects
+from .steps import choose_reading, open_labels
 
 if TYPE_CHECKING:
     from ..batch import Summary
     from ..model import Model
 
-SOME_FAILED = 3
-INTERRUPTED = 130
-_OBJECTS_LOADED = 500_000
-
 _WHERE = "Where to look"
 _ANGLES = options_of(DetectSettings)["angles"].about.meaning.replace("radians", "degrees")
-_Pose = partial(Option, rich_help_panel=_WHERE)
+_Where = partial(Option, rich_help_panel=_WHERE)
 _Workers = partial(Option, rich_help_panel="Workers")
 
 
@@ -58,10 +53,10 @@ def detect(
         Path | None, Option(metavar="FILE", help="The real size of each image's pixels, as from `ruler`.")
     ] = None,
     skip_bad: SkipBadOption = False,
-    angles: Annotated[tuple[float, float] | None, _Pose(metavar="LOW HIGH", help=_ANGLES)] = None,
+    angles: Annotated[tuple[float, float] | None, _Where(metavar="LOW HIGH", help=_ANGLES)] = None,
     region: Annotated[
         tuple[int, int, int, int] | None,
-        _Pose(metavar="LEFT TOP RIGHT BOTTOM", help="Only objects centred in this box, in pixels."),
+        _Where(metavar="LEFT TOP RIGHT BOTTOM", help="Only objects centred in this box, in pixels."),
     ] = None,
     workers: Annotated[int | None, _Workers(help="Cores to use. By default, all.")] = None,
     scheduler: Annotated[
@@ -73,13 +68,13 @@ def detect(
 
     The exit status is 3 if some images could not be read.
     """
-    if angles and not angles[0] <= angles[1]:
+    if angles and not -math.inf < angles[0] <= angles[1] < math.inf:
         raise SettingsError(f"--angles takes a lower then a higher angle, not {angles[0]:g} {angles[1]:g}.")
     if region and not (region[0] < region[2] and region[1] < region[3]):
         raise SettingsError(f"--region takes left, top, right and bottom, in that order, not {region}.")
     options["angles"] = angles and (math.radians(angles[0]), math.radians(angles[1]))
     options["region"] = region and (region[1], region[0], region[3], region[2])
-    with _loading():
+    with long_lived_objects():
         from ..batch import detect_to_file
         from ..batch.workers import keep_freed_memory
         from ..model import load_model
@@ -88,10 +83,10 @@ def detect(
         loaded = load_model(model)
         options |= choose_reading(loaded, options)
         if not scheduler:
-            _load_kernels(loaded)
+            load_kernels(loaded)
     for decoder in ("imagecodecs", "tifffile"):  # their remarks on odd headers would bury the real errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
-    known = open_labels(labels, None, None, skip_bad=skip_bad) if labels else None
+    known = open_labels(labels, skip_bad=skip_bad) if labels else None
     try:
         with progress_bar() as progress:
             summary = detect_to_file(
@@ -113,8 +108,7 @@ def detect(
         raise Exit(INTERRUPTED) from None
 
     say(f"Wrote {output} (images: {summary.images:,}, objects: {summary.objects:,}, empty: {summary.empty:,})")
-    for note in _notes(summary, loaded, expects_scales=bool(scale_table or loaded.rulers)):
-        warn(f"Note: {note}")
+    note(*_notes(summary, loaded, expects_scales=bool(scale_table or loaded.rulers)))
     for error in summary.errors:
         warn(f"Error: {error}")
     for remedy in summary.remedies:
@@ -122,21 +116,6 @@ def detect(
     if summary.failed:
         warn(f"{summary.failed:,} of {summary.images:,} failed; see {output.with_suffix('.objects.csv')}.")
         raise Exit(SOME_FAILED)
-
-
-def _load_kernels(model: "Model") -> None:
-    """Load or compile the engine once, for all the workers that are forked from here."""
-    import numpy as np
-
-    from ..compiled import noticing_compilation
-
-    waits: list[None] = []
-    with explaining_waits(), noticing_compilation(lambda: waits.append(None)):
-        model.detect(np.eye(32))
-        if waits:  # A blank picture needs only the first stages.
-            from ..training import warm_up
-
-            warm_up()
 
 
 def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:
@@ -160,15 +139,3 @@ def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator
             "nothing was found in most images. Objects must be about 0.5 to 2 times their size in training, "
             "or else give --zoom. A lower --min-score reports less sure ones."
         )
-
-
-@contextmanager
-def _loading() -> Iterator[None]:
-    """What is loaded stays to the end. Looking through it for garbage would add half to the time to start and exit."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_LOADED)
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(*usual)

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..settings import MODEL_SUFFIX, DetectSettings, FileSettings
-from .console import progress_bar, say, say_table, warn
-from .options import ImagesOption, SkipBadOption, YAxisOption
+from .console import note, progress_bar, say, say_table
+from .options import GroupByOption, ImagesOption, KeyOption, PatternOption, SkipBadOption, SpecimensOption, YAxisOption
 from .settings_flags import STACKS, offers
-from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import choose_reading, explaining_waits, open_labels
 
 _MODEL_ONLY = "With a model"
@@ -25,7 +24,9 @@ def evaluate(
     labels: Annotated[
         Path, Argument(help="Labels to compare with. Images that the model was trained on are left out.")
     ],
-    output: Annotated[Path, Option("--output", "-o", help="The report to write.")] = Path("evaluation.html"),
+    output: Annotated[Path, Option("--output", "-o", dir_okay=False, help="The report to write.")] = Path(
+        "evaluation.html"
+    ),
     normalise: Annotated[
         tuple[str, str] | None,
         Option(metavar="NAME NAME", help="Give errors relative to the distance between two landmarks."),
@@ -37,10 +38,7 @@ def evaluate(
     specimens: SpecimensOption = None,
     key: KeyOption = None,
     pattern: PatternOption = None,
-    group_by: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Give figures for each group. May be repeated.", rich_help_panel=PANEL),
-    ] = None,
+    group_by: GroupByOption = None,
     best_of: Annotated[
         int | None, _ModelOnly(metavar="N", help="Also measure the best of N hypotheses and of N part candidates.")
     ] = None,
@@ -59,8 +57,7 @@ def evaluate(
     is_model = predictor.suffix.lower() == MODEL_SUFFIX
     source = load_model(predictor) if is_model else read(predictor)
     truth, notes = with_specimens(read(labels), table=specimens, key=key, pattern=pattern)
-    for note in notes:
-        warn(f"Note: {note}")
+    note(*notes)
     examples = read(training) if training else None
     reading = {name: options.pop(name, None) for name in ("channel", "plane")}
     if isinstance(source, Model):

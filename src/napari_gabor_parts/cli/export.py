@@ -8,10 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..errors import LabelsError
-from .console import progress_bar, say, warn
-from .options import ImagesOption, SkipBadOption, YAxisOption
+from .console import note, progress_bar, say
+from .options import GroupByOption, ImagesOption, KeyOption, PatternOption, SkipBadOption, SpecimensOption, YAxisOption
 from .settings_flags import PLANE
-from .specimen_options import PANEL, KeyOption, PatternOption, SpecimensOption
 from .steps import open_labels
 
 _Measures = partial(Option, rich_help_panel="Measures")
@@ -48,10 +47,7 @@ def export(
     specimens: SpecimensOption = None,
     key: KeyOption = None,
     pattern: PatternOption = None,
-    group_by: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Count and take medians by this. May be repeated.", rich_help_panel=PANEL),
-    ] = None,
+    group_by: GroupByOption = None,
     crops: Annotated[bool, _Pictures("--crops", help="Also cut out each object, in one common pose.")] = False,
     horizontal: Annotated[
         bool, _Pictures("--horizontal", help="Write crops with --heading pointing right, or the long axis level.")
@@ -101,8 +97,7 @@ def export(
             overwrite=overwrite,
             progress=progress,
         )
-    for note in notes:
-        warn(f"Note: {note}")
+    note(*notes)
     say(f"Wrote the export to {output}")
 
 

@@ -4,38 +4,34 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
-from ..errors import LabelsError
-from .console import say, warn
+from .console import note, say, warn
 from .options import ImagesOption, SkipBadOption, YAxisOption
-from .steps import open_labels
+from .steps import check_not_input, open_labels
 
 
 def merge(
-    ours: Annotated[Path, typer.Argument(help="Labels in any format. Where the two conflict, these are kept.")],
-    theirs: Annotated[Path, typer.Argument(help="Other labels of the same images.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write. Its ending picks the format.")],
-    base: Annotated[
-        Path | None, typer.Option(help="The labels that both began with, which tell who changed what.")
-    ] = None,
+    ours: Annotated[Path, Argument(help="Labels in any format. Where the two conflict, these are kept.")],
+    theirs: Annotated[Path, Argument(help="Other labels of the same images.")],
+    output: Annotated[Path, Option("--output", "-o", help="The file to write. Its ending picks the format.")],
+    base: Annotated[Path | None, Option(help="The labels that both began with, which tell who changed what.")] = None,
     landmarks: Annotated[
         Literal["same", "separate"] | None,
-        typer.Option(help="How the two files' landmarks relate, where their names cannot tell."),
+        Option(help="How the two files' landmarks relate, where their names cannot tell."),
     ] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the output even if it holds hand-placed labels.")
+        bool, Option("--overwrite", help="Replace the output even if it holds hand-placed labels.")
     ] = False,
 ) -> None:
     """Merge two people's labels and corrections, and list the points on which they disagree."""
     from ..io.label_files import write_labels
     from ..merging import merge_labels
 
-    if any(path and output.resolve() == path.resolve() for path in (ours, theirs, base)):
-        raise LabelsError(f"{output} is one of the inputs. Choose another name for the output.")
+    check_not_input(output, ours, theirs, base)
     read = partial(open_labels, images=images, y_axis=y_axis, skip_bad=skip_bad)
     merged = merge_labels(
         read(ours),
@@ -44,8 +40,8 @@ def merge(
         landmarks=landmarks,
         prefix=theirs.name.partition(".")[0],
     )
-    for note in (*merged.notes, *write_labels(merged.labels, output, y_axis=y_axis, overwrite=overwrite)):
-        warn(f"Note: {note}")
+    losses = write_labels(merged.labels, output, y_axis=y_axis, overwrite=overwrite)
+    note(*merged.notes, *losses)
     for conflict in merged.conflicts:
         instance = conflict.ours or conflict.theirs
         where = conflict.image if instance is None else f"{conflict.image}, object {instance.name}"

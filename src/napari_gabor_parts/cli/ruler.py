@@ -1,18 +1,17 @@
 """`gabor-parts ruler`: each photograph's scale, from the ruler in it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ..errors import ImageError, LabelsError
-from .console import progress_bar, say, warn
-from .detect import SOME_FAILED
+from ..errors import LabelsError
+from .console import SOME_FAILED, note, progress_bar, say, warn
 from .options import ImagesOption, SkipBadOption, YAxisOption
+from .steps import check_not_input
 
 if TYPE_CHECKING:
-    from ..labels import ImageRef, Scale
+    from ..labels import ImageRef
 
 _MOST_ERRORS = 5
 
@@ -30,27 +29,23 @@ def ruler(
 
     A picture that cannot be read with certainty gets an empty value. The exit status is 3 if some could not be opened.
     """
+    from ..batch.inputs import Inputs
     from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for, write_scales
     from ..rulers.tables import check_output
     from ..specimens.columns import some_of
 
-    if output.exists() and known.exists() and output.samefile(known):
-        raise LabelsError(f"{output} is the input. Choose another name for the output.")
+    check_not_input(output, known)
     if not overwrite:
         check_output(output)
     given = read_scales(known, images=images, y_axis=y_axis, skip_bad=skip_bad)
     if not given:
         raise LabelsError(f"{known} holds no scale. Measure the ruler in a picture or two of each kind first.")
-    pictures = list(dict.fromkeys(_pictures(photographs)))
-    if not pictures:
-        raise ImageError(f"There are no images in {', '.join(map(str, photographs))}.")
-    scales: dict[ImageRef, Scale | None] = {image: scale_for(given, image) for image in pictures}
+    scales = {image: scale_for(given, image) for path in Inputs(photographs) for image in _pictures(path)}
     unknown = [image for image, scale in scales.items() if scale is None]
     errors = []
     with progress_bar() as progress:
         rulers = learn_rulers(given, progress=progress)
-        for note in rulers.notes:
-            warn(f"Note: {note}")
+        note(*rulers.notes)
         if not rulers:
             raise LabelsError(f"No ruler, checkerboard or scale card is seen in the pictures of {known}.")
         for image, outcome in read_rulers(rulers, unknown, progress=progress):
@@ -64,26 +59,19 @@ def ruler(
     counts = f"given: {len(scales) - len(unknown):,}, read: {len(unknown) - len(unread):,}, not read: {len(unread):,}"
     say(f"Wrote {output} ({counts})")
     if unread:
-        warn(f"Note: not read: {some_of(unread)}. Measure them, and type their scales in.")
+        note(f"not read: {some_of(unread)}. Measure them, and type their scales in.")
     for error in errors[:_MOST_ERRORS]:
         warn(f"Error: {error}")
     if errors:
         raise Exit(SOME_FAILED)
 
 
-def _pictures(paths: list[Path]) -> Iterator["ImageRef"]:
-    """Each file, or each page of one whose pages are neither times nor focal planes."""
-    from ..io.image_names import absolute
-    from ..io.images import header_if_any, walk_images
-    from ..io.images.folders import VIDEO_SUFFIXES
+def _pictures(path: Path) -> list["ImageRef"]:
+    """The file, or each of its pages if those are neither times nor focal planes."""
+    from ..io.images import VIDEO_SUFFIXES, header_if_any
     from ..labels import ImageRef
 
-    for given in paths:
-        if not given.exists():
-            raise ImageError(f"There is no image or folder {given}.")
-        for path in walk_images(given) if given.is_dir() else [absolute(given)]:
-            header = None if path.suffix.lower() in VIDEO_SUFFIXES else header_if_any(path)
-            if header and header.frames > 1 and header.planes == header.time_points == 1:
-                yield from (ImageRef(path, page) for page in range(header.frames))
-            else:
-                yield ImageRef(path)
+    header = None if path.suffix.lower() in VIDEO_SUFFIXES else header_if_any(path)
+    if header and header.frames > 1 and header.planes == header.time_points == 1:
+        return [ImageRef(path, page) for page in range(header.frames)]
+    return [ImageRef(path)]

@@ -5,19 +5,26 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .console import say, warn
+from ..errors import LabelsError
+from .console import note, say, warn
 
 if TYPE_CHECKING:
     from ..labels import Labels
     from ..model import Model
 
 
+def check_not_input(output: Path, *inputs: Path | None) -> None:
+    """Refuse to write over an input, under whatever name it is reached."""
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise LabelsError(f"{output} is the input. Choose another name for the output.")
+
+
 def open_labels(
     path: Path,
-    images: Path | None,
-    y_axis: Literal["up", "down"] | None,
-    format: str | None = None,
+    images: Path | None = None,
+    y_axis: Literal["up", "down"] | None = None,
     *,
+    format: str | None = None,
     skip_bad: bool = False,
 ) -> "Labels":
     """Read labels, and report their counts and whatever was left out or assumed."""
@@ -25,8 +32,7 @@ def open_labels(
 
     imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
     say(f"Read {path} ({imported.labels})")
-    for note in imported.notes:
-        warn(f"Note: {note}")
+    note(*imported.notes)
     return imported.labels
 
 
@@ -38,14 +44,11 @@ def choose_reading(model: "Model", options: dict[str, Any]) -> dict[str, Any]:
         trained = getattr(model.settings, name)
         chosen[name] = trained if given is None else given
         if chosen[name] != trained:
-            warn(f"Note: reading {name} {given}, but the model was trained with {_option(name, trained)}.")
+            flag = f"no --{name}" if trained is None else f"--{name} {trained}"
+            note(f"reading {name} {given}, but the model was trained with {flag}.")
         elif trained is not None:
             warn(f"Reading {name} {trained}, as in training.")
     return chosen
-
-
-def _option(name: str, value: Any) -> str:
-    return f"no --{name}" if value is None else f"--{name} {value}"
 
 
 def explaining_waits() -> AbstractContextManager[object]:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ..errors import SettingsError
 from ..settings import MODEL_SUFFIX, TrainOptions, TrainSettings
-from .console import progress_bar, say, say_table, warn
+from .console import note, progress_bar, say, say_table
 from .options import ImagesOption, SkipBadOption, YAxisOption
 from .settings_flags import STACKS, offers
 from .steps import explaining_waits, open_labels
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @offers(TrainSettings, "use_predicted")
 def train(
     labels: Annotated[Path, Argument(help="Landmarks, curves or boxes, in any format that `convert` reads.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL.gparts", help="The model to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL.gparts", dir_okay=False, help="The model to write.")
+    ],
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
@@ -33,6 +35,7 @@ def train(
     from .. import training
 
     examples = open_labels(labels, images, y_axis, skip_bad=skip_bad)
+    output.parent.mkdir(parents=True, exist_ok=True)
     with explaining_waits(), progress_bar() as progress:
         model = training.train(examples, progress=progress, **options)
     model.save(output)
@@ -59,10 +62,10 @@ def say_quality(model: "Model") -> None:
             ("Cross-validated error", "px", "% of size"),
             ((name, *("-" if np.isnan(error) else f"{error:.2f}" for error in both)) for name, both in rows),
         )
+    note(*report.warnings)
     if model.rulers:
         say("It reads each picture's scale from the ruler.")
-    for warning in (*report.warnings, *(model.rulers.notes if model.rulers else ())):
-        warn(f"Note: {warning}")
+        note(*model.rulers.notes)
     for suspect in report.suspects:
         doubted = ", ".join(suspect.landmarks) or "the label"
         say(f"Check {doubted} in {suspect.image}, object {suspect.instance}: {suspect.reason}")
