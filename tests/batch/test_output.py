@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import napari_gabor_parts as gp
@@ -107,14 +108,27 @@ def test_results_that_a_person_has_corrected_are_kept(model, folder, name, old, 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("format", WRITABLE)
 def test_any_format_can_be_written_and_written_again(model, folder, unseen, format):
-    image, output = (
-        folder / "synthetic_100.png",
-        folder / f"found{WRITABLE[format].suffixes[0] if WRITABLE[format].suffixes else '.txt'}",
-    )
+    image = folder / "synthetic_100.png"
+    output = folder / f"found{WRITABLE[format].suffixes[0] if WRITABLE[format].suffixes else '.txt'}"
     for _ in range(2):
         gp.detect_to_file(model, image, output, format=format)
     (found,) = gp.read_labels(output, images=image, y_axis="up").instances
     np.testing.assert_allclose(found.points, model.detect(unseen[0][0])[0].points, atol=0.51)
+
+
+def test_a_folder_of_results_is_written_again_unless_a_person_has_corrected_one(model, folder, tmp_path):
+    for _ in range(2):
+        assert gp.detect_to_file(model, folder, tmp_path / "shapes", format="stereomorph").objects == 5
+    corrected = tmp_path / "shapes/synthetic_103.txt"
+    corrected.write_bytes(corrected.read_bytes().replace(b".", b".1", 1))
+    with pytest.raises(LabelsError, match=r"synthetic_103\.txt exists"):
+        gp.detect_to_file(model, folder, tmp_path / "shapes", format="stereomorph")
+
+
+def test_overlays_can_lie_beside_their_film(model, unseen, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.array([unseen[0][0]] * 2), metadata={"axes": "TYX"})
+    gp.detect_to_file(model, tmp_path, tmp_path / "found.csv", overlays=tmp_path)
+    assert len(list(tmp_path.glob("a.tif.overlays/*.overlay.jpg"))) == 2
 
 
 def test_a_model_of_boxes_gives_boxes_and_resumes(sample_labels, folder, unseen, tmp_path):
@@ -122,7 +136,8 @@ def test_a_model_of_boxes_gives_boxes_and_resumes(sample_labels, folder, unseen,
         return np.array([points.min(axis=0), points.max(axis=0)])
 
     boxes = [gp.Instance(one.image, "0", np.empty((0, 2)), (), box_of(one.points)) for one in sample_labels.instances]
-    model, output = gp.train(gp.Labels(gp.Landmarks(()), tuple(boxes)), box_parts="grid"), tmp_path / "found.csv"
+    model = gp.train(gp.Labels(gp.Landmarks(()), tuple(boxes)), box_parts="grid")
+    output = tmp_path / "found.csv"
     gp.detect_to_file(model, folder, output, max_objects=1, overlays=tmp_path / "drawn")
     found = [one.box for one in gp.read_labels(output).instances]
     np.testing.assert_allclose(found, [box_of(points) for _, points in unseen], atol=30)

@@ -24,6 +24,15 @@ def test_each_specimen_keeps_its_name_and_columns_even_if_labelled_with_other_la
     assert [one.name == "torn" for one in found] == [False, False, True]
 
 
+def test_labels_reach_their_images_through_a_link_and_a_note_says_if_they_reach_none(model, unseen_path, tmp_path):
+    labels = gp.read_labels(unseen_path)
+    labels = replace(labels, instances=(replace(labels.instances[0], name="first"),))
+    (tmp_path / "link").symlink_to(unseen_path.parent)
+    for image, name, notes in (("synthetic_100.png", "first", 0), ("synthetic_101.png", "0", 1)):
+        summary = gp.detect_to_file(model, tmp_path / "link" / image, tmp_path / "found.csv", labels=labels)
+        assert (gp.read_labels(tmp_path / "found.csv").instances[0].name, len(summary.notes)) == (name, notes)
+
+
 def test_a_table_gives_each_image_its_scale_and_the_others_are_counted(cli, model_path, unseen_path, tmp_path):
     (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\nsynthetic_101.png,0.02,mm\nsynthetic_102.png,,\n")
     command = ("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv")

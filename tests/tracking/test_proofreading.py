@@ -49,6 +49,12 @@ def test_each_edit_holds_from_its_frame_on():
     assert spans(join_tracks(split, at(2), "0", "a")) == spans(PAIR)
 
 
+def test_a_film_can_be_named_by_a_relative_path(monkeypatch):
+    monkeypatch.chdir(FILM.anchor)
+    start = gp.ImageRef(FILM.relative_to(FILM.anchor), 3)
+    assert spans(swap_tracks(PAIR, start, "a", "b")) == {"a": "00011111", "b": "11100000"}
+
+
 def test_joining_loses_no_animal_where_both_are_seen():
     labels = labels_of(walking("a", [0, 1], 0) + walking("b", range(3, 8), 0) + walking("a", [6, 7], 50))
     assert spans(join_tracks(labels, at(3), "b", "a")) == {"a": "00.00000", "b": "......11"}

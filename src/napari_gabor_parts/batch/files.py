@@ -1,13 +1,9 @@
-"""Searching many files, with results in a fixed order however the work is shared out."""
+"""Searching many files, and yielding the results."""
 
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from itertools import chain, count, groupby, islice
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any, Unpack
 
-from ..errors import SettingsError
 from ..io.image_names import PathLike, absolute
 from ..labels import ImageRef, Labels, Scale
 from ..model import Model
@@ -16,18 +12,11 @@ from ..progress import Progress, silent
 from ..settings import DetectSettings, FileOptions, FileSettings
 from .inputs import Inputs
 from .job import Job
-from .journal import Journal, open_journal
+from .journal import open_journal
 from .result import Result
+from .scheduling import run_job
 from .specimens import Specimens
-from .tasks import Task
-from .workers import Bundle, Workers, available_cores, in_processes, in_threads, on_cluster
-
-Finished = tuple[Task, list[Result]]
-
-_PICTURES_WORTH_PROCESSES = 200
-_BYTES_IN_BUNDLE = 4_000_000
-# Each holds a tile in memory.
-_CORES_FOR_SLIDES = 4
+from .workers import Resources
 
 
 @takes(FileSettings, DetectSettings)
@@ -94,111 +83,3 @@ def detect_files(
             yield from run_job(job, images, specimens, resources, progress, journal)
 
     return results()
-
-
-@dataclass(frozen=True)
-class Resources:
-    """What a job may run on."""
-
-    workers: int | None
-    processes: bool
-    client: Any
-
-    def __post_init__(self) -> None:
-        if self.workers is not None and not 1 <= self.workers <= 1024:
-            raise SettingsError(f"workers must be between 1 and 1024, not {self.workers}.")
-
-    def open(self, job: Job, first: list[Task]) -> AbstractContextManager[Workers]:
-        """The cheapest workers to start that suit a job which begins with these tasks."""
-        if self.client is not None:
-            return on_cluster(job, self.client)
-        slides = any(task.tiles for task in first)
-        cores = min(available_cores(), _CORES_FOR_SLIDES) if slides else available_cores()
-        workers = min(self.workers or cores, len(first))
-        large = slides or sum(len(task.images) for task in first) >= _PICTURES_WORTH_PROCESSES
-        return in_processes(job, workers) if self.processes and large and workers > 1 else in_threads(job, workers)
-
-
-def run_job(
-    job: Job, inputs: Inputs, specimens: Specimens, resources: Resources, progress: Progress, journal: Journal | None
-) -> Generator[Result, None, None]:
-    """Yield every picture's result, taking from the `journal` what an earlier run finished."""
-    done = 0
-    total = len(inputs)
-
-    def planned() -> Iterator[Task]:
-        nonlocal total
-        for path in inputs:
-            tasks = job.tasks(path)
-            total += sum(len(task.images) for task in tasks) - 1
-            yield from tasks
-
-    def counted(finished: Iterable[Finished]) -> Iterator[Finished]:
-        nonlocal done
-        for task, results in finished:
-            yield task, results
-            done += len(task.images)
-            progress("Searching", done, total)
-
-    tasks = planned()
-    first = list(islice(tasks, _PICTURES_WORTH_PROCESSES))
-    progress("Searching", done, total)
-    with resources.open(job, first) as workers:
-        finished = counted(_join_tiles(_in_order(chain(first, tasks), workers, journal), job, journal))
-        for path, of_file in groupby(finished, lambda pair: pair[0].path):
-            numbers = count()
-            for series, of_series in groupby(of_file, lambda pair: pair[0].series):
-                results = chain.from_iterable(results for _, results in of_series)
-                yield from specimens.identify(path, series, results, job.search.max_objects, numbers)
-
-
-def _in_order(tasks: Iterable[Task], workers: Workers, journal: Journal | None) -> Iterator[Finished]:
-    """Each task with its results. Later bundles are under way while the oldest is waited for."""
-    started: deque[tuple[Bundle, Bundle, Any]] = deque()
-
-    def finish_oldest() -> Iterator[Finished]:
-        bundle, to_do, future = started.popleft()
-        fresh = dict(zip(to_do, future.result(), strict=True)) if to_do else {}
-        if not journal:
-            return iter(fresh.items())
-        journal.keep(fresh)
-        return ((task, fresh.get(task) or journal.recall(task)) for task in bundle)
-
-    for bundle in _bundles(tasks, workers.bundle_size):
-        to_do = [task for task in bundle if not (journal and journal.has(task))]
-        started.append((bundle, to_do, workers.submit(to_do) if to_do else None))
-        if len(started) > workers.ahead:
-            yield from finish_oldest()
-    while started:
-        yield from finish_oldest()
-
-
-def _join_tiles(finished: Iterable[Finished], job: Job, journal: Journal | None) -> Iterator[Finished]:
-    """A slide's one result comes with its last tile."""
-    parts: list[Result] = []
-    for task, results in finished:
-        if task.tiles:
-            parts += results
-            results = []
-        if task.tile == task.tiles - 1:
-            slide = replace(task, tile=None)
-            results = journal.recall(slide) if journal and journal.has(slide) else job.join(slide, parts)
-            parts = []
-            if journal:
-                journal.keep({slide: results})
-        yield task, results
-
-
-def _bundles(tasks: Iterable[Task], most: int) -> Iterator[Bundle]:
-    """Small pictures travel together, so that sending them costs less than searching them."""
-    bundle: list[Task] = []
-    size = 0
-    for task in tasks:
-        bundle.append(task)
-        size += task.file_bytes
-        if task.frames or task.tiles or len(bundle) == most or size > _BYTES_IN_BUNDLE:
-            yield bundle
-            bundle = []
-            size = 0
-    if bundle:
-        yield bundle

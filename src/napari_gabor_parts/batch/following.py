@@ -19,7 +19,7 @@ from .change import Background
 from .mending import mend
 from .searcher import Searched, Searcher, blend
 
-# As a share of the diagonal of an object's box.
+# A followed object this near to a fresh one, in diagonals of its box, is that one.
 _SAME_POSE = 0.05
 _BYTES_HELD = 500_000_000
 # A score that falls this far in one frame means that the pose has slipped off the object.
@@ -70,7 +70,8 @@ def track(
     FileSettings(search_every=search_every, pixel_size=pixel_size)  # refuses a bad value at once
     film = (Frame([image], pixel_size) for image in frames)
     searched = search_film(Searcher(model, DetectSettings(**options)), film, search_every)
-    return (dict(named) for named in link((sightings_in(*each) for each in searched), options.get("max_objects")))
+    sightings = (sightings_in(*each) for each in searched)
+    return (dict(named) for named in link(sightings, options.get("max_objects")))
 
 
 def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) -> Iterator[Searched]:
@@ -102,11 +103,11 @@ class _Follower:
         previous: list[Detection] = []
         background: Background | None = None
         for frame in frames:
-            moves = {one: self._follow(frame, one) for one in _carried_on(before, previous)}
+            moves = {one: self._follow(frame, one) for one in _extrapolated(before, previous)}
             found = self.searcher.distinct(frame, moves.values())
             held.append(Searched(frame, found))
             is_lost = any(now not in found and one.score >= _SURE for one, now in moves.items())
-            is_due = len(held) >= min(self.search_every, _room_for(frame))
+            is_due = len(held) >= min(self.search_every, _most_held(frame))
             if is_lost or is_due or not found or (background and background.has_changed(frame.levels[0], found)):
                 self._search_last(held)
                 background = self._background(frame, found)
@@ -151,13 +152,13 @@ class _Follower:
         return now if now and now.score >= one.score - _SLIP else None
 
 
-def _carried_on(before: Sequence[Detection], previous: Sequence[Detection]) -> Iterator[Detection]:
+def _extrapolated(before: Sequence[Detection], previous: Sequence[Detection]) -> Iterator[Detection]:
     """Each of the `previous` frame's objects where it will be if it keeps moving as it has since the one `before`."""
     for one, apart in zip(previous, distances_between(previous, before), strict=True):
         yield blend(before[apart.argmin()], one, 2) if apart.min(initial=np.inf) < SAME_PLACE else one
 
 
-def _room_for(frame: Frame) -> float:
+def _most_held(frame: Frame) -> float:
     """How many such frames may be held in memory. Lazy ones take none."""
     pixels = frame.levels[0]
     return _BYTES_HELD / max(pixels.nbytes if isinstance(pixels, np.ndarray) else 0, 1)

@@ -1,7 +1,7 @@
 """A job, and what a worker does with one of its tasks."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -19,22 +19,19 @@ from ..progress import Progress, silent
 from ..rulers import Rulers
 from ..settings import DetectSettings
 from .focus import search_planes
-from .following import search_film, sightings_in
+from .following import sightings_in
+from .frames import search_frames
 from .levels import implied_zoom
-from .mending import LONGEST_GAP
 from .overlays import Overlays
 from .result import Result
 from .searcher import Searched, Searcher
-from .tasks import FileReader, Task, level_of, plan_tasks
+from .tasks import FileReader, Task, plan_tasks
 
 _BYTES_READ_AHEAD = 16_000_000
 _CHANNELS_AVERAGED = (
     "The model was trained on grey pictures, so it searched the mean of each file's channels. "
     "If only one shows the objects, choose that channel."
 )
-
-_Outcomes = Iterator[tuple[int | None, Searched | ImageError]]
-"""The number of each frame, with what it holds or why it cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +68,10 @@ class Job:
         for task in tasks:
             progress("Searching", len(results), len(tasks))
             if task in ready:
-                results.append(self._guarded(task, partial(self._search_picture, task, searcher, *ready.pop(task))))
+                search = self._search_picture(task, searcher, *ready.pop(task))
             else:
-                results.append(self._guarded(task, partial(self._search_file, task, searcher)))
+                search = self._search_file(task, searcher)
+            results.append(_or_failures(task, search))
         return results
 
     def join(self, slide: Task, parts: Sequence[Result]) -> list[Result]:
@@ -89,12 +87,12 @@ class Job:
                 found = Searcher(self.model, self.search).distinct(frame, candidates)
                 yield self._result(slide, image, Searched(frame, found), self._remark(file))
 
-        return self._guarded(slide, joined)
+        return _or_failures(slide, joined())
 
     def describe(self) -> dict[str, Any]:
         """Everything that results depend on but the images, as JSON can hold it."""
         settings = vars(self.search) | vars(self.files)
-        if angles := settings["angles"]:
+        if angles := self.search.angles:
             settings["angles"] = [math.degrees(angle) for angle in angles]
         if frames := self.files.frames:
             settings["frames"] = [frames.start, frames.stop, frames.step]
@@ -119,19 +117,6 @@ class Job:
                         size += np.asarray(frame.levels[0]).nbytes
         return ready
 
-    @staticmethod
-    def _guarded(task: Task, search: Callable[[], Iterator[Result]]) -> list[Result]:
-        """A result for each of the task's images, with an error for those that the search did not reach."""
-        results = {}
-        try:
-            for result in search():
-                results[result.image] = result
-        except ImageError as error:
-            failure = error
-        except MemoryError:
-            failure = ImageError(f"There is too little memory to search {task.path}.")
-        return [results.get(image) or Result.failure(image, failure) for image in task.images]
-
     def _search_picture(self, task: Task, searcher: Searcher, frame: Frame, remark: str | None) -> Iterator[Result]:
         yield self._result(task, task.images[0], Searched(frame, searcher.search(frame)), remark)
 
@@ -140,10 +125,8 @@ class Job:
             if task.kind == "focal":
                 yield from self._search_focal_stack(task, searcher, file)
                 return
-            for number, outcome in self._search_frames(task, searcher, file):
+            for number, outcome in search_frames(task, searcher, self.files, file):
                 image = ImageRef(task.path, number)
-                if task.frames and number not in task.frames:
-                    continue
                 if isinstance(outcome, ImageError):
                     yield Result.failure(image, outcome)
                 elif task.tile is not None:
@@ -151,49 +134,16 @@ class Job:
                 else:
                     yield self._result(task, image, outcome, self._remark(file))
 
-    def _search_frames(self, task: Task, searcher: Searcher, file: ImageFile) -> _Outcomes:
-        numbers: Sequence[int | None] = task.frames or [task.focal_frame]
-        pending: dict[Frame, int | None] = {}
-        failures: dict[int | None, ImageError] = {}
-
-        def readable(wanted: Sequence[int | None]) -> Iterator[Frame]:
-            for done, number in enumerate(wanted):
-                searcher.progress("Searching", done, len(wanted))
-                try:
-                    frame = self.files.read(file, number)
-                except ImageError as error:
-                    failures[number] = error
-                else:
-                    pending[frame] = number
-                    yield frame
-
-        def search(frame: Frame) -> Searched:
-            number = pending[frame]
-            if task.tile is not None:
-                return Searched(frame, level_of(frame, searcher).search(task.tile))
-            if (depth := file.depth(number or 0)) > 1:
-                return Searched(frame, [*search_planes(searcher, range(depth), partial(self.files.read, file, number))])
-            return Searched(frame, searcher.search(frame))
-
-        is_followed = task.kind == "film" and task.tile is None and self.files.search_every > 1
-        if task.series and is_followed and file.depth(task.series.frames[0]) == 1:
-            # The frames on each side let a gap be mended across the seam between two tasks.
-            searched = search_film(searcher, readable(task.with_neighbours(LONGEST_GAP)), self.files.search_every)
-        else:
-            searched = map(search, readable(numbers))
-        yield from ((pending.pop(each.frame), each) for each in searched)
-        yield from failures.items()
-
     def _search_focal_stack(self, task: Task, searcher: Searcher, file: ImageFile) -> Iterator[Result]:
         assert task.frames
         named = _by_rank(search_planes(searcher, task.frames, partial(self.files.read, file)))
         # If nothing was found, the middle plane says so.
-        spoken_for = {one.plane for one in named.values()} or {task.frames[len(task.frames) // 2]}
+        reported = {one.plane for one in named.values()} or {task.frames[len(task.frames) // 2]}
         for image in task.images:
             objects = {name: one for name, one in named.items() if one.plane == image.frame}
             searched = Searched(self.files.read(file, image.frame), list(objects.values()))
             result = self._result(task, image, searched, self._remark(file))
-            yield replace(result, objects=objects, is_redundant=image.frame not in spoken_for)
+            yield replace(result, objects=objects, is_redundant=image.frame not in reported)
 
     def _result(self, task: Task, image: ImageRef, searched: Searched, remark: str | None) -> Result:
         frame, found = searched
@@ -221,6 +171,19 @@ class Job:
         if self.rulers and is_own_scene and isinstance(pixels, np.ndarray) and (reading := self.rulers.read(pixels)):
             return reading.scale
         return Scale(frame.pixel_size, "um", frame.pixel_aspect) if frame.pixel_size else None
+
+
+def _or_failures(task: Task, search: Iterator[Result]) -> list[Result]:
+    """A result for each of the task's images, with an error for those that the search did not reach."""
+    results = {}
+    try:
+        for result in search:
+            results[result.image] = result
+    except ImageError as error:
+        failure = error
+    except MemoryError:
+        failure = ImageError(f"There is too little memory to search {task.path}.")
+    return [results.get(image) or Result.failure(image, failure) for image in task.images]
 
 
 def _by_rank(found: Iterable[Any]) -> dict[str, Any]:

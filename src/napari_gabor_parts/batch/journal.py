@@ -72,7 +72,8 @@ class Journal:
         return self.database.execute(query, self._key(task)).fetchone()
 
     def _key(self, task: Task) -> tuple[bytes, str]:
-        return os.fsencode(f"{task.path} {task.frames} {task.tile}/{task.tiles}"), f"{self.recipe} {task.stamp}"
+        name = os.fsencode(f"{task.path} {task.frames} {task.tile}/{task.tiles}")
+        return name, f"{self.recipe} {task.stamp}"
 
 
 @contextmanager
@@ -120,16 +121,16 @@ def _plain_detection(one: Detection) -> dict[str, Any]:
 
 
 def _detection(plain: dict[str, Any]) -> Detection:
-    numbers = _unpacked(plain["numbers"])
-    score, unusual, angle, scale, mirrored = numbers[:5].tolist()
-    landmarks = numbers[9:].reshape(-1, 8)
+    whole, box, rest = np.split(_unpacked(plain["numbers"]), [5, 9])
+    score, unusual, angle, scale, mirrored = whole.tolist()
+    landmarks = rest.reshape(-1, 8)
     one = Detection(
         points=landmarks[:, :2],
         confidence=landmarks[:, 2],
         score=score,
         covariances=landmarks[:, 4:].reshape(-1, 2, 2),
         inferred=landmarks[:, 3] > 0,
-        box=numbers[5:9].reshape(2, 2),
+        box=box.reshape(2, 2),
         pose=Pose(angle, scale, bool(mirrored)),
         unusual=bool(unusual),
         class_name=plain["class"],

@@ -55,12 +55,11 @@ def detect_levels(
     >>> bool(abs(wing.points - truth).max() < 2)
     True
     """
-    level = Level.choose(model, levels, pixel_size, DetectSettings(**options))
-    return level.in_full(model.detect(level.pixels, progress=progress, **vars(level.settings)), progress)
+    return PyramidLevel.choose(model, levels, pixel_size, DetectSettings(**options)).search(progress)
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class PyramidLevel:
     """The level of an image that is searched, and the `settings` for it. The rest is of the `full` resolution."""
 
     model: Model
@@ -72,7 +71,8 @@ class Level:
     @classmethod
     def choose(cls, model: Model, levels: Sequence[Sliceable], pixel_size: float | None, given: DetectSettings) -> Self:
         """The smallest that loses nothing."""
-        settings = full_settings = with_zoom(model, pixel_size, given)
+        full_settings = with_zoom(model, pixel_size, given)
+        settings = full_settings
         full, *smaller = levels
         usable = (level for level in smaller if _steps(full, level).max() <= model.detector(settings).largest_reduction)
         pixels = min(usable, key=lambda level: level.shape[0], default=full)
@@ -89,11 +89,15 @@ class Level:
     def tiles(self) -> list[Tile]:
         return self.model.detector(self.settings).tiles(self.pixels.shape)
 
-    def search(self, tile: int) -> Detections:
-        """What one tile holds, in pixels of the full resolution."""
-        return self.in_full(self.model.detector(self.settings).search_tile(self.pixels, self.tiles[tile]))
+    def search(self, progress: Progress) -> Detections:
+        """What the image holds, in pixels of the full resolution."""
+        return self._in_full(self.model.detect(self.pixels, progress=progress, **vars(self.settings)), progress)
 
-    def in_full(self, coarse: Detections, progress: Progress = silent) -> Detections:
+    def search_tile(self, tile: int) -> Detections:
+        """What one tile holds, in pixels of the full resolution."""
+        return self._in_full(self.model.detector(self.settings).search_tile(self.pixels, self.tiles[tile]), silent)
+
+    def _in_full(self, coarse: Detections, progress: Progress) -> Detections:
         """What was found in this level, refined at the full resolution."""
         if self.pixels is self.full:
             return coarse

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Flags
 from ..detection import Detection
+from ..geometry import box_around
 from ..io.images import Frame
 from ..tracking.places import LONGEST_MOVE, NEAR, diagonal_of, distances_between, nearest_pairs, outline_points
 from ..tracking.sighting import Sighting
@@ -18,7 +19,7 @@ LONGEST_GAP = 5
 
 # An object that is seen before and after needs only this share of the usual score.
 _SHARE_OF_SCORE = 0.5
-_TRUSTED = 0.5
+_TRUSTED_CONFIDENCE = 0.5
 # How far a landmark may lie from where both neighbours put it, as a share of the diagonal of the object's box.
 _TOLERANCE = 0.03
 
@@ -105,9 +106,8 @@ def _settled(searcher: Searcher, frame: Frame, one: Detection, before: Detection
         inferred=np.where(astray, ~seen, one.inferred),
         filled=True,
     )
-    outline = outline_points(settled)
-    return replace(settled, box=np.array([outline.min(axis=0), outline.max(axis=0)]))
+    return replace(settled, box=box_around(outline_points(settled)))
 
 
 def _trusted(one: Detection) -> Flags:
-    return (one.confidence >= _TRUSTED) & ~one.inferred
+    return (one.confidence >= _TRUSTED_CONFIDENCE) & ~one.inferred

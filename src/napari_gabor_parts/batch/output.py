@@ -1,14 +1,11 @@
 """A whole run, from images to files on disk: safe to break off, and resumed by running it again."""
 
-import heapq
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
-
-import numpy as np
 
 from ..errors import LabelsError
 from ..io import formats
@@ -22,15 +19,15 @@ from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
 from ..settings import DetectSettings, FileOptions, FileSettings
-from ..specimens import mean_confidence
-from .files import Resources, run_job
-from .inputs import Inputs, mirrored
+from .inputs import Inputs
 from .job import Job
 from .journal import open_journal
-from .overlays import SHEET_PICTURES, Overlays
-from .result import Result, Summary
+from .overlays import Overlays
+from .result import Result, Sink, Summary
+from .scheduling import run_job
 from .specimens import Specimens
-from .tables import Sink, frame_table, landmark_table, object_table
+from .tables import frame_table, frame_tables, landmark_table, object_table
+from .workers import Resources
 
 
 @takes(FileSettings, DetectSettings)
@@ -90,48 +87,47 @@ def detect_to_file(
     drawn = Overlays(absolute(overlays), root) if overlays else None
     job = Job.from_options(model, options, drawn, read_rulers=scale_table is None)
     specimens = Specimens.read(landmarks, images, labels, scale_table)
+    _check_output(output, kind)
     objects = output.with_suffix(".objects.csv")
+    check_replaceable(objects)
     summary = Summary()
+    if labels is not None and not any(map(specimens.labels_in, images)):
+        summary.notes.append("the labels hold no checked object in these images, so they gave no names or columns.")
 
     writers = [object_table(objects)]
     if kind is formats.FORMATS["csv"]:
         writers.append(landmark_table(output, landmarks, specimens.headings))
         if landmarks.names:
-            writers.append(_frame_tables(output.with_suffix(".dlc"), root, landmarks.names))
+            writers.append(frame_tables(output.with_suffix(".dlc"), root, landmarks.names))
     elif landmarks.names and kind is formats.FORMATS["dlc"] and len(images) == 1 and job.tasks(*images)[0].frames:
-        writers.append(_guarded(output, frame_table(output, landmarks.names)))
+        writers.append(frame_table(output, landmarks.names))
     else:
         writers.append(_label_file(output, format, landmarks, summary))
     if drawn:
-        writers.append(_contact_sheet(drawn))
+        writers.append(drawn.contact_sheet())
 
-    for path in (output, objects):
-        check_replaceable(path)
     with open_journal(output.with_suffix(".resume"), job) as journal:
         _write_record(output, job, complete=False)
         with ExitStack() as open_files:
             sinks = [summary.add, *map(open_files.enter_context, writers)]
-            results = run_job(job, images, specimens, resources, progress, journal)
-            for result in open_files.enter_context(closing(results)):
-                for sink in sinks:
-                    sink(result)
+            with closing(run_job(job, images, specimens, resources, progress, journal)) as results:
+                for result in results:
+                    for sink in sinks:
+                        sink(result)
         _write_record(output, job, complete=True, **asdict(summary))
     return summary
+
+
+def _check_output(path: Path, kind: formats.Format) -> None:
+    """Refuse to replace a person's work, whether the format writes one file or fills a folder."""
+    for file in path.glob(f"*{kind.suffixes[0]}") if kind.writes_folder and path.is_dir() else [path]:
+        check_replaceable(file)
 
 
 def _write_record(output: Path, job: Job, **outcome: Any) -> None:
     record = {"output": output.name, **job.describe(), **outcome}
     with replacing(output.with_suffix(".run.json")) as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-
-
-@contextmanager
-def _guarded(path: Path, writer: AbstractContextManager[Sink]) -> Iterator[Sink]:
-    """Let a writer that finishes its file at the end replace only what nobody has changed by then."""
-    check_replaceable(path)
-    with writer as sink:
-        yield sink
-        check_replaceable(path)
 
 
 @contextmanager
@@ -146,43 +142,5 @@ def _label_file(path: Path, format: str | None, landmarks: Landmarks, summary: S
             scales[result.image] = result.scale
 
     yield add
-    check_replaceable(path)
+    _check_output(path, formats.for_writing(path, format))
     summary.notes += write_labels(Labels(landmarks, tuple(instances), scales), path, format=format, overwrite=True)
-
-
-@contextmanager
-def _frame_tables(folder: Path, root: Path | None, names: Sequence[str]) -> Iterator[Sink]:
-    """A table for each file that gives several results."""
-    first: Result | None = None
-    sink: Sink | None = None
-
-    def add(result: Result) -> None:
-        nonlocal first, sink
-        if first is None or first.image.path != result.image.path:
-            table.close()
-            first = result
-            sink = None
-            return
-        if sink is None:
-            path = Path(f"{mirrored(result.image.path, root, folder)}.dlc.csv")
-            sink = table.enter_context(_guarded(path, frame_table(path, names)))
-            sink(first)
-        sink(result)
-
-    with ExitStack() as table:
-        yield add
-
-
-@contextmanager
-def _contact_sheet(overlays: Overlays) -> Iterator[Sink]:
-    worst: list[tuple[float, Result]] = []
-
-    def add(result: Result) -> None:
-        if not result.error and not result.is_redundant:
-            sureness = (np.nanmin([one.score, mean_confidence(one)]) for one in result.objects.values())
-            candidates = [*worst, (float(min(sureness, default=0)), result)]
-            worst[:] = heapq.nsmallest(SHEET_PICTURES, candidates, key=lambda pair: pair[0])
-
-    yield add
-    if worst:
-        overlays.draw_sheet([(one.image, f"{sure:.2f}" if one.objects else "none") for sure, one in worst])

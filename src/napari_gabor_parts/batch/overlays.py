@@ -1,7 +1,9 @@
 """Results drawn on their pictures, and a contact sheet of the least sure."""
 
+import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +14,11 @@ from ..arrays import Floats, Sliceable
 from ..detection import Detection
 from ..io.images.folders import OVERLAY_SUFFIX
 from ..labels import ImageRef, Landmarks
-from .inputs import mirrored
+from ..specimens import mean_confidence
+from .inputs import relocated
+from .result import Result, Sink
 
-SHEET_PICTURES = 24
+_SHEET_PICTURES = 24
 _LONGEST_SIDE = 2000
 _ROWS_AT_ONCE = 64
 _SHEET_COLUMNS = 4
@@ -35,8 +39,10 @@ class Overlays:
 
     def path(self, image: ImageRef) -> Path:
         """Where the image's overlay goes. A video's frames share a sub-folder."""
-        place = mirrored(image.path, self.root, self.folder)
+        place = relocated(image.path, self.root, self.folder)
         if image.frame is not None:
+            if place == image.path:  # The video itself has that name.
+                place = place.with_name(f"{place.name}.overlays")
             place /= f"{image.frame:06}"
         return place.with_name(place.name + OVERLAY_SUFFIX)
 
@@ -70,7 +76,22 @@ class Overlays:
                     pen.circle(point.tolist(), radius, None if inferred else colour, colour)
         _save(picture, self.path(image))
 
-    def draw_sheet(self, worst: Sequence[tuple[ImageRef, str]]) -> None:
+    @contextmanager
+    def contact_sheet(self) -> Iterator[Sink]:
+        """Yield a function that takes results. At the end, the overlays of the least sure are laid on one sheet."""
+        worst: list[tuple[float, Result]] = []
+
+        def add(result: Result) -> None:
+            if not result.error and not result.is_redundant:
+                sureness = (np.nanmin([one.score, mean_confidence(one)]) for one in result.objects.values())
+                candidates = [*worst, (float(min(sureness, default=0)), result)]
+                worst[:] = heapq.nsmallest(_SHEET_PICTURES, candidates, key=lambda pair: pair[0])
+
+        yield add
+        if worst:
+            self._draw_sheet([(one.image, f"{sure:.2f}" if one.objects else "none") for sure, one in worst])
+
+    def _draw_sheet(self, worst: Sequence[tuple[ImageRef, str]]) -> None:
         """Lay these images' overlays side by side, each above its name and a remark."""
         width = _CELL[0]
         height = _CELL[1] + _CAPTION
@@ -79,7 +100,7 @@ class Overlays:
             cell = Image.new("RGB", (width, height))
             with Image.open(self.path(image)) as overlay:
                 cell.paste(ImageOps.pad(overlay, _CELL))
-            name = str(ImageRef(mirrored(image.path, self.root, Path()), image.frame))
+            name = str(ImageRef(relocated(image.path, self.root, Path()), image.frame))
             ImageDraw.Draw(cell).text((3, _CELL[1] + 2), f"{remark}  {name[-50:]}", "white")
             sheet.paste(cell, (index % _SHEET_COLUMNS * width, index // _SHEET_COLUMNS * height))
         _save(sheet, self.folder / f"worst{OVERLAY_SUFFIX}")

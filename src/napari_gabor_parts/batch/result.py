@@ -1,5 +1,6 @@
 """What a search of files gives for each picture, and how a whole run went."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +63,10 @@ class Result:
     def instances(self) -> list[Instance]:
         """The objects as labels, marked as predicted."""
         return [one.as_instance(self.image, name) for name, one in self.objects.items()]
+
+
+Sink = Callable[[Result], None]
+"""Takes each result of a run in turn."""
 
 
 @dataclass

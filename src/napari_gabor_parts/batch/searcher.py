@@ -10,7 +10,7 @@ from ..io.images import Frame
 from ..model import Model
 from ..progress import Progress, silent
 from ..settings import DetectSettings
-from .levels import detect_levels, with_zoom
+from .levels import PyramidLevel, with_zoom
 
 
 class Searched(NamedTuple):
@@ -32,9 +32,13 @@ class Searcher:
         """Those that apply to this frame."""
         return with_zoom(self.model, frame.pixel_size, self.given)
 
+    def level(self, frame: Frame) -> PyramidLevel:
+        """The level of the frame's pyramid that is searched."""
+        return PyramidLevel.choose(self.model, frame.levels, frame.pixel_size, self.given)
+
     def search(self, frame: Frame) -> list[Detection]:
         """Search the whole frame."""
-        return detect_levels(self.model, frame.levels, progress=self.progress, **self._options(frame))
+        return self.level(frame).search(self.progress)
 
     def follow(self, frame: Frame, near: Detection, **options: Any) -> Detection | None:
         """Search close to where an object is expected."""

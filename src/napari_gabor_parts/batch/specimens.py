@@ -13,7 +13,8 @@ from ..io.image_names import PathLike
 from ..io.images import Series
 from ..io.label_files import read_labels
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
-from ..tracking.film import is_checked, is_named
+from ..rulers import read_scales, scale_for
+from ..tracking.film import frame_of, is_checked, is_named
 from ..tracking.linking import link
 from ..tracking.naming import anchor_tracks, shared_columns
 from ..tracking.places import NEAR, distances_between, nearest_pairs, place_of
@@ -41,8 +42,6 @@ class Specimens:
         if scale_table is None:
             scale_table = {}
         elif not isinstance(scale_table, Mapping):
-            from ..rulers import read_scales  # slow to import, and most runs do without
-
             scale_table = read_scales(scale_table, among=images)
         if labels is None:
             return cls(scales=scale_table)
@@ -51,7 +50,8 @@ class Specimens:
         labelled: dict[Path, list[Instance]] = {}
         for one in labels.instances:
             if is_checked(one) or one.columns.keys() - MARKS:
-                labelled.setdefault(one.image.path, []).append(_with_landmarks(one, labels.landmarks, landmarks))
+                of_file = labelled.setdefault(one.image.path.resolve(), [])
+                of_file.append(_with_landmarks(one, labels.landmarks, landmarks))
         headings = [heading for heading in labels.column_names if heading not in MARKS]
         return cls(labelled, headings, {**labels.scales, **scale_table})
 
@@ -63,7 +63,7 @@ class Specimens:
         A film has at `most` so many identities, which take these `numbers` unless its labels have names.
         """
         kind = series.kind if series else None
-        labelled = [one for one in self.labelled.get(path, ()) if not series or _is_within(one, series.frames)]
+        labelled = [one for one in self.labels_in(path) if not series or _is_within(one, series.frames)]
         if kind == "film":
             results = _linked(results, most, numbers)
         if labelled and kind == "film":
@@ -76,15 +76,12 @@ class Specimens:
         for result in results:
             # The ruler of a film or focal stack is read in its first frame only.
             scale = (kind != "pages" and scale) or result.scale
-            chosen = self._stated_scale(result.image) or scale
+            chosen = (self.scales and scale_for(self.scales, result.image)) or scale
             yield result if chosen == result.scale or result.error else replace(result, scale=chosen)
 
-    def _stated_scale(self, image: ImageRef) -> Scale | None:
-        if not self.scales:
-            return None
-        from ..rulers import scale_for
-
-        return scale_for(self.scales, image)
+    def labels_in(self, path: Path) -> Sequence[Instance]:
+        """The labelled objects of a file, by whichever links the labels reach it."""
+        return self.labelled.get(path.resolve(), ()) if self.labelled else ()
 
 
 def _with_landmarks(one: Instance, own: Landmarks, wanted: Landmarks) -> Instance:
@@ -103,7 +100,7 @@ def _with_landmarks(one: Instance, own: Landmarks, wanted: Landmarks) -> Instanc
 
 
 def _is_within(one: Instance, frames: range) -> bool:
-    return frames[0] <= (one.image.frame or 0) <= frames[-1]
+    return frames[0] <= frame_of(one) <= frames[-1]
 
 
 def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
@@ -135,7 +132,7 @@ def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
 def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance], is_one_picture: bool) -> Iterator[Result]:
     pages: dict[int, list[Instance]] = {}
     for one in labelled:
-        pages.setdefault(one.image.frame or 0, []).append(one)
+        pages.setdefault(frame_of(one), []).append(one)
     for result in results:
         yield from _matched([result], labelled if is_one_picture else pages.get(result.image.frame or 0, ()))
 

@@ -2,8 +2,8 @@
 
 import csv
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,17 +12,16 @@ from ..io.formats import deeplabcut
 from ..io.formats.native import ResultRows
 from ..io.image_names import name_in
 from ..io.images import PlateField, place_in_plate
-from ..io.provenance import growing, sign
+from ..io.provenance import check_replaceable, growing, sign
 from ..io.tables import as_number, as_text
 from ..labels import Landmarks
 from ..tracking.sighting import MARKS
-from .result import Result
-
-Sink = Callable[[Result], None]
+from .inputs import relocated
+from .result import Result, Sink
 
 _BOX = ("x_min", "y_min", "x_max", "y_max")
 _POSE = ("angle", "scale", "mirrored", "unusual")
-OBJECT_COLUMNS = (
+_OBJECT_COLUMNS = (
     *("image", "instance", "status", "score", *_BOX, *_POSE, "class", *MARKS),
     *(*PlateField._fields, "frame", "time", "error"),
 )
@@ -67,7 +66,7 @@ def object_table(path: Path) -> Iterator[Sink]:
             }
 
     with growing(path) as file:
-        writer = csv.DictWriter(file, OBJECT_COLUMNS)
+        writer = csv.DictWriter(file, _OBJECT_COLUMNS)
         writer.writeheader()
         yield lambda result: writer.writerows(rows(result))
 
@@ -75,6 +74,31 @@ def object_table(path: Path) -> Iterator[Sink]:
 @contextmanager
 def frame_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
     """Yield a function that adds a frame to a DeepLabCut CSV, which appears when the film ends."""
+    check_replaceable(path)
     with replacing(path, make_folder=True) as scratch, deeplabcut.frame_table(scratch, names) as add:
         yield lambda result: add(result.image, result.instances)
+        check_replaceable(path)  # It may have been edited during the run.
     sign(path)
+
+
+@contextmanager
+def frame_tables(folder: Path, root: Path | None, names: Sequence[str]) -> Iterator[Sink]:
+    """Yield a function that writes a `frame_table` for each file that gives several results."""
+    first: Result | None = None
+    sink: Sink | None = None
+
+    def add(result: Result) -> None:
+        nonlocal first, sink
+        if first is None or first.image.path != result.image.path:
+            table.close()
+            first = result
+            sink = None
+            return
+        if sink is None:
+            path = Path(f"{relocated(result.image.path, root, folder)}.dlc.csv")
+            sink = table.enter_context(frame_table(path, names))
+            sink(first)
+        sink(result)
+
+    with ExitStack() as table:
+        yield add

@@ -12,7 +12,6 @@ from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, open_image, se
 from ..io.images.folders import PHOTO_SUFFIXES
 from ..labels import ImageRef
 from ..settings import FileSettings, Kind
-from .levels import Level
 from .searcher import Searcher
 
 # A video's tasks are long, because seeking in it decodes from the last key frame.
@@ -22,7 +21,10 @@ _FRAMES_OF_STACK = 60
 
 @dataclass(frozen=True)
 class Task:
-    """One picture, some `frames` of a `series`, or one `tile` of a slide. The `stamp` changes with the file."""
+    """One picture, some `frames` of a `series`, or one `tile` of a slide that has so many `tiles`.
+
+    The `stamp` changes with the file. The `focal_frame` names a focal stack that is read as one picture.
+    """
 
     path: Path
     stamp: str
@@ -108,15 +110,10 @@ def _tiles(part: Task, file: ImageFile, files: FileReader, searcher: Searcher) -
     with suppress(ImageError):  # a worker will report it
         if file.is_lazy and part.kind != "focal" and file.depth(part.images[0].frame or 0) == 1:
             slides = [replace(part, frames=range(number, number + 1)) for number in part.frames or ()] or [part]
-            counts = {slide: len(level_of(files.read(file, slide.images[0].frame), searcher).tiles) for slide in slides}
+            counts = {slide: len(searcher.level(files.read(file, slide.images[0].frame)).tiles) for slide in slides}
             if min(counts.values()) > 0 and max(counts.values()) > 1:
                 return [replace(slide, tile=at, tiles=count) for slide, count in counts.items() for at in range(count)]
     return []
-
-
-def level_of(frame: Frame, searcher: Searcher) -> Level:
-    """The level of a slide whose tiles are searched."""
-    return Level.choose(searcher.model, frame.levels, frame.pixel_size, searcher.given)
 
 
 def _stamp(path: Path) -> tuple[str, int]:

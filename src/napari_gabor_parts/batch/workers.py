@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -19,15 +19,20 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from ..errors import GaborPartsError, Remedy
+from ..errors import GaborPartsError, Remedy, SettingsError
 from .job import Job
 from .result import Result
 from .tasks import Task
 
 Bundle = Sequence[Task]
 """Tasks that go to one worker together."""
-Run = Callable[[Bundle], list[list[Result]]]
 
+PICTURES_WORTH_PROCESSES = 200
+"""With fewer, starting processes takes longer than they save."""
+
+_MOST_WORKERS = 1024
+# Each holds a tile in memory.
+_CORES_FOR_SLIDES = 4
 _FILES_IN_BUNDLE = 16
 # Results are taken in order, so the others need this much to do while one worker has a slow bundle.
 _BUNDLES_FOR_EACH_CORE = 32
@@ -36,6 +41,7 @@ _BUNDLES_FOR_CLUSTER = 1024
 _MOST_PROCESSES_ON_WINDOWS = 61
 _CONNECT_SECONDS = 10
 _PACKAGE = __name__.partition(".")[0]
+# The numbers of two of mallopt's parameters, from malloc.h.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _SPARE_BYTES = 64 << 20  # the most that glibc would come to keep by itself
@@ -58,6 +64,30 @@ class Workers:
     submit: Callable[[Bundle], Any]
     ahead: int
     bundle_size: int
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job may run on."""
+
+    workers: int | None
+    processes: bool
+    client: Any
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not 1 <= self.workers <= _MOST_WORKERS:
+            raise SettingsError(f"workers must be between 1 and {_MOST_WORKERS}, not {self.workers}.")
+
+    def open(self, job: Job, first: list[Task]) -> AbstractContextManager[Workers]:
+        """The cheapest workers to start that suit a job which begins with these tasks."""
+        if self.client is not None:
+            return on_cluster(job, self.client)
+        slides = any(task.tiles for task in first)
+        cores = min(available_cores(), _CORES_FOR_SLIDES) if slides else available_cores()
+        workers = min(self.workers or cores, len(first))
+        large = slides or sum(len(task.images) for task in first) >= PICTURES_WORTH_PROCESSES
+        start = in_processes if self.processes and large and workers > 1 else in_threads
+        return start(job, workers)
 
 
 def available_cores() -> int:
@@ -95,7 +125,8 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Workers]:
     except ImportError:
         raise GaborPartsError("A cluster needs Dask's distributed: pip install distributed") from None
     with ExitStack() as resources:
-        if not isinstance(client := cluster, distributed.Client):
+        client = cluster
+        if not isinstance(cluster, distributed.Client):
             try:
                 client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
@@ -148,18 +179,19 @@ def _can_fork() -> bool:
 
 
 def _run_until(stop: ctypes.c_bool, job: Job, bundle: Bundle) -> list[list[Result]]:
-    def obey(*_: Any) -> None:
+    def check_stop(*_: Any) -> None:
         if stop.value:
             raise CancelledError
 
-    return job.run(bundle, obey)
+    return job.run(bundle, check_stop)
 
 
 def _unchanged(job: Job) -> Job:
     return job
 
 
-_process: dict[str, Run] = {}
+# What a worker process was given when it started.
+_process: dict[str, Callable[[Bundle], list[list[Result]]]] = {}
 
 
 def _start_process(job: Job, stop: ctypes.c_bool) -> None:

@@ -1,6 +1,7 @@
 """Correcting identities from one frame on. Each edit only renames: the same objects come back, in the same order."""
 
 from ..errors import LabelsError
+from ..io.image_names import absolute
 from ..labels import ImageRef, Labels
 from .film import Film, by_file, is_named, rename_objects
 
@@ -123,7 +124,7 @@ def rename_track(labels: Labels, start: ImageRef, name: str, new_name: str) -> L
 
 
 def _open(labels: Labels, start: ImageRef, *names: str) -> tuple[Film, int]:
-    film = Film(by_file(labels).get(start.path, ()))
+    film = Film(by_file(labels).get(absolute(start.path), ()))
     for name in names:
         if name not in film.tracks:
             raise LabelsError(f"{start.path} has no track '{name}'.")

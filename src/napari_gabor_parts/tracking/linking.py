@@ -85,13 +85,13 @@ def link(
     numbers : iterator of int, optional
         The names of new identities. By default they count from 0.
     """
-    tracks = _Tracks(most, numbers or count())
+    identities = _Identities(most, numbers or count())
     waiting: deque[_Linked] = deque()
     for linked in _tracklets(frames):
         waiting.append(linked)
-        while waiting and (len(waiting) >= WINDOW or not tracks.has_choice(waiting[0])):
-            yield tracks.take(waiting.popleft())
-    yield from map(tracks.take, waiting)
+        while waiting and (len(waiting) >= WINDOW or not identities.has_choice(waiting[0])):
+            yield identities.take(waiting.popleft())
+    yield from map(identities.take, waiting)
 
 
 def _tracklets(frames: Iterable[Sequence[Sighting]]) -> Iterator[_Linked]:
@@ -121,7 +121,7 @@ def _sure_steps(apart: Floats) -> dict[int, int]:
     return {row: col for row, col in steps.items() if min(appeared[col], vanished[row]) >= NEAR}
 
 
-class _Tracks:
+class _Identities:
     """The identities so far, and how much an individual's appearance varies."""
 
     def __init__(self, most: int | None, numbers: Iterator[int]) -> None:
@@ -160,9 +160,11 @@ class _Tracks:
         gaps = np.array([self._frame - track.last_frame for track in free])
         misses = self._misses(beginning, free, gaps)
         # Both have heavy tails, so that neither a leap nor a shadow can outweigh all else.
-        costs = np.log1p(misses**2 / (_STEP_DEVIATION**2 * gaps)) + np.log(gaps) / 2 + self._unlikeness(beginning, free)
+        of_motion = np.log1p(misses**2 / (_STEP_DEVIATION**2 * gaps)) + np.log(gaps) / 2
+        costs = of_motion + self._unlikeness(beginning, free)
         too_far = misses >= LONGEST_MOVE
         pairs = sorted(nearest_pairs(costs + _TOO_FAR_COST * too_far, np.inf), key=lambda pair: -misses[pair])
+        # One that is too far from its partner gets a new identity, for as long as there are any.
         unpaired = len(beginning) - len(pairs)
         unused_names = len(beginning) if self._most is None else self._most - len(self._tracks) - unpaired
         newcomers = [pair for pair in pairs if too_far[pair]][: max(unused_names, 0)]

@@ -19,6 +19,8 @@ from .sighting import MARKS
 _COST_OF_FRAME = 0.01
 _COST_OF_RENAMING = 0.02
 _ANY_DISTANCE = 1e6
+# A label this near to a prediction of its own frame is of the same animal.
+_ON_TRACK = (NEAR + SAME_PLACE) / 2
 
 
 def name_tracks(labels: Labels) -> Labels:
@@ -123,26 +125,27 @@ class _AnchoredFilm(Film):
         costs = np.full((len(labelled), len(names)), np.inf)
         # Where every track has a label in this frame, one that was lost for long is known by elimination.
         by_elimination = len(names) <= len(labelled)
+        reach = len(self._frames) if by_elimination else FRAMES_REMEMBERED
+        longest_move = _ANY_DISTANCE if by_elimination else LONGEST_MOVE
         for col, name in enumerate(names):
             track = self.tracks[name]
-            if near := self._nearest_frames(track, frame, len(self._frames) if by_elimination else FRAMES_REMEMBERED):
+            if near := self._nearest_frames(track, frame, reach):
                 apart = distances_between(labelled, [track[other] for other in near])
-                limit = (NEAR + SAME_PLACE) / 2 if frame in track else _ANY_DISTANCE if by_elimination else LONGEST_MOVE
+                limit = _ON_TRACK if frame in track else longest_move
                 waited = _COST_OF_FRAME * np.minimum(np.abs(np.subtract(near, frame)), FRAMES_REMEMBERED)
                 renamed = _COST_OF_RENAMING * np.array([one.name != name for one in labelled])
                 costs[:, col] = np.where(apart < limit, apart + waited, np.inf).min(axis=1) + renamed
-        limit = _ANY_DISTANCE if by_elimination else 2 * LONGEST_MOVE
-        return {labelled[row]: names[col] for row, col in nearest_pairs(costs, limit)}
+        return {labelled[row]: names[col] for row, col in nearest_pairs(costs, 2 * longest_move)}
 
     def _nearest_frames(self, track: Track, frame: int, reach: int) -> list[int]:
         """This frame if the track has it; otherwise the nearest that it has on each side."""
         if frame in track:
             return [frame]
         at = bisect_left(self._frames, frame)
-        sides = range(at - 1, max(at - 1 - reach, -1), -1), range(at + 1, min(at + 1 + reach, len(self._frames)))
-        nearest = (
-            next((self._frames[index] for index in side if self._frames[index] in track), None) for side in sides
-        )
+        before = range(at - 1, max(at - 1 - reach, -1), -1)
+        after = range(at + 1, min(at + 1 + reach, len(self._frames)))
+        sides = (map(self._frames.__getitem__, side) for side in (before, after))
+        nearest = (next(filter(track.__contains__, side), None) for side in sides)
         return [other for other in nearest if other is not None]
 
     def _rename(self, current: str, name: str, frame: int) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats
 from ..io.images import is_film
 from ..labels import ImageRef, Labels
-from .film import Film, by_file
+from .film import Film, by_file, frame_of
 from .places import NEAR, centre_of, diagonal_of, distance, place_of
 
 # A step is a jump if it is this long, in diagonals of the box, and this many times the track's usual step.
@@ -75,15 +75,15 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
         frames_searched.setdefault(image.path, set()).add(image.frame or 0)
     suspects: list[Suspect] = []
     for path, instances in by_file(labels).items():
-        occupied = sorted({one.image.frame or 0 for one in instances})
+        occupied = sorted({frame_of(one) for one in instances})
         if len(occupied) > 1 and is_film(path):
             step = mode(np.diff(occupied).tolist())
             frames = frames_searched.get(path) or range(occupied[0], occupied[-1], step)
-            suspects += _Tracks(path, Film(instances), sorted({*occupied, *frames})).suspects()
+            suspects += _Proofreader(path, Film(instances), sorted({*occupied, *frames})).suspects()
     return sorted(suspects, key=lambda suspect: -suspect.severity)
 
 
-class _Tracks:
+class _Proofreader:
     """Each track's places, and its times, which count the frames that were searched."""
 
     def __init__(self, path: Path, film: Film, frames: Sequence[int]) -> None:
