@@ -4,7 +4,8 @@ from scipy.spatial import procrustes
 
 from napari_gabor_parts.evaluation import measures
 
-NAN, INF = np.nan, np.inf
+NAN = np.nan
+INF = np.inf
 
 
 def test_an_unlabelled_landmark_has_no_error_and_an_unfound_one_an_infinite_error():
@@ -36,7 +37,8 @@ def test_overlap_equals_counting_pixels():
 
 def test_precision_and_recall_equal_trying_every_threshold():
     rng = np.random.default_rng(1)
-    scores, right = rng.integers(0, 10, 40) / 10, rng.random(40) < 0.6
+    scores = rng.integers(0, 10, 40) / 10
+    right = rng.random(40) < 0.6
     passed = [right[scores >= threshold] for threshold in sorted(set(scores), reverse=True)]
     expected = [[hits.mean() for hits in passed], [hits.sum() / 30 for hits in passed]]
     np.testing.assert_allclose(measures.precision_recall(scores, right, 30), expected)

@@ -56,6 +56,12 @@ def test_unchecked_predictions_are_no_truth_and_empty_images_count_false_finds()
     assert [one.image.path.name for one in result.extra] == ["checked.png", "blank.png"]
 
 
+def test_empty_images_can_be_given_as_a_folder(tmp_path):
+    (tmp_path / "blank.png").touch()
+    result = evaluate([predicted(KITE), predicted(KITE, tmp_path / "blank.png")], [labelled(KITE)], empty=str(tmp_path))
+    assert (result.images, len(result.extra)) == (2, 1)
+
+
 def test_an_object_with_one_labelled_point_takes_the_others_size():
     lone = np.where([[1], [0], [0], [0]], KITE, np.nan)
     result = evaluate([predicted(KITE), predicted(KITE + 1, "2.png")], [labelled(KITE), labelled(lone, "2.png")])
@@ -86,7 +92,8 @@ def test_boxes_match_at_half_overlap(tmp_path):
     def box(width, image, score=None):
         return replace(labelled(np.empty((0, 2)), image), box=np.array([(0, 0), (9, width - 1)]), score=score)
 
-    truths, found = [box(10, "1.png"), box(10, "2.png")], [box(20, "1.png", 0.9), box(21, "2.png", 0.8)]
+    truths = [box(10, "1.png"), box(10, "2.png")]
+    found = [box(20, "1.png", 0.9), box(21, "2.png", 0.8)]
     result = evaluate(found, truths, gp.Landmarks(()), report=tmp_path / "boxes.html")
     assert result.lost.tolist() == [False, True]
     assert "the boxes overlap by 50%" in (tmp_path / "boxes.html").read_text(encoding="utf-8")
@@ -98,6 +105,7 @@ def test_boxes_match_at_half_overlap(tmp_path):
         (predicted(KITE), {}, "no object that a person"),
         (labelled(KITE, "elsewhere.png"), {}, "share no image"),
         (labelled(KITE), {"normalise": ("a", "z")}, "two of a, b, c, d"),
+        (labelled(KITE * [[np.nan], [1], [1], [1]]), {"normalise": ("a", "b")}, "two separate landmarks"),
         (labelled(KITE), {"min_score": 0}, "need a model"),
         (labelled(KITE), {"report": "labels.csv"}, "must end in .html"),
     ],

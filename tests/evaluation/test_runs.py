@@ -6,6 +6,7 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 import napari_gabor_parts as gp
+from napari_gabor_parts.evaluation import cross_validate
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 
@@ -106,3 +107,21 @@ def test_slices_that_are_not_depths_stay_separate_pictures(model, held_out, unse
     for predictor in (model, gp.read_labels(tmp_path / "found.csv")):
         result = gp.evaluate(predictor, labels)
         assert (result.images, result.lost.sum(), len(result.extra)) == (2, 0, 0)
+
+
+def test_cross_validation_keeps_a_stack_together_and_needs_no_object_in_an_empty_image(
+    model, held_out, unseen, tmp_path
+):
+    write_focal_stack(stack := tmp_path / "stack.tif", (0, 2), (unseen[0][0], unseen[1][0]))
+    tifffile.imwrite(blank := tmp_path / "blank.tif", np.zeros((50, 50), np.uint8))
+    first, second, *singles = held_out.instances
+    truths = (
+        replace(first, image=gp.ImageRef(blank), points=first.points * np.nan),
+        replace(first, image=gp.ImageRef(stack, 0)),
+        replace(second, image=gp.ImageRef(stack, 2), points=second.points + np.array([0, unseen[0][0].shape[1]])),
+        *singles[:2],
+    )
+    trained_on = []
+    result = cross_validate(replace(held_out, instances=truths), lambda kept: trained_on.append(kept) or model)
+    assert (result.images, result.errors.shape, result.lost.sum(), len(result.extra)) == (4, (4, 12), 0, 0)
+    assert [sum(one.image.path == stack for one in kept.instances) for kept in trained_on] == [0, 2, 2]

@@ -65,6 +65,17 @@ def test_a_lost_species_shows_in_its_own_row(cli, tmp_path):
     assert "no column 'sex'" in cli(*command, "--group-by", "sex").err
 
 
+def test_a_group_with_no_size_of_its_own_takes_that_of_the_others():
+    torn = np.where([[1], [0], [0], [0]], KITE, NAN)
+    truths = [
+        instance(IMAGES[0], KITE, columns={"state": "whole"}),
+        instance(IMAGES[1], torn, columns={"state": "torn"}),
+    ]
+    found = [guessed(one, points=KITE + 1) for one in truths]
+    result = gp.evaluate(labels_of("abcd", *found), labels_of("abcd", *truths))
+    assert [row[5] for row in result.group_table("state")[1]] == ["3.43", "3.43"]
+
+
 @pytest.mark.parametrize(("kept", "shift"), [(1, 0), (0.5, 0), (0, 0), (1, 1)])
 def test_the_variation_that_is_kept_and_the_bias_are_those_planted(kept, shift):
     amounts = np.linspace(-2, 2, 20)

@@ -49,7 +49,7 @@ def evaluate(
 ) -> None:
     """Compare a model or its results with labels: print a summary and write an HTML report."""
     from .. import evaluation
-    from ..io.images import list_images, read_image
+    from ..io.images import read_image
     from ..model import Model, load_model
     from ..specimens import with_specimens
 
@@ -69,7 +69,7 @@ def evaluate(
             truth,
             report=output,
             normalise=normalise,
-            empty=list_images(empty) if empty else (),
+            empty=empty or (),
             group_by=group_by or (),
             best_of=best_of,
             training=examples,

@@ -1,22 +1,36 @@
 """Measuring a model on its own labels, by leaving some of them out in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
+
+import numpy as np
 
 from ..errors import LabelsError
-from ..labels import Labels
+from ..labels import ImageRef, Labels
 from ..model import Model
+from ..options import takes
 from ..progress import Progress, silent
+from ..settings import DetectOptions, DetectSettings, TrainSettings
 from .comparison import Evaluation
-from .runs import evaluate
+from .matching import checked_objects
+from .pictures import pictures_to_search
+from .runs import Loader, evaluate
 
 _FOLDS = 5
 _FEWEST_IMAGES = 3
 
 
+@takes(DetectSettings)
 def cross_validate(
-    labels: Labels, fit: Callable[[Labels], Model], *, progress: Progress = silent, **options: Any
+    labels: Labels,
+    fit: Callable[[Labels], Model],
+    *,
+    normalise: tuple[str, str] | None = None,
+    group_by: str | Sequence[str] = (),
+    load: Loader | None = None,
+    progress: Progress = silent,
+    **options: Unpack[DetectOptions],
 ) -> Evaluation:
     """Search every labelled image with a model that was trained on four fifths of the others.
 
@@ -27,31 +41,42 @@ def cross_validate(
     labels : Labels
     fit : callable
         Trains a model on some of the labels, as `train` does.
-    progress : callable, optional
+    normalise, group_by, load, progress
+        As in `evaluate`.
     **options
-        Those of `evaluate`.
 
     Returns
     -------
     Evaluation
     """
-    images = list(labels.by_image())
-    if len(images) < _FEWEST_IMAGES:
-        raise LabelsError(f"Label at least {_FEWEST_IMAGES} images, so that one can be left out.")
-    folds = [set(images[start::_FOLDS]) for start in range(min(_FOLDS, len(images)))]
+    folds = _folds(labels)
     results = []
     for done, held_out in enumerate(folds):
         progress("Cross-validating", done, len(folds))
-        kept, tested = (
-            replace(labels, instances=tuple(one for one in labels.instances if (one.image in held_out) == is_tested))
-            for is_tested in (False, True)
-        )
-        results.append(evaluate(fit(kept), tested, **options))
+        kept = replace(labels, instances=tuple(one for one in labels.instances if one.image not in held_out))
+        tested = replace(labels, instances=tuple(one for one in labels.instances if one.image in held_out))
+        results.append(evaluate(fit(kept), tested, normalise=normalise, group_by=group_by, load=load, **options))
     return replace(
         results[0],
         truths=tuple(one for result in results for one in result.truths),
         found=tuple(one for result in results for one in result.found),
         extra=tuple(one for result in results for one in result.extra),
         images=sum(result.images for result in results),
+        lengths=np.concatenate([result.lengths for result in results]),
+        trained_on=tuple(image for result in results for image in result.trained_on),
         replicates={one: first for result in results for one, first in result.replicates.items()},
     )
+
+
+def _folds(labels: Labels) -> list[set[ImageRef]]:
+    """The images to leave out together. Each fold has an object, and the planes of a focal stack share a fold."""
+    objects = checked_objects(labels)
+    occupied: list[list[ImageRef]] = []
+    empty: list[list[ImageRef]] = []
+    for images, _ in pictures_to_search(objects, TrainSettings()):
+        (occupied if any(objects[image] for image in images) else empty).append(images)
+    if len(occupied) < _FEWEST_IMAGES:
+        raise LabelsError(f"Label at least {_FEWEST_IMAGES} images, so that one can be left out.")
+    count = min(_FOLDS, len(occupied))
+    pictures = occupied + empty
+    return [{image for images in pictures[start::count] for image in images} for start in range(count)]

@@ -98,7 +98,7 @@ def _trust(result: "Evaluation") -> Iterator[tuple[str, str]]:
         yield "Variation kept", f"{agreement.kept:.0%} of the differences in shape between specimens"
         bias = f"{agreement.bias:.0%} of the spread between specimens ({agreement.chance_bias:.0%} by chance alone)"
         yield "Bias in shape", bias
-        yield "Bias in size", f"{agreement.size_bias:+.2%}"
+        yield "Bias in size", f"{agreement.size_bias:+z.2%}"
     if result.replicates:
         words = [f"{len(result.replicates)} repeated digitisations"]
         distances = [np.linalg.norm(one.points - first.points, axis=1) for one, first in result.replicates.items()]

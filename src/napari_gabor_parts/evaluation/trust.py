@@ -13,7 +13,7 @@ from ..arrays import Floats, Integers, finite_mean
 from ..exports.configurations import comparable, seen_points, with_semilandmarks
 from ..geometry import size_of
 from ..labels import Instance, Labels, Landmarks
-from ..shape.alignment import align_shapes
+from ..shape.alignment import align, align_shapes
 
 COMPONENTS = 3
 """Along how many principal components the variation is compared. Later ones are mostly clicking error."""
@@ -55,6 +55,38 @@ def configurations(landmarks: Landmarks, *sets: Sequence[Instance]) -> Floats:
     rows = max((rows for rows, _ in kinds), key=len, default=np.empty(0, int))
     points[:, ~np.isin(np.arange(len(sets[0])), rows)] = np.nan
     return points[:, :, np.isfinite(points).any(axis=(0, 1, 3))]
+
+
+def paired_shapes(landmarks: Landmarks, pairs: Sequence[tuple[Instance, Instance]]) -> tuple[Floats, Floats] | None:
+    """The points that each (labelled, predicted) pair shares, if two or more pairs share enough for a shape."""
+    if not pairs:
+        return None
+    both = configurations(landmarks, *zip(*pairs, strict=True))
+    shared = np.isfinite(both[0, ..., 0] + both[1, ..., 0])
+    usable = shared.sum(axis=1) >= 3
+    hand, model = np.where(shared[..., None], both, np.nan)[:, usable]
+    return (hand, model) if usable.sum() >= 2 else None
+
+
+def aligned_offsets(truths: Labels, found: Floats) -> tuple[Floats, Floats]:
+    """The mean shape at size 1, and the errors of the `found` points in pixels, turned to lie as it does.
+
+    Classes with different landmarks are aligned apart. A landmark that they share has its place in the largest.
+    """
+    points = np.array([truth.points for truth in truths.instances])
+    mean = np.full((len(truths.landmarks), 2), np.nan)
+    offsets = np.full_like(points, np.nan)
+    for rows, columns in sorted(comparable(truths), key=lambda kind: len(kind[0])):
+        rows = rows[np.isfinite(points[rows, :, 0]).sum(axis=1) >= 2]
+        rows = rows[size_of(points[rows]) > 0]
+        if len(rows):
+            own = np.ix_(rows, columns)
+            alignment = align(points[own], weighted=False)
+            frames = alignment.frames
+            turned = frames.locate(found[own]) - frames.locate(points[own])
+            offsets[own] = turned * frames.sizes[:, None, None]
+            mean[columns] = alignment.mean
+    return mean, offsets
 
 
 def agreement(hand: Floats, model: Floats) -> Agreement | None:
