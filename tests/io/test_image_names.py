@@ -1,9 +1,10 @@
 import unicodedata
 
 import pytest
+import zarr
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.image_names import find_images, name_in
+from napari_gabor_parts.io.image_names import find_images, is_image_path, name_in
 
 
 def make(folder, *names):
@@ -79,3 +80,9 @@ def test_nor_is_it_when_that_folder_is_given(tmp_path):
 def test_a_folder_whose_name_says_nothing_may_hold_any_picture(tmp_path):
     make(tmp_path, "Photos/a.png")
     assert find_images(["C:/Bay 2018/a.png"], tmp_path) == {"C:/Bay 2018/a.png": tmp_path / "Photos/a.png"}
+
+
+def test_a_zarr_folder_is_an_image_whatever_its_name(tmp_path):
+    zarr.create_array(tmp_path / "scans" / "embryo", shape=(8, 8), dtype="u1")
+    assert find_images(["embryo"], tmp_path) == {"embryo": tmp_path / "scans" / "embryo"}
+    assert [is_image_path(tmp_path / name) for name in ("scans/embryo", "scans")] == [True, False]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..errors import GaborPartsError, LabelsError
 from ..io.image_names import PathLike, absolute
-from ..io.images import Plane
+from ..io.images import Loader, Plane
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress, silent
 from ..rulers import read_scales
@@ -20,7 +20,7 @@ from .folder import PICTURE_FOLDERS, TABLES, ExportFolder
 from .measures import Measures, measure
 from .notes import export_notes
 from .picture_files import write_crops, write_label_images
-from .pictures import Loader, Pictures, mean_intensities
+from .pictures import Pictures, mean_intensities
 from .regions import check_width
 from .roster import Roster, Rows
 from .scales import object_scales, with_rulers_read, with_scales

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import LabelsError, Remedy
+from ..errors import LabelsError
 from ..io.atomic import replacing
 from ..io.label_files import write_labels
-from ..io.provenance import is_replaceable, sign, unsign
+from ..io.provenance import OVERWRITE, is_replaceable, sign, unsign
 from ..io.tables import write_table
 from ..labels import Labels
 
@@ -41,7 +41,7 @@ class ExportFolder:
         if in_the_way and not overwrite:
             raise LabelsError(
                 f"{in_the_way[0]} exists, and is not just as an export wrote it. Choose another folder.",
-                Remedy("overwrite", "{} replaces it all the same."),
+                OVERWRITE,
             )
         kept = set(others) - set(in_the_way)
         for path in {*tables, *pictures} - kept:

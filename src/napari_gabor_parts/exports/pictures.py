@@ -1,21 +1,19 @@
 """The pixels behind the objects, for the exports that need them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Pixels, Sliceable, finite_mean
+from ..arrays import Floats, Sliceable, finite_mean
 from ..errors import ImageError
-from ..io.images import ImageFile, Plane, open_image
+from ..io.images import ImageFile, Loader, Plane, open_image
 from ..labels import ImageRef, Instance, Labels
 from ..progress import Progress
 from ..specimens import holds_object
 from .regions import region
-
-Loader = Callable[[ImageRef], Pixels]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,19 @@
 """The specimens of an export, found or not, and the cells that say which one a row is about."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from ..errors import ImageError
-from ..io.formats.source import column_key
 from ..io.image_names import name_in
-from ..io.images import open_image, series_of
-from ..io.tables import as_number, as_text
+from ..io.images import focal_stacks
+from ..io.tables import as_number, as_text, column_key
 from ..labels import ImageRef, Instance, Labels
 from ..specimens import Absence, holds_object, placed_by, replicates_of
 
 Rows = Iterator[list[str]]
 
 FOUND = "found"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +60,7 @@ class Roster:
     @cached_property
     def by_picture(self) -> dict[ImageRef, list[int]]:
         """The rows of each picture, in order of path and frame. A focal stack is one picture."""
-        stacks = cache(_focal_stacks)
+        stacks = cache(focal_stacks)
         groups: dict[ImageRef, list[int]] = {}
         for at, one in enumerate(self.labels.instances):
             image = one.image
@@ -110,7 +106,7 @@ class Roster:
         return [
             (
                 [*images[one.image], as_text(one.name)],
-                [*map(as_text, facts), *(own_cell(one.columns.get(name, "")) for name in names)],
+                [*map(as_text, facts), *(as_text(one.columns.get(name, "")) for name in names)],
             )
             for one, *facts in zip(self.labels.instances, *self._facts.values(), strict=True)
         ]
@@ -122,20 +118,6 @@ def own_headings(names: Iterable[str], taken: Iterable[str]) -> list[str]:
     return [as_text(f"{name}_own" if column_key(name) in keys else name) for name in names]
 
 
-def own_cell(value: str) -> str:
-    """The user's text stays text, and a negative number stays a number."""
-    return value if _NUMBER.fullmatch(value) else as_text(value)
-
-
 def number_cells(values: Iterable[float]) -> list[str]:
     """Empty where NaN."""
     return list(map(as_number, values))
-
-
-def _focal_stacks(path: Path) -> list[range]:
-    """The frames of each focal stack in a file."""
-    try:
-        with open_image(path) as file:
-            return [series.frames for series in series_of(file) if series.kind == "focal"]
-    except ImageError:
-        return []

@@ -6,14 +6,13 @@ from dataclasses import replace
 from functools import cache
 
 from ..errors import SettingsError
-from ..io.images import header_if_any, read_image
+from ..io.images import Loader, header_if_any, read_image
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress
 from ..rulers import Reading, learn_rulers, read_rulers, scale_for
 from ..rulers.tables import scales_in
 from ..specimens import holds_object
 from ..specimens.columns import some_of
-from .pictures import Loader
 
 
 def object_scales(

@@ -9,14 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from ..arrays import Floats, finite_mean
-from ..io.formats.source import column_key
 from ..io.images import is_film
-from ..io.tables import as_number, as_text
+from ..io.tables import as_number, as_text, column_key
 from ..labels import Labels
 from ..specimens import column_value, mean_confidence
 from .configurations import aspects, seen_points, with_semilandmarks
 from .measures import Measures, pixel_widths
-from .roster import FOUND, Roster, Rows, number_cells, own_cell, own_headings
+from .roster import FOUND, Roster, Rows, number_cells, own_headings
 
 Key = TypeVar("Key", bound=Hashable)
 _Group = tuple[list[str], list[int]]
@@ -42,7 +41,7 @@ def by_columns(roster: Roster, measures: Measures, headings: Sequence[str]) -> R
         images = _grouped(members, pictures.__getitem__).values()
         absences = [roster.absences[own[0]] for own in images if all(roster.absences[at] for at in own)]
         empty = sum(absence.is_empty for absence in absences if absence)
-        groups.append(([*map(own_cell, key), *map(str, (len(images), empty, len(absences) - empty))], members))
+        groups.append(([*map(as_text, key), *map(str, (len(images), empty, len(absences) - empty))], members))
     return _summary(roster, measures, [*headings, "images", "images_empty", "images_unknown"], groups)
 
 
@@ -123,7 +122,7 @@ def _shared_cells(labels: Labels, members: list[int], names: Sequence[str]) -> I
     """The user's columns, where all the members agree."""
     for name in names:
         values = {labels.instances[at].columns.get(name, "") for at in members}
-        yield own_cell(values.pop()) if len(values) == 1 else ""
+        yield as_text(values.pop()) if len(values) == 1 else ""
 
 
 def _places(labels: Labels) -> Floats:

@@ -1,1 +1,1 @@
-"""Files in and out: images, labels, results and the model archive."""
+"""Files in and out: images, labels and tables."""

@@ -1,13 +1,12 @@
 """Which of some images a row in a user's table is about. The files need not be at hand."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import LabelsError
-from .image_names import folded
+from .image_names import folded, folded_parts
 
 
 class ImageIndex:
@@ -17,7 +16,7 @@ class ImageIndex:
         self._paths = {os.path.realpath(path): path for path in paths}
         self._by_tail: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for path in self._paths.values():
-            *folders, name = _parts(str(path))
+            *folders, name = folded_parts(str(path))
             for last in {name, folded(path.stem), folded(path.name.partition(".")[0])}:
                 for depth in range(len(folders) + 1):
                     self._by_tail[(*folders[depth:], last)].append(path)
@@ -27,7 +26,7 @@ class ImageIndex:
 
         A name with folders never stands for an image in a folder of another name.
         """
-        parts = _parts(name)
+        parts = folded_parts(name)
         if not parts or "\0" in name:
             return []
         if stated := self._paths.get(os.path.realpath(folder / name.replace("\\", "/"))):
@@ -41,7 +40,3 @@ class ImageIndex:
         if len(found) > 1:
             raise LabelsError(f"'{name}' could be {found[0]} or {found[1]}. Give its folder and its suffix too.")
         return found[0] if found else None
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    return tuple(part for part in re.split(r"[/\\]", folded(name)) if part not in ("", ".", ".."))

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..errors import LabelsError, Remedy
-from .images import walk_images
+from .images.folders import ZARR_MARKERS, walk_images
 
 PathLike = str | os.PathLike[str]
 
@@ -54,6 +54,7 @@ class ImageFinder:
 
     def __init__(self, folder: Path, images: Path | None = None, *, search: bool = True) -> None:
         self._folder = folder
+        self._images = images
         self._trees = [_Tree(root) for root in (images, folder) if root is not None]
         self._search = search
 
@@ -72,7 +73,7 @@ class ImageFinder:
         found = {name: _join(self._folder, name) for name in matches}
         moved = {}
         for name, match in matches.items():
-            if match and any(match == _join(tree.root, name) for tree in self._trees):
+            if match and match in (found[name], self._images and _join(self._images, name)):
                 found[name] = match
             elif match:
                 moved[name] = match
@@ -105,7 +106,8 @@ class _Tree:
         # An image that has left its own folder is not the one of that name in the next folder.
         home = _join(self.root, name).parent
         is_here = home.is_relative_to(self.root) and os.path.isdir(home)  # noqa: PTH112
-        closest = (self._subtrees.setdefault(home, _Tree(home)) if is_here else self)._closest(_parts(name))
+        tree = self._subtrees.setdefault(home, _Tree(home)) if is_here else self
+        closest = tree._closest(folded_parts(name))
         best = list(islice((path for path in closest if may_show(name, path, self.root)), 2))
         if len(best) > 1:
             raise LabelsError(
@@ -134,7 +136,7 @@ class _Tree:
         index = defaultdict(list)
         paths = walk_images(self.root)
         for path in islice(paths, MAX_IMAGES_SEARCHED):
-            for key in (path.name, path.stem):
+            for key in {path.name, path.stem}:
                 index[folded(key)].append(path)
         # Half a listing could hide a second candidate.
         return {} if next(paths, None) else index
@@ -146,8 +148,8 @@ def _join(root: Path, name: str) -> Path:
 
 
 def is_image_path(path: Path) -> bool:
-    """Whether there is a file at `path`, or an OME-Zarr folder. A name too long for the system is neither."""
-    return os.path.isfile(path) or (".zarr" in str(path) and os.path.isdir(path))  # noqa: PTH112, PTH113
+    """Whether there is a file at `path`, or a Zarr folder. A name too long for the system is neither."""
+    return os.path.isfile(path) or any(os.path.isfile(path / name) for name in ZARR_MARKERS)  # noqa: PTH113
 
 
 def folded(name: str) -> str:
@@ -155,7 +157,8 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _parts(name: str) -> tuple[str, ...]:
+def folded_parts(name: str) -> tuple[str, ...]:
+    """The folders and the file in a path with either kind of slash."""
     return tuple(part for part in re.split(r"[/\\]", folded(name)) if part not in ("", ".", ".."))
 
 
@@ -180,7 +183,7 @@ def differ_by_number(one: str, other: str) -> bool:
 
 def _telling_folders(name: str) -> list[str]:
     """The folders in a path, without those that say nothing of which pictures they hold."""
-    return [part for part in _parts(name)[:-1] if part not in PICTURE_FOLDERS and not part.endswith(":")]
+    return [part for part in folded_parts(name)[:-1] if part not in PICTURE_FOLDERS and not part.endswith(":")]
 
 
 def _agree(folders: list[str], others: list[str]) -> bool:

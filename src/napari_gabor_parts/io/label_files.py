@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from ..errors import ImageError, LabelsError, Remedy, SettingsError
+from ..errors import ImageError, LabelsError, SettingsError
 from ..labels import Labels
 from ..settings import MODEL_SUFFIX
 from . import formats
 from .atomic import replacing
-from .formats.assembly import weed
-from .formats.capacity import fit
+from .formats.assembly import drop_unusable
+from .formats.capacity import fit_to_format
 from .formats.draft import Draft, YAxis
 from .formats.folders import read_folder
 from .formats.pictures import Pictures
@@ -22,7 +22,7 @@ from .formats.source import LabelFile
 from .formats.target import Target
 from .image_names import PathLike, absolute
 from .images import SUFFIXES
-from .provenance import check_replaceable, sign, unsign
+from .provenance import OVERWRITE, check_replaceable, sign, unsign
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 _FAULTS_NAMED = 20
@@ -107,7 +107,7 @@ def import_labels(
         with (file := draft.open(path)).blamed():
             formats.for_reading(file, format).read(file, draft)
     draft.close()
-    weed(draft)
+    drop_unusable(draft)
     with LabelFile(path).blamed():
         labels = lay_on_images(draft)
         if not labels.instances and draft.skipped:
@@ -161,11 +161,11 @@ def write_labels(
     # Predictions can be made again, and so may be replaced later. A person's work cannot.
     record = unsign if labels.checked_only().instances else sign
     with _writing(path, chosen):
-        labels, notes = fit(labels, chosen.holds)
+        labels, notes = fit_to_format(labels, chosen.holds)
         files = _file_for_each_image(labels, path, chosen.suffixes[0]) if chosen.writes_folder else {path: labels}
     if not overwrite:
         for file in files:
-            check_replaceable(file, Remedy("overwrite", "{} replaces it all the same."))
+            check_replaceable(file, OVERWRITE)
     assert chosen.write is not None
     for file, content in files.items():
         with _writing(file, chosen):

@@ -16,6 +16,7 @@ from .atomic import replacing
 
 UNFINISHED = "UNFINISHED: the run that writes this file has not reached its end"
 """The last line of a `growing` file, until it is complete."""
+OVERWRITE = Remedy("overwrite", "{} replaces it all the same.")
 
 _LAST_LINE = f"{UNFINISHED}\r\n".encode()
 _SECONDS_BETWEEN_WRITES = 1.0

@@ -1,4 +1,4 @@
-"""Writing CSV that is safe to open in a spreadsheet."""
+"""The cells and headings of a CSV file that people open in a spreadsheet."""
 
 import csv
 import math
@@ -7,11 +7,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def column_key(cell: str) -> str:
+    """A heading without what people vary: "X min (px)" is "x_min"."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[](px|pixels?)[)\]]", "", cell.casefold()).strip())
 
 
 def as_text(name: str) -> str:
-    """A cell for `name` that no spreadsheet runs as a formula. `from_text` undoes it."""
-    return f"'{name}" if _FORMULA.match(name) else name
+    """A cell for `name` that no spreadsheet runs as a formula. A number stays one. `from_text` undoes it."""
+    return f"'{name}" if _FORMULA.match(name) and not _SIGNED_NUMBER.fullmatch(name) else name
 
 
 def from_text(cell: str) -> str:

@@ -1,7 +1,7 @@
 """Learning rulers from pictures of known scale, and reading them in others."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,14 +9,12 @@ import numpy as np
 
 from ..arrays import Floats, Pixels
 from ..errors import ImageError
-from ..io.images import MICROMETRES, read_image
+from ..io.images import MICROMETRES, Loader, read_image
 from ..labels import ImageRef, Scale
 from ..progress import Progress, silent
 from .looks import FEWEST_FOR_ALTERNATION, Look, look_of, similarity
 from .runs import Run, find_runs
 from .sampling import Octaves
-
-Loader = Callable[[ImageRef], Pixels]
 
 MOST_KNOWN = 20
 """How many pictures are learnt from."""

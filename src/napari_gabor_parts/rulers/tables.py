@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ..errors import LabelsError, Remedy
+from ..errors import LabelsError
 from ..io.atomic import replacing
-from ..io.formats.draft import YAxis, checked_scale
+from ..io.formats.draft import YAxis
 from ..io.formats.source import LabelFile
+from ..io.formats.values import checked_scale, parse_unit
 from ..io.image_index import ImageIndex
 from ..io.image_names import PathLike, absolute, find_images, name_in
 from ..io.label_files import import_labels
-from ..io.provenance import is_replaceable, sign
-from ..io.tables import as_number, as_text, from_text, write_table
+from ..io.provenance import OVERWRITE, is_replaceable, sign
+from ..io.tables import as_number, as_text, write_table
 from ..labels import ImageRef, Labels, Scale
 
 _PER_PIXEL = re.compile(r"(?P<unit>\w+?)(_per_|_?/_?)(pixel|px)")
@@ -91,7 +92,7 @@ def check_output(path: Path) -> None:
     if not is_replaceable(path):
         raise LabelsError(
             f"{path} exists, and may hold scales that were typed in. Choose another name.",
-            Remedy("overwrite", "Or allow it with {}."),
+            OVERWRITE,
         )
 
 
@@ -114,9 +115,8 @@ def _rows(file: LabelFile) -> Iterator[_Row]:
             continue
         if "image" not in row:
             raise LabelsError("this scale is of no image.")
-        unit = from_text(row.get("unit", "")) if key["unit"] in ("unit", "units") else key["unit"]
-        frame = file.whole_number(row["frame"]) if "frame" in row else None
-        yield file.line, row["image"], frame, checked_scale(per_pixel, unit)
+        unit = parse_unit(row.get("unit", "")) if key["unit"] in ("unit", "units") else key["unit"]
+        yield file.line, row["image"], file.frame(row.get("frame")), checked_scale(per_pixel, unit)
 
 
 def _place(

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import LabelsError
-from ..io.formats.source import column_key
 from ..io.image_names import PathLike, absolute
 from ..io.images import place_in_plate
+from ..io.tables import column_key
 from ..labels import ImageRef, Instance, Labels, Landmarks
 from .names import NamePattern
 from .status import with_lacking

@@ -65,7 +65,7 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bo
     file = LabelFile(absolute(path), lambda error: None) if skip_bad else LabelFile(absolute(path))
     with file.blamed():
         rows = [
-            (row["image"], file.whole_number(row["frame"]) if "frame" in row else None, _STATUSES[row["status"]])
+            (row["image"], file.frame(row.get("frame")), _STATUSES[row["status"]])
             for row in file.records(lambda keys: {"image", "status"} <= set(keys))
             if row.get("status") in _STATUSES and "image" in row
         ]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LabelsError, Remedy
-from ..io.formats.source import LabelFile, column_key
+from ..io.formats.source import LabelFile
 from ..io.image_index import ImageIndex
 from ..io.image_names import folded
-from ..io.tables import from_text
+from ..io.tables import column_key, from_text
 from ..labels import Instance
 
 _USUAL_KEYS = ("image", "file", "filename", "file_name", "id", "specimen", "well")

@@ -181,3 +181,15 @@ def test_stereomorph_curves_come_in_and_go_out_whole(tmp_path, image):
     np.testing.assert_allclose(read.instances[0].traces["back"].points, line)
     with pytest.raises(LabelsError, match="cut short"):
         imported(tmp_path, "a.txt", SHAPES[: SHAPES.index("\t\t\t40")])
+
+
+def test_stereomorph_keeps_an_outline_closed_and_takes_no_text_for_a_tag(tmp_path, image):
+    rim = Trace(np.array([[10.0, 10], [10, 50], [40, 50], [40, 10]]))
+    one = instance(image, [[20, 30]], traces={"rim": rim}, scale=Scale(0.5, "<mm>"))
+    landmarks = Landmarks(("eye",), curves=(Curve("rim", 20, closed=True),))
+    write_labels(Labels(landmarks, (one,)), tmp_path / "Shapes", format="stereomorph")
+    read = import_labels(tmp_path / "Shapes").labels
+    assert read.landmarks.curves[0].closed
+    assert read.scales == {ImageRef(image): Scale(0.5, "_mm_")}
+    with pytest.raises(LabelsError, match="Rename one"):
+        write_labels(labels_of(["a<", "a>"], instance(image, rim.points[:2])), tmp_path / "Other", format="stereomorph")

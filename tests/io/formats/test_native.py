@@ -9,7 +9,7 @@ from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.formats.native import ResultRows
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.io.tables import write_table
-from napari_gabor_parts.labels import ImageRef, Labels, Landmarks, Scale, Source
+from napari_gabor_parts.labels import Curve, ImageRef, Labels, Landmarks, Scale, Source
 
 HEADER = "image,instance,landmark,x,y\n"
 
@@ -129,3 +129,34 @@ def test_a_broken_row_is_named(tmp_path, row, message):
 def test_an_instance_typed_only_once_is_pointed_out(tmp_path):
     read = imported(tmp_path, "a.csv", HEADER + "a.png,1,eye,1,2\na.png,,fin,3,4\nb.png,,eye,5,6\n")
     assert "rows with no instance make an object apart from the others in their image; fill it in (1)" in read.notes
+
+
+def test_a_file_that_went_through_r_reads_as_before(tmp_path):
+    (tmp_path / "r.csv").write_text(
+        '"","image","instance","landmark","x","y","curve","inferred","x_min","y_min","x_max","y_max","frame",'
+        '"units_per_pixel","unit","pixel_aspect","curve_points","curve_closed","curve_start","curve_end"\n'
+        '"1","",NA,"",NA,NA,"rim",NA,NA,NA,NA,NA,NA,NA,NA,NA,5,1,NA,NA\n'
+        '"2","a.png",0,"eye",1,2,"",0,NA,NA,NA,NA,NA,0.5,NA,NA,NA,NA,NA,NA\n'
+        '"3","a.png",0,"",3,4,"rim",NA,NA,NA,NA,NA,NA,0.5,NA,NA,NA,NA,NA,NA\n'
+    )
+    labels = import_labels(tmp_path / "r.csv").labels
+    assert_points(labels, [[[2, 1]]])
+    assert labels.landmarks.curves == (Curve("rim", 5, closed=True),)
+    assert labels.scales == {ImageRef(tmp_path / "a.png"): Scale(0.5)}
+    assert labels.instances[0].traces["rim"].points.tolist() == [[4, 3]]
+
+
+@pytest.mark.parametrize("row", ["b.png,0,eye,1,oops,", "b.png,0,,1,,rim"])
+def test_a_skipped_row_leaves_no_record_that_its_image_is_empty(tmp_path, row):
+    read = imported(tmp_path, "a.csv", f"image,instance,landmark,x,y,curve\na.png,0,eye,1,2,\n{row}\n", skip_bad=True)
+    assert [one.image.path.name for one in read.labels.instances] == ["a.png"]
+    assert read.notes[0].startswith("left out")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.wide.csv"])
+def test_a_negative_number_in_an_own_column_stays_a_number(tmp_path, name):
+    columns = {"longitude": "-3.5", "sum": "-3+5"}
+    labels = labels_of("ab", instance(tmp_path / "a.png", [[1, 2], [3, 4]], columns=columns))
+    write_labels(labels, tmp_path / name, y_axis="down")
+    assert (tmp_path / name).read_text().endswith(",-3.5,'-3+5\n")
+    assert import_labels(tmp_path / name, y_axis="down").labels.instances[0].columns == columns

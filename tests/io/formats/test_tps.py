@@ -137,3 +137,10 @@ def test_stereomorphs_export_is_known_not_to_lie_on_the_pictures(tmp_path):
     with pytest.raises(LabelsError, match="StereoMorph"):
         imported(tmp_path, "in.tps", text)
     assert_points(imported(tmp_path, "in.tps", text, y_axis="down").labels, [[[13, 10], [0, 28]]])
+
+
+def test_a_comment_that_names_who_placed_the_points_costs_nothing_else(tmp_path, image):
+    one = instance(image, [[1, 2], [30, 40]], class_name="fly", columns={"COMMENT": "placed by: ann"})
+    write_labels(labels_of("ab", one), tmp_path / "a.tps")
+    (read,) = read_labels(tmp_path / "a.tps").instances
+    assert (read.class_name, read.columns["COMMENT"]) == ("fly", "placed by: ann")

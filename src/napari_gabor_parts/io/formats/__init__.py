@@ -122,11 +122,8 @@ WRITABLE = {name: one for name, one in FORMATS.items() if one.write and not one.
 
 def recognise(file: LabelFile) -> Format | None:
     """The format that the file's content is in, if any."""
-    if file.binary_kind:
-        return next(
-            (FORMATS[name] for name, is_it in (("roi", rois.matches), ("sleap", sleap.matches)) if is_it(file)), None
-        )
-    return next((one for one in FORMATS.values() if one.matches and one.matches(file)), None)
+    tried = [FORMATS["roi"], FORMATS["sleap"]] if file.binary_kind else FORMATS.values()
+    return next((one for one in tried if one.matches and one.matches(file)), None)
 
 
 def for_reading(file: LabelFile, name: str | None) -> Format:
@@ -143,11 +140,8 @@ def for_reading(file: LabelFile, name: str | None) -> Format:
     file.line = None
     readable = ", ".join(name for name, one in FORMATS.items() if one.matches)
     headings = next((row for row in file.head if sum(map(bool, row)) > 1), [])
-    seen = (
-        f"Its columns are {shorten(', '.join(headings), 80)}. "
-        if headings and not file.start.startswith((b"{", b"[", b"<"))
-        else ""
-    )
+    is_table = headings and not file.start.startswith((b"{", b"[", b"<"))
+    seen = f"Its columns are {shorten(', '.join(headings), 80)}. " if is_table else ""
     raise LabelsError(
         f"it is in none of the formats that can be read ({readable}). {seen}"
         "A CSV of labels has the columns image, instance, landmark, x and y, or a name and X1, Y1, X2, Y2 and so on."

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance, Labels, Landmarks
 from ..image_names import folded
-from .draft import Draft, numbered_names
+from .draft import Draft
 from .entry import Entry
 from .landmark_order import agreed_order
+from .values import numbered_names
 
 CURVE_POINTS = 20
 """How many points results give along a curve whose file does not say."""
@@ -21,7 +23,7 @@ _PLAUSIBLE_COUNTS = range(5, 101)
 _SAME_PLACE = 0.5
 
 
-def weed(draft: Draft) -> None:
+def drop_unusable(draft: Draft) -> None:
     """Drop the objects that other tools keep as place holders, and those whose points cannot be told apart."""
     if draft.is_ours:
         return
@@ -33,7 +35,7 @@ def weed(draft: Draft) -> None:
         draft.entries = [entry for entry in draft.entries if not entry.is_empty]
 
     counts = {entry: draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed and entry.placed}
-    usual = max(tally := Counter(counts.values()), key=tally.__getitem__, default=0)
+    usual = mode(counts.values()) if counts else 0
     odd = {entry: count for entry, count in counts.items() if count != usual}
     for entry, count in odd.items():
         fault = f"{entry.image} has {count} landmarks where others have {usual}, so there is no telling which is which"
@@ -66,9 +68,9 @@ def _unify_classes(draft: Draft) -> None:
     spellings: dict[str, str] = {}
     names = dict.fromkeys(entry.class_name for entry in draft.entries if entry.class_name)
     unified = {name: spellings.setdefault(folded(name.strip()), name.strip()) for name in names}
-    draft.notes.update(
-        {f"the class '{name}' is read as '{first}'": 0 for name, first in unified.items() if name.strip() != first}
-    )
+    for name, first in unified.items():
+        if name.strip() != first:
+            draft.notes[f"the class '{name}' is read as '{first}'"] = 0
     if draft.boxes_name_classes and len(spellings) == 1:
         unified[""] = next(iter(spellings.values()))
     for entry in draft.entries:
@@ -112,6 +114,9 @@ def _completes(entry: Entry, first: Entry) -> bool:
 
 def _completed(curve: Curve, names: Sequence[str], instances: Sequence[Instance], draft: Draft) -> Curve:
     """Fill in what the file does not declare from what its traces show."""
+    if "NA" not in names:  # R writes it all down an empty column.
+        start, end = (None if name == "NA" else name for name in (curve.start, curve.end))
+        curve = replace(curve, start=start, end=end)
     if lacking := [name for name in (curve.start, curve.end) if name and name not in names]:
         raise LabelsError(f"curve '{curve.name}' starts or ends on '{lacking[0]}', which is not a landmark.")
     if curve.count:

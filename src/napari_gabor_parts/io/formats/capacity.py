@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Instance, Labels, Source
-from .draft import numbered_names
+from .values import numbered_names
 
 _MOST_LIKELY = 0.9999
 
@@ -37,7 +37,7 @@ class Holds(Flag):
     OWN_COLUMNS = auto()
 
 
-def fit(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
+def fit_to_format(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
     """The labels that a format can be given, and notes on all that it will lose."""
     names = labels.landmarks.names
     if len({name.strip() for name in names} - {""}) < len(names):

@@ -8,10 +8,12 @@ from ...errors import LabelsError
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 ROWS_COMPARED = 5
 
+_NUMERIC = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?")
+
 
 def looks_numeric(cell: str) -> bool:
     """Whether a cell is a number or a way to write a missing one."""
-    return cell.casefold() in MISSING or bool(re.fullmatch(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?", cell))
+    return cell.casefold() in MISSING or bool(_NUMERIC.fullmatch(cell))
 
 
 def point_cells(line: str) -> list[str]:

@@ -13,10 +13,11 @@ from ...errors import LabelsError
 from ...labels import Curve, Instance, Labels, Source
 from .axes import Axes
 from .details import Details
-from .draft import Draft, numbered_names
+from .draft import Draft
 from .entry import Entry
 from .source import LabelFile
 from .target import Target, box_of
+from .values import numbered_names
 
 _MISSING = 0
 _HIDDEN = 1
@@ -124,9 +125,8 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
     if annotation.keypoints:
         _read_points(annotation, category.keypoints, entry, draft)
     for name, trace in annotation.traces.items():
-        draft.trace(
-            entry, name, trace.points, trace.source, trace.scores if len(trace.scores) == len(trace.points) else ()
-        )
+        scores = trace.scores if len(trace.scores) == len(trace.points) else []
+        draft.trace(entry, name, trace.points, trace.source, scores)
 
 
 def _read_category(category: _Category, draft: Draft) -> None:
@@ -164,7 +164,7 @@ def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, dr
     draft.declare(names)
     points = np.reshape(values, (len(names), -1)).tolist()
     for name, (x, y, *flag), source, score in zip(names, points, sources, scores, strict=True):
-        visibility = flag[0] if flag else _VISIBLE if x or y else _MISSING
+        visibility = flag[0] if flag else _VISIBLE
         if visibility > _MISSING and (x or y or annotation.keypoint_sources):
             # Some sets flag every point 1, so it means "inferred" only of a point that we predicted.
             inferred = visibility == _HIDDEN and bool(annotation.keypoint_sources) and source is not Source.HAND

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...labels import Scale
-from .draft import checked_scale
 from .entry import Entry
+from .values import checked_scale
 
 
 @dataclass(kw_only=True)

@@ -9,10 +9,11 @@ from ...labels import Instance, Labels, Scale, Source
 from ..tables import as_number
 from .axes import Axes, for_other_tool, is_any_turned
 from .details import Details
-from .draft import Draft, parse_source
+from .draft import Draft
 from .source import LabelFile
 from .target import Target, box_of
 from .validation import parse_json
+from .values import parse_source
 
 _NAMES = "landmarks:"
 """Starts the comment that gives the real names of parts 0, 1, 2..."""

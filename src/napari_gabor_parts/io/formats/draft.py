@@ -15,8 +15,10 @@ from ...labels import Curve, Scale, Source, Trace
 from ..image_names import folded
 from .axes import Axes
 from .entry import NO_COVARIANCE, Entry
+from .numbers import MAX_VALUE
 from .pictures import Pictures
-from .source import MAX_VALUE, LabelFile, NotLabels
+from .source import LabelFile, NotLabels
+from .values import numbered_names
 
 T = TypeVar("T")
 YAxis = Literal["up", "down"]
@@ -30,28 +32,6 @@ SKIP_BAD = Remedy("skip_bad", "{} leaves it out and reads the rest.")
 _FRAME = re.compile(r"(.+\.\w+)#(\d{1,9})")
 _MARKS_FOR_MISSING = (-1, -999, 9999, -9999)
 """What other tools write for both x and y of a point that is not there."""
-
-
-def numbered_name(number: int) -> str:
-    """The name given to a landmark in a file that has none, counted from 1."""
-    return f"L{number:02}"
-
-
-def numbered_names(count: int) -> tuple[str, ...]:
-    return tuple(map(numbered_name, range(1, count + 1)))
-
-
-def parse_source(word: str) -> Source:
-    try:
-        return Source(word.casefold())
-    except ValueError:
-        raise LabelsError(f"'{word}' is not one of the sources {', '.join(Source)}.") from None
-
-
-def checked_scale(per_pixel: float, unit: str = "", aspect: float = 1.0) -> Scale:
-    if not (0 < per_pixel < math.inf and 0 < aspect < math.inf):
-        raise LabelsError(f"a scale must be above 0, not {min(per_pixel, aspect):g}.")
-    return Scale(per_pixel, unit, aspect)
 
 
 class Draft:
@@ -149,10 +129,12 @@ class Draft:
         entries = len(self.entries)
         names = len(self.names)
         curves = len(self.curves)
+        lines = len(self.skeleton)
         try:
             yield
         except LabelsError as error:
             del self.entries[entries:]
+            del self.skeleton[lines:]
             for name in list(self.names)[names:]:
                 self.declared.pop(self.names.pop(name), None)
             self._spellings = {key: index for key, index in self._spellings.items() if index < names}

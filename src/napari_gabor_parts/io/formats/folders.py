@@ -11,7 +11,6 @@ from .draft import Draft
 from .source import LabelFile, NotLabels
 
 _SUFFIXES = tuple({suffix for one in FORMATS.values() if one.one_image for suffix in one.suffixes} | {".tps"})
-_OF_MANY_IMAGES = [FORMATS["tps"]]
 
 
 def read_folder(folder: Path, format: str | None, draft: Draft) -> None:
@@ -23,7 +22,7 @@ def read_folder(folder: Path, format: str | None, draft: Draft) -> None:
     for deep in (False, True):
         found = {path: _format_of(path) for path in _candidates(folder, deep=deep)}
         of_one = {path: one for path, one in found.items() if one and one.one_image}
-        of_many = {path: one for path, one in found.items() if one in _OF_MANY_IMAGES}
+        of_many = {path: one for path, one in found.items() if one is FORMATS["tps"]}
         # A TPS among the files of single images is usually those same labels, gathered.
         chosen: dict[Path, Format | None] = dict(of_many if len(of_many) > len(of_one) else of_one)
         chosen |= dict.fromkeys(_damaged(found, chosen, draft))
@@ -41,9 +40,8 @@ def _deeplabcut_tables(folder: Path) -> list[Path]:
     for depth in ("", "*/", "labeled-data/*/"):
         paths = sorted(folder.glob(f"{depth}{TRAINING_PREFIX}*.*"))
         tables = [path for path in paths if path.suffix == ".csv"]
-        if tables := tables + [
-            path for path in paths if path.suffix == ".h5" and path.with_suffix(".csv") not in tables
-        ]:
+        tables += [path for path in paths if path.suffix == ".h5" and path.with_suffix(".csv") not in tables]
+        if tables:
             return tables
     return []
 
@@ -81,7 +79,8 @@ def _read_files(files: dict[Path, Format | None], format: str | None, draft: Dra
         file = draft.open(path)
         try:
             with draft.record(), file.blamed():
-                (found if found and not format else for_reading(file, format)).read(file, draft)
+                chosen = found if found and not format else for_reading(file, format)
+                chosen.read(file, draft)
         except NotLabels:
             others.append(path)
     return others

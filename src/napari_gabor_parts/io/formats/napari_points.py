@@ -6,9 +6,10 @@ from collections import Counter
 from ...errors import LabelsError
 from ...labels import Source
 from .axes import STORED
-from .draft import Draft, numbered_name, parse_source
+from .draft import Draft
 from .entry import Entry
 from .source import THREE_D, LabelFile
+from .values import numbered_name, parse_source
 
 _NAME_FEATURES = ("landmark", "name", "label")
 _OBJECT_FEATURES = ("instance", "object")
@@ -32,10 +33,10 @@ def read(file: LabelFile, draft: Draft) -> None:
             raise LabelsError("it holds a Shapes layer, and only Points can be used.")
         if "axis_3" in row:
             raise LabelsError(THREE_D)
-        y, x = (file.number(row.get(axis)) for axis in ("axis_0", "axis_1"))
-        frame = None
         if row.keys().isdisjoint(("axis_0", "axis_1")):
             continue
+        y, x = (file.number(row.get(axis)) for axis in ("axis_0", "axis_1"))
+        frame = None
         if "axis_2" in row:
             # napari's frame numbers can be off by a rounding error.
             if not (y > -0.5 and math.isclose(y, round(y), abs_tol=1e-6)):

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ..tables import as_text, from_text
-from .source import column_key
+from ..tables import as_text, column_key, from_text
 
 OWN = "own:"
 """Starts the heading of a column that would otherwise pass for one of the format's."""

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -55,9 +56,9 @@ class Pictures:
         for home in self._homes_near(file.parent):
             for own in (file.stem, stem):
                 namesakes = self._listing(home).get(folded(own), [])
-                exact = [path for path in namesakes if folded(path.name) == folded(stated_name)]
-                if len(exact or namesakes) == 1:
-                    return self._name_of((exact or namesakes)[0], stated_name or own)
+                best = [path for path in namesakes if folded(path.name) == folded(stated_name)] or namesakes
+                if len(best) == 1:
+                    return self._name_of(best[0], stated_name or own)
         stated = self.named_in(file, stated)
         if stated and (self.find(stated) or not self.find(stem)):
             return stated
@@ -91,10 +92,14 @@ class Pictures:
 
     def _lone_picture(self, name: str) -> Path | None:
         """The only picture there is, for a file that names none. But wing2.pts does not label wing1.png."""
-        candidates = list(islice(walk_images(self._images or self.folder), 2)) if name in self._guessed else []
+        candidates = self._first_two if name in self._guessed else []
         if len(candidates) == 1 and not differ_by_number(folded(Path(name).name), folded(candidates[0].stem)):
             return candidates[0]
         return None
+
+    @cached_property
+    def _first_two(self) -> list[Path]:
+        return list(islice(walk_images(self._images or self.folder), 2))
 
     def _name_of(self, path: Path, fallback: str) -> str:
         """Where the user gave a folder of images, its copy of the picture is the one that counts."""

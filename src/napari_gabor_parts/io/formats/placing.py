@@ -19,6 +19,7 @@ from .draft import Draft
 from .entry import Entry
 
 WHERE_ARE_THEY = Remedy("images", "Say where they are with {}.")
+_ON_TAGGED = "on pictures with an EXIF or rotation tag"
 
 # Up to this share of objects may simply be cut by the edge. A sample tells, and spares opening every image.
 _ODD_SHARE = 0.1
@@ -86,9 +87,7 @@ def _turn_stated_sizes(draft: Draft, paths: Mapping[str, Path]) -> None:
     if astray > _ODD_SHARE * len(stated) and all(evidence.lies_within(one, size[::-1]) for one, size in stated.items()):
         for entry, size in stated.items():
             entry.axes = replace(entry.axes, size=size[::-1])
-        draft.notes[
-            "on pictures with an EXIF or rotation tag, points fit the stated size only with its sides swapped"
-        ] = 0
+        draft.notes[f"{_ON_TAGGED}, points fit the stated size only with its sides swapped"] = 0
 
 
 def _why_size_is_needed(axes: Axes) -> str:
@@ -145,7 +144,7 @@ def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft
 def _note_turn(info: ImageInfo, axes: Axes, draft: Draft) -> None:
     if info.orientation > 1 and not axes.sure:
         view = "as the tag turns them" if axes.upright else "as stored; check them, for some tools turn them"
-        draft.notes[f"on pictures with an EXIF or rotation tag, points are taken to lie on the pixels {view}"] = 0
+        draft.notes[f"{_ON_TAGGED}, points are taken to lie on the pixels {view}"] = 0
 
 
 def _calibration(entries: Sequence[Entry], info: ImageInfo, path: Path, draft: Draft) -> Floats | None:

@@ -16,7 +16,7 @@ Kind = Literal["point", "box", "line", "outline"]
 OTHER_SHAPES = "shapes other than points, boxes, lines and outlines are left out"
 
 
-@dataclass
+@dataclass(eq=False)
 class Shape:
     """One thing drawn. Its `label` names a point's landmark, a box's class, or a line's or outline's curve."""
 
@@ -33,15 +33,15 @@ def add_shapes(draft: Draft, image: str, shapes: Sequence[Shape], frame: int | N
     """Each group makes an object, and so do all the shapes without one, unless they plainly belong to several."""
     loose = [shape for shape in shapes if not shape.group]
     counts = Counter(map(_role, loose))
-    boxes = [shape for shape in loose if shape.kind == "box"]
     points_repeat = any(count > 1 for (kind, _), count in counts.items() if kind == "point")
-    entries: dict[str | int, Entry] = {}
+    boxes = _boxes_around(loose) if points_repeat else {}
+    entries: dict[str | Shape, Entry] = {}
     for shape in sorted(shapes, key=lambda shape: shape.kind != "point"):
-        key: str | int = shape.group
-        if not shape.group and shape.kind != "box" and points_repeat and (box := _box_around(shape, boxes)):
-            key = id(box)
+        key: str | Shape = shape.group
+        if shape in boxes:
+            key = boxes[shape]
         elif not shape.group and shape.kind != "point" and counts[_role(shape)] > 1:
-            key = id(shape)
+            key = shape
         if key not in entries:
             entries[key] = draft.add(image, shape.group or None, frame)
         _add(shape, entries[key], draft)
@@ -53,11 +53,18 @@ def _role(shape: Shape) -> tuple[Kind, str]:
     return shape.kind, "" if shape.kind == "box" else shape.label
 
 
-def _box_around(shape: Shape, boxes: Sequence[Shape]) -> Shape | None:
-    """The only box that holds the shape, if there is just one."""
-    centre = np.mean(shape.points, axis=0)
-    holders = [box for box in boxes if ((np.min(box.points, 0) <= centre) & (centre <= np.max(box.points, 0))).all()]
-    return holders[0] if len(holders) == 1 else None
+def _boxes_around(shapes: Sequence[Shape]) -> dict[Shape, Shape]:
+    """For each point or line that lies in just one of the boxes, that box."""
+    boxes = [shape for shape in shapes if shape.kind == "box"]
+    first = np.reshape([np.min(box.points, axis=0) for box in boxes], (-1, 2)).T
+    last = np.reshape([np.max(box.points, axis=0) for box in boxes], (-1, 2)).T
+    around = {}
+    for shape in (shape for shape in shapes if shape.kind != "box"):
+        x, y = np.mean(shape.points, axis=0)
+        holders = np.flatnonzero((first[0] <= x) & (x <= last[0]) & (first[1] <= y) & (y <= last[1]))
+        if len(holders) == 1:
+            around[shape] = boxes[holders[0]]
+    return around
 
 
 def _add(shape: Shape, entry: Entry, draft: Draft) -> None:

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,8 +14,10 @@ from lxml import etree
 
 from ...errors import LabelsError
 from ..provenance import UNFINISHED
+from ..tables import column_key
 from .binary_files import describe_binary
 from .cells import MISSING, ROWS_COMPARED, fill_row, looks_cut, looks_numeric, point_cells
+from .numbers import NumberParser
 from .validation import parse_json, parse_yaml
 
 T = TypeVar("T")
@@ -27,19 +28,10 @@ CUT_SHORT = (
     "the file ends in the middle of an object, as if it was cut short. If it is whole, end it with a line break."
 )
 MAX_BYTES = 2**30
-MAX_VALUE = 1e9
 _HEAD_BYTES = 2**16
 _HEAD_ROWS = 50
 
-
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
-_DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def column_key(cell: str) -> str:
-    """A heading without what people vary: "X min (px)" is "x_min"."""
-    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[](px|pixels?)[)\]]", "", cell.casefold()).strip())
 
 
 def _raise(error: LabelsError) -> None:
@@ -60,8 +52,7 @@ class LabelFile:
         self.path = path
         self._reject = reject
         self.line: int | None = None
-        self._marks: set[str] = set()  # the decimal marks met beyond doubt; "" for a number with none
-        self._doubts: dict[str, tuple[int | None, str]] = {}
+        self._numbers = NumberParser()
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -138,7 +129,8 @@ class LabelFile:
             cells = [cell for row in self._head(separator) for cell in row]
             return sum(looks_numeric(cell) for cell in cells if cell), len(cells)
 
-        return max((mark for mark in ",;\t|" if mark == "," or mark.encode() in self.start), key=merit)
+        others = [mark for mark in ";\t|" if mark.encode() in self.start]
+        return max(",", *others, key=merit) if others else ","
 
     @cached_property
     def head(self) -> list[list[str]]:
@@ -206,15 +198,11 @@ class LabelFile:
 
     def number(self, cell: str | None) -> float:
         """The value of a cell with a decimal point or comma; NaN if it is empty or says "NA"."""
-        if not cell:
-            return math.nan
-        try:
-            value = float(cell) if "." in self._marks else self._spelt_number(cell)
-        except ValueError:
-            value = self._spelt_number(cell)
-        if abs(value) > MAX_VALUE:
-            raise LabelsError(f"'{cell}' is too large a number.")
-        return value
+        return self._numbers.parse(cell, self.line) if cell else math.nan
+
+    def frame(self, cell: str | None) -> int | None:
+        """The number of a frame; None if the cell is empty or says "NA"."""
+        return self.whole_number(cell) if cell and cell.casefold() not in MISSING else None
 
     def whole_number(self, cell: str) -> int:
         """A count or a frame number."""
@@ -223,34 +211,13 @@ class LabelFile:
             raise LabelsError(f"'{cell}' is not a whole number from 0 up.")
         return int(value)
 
-    def _spelt_number(self, cell: str) -> float:
-        if cell.casefold() in MISSING:
-            return math.nan
-        digits = cell.replace("\N{MINUS SIGN}", "-")
-        if _DOUBTFUL.fullmatch(digits):
-            self._doubts.setdefault(digits[-4], (self.line, cell))
-        else:
-            if grouped := _GROUPED.fullmatch(digits):
-                digits = digits.replace(grouped[1], "")
-            self._marks.add("," if "," in digits else "." if "." in digits else "")
-        try:
-            return float(digits.replace(",", "."))
-        except ValueError:
-            raise LabelsError(f"'{cell[:40]}' is not a number.") from None
-
     def _check_decimal_marks(self) -> None:
-        """Values such as 1,234 were read as decimals. The rest of the file must bear that out."""
-        for mark, (line, cell) in self._doubts.items():
-            if mark == ",":
-                suspect = "." in self._marks or self.separator != ";"
-            else:
-                suspect = "," in self._marks or ("" in self._marks and self.separator == ";")
-            if suspect and mark not in self._marks:
-                self.line = line
-                raise LabelsError(
-                    f"'{cell}' may be a decimal or thousands. Save the numbers with a decimal point "
-                    "and no thousands separator."
-                )
+        if self._numbers.doubts and (doubt := self._numbers.unsettled_doubt(self.separator)):
+            self.line, cell = doubt
+            raise LabelsError(
+                f"'{cell}' may be a decimal or thousands. Save the numbers with a decimal point "
+                "and no thousands separator."
+            )
 
     def _split(self, separator: str, errors: str = "strict") -> Generator[tuple[int, list[str]]]:
         with self.path.open(encoding="utf-8-sig", errors=errors, newline="") as stream:

@@ -10,9 +10,10 @@ from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Labels
 from ..tables import as_number
-from .draft import Draft, checked_scale
+from .draft import Draft
 from .source import THREE_D, LabelFile
 from .target import Target
+from .values import checked_scale, parse_unit
 
 # It looks like XML, but its attributes have no quotes.
 _TAG = re.compile(r"<(?P<closing>/)?\s*(?P<name>[^\s>]+)(?P<attributes>[^>]*)>(?P<value>[^<]*)(?P<closed></)?")
@@ -36,15 +37,13 @@ def read(file: LabelFile, draft: Draft) -> None:
         if not named:
             raise LabelsError(f"'{line[:40]}' is not a landmark's name, x and y.")
         draft.place(entry, named[1], *file.point(named[2]))
-    for name in dict.fromkeys(
-        path[1] for path in elements if path[0] in ("curves.control", "curves.pixel") and path[1:]
-    ):
+    curves = (path[1] for path in elements if path[0] in ("curves.control", "curves.pixel") and path[1:])
+    for name in dict.fromkeys(curves):
         pixels = _points(elements.get(("curves.pixel", name), []), file)
         draft.trace(entry, name, pixels or _bezier(_points(elements.get(("curves.control", name), []), file)))
     file.line = None
     if (scaling := file.number(_value(elements, "scaling"))) > 0:
-        unit = _value(elements, "scaling.units")
-        entry.scale = checked_scale(scaling, "" if unit == "NA" else unit)
+        entry.scale = checked_scale(scaling, parse_unit(_value(elements, "scaling.units")))
 
 
 def _elements(file: LabelFile) -> dict[tuple[str, ...], _Rows]:
@@ -94,7 +93,14 @@ def _bezier(controls: Sequence[tuple[float, float]]) -> Sequence[Sequence[float]
 def write(labels: Labels, target: Target) -> None:
     """Of one object."""
     (instance,) = labels.instances
-    names = [" ".join(re.sub("[<>]", "_", name).split()) for name in labels.landmarks.names]
+    names = list(map(_as_content, labels.landmarks.names))
+    outlines = {curve.name for curve in labels.landmarks.curves if curve.closed}
+    curves = {
+        re.sub(r"[^\w.-]", "_", name): _ending_at_start(trace.points) if name in outlines else trace.points
+        for name, trace in instance.traces.items()
+    }
+    if len(set(names)) < len(names) or len(curves) < len(instance.traces):
+        raise LabelsError("two landmarks or curves differ only in signs that it cannot spell. Rename one.")
     scale = labels.scale_of(instance)
     factors = {"pixel": np.ones(2)}
     lines = [_vector("image.name", instance.image.path.name)]
@@ -103,17 +109,28 @@ def write(labels: Labels, target: Target) -> None:
         lines += [_vector("scaling", as_number(scale.per_pixel), numeric=True), _vector("scaling.units", scale.unit)]
     for kind, factor in factors.items():
         lines += _matrix(f"landmarks.{kind}", instance.points * factor, names)
-        if instance.traces:
+        if curves:
             lines.append(f"<curves.{kind} type=list>")
-            for name, trace in instance.traces.items():
-                lines += (f"\t{line}" for line in _matrix(re.sub(r"[^\w.-]", "_", name), trace.points * factor))
+            for name, points in curves.items():
+                lines += (f"\t{line}" for line in _matrix(name, points * factor))
             lines.append(f"</curves.{kind}>")
     text = "".join(f"\t{line}\n" for line in lines)
     target.path.write_text(f"<shapes type=list>\n{text}</shapes>\n", encoding="utf-8", newline="\n")
 
 
+def _as_content(text: str) -> str:
+    """The format has no way to escape a tag's brackets, a tab or a line break."""
+    return " ".join(re.sub("[<>]", "_", text).split())
+
+
+def _ending_at_start(outline: Floats) -> Floats:
+    """Only this shows that a curve is closed."""
+    return outline if (outline[0] == outline[-1]).all() else np.concatenate([outline, outline[:1]])
+
+
 def _vector(name: str, value: str, *, numeric: bool = False) -> str:
-    return f"<{name} type=vector names=FALSE length=1 as.numeric={str(numeric).upper()} >{value or 'NA'}</{name}>"
+    content = _as_content(value) or "NA"
+    return f"<{name} type=vector names=FALSE length=1 as.numeric={str(numeric).upper()} >{content}</{name}>"
 
 
 def _matrix(name: str, points: Floats, row_names: Sequence[str] = ()) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """Checking JSON and YAML against the dataclasses that describe a format."""
 
 import reprlib
+from functools import cache
 from typing import Any, TypeVar
 
 from ...errors import LabelsError
 
 T = TypeVar("T")
-
-_adapters: dict[type, Any] = {}  # Making one takes longer than reading a small file.
 
 
 def parse_json(text: str, layout: type[T]) -> T:
@@ -25,13 +24,18 @@ def parse_yaml(text: str, layout: type[T]) -> T:
         raise LabelsError(f"it is not sound YAML: {' '.join(str(error).split())}") from error
 
 
-def _validated(layout: type[T], method: str, data: object) -> T:
-    from pydantic import TypeAdapter, ValidationError  # slow to load, and few files need it
+@cache  # Making one takes longer than reading a small file.
+def _adapter(layout: type) -> Any:
+    from pydantic import TypeAdapter  # slow to load, and few files need it
 
-    if layout not in _adapters:
-        _adapters[layout] = TypeAdapter(layout)
+    return TypeAdapter(layout)
+
+
+def _validated(layout: type, method: str, data: object) -> Any:
+    from pydantic import ValidationError
+
     try:
-        return getattr(_adapters[layout], method)(data)
+        return getattr(_adapter(layout), method)(data)
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
         place = ".".join(str(part) for part in first["loc"] if "[" not in str(part))  # not the names of a union's types

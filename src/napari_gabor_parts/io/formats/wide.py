@@ -1,6 +1,5 @@
 """A CSV with a row for each specimen, as in MorphoJ and ml-morph: its name, then x and y of each landmark."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,15 +7,15 @@ from itertools import chain
 
 from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
-from ..tables import as_number, as_text, from_text, write_table
+from ..tables import as_number, as_text, column_key, from_text, write_table
 from .axes import Axes, for_other_tool, is_any_turned
 from .cells import fill_row, looks_numeric
-from .draft import Draft, checked_scale, numbered_name, numbered_names
-from .entry import Entry
+from .draft import Draft
 from .mirror_images import mirror_notes
 from .own_columns import OWN, own_headings, own_name
-from .source import THREE_D, LabelFile, column_key
+from .source import THREE_D, LabelFile
 from .target import Target
+from .values import numbered_name, numbered_names, scale_in_row
 
 _HEADINGS = [
     re.compile(pattern + r"(?: ?\((?:px|pixels?)\))?", re.IGNORECASE | re.DOTALL)
@@ -137,20 +136,16 @@ def _read_row(row: list[str], layout: _Layout, file: LabelFile, draft: Draft) ->
         draft.notes["rows with no points are left out"] += 1
         return
     entry = draft.add(row[layout.image])
-    cells = {heading: from_text(row[column]) for heading, column in layout.others.items() if row[column]}
-    entry.columns = {name: cell for heading, cell in cells.items() if (name := own_name(heading, _is_reserved))}
+    cells = {heading: row[column] for heading, column in layout.others.items() if row[column]}
+    for heading, cell in cells.items():
+        if name := own_name(heading, _is_reserved):
+            entry.columns[name] = from_text(cell)
     ours = {column_key(heading): cell for heading, cell in cells.items()}
-    _read_class_and_scale(ours, entry, file)
+    entry.class_name = from_text(ours.get("class", ""))
+    entry.scale = scale_in_row(ours, file)
     source = Source.PREDICTED if Source.PREDICTED in ours.get("placed_by", "") else Source.HAND
     for name, axes in layout.landmarks.items():
         draft.place(entry, name, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
-
-
-def _read_class_and_scale(cells: dict[str, str], entry: Entry, file: LabelFile) -> None:
-    entry.class_name = cells.get("class", "")
-    if not math.isnan(per_pixel := file.number(cells.get("units_per_pixel"))):
-        aspect = file.number(cells["pixel_aspect"]) if "pixel_aspect" in cells else 1.0
-        entry.scale = checked_scale(per_pixel, cells.get("unit", ""), aspect)
 
 
 def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
@@ -159,7 +154,8 @@ def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
     upright = direction == "up" and is_any_turned(labels, target.headers)  # as ml-morph sees the photographs
     extras = {} if bare else _extra_columns(labels)
     converted = for_other_tool(labels, target.headers, upright=upright, y_up=direction == "up")
-    write_table(target.path, _rows(converted, _UPRIGHT if upright else "image" if extras else "id", extras, target))
+    first_heading = _UPRIGHT if upright else "image" if extras else "id"
+    write_table(target.path, _rows(converted, first_heading, extras, target))
     target.notes.extend(mirror_notes(labels))
     if extras:
         target.notes.append(

@@ -3,11 +3,11 @@
 Pixels come as they are stored. EXIF orientation is never applied, which is also napari's rule.
 """
 
-from .files import ImageFile, header_if_any, image_info, open_image, read_image
+from .files import ImageFile, Loader, header_if_any, image_info, open_image, read_image
 from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
 from .plates import PlateField, place_in_plate
-from .sequences import Series, is_film, series_of
+from .sequences import Series, focal_stacks, is_film, series_of
 from .stack import Channel, Frame, Plane
 
 __all__ = [
@@ -19,9 +19,11 @@ __all__ = [
     "Frame",
     "ImageFile",
     "ImageInfo",
+    "Loader",
     "Plane",
     "PlateField",
     "Series",
+    "focal_stacks",
     "header_if_any",
     "image_info",
     "is_film",

@@ -1,19 +1,25 @@
 """Opening an image file of any format, and taking frames from it."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 
 from ...arrays import Pixels
 from ...errors import ImageError
 from ...labels import ImageRef
+from .decoding import reading
 from .folders import VIDEO_SUFFIXES
 from .header import ImageInfo
 from .marked_channels import with_plausible_channels
-from .stack import Channel, Frame, Plane, Stack, reading
+from .stack import Channel, Frame, Plane, Stack
+
+Loader = Callable[[ImageRef], Pixels]
+"""Gives the pixels of a picture, as `read_image` does."""
 
 # A file is known by its first bytes, since a PNG named .jpg is no rarity. Readers load when first needed.
 _READERS = {
@@ -45,7 +51,7 @@ class ImageFile:
     @cached_property
     def info(self) -> ImageInfo:
         """The header, with the size of the first frame."""
-        return self.stacks[0].info(sum(stack.count(self.plane) + stack.is_cut_short for stack in self.stacks))
+        return self.stacks[0].info(self._starts[-1] + self.stacks[-1].is_cut_short)
 
     def info_of(self, frame: int) -> ImageInfo:
         """The header, with the size of this frame. The pages and scenes of one file may differ."""
@@ -92,13 +98,17 @@ class ImageFile:
         stack, within = self._locate(number)
         return stack.frame(self.path, within, self.channel, plane)
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The number of each stack's first frame, and then the count of frames that can be read."""
+        return list(accumulate((stack.count(self.plane) for stack in self.stacks), initial=0))
+
     def _locate(self, number: int) -> tuple[Stack, int]:
         # Labels that were placed on one plane of a focal stack hold for the others.
         within = 0 if self.focal_frame is not None and 0 <= number < self.stacks[0].size("Z") else number
-        for stack in self.stacks:
-            if 0 <= within < stack.count(self.plane):
-                return stack, within
-            within -= stack.count(self.plane)
+        if 0 <= within < self._starts[-1]:
+            at = bisect_right(self._starts, within) - 1
+            return self.stacks[at], within - self._starts[at]
         if within >= 0 and self.stacks[-1].is_cut_short:
             raise ImageError(f"{self.path} is cut short: its frames from {self.info.frames - 1} on are missing.")
         raise ImageError(f"{self.path} has no frame {number}: it has {self.info.frames}, counted from 0.")

@@ -14,7 +14,7 @@ VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
 OVERLAY_SUFFIX = ".overlay.jpg"
 """Ends the name of a picture of results, which must not become an input in its turn."""
-_ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
+ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
@@ -40,13 +40,13 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     try:
         with os.scandir(folder) as entries:
             is_folder = {entry.name: entry.is_dir() for entry in entries}
-        whole = not _ZARR_MARKERS.isdisjoint(is_folder) and _is_zarr_image(folder)
+        whole = not ZARR_MARKERS.isdisjoint(is_folder) and _is_zarr_image(folder)
     except (OSError, ImageError):
         whole = True  # listed, so that reading it reports the cause
     if whole:
         yield folder
         return
-    for name in sorted(is_folder, key=_natural):
+    for name in sorted(is_folder, key=natural_key):
         if name.startswith(".") or name in _CLUTTER_FOLDERS:
             continue
         if is_folder[name]:
@@ -61,5 +61,6 @@ def _is_zarr_image(folder: Path) -> bool:
     return is_image(folder)
 
 
-def _natural(name: str) -> tuple[str, str]:
+def natural_key(name: str) -> tuple[str, str]:
+    """Sorts 2.png before 10.png, and well B2 before B10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.casefold()), name

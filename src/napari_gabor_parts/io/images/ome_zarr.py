@@ -6,8 +6,9 @@ from typing import Any
 
 import zarr
 
+from .decoding import check_size, reading
 from .header import MICROMETRES, SECONDS, PixelSize
-from .stack import Stack, check_size, reading
+from .stack import Stack
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:

@@ -1,8 +1,7 @@
 """What every image format comes down to: an array with named axes, from which 2-D frames are taken."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ import numpy as np
 
 from ...arrays import Pixels, Sliceable
 from ...errors import ImageError, Remedy
+from .frame_view import FrameView
 from .header import ImageInfo, PixelSize
 
 Channel = int | str | None
@@ -18,10 +18,6 @@ Channel = int | str | None
 Plane = int | Literal["max"] | None
 """A focal plane's number from 0, or the maximum over all. None makes planes frames, unless there is time."""
 
-MAX_PIXELS = 500_000_000
-"""The most that is decoded in one piece."""
-MAX_BYTES = 4_000_000_000
-"""The same limit for images with many channels."""
 MAX_SLIDE_PIXELS = 100_000_000_000
 """The most in a frame that is read piece by piece."""
 LAZY_PIXELS = 32_000_000
@@ -160,7 +156,9 @@ class Stack:
         for at, length in reversed(self.frame_axes(plane).items()):
             rest, key[at] = divmod(rest, length)
 
-        views: list[Sliceable] = [_View(path, self, level, tuple(key), colour) for level in self.levels]
+        views: list[Sliceable] = [
+            FrameView(path, level, self.axes, tuple(key), self.develop, colour) for level in self.levels
+        ]
         if not self.is_lazy:
             views = [views[0][:, :]]
         time_point = key[self.axes.index("T")] if "T" in self.axes else None
@@ -174,94 +172,6 @@ class Stack:
         if self.develop is None:
             return samples
         return self.develop(np.zeros((1, 1, samples) if samples > 1 else (1, 1), self.levels[0].dtype)).size
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """One frame of one level, with the axes of `Pixels`, and perhaps of one `colour`. It reads what is sliced."""
-
-    path: Path
-    stack: Stack
-    array: Any
-    key: tuple[int | slice, ...]
-    colour: int | None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*(self.array.shape[self.stack.axes.index(axis)] for axis in "YX"), *self._nothing().shape[2:])
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._nothing().dtype
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:
-        return np.asarray(self[:, :], dtype)
-
-    def __getitem__(self, key: slice | tuple[slice, ...]) -> Pixels:
-        rows, cols, *channels = (*key, slice(None)) if isinstance(key, tuple) else (key, slice(None))
-        stored = self._stored(rows, cols)
-        check_size(self.path, stored.shape, self._open_axes(), stored.itemsize)
-        with reading(self.path):
-            pixels = self._arrange(self.array[self._key(rows, cols)] if stored.size else stored)
-        return pixels[:, :, channels[0]] if channels and pixels.ndim == 3 else pixels
-
-    def _key(self, rows: slice, cols: slice) -> tuple[int | slice, ...]:
-        window = {"Y": rows, "X": cols}
-        return tuple(window.get(axis, part) for axis, part in zip(self.stack.axes, self.key, strict=True))
-
-    def _open_axes(self) -> str:
-        return "".join(axis for axis, part in zip(self.stack.axes, self.key, strict=True) if type(part) is slice)
-
-    def _stored(self, rows: slice, cols: slice) -> Pixels:
-        """Zeros that take no memory, to learn what reading would give."""
-        return np.broadcast_to(np.zeros((), self.array.dtype), self.array.shape)[self._key(rows, cols)]
-
-    def _nothing(self) -> Pixels:
-        return self._arrange(self._stored(slice(0), slice(0)))
-
-    def _arrange(self, stored: Pixels) -> Pixels:
-        axes = self._open_axes()
-        if stored.dtype.kind not in "buif":
-            raise ImageError(f"{self.path} holds {stored.dtype} values, which are not brightness.")
-        if "Z" in axes:
-            stored = np.fmax.reduce(stored, axes.index("Z"))
-            axes = axes.replace("Z", "")
-        stored = np.moveaxis(stored, (axes.index("Y"), axes.index("X")), (0, 1))
-        channels = math.prod(stored.shape[2:])
-        pixels = stored.reshape(stored.shape[:2] + (channels,) * (channels > 1))
-        pixels = pixels.astype(np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="), copy=False)
-        if self.stack.develop:
-            pixels = self.stack.develop(pixels)
-        if self.colour is not None and pixels.ndim == 3:
-            pixels = pixels[:, :, self.colour]
-        return np.ascontiguousarray(pixels)
-
-
-def check_size(path: Path, shape: Sequence[int], axes: str, itemsize: int) -> None:
-    """Refuse to decode an array that is too large to hold."""
-    rows, cols = (shape[axes.index(axis)] for axis in "YX")
-    if rows * cols > MAX_PIXELS or math.prod(shape) * itemsize > MAX_BYTES:
-        raise ImageError(
-            f"{path} is too large to read in one piece: {cols} x {rows} pixels, where the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels and {MAX_BYTES // 10**9} GB. "
-            "A tiled TIFF or OME-Zarr may be larger for detection; crop it for training."
-        )
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a decoder raises at a damaged file into an `ImageError`."""
-    try:
-        yield
-    except ImageError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise ImageError(f"Cannot read the image {path}: {cause.rstrip('.')}.") from error
 
 
 def _choose(path: Path, what: str, wanted: int | str, count: int, names: Sequence[str] = ()) -> int:

@@ -14,7 +14,8 @@ import numpy as np
 import tifffile
 
 from ...arrays import Flags, Pixels
-from .stack import LAZY_PIXELS, MOST_UNNAMED_CHANNELS, Stack, check_size
+from .decoding import check_size
+from .stack import LAZY_PIXELS, MOST_UNNAMED_CHANNELS, Stack
 from .tiff_colour import developer, has_alpha
 from .tiff_metadata import doubtful_axes, dpi_of, pixel_size_of, times_of
 

@@ -11,11 +11,11 @@ from typing import Literal
 from ....errors import LabelsError
 from ....labels import Source
 from ...images import SUFFIXES
-from ...tables import from_text
+from ...tables import column_key, from_text
 from ..axes import Axes
 from ..cells import fill_row
 from ..draft import Draft
-from ..source import THREE_D, LabelFile, column_key
+from ..source import THREE_D, LabelFile
 from .scorer import Scorer
 
 HEADINGS = ("scorer", "individuals", "bodyparts", "coords")
@@ -74,7 +74,8 @@ def read(file: LabelFile, draft: Draft) -> None:
             if frame is None:
                 image = draft.pictures.named_in(file.path, image)
             else:
-                image = video = video or draft.pictures.of_file(file.path, ours.video if ours else "")
+                video = video or draft.pictures.of_file(file.path, ours.video if ours else "")
+                image = video
             kind = _kind_of_table(file.path, scorer, frame is not None)
             if not _read_row(row, columns, (image, frame), kind, file, draft):
                 draft.notes["rows with no points are left out"] += 1
@@ -157,7 +158,8 @@ def _drop_unique_parts(columns: _Columns, draft: Draft) -> None:
     """Under "single" come points of the scene, such as the arena's corners. They belong to no animal."""
     of_animals = {part for individual, parts in columns.items() if individual != "single" for part in parts}
     if "single" in columns and of_animals and of_animals.isdisjoint(columns["single"]):
-        draft.notes[f"unique body parts belong to no animal and are left out: {', '.join(columns.pop('single'))}"] = 0
+        unique = columns.pop("single")
+        draft.notes[f"unique body parts belong to no animal and are left out: {', '.join(unique)}"] = 0
 
 
 def _skeleton(folder: Path) -> list[list[str | int]]:

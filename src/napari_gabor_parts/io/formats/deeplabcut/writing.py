@@ -33,8 +33,9 @@ def write(labels: Labels, target: Target) -> None:
                 add(image, groups[image])
         return
 
-    sources = {one.sources[index] is Source.PREDICTED for one in labels.instances for index in one.placed}
-    coords = COORDS if True in sources else COORDS[:2]
+    sources = {one.sources[index] for one in labels.instances for index in one.placed}
+    has_likelihood = Source.PREDICTED in sources
+    coords = COORDS if has_likelihood else COORDS[:2]
     counts = Counter(instance.name for instance in labels.instances)
     most = max(map(len, groups.values()), default=1)
     # A name is an animal only if it comes back from image to image.
@@ -42,7 +43,7 @@ def write(labels: Labels, target: Target) -> None:
     individuals = list(counts) if by_name else list(map(str, range(most)))
     if counts and list(counts) != individuals:
         target.notes.append("the names of objects are left out")
-    scorer = Scorer(upright=is_any_turned(labels, target.headers), checked=len(sources) == 2)
+    scorer = Scorer(upright=is_any_turned(labels, target.headers), checked=has_likelihood and len(sources) > 1)
     absent = _absent(names, coords)
 
     def row(image: ImageRef) -> list[str]:
@@ -99,10 +100,10 @@ def _frame_table(target: Target, names: Sequence[str]) -> Iterator[Callable[[Ima
 
 
 def _header_rows(
-    individuals: Sequence[str], names: Sequence[str], coords: Sequence[str] = COORDS, scorer: Scorer | None = None
+    individuals: Sequence[str], names: Sequence[str], coords: Sequence[str], scorer: Scorer
 ) -> Iterator[list[str]]:
     """The rows above the data. A lone animal without a name needs none that names the individuals."""
-    columns = list(product([str(scorer or Scorer())], individuals, names, coords))
+    columns = list(product([str(scorer)], individuals, names, coords))
     for level, heading in enumerate(HEADINGS):
         if heading != "individuals" or list(individuals) != ["0"]:
             yield [heading, *(as_text(column[level]) for column in columns)]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from ....errors import LabelsError
 from ...images import ImageInfo
-from ..draft import Draft, numbered_name
+from ..draft import Draft
 from ..entry import Entry
+from ..values import numbered_name
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def add_clicks(draft: Draft, image: str, clicks: Sequence[Click], *, by_counter:
     entries = []
     for (frame, _), members in selections.items():
         for named in _by_counter(members, image) if by_counter else [_by_name(members)]:
-            entries.append(entry := draft.add(image, frame=frame))
+            entry = draft.add(image, frame=frame)
+            entries.append(entry)
             for name, click in named.items():
                 draft.place(entry, name, click.x, click.y)
             if not named:

@@ -4,8 +4,9 @@ import re
 import struct
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -76,15 +77,20 @@ def read(file: LabelFile, draft: Draft) -> None:
 def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str, draft: Draft) -> None:
     """A line or outline joins the nearest object on its frame. With no points there, each is an object."""
     info = draft.pictures.header(image)
+    on_frame: dict[int, list[Entry]] = defaultdict(list)
+    for entry in (entry for entry in entries if entry.placed):
+        on_frame[entry.frame or 0].append(entry)
+    centres = {frame: np.array([one.points.mean(axis=0)[::-1] for one in own]) for frame, own in on_frame.items()}
     numbers: Counter[tuple[Entry, str]] = Counter()
     for roi in rois:
         closed = roi.roitype in _OUTLINES
         # Areas count from a pixel's corner, and lines and points from its centre.
         line = np.array(_coordinates(roi)) - 0.5 * closed
         frame = frame_of(_positions(roi)[0], info, image)
-        near = [entry for entry in entries if (entry.frame or 0) == (frame or 0) and entry.placed]
-        gaps = [np.linalg.norm(entry.points.mean(axis=0)[::-1] - line.mean(axis=0)) for entry in near]
-        entry = near[int(np.argmin(gaps))] if near else draft.add(image, frame=frame)
+        if near := on_frame[frame or 0]:
+            entry = near[np.linalg.norm(centres[frame or 0] - line.mean(axis=0), axis=1).argmin()]
+        else:
+            entry = draft.add(image, frame=frame)
         kind = "outline" if closed else "curve"
         numbers[entry, kind] += 1
         name = _given_name(roi) if near else ""
@@ -92,10 +98,8 @@ def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str
 
 
 def _coordinates(roi: ImagejRoi) -> list[list[float]]:
-    try:
+    with _decoding():
         return np.asarray(roi.coordinates(), dtype=float).reshape(-1, 2).tolist()
-    except _DAMAGE as error:
-        raise LabelsError(f"it is not a sound ImageJ ROI file ({error}).") from error
 
 
 def _given_name(roi: ImagejRoi) -> str:
@@ -103,7 +107,7 @@ def _given_name(roi: ImagejRoi) -> str:
 
 
 def _load(file: LabelFile) -> list[ImagejRoi]:
-    try:
+    with _decoding():
         if file.start.startswith(b"Iout"):
             return [ImagejRoi.frombytes(file.path.read_bytes())]
         with zipfile.ZipFile(file.path) as archive:
@@ -111,6 +115,12 @@ def _load(file: LabelFile) -> list[ImagejRoi]:
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise LabelsError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
             return [ImagejRoi.frombytes(archive.open(one).read(one.file_size)) for one in members]
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
     except LabelsError:
         raise
     except _DAMAGE as error:

@@ -5,15 +5,17 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ....errors import LabelsError
-from ....labels import Curve, Scale, Source
+from ....labels import Curve, Source
 from ...image_names import folded
 from ...tables import from_text
 from ..axes import STORED
-from ..draft import Draft, checked_scale, parse_source
+from ..cells import MISSING
+from ..draft import Draft
 from ..entry import Entry
 from ..own_columns import own_name
 from ..source import CUT_SHORT, THREE_D, LabelFile
-from .columns import BOX, COVARIANCE, is_reserved
+from ..values import parse_source, scale_in_row
+from .columns import BOX, COVARIANCE, NUMERIC, is_reserved
 
 _Row = dict[str, str]
 _FLAGS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
@@ -67,24 +69,38 @@ def read(file: LabelFile, draft: Draft) -> None:
             if key in row:
                 own_cells[entry, name][from_text(row[key])].append(landmark)
 
-    for row in rows:
+    faulty: set[Entry | None] = set()
+    for row in map(_without_missing, rows):
+        entry = None
         try:
             if entry := _entry_of(row, file, draft):
                 read_row(row, entry)
         except LabelsError as error:
             draft.reject(error)
+            faulty.add(entry)
     if file.ends_in_mid_line and _last_object_stops_early(draft):
         draft.reject(LabelsError(CUT_SHORT))
         draft.entries.pop()
     for (entry, curve), line in vertices.items():
         sources = {vertex.source for vertex in line}
         source = sources.pop() if len(sources) == 1 else Source.CORRECTED
-        draft.trace(entry, curve, [vertex[:2] for vertex in line], source, [vertex.confidence for vertex in line])
+        try:
+            draft.trace(entry, curve, [vertex[:2] for vertex in line], source, [vertex.confidence for vertex in line])
+        except LabelsError as error:
+            draft.reject(error)
+            faulty.add(entry)
+    # Left with nothing, such an object would pass for the record that its image is empty.
+    draft.entries = [entry for entry in draft.entries if not (entry in faulty and entry.is_empty)]
     for (entry, name), values in own_cells.items():
         entry.columns[name] = _one_value(values)
     named = {(entry.image, entry.frame) for entry in draft.entries if entry.name}
     if split := sum(not entry.name and (entry.image, entry.frame) in named for entry in draft.entries):
         draft.notes["rows with no instance make an object apart from the others in their image; fill it in"] = split
+
+
+def _without_missing(row: _Row) -> _Row:
+    """R writes NA into the empty cells of a column of numbers."""
+    return {key: cell for key, cell in row.items() if key not in NUMERIC or cell.casefold() not in MISSING}
 
 
 def _last_object_stops_early(draft: Draft) -> bool:
@@ -111,7 +127,7 @@ def _entry_of(row: _Row, file: LabelFile, draft: Draft) -> Entry | None:
         _read_declaration(row, file, draft)
         return None
     image = row.get("image", "")
-    frame = file.whole_number(row["frame"]) if "frame" in row else None
+    frame = file.frame(row.get("frame"))
     name = from_text(row.get("instance", ""))
     if "landmark" in row or "x" in row or "curve" in row:
         # Without instances, the class is all that tells an image's objects apart.
@@ -123,7 +139,7 @@ def _entry_of(row: _Row, file: LabelFile, draft: Draft) -> Entry | None:
         return entry
     if "x_min" in row:
         return draft.add(image, name, frame)
-    if scale := _read_scale(row, file):
+    if scale := scale_in_row(row, file):
         draft.scales[image, frame] = scale
     return None
 
@@ -142,7 +158,7 @@ def _read_declaration(row: _Row, file: LabelFile, draft: Draft) -> None:
 
 def _read_object(row: _Row, entry: Entry, file: LabelFile) -> None:
     """Take what any of an object's rows may say of the whole object."""
-    entry.scale = entry.scale or _read_scale(row, file)
+    entry.scale = entry.scale or scale_in_row(row, file)
     entry.unusual |= _read_flag(row, "unusual")
     if entry.box is None and "x_min" in row:
         entry.set_box(*(file.number(row.get(key)) for key in BOX))
@@ -155,14 +171,6 @@ def _read_object(row: _Row, entry: Entry, file: LabelFile) -> None:
                 f"'{class_name}'. Give each object in an image its own instance."
             )
         entry.class_name = entry.class_name or class_name
-
-
-def _read_scale(row: _Row, file: LabelFile) -> Scale | None:
-    per_pixel = file.number(row.get("units_per_pixel"))
-    if math.isnan(per_pixel):
-        return None
-    aspect = file.number(row["pixel_aspect"]) if "pixel_aspect" in row else 1.0
-    return checked_scale(per_pixel, from_text(row.get("unit", "")), aspect)
 
 
 def _read_flag(row: _Row, key: str) -> bool:

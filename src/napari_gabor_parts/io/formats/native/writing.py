@@ -15,7 +15,7 @@ from ..target import Target
 from .columns import BOX, COVARIANCE, CURVE_DECLARATION, POINT, PREDICTION_COLUMNS, SCALE, is_reserved
 
 _Row = dict[str | tuple[str], str]
-"""Cells by the key of their column. That of one of the user's own is its name in a tuple, so that none is ours."""
+"""Cells by the key of their column. The user's own columns have their names in tuples, so that none clashes."""
 _Columns = _Row
 """The heading of each column, by its key."""
 
@@ -178,13 +178,14 @@ def _instance_rows(instance: Instance, names: Sequence[str], folder: Path, scale
 
 
 def _landmark_cells(instance: Instance, names: Sequence[str]) -> Iterator[_Row]:
+    points = instance.points.tolist()
     for index in instance.placed:
-        y, x = instance.points[index].tolist()
+        y, x = points[index]
         row: _Row = {"landmark": as_text(names[index]), "x": repr(x), "y": repr(y), "source": instance.sources[index]}
         if instance.confidence is not None:
-            row["confidence"] = as_number(instance.confidence[index])
+            row["confidence"] = as_number(instance.confidence.item(index))
         if instance.inferred is not None:
-            row["inferred"] = str(int(instance.inferred[index]))
+            row["inferred"] = "1" if instance.inferred[index] else "0"
         if instance.covariances is not None:
             (var_y, cov_xy), (_, var_x) = instance.covariances[index].tolist()
             row.update(zip(COVARIANCE, map(as_number, (var_x, var_y, cov_xy)), strict=True))

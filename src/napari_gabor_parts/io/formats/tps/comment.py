@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from ....labels import Curve, Source
 from ..details import Details
-from ..draft import parse_source
 from ..validation import parse_json
 
 _PLACED_BY = "placed by: "
 _DETAILS = "gabor-parts: "
-_PARTS = re.compile(rf"(.*?)(?:(?:^| \| ){_PLACED_BY}([a-z ]*?))?(?:(?:^| \| ){_DETAILS}(\{{.*))?")
+_SOURCES = rf"(?:(?:{'|'.join(Source)}) ?)+?"
+_PARTS = re.compile(rf"(.*?)(?:(?:^| \| ){_PLACED_BY}({_SOURCES}))?(?:(?:^| \| ){_DETAILS}(\{{.*))?")
 
 
 @dataclass(kw_only=True)
@@ -48,7 +48,5 @@ def parse(comment: str) -> tuple[str, list[Source], TpsDetails]:
     """The inverse of `compose`."""
     parts = _PARTS.fullmatch(comment)
     assert parts is not None
-    words = (parts[2] or "").split()
-    if not set(words) <= set(Source):  # someone's own "placed by: ann"
-        return comment, [], TpsDetails()
-    return parts[1], list(map(parse_source, words)), parse_json(parts[3], TpsDetails) if parts[3] else TpsDetails()
+    words, sources, details = parts.groups("")
+    return words, list(map(Source, sources.split())), parse_json(details, TpsDetails) if details else TpsDetails()

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from ....errors import LabelsError, Remedy
 from ....labels import Source
 from ..axes import Axes
-from ..draft import Draft, checked_scale
+from ..draft import Draft
 from ..entry import Entry
 from ..source import NOT_UTF_8, THREE_D, LabelFile
+from ..values import checked_scale
 from . import comment
 
 _START = re.compile(rb"(?im)(^|\r)[ \t]*lm3?\s*=\s*\d")

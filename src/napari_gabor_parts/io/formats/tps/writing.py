@@ -12,9 +12,9 @@ from ....errors import LabelsError
 from ....labels import Curve, Instance, Labels, Landmarks, Scale, Source
 from ...tables import as_number
 from ..axes import for_other_tool, is_any_turned
-from ..draft import numbered_names
 from ..mirror_images import mirror_notes
 from ..target import Target
+from ..values import numbered_names
 from . import comment
 
 _ON_LANDMARK = 1.0
@@ -90,9 +90,8 @@ def _points(one: Instance, curves: Sequence[Curve], landmarks: Landmarks, for_tp
             yield f"{keyword}={len(group)}"
         for curve in group:
             as_it_is = curve.name in one.traces and (for_tpsdig or _is_ready(one, curve, landmarks))
-            yield from block(
-                "POINTS", one.traces[curve.name].points if as_it_is else semilandmarks(one, curve, landmarks)
-            )
+            line = one.traces[curve.name].points if as_it_is else semilandmarks(one, curve, landmarks)
+            yield from block("POINTS", line)
 
 
 def _is_ready(one: Instance, curve: Curve, landmarks: Landmarks) -> bool:
