@@ -1,12 +1,15 @@
 """Run benchmarks by name, and print each as a Markdown table. README.md describes the data folder."""
 
 import argparse
+import compileall
+import math
 import os
 import platform
 import tempfile
 import time
 from pathlib import Path
 
+import napari_gabor_parts as gp
 from napari_gabor_parts.training import warm_up
 
 from . import ablations, accuracy, features, files, labelling, large_jobs, robustness, speed, study
@@ -43,6 +46,8 @@ def main():
         parser.error(f"there is no folder {options['data']}")
 
     print(f"Python {platform.python_version()} on {platform.platform()}, {os.cpu_count()} cores")
+    # Installing leaves bytecode. A checkout may have none, and each timed command would then compile the source.
+    compileall.compile_dir(Path(gp.__file__).parent, quiet=2)
     warm_up()
     for name in BENCHMARKS if "all" in names else names:
         print(f"\n## {name}")
@@ -65,7 +70,9 @@ def print_table(rows):
 def as_cell(value):
     if not isinstance(value, float):
         return str(value)
-    return "" if value != value else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import numpy as np
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.evaluation.measures import landmark_errors, share_within
+from napari_gabor_parts.evaluation.summary import PAPER_LIMITS
 from napari_gabor_parts.options import options_of
 from napari_gabor_parts.settings import DetectSettings, TrainSettings
 
@@ -153,8 +154,7 @@ def faces(run):
         "the same, at the best hypothesis's angle and scale": most(result.candidate_errors[0]),
         "the same, at that pose, by the best of 10 candidates": most(result.candidate_errors[-1]),
     }.items():
-        limits = (0.05, 0.1, 0.25)
-        shares = zip(limits, share_within(errors, limits), strict=True)
+        shares = zip(PAPER_LIMITS, share_within(errors, PAPER_LIMITS), strict=True)
         yield {"measure": name} | {f"% within {limit}": 100 * share for limit, share in shares}
 
 

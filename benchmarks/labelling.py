@@ -35,7 +35,7 @@ def _with_gaps(examples, share):
 
 def _flipped(examples, every):
     for index, (image, points) in enumerate(examples):
-        flip = mirrored(image, points, None)
+        flip = mirrored(image, points)
         yield (image, points) if index % every else (flip.image, flip.points)
 
 

@@ -14,7 +14,6 @@ import tifffile
 from threadpoolctl import threadpool_limits
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch import detect_files, track
 from napari_gabor_parts.samples.synthetic import draw_slide, draw_specimen, write_sample
 
 from .data import best, errors_of
@@ -78,9 +77,8 @@ def slide(run):
     _trained(run)
     wings, _ = draw_slide(0, (4, 4))
     tiles = [np.pad(cell, 112, "edge") for row in np.split(wings, 4) for cell in np.split(row, 4, axis=1)]
-    for name, (rows, cols) in run.chosen(
-        {"usual": run.count((20, 20), (2, 2)), "tenfold": run.count((80, 50), (2, 3))}
-    ):
+    grids = {"usual": run.count((20, 20), (2, 2)), "tenfold": run.count((80, 50), (2, 3))}
+    for name, (rows, cols) in run.chosen(grids):
         path = run.scratch / f"{name}.tif"
         side = len(tiles[0])
         pixels = islice(cycle(tiles), rows * cols)
@@ -93,7 +91,7 @@ def _following_and_afresh(model, films):
     figures = {}
     for name, job in {
         "afresh": lambda frames: [model.detect(frame) for frame in frames],
-        "following": lambda frames: [list(objects.values()) for objects in track(model, frames)],
+        "following": lambda frames: [list(objects.values()) for objects in gp.track(model, frames)],
     }.items():
         found = [zip(truths, job(frames), strict=True) for frames, truths in films]
         errors = [errors_of(truth, best(objects)) for film in found for truth, objects in film]
@@ -139,7 +137,7 @@ def cluster(run):
 
     for name, model, paths in _folders(run):
         with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-            list(detect_files(model, paths[:100], client=client))  # each worker loads the engine
+            list(gp.detect_files(model, paths[:100], client=client))  # each worker loads the engine
             start = _serial_seconds(client)
             with get_task_stream(client) as stream:
                 figures = _detect_command(run, paths[0].parent, "--scheduler", client.scheduler.address)

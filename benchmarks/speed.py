@@ -33,7 +33,7 @@ def speed(run):
         labels = data.training()
         images = [image for image, _ in data.examples[:50]]
         our_training = usual_seconds(gp.train, labels)
-        (dlib_training, baseline) = timed(Baseline, labels)
+        dlib_training, baseline = timed(Baseline, labels)
         found = percent([bool(model.detect(image)) for image in images])
         ours, dlib = np.mean(
             [(seconds(model.detect, x), seconds(baseline.detect, *prepare(x))) for x in images], axis=0
@@ -120,21 +120,20 @@ def scaling(run):
         """The same, with blotches as strong as a wing everywhere but around it."""
         image = field(times)
         blotches = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=image.shape), 6)
-        (top, left) = np.subtract(image.shape, field(1).shape) // 2
-        (rows, cols) = field(1).shape
+        top, left = np.subtract(image.shape, field(1).shape) // 2
+        rows, cols = field(1).shape
         blotches[top : top + rows, left : left + cols] = 0
         return (image + 500 * blotches).clip(0, 255).astype(np.uint8)
 
-    for name, job_at in run.chosen(
-        {
-            "pixels, detect": lambda times: detection(field(times)),
-            "pixels of clutter, detect": lambda times: detection(cluttered(times)),
-            "objects, detect": lambda times: detection(draw_slide(0, (times, 4))[0]),
-            "landmarks, 400 against 40, detect": lambda times: detection(field(1), 40 * times),
-            "landmarks, 400 against 40, train": lambda times: training(landmarks=40 * times),
-            "training images, train": lambda times: training(10 * times),
-        }
-    ):
+    jobs = {
+        "pixels, detect": lambda times: detection(field(times)),
+        "pixels of clutter, detect": lambda times: detection(cluttered(times)),
+        "objects, detect": lambda times: detection(draw_slide(0, (times, 4))[0]),
+        "landmarks, 400 against 40, detect": lambda times: detection(field(1), 40 * times),
+        "landmarks, 400 against 40, train": lambda times: training(landmarks=40 * times),
+        "training images, train": lambda times: training(10 * times),
+    }
+    for name, job_at in run.chosen(jobs):
         small, large = ((usual_seconds(job), peak_megabytes(job)) for job in map(job_at, (1, run.count(10, 2))))
         yield {
             "ten times the": name,
@@ -147,9 +146,7 @@ def scaling(run):
 
 def _along_veins(points, count):
     """A wing's landmarks, then more on the lines between them, up to `count`."""
-    starts, ends = points[
-        [[LANDMARKS.names.index(name) for name in side] for side in zip(*LANDMARKS.skeleton, strict=True)]
-    ]
+    starts, ends = points[np.transpose(LANDMARKS.links)]
     between = np.linspace(starts, ends, 3 + count // len(starts))[1:-1]
     return np.concatenate([points, *between])[:count]
 

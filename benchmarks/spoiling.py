@@ -28,7 +28,7 @@ def turned(image, points, rng):
     angle = rng.uniform(-np.pi, np.pi)
     canvas = ndimage.rotate(image.astype(np.float32), np.degrees(angle), axes=(1, 0), cval=np.median(image))
     before, after = (np.subtract(picture.shape[:2], 1) / 2 for picture in (image, canvas))
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    turn = _rotation(angle)
     return Spoilt(_as_bytes(canvas), (points - before) @ turn + after, Pose(angle=angle))
 
 
@@ -36,14 +36,14 @@ def swayed(image, points, rng, *, phase):
     """One frame of a film in which the picture circles by a tenth of the object's size, and rocks by 9 degrees."""
     angle = 0.15 * np.sin(0.4 * phase)
     centre = np.nanmean(points, axis=0)
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    turn = _rotation(angle)
     moved = centre + 0.1 * size_of(points) * np.array([np.sin(phase), np.cos(phase) - 1])
     grey = np.atleast_3d(image).mean(axis=2)
     frame = ndimage.affine_transform(grey, turn, centre - turn @ moved, order=1, mode="nearest")
     return Spoilt(_as_bytes(frame + rng.normal(0, 2, frame.shape)), (points - centre) @ turn + moved, Pose(angle=angle))
 
 
-def mirrored(image, points, rng):
+def mirrored(image, points, rng=None):
     return Spoilt(image[:, ::-1].copy(), points * (1, -1) + (0, image.shape[1] - 1), Pose(mirrored=True))
 
 
@@ -120,6 +120,11 @@ def moved_vein(image, points, rng):
     distances = np.linalg.norm(offsets - (offsets @ along / (along @ along)).clip(0, 1)[..., None] * along, axis=-1)
     weights = np.cos(np.pi / 2 * ((distances / size - 0.05) / 0.25).clip(0, 1)) ** 2
     return _resampled(image, _grid(image) - weights[..., None] * shift), pair, shift
+
+
+def _rotation(angle):
+    """Turns (row, col) points anticlockwise when they are multiplied by it from the right."""
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
 
 def _resampled(image, sources):

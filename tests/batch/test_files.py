@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from ome_zarr_files import write_plate
+from results import error_px
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import job, tasks, workers
@@ -75,7 +76,7 @@ def test_every_field_of_a_plate_is_searched_in_the_chosen_channel(model, unseen,
     results = gp.detect_files(model, tmp_path / "p.zarr", channel="Brightfield")
     for result, (name, (_, points)) in zip(results, fields.items(), strict=True):
         assert (result.image, result.pixel_size) == (gp.ImageRef(tmp_path / "p.zarr" / name), 0.5)
-        assert np.linalg.norm(result.objects["0"].points - points, axis=1).mean() < 2
+        assert error_px(result.objects["0"], points) < 2
     assert not any(result.objects for result in gp.detect_files(model, tmp_path, channel=0))
 
 
@@ -85,7 +86,7 @@ def test_chosen_frames_of_a_stack_keep_their_numbers(model, unseen, tmp_path):
     assert [result.image.frame for result in results] == [1, 3]
     for result in results:
         (found,) = result.objects.values()
-        assert np.linalg.norm(found.points - unseen[result.image.frame][1], axis=1).mean() < 2
+        assert error_px(found, unseen[result.image.frame][1]) < 2
     (beyond,) = gp.detect_files(model, tmp_path, frames=slice(9, 12))
     assert "none of the chosen frames: it has 5" in beyond.error
 

@@ -1,10 +1,10 @@
-import csv
 from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 import tifffile
+from results import error_px, records
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import tasks
@@ -18,7 +18,8 @@ SHAPE = (420, 520)
 @pytest.fixture(scope="module")
 def scene():
     """A wing drifts along the top. Another is there from frame 7 on. The first is hidden in 20 and 21."""
-    frames, truth = [], []
+    frames = []
+    truth = []
     for n in range(26):
         seeds = {100: (105, 200 + 4 * n)} if n not in (20, 21) else {}
         seeds |= {101: (315, 320 - 3 * n)} if n >= 7 else {}
@@ -34,7 +35,7 @@ def test_objects_keep_their_identity_from_the_frame_they_enter(model, scene, sea
     for found, expected in zip(gp.track(model, frames, search_every=search_every), truth, strict=True):
         assert found.keys() == expected.keys()
         for name, one in found.items():
-            assert np.linalg.norm(one.points - expected[name], axis=1).mean() < 2
+            assert error_px(one, expected[name]) < 2
 
 
 @pytest.fixture
@@ -42,10 +43,6 @@ def searches():
     """Counts the searches of whole frames."""
     with patch.object(Searcher, "search", autospec=True, side_effect=Searcher.search) as search:
         yield search
-
-
-def error(one, points):
-    return np.linalg.norm(one.points - points, axis=1).mean()
 
 
 def test_few_frames_are_searched_afresh(model, scene, searches):
@@ -62,7 +59,7 @@ def test_a_fall_in_score_brings_a_fresh_search(model, scene, searches, monkeypat
     monkeypatch.setattr(Searcher, "follow", slipping)
     frames, truth = (part[:3] for part in scene)
     for found, expected in zip(gp.track(model, frames), truth, strict=True):
-        assert error(found["0"], expected["0"]) < 2
+        assert error_px(found["0"], expected["0"]) < 2
     assert searches.call_count == 3
 
 
@@ -81,10 +78,8 @@ def test_two_identities_never_sit_on_one_object(model, scene, monkeypatch):
     follow = Searcher.follow
     monkeypatch.setattr(Searcher, "follow", onto_the_first)
     for found, expected in zip(gp.track(model, frames), truth, strict=True):
-        assert sorted(min(expected, key=lambda name: error(one, expected[name])) for one in found.values()) == [
-            "0",
-            "1",
-        ]
+        nearest = [min(expected, key=lambda name: error_px(one, expected[name])) for one in found.values()]
+        assert sorted(nearest) == ["0", "1"]
 
 
 def spoil(monkeypatch, frames, change):
@@ -100,7 +95,8 @@ def spoil(monkeypatch, frames, change):
         found = follow(searcher, frame, near, **options)
         return change(found) if found and is_spoilt(frame) and not options else found
 
-    search, follow = Searcher.search, Searcher.follow
+    search = Searcher.search
+    follow = Searcher.follow
     monkeypatch.setattr(Searcher, "search", spoilt_search)
     monkeypatch.setattr(Searcher, "follow", spoilt_follow)
 
@@ -115,9 +111,8 @@ def test_a_short_gap_is_searched_again_and_marked_even_between_two_tasks(model, 
     assert [(one.name, one.columns.get("filled")) for one in found] == [
         ("0", "1" if n in (2, 3) else None) for n in range(7)
     ]
-    assert max(error(one, expected["0"]) for one, expected in zip(found, truth, strict=True)) < 2
-    with (tmp_path / "found.objects.csv").open() as table:
-        assert [row["time"] for row in csv.DictReader(table)] == [str(2 * n) for n in range(7)]
+    assert max(error_px(one, expected["0"]) for one, expected in zip(found, truth, strict=True)) < 2
+    assert [row["time"] for row in records(tmp_path / "found.objects.csv")] == [str(2 * n) for n in range(7)]
 
 
 @pytest.mark.parametrize(("confidence", "is_settled"), [(0.1, True), (0.9, False)])
@@ -148,7 +143,7 @@ def test_labels_name_the_tracks_and_give_them_their_columns(cli, model, model_pa
     found = gp.read_labels(tmp_path / "found.csv").instances
     assert len(found) == 11
     for one in found:
-        assert error(one, truth[one.image.frame][{"male": "1", "female": "0"}[one.name]]) < 2
+        assert error_px(one, truth[one.image.frame][{"male": "1", "female": "0"}[one.name]]) < 2
         assert one.columns == {"sex": one.name[0]}
 
 

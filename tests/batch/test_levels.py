@@ -2,6 +2,7 @@ import dask.array
 import numpy as np
 import pytest
 import tifffile
+from results import error_px
 from skimage.transform import downscale_local_mean, rescale
 
 import napari_gabor_parts as gp
@@ -14,25 +15,24 @@ class Watched:
     """An array that counts the pixels taken from it."""
 
     def __init__(self, pixels):
-        self.pixels, self.shape, self.taken = pixels, pixels.shape, 0
+        self.pixels = pixels
+        self.shape = pixels.shape
+        self.taken = 0
 
     def __getitem__(self, key):
         self.taken += self.pixels[key].size
         return self.pixels[key]
 
 
-def error(found, points):
-    return np.linalg.norm(found.points - points, axis=1).mean()
-
-
 @pytest.mark.parametrize("reduce", [lambda a: a[::4, ::4], lambda a: downscale_local_mean(a, 4)])
 def test_a_pyramid_spares_pixels_and_shifts_nothing(model, reduce):
     small, points = draw_specimen(100, shape=(900, 1200), centre=(300, 400))
-    image, points = rescale(small.astype(np.float32), 4), (points + 0.5) * 4 - 0.5
+    image = rescale(small.astype(np.float32), 4)
+    points = (points + 0.5) * 4 - 0.5
     full = Watched(image)
     (found,) = gp.detect_levels(model, [full, reduce(image)], zoom=4)
     assert full.taken < image.size / 2
-    assert error(found, points) < 4
+    assert error_px(found, points) < 4
     assert np.abs((found.points - points).mean(axis=0)).max() < 0.8
 
 
@@ -40,8 +40,8 @@ def test_a_region_is_in_full_resolution_pixels(model):
     small, points = draw_slide(1, (1, 2))
     levels = [rescale(small.astype(np.float32), 2), small]
     found = gp.detect_levels(model, levels, zoom=2, region=(0, 768, 768, 1536))
-    assert [error(one, (points[1] + 0.5) * 2 - 0.5) < 3 for one in found] == [True]
-    assert error(found.hypotheses[0], found[0].points) < 30
+    assert [error_px(one, (points[1] + 0.5) * 2 - 0.5) < 3 for one in found] == [True]
+    assert error_px(found.hypotheses[0], found[0].points) < 30
 
 
 def test_a_model_adapts_to_another_pixel_size_and_says_so(cli, sample_labels, tmp_path):
@@ -57,7 +57,7 @@ def test_a_model_adapts_to_another_pixel_size_and_says_so(cli, sample_labels, tm
     image, points = draw_specimen(100, scale=2.5, shape=(800, 1000))
     save(tmp_path / "closer.tif", image, 2.0)
     (result,) = gp.detect_files(model, tmp_path / "closer.tif")
-    assert error(result.objects["0"], points) < 4
+    assert error_px(result.objects["0"], points) < 4
     assert result.objects["0"].pose.scale == pytest.approx(1, abs=0.1)
     assert result.zoom == 2.5
     save(tmp_path / "mistagged.tif", draw_specimen(100)[0], 0.5)

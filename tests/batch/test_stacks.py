@@ -1,12 +1,11 @@
 """Focal stacks, plates of them, and stacks of unrelated pages."""
 
-import csv
-
 import numpy as np
 import pytest
 import tifffile
 import zarr
 from ome_zarr_files import describe
+from results import records
 from scipy.ndimage import gaussian_filter
 
 import napari_gabor_parts as gp
@@ -26,11 +25,6 @@ def focal_stack(depths, shift=0):
     for (image, _), depth in zip(wings, depths, strict=True):
         stack = np.minimum(stack, [gaussian_filter(image, 1.2 * abs(plane - depth)) for plane in range(5)])
     return stack, [points for _, points in wings]
-
-
-def records(path):
-    with path.open(newline="") as stream:
-        return list(csv.DictReader(stream))
 
 
 def test_a_plate_of_focal_stacks_comes_out_exactly(cli, model_path, tmp_path):

@@ -1,4 +1,3 @@
-import csv
 import os
 import subprocess
 import sys
@@ -6,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from label_examples import assert_points, blank, points_of, wings
+from results import records
 
 from napari_gabor_parts import read_labels, write_labels
 from napari_gabor_parts.io.images import read_image
@@ -27,10 +27,6 @@ def squares(tmp_path):
     blank(tmp_path / "b.png")
     (tmp_path / "squares.csv").write_text(SQUARES)
     return tmp_path / "squares.csv"
-
-
-def table(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def test_convert_there_and_back_reports_counts_and_losses(cli, tmp_path):
@@ -73,17 +69,17 @@ def test_export(cli, squares, tmp_path):
     assert run.code == 0
     assert "only in pixels (1)" in run.err
 
-    whole, torn = table(out / "measurements.csv")
+    whole, torn = records(out / "measurements.csv")
     keys = ["centroid_size_px", "centroid_size_real", "'=a_to_c_real", "b,1_to_c_px", "unit", "points_missing"]
     assert [whole[key] for key in keys] == ["5", "2.5", "2.5", "3", "mm", "0"]
     assert [torn[key] for key in keys] == ["", "", "", "6", "", "1"]
     assert [whole[f"points_{kind}"] for kind in ("hand", "corrected", "predicted")] == ["1", "1", "2"]
 
-    point = table(out / "coordinates.csv")[1]
+    point = records(out / "coordinates.csv")[1]
     assert [point[key] for key in ("image", "x_real", "y_real", "source")] == ["../a.png", "7", "5", "corrected"]
-    aligned = [[float(row["c_x"]), float(row["c_y"])] for row in table(out / "procrustes.csv")]
+    aligned = [[float(row["c_x"]), float(row["c_y"])] for row in records(out / "procrustes.csv")]
     np.testing.assert_allclose(aligned, [[0.4, 0.3]] * 2, atol=1e-4)
-    one, other = (read_image(out / row["crop"]) for row in table(out / "crops.csv"))
+    one, other = (read_image(out / row["crop"]) for row in records(out / "crops.csv"))
     assert one.shape == other.shape
 
 
@@ -93,15 +89,15 @@ def test_export_replaces_an_edited_table_only_on_request(cli, squares, tmp_path)
     assert cli(*command, 1).code == cli(*command, 3).code == 0
     measurements.write_text(measurements.read_text().replace(",15,", ",16,"))
     assert "--overwrite" in cli(*command, 2).err
-    assert table(measurements)[0]["centroid_size_real"] == "16"
+    assert records(measurements)[0]["centroid_size_real"] == "16"
     assert cli(*command, 2, "--overwrite").code == 0
-    assert table(measurements)[0]["centroid_size_real"] == "10"
+    assert records(measurements)[0]["centroid_size_real"] == "10"
 
 
 def test_export_keeps_a_row_for_what_the_search_lacks(cli, squares, tmp_path):
     (tmp_path / "squares.objects.csv").write_text("image,status\na.png,found\nc.png,none\nd.png,failed\n")
     run = cli("export", squares, "-o", tmp_path / "out", "--angle", "=a,b,1,c", "--heading", "c,b,1")
-    rows = table(tmp_path / "out" / "measurements.csv")
+    rows = records(tmp_path / "out" / "measurements.csv")
     assert [row["status"] for row in rows] == ["found", "found", "nothing found", "unreadable"]
     assert (rows[0]["angle_=a_b,1_c_deg"], rows[0]["heading_deg"]) == ("90", "90")
     assert "nothing found, and so with empty rows: c.png (1)" in run.err

@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import subprocess
@@ -7,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from results import error_px, records
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Source
@@ -14,19 +14,15 @@ from napari_gabor_parts.samples.synthetic import draw_specimen
 from napari_gabor_parts.settings import DetectSettings
 
 
-def records(path):
-    with path.open(newline="", encoding="utf-8") as stream:
-        return list(csv.DictReader(stream))
-
-
 def test_results_read_back_as_predicted_labels(cli, model_path, unseen_path, unseen, tmp_path):
     assert cli("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv").code == 0
     assert ",".join(records(tmp_path / "found.csv")[0]).startswith("image,instance,landmark,x,y,confidence,score")
-    found, truth = gp.read_labels(tmp_path / "found.csv"), gp.read_labels(unseen_path)
+    found = gp.read_labels(tmp_path / "found.csv")
+    truth = gp.read_labels(unseen_path)
     assert found.landmarks.names == truth.landmarks.names
     for one, expected in zip(found.instances, truth.instances, strict=True):
         assert (one.image, set(one.sources)) == (expected.image, {Source.PREDICTED})
-        assert np.linalg.norm(one.points - expected.points, axis=1).mean() < 2
+        assert error_px(one, expected.points) < 2
 
 
 def test_every_image_has_a_status(cli, model_path, tmp_path):

@@ -15,6 +15,14 @@ def held_out(unseen_path):
     return gp.read_labels(unseen_path)
 
 
+@pytest.fixture
+def far(held_out, tmp_path):
+    """The labels of a wing at 0.3 times the usual size, in pixels of 10 micrometres."""
+    image, points = draw_specimen(100, scale=0.3, shape=(120, 160))
+    tifffile.imwrite(path := tmp_path / "far.tif", image, ome=True, metadata={"PhysicalSizeX": 10.0})
+    return replace(held_out, instances=(replace(held_out.instances[0], image=gp.ImageRef(path), points=points),))
+
+
 def test_a_model_is_measured_by_its_own_detections(model, held_out, unseen):
     expected = [np.linalg.norm(model.detect(image)[0].points - points, axis=1) for image, points in unseen]
     np.testing.assert_allclose(gp.evaluate(model, held_out).errors_px, expected, atol=1e-3)
@@ -33,13 +41,10 @@ def test_settings_reach_the_search(model, held_out):
     assert gp.evaluate(model, held_out, region=(0, 0, 20, 20)).lost.all()
 
 
-def test_a_stated_pixel_size_sets_the_zoom_as_in_detection(model, held_out, tmp_path):
-    image, points = draw_specimen(100, scale=0.3, shape=(120, 160))
-    tifffile.imwrite(path := tmp_path / "far.tif", image, ome=True, metadata={"PhysicalSizeX": 10.0})
-    labels = replace(held_out, instances=(replace(held_out.instances[0], image=gp.ImageRef(path), points=points),))
+def test_a_stated_pixel_size_sets_the_zoom_as_in_detection(model, far, tmp_path):
     calibrated = replace(model, pixel_size=3.0)
-    result = gp.evaluate(calibrated, labels, best_of=1)
-    (detected,) = gp.detect_files(calibrated, path)
+    result = gp.evaluate(calibrated, far, best_of=1)
+    (detected,) = gp.detect_files(calibrated, tmp_path)
     np.testing.assert_allclose(result.found_points[0], detected.objects["0"].points, atol=1e-3)
     assert np.median(result.candidate_errors) < 0.05
 
@@ -56,11 +61,8 @@ def test_best_of_n_and_the_learning_curve(model, held_out, sample_labels, tmp_pa
     assert all(title in page for title in ("Best of N hypotheses", "Best of N candidates", "Training images"))
 
 
-def test_the_command_takes_a_zoom(cli, model_path, held_out, tmp_path):
-    image, points = draw_specimen(100, scale=0.3, shape=(120, 160))
-    tifffile.imwrite(path := tmp_path / "far.tif", image)
-    labels = replace(held_out, instances=(replace(held_out.instances[0], image=gp.ImageRef(path), points=points),))
-    gp.write_labels(labels, tmp_path / "far.csv")
+def test_the_command_takes_a_zoom(cli, model_path, far, tmp_path):
+    gp.write_labels(far, tmp_path / "far.csv")
     run = cli("evaluate", model_path, tmp_path / "far.csv", "-o", tmp_path / "report.html", "--zoom", 0.3)
     assert "Found: 1 (0 lost" in run.out
 
