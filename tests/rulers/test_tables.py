@@ -16,6 +16,9 @@ from napari_gabor_parts.samples.photographs import draw_photograph, write_study
     [
         "image,units_per_pixel,unit\na.png,0.25,mm\nb.png,,\n",
         "Scales\n\nImage;Units per pixel;Unit\nA.PNG;0,25;mm\nb.png;not read;\n",
+        "image,Scale (mm/px),frame\na.png,0.25,NA\n",
+        "image,pixels/mm\na.png,4\n",
+        "image,pixels per unit,unit\na.png,4,mm\n",
         "image,species,mm_per_pixel\na,x,0.25\nb,y,NA\n",
         "image,instance,landmark,x,y,units_per_pixel,unit\na.png,0,eye,1,2,0.25,mm\nb.png,0,eye,1,2,,\n",
     ],

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from ..arrays import Complexes, Flags, Floats
 from .runs import SAMPLES, Run
@@ -61,7 +61,7 @@ def look_of(octaves: Octaves, run: Run) -> Look:
     shape = (len(across), run.repeats, SAMPLES)
     inside = np.asarray(octaves.contains(places).reshape(shape).all(axis=2))
     count = int(np.clip(run.period / _FINEST_DETAIL, 1, _HARMONICS))
-    cells = fft.rfft(octaves.sample(places, run.period / SAMPLES).reshape(shape))[..., 1 : count + 1]
+    cells = scipy.fft.rfft(octaves.sample(places, run.period / SAMPLES).reshape(shape))[..., 1 : count + 1]
     cells *= inside[..., None]
     repeats = np.maximum(inside.sum(axis=1), 2)
     total = cells.sum(axis=1)
@@ -90,9 +90,8 @@ def similarity(one: Look, other: Look) -> float:
         products = np.column_stack([_slid(mine[:, at], theirs[:, at]) for at in range(count)])
         shared_mine = _slid(my_energy, other.seen[rows].astype(float))
         shared_theirs = _slid(one.seen.astype(float), their_energy)
-        enough = (shared_mine > _LEAST_OVERLAP * my_energy.sum()) & (
-            shared_theirs > _LEAST_OVERLAP * their_energy.sum()
-        )
+        enough = shared_mine > _LEAST_OVERLAP * my_energy.sum()
+        enough &= shared_theirs > _LEAST_OVERLAP * their_energy.sum()
         correlations = (products[enough] @ turns).real.max(axis=1) / np.sqrt((shared_mine * shared_theirs)[enough])
         best = max(best, float(correlations.max(initial=0)))
     return best

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+import scipy
 
 from ..arrays import Complexes, Floats
 from .sampling import Octaves
@@ -46,9 +46,9 @@ def propose(octaves: Octaves) -> list[Proposal]:
     octave = next((at for at, level in enumerate(octaves.levels) if level.size <= _MOST_PIXELS), -1)
     picture = octaves.levels[octave]
     reduction = round(max(octaves.levels[0].shape) / max(picture.shape))
-    size = (fft.next_fast_len(picture.shape[0]), fft.next_fast_len(picture.shape[1]))
+    size = (scipy.fft.next_fast_len(picture.shape[0]), scipy.fft.next_fast_len(picture.shape[1]))
     padded = np.pad(picture, [(0, new - old) for new, old in zip(size, picture.shape, strict=True)], mode="edge")
-    spectrum = fft.fft2(padded - picture.mean(), norm="forward")
+    spectrum = scipy.fft.fft2(padded - picture.mean(), norm="forward")
     bands = math.floor(_BANDS_PER_OCTAVE * math.log2(max(size) / 2 / SHORTEST_PERIOD))
     periods = SHORTEST_PERIOD * 2 ** (np.arange(bands) / _BANDS_PER_OCTAVE)
     floor = _FAINTEST * float(np.ptp(picture))
@@ -76,19 +76,19 @@ def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
     bins = []
     axes = []
     for side, middle in zip(spectrum.shape, (frequency.imag, frequency.real), strict=True):
-        count = fft.next_fast_len(math.ceil(2 * _BAND_REACH * abs(frequency) * side) + 2)
+        count = scipy.fft.next_fast_len(math.ceil(2 * _BAND_REACH * abs(frequency) * side) + 2)
         bins.append(round(middle * side) + np.arange(count) - count // 2)
         axes.append((bins[-1] / side).astype(np.float32))
     rows, cols = bins
     offsets = (axes[1] + 1j * axes[0][:, None]) * np.complex64(1 / frequency) - 1
     gain = np.exp(-2 * math.pi**2 * ((_SIGMA_ALONG * offsets.real) ** 2 + (_SIGMA_ACROSS * offsets.imag) ** 2))
     band = spectrum.take(rows, axis=0, mode="wrap").take(cols, axis=1, mode="wrap")
-    return abs(fft.ifft2(band * gain, norm="forward"))
+    return abs(scipy.fft.ifft2(band * gain, norm="forward"))
 
 
 def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
     """The (2, n) local maxima as shares of the picture's sides, and their heights."""
-    is_peak = (amplitude == ndimage.maximum_filter(amplitude, 3)) & (amplitude > amplitude.max() / 10)
+    is_peak = (amplitude == scipy.ndimage.maximum_filter(amplitude, 3)) & (amplitude > amplitude.max() / 10)
     return np.array(np.nonzero(is_peak)) / np.array(amplitude.shape)[:, None], amplitude[is_peak]
 
 
@@ -98,7 +98,7 @@ def _prominent(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
     beside = np.zeros(len(heights))
     for other in (amplitudes[at] for at in (band - 2, band + 2) if 0 <= at < len(amplitudes)):
         places = shares * np.array(other.shape)[:, None]
-        beside = np.maximum(beside, ndimage.map_coordinates(other, places, order=1, mode="grid-wrap"))
+        beside = np.maximum(beside, scipy.ndimage.map_coordinates(other, places, order=1, mode="grid-wrap"))
     return shares, heights - beside
 
 

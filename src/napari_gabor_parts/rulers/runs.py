@@ -6,8 +6,8 @@ import statistics
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
 from ..arrays import Floats, Integers
 from .proposals import SHORTEST_PERIOD, Proposal, propose
@@ -15,7 +15,7 @@ from .sampling import Octaves, grid
 
 SAMPLES = 16
 """In one period."""
-FEWEST_REPEATS = 3
+_FEWEST_REPEATS = 3
 # How many periods are followed to each side: at first, and then for what repeats.
 _FIRST_REACH = 4
 _REACH = 20
@@ -104,7 +104,7 @@ def _edge_angle(octaves: Octaves, centre: complex, step: complex, periods: int) 
     along = np.arange(-periods * SAMPLES // 2, periods * SAMPLES // 2) / SAMPLES
     places = grid(centre, step, along, np.arange(-10, 11) / SAMPLES)
     patch = octaves.sample(places, abs(step) / SAMPLES)
-    down, right = (ndimage.gaussian_filter(patch, 1, order) for order in ((1, 0), (0, 1)))
+    down, right = (scipy.ndimage.gaussian_filter(patch, 1, order) for order in ((1, 0), (0, 1)))
     gradients = (right + 1j * down)[octaves.contains(places)]
     # The fourth power makes edges at right angles agree.
     return cmath.phase(np.sum(gradients**4)) / 4
@@ -114,12 +114,12 @@ def _follow(octaves: Octaves, centre: complex, step: complex, reach: int) -> Run
     """Slide the period at `centre` along its row, and fit a line to the places where it matches."""
     places = grid(centre, step, np.arange(-reach * SAMPLES, reach * SAMPLES) / SAMPLES, _STRIP)
     inside = octaves.contains(places)
-    edges = ndimage.gaussian_filter1d(octaves.sample(places, abs(step) / SAMPLES), 1, axis=1, order=1) * inside
+    edges = scipy.ndimage.gaussian_filter1d(octaves.sample(places, abs(step) / SAMPLES), 1, axis=1, order=1) * inside
     # A window may hold a mark or the gap between two, and a short card has one more of either.
     first = _quiet_start(edges, np.arange(SAMPLES) + (reach - 1) * SAMPLES)
     second = _quiet_start(edges, np.arange(SAMPLES // 4, SAMPLES - SAMPLES // 4) + first)
     marks, likeness = max((_matches(edges, start) for start in (first, second)), key=lambda at: (len(at[0]), at[1]))
-    if len(marks) < FEWEST_REPEATS:
+    if len(marks) < _FEWEST_REPEATS:
         return None
     numbers = np.arange(len(marks)) - (len(marks) - 1) / 2
     spacing = float(numbers @ marks / (numbers @ numbers))

@@ -6,7 +6,7 @@ In this package a position or a direction is a complex number, column + i row.
 import math
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ..arrays import Complexes, Flags, Floats, Pixels
 from ..errors import ImageError
@@ -36,7 +36,7 @@ class Octaves:
         octave = min(max(round(math.log2(spacing)), 0), len(self.levels) - 1)
         reduced = (places + 0.5 + 0.5j) / 2**octave - (0.5 + 0.5j)
         # Straight-line interpolation would pull fine ticks towards the pixel grid.
-        return ndimage.map_coordinates(
+        return scipy.ndimage.map_coordinates(
             self.levels[octave], [reduced.imag, reduced.real], order=2, prefilter=False, mode="nearest"
         )
 

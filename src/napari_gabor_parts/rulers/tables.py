@@ -17,7 +17,11 @@ from ..io.provenance import OVERWRITE, is_replaceable, sign
 from ..io.tables import as_number, as_text, write_table
 from ..labels import ImageRef, Labels, Scale
 
-_PER_PIXEL = re.compile(r"(?P<unit>\w+?)(_per_|_?/_?)(pixel|px)")
+# Headings by their `column_key`, as of "mm per pixel", "Scale (µm/px)" and ImageJ's "pixels/mm".
+_PER = r"(?:_per_|_?/_?)"
+_VALUE_HEADING = re.compile(
+    rf"(?:scale_?)?[(\[]?(?:(?P<unit>\w+?){_PER}(?:pixel|px)|(?:pixels?|px){_PER}(?P<inverse_unit>\w+))[)\]]?"
+)
 
 
 def read_scales(
@@ -33,7 +37,7 @@ def read_scales(
     Parameters
     ----------
     path : path
-        A row with no value is left out. A heading such as ``mm_per_pixel`` gives the unit too.
+        A row with no value is left out. A heading such as ``mm_per_pixel`` or ``pixels/mm`` gives the unit too.
     images : path, optional
         The folder of the images, if they are not beside the file or in its sub-folders.
     among : paths, optional
@@ -101,7 +105,7 @@ _Row = tuple[int | None, str, int | None, Scale]
 
 
 def _value_key(keys: Iterable[str]) -> re.Match[str] | None:
-    return next(filter(None, map(_PER_PIXEL.fullmatch, keys)), None)
+    return next(filter(None, map(_VALUE_HEADING.fullmatch, keys)), None)
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -111,11 +115,14 @@ def _is_header(keys: list[str]) -> bool:
 def _rows(file: LabelFile) -> Iterator[_Row]:
     for row in file.records(_is_header):
         key = _value_key(row)
-        if key is None or row[key[0]].casefold() == "not read" or math.isnan(per_pixel := file.number(row[key[0]])):
+        if key is None or row[key[0]].casefold() == "not read" or math.isnan(value := file.number(row[key[0]])):
             continue
         if "image" not in row:
             raise LabelsError("this scale is of no image.")
-        unit = parse_unit(row.get("unit", "")) if key["unit"] in ("unit", "units") else key["unit"]
+        unit = key["unit"] or key["inverse_unit"]
+        if unit in ("unit", "units"):
+            unit = parse_unit(row.get("unit", ""))
+        per_pixel = 1 / value if key["inverse_unit"] and value else value
         yield file.line, row["image"], file.frame(row.get("frame")), checked_scale(per_pixel, unit)
 
 

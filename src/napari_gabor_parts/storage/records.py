@@ -18,8 +18,9 @@ from ..geometry import Frames
 from ..labels import Curve, Landmarks
 from ..mixture import Mixture
 from ..report import Suspect, TrainingReport
+from ..rulers.graduations import Graduation
 from ..rulers.looks import Look
-from ..rulers.reader import Graduation, Rulers
+from ..rulers.reader import Rulers
 from ..search.align.parts import CoarseParts
 from ..search.component import Component
 from ..search.fit.articulation import Articulation
