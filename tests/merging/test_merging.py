@@ -118,3 +118,22 @@ def test_the_command_lists_the_conflicts(cli, two_schemes, tmp_path):
     done = cli("merge", *two_schemes, "-o", tmp_path / "both.csv", "--landmarks", "same")
     assert (done.code, "Conflict:" in done.err, "L08" in done.err, "L09" in done.err) == (0, True, True, False)
     assert gp.read_labels(tmp_path / "both.csv").instances[0].placed == list(range(11))
+
+
+def test_a_further_landmark_is_kept_when_one_file_counts_from_0():
+    ours = gp.Labels(gp.Landmarks(("1", "2")), (gp.Instance(IMAGE, "0", TRIANGLE[:2], (Source.HAND,) * 2),))
+    merged = gp.merge_labels(ours, gp.Labels(gp.Landmarks(("0", "1", "2")), (one(),)), landmarks="same").labels
+    assert merged.landmarks.names == ("1", "2", "other_2")
+    np.testing.assert_array_equal(merged.instances[0].points, TRIANGLE)
+
+
+def test_a_landmark_typed_in_another_case_is_the_same_one():
+    merged = gp.merge_labels(labels(one("hh-")), gp.Labels(gp.Landmarks(("a", "b", "C")), (one(),))).labels
+    assert (merged.landmarks, merged.instances[0].placed) == (NAMES, [0, 1, 2])
+
+
+def test_each_object_of_a_crowd_finds_its_own():
+    ours = [one("ppp", shift=40 * at, name=str(at)) for at in range(30)]
+    theirs = [one(shift=40 * at + 2, name=str(29 - at)) for at in reversed(range(30))]
+    merged = gp.merge_labels(labels(*ours), labels(*theirs)).labels
+    assert [each.points[0, 0] for each in merged.instances] == [7 + 40 * at for at in range(30)]

@@ -1,10 +1,10 @@
 """Merging two sets of labels image by image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import get_args
+from typing import Literal, get_args
 
 from ..errors import SettingsError
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
@@ -13,6 +13,9 @@ from .objects import Standing, is_unchanged, merge_object, standing_of
 from .pairing import pair_objects
 
 _SAME_SCALE = 1e-4  # Files round a scale to a few digits.
+
+_Scales = Mapping[ImageRef, Scale]
+_Fate = Literal["kept", "dropped", "disputed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +108,11 @@ def merge_labels(
             grown += len(by_image[image]) > had
         else:
             by_image[image] = objects
-    scales = dict(ours.scales)
-    for image, scale in theirs.scales.items():
-        earlier = None if base is None else base.scales.get(image)
-        if image not in scales or _are_equal(scales[image], earlier):
-            scales[image] = scale
-        elif not (_are_equal(scale, scales[image]) or _are_equal(scale, earlier)):
-            conflicts.append(Conflict(image, ("scale",), scale=scale))
+    scales, disputes = _merge_scales(ours.scales, theirs.scales, {} if base is None else base.scales)
+    conflicts += disputes
     notes = []
     if names:
-        how = "kept apart as" if landmarks == "separate" else "taken in order as"
+        how = "kept apart as" if landmarks == "separate" else "taken as"
         notes.append(f"its landmarks were {how} {', '.join(names.values())}")
     if grown:
         notes.append(f"images that had labels have gained objects in other places ({grown:,})")
@@ -124,6 +122,17 @@ def merge_labels(
 
 def _all_of_class(labels: Labels, class_name: str) -> Labels:
     return replace(labels, instances=tuple(replace(one, class_name=class_name) for one in labels.instances))
+
+
+def _merge_scales(ours: _Scales, theirs: _Scales, base: _Scales) -> tuple[_Scales, list[Conflict]]:
+    scales = dict(ours)
+    conflicts = []
+    for image, scale in theirs.items():
+        if image not in ours or _are_equal(ours[image], base.get(image)):
+            scales[image] = scale
+        elif not (_are_equal(scale, ours[image]) or _are_equal(scale, base.get(image))):
+            conflicts.append(Conflict(image, ("scale",), scale=scale))
+    return scales, conflicts
 
 
 def _are_equal(one: Scale, other: Scale | None) -> bool:
@@ -142,14 +151,16 @@ def _merge_image(
     merged: list[Instance] = []
     conflicts: list[Conflict] = []
 
-    def survives(one: Instance, other_side: Sequence[Instance]) -> bool | None:
-        """Of an object that the other side lacks. None if they took away what this side has worked on."""
+    def fate_of(one: Instance, other_side: Sequence[Instance]) -> _Fate:
+        """Of an object that the other side lacks. It is disputed if they took away what this side has worked on."""
         if one in earlier and is_unchanged(one, earlier[one], landmarks):
-            return False
+            return "dropped"
         if other_side and one not in earlier:
-            return True
+            return "kept"
         standing = standing_of(one, landmarks)
-        return None if standing >= Standing.ACCEPTED else standing is Standing.ABSENT
+        if standing >= Standing.ACCEPTED:
+            return "disputed"
+        return "kept" if standing is Standing.ABSENT else "dropped"
 
     for one in ours:
         if one in pairs:
@@ -157,20 +168,21 @@ def _merge_image(
             merged.append(our_way)
             if parts:
                 conflicts.append(Conflict(one.image, parts, our_way, their_way))
-        elif (verdict := survives(one, theirs)) is not False:
+        elif (fate := fate_of(one, theirs)) != "dropped":
             merged.append(one)
-            if verdict is None:
+            if fate == "disputed":
                 conflicts.append(Conflict(one.image, ("whole object",), ours=one))
     paired = set(pairs.values())
     taken = {one.name for one in merged}
+    free_names = (name for name in map(str, count()) if name not in taken)
     for one in theirs:
-        if one not in paired and (verdict := survives(one, ours)) is not False:
-            name = one.name if one.name not in taken else next(n for n in map(str, count()) if n not in taken)
-            taken.add(name)
-            if verdict:
-                merged.append(replace(one, name=name))
+        if one not in paired and (fate := fate_of(one, ours)) != "dropped":
+            added = replace(one, name=next(free_names)) if one.name in taken else one
+            taken.add(added.name)
+            if fate == "kept":
+                merged.append(added)
             else:
-                conflicts.append(Conflict(one.image, ("whole object",), theirs=replace(one, name=name)))
+                conflicts.append(Conflict(one.image, ("whole object",), theirs=added))
     return merged or [_emptied(blank)], conflicts
 
 

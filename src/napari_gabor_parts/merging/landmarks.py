@@ -9,16 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LabelsError, Remedy
+from ..io.image_names import folded
 from ..labels import Instance, Labels, Landmarks, Source
 
 Matching = Literal["same", "separate"]
 """Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common."""
-
-
-def are_numbers(names: Sequence[str]) -> bool:
-    """Whether the names only count, as 0, 1, 2 or L01, L02, L03 do, and so say nothing but the order."""
-    numbers = [int(match[1]) if (match := re.fullmatch(r"L?(\d{1,9})", name)) else -1 for name in names]
-    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
 
 
 def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, prefix: str) -> dict[str, str]:
@@ -27,7 +22,7 @@ def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, pre
         return {name: f"{prefix}_{name}" for name in (*theirs.names, *(curve.name for curve in theirs.curves))}
     if not (ours.names and theirs.names) or set(ours.names) == set(theirs.names):
         return {}
-    numbered = are_numbers(theirs.names)
+    numbered = _are_numbers(theirs.names)
     unrelated = set(ours.names).isdisjoint(theirs.names)
     if matching is None and (len(ours) != len(theirs) if numbered else unrelated):
         raise LabelsError(
@@ -35,8 +30,14 @@ def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, pre
             f" these {len(ours)} ({', '.join(ours.names[:3])}, ...).",
             Remedy("landmarks", "Say with {} whether they are the same, in order, or separate."),
         )
-    in_order = zip(theirs.names, ours.names, strict=False) if numbered or unrelated else ()
-    return {old: new for old, new in in_order if old != new}
+    if numbered or unrelated:
+        names = dict(zip(theirs.names, ours.names, strict=False))
+        # Counted from another start, a further landmark of theirs may have the name of one of ours.
+        names |= {name: f"{prefix}_{name}" for name in theirs.names[len(ours) :] if name in ours.names}
+    else:
+        spellings = {folded(name): name for name in ours.names if name not in theirs.names}
+        names = {name: spellings.pop(folded(name), name) for name in theirs.names if name not in ours.names}
+    return {old: new for old, new in names.items() if old != new}
 
 
 def renamed(labels: Labels, names: Mapping[str, str]) -> Labels:
@@ -77,7 +78,8 @@ def widened(labels: Labels, landmarks: Landmarks) -> Labels:
     old = labels.landmarks.names
     if old == landmarks.names:
         return replace(labels, landmarks=landmarks)
-    origins = [old.index(name) if name in old else None for name in landmarks.names]
+    indices = {name: index for index, name in enumerate(old)}
+    origins = [indices.get(name) for name in landmarks.names]
     return replace(labels, landmarks=landmarks, instances=tuple(rearranged(one, origins) for one in labels.instances))
 
 
@@ -88,11 +90,18 @@ def rearranged(instance: Instance, origins: Sequence[int | None]) -> Instance:
     def taken(values: NDArray[Any], filler: float) -> NDArray[Any]:
         return np.concatenate([values, np.full((1, *values.shape[1:]), filler, values.dtype)])[rows]
 
+    sources = (*instance.sources, Source.PREDICTED)
     return replace(
         instance,
         points=taken(instance.points, np.nan),
-        sources=tuple((*instance.sources, Source.PREDICTED)[row] for row in rows),
+        sources=tuple(sources[row] for row in rows),
         confidence=None if instance.confidence is None else taken(instance.confidence, np.nan),
         inferred=None if instance.inferred is None else taken(instance.inferred, False),
         covariances=None if instance.covariances is None else taken(instance.covariances, np.nan),
     )
+
+
+def _are_numbers(names: Sequence[str]) -> bool:
+    """Whether the names only count, as 0, 1, 2 or L01, L02, L03 do, and so say nothing but the order."""
+    numbers = [int(match[1]) if (match := re.fullmatch(r"L?(\d{1,9})", name)) else -1 for name in names]
+    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))

@@ -56,7 +56,7 @@ class Version:
 _ABSENT = Version()
 
 
-def prefers_theirs(ours: Version, theirs: Version, base: Version | None = None) -> bool | None:
+def _prefers_theirs(ours: Version, theirs: Version, base: Version | None = None) -> bool | None:
     """Whether their version of a part wins. None if two people disagree."""
     if ours.agrees_with(theirs):
         return theirs.standing > ours.standing
@@ -91,13 +91,13 @@ def merge_object(
     their_parts = _parts(theirs, landmarks)
     base_parts = {} if base is None else _parts(base, landmarks)
     verdicts = {
-        key: prefers_theirs(our_parts.get(key, _ABSENT), their_parts.get(key, _ABSENT), base_parts.get(key))
+        key: _prefers_theirs(our_parts.get(key, _ABSENT), their_parts.get(key, _ABSENT), base_parts.get(key))
         for key in our_parts | their_parts
     }
-    won = [key for key, verdict in verdicts.items() if verdict]
+    won = {key for key, verdict in verdicts.items() if verdict}
     disputed = [key for key, verdict in verdicts.items() if verdict is None]
     merged = _with_parts(ours, theirs, won, landmarks)
-    return merged, _with_parts(merged, theirs, disputed, landmarks), tuple(name or kind for kind, name in disputed)
+    return merged, _with_parts(merged, theirs, set(disputed), landmarks), tuple(name or kind for kind, name in disputed)
 
 
 def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
@@ -120,7 +120,7 @@ def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
     return parts | {("column", name): Version(text, Standing.PLACED) for name, text in instance.columns.items() if text}
 
 
-def _with_parts(ours: Instance, theirs: Instance, keys: list[Key], landmarks: Landmarks) -> Instance:
+def _with_parts(ours: Instance, theirs: Instance, keys: set[Key], landmarks: Landmarks) -> Instance:
     """Our object with these of their parts."""
     if not keys:
         return ours

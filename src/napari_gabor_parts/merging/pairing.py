@@ -1,9 +1,12 @@
 """Which objects of two sets in one image are the same specimen."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import scipy
 
 from ..arrays import Floats
 from ..labels import Instance
@@ -29,18 +32,11 @@ def pair_by_place(first: Sequence[Instance], second: Sequence[Instance]) -> dict
     pairs = {one: one for one in set(first) & set(second)}
     first = [one for one in first if one not in pairs]
     second = [one for one in second if one not in pairs]
-    if not (first and second):
-        return pairs
-    boxes = np.array([bounds(one) for one in second])
     candidates = []
-    for one in first:
-        box = bounds(one)
-        sizes = np.maximum(np.hypot(*(boxes[:, 1] - boxes[:, 0]).T), np.hypot(*(box[1] - box[0])))
-        gaps = np.maximum(boxes[:, 0] - box[1], box[0] - boxes[:, 1]).max(axis=1)
-        for index in np.flatnonzero(gaps <= _SAME_PLACE * sizes):
-            offset, misfit = _distances(one, second[index])
-            if offset <= _SAME_PLACE * sizes[index]:
-                candidates.append((misfit, one, second[index]))
+    for one, other in _neighbours(first, second):
+        offset, misfit = _distances(one, other)
+        if offset <= _SAME_PLACE * max(_diagonal(one), _diagonal(other)):
+            candidates.append((misfit, one, other))
     taken = set()
     for _, one, other in sorted(candidates, key=lambda candidate: candidate[0]):
         if one not in pairs and other not in taken:
@@ -59,6 +55,28 @@ def pair_objects(first: Sequence[Instance], second: Sequence[Instance]) -> dict[
         if one not in pairs and name in left and not _have_a_part_in_common(one, left[name]):
             pairs[one] = left.pop(name)
     return pairs
+
+
+def _neighbours(first: Sequence[Instance], second: Sequence[Instance]) -> list[tuple[Instance, Instance]]:
+    """The pairs that lie close enough to be compared, in the order of `first` and then of `second`."""
+    first, second = ([one for one in side if np.isfinite(bounds(one)).all()] for side in (first, second))
+    if min(len(first), len(second)) <= 1:
+        return list(product(first, second))
+    indices = set(_within_reach(first, second))
+    indices.update((one, other) for other, one in _within_reach(second, first))
+    return [(first[one], second[other]) for one, other in sorted(indices)]
+
+
+def _within_reach(these: Sequence[Instance], those: Sequence[Instance]) -> Iterator[tuple[int, int]]:
+    """Indices into both, which include every pair in the same place whose larger object is one of `these`."""
+    own, other = (np.array([bounds(one).mean(axis=0) for one in side]) for side in (these, those))
+    reaches = [(1 + _SAME_PLACE) * _diagonal(one) for one in these]
+    for index, near in enumerate(scipy.spatial.KDTree(other).query_ball_point(own, reaches)):
+        yield from ((index, at) for at in near)
+
+
+def _diagonal(instance: Instance) -> float:
+    return math.dist(*bounds(instance).tolist())
 
 
 def _shared_offsets(one: Instance, other: Instance) -> Floats:

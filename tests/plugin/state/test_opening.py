@@ -189,7 +189,7 @@ def test_an_import_from_elsewhere_moves_no_label_and_can_be_undone(edit, blanks,
     student.write_text("".join(f"LM=3\n1 2\n3 4\n5 6\nIMAGE={name}\n" for name in ("1.png", "10.png")))
     project, notes = open_path(student, editor.project)
     assert project is editor.project
-    assert any("taken in order as a, b, c" in note for note in notes)
+    assert any("taken as a, b, c" in note for note in notes)
     np.testing.assert_array_equal(editor.objects[0].points, TRIANGLE)
     expected = gp.read_labels(student, images=blanks).instances[1]
     np.testing.assert_array_equal(project.objects(ImageRef(blanks / "10.png"))[0].points, expected.points)
