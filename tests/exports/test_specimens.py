@@ -8,7 +8,7 @@ from label_examples import instance, labels_of
 
 from napari_gabor_parts.errors import GaborPartsError
 from napari_gabor_parts.labels import ImageRef
-from napari_gabor_parts.specimens import groups_of, image_columns, with_lacking, with_specimens
+from napari_gabor_parts.specimens import groups_of, with_lacking, with_specimens
 
 
 def joined(folder, text, *objects, **options):
@@ -74,19 +74,20 @@ def test_a_doubtful_table_is_refused(tmp_path, text, message):
     [
         ("{species}/{ID}_*", "/x/A. cerana/12_left_2.JPG", {"species": "A. cerana", "ID": "12"}),
         ("{plate}_{well}_s{field}", "/x/my_plate_B07_s2.ome.tif", {"plate": "my_plate", "well": "B07", "field": "2"}),
+        ("{site}/*", "/x/Nice\N{COMBINING ACUTE ACCENT}/1.png", {"site": "Nic\N{LATIN SMALL LETTER E WITH ACUTE}"}),
         ("*_{dose}.png", "/x/a_0.5.png", {"dose": "0.5"}),
         (r"(?P<row>[A-H])(?P<column>\d\d)\.", "/x/C11.tif", {"row": "C", "column": "11"}),
     ],
 )
 def test_fields_come_from_the_names_of_folders_and_files(pattern, path, fields):
-    image = ImageRef(Path(path))
-    assert image_columns([image], pattern=pattern) == ({image: fields}, [])
+    labels, notes = with_specimens(labels_of("a", instance(Path(path), [1, 2])), pattern=pattern)
+    assert (labels.instances[0].columns, notes) == (fields, [])
 
 
 @pytest.mark.parametrize("pattern", ["species", "{a", "(?P<a>", "{a}-{b}"])
 def test_a_pattern_that_gives_nothing_is_refused(pattern):
     with pytest.raises(GaborPartsError, match="attern"):
-        image_columns([ImageRef(Path("/x/a.png"))], pattern=pattern)
+        with_specimens(labels_of("a", instance(Path("/x/a.png"), [1, 2])), pattern=pattern)
 
 
 def test_each_group_shows_what_it_lost(tmp_path):

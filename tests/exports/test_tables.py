@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import tifffile
 from label_examples import NAN, blank, instance, labels_of
+from matplotlib.path import Path as Polygon
 from ome_zarr_files import write_plate
 
 import napari_gabor_parts as gp
 from napari_gabor_parts import exports
-from napari_gabor_parts.exports import Absence
 from napari_gabor_parts.labels import Curve, ImageRef, Labels, Landmarks, Scale, Source, Trace
 from napari_gabor_parts.samples.photographs import draw_photograph, write_study
+from napari_gabor_parts.specimens import Absence
 
 BOX = np.array([[10.0, 10], [10, 50], [40, 50], [40, 10]])
 WORM = Landmarks(("head", "middle", "tail"), skeleton=(("head", "middle"), ("middle", "tail")))
@@ -226,3 +227,24 @@ def test_a_label_image_fills_outlines_hulls_and_boxes_with_the_smaller_on_top(tm
     ]
     areas = np.bincount(exports.label_image(landmarks, objects, (100, 160)).ravel())
     assert areas[1:].tolist() == [50, 1200 - 50, pytest.approx(400 * np.pi, rel=0.02)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_outline_is_filled_as_matplotlib_fills_it(tmp_path, seed):
+    outline = np.random.default_rng(seed).uniform(-20, 80, (9, 2))
+    landmarks = Landmarks((), curves=(Curve("rim", 8, closed=True),))
+    painted = exports.label_image(landmarks, [instance(tmp_path, [], traces={"rim": Trace(outline)})], (50, 60))
+    np.testing.assert_array_equal(painted.ravel(), Polygon(outline).contains_points(list(np.ndindex(50, 60))))
+
+
+def test_semilandmarks_on_oblong_pixels_are_evenly_spaced_in_real_lengths(tmp_path, out):
+    corner = Trace(np.array([[10.0, 10], [10, 30], [20, 30]]))
+    one = instance(blank(tmp_path / "a.png"), [], traces={"edge": corner}, scale=Scale(1, "um", 2))
+    exports.export(Labels(Landmarks((), curves=(Curve("edge", 3),)), (one,)), out)
+    assert numbers(out / "coordinates.csv", "x_real", "y_real").tolist() == [[10, 20], [30, 20], [30, 40]]
+
+
+def test_wells_come_in_the_order_of_their_numbers(tmp_path, out):
+    objects = (instance(tmp_path / f"{well}.png", BOX) for well in ("B10", "B2", "A3"))
+    exports.export(labels_of("abcd", *objects), out, pattern="{well}")
+    assert column(out / "wells.csv", "well") == ["A3", "B2", "B10"]

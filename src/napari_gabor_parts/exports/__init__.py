@@ -3,17 +3,15 @@
 Inferred points count as missing throughout, for nobody saw them.
 """
 
-from ..specimens import Absence
 from .angles import headings, joint_angles
-from .components import ShapeSpace, shape_space
 from .crops import aligned_crops
 from .files import export
 from .lengths import centroid_sizes, distances
+from .principal_components import ShapeSpace, shape_space
 from .regions import label_image
 from .superimposition import Procrustes, procrustes
 
 __all__ = [
-    "Absence",
     "Procrustes",
     "ShapeSpace",
     "aligned_crops",

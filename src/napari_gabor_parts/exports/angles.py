@@ -1,12 +1,13 @@
 """Headings and joint angles, in degrees."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 
 from ..arrays import Complexes, Floats
 from ..labels import Labels, Landmarks
-from .configurations import aspects, points_named
+from .configurations import aspects, indices_of, seen_points
 
 
 def headings(labels: Labels, start: str, end: str) -> Floats:
@@ -23,7 +24,7 @@ def headings(labels: Labels, start: str, end: str) -> Floats:
     (N,) array
         Degrees anticlockwise from the right of the image, from -180 to 180. NaN where either is missing.
     """
-    first, last = _places(labels, start, end)
+    first, last = _places(labels)[indices_of(labels.landmarks, start, end)]
     return np.angle(np.where(first == last, np.nan, last - first), deg=True)
 
 
@@ -41,22 +42,35 @@ def joint_angles(labels: Labels, one: str, joint: str, other: str) -> Floats:
     (N,) array
         Degrees from 0 to 180, which is straight. NaN where any of the three is missing.
     """
-    first, middle, last = _places(labels, one, joint, other)
-    turns = (last - middle) * (first - middle).conj()
-    return abs(np.angle(np.where(turns == 0, np.nan, turns), deg=True))
+    return angles_at(labels, [(one, joint, other)])[0]
+
+
+def angles_at(labels: Labels, corners: Sequence[Sequence[str]]) -> list[Floats]:
+    """The `joint_angles` for each three landmarks."""
+    places = _places(labels)
+    angles = []
+    for names in corners:
+        first, middle, last = places[indices_of(labels.landmarks, *names)]
+        turns = (last - middle) * (first - middle).conj()
+        angles.append(abs(np.angle(np.where(turns == 0, np.nan, turns), deg=True)))
+    return angles
 
 
 def joints(landmarks: Landmarks) -> list[tuple[str, str, str]]:
     """Every two lines of the skeleton that meet, as three landmarks with the shared one in the middle."""
-    linked = {frozenset(link) for link in landmarks.skeleton}
+    linked: list[set[int]] = [set() for _ in landmarks.names]
+    for one, other in landmarks.links:
+        linked[one].add(other)
+        linked[other].add(one)
+    names = landmarks.names
     return [
-        (one, joint, other)
-        for joint in landmarks.names
-        for one, other in combinations([name for name in landmarks.names if {name, joint} in linked], 2)
+        (names[one], joint, names[other])
+        for joint, ends in zip(names, linked, strict=True)
+        for one, other in combinations(sorted(ends), 2)
     ]
 
 
-def _places(labels: Labels, *names: str) -> Complexes:
-    """As x + iy, with y up and in square pixels."""
-    points = points_named(labels, *names)
-    return np.asarray(points[..., 1] - 1j * points[..., 0] * aspects(labels), complex)
+def _places(labels: Labels) -> Complexes:
+    """(L, N) the landmarks as x + iy, with y up and in square pixels."""
+    rows, cols = seen_points(labels).T
+    return np.asarray(cols - 1j * rows * aspects(labels), complex)

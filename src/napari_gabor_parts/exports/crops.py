@@ -13,8 +13,9 @@ from ..arrays import Floats, Pixels, Sliceable, finite_mean
 from ..errors import SettingsError
 from ..io.images import MICROMETRES, Plane
 from ..labels import Instance, Labels, Scale
-from .configurations import aspects, comparable, points_named, with_semilandmarks
-from .pictures import Pictures
+from ..specimens import is_bare_box
+from .configurations import aspects, comparable, indices_of, with_semilandmarks
+from .pictures import PictureReader
 from .regions import check_size
 from .superimposition import procrustes
 
@@ -70,7 +71,7 @@ def aligned_crops(
     crop : (rows, cols) or (rows, cols, channels) array
         Of one size for all objects with the same landmarks, with the image's type and channels; 0 outside the image.
     """
-    with Pictures(plane) as pictures:
+    with PictureReader(plane) as pictures:
         for at, view in sorted(views(labels, margin, horizontal).items()):
             yield labels.instances[at], view.cut_from(pictures.of(labels.instances[at]).pixels)
 
@@ -80,17 +81,19 @@ def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str,
     if not 0 <= margin <= 2:
         raise SettingsError(f"The margin must be from 0 to 2, not {margin}.")
     if not isinstance(horizontal, bool):
-        points_named(labels, *horizontal)
+        indices_of(labels.landmarks, *horizontal)
     found = {}
     for at, (one, aspect) in enumerate(zip(labels.instances, aspects(labels), strict=True)):
-        if one.box is not None and not one.placed and not one.traces:
+        if one.box is not None and is_bare_box(one):
             first, last = one.box.round()
             shape = np.maximum(((last - first + 1) * (aspect, 1)).round(), 1).astype(int)
             found[at] = View(np.column_stack([np.diag([1 / aspect, 1]), first]), tuple(shape.tolist()))
-    fitted = procrustes(labels)
+    flat = with_semilandmarks(labels)
+    fitted = procrustes(flat)
     sizes = np.linalg.norm(fitted.to_image[:, 1, :2], axis=1)
-    for rows, _ in comparable(with_semilandmarks(labels)):
-        if not len(rows := rows[np.isfinite(sizes[rows])]):
+    for rows, _ in comparable(flat):
+        rows = rows[np.isfinite(sizes[rows])]
+        if not len(rows):
             continue
         mean = finite_mean(fitted.points[rows], axis=0)
         turn = _levelling(mean, labels.landmarks.names, horizontal)

@@ -8,22 +8,21 @@ from ..io.image_names import PathLike, absolute
 from ..io.images import Loader, Plane
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress, silent
-from ..rulers import read_scales
 from ..specimens import Absence, holds_object, with_lacking, with_specimens
 from ..specimens.columns import check_columns, some_of
 from ..tracking import name_tracks
 from . import object_tables, summaries
-from .components import shape_space
-from .configurations import in_square_pixels, with_semilandmarks
+from .configurations import in_square_pixels
 from .crops import views
 from .folder import PICTURE_FOLDERS, TABLES, ExportFolder
 from .measures import Measures, measure
 from .notes import export_notes
 from .picture_files import write_crops, write_label_images
-from .pictures import Pictures, mean_intensities
+from .pictures import PictureReader, mean_intensities
+from .principal_components import shape_space
 from .regions import check_width
 from .roster import Roster, Rows
-from .scales import object_scales, with_rulers_read, with_scales
+from .scales import given_scales, object_scales, with_rulers_read, with_scales
 from .superimposition import procrustes
 
 
@@ -111,35 +110,36 @@ def export(
     check_width(width)
     labels, notes = with_specimens(labels, table=specimens, key=key, pattern=pattern)
     check_columns(labels, groups)
-    labels = with_scales(labels, object_scales(labels, scale=scale, unit=unit, table=_scale_table(scale_table, labels)))
+    scales = object_scales(labels, scale=scale, unit=unit, table=given_scales(scale_table, labels))
+    labels = with_scales(labels, scales)
     if read_rulers:
         labels, on_rulers = with_rulers_read(labels, load, progress)
         notes += on_rulers
 
     roster = Roster(labels, lacking or {}, target.path)
-    measures = measure(labels, distances, angles, heading)
-    crop_views = views(labels, horizontal=horizontal and (heading or True)) if crops or horizontal else None
-    flat = with_semilandmarks(labels)
-    fitted = procrustes(labels)
-    space = shape_space(labels)
-    with Pictures(plane, load) as pictures:
+    flat = roster.flat
+    measures = measure(labels, flat, distances, angles, heading)
+    crop_views = views(flat, horizontal=horizontal and (heading or True)) if crops or horizontal else None
+    fitted = procrustes(flat)
+    space = shape_space(flat)
+    has_curves = any(one.traces for one in labels.instances)
+    with PictureReader(plane, load) as pictures:
         if intensity:
             means = mean_intensities(labels, pictures, width, progress)
-            measures = replace(measures, others={**measures.others, **{f"mean_{at}": means[at] for at in means}})
+            measures = replace(measures, others={**measures.others, **means})
         tables = _summary_tables(roster, measures, groups)
         if flat.landmarks.names:
-            tables["coordinates.csv"] = object_tables.coordinates(roster, flat)
-            tables["procrustes.csv"] = object_tables.aligned_shapes(roster, flat.landmarks.names, fitted)
+            tables["coordinates.csv"] = object_tables.coordinates(roster)
+            tables["procrustes.csv"] = object_tables.aligned_shapes(roster, fitted)
         if len(space.shares):
             tables["shape_space.csv"] = object_tables.scores(roster, space)
-        has_curves = any(one.traces for one in labels.instances)
-        extras = {
-            ("measurements.csv",): True,
-            ("sliders.csv", "semilandmarks.tps"): has_curves,
-            ("crops.csv", "crops"): crop_views is not None,
-            ("objects",): label_images,
-        }
-        wanted = [*tables, *(name for names, is_wanted in extras.items() if is_wanted for name in names)]
+        wanted = [*tables, "measurements.csv"]
+        if has_curves:
+            wanted += ["sliders.csv", "semilandmarks.tps"]
+        if crop_views is not None:
+            wanted += ["crops.csv", "crops"]
+        if label_images:
+            wanted.append("objects")
         notes += target.clear(wanted, overwrite=overwrite)
 
         if crop_views is not None:
@@ -148,7 +148,7 @@ def export(
         tables["measurements.csv"] = object_tables.measurements(roster, measures, links)
     if has_curves:
         tables["sliders.csv"] = object_tables.slider_rows(labels.landmarks)
-        notes += _write_tps(labels, target)
+        notes += _write_tps(flat, target)
     for name, rows in tables.items():
         target.write_table(name, rows)
     if pictures.errors:
@@ -173,16 +173,6 @@ def _check_inputs(labels: Labels, target: ExportFolder, *tables: PathLike | None
             raise LabelsError(f"{target.path / name} holds labelled images. Choose another folder.")
 
 
-def _scale_table(given: PathLike | Mapping[ImageRef, Scale] | None, labels: Labels) -> Mapping[ImageRef, Scale] | None:
-    if given is None or isinstance(given, Mapping):
-        return given
-    paths = {one.image.path for one in labels.instances}
-    table = read_scales(given, among=paths)
-    if paths.isdisjoint(image.path for image in table):
-        raise LabelsError(f"{given} has no scale for any of the images, such as {labels.instances[0].image.path}.")
-    return table
-
-
 def _summary_tables(roster: Roster, measures: Measures, groups: list[str]) -> dict[str, Rows]:
     tables = {"images.csv": summaries.by_image(roster, measures)}
     if wells := summaries.well_columns(roster.labels):
@@ -194,11 +184,11 @@ def _summary_tables(roster: Roster, measures: Measures, groups: list[str]) -> di
     return tables
 
 
-def _write_tps(labels: Labels, target: ExportFolder) -> list[str]:
+def _write_tps(flat: Labels, target: ExportFolder) -> list[str]:
     """The points that `sliders.csv` counts. TPS needs each image's height, which the tables can do without."""
-    objects = replace(labels, instances=tuple(filter(holds_object, labels.instances)))
+    objects = replace(flat, instances=tuple(filter(holds_object, flat.instances)))
     try:
-        notes = target.write_labels("semilandmarks.tps", with_semilandmarks(in_square_pixels(objects)))
+        notes = target.write_labels("semilandmarks.tps", in_square_pixels(objects))
     except GaborPartsError as error:
         return [f"semilandmarks.tps is left out: {error.cause}"]
     return [f"semilandmarks.tps: {note}" for note in notes]

@@ -7,7 +7,8 @@ import numpy as np
 from ..arrays import Floats
 from ..curves import anchored, length_of, signed_area
 from ..labels import Curve, Instance, Labels, Landmarks
-from .configurations import comparable, points_named, seen_points, with_semilandmarks
+from ..specimens import is_bare_box
+from .configurations import comparable, indices_of, seen_points, with_semilandmarks
 
 
 def centroid_sizes(labels: Labels) -> Floats:
@@ -45,17 +46,20 @@ def distances(labels: Labels, one: str, other: str) -> Floats:
     (N,) array
         In pixels. NaN where either is missing.
     """
-    start, end = points_named(labels, one, other)
-    return np.linalg.norm(end - start, axis=1)
+    return _lengths(labels, [(one, other)])[0]
 
 
-def extents(labels: Labels, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Floats, int]]:
-    """The name of each length or area that applies, its (N,) values in pixels, and its power of the unit."""
+def extents(labels: Labels, flat: Labels, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, Floats, int]]:
+    """The name of each length or area that applies, its (N,) values in pixels, and its power of the unit.
+
+    `flat` is the labels `with_semilandmarks`.
+    """
     landmarks = labels.landmarks
     if landmarks.names or landmarks.curves:
-        yield "centroid_size", centroid_sizes(labels), 1
-    for one, other in dict.fromkeys([*pairs, *landmarks.skeleton]):
-        yield f"{one}_to_{other}", distances(labels, one, other), 1
+        yield "centroid_size", centroid_sizes(flat), 1
+    pairs = list(dict.fromkeys([*pairs, *landmarks.skeleton]))
+    for (one, other), lengths in zip(pairs, _lengths(labels, pairs), strict=True):
+        yield f"{one}_to_{other}", lengths, 1
     if landmarks.skeleton:
         yield "skeleton_length", _skeleton_lengths(labels), 1
     for curve in landmarks.curves:
@@ -64,7 +68,7 @@ def extents(labels: Labels, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[
         yield f"{curve.name}_{'perimeter' if curve.closed else 'length'}", along, 1
         if curve.closed:
             yield f"{curve.name}_area", np.abs([np.nan if line is None else signed_area(line) for line in lines]), 2
-    boxes = [None if one.placed or one.traces else one.box for one in labels.instances]
+    boxes = [one.box if is_bare_box(one) else None for one in labels.instances]
     if any(box is not None for box in boxes):
         heights, widths = np.transpose([(np.nan, np.nan) if box is None else box[1] - box[0] + 1 for box in boxes])
         yield "box_width", widths, 1
@@ -79,12 +83,18 @@ def traced_line(instance: Instance, curve: Curve, landmarks: Landmarks) -> Float
     return anchored(trace.points, curve, landmarks, instance.points)
 
 
+def _lengths(labels: Labels, pairs: Sequence[tuple[str, str]]) -> list[Floats]:
+    """(N,) distances for each pair of landmarks."""
+    points = seen_points(labels)
+    ends = (indices_of(labels.landmarks, *pair) for pair in pairs)
+    return [np.linalg.norm(points[:, one] - points[:, other], axis=1) for one, other in ends]
+
+
 def _skeleton_lengths(labels: Labels) -> Floats:
     """The sum of the lines between the landmarks of each object's class; NaN if it lacks one of them."""
-    points = seen_points(labels)
-    links = np.array(labels.landmarks.links)
-    each = np.linalg.norm(points[:, links[:, 0]] - points[:, links[:, 1]], axis=2)
-    totals = np.full(len(points), np.nan)
+    links = labels.landmarks.links
+    each = np.column_stack(_lengths(labels, labels.landmarks.skeleton))
+    totals = np.full(len(each), np.nan)
     for rows, columns in comparable(labels):
         if (own := np.isin(links, columns).all(axis=1)).any():
             totals[rows] = each[rows][:, own].sum(axis=1)

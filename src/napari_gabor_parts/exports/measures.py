@@ -1,13 +1,13 @@
 """Every figure of every object, under the heading of its column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats
 from ..labels import Labels
-from .angles import headings, joint_angles, joints
+from .angles import angles_at, headings, joints
 from .configurations import aspects, in_square_pixels
 from .lengths import extents
 
@@ -32,26 +32,29 @@ class Measures:
     pixels: Mapping[str, Floats]
     real: Mapping[str, Floats]
     others: Mapping[str, Floats]
-    directions: Mapping[str, Floats] = field(default_factory=dict)
+    directions: Mapping[str, Floats]
 
 
 def measure(
     labels: Labels,
+    flat: Labels,
     distances: Sequence[tuple[str, str]],
     angles: Sequence[tuple[str, str, str]],
     heading: tuple[str, str] | None,
 ) -> Measures:
-    """Take the measures that need no pixels. Options as in `export`."""
+    """Take the measures that need no pixels. `flat` is the labels `with_semilandmarks`. Options as in `export`."""
     pairs = [(one, other) for one, other in distances]
-    in_pixels = list(extents(labels, pairs))
-    in_widths = list(extents(in_square_pixels(labels), pairs)) if (aspects(labels) != 1).any() else in_pixels
+    in_pixels = list(extents(labels, flat, pairs))
+    is_oblong = (aspects(labels) != 1).any()
+    in_widths = extents(in_square_pixels(labels), in_square_pixels(flat), pairs) if is_oblong else in_pixels
     widths = pixel_widths(labels)
     of_skeleton = joints(labels.landmarks)
-    corners = [*map(tuple, angles), *(of_skeleton if len(of_skeleton) <= MOST_JOINTS else ())]
+    corners = [*angles, *(of_skeleton if len(of_skeleton) <= MOST_JOINTS else ())]
+    corner_headings = [f"angle_{'_'.join(names)}_deg" for names in corners]
     return Measures(
         pixels={f"{name}_px": values for name, values, _ in in_pixels},
         real={f"{name}_real": values * widths**power for name, values, power in in_widths},
-        others={f"angle_{'_'.join(names)}_deg": joint_angles(labels, *names) for names in corners},
+        others=dict(zip(corner_headings, angles_at(labels, corners), strict=True)),
         directions={"heading_deg": headings(labels, *heading)} if heading else {},
     )
 

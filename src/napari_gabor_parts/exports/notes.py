@@ -11,8 +11,8 @@ from ..labels import Source
 from ..specimens import Absence
 from ..specimens.columns import some_of
 from .angles import joints
-from .components import ShapeSpace
 from .measures import MOST_JOINTS, Measures
+from .principal_components import ShapeSpace
 from .roster import Roster
 from .superimposition import Procrustes
 

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ..io.tables import as_number, as_text
-from ..labels import Labels, Landmarks, Source
-from .components import ShapeSpace
+from ..labels import Landmarks, Source
 from .configurations import aspects, comparable, curve_of_points, sliders
 from .measures import Measures, pixel_widths
+from .principal_components import ShapeSpace
 from .roster import Roster, Rows, number_cells
 from .superimposition import Procrustes
 
 
-def coordinates(roster: Roster, flat: Labels) -> Rows:
-    """A row for each point. `flat` is the roster's labels `with_semilandmarks`."""
+def coordinates(roster: Roster) -> Rows:
+    """A row for each landmark and semilandmark."""
+    flat = roster.flat
     landmarks = roster.labels.landmarks
     curves = [[as_text(name)] if landmarks.curves else [] for name in curve_of_points(landmarks)]
     names = list(map(as_text, flat.landmarks.names))
@@ -57,12 +58,13 @@ def measurements(roster: Roster, measures: Measures, links: Mapping[str, Mapping
     return roster.table([*lengths, "unit", "score", *tallies, *others, *links], rows())
 
 
-def aligned_shapes(roster: Roster, names: tuple[str, ...], fitted: Procrustes) -> Rows:
+def aligned_shapes(roster: Roster, fitted: Procrustes) -> Rows:
     """A row of Procrustes coordinates for each object."""
     flags = ("" if absence else str(int(flag)) for absence, flag in zip(roster.absences, fitted.mirrored, strict=True))
     points = (number_cells(shape[:, ::-1].ravel().tolist()) for shape in fitted.points)
     rows = ([flag, *cells] for flag, cells in zip(flags, points, strict=True))
-    return roster.table(["mirrored", *(f"{name}_{axis}" for name in names for axis in "xy")], enumerate(rows))
+    headings = (f"{name}_{axis}" for name in roster.flat.landmarks.names for axis in "xy")
+    return roster.table(["mirrored", *headings], enumerate(rows))
 
 
 def scores(roster: Roster, space: ShapeSpace) -> Rows:

@@ -9,13 +9,13 @@ from ..io.tables import as_text
 from ..progress import Progress
 from .crops import View, write_crop
 from .folder import ExportFolder
-from .pictures import Pictures
+from .pictures import PictureReader
 from .regions import label_image
 from .roster import Roster, Rows, number_cells
 
 
 def write_crops(
-    roster: Roster, views: dict[int, View], pictures: Pictures, folder: ExportFolder, progress: Progress
+    roster: Roster, views: dict[int, View], pictures: PictureReader, folder: ExportFolder, progress: Progress
 ) -> Rows:
     """Write a picture of each object into `crops/`, and return the table that lists them."""
     labels = roster.labels
@@ -33,7 +33,7 @@ def write_crops(
 
 
 def write_label_images(
-    roster: Roster, width: float | None, pictures: Pictures, folder: ExportFolder, progress: Progress
+    roster: Roster, width: float | None, pictures: PictureReader, folder: ExportFolder, progress: Progress
 ) -> dict[str, dict[int, str]]:
     """Write a label image of each picture into `objects/`. Return each object's file and number, by their headings."""
     labels = roster.labels

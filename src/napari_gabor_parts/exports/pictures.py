@@ -24,7 +24,7 @@ class Picture:
     channel_names: Sequence[str] = ()
 
 
-class Pictures(ExitStack):
+class PictureReader(ExitStack):
     """Opens one file at a time, and keeps the last picture, since objects come image by image.
 
     Attributes
@@ -76,13 +76,17 @@ class Pictures(ExitStack):
             self.close()
             self._file = self.enter_context(open_image(image.path, plane=self._plane))
         number = image.frame or 0
-        is_stack = plane is not None and self._file.depth(number) > 1
-        frame = self._file.focal_plane(number, plane or 0) if is_stack else self._file.frame(number)
+        if plane is not None and self._file.depth(number) > 1:
+            frame = self._file.focal_plane(number, plane)
+        else:
+            frame = self._file.frame(number)
         return Picture(frame.levels[0], self._file.stacks[0].channel_names)
 
 
-def mean_intensities(labels: Labels, pictures: Pictures, width: float | None, progress: Progress) -> dict[str, Floats]:
-    """(N,) the mean stored value within each object, by the name or number of the channel."""
+def mean_intensities(
+    labels: Labels, pictures: PictureReader, width: float | None, progress: Progress
+) -> dict[str, Floats]:
+    """(N,) the mean stored value within each object, by a heading with the channel's name or number."""
     means: dict[str, Floats] = defaultdict(lambda: np.full(len(labels.instances), np.nan))
     objects = [at for at, one in enumerate(labels.instances) if holds_object(one)]
     for at, picture in pictures.each(labels, objects, "Measuring intensities", progress):
@@ -91,5 +95,5 @@ def mean_intensities(labels: Labels, pictures: Pictures, width: float | None, pr
             values = finite_mean(np.atleast_3d(picture.pixels[window])[mask].astype(float), axis=0)
             is_named = len(set(filter(None, picture.channel_names))) == len(picture.channel_names) == len(values)
             for name, value in zip(picture.channel_names if is_named else range(len(values)), values, strict=True):
-                means[str(name)][at] = value
+                means[f"mean_{name}"][at] = value
     return dict(means)

@@ -59,7 +59,8 @@ def shape_space(labels: Labels) -> ShapeSpace:
     flat = with_semilandmarks(in_square_pixels(labels))
     points = seen_points(flat)
     nothing = np.empty(0, int)
-    rows, columns = _complete(points, *max(comparable(flat), key=lambda kind: len(kind[0]), default=(nothing, nothing)))
+    most_numerous = max(comparable(flat), key=lambda kind: len(kind[0]), default=(nothing, nothing))
+    rows, columns = _complete(points, *most_numerous)
     names = tuple(flat.landmarks.names[at] for at in columns)
     if len(rows) < 2 or len(columns) < 3:
         return ShapeSpace(np.empty((len(points), 0)), np.empty(0), np.empty((0, 2)), np.empty((0, 0, 2)), ())
@@ -82,8 +83,8 @@ def _complete(points: Floats, rows: Integers, columns: Integers) -> tuple[Intege
     rows = rows[np.isfinite(points[rows, :, 0]).sum(axis=1) >= 3]
     missing = np.isnan(points[np.ix_(rows, columns)][..., 0])
     kept = np.argsort(missing.sum(axis=0), kind="stable")
-    while len(kept) > 3 and 2 * missing[:, kept].any(axis=1).sum() > len(rows):
-        kept = kept[:-1]
+    incomplete = np.logical_or.accumulate(missing[:, kept], axis=1).sum(axis=0)
+    kept = kept[: max((2 * incomplete <= len(rows)).sum(), 3)]
     rows = rows[~missing[:, kept].any(axis=1)]
     columns = np.sort(columns[kept])
     own = points[np.ix_(rows, columns)]

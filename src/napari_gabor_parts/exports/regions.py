@@ -59,8 +59,6 @@ def region(
     instance: Instance, landmarks: Landmarks, shape: tuple[int, ...], width: float | None = None
 ) -> tuple[Window, Flags]:
     """A window of the picture, and which of its pixels are the object's, as in `label_image`."""
-    from matplotlib.path import Path as Polygon  # slow to load
-
     check_width(width)
     polygons, lines = _figure(instance, landmarks, as_band=width is not None)
     if not polygons and not lines:
@@ -71,7 +69,7 @@ def region(
     check_size("region", mask.shape)
     corner = np.array([side.start for side in window])
     for polygon in polygons:
-        mask |= Polygon(polygon - corner).contains_points(np.indices(mask.shape).reshape(2, -1).T).reshape(mask.shape)
+        mask |= _filled(polygon - corner, mask.shape)
     for segment in (np.array(pair) - corner for line in lines for pair in pairwise(line)):
         part = _around(segment, reach, mask.shape)
         mask[part] |= (distances_to(np.mgrid[part].reshape(2, -1).T, segment) <= reach).reshape(mask[part].shape)
@@ -92,9 +90,8 @@ def check_size(what: str, shape: tuple[int, ...]) -> None:
 
 def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple[list[Floats], list[Floats]]:
     """The polygons to fill, and the lines to widen."""
-    traced = [
-        (curve, line) for curve in landmarks.curves if (line := traced_line(instance, curve, landmarks)) is not None
-    ]
+    each = ((curve, traced_line(instance, curve, landmarks)) for curve in landmarks.curves)
+    traced = [(curve, line) for curve, line in each if line is not None]
     if outlines := [line for curve, line in traced if curve.closed]:
         return outlines, []
     lines = [line for _, line in traced]
@@ -105,7 +102,7 @@ def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple
         (top, left), (bottom, right) = instance.box.round() + np.array([[-0.5], [0.5]])
         return [np.array([(top, left), (top, right), (bottom, right), (bottom, left)])], []
 
-    links = [link for link in landmarks.links if set(link) <= set(placed)]
+    links = list(filter(set(placed).issuperset, landmarks.links))
     bones = [instance.points[link] for link in links]
     degrees = Counter(end for link in links for end in link)
     is_chain = not lines and len(links) == len(placed) - 1 == len(degrees) - 1 and max(degrees.values()) <= 2
@@ -117,6 +114,18 @@ def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple
         return [points[ConvexHull(points).vertices]], []
     # The points lie on one line.
     return [], [points[np.lexsort(points.T)[[0, -1]]]]
+
+
+def _filled(polygon: Floats, shape: tuple[int, ...]) -> Flags:
+    """The pixels with an odd number of edges to their left. Libraries test each pixel against each edge instead."""
+    ends = np.roll(polygon, -1, axis=0)
+    levels = np.arange(shape[0])[:, None]
+    rows, edges = np.nonzero((polygon[:, 0] <= levels) != (ends[:, 0] <= levels))
+    rise, run = (ends - polygon)[edges].T
+    cols = np.ceil(polygon[edges, 1] + (rows - polygon[edges, 0]) * run / rise).clip(0, shape[1]).astype(int)
+    crossings = np.zeros((shape[0], shape[1] + 1), bool)
+    np.logical_xor.at(crossings, (rows, cols), True)
+    return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
 def _around(points: Floats, margin: float, shape: tuple[int, ...]) -> Window:

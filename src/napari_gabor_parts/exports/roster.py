@@ -10,6 +10,7 @@ from ..io.images import focal_stacks
 from ..io.tables import as_number, as_text, column_key
 from ..labels import ImageRef, Instance, Labels
 from ..specimens import Absence, holds_object, placed_by, replicates_of
+from .configurations import with_semilandmarks
 
 Rows = Iterator[list[str]]
 
@@ -31,6 +32,11 @@ class Roster:
     labels: Labels
     lacking: Mapping[ImageRef, Absence]
     folder: Path
+
+    @cached_property
+    def flat(self) -> Labels:
+        """The labels `with_semilandmarks`."""
+        return with_semilandmarks(self.labels)
 
     @cached_property
     def absences(self) -> list[Absence | None]:

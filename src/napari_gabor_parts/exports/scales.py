@@ -5,14 +5,26 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from ..errors import SettingsError
+from ..errors import LabelsError, SettingsError
+from ..io.image_names import PathLike
 from ..io.images import Loader, header_if_any, read_image
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress
-from ..rulers import Reading, learn_rulers, read_rulers, scale_for
+from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for
 from ..rulers.tables import scales_in
 from ..specimens import holds_object
 from ..specimens.columns import some_of
+
+
+def given_scales(given: PathLike | Mapping[ImageRef, Scale] | None, labels: Labels) -> Mapping[ImageRef, Scale] | None:
+    """The scales of single images, read from their table if `given` is a path."""
+    if given is None or isinstance(given, Mapping):
+        return given
+    paths = {one.image.path for one in labels.instances}
+    table = read_scales(given, among=paths)
+    if paths.isdisjoint(image.path for image in table):
+        raise LabelsError(f"{given} has no scale for any of the images, such as {labels.instances[0].image.path}.")
+    return table
 
 
 def object_scales(
@@ -45,9 +57,10 @@ def with_rulers_read(labels: Labels, load: Loader | None, progress: Progress) ->
     """Give still pictures with no scale that of their ruler, if those with a scale show one. Also return notes."""
     bare = (one.image for one in labels.instances if not labels.scale_of(one) and holds_object(one))
     unknown = list(dict.fromkeys(image for image in bare if image.frame is None))
-    if not unknown or not (rulers := learn_rulers(scales_in(labels), load=load or read_image, progress=progress)):
+    load = load or read_image
+    if not unknown or not (rulers := learn_rulers(scales_in(labels), load=load, progress=progress)):
         return labels, []
-    outcomes = read_rulers(rulers, unknown, load=load or read_image, progress=progress)
+    outcomes = read_rulers(rulers, unknown, load=load, progress=progress)
     read = {image: outcome.scale for image, outcome in outcomes if isinstance(outcome, Reading)}
     notes = [*rulers.notes, f"scales that are read from the ruler in the picture ({len(read):,})"]
     if unread := [image.path.name for image in unknown if image not in read]:

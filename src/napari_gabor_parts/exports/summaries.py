@@ -10,10 +10,11 @@ import numpy as np
 
 from ..arrays import Floats, finite_mean
 from ..io.images import is_film
+from ..io.images.folders import natural_key
 from ..io.tables import as_number, as_text, column_key
 from ..labels import Labels
-from ..specimens import column_value, mean_confidence
-from .configurations import aspects, seen_points, with_semilandmarks
+from ..specimens import column_value, is_bare_box, mean_confidence
+from .configurations import aspects, seen_points
 from .measures import Measures, pixel_widths
 from .roster import FOUND, Roster, Rows, number_cells, own_headings
 
@@ -37,7 +38,7 @@ def by_columns(roster: Roster, measures: Measures, headings: Sequence[str]) -> R
     pictures = {at: image for image, members in roster.by_picture.items() for at in members}
     groups = []
     keyed = _grouped(range(len(instances)), lambda at: tuple(column_value(instances[at], name) for name in headings))
-    for key, members in sorted(keyed.items()):
+    for key, members in sorted(keyed.items(), key=lambda item: list(map(natural_key, item[0]))):
         images = _grouped(members, pictures.__getitem__).values()
         absences = [roster.absences[own[0]] for own in images if all(roster.absences[at] for at in own)]
         empty = sum(absence.is_empty for absence in absences if absence)
@@ -67,7 +68,7 @@ def tracks(roster: Roster) -> list[list[int]]:
 def by_track(roster: Roster, found: list[list[int]]) -> Rows:
     """The frames that each track spans, and the path lengths of the whole object and of each landmark."""
     labels = roster.labels
-    points = _places(labels)
+    points = _places(roster.flat)
     real = points * np.column_stack([aspects(labels), np.ones(len(points))])[:, None]
     real *= pixel_widths(labels)[:, None, None]
     paths = ["path", *(f"{name}_path" for name in labels.landmarks.names)]
@@ -125,13 +126,12 @@ def _shared_cells(labels: Labels, members: list[int], names: Sequence[str]) -> I
         yield as_text(values.pop()) if len(values) == 1 else ""
 
 
-def _places(labels: Labels) -> Floats:
+def _places(flat: Labels) -> Floats:
     """(N, P + 1, 2) each object's points and then, if it is a bare box, its centre."""
     centres = [
-        one.box.mean(axis=0) if one.box is not None and not one.placed and not one.traces else (np.nan, np.nan)
-        for one in labels.instances
+        one.box.mean(axis=0) if one.box is not None and is_bare_box(one) else (np.nan, np.nan) for one in flat.instances
     ]
-    return np.concatenate([seen_points(with_semilandmarks(labels)), np.array(centres)[:, None]], axis=1)
+    return np.concatenate([seen_points(flat), np.array(centres)[:, None]], axis=1)
 
 
 def _path_lengths(points: Floats, landmarks: int) -> Iterator[float]:

@@ -1,9 +1,9 @@
 """What is known of specimens besides their points: the user's own data, who placed them, and which are replicates."""
 
-from .columns import column_value, image_columns, with_specimens
+from .columns import column_value, with_specimens
 from .groups import Group, groups_of
 from .replicates import replicates_of
-from .status import Absence, holds_object, mean_confidence, placed_by, read_lacking, with_lacking
+from .status import Absence, holds_object, is_bare_box, mean_confidence, placed_by, read_lacking, with_lacking
 
 __all__ = [
     "Absence",
@@ -11,7 +11,7 @@ __all__ = [
     "column_value",
     "groups_of",
     "holds_object",
-    "image_columns",
+    "is_bare_box",
     "mean_confidence",
     "placed_by",
     "read_lacking",

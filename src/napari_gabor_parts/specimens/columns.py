@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 from ..errors import LabelsError
 from ..io.image_names import PathLike, absolute
 from ..io.images import place_in_plate
 from ..io.tables import column_key
-from ..labels import ImageRef, Instance, Labels, Landmarks
+from ..labels import Instance, Labels
 from .names import NamePattern
-from .status import with_lacking
 from .table import join
 
 _MOST_NAMED = 5
@@ -62,15 +62,6 @@ def with_specimens(
     return replace(labels, instances=tuple(instances)), notes
 
 
-def image_columns(
-    images: Iterable[ImageRef], *, table: PathLike | None = None, key: str | None = None, pattern: str | None = None
-) -> tuple[dict[ImageRef, Mapping[str, str]], list[str]]:
-    """`with_specimens` for images that need have no object yet: each one's columns, and the notes."""
-    marks = with_lacking(Labels(Landmarks(())), images)
-    joined, notes = with_specimens(marks, table=table, key=key, pattern=pattern)
-    return {one.image: one.columns for one in joined.instances}, notes
-
-
 def column_value(instance: Instance, heading: str) -> str:
     """An object's value under a heading in any letter case, or "". The heading "class" gives its class."""
     if heading in instance.columns:
@@ -94,12 +85,15 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def _add(instances: list[Instance], columns: Mapping[int, Mapping[str, str]], origin: str) -> list[str]:
-    """A heading that the objects have already, in any letter case, keeps its spelling."""
-    spelling = {column_key(name): name for name in {name for one in instances for name in one.columns}}
+    """A heading that the objects have already, in any letter case, keeps its spelling.
+
+    Accents are composed, for macOS stores them apart in names, and one species would make two groups.
+    """
+    spelling = {column_key(name): name for one in instances for name in one.columns}
     changed = []
     for at, added in columns.items():
         own = instances[at].columns
-        added = {spelling.get(column_key(name), name): value for name, value in added.items()}
+        added = {spelling.get(column_key(name), name): normalize("NFC", value) for name, value in added.items()}
         changed += [name for name, value in added.items() if own.get(name, value) not in ("", value)]
         instances[at] = replace(instances[at], columns={**own, **added})
     names = ", ".join(dict.fromkeys(changed))

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
+import scipy
 
 from ..arrays import Floats
 from ..curves import distances_to
 from ..geometry import size_of
 from ..labels import ImageRef, Instance, Source
+from .status import sources_of
 
-SAME_SPECIMEN = 0.1
+_SAME_SPECIMEN = 0.1
 """Replicates have a median distance of at most this share of their size. Touching animals lie further apart."""
 
 
@@ -30,15 +32,9 @@ def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
     for one in filter(_is_checked, instances):
         groups.setdefault((one.image, one.class_name), []).append(one)
     repeats: dict[Instance, Instance] = {}
-    for group in (group for group in groups.values() if len(group) > 1):
-        clouds = [all_points(one) for one in group]
-        centres = np.array([cloud.mean(axis=0) for cloud in clouds])
-        for index, (one, cloud) in enumerate(zip(group, clouds, strict=True)):
-            size = float(size_of(cloud))
-            near = np.flatnonzero(np.linalg.norm(centres[:index] - centres[index], axis=1) < size)
-            firsts = (group[at] for at in near if group[at] not in repeats)
-            if first := next((other for other in firsts if _distance(one, other) <= SAME_SPECIMEN * size), None):
-                repeats[one] = first
+    for group in groups.values():
+        if len(group) > 1:
+            repeats |= _replicates_among(group)
     return repeats
 
 
@@ -47,8 +43,21 @@ def all_points(instance: Instance) -> Floats:
     return np.concatenate([instance.points[instance.placed], *(trace.points for trace in instance.traces.values())])
 
 
+def _replicates_among(group: list[Instance]) -> dict[Instance, Instance]:
+    clouds = list(map(all_points, group))
+    centres = np.array([cloud.mean(axis=0) for cloud in clouds])
+    sizes = [float(size_of(cloud)) for cloud in clouds]
+    neighbours = scipy.spatial.KDTree(centres).query_ball_point(centres, sizes)
+    repeats: dict[Instance, Instance] = {}
+    for index, (one, size, near) in enumerate(zip(group, sizes, neighbours, strict=True)):
+        firsts = (group[at] for at in near if at < index and group[at] not in repeats)
+        if first := next((other for other in firsts if _distance(one, other) <= _SAME_SPECIMEN * size), None):
+            repeats[one] = first
+    return repeats
+
+
 def _is_checked(instance: Instance) -> bool:
-    sources = [*(instance.sources[at] for at in instance.placed), *(one.source for one in instance.traces.values())]
+    sources = sources_of(instance)
     return bool(sources) and Source.PREDICTED not in sources
 
 

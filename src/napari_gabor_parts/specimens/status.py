@@ -37,6 +37,11 @@ def holds_object(instance: Instance) -> bool:
     return bool(instance.placed or instance.traces) or instance.box is not None
 
 
+def is_bare_box(instance: Instance) -> bool:
+    """Whether an object is a box with no points or traces."""
+    return instance.box is not None and not (instance.placed or instance.traces)
+
+
 def with_lacking(labels: Labels, images: Iterable[ImageRef]) -> Labels:
     """The labels, with a mark that holds no object for each of these images that they do not mention."""
     mentioned = {(one.image.path, one.image.frame or 0) for one in labels.instances}
@@ -74,12 +79,17 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bo
     return {ImageRef(paths[name], frame): absence for name, frame, absence in rows}
 
 
+def sources_of(instance: Instance) -> set[Source]:
+    """Of the points and traces that an object has."""
+    return {instance.sources[at] for at in instance.placed} | {trace.source for trace in instance.traces.values()}
+
+
 def placed_by(instance: Instance) -> str:
     """The `Source` that all of an object's points and traces share, or else "mixed".
 
     A checked prediction in which some points were moved is "corrected".
     """
-    sources = {instance.sources[at] for at in instance.placed} | {trace.source for trace in instance.traces.values()}
+    sources = sources_of(instance)
     if not sources:
         return (Source.HAND if instance.score is None else Source.PREDICTED).value
     if sources == {Source.ACCEPTED, Source.CORRECTED}:
