@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from plugin.fakes import open_path
 
 from napari_gabor_parts.plugin.state.editor import Editor
-from napari_gabor_parts.plugin.state.opening import open_path
 
 
 @pytest.fixture

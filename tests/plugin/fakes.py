@@ -1,8 +1,10 @@
-"""Search results with known values, for tests of what is done with them."""
+"""Search results with known values, and short ways to open and label a project."""
 
 import numpy as np
 
 from napari_gabor_parts.detection import Detection, Pose
+from napari_gabor_parts.plugin.state.importing import ImportOptions
+from napari_gabor_parts.plugin.state.opening import read_path
 from napari_gabor_parts.plugin.state.predictions import Prediction, numbered
 from napari_gabor_parts.plugin.state.stamps import stamp_of
 
@@ -26,6 +28,10 @@ def detection(points=TRIANGLE, score=0.9, confidence=0.8, inferred=(), unusual=F
 def box(top, left, bottom, right):
     corners = np.array([[top, left], [bottom, right]], dtype=float)
     return Detection(np.empty((0, 2)), np.empty(0), 0.9, np.empty((0, 2, 2)), np.empty(0, bool), corners, Pose())
+
+
+def open_path(path, current=None):
+    return read_path(path, current, ImportOptions())()
 
 
 def predict(project, image, *found):

@@ -5,13 +5,12 @@ import threading
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import detection
+from plugin.fakes import detection, open_path
 
 from napari_gabor_parts.batch.job import Job
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer
 from napari_gabor_parts.plugin.controller import folder_search
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.state.opening import open_path
 from napari_gabor_parts.plugin.state.predictions import Prediction
 
 
@@ -39,7 +38,7 @@ def stalled(qtbot, viewer_model, blanks, model, monkeypatch):
 
 
 def kept(folder):
-    return [image.path.name for image in open_path(folder)[0].predictions]
+    return [image.path.name for image in open_path(folder).project.predictions]
 
 
 def test_quitting_midway_keeps_the_results(qtbot, stalled, blanks):

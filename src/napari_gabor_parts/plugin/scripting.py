@@ -27,7 +27,7 @@ from .canvas.stacks import follow, show_tracks
 from .controller.result_layers import LayerKind, add_results
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
-from .state.opening import ImportOptions
+from .state.importing import ImportOptions
 from .state.review import ReviewRow, review
 
 

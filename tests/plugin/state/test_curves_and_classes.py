@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import TRIANGLE, detection, label, predict
+from plugin.fakes import TRIANGLE, detection, label, open_path, predict
 from scipy.special import erf
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.curves import length_of
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin.state.editor import Editor
-from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
+from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.snapping import snapped_path

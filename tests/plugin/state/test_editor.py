@@ -3,12 +3,11 @@ import random
 
 import numpy as np
 import pytest
-from plugin.fakes import TRIANGLE, box, detection, label, predict
+from plugin.fakes import TRIANGLE, box, detection, label, open_path, predict
 
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin.state.editor import Editor
-from napari_gabor_parts.plugin.state.opening import open_path
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.targets import Spot
@@ -209,7 +208,7 @@ def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed)
 
 
 def test_a_box_stays_a_box_however_its_corners_move(blanks):
-    editor = Editor(open_path(blanks)[0])
+    editor = Editor(open_path(blanks).project)
     predict(editor.project, editor.image, box(0, 0, 10, 10))
     editor.move({Spot("0", 0): (20, 20), Spot("0", 1): (30, 30)})
     assert editor.objects[0].box.tolist() == [[20, 20], [30, 30]]

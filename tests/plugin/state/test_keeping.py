@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import TRIANGLE, detection, label, predict
+from plugin.fakes import TRIANGLE, detection, label, open_path, predict
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.plugin.state import scales
 from napari_gabor_parts.plugin.state.conflicts import settle
-from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
+from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.predictions import read_predictions
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.results import with_absences

@@ -1,8 +1,9 @@
 import pytest
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.labels import Landmarks
+from napari_gabor_parts.labels import Curve, Labels, Landmarks
 from napari_gabor_parts.plugin.state import naming
+from napari_gabor_parts.plugin.state.document import Document
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,17 @@ def test_links_toggle_and_a_landmark_has_one_partner():
     paired = naming.toggle_pair(naming.toggle_pair(plain, "a", "b"), "b", "c")
     assert paired.pairs == (("b", "c"),)
     assert naming.toggle_pair(paired, "c", "b") == plain
+
+
+def test_a_landmark_cannot_take_the_name_of_a_curve():
+    document = Document.of(Labels(Landmarks(("a",), curves=(Curve("rim", 9),))))
+    for change in (lambda: document.with_added(["rim"]), lambda: document.with_renamed("a", "rim")):
+        with pytest.raises(LabelsError, match="already a curve named 'rim'"):
+            change()
+
+
+def test_a_misspelt_landmark_is_refused():
+    document = Document.of(Labels(Landmarks(("a",))))
+    for change in (lambda: document.with_renamed("b", "c"), lambda: document.with_order(["b"])):
+        with pytest.raises(LabelsError, match="no landmark named 'b'"):
+            change()

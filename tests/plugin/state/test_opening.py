@@ -8,12 +8,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import TRIANGLE, detection, label, predict
+from plugin.fakes import TRIANGLE, detection, label, open_path, predict
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import ImageError, LabelsError
 from napari_gabor_parts.labels import ImageRef, Scale
-from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME, open_path
+from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.targets import Spot
 
@@ -155,8 +155,9 @@ CLICK_FOREVER = """
 import itertools, pathlib, sys
 from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.targets import Spot
-from napari_gabor_parts.plugin.state.opening import open_path
-editor = Editor(open_path(pathlib.Path(sys.argv[1]))[0])
+from napari_gabor_parts.plugin.state.importing import ImportOptions
+from napari_gabor_parts.plugin.state.opening import read_path
+editor = Editor(read_path(pathlib.Path(sys.argv[1]), None, ImportOptions())().project)
 assert "napari" not in sys.modules and "qtpy" not in sys.modules
 for number in itertools.count():
     editor.drag(Spot("0", 0), (number, 0))

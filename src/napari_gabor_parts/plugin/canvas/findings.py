@@ -1,13 +1,13 @@
 """The result of searching one plane, and the layers that show it."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
+from ...arrays import Floats
 from ...detection import Detection, Detections, Hypothesis
 from ...errors import SettingsError
 from ...labels import ImageRef, Instance
@@ -74,9 +74,9 @@ class Findings:
     def objects(self) -> list[Detection]:
         """The objects on show: those that pass the threshold, and those picked. Points are in pixels."""
         passed = [one for one in self._found if one.score >= self._min_score]
-        return [one for one in passed if not any(same_object(one, other) for other in self._picked)] + self._picked
+        return [one for one in passed if not any(_same_object(one, other) for other in self._picked)] + self._picked
 
-    def instances(self, image: ImageRef) -> tuple[Instance, ...]:
+    def instances(self, image: ImageRef = edits.NO_IMAGE) -> tuple[Instance, ...]:
         """The `objects` as unchecked labels of an image."""
         return Prediction.of(image, numbered(self.objects)).objects
 
@@ -97,11 +97,12 @@ class Findings:
         """Refine the hypothesis of this rank, counted from 1, and show it whatever its score."""
         if not 1 <= rank <= len(self.hypotheses):
             raise SettingsError(f"rank must be between 1 and {len(self.hypotheses)}, not {rank}.")
-        self.show_picked(found := self.search.settle(self.hypotheses[rank - 1]))
+        found = self.search.settle(self.hypotheses[rank - 1])
+        self.show_picked(found)
         return found
 
     def show_picked(self, found: Detection) -> None:
-        self._picked = [*(one for one in self._picked if not same_object(one, found)), found]
+        self._picked = [*(one for one in self._picked if not _same_object(one, found)), found]
         self._draw()
         self.picked.emit(found)
 
@@ -145,10 +146,9 @@ class Findings:
         landmarks = self.search.model.landmarks
         layers = self._layers
         found = self.objects
-        objects = self.instances(ImageRef(Path()))
-        points = layers.put(
-            LANDMARKS, object_layers.landmark_points([(plane, one) for one in objects], landmarks, plane)
-        )
+        objects = self.instances()
+        placed = [(plane, one) for one in objects]
+        points = layers.put(LANDMARKS, object_layers.landmark_points(placed, landmarks, plane))
         shaped = [one for one in objects if not edits.is_box(one)]
         boxes = [(plane, one) for one in objects if edits.is_box(one)]
         layers.put_unless_empty(OUTLINES, object_layers.outlines(objects, landmarks, plane), below=points)
@@ -161,15 +161,19 @@ class Findings:
         self.changed.emit()
 
     def _on_press(self, layer: Any, event: Any) -> Any:
-        """A click picks the hypothesis whose outline is nearest or, where outlines run together, the best."""
         position = self.search.plane.to_pixels(event.position)
         clicked = not (yield from dragged(event))
         if clicked and self.hypotheses and len(layer.data) and layer.mode in ("pan_zoom", "select"):
-            corners = np.array([hypothesis.outline for hypothesis in self.hypotheses])
-            along = np.linspace(corners, np.roll(corners, -1, axis=1), 50, axis=1).reshape(len(corners), -1, 2)
-            distances = np.linalg.norm(along - position, axis=2).min(axis=1)
-            about_as_near = distances <= distances.min() + _SAME_OUTLINE * np.ptp(corners[distances.argmin()], 0).max()
-            self.on_click(int(about_as_near.argmax()) + 1)
+            self.on_click(_nearest_outline(self.hypotheses, position) + 1)
+
+
+def _nearest_outline(hypotheses: Sequence[Hypothesis], point: Floats) -> int:
+    """The index of the nearest or, where outlines run together, of the best."""
+    corners = np.array([hypothesis.outline for hypothesis in hypotheses])
+    along = np.linspace(corners, np.roll(corners, -1, axis=1), 50, axis=1).reshape(len(corners), -1, 2)
+    distances = np.linalg.norm(along - point, axis=2).min(axis=1)
+    extent = np.ptp(corners[distances.argmin()], axis=0).max()
+    return int(np.argmax(distances <= distances.min() + _SAME_OUTLINE * extent))
 
 
 def _worth_showing(found: Detections, min_score: float) -> tuple[Hypothesis, ...]:
@@ -178,7 +182,5 @@ def _worth_showing(found: Detections, min_score: float) -> tuple[Hypothesis, ...
     return tuple(one for rank, one in enumerate(found.hypotheses) if rank < fewest or one.score >= floor)
 
 
-def same_object(one: Detection, other: Detection) -> bool:
-    """Whether two detections lie in one place."""
-    first, second = ([edits.predicted(each, ImageRef(Path()), "")] for each in (one, other))
-    return bool(pair_by_place(first, second))
+def _same_object(one: Detection, other: Detection) -> bool:
+    return bool(pair_by_place([edits.predicted(one)], [edits.predicted(other)]))

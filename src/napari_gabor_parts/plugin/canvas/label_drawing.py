@@ -96,7 +96,7 @@ class LabelDrawing:
         """Those of the object in hand, or else of the last."""
         objects = [one for one in self.objects if not edits.is_empty(one)]
         in_hand = self._editor.in_hand
-        named = [one for one in objects if one.name == in_hand] or objects[-1:]
+        named = [one for one in objects if one is in_hand] or objects[-1:]
         landmarks = self._editor.project.landmarks
         captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
         self._layers.caption(POINTS, captions)

@@ -38,9 +38,18 @@ def _unless_film(editor: Editor) -> str:
     return "" if editor.image.frame is not None and editor.objects else "There is no object of a film on view."
 
 
+def _unless_acceptable(editor: Editor) -> str:
+    """Where there is nothing to check, Accept still ends a trace or goes on."""
+    return "" if editor.tracing or editor.project.can_be_checked(editor.image) else _unless_more(editor, 1)
+
+
+def _unless_aiming(editor: Editor) -> str:
+    return "" if editor.target and has_parts(editor.project.landmarks) else "No landmark is waiting for a click."
+
+
 def _next_class(editor: Editor) -> None:
     names = class_names(editor.project)
-    now = next((one.class_name for one in editor.objects if one.name == editor.in_hand), editor.class_name)
+    now = editor.class_in_hand
     editor.set_class(names[(names.index(now) + 1) % len(names) if now in names else 0])
 
 
@@ -71,7 +80,7 @@ ACCEPT = Command(
     "Mark all points here as checked, which makes them training labels, and show the next image."
     " While a curve is being traced, it only ends that.",
     lambda editor: editor.finish_trace() if editor.tracing else editor.accept(),
-    lambda editor: "" if editor.tracing else _unless_predicted(editor) and _unless_more(editor, 1),
+    _unless_acceptable,
 )
 REJECT = Command(
     "Reject",
@@ -85,9 +94,7 @@ SKIP = Command(
     "H",
     "Skip the next landmark or curve, because it cannot be seen.",
     Editor.skip,
-    lambda editor: (
-        "" if editor.target and has_parts(editor.project.landmarks) else "No landmark is waiting for a click."
-    ),
+    _unless_aiming,
 )
 NEW_OBJECT = Command(
     "New object",

@@ -14,7 +14,8 @@ from ...io.image_names import absolute
 from ..canvas.plane import LayerPlane
 from ..canvas.stacks import LayerStack
 from ..state import opening
-from ..state.opening import ImportOptions, Opened
+from ..state.importing import ImportOptions
+from ..state.opening import Opened
 from .session import Session
 from .workspace import Workspace
 

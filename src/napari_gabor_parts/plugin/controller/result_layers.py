@@ -1,12 +1,11 @@
 """Adding the results on view to the viewer as ordinary layers."""
 
-from pathlib import Path
 from typing import Literal, get_args
 
 from napari.layers import Layer
 
 from ...errors import LabelsError, SettingsError
-from ...labels import ImageRef, Landmarks
+from ...labels import Landmarks
 from ..canvas import copies
 from ..canvas.object_layers import Placed
 from .workspace import Workspace
@@ -29,7 +28,7 @@ def add_results(workspace: Workspace, kind: LayerKind, name: str | None = None) 
 def _on_view(workspace: Workspace) -> tuple[Placed, Landmarks]:
     if (findings := workspace.findings) is not None:
         search = findings.search
-        return [(search.plane, one) for one in findings.instances(ImageRef(Path()))], search.model.landmarks
+        return [(search.plane, one) for one in findings.instances()], search.model.landmarks
     session = workspace.session
     if session is None or (plane := session.display.plane) is None:
         raise LabelsError("There are no results on view. Search an image first.")

@@ -133,7 +133,7 @@ class Session:
 
     def _add_picked(self, found: Detection) -> None:
         """A hypothesis that is picked in the image being labelled becomes one of its objects."""
-        picked = edits.predicted(found, self.editor.image, "")
+        picked = edits.predicted(found)
         if len(found.points) == len(self.project.landmarks) and not pair_by_place([picked], self.editor.objects):
             self._picking = True
             try:

@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from ...errors import LabelsError
 from ...labels import Labels
-from ..state.opening import ImportOptions
+from ..state.importing import ImportOptions
 from ..state.stamps import Stamp
 from .context import ViewerContext
 from .models import Training

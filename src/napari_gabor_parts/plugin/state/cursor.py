@@ -50,7 +50,7 @@ class Cursor:
         to_do = (image for image in catalogue.images if project.state(image) is not State.CHECKED)
         self.image = catalogue.first_frame(next(to_do, catalogue.images[0]))
         self.target = self._first_gap()
-        self._known = self._outline(self.objects)
+        self._last_outline = self._outline(self.objects)
         project.changed.connect(self._on_project_changed)
         project.relocated.connect(self._on_relocated)
 
@@ -60,13 +60,17 @@ class Cursor:
         return self.project.objects(self.image)
 
     @property
-    def in_hand(self) -> str | None:
-        """The name of the object that is being worked on: the selected one, the targeted one or the only one."""
-        if self.selected is not None:
-            return self.selected
-        if self.target is not None:
-            return self.target.instance
-        return self.objects[0].name if len(self.objects) == 1 else None
+    def in_hand(self) -> Instance | None:
+        """The object that is being worked on, if it exists yet: the selected one, the targeted one or the only one."""
+        objects = self.objects
+        if (name := self._name_in_hand) is None:
+            return objects[0] if len(objects) == 1 else None
+        return next((one for one in objects if one.name == name), None)
+
+    @property
+    def class_in_hand(self) -> str:
+        """That of the object in hand, or else of the next new one."""
+        return self.class_name if (instance := self.in_hand) is None else instance.class_name
 
     @property
     def tracing(self) -> bool:
@@ -80,10 +84,10 @@ class Cursor:
         self.finish_trace(amend=True)
         self.image = image
         self.project.follow_folder()
-        self.image = self.project.catalogue.first_frame(self.image)
+        self.image = self.project.catalogue.first_frame(self.image)  # under the folder's new name, if it has one
         self.project.drop_outdated([self.image])
         self.selected = None
-        self._known = self._outline(self.objects)
+        self._last_outline = self._outline(self.objects)
         self.target = self._first_gap()
         self.moved.emit()
         self.changed.emit()
@@ -109,7 +113,7 @@ class Cursor:
 
     def aim_at(self, part: int | str) -> None:
         """Aim at a landmark, by index, or a curve, by name, of the object in hand or else the last."""
-        name = self.in_hand or (self.objects[-1].name if self.objects else edits.unused_name(()))
+        name = self._name_in_hand or (self.objects[-1].name if self.objects else edits.unused_name(()))
         self.aim(Spot(name, curve=self._curve(part).name) if isinstance(part, str) else Spot(name, part))
 
     def finish_trace(self, *, snap: bool = True, amend: bool = False) -> None:
@@ -117,8 +121,12 @@ class Cursor:
         if self.target is None or not self.tracing:
             return
         instance = self._object(self.target.instance)
-        instance = self.tracer.finished(instance, self._curve(self.target.curve), self.project.landmarks, snap)
+        instance = self.tracer.finished(instance, self._curve(self.target.curve), self.project.landmarks, snap=snap)
         self._store(instance, self._after(instance, self.target), amend=amend)
+
+    @property
+    def _name_in_hand(self) -> str | None:
+        return self.target.instance if self.selected is None and self.target is not None else self.selected
 
     def _object(self, name: str) -> Instance:
         """The object of this name or, if there is none yet, a blank one."""
@@ -131,16 +139,18 @@ class Cursor:
             return curve
         raise LabelsError(f"There is no curve named {name!r}.")
 
-    def _store(self, instance: Instance, target: Spot | None, *, amend: bool = False, **record: object) -> None:
+    def _store(self, instance: Instance, target: Spot | None, *, amend: bool = False, **record: object) -> Instance:
+        """Returns the object as it was stored, which may be with its image's columns or its track's name."""
         self.target = target
         objects = {one.name: one for one in self.objects} | {instance.name: instance}
-        self._known = self._outline(objects.values())
+        self._last_outline = self._outline(objects.values())
         self.project.set_objects(self.image, objects.values(), amend=amend, **record)
         # In a film, a new object takes the name of the track that it lies on.
         stored = next((one for one in self.objects if one.points is instance.points), instance)
         if stored.name != instance.name and self.target is not None and self.target.instance == instance.name:
             self.target = self.target._replace(instance=stored.name)
             self.changed.emit()
+        return stored
 
     def _after(self, instance: Instance, decided: Spot) -> Spot | None:
         """The target once a part is decided. It moves on only if it was that part."""
@@ -169,7 +179,7 @@ class Cursor:
         if self.image not in self.project.catalogue:  # a video has given way to its frames
             self.go(self.image)
         elif image in (None, self.image):
-            if (now := self._outline(self.objects)) != self._known:
-                self._known = now
+            if (now := self._outline(self.objects)) != self._last_outline:
+                self._last_outline = now
                 self.target = self._first_gap()
             self.changed.emit()

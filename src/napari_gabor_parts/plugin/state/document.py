@@ -121,6 +121,7 @@ class Document:
 
     def with_order(self, names: Sequence[str]) -> "Document":
         """With only these of the landmarks, in this order."""
+        naming.check_known(self.landmarks, names)
         origins = [self.landmarks.names.index(name) for name in names]
         return self.with_landmarks(naming.with_names(self.landmarks, names), origins)
 

@@ -27,7 +27,7 @@ class Editor(Cursor):
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
-        self._by_corners: Spot | None = None
+        self._first_corner: Spot | None = None
 
     @property
     def takes_objects(self) -> bool:
@@ -37,13 +37,10 @@ class Editor(Cursor):
     @property
     def new_box_size(self) -> Floats | None:
         """Its height and width, if the next click is to place a whole box."""
-        if self.target is None or self.target is self._by_corners:
+        if self.target is None or self.target is self._first_corner:
             return None
-        return (
-            usual_box_size(self.project, self.class_name)
-            if edits.is_empty(self._object(self.target.instance))
-            else None
-        )
+        is_new = edits.is_empty(self._object(self.target.instance))
+        return usual_box_size(self.project, self.class_name) if is_new else None
 
     def click(self, point: ArrayLike, *, snap: bool = True, reach: float = 0.0) -> None:
         """Place the target, and aim at the next. A box of the usual size is centred there.
@@ -60,7 +57,7 @@ class Editor(Cursor):
         elif target.curve:
             curve = self._curve(target.curve)
             instance = self.tracer.continued(
-                instance, curve, self.project.landmarks, np.array(point, float), snap, reach
+                instance, curve, self.project.landmarks, np.array(point, float), snap=snap, reach=reach
             )
             self._store(instance, target if self.tracer.unfinished(instance) else self._after(instance, target))
         elif corner == 0:
@@ -74,15 +71,13 @@ class Editor(Cursor):
         """Put one landmark at a point. It is then pinned: the model never moves it."""
         self.selected = None
         instance = self._moved(self._object(spot.instance), {spot.landmark: point})
-        self._store(instance, self._after(instance, spot))
-        # As it was stored, which may be with its image's columns or its track's name.
-        self.placed.emit(next(one for one in self.objects if one.points is instance.points))
+        self.placed.emit(self._store(instance, self._after(instance, spot)))
 
     def drag_trace(self, spot: Spot, grip: ArrayLike, point: ArrayLike, *, snap: bool = True) -> None:
         """Lead the stretch of a curve that is near `grip` through `point`, along the edge or ridge if `snap`."""
         instance = self._object(spot.instance)
         instance = self.tracer.pulled(
-            instance, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), snap
+            instance, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), snap=snap
         )
         self._store(instance, self._after(instance, spot))
 
@@ -120,16 +115,16 @@ class Editor(Cursor):
     def new_box(self) -> None:
         """Aim at the first corner of a bare box."""
         self.selected = None
-        self._by_corners = Spot(edits.unused_name(self.objects), len(self.project.landmarks))
-        self.aim(self._by_corners)
+        self._first_corner = Spot(edits.unused_name(self.objects), len(self.project.landmarks))
+        self.aim(self._first_corner)
 
     def set_class(self, class_name: str) -> None:
         """Give a class to the object in hand, and to new objects from now on."""
         self.class_name = class_name.strip()
-        instance = next((one for one in self.objects if one.name == self.in_hand), None)
+        instance = self.in_hand
         if instance is not None and instance.class_name != self.class_name:
             self._store(replace(instance, class_name=self.class_name), self.target)
-        elif instance is None and self.target is not None and self.target is not self._by_corners:
+        elif instance is None and self.target is not None and self.target is not self._first_corner:
             self.target = targets.first_part(self.project, self._object(self.target.instance))
         self.changed.emit()
 

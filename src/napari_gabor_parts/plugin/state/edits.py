@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
 
 CORNERS = ("top left", "bottom right")
+NO_IMAGE = ImageRef(Path())
+"""For an object that is only drawn or compared."""
 
 
 def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
@@ -31,13 +34,13 @@ def reopened(instance: Instance) -> Instance:
     return replace(instance, sources=(Source.PREDICTED,) * len(instance.points)) if is_empty(instance) else instance
 
 
-def box_at(blank: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
+def box_at(instance: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
     """An empty object as a bare box of this height and width round (row, col)."""
     half = np.broadcast_to(size, 2) / 2
-    return replace(blank, box=np.add(centre, [-half, half]), score=None)
+    return replace(instance, box=np.add(centre, [-half, half]), score=None)
 
 
-def predicted(found: Detection, image: ImageRef, name: str) -> Instance:
+def predicted(found: Detection, image: ImageRef = NO_IMAGE, name: str = "") -> Instance:
     """A detection as an unchecked object. Landmarks and curves need no box, which would not follow corrections."""
     instance = found.as_instance(image, name)
     return instance if is_box(instance) else replace(instance, box=None)
@@ -112,6 +115,11 @@ def is_checked(instance: Instance) -> bool:
     if is_box(instance):
         return instance.score is None
     return any(source is not Source.PREDICTED for source in _sources(instance))
+
+
+def count_checked_parts(instance: Instance) -> int:
+    """The landmarks and curves that a person has placed or checked."""
+    return sum(source is not Source.PREDICTED for source in _sources(instance))
 
 
 def source_after_moving(source: Source) -> Source:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...labels import Instance
 from ...merging.pairing import pair_by_place
-from ...tracking.film import Film, is_named
+from ...tracking.film import Film, frame_of, is_named
 from ...tracking.naming import anchor_tracks
 from .records import Corners, Correction, as_box
 
@@ -19,7 +19,7 @@ def identities(
         return names
     film = Film(())
     for one, name in names.items():
-        film.track(name)[one.image.frame or 0] = one
+        film.track(name)[frame_of(one)] = one
     for frame in sorted(corrections):
         for correction in corrections[frame]:
             _apply(film, frame, correction)

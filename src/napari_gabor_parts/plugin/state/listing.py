@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...labels import ImageRef
 from .project import Project, State
+from .scales import unread_files
 from .specimen_data import column_names, columns_of
 
 
@@ -14,18 +15,22 @@ class Listing:
 
     Attributes
     ----------
-    headings : tuple of str
+    headings, own_columns : tuple of str
+        All of them, and those that come from the user's own data.
     """
 
     def __init__(self, project: Project) -> None:
         self._project = project
         document = project.document
-        has_scales = document.scales or any(one.scale_origin == "unread" for one in document.records.values())
         self.own_columns = column_names(document)
-        self._has_scales = bool(has_scales)
-        self._has_points = not (has_scales or self.own_columns)
-        extra = ["scale"] if has_scales else ["points" if project.landmarks else "objects"] if self._has_points else []
-        self.headings = ("image", "state", *extra, *self.own_columns)
+        self._has_scales = bool(document.scales or unread_files(document))
+        self._has_counts = not (self._has_scales or self.own_columns)
+        headings = ["image", "state"]
+        if self._has_scales:
+            headings.append("scale")
+        if self._has_counts:
+            headings.append("points" if project.landmarks else "objects")
+        self.headings = (*headings, *self.own_columns)
 
     def cells(self, image: ImageRef) -> list[str]:
         project = self._project
@@ -33,7 +38,7 @@ class Listing:
         cells = [project.catalogue.name(image), "missing" if image.path in project.catalogue.missing else state.value]
         if self._has_scales:
             cells.append(self._scale(image))
-        elif self._has_points:
+        if self._has_counts:
             objects = project.objects(image)
             count = sum(len(one.placed) for one in objects) if project.landmarks else len(objects)
             cells.append("" if state is State.UNLABELLED else str(count))
@@ -42,15 +47,19 @@ class Listing:
 
     def matching(self, images: Sequence[ImageRef], query: str) -> list[ImageRef]:
         """Those with every word of the query in some cell, in any case. `heading=value` asks for a whole cell."""
-        terms = [term.casefold() for term in re.findall(r'(?:[^\s"]|"[^"]*")+', query)]
-        if not terms:
-            return list(images)
-        return [image for image in images if all(self._matches(term.replace('"', ""), image) for term in terms)]
+        terms = [term.casefold().replace('"', "") for term in re.findall(r'(?:[^\s"]|"[^"]*")+', query)]
+        return [image for image in images if not terms or self._matches(terms, image)]
 
-    def _matches(self, term: str, image: ImageRef) -> bool:
+    def _matches(self, terms: list[str], image: ImageRef) -> bool:
         cells = {name.casefold(): cell.casefold() for name, cell in zip(self.headings, self.cells(image), strict=True)}
-        heading, equals, value = term.partition("=")
-        return cells[heading] == value if equals and heading in cells else any(term in cell for cell in cells.values())
+
+        def holds(term: str) -> bool:
+            heading, equals, value = term.partition("=")
+            if equals and heading in cells:
+                return cells[heading] == value
+            return any(term in cell for cell in cells.values())
+
+        return all(map(holds, terms))
 
     def _scale(self, image: ImageRef) -> str:
         document = self._project.document
@@ -68,6 +77,5 @@ def sort_key(cell: str) -> tuple[object, ...]:
         number = math.nan
     if not math.isnan(number):
         return 0, number
-    return 1 + (not cell), [
-        part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", cell.casefold())
-    ]
+    parts = [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", cell.casefold())]
+    return (1 if cell else 2), parts

@@ -1,7 +1,7 @@
 """Changes to the list of landmarks: their names, their order, the skeleton, left-right pairs and curves."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
@@ -30,11 +30,14 @@ def with_names(
 ) -> Landmarks:
     """Landmarks with other names. Links follow `renamed` (old to new), and go where an end has gone."""
     _check_count(len(names))
+    check_known(landmarks, renamed)
     for position, name in enumerate(names):
         if not name.strip():
             raise LabelsError("A landmark needs a name. Type one.")
         if name in names[:position]:
             raise LabelsError(f"There is already a landmark named {name!r}. Choose another name.")
+        if name not in landmarks.names and any(curve.name == name for curve in landmarks.curves):
+            raise LabelsError(f"There is already a curve named {name!r}. Choose another name.")
 
     def kept(links: Links) -> Links:
         moved = ((renamed.get(first, first), renamed.get(second, second)) for first, second in links)
@@ -55,8 +58,7 @@ def with_curve(landmarks: Landmarks, curve: Curve) -> Landmarks:
         raise LabelsError(f"There is already a landmark named {curve.name!r}. Choose another name.")
     if not 2 + curve.closed <= curve.count <= MOST_LANDMARKS:
         raise LabelsError(f"The curve needs from {2 + curve.closed} to {MOST_LANDMARKS} points, not {curve.count}.")
-    if unknown := [name for name in (curve.start, curve.end) if name is not None and name not in landmarks.names]:
-        raise LabelsError(f"There is no landmark named {unknown[0]!r} for the curve to start or end on.")
+    check_known(landmarks, filter(None, (curve.start, curve.end)))
     curves = {one.name: one for one in landmarks.curves} | {curve.name: curve}
     return replace(landmarks, curves=tuple(curves.values()))
 
@@ -72,6 +74,12 @@ def toggle_pair(landmarks: Landmarks, left: str, right: str) -> Landmarks:
     others = tuple(pair for pair in landmarks.pairs if not {left, right} & set(pair))
     paired = any(set(pair) == {left, right} for pair in landmarks.pairs)
     return replace(landmarks, pairs=others if paired else (*others, (left, right)))
+
+
+def check_known(landmarks: Landmarks, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in landmarks.names:
+            raise LabelsError(f"There is no landmark named {name!r}.")
 
 
 def _check_count(count: int) -> None:

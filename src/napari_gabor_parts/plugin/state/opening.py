@@ -1,35 +1,22 @@
-"""Opening a project from whatever the user points at, and importing labels into it."""
+"""Opening a project from whatever the user points at."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...errors import GaborPartsError, ImageError, LabelsError
-from ...io.formats.draft import YAxis
-from ...io.images import header_if_any, list_images
-from ...io.images.folders import PHOTO_SUFFIXES
+from ...errors import GaborPartsError, ImageError
+from ...io.images import list_images
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
-from ...merging import Conflict, merge_labels
-from ...merging.landmarks import Matching
+from ...merging import Conflict
 from .autosave import SUFFIX, AutosavedFile, is_ours
 from .catalogue import Catalogue
 from .document import Document
+from .importing import ImportOptions, import_beside, merge_import, with_frames
 from .project import Project
 
 DEFAULT_NAME = "landmarks" + SUFFIX
-
-
-@dataclass(frozen=True)
-class ImportOptions:
-    """What a labels file cannot say of itself: the options of `read_labels`, and `landmarks` of `merge_labels`."""
-
-    images: Path | None = None
-    y_axis: YAxis | None = None
-    landmarks: Matching | None = None
-    skip_bad: bool = False
 
 
 class Opened(NamedTuple):
@@ -39,17 +26,13 @@ class Opened(NamedTuple):
     notes: list[str]
 
 
-def open_path(path: Path, current: Project | None = None, options: ImportOptions | None = None) -> Opened:
-    """Open a folder of images, or labels: a file or, given their `images`, a folder of files.
+def read_path(path: Path, current: Project | None, options: ImportOptions) -> Callable[[], Opened]:
+    """Read a folder of images, or labels: a file or, given their `images`, a folder of files.
 
     One of our own files is edited in place. Any other is left as it is and merged: into the `current`
     project if it labels any of those images, or else into the project of its own folder.
+    This is the slow part, for any thread. It returns the quick part, which alone changes `current`.
     """
-    return read_path(path, current, options or ImportOptions())()
-
-
-def read_path(path: Path, current: Project | None, options: ImportOptions) -> Callable[[], Opened]:
-    """The slow part of `open_path`, for any thread. It returns the quick part, which alone changes `current`."""
     if path.is_dir() and options.images is None:
         return _ready(open_catalogue(_catalogue(path)))
     if current is not None and path == current.file.path:
@@ -57,7 +40,7 @@ def read_path(path: Path, current: Project | None, options: ImportOptions) -> Ca
     in_place = is_ours(path) and options.images is None and path.exists()
     if in_place and current is None:
         return _ready(_project_in(path))
-    imported = _import(path, options, None if current is None else current.catalogue.folder)
+    imported = import_beside(path, options, None if current is None else current.catalogue.folder)
     files = {image.path for image in imported.labels.by_image()}
     if current is not None and not files.isdisjoint(image.path for image in current.catalogue.images):
         return _merging(Opened(current, []), path, imported, options)
@@ -74,9 +57,9 @@ def _ready(opened: Opened) -> Callable[[], Opened]:
 def _merging(opened: Opened, path: Path, imported: Imported, options: ImportOptions) -> Callable[[], Opened]:
     project = opened.project
     before = project.document
-    merge = partial(_merge, path=path, imported=imported, base=project.file.common_base(path), options=options)
+    merge = partial(merge_import, path=path, imported=imported, base=project.file.common_base(path), options=options)
     prepared = merge(before)
-    project.files.prepare(prepared[0])
+    project.files.prepare(prepared.document)
 
     def finish() -> Opened:
         document, conflicts, notes = prepared if project.document is before else merge(project.document)
@@ -107,7 +90,7 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     for source in sources:
         try:
             imported = import_labels(source, search=not is_ours(source))
-            document, disputed, said = _merge(document, source, imported, None, ImportOptions())
+            document, disputed, said = merge_import(document, source, imported, None, ImportOptions())
             conflicts += disputed
         except GaborPartsError as error:
             said = [f"{source.name} was not imported. {error.cause} Open it with 'Labels…'."]
@@ -125,47 +108,10 @@ def _catalogue(folder: Path, labels: Labels | None = None) -> Catalogue:
     return catalogue
 
 
-def _import(path: Path, options: ImportOptions, open_folder: Path | None) -> Imported:
-    """Images that are not with the file are looked for in the folder that is open."""
-    read = partial(import_labels, path, y_axis=options.y_axis, skip_bad=options.skip_bad)
-    if options.images is None and open_folder is not None:
-        try:
-            imported = read()
-            if any(image.path.exists() for image in imported.labels.by_image()):
-                return imported
-        except LabelsError:
-            pass  # It may only have needed the images' heights. Any other fault comes again below.
-    return read(images=options.images or open_folder)
-
-
-def _merge(
-    document: Document, path: Path, imported: Imported, base: Labels | None, options: ImportOptions
-) -> tuple[Document, tuple[Conflict, ...], list[str]]:
-    prefix = path.name.partition(".")[0]
-    theirs = _with_frames(imported.labels)
-    merged = merge_labels(document.labels(), theirs, base=base, landmarks=options.landmarks, prefix=prefix)
-    notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
-    if merged.conflicts:
-        notes.append(
-            f"It disagrees with labels that are here ({len(merged.conflicts):,}). Those stay until you choose."
-        )
-    return document.with_labels(merged.labels), merged.conflicts, notes
-
-
-def _with_frames(labels: Labels) -> Labels:
-    """Labels that name a stack but no frame are of its first, and are listed there."""
-    images = labels.by_image()
-    unsure = (one for one in images if one.frame is None and one.path.suffix.lower() not in PHOTO_SUFFIXES)
-    first = {one: ImageRef(one.path, 0) for one in unsure if (info := header_if_any(one.path)) and info.frames > 1}
-    moved = {old: new for old, new in first.items() if new not in images}
-    instances = (replace(one, image=moved[one.image]) if one.image in moved else one for one in labels.instances)
-    return replace(labels, instances=tuple(instances))
-
-
 def _project_in(path: Path, catalogue: Catalogue | None = None) -> Opened:
     """The project of one of our own files: by default, with the images of its folder."""
     file = AutosavedFile(path)
-    labels = _with_frames(file.read())
+    labels = with_frames(file.read())
     project = Project(catalogue or _catalogue(path.parent, labels), file, labels)
     return Opened(project, project.notes)
 

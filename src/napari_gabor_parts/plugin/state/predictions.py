@@ -9,6 +9,7 @@ from ...errors import LabelsError
 from ...io.label_files import import_labels, write_labels
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging.landmarks import rearranged
+from ...settings import DetectSettings
 from . import edits
 from .sidecar import Sidecar
 from .stamps import Stamp, renewed, stamp_of
@@ -42,6 +43,11 @@ Predictions = dict[ImageRef, Prediction]
 class _Searched:
     stamp: Stamp | None = None
     error: str = ""
+
+
+def with_doubtful(settings: DetectSettings) -> DetectSettings:
+    """The settings of a search that also keeps the objects that a lower threshold would show."""
+    return replace(settings, min_score=min(settings.min_score, LOWEST_SCORE))
 
 
 def numbered(found: Iterable[Detection]) -> dict[str, Detection]:
@@ -103,7 +109,8 @@ def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int
     for image, objects in labels.by_image().items():
         stamp = searched[image].stamp if image in searched else None
         if stamp is None:  # All that is known is that the search came before this file was written.
-            stamp = stamps[image.path] = stamp_of(image.path, stamps.get(image.path))
+            stamp = stamp_of(image.path, stamps.get(image.path))
+            stamps[image.path] = stamp
             if stamp is not None and stamp.modified_ns > written_ns:
                 newer += 1
                 continue

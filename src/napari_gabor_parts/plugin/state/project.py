@@ -135,7 +135,7 @@ class Project:
         if not amend:
             self.history.remember(Step(self.document, image))
         # Moving or accepting points leaves the tracks as they are, and linking a long film at every click would lag.
-        relink = image is None or self._tally(self.document, image) != self._tally(document, image)
+        relink = image is None or self._linking_state(self.document, image) != self._linking_state(document, image)
         self._move_to(Step(document, image), relink=relink)
 
     def set_objects(
@@ -193,7 +193,8 @@ class Project:
     def drop_outdated(self, images: Iterable[ImageRef]) -> None:
         """Withdraw the predictions of those of the images that have changed on disk since they were searched."""
         old = {image: self.predictions[image] for image in images if image in self.predictions}
-        self.predictions.update(valid := still_valid(old))
+        valid = still_valid(old)
+        self.predictions.update(valid)
         if changed := {image.path for image in old if image not in valid}:
             self.predictions = {image: one for image, one in self.predictions.items() if image.path not in changed}
             self.view.link(self.document, self.predictions)
@@ -245,7 +246,8 @@ class Project:
         self.catalogue.changed.emit()
         self.changed.emit(None)
 
-    def _tally(self, document: Document, image: ImageRef) -> object:
+    def _linking_state(self, document: Document, image: ImageRef) -> object:
+        """What the tracks of a film depend on in one frame."""
         if image.path not in self.view.films:
             return None
         objects = self.view.objects(image, document, self.predictions)
@@ -266,7 +268,8 @@ class Project:
         self.document = step.document
         new_landmarks = (before.keys, before.landmarks.names) != (self.document.keys, self.landmarks.names)
         lost_curves = {one.name for one in before.landmarks.curves} - {one.name for one in self.landmarks.curves}
-        if new_landmarks or lost_curves:
+        other_parts = new_landmarks or bool(lost_curves)
+        if other_parts:
             self.conflicts = ()
             self.predictions = with_parts(self.predictions, self.document.origins_in(before), self.landmarks)
         if step.image is None:
@@ -274,7 +277,7 @@ class Project:
         if relink and self.view.films:
             self.view.link(self.document, self.predictions)
         self.follow_folder()
-        self._save(with_predictions=bool(new_landmarks or lost_curves) and self.files.predictions_path.exists())
+        self._save(with_predictions=other_parts and self.files.predictions_path.exists())
         self.changed.emit(self._if_listed(step.image))
 
     def _save(self, *, with_predictions: bool = False) -> None:

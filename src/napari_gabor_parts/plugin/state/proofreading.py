@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
 from ...merging.pairing import bounds
+from ...tracking.film import frame_of
 from . import edits
 from .editor import Editor
 from .films import renamed
@@ -27,7 +28,10 @@ def swap_identities(editor: Editor) -> None:
     earlier = _last_seen(editor)
     if other.name not in earlier:
         one, other = other, one
-    _correct(editor, one, earlier.get(other.name), name="" if other.name in earlier else other.name)
+    if other.name in earlier:
+        _correct(editor, one, earlier[other.name])
+    else:
+        _correct(editor, one, None, name=other.name)
 
 
 def join_identity(editor: Editor) -> None:
@@ -97,7 +101,7 @@ def _rename_here(editor: Editor, names: dict[str, str]) -> None:
 
 def _correct(editor: Editor, one: Instance, before: Instance | None, *, name: str = "", apart: bool = False) -> None:
     project = editor.project
-    earlier = None if before is None else (before.image.frame or 0, as_corners(bounds(before)))
+    earlier = None if before is None else (frame_of(before), as_corners(bounds(before)))
     correction = Correction(as_corners(bounds(one)), earlier, name, apart)
     corrections = (*project.document.record(editor.image).corrections, correction)
     document = project.document.with_records({editor.image: {"corrections": corrections}})

@@ -1,13 +1,13 @@
 """What a project knows about an image that a labels file has no place for."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from ...arrays import Floats
-from ...labels import ImageRef, Instance
+from ...labels import Instance
+from .edits import NO_IMAGE
 
 Corners = tuple[tuple[float, float], tuple[float, float]]
 ScaleOrigin = Literal["own", "selected", "folder", "ruler", "unread"]
@@ -70,4 +70,4 @@ def as_corners(points: Floats) -> Corners:
 
 def as_box(corners: Corners) -> Instance:
     """A place as an object, so that it can be paired with the objects that lie there."""
-    return Instance(ImageRef(Path()), "", np.empty((0, 2)), (), box=np.array(corners))
+    return Instance(NO_IMAGE, "", np.empty((0, 2)), (), box=np.array(corners))

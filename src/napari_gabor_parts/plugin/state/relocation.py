@@ -16,13 +16,13 @@ class Move:
     old: Path
     new: Path
 
-    def path(self, path: Path) -> Path:
-        return self.new / path.relative_to(self.old) if path.is_relative_to(self.old) else path
-
     def __post_init__(self) -> None:
         # Remembered, since the steps of undo share nearly all their objects and must go on doing so.
         object.__setattr__(self, "image", cache(self.image))
         object.__setattr__(self, "instance", cache(self.instance))
+
+    def path(self, path: Path) -> Path:
+        return self.new / path.relative_to(self.old) if path.is_relative_to(self.old) else path
 
     def image(self, image: ImageRef) -> ImageRef:
         return ImageRef(self.path(image.path), image.frame)

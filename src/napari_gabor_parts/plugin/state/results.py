@@ -23,12 +23,8 @@ def with_absences(project: Project) -> tuple[Labels, dict[ImageRef, Absence]]:
             instances += found[image]
             continue
         absence = _absence(project, image)
-        if (
-            absence is Absence.NOT_SEARCHED
-            and image.frame is not None
-            and image.path in done
-            and not is_film(image.path)
-        ):
+        is_passed_over = absence is Absence.NOT_SEARCHED and image.frame is not None and image.path in done
+        if is_passed_over and not is_film(image.path):
             continue  # It is another plane of a focal stack.
         lacking[image] = absence
         marks = project.objects(image) or [edits.blank(image, "0", len(project.landmarks))]

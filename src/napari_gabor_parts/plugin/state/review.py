@@ -20,6 +20,7 @@ OUTLIER = 2.0
 
 _SHRINKAGE = 0.05
 _NOISE = 0.003  # Of a shape's size. Shapes that differ by no more than this are never odd.
+_NO_SIZE = (math.nan, "")
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class ReviewRow:
     confidence: float
     oddness: float
     problem: str
-    size: float = math.nan
-    unit: str = ""
+    size: float
+    unit: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +82,9 @@ def review(project: Project) -> Review:
         oddest[instance.image] = max(odd, oddest.get(instance.image, 0.0))
     sizes = _sizes(results)
     images = (image for image in project.catalogue.images if project.state(image) is not State.UNLABELLED)
-    ranked = sorted((_rank(project, image, oddest.get(image, math.nan)) for image in images), key=lambda pair: pair[0])
-    rows = [
-        replace(row, size=sizes[row.image][0], unit=sizes[row.image][1]) if row.image in sizes else row
-        for _, row in ranked
-    ]
-    return Review(rows, objects, shapes, oddness)
+    ranked = [_rank(project, image, oddest.get(image, math.nan), sizes.get(image, _NO_SIZE)) for image in images]
+    ranked.sort(key=lambda pair: pair[0])
+    return Review([row for _, row in ranked], objects, shapes, oddness)
 
 
 def _sizes(results: Labels) -> dict[ImageRef, tuple[float, str]]:
@@ -95,9 +93,8 @@ def _sizes(results: Labels) -> dict[ImageRef, tuple[float, str]]:
     if not any(scales):
         return {}
     sizes: dict[tuple[ImageRef, str], list[float]] = {}
-    for one, scale, size in zip(
-        results.instances, scales, centroid_sizes(in_square_pixels(results)).tolist(), strict=True
-    ):
+    in_pixels = centroid_sizes(in_square_pixels(results)).tolist()
+    for one, scale, size in zip(results.instances, scales, in_pixels, strict=True):
         if scale is not None and not math.isnan(size):
             sizes.setdefault((one.image, scale.unit), []).append(size * scale.per_pixel)
     return {image: (median(some), unit) for (image, unit), some in sizes.items()}
@@ -122,7 +119,10 @@ def _oddness(shapes: Floats) -> Floats:
     return distances / max(float(np.median(distances)), len(shapes) ** -0.5)
 
 
-def _rank(project: Project, image: ImageRef, oddness: float) -> tuple[tuple[int, float], ReviewRow]:
+def _rank(
+    project: Project, image: ImageRef, oddness: float, size: tuple[float, str]
+) -> tuple[tuple[int, float], ReviewRow]:
+    """An image's row, after the key by which it sorts."""
     objects = [one for one in project.objects(image) if not edits.is_empty(one)]
     prediction = project.predictions.get(image)
     unchecked = [instance for instance in objects if edits.is_unchecked(instance)]
@@ -146,4 +146,4 @@ def _rank(project: Project, image: ImageRef, oddness: float) -> tuple[tuple[int,
         sureness = min((figure for figure in (score, confidence) if not math.isnan(figure)), default=0.0)
         key = (3, sureness)
         problem = "inferred points" if hidden else ""
-    return key, ReviewRow(image, score, confidence, oddness, problem)
+    return key, ReviewRow(image, score, confidence, oddness, problem, *size)

@@ -21,19 +21,14 @@ def own_scales(document: Document, origins: Container[ScaleOrigin] = ("own",)) -
 def without_own_scale(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
     """One image of each file that has no scale of its own."""
     taken = {image.path for image in own_scales(document, ("own", "selected"))}
-    firsts: dict[Path, ImageRef] = {}
-    for image in images:
-        if image.path not in taken:
-            firsts.setdefault(image.path, image)
-    return list(firsts.values())
+    return _one_of_each_file(image for image in images if image.path not in taken)
 
 
 def with_folder_scale(document: Document, images: Iterable[ImageRef], here: Path, scale: Scale) -> tuple[Document, int]:
     """With a scale for the other files in and below the folder of `here`, and how many of them kept their own."""
     inside = [image for image in images if image.path.is_relative_to(here.parent) and image.path != here]
-    free = [
-        one.path for one in without_own_scale(document, inside) if document.file_record(one).scale_origin != "ruler"
-    ]
+    unscaled = without_own_scale(document, inside)
+    free = [one.path for one in unscaled if document.file_record(one).scale_origin != "ruler"]
     kept = len({image.path for image in inside}) - len(free)
     return document.with_scale(free, scale, origin="folder"), kept
 
@@ -48,14 +43,21 @@ def with_readings(document: Document, readings: Mapping[ImageRef, Reading | None
     return document.with_scales({path: one.scale if one else None for path, one in wanted.items()}).with_records(marks)
 
 
+def with_table(document: Document, table: Mapping[Path, Scale]) -> Document:
+    """With the scales that the user has listed. No ruler is learnt from those."""
+    marks = {ImageRef(path): {"scale_origin": "selected", "ruler": None} for path in table}
+    return document.with_scales(table).with_records(marks)
+
+
+def unread_files(document: Document) -> set[Path]:
+    """Those whose ruler could not be read, and that have been given no scale since."""
+    return {image.path for image, record in document.records.items() if record.scale_origin == "unread"}
+
+
 def unread(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
-    """One image of each file whose ruler could not be read, and that has been given no scale since."""
-    files = {image.path for image, record in document.records.items() if record.scale_origin == "unread"}
-    firsts: dict[Path, ImageRef] = {}
-    for image in images if files else ():
-        if image.path in files:
-            firsts.setdefault(image.path, image)
-    return list(firsts.values())
+    """One image of each of the `unread_files`."""
+    files = unread_files(document)
+    return _one_of_each_file(image for image in images if image.path in files) if files else []
 
 
 def common_unit(scales: Iterable[Scale | None]) -> str:
@@ -71,3 +73,10 @@ def mean_real_size(labels: Labels) -> tuple[float, str] | None:
         return None
     per_pixel = [scale.per_pixel for scale in scales if scale is not None]
     return float(finite_mean(object_sizes(labels.landmarks, labels.instances) * per_pixel)), unit
+
+
+def _one_of_each_file(images: Iterable[ImageRef]) -> list[ImageRef]:
+    firsts: dict[Path, ImageRef] = {}
+    for image in images:
+        firsts.setdefault(image.path, image)
+    return list(firsts.values())

@@ -88,13 +88,13 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
     # A stronger feature nearby is no cheaper than the one that was clicked.
     costs = _COST_OF_LENGTH + (1 - np.minimum(response / clicked, 1)) ** 2
     pixels = np.array(route_through_array(costs, *peaks)[0], dtype=float)
-    path = _smoothed(_onto_crest(response, _smoothed(resample(pixels, max(round(length_of(pixels)), 3)))))
+    rough = _smoothed(resample(pixels, max(round(length_of(pixels)), 3)))
+    path = _smoothed(_onto_crest(response, rough))
     strength = math.sqrt(clicked * map_coordinates(response, path.T, order=1, mode="nearest").mean())
-    for end, is_loose, along in zip(ends, loose, (path, path[::-1]), strict=True):
-        if not is_loose:
-            along += np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None] * (
-                end - along[0]
-            )
+    fading = np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None]
+    for end, is_loose, from_end in zip(ends, loose, (path, path[::-1]), strict=True):
+        if not is_loose:  # The path is bent, in place, to reach the click.
+            from_end += fading * (end - from_end[0])
     return strength, path
 
 

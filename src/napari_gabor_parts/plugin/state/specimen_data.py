@@ -60,7 +60,8 @@ def columns_of(document: Document, image: ImageRef) -> dict[str, str]:
 
 def groupings(labels: Labels) -> list[str]:
     """The columns, the class among them, by which objects fall into a few groups."""
-    headings = [*["class"] * bool(labels.classes), *(name for name in labels.column_names if name not in MARKS)]
+    headings = ["class"] if labels.classes else []
+    headings += [name for name in labels.column_names if name not in MARKS]
     most = min(MOST_GROUPS, max(len(labels.instances) - 1, 1))
     counts = {heading: len({column_value(one, heading) for one in labels.instances}) for heading in headings}
     return sorted((heading for heading in headings if counts[heading] <= most), key=lambda heading: counts[heading] < 2)

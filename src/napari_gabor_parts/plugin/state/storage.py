@@ -31,7 +31,7 @@ class ProjectFiles:
         self._catalogue = catalogue
         self._track_folders()
         self._sidecar = Sidecar(ImageRecord)
-        self._saved_records: tuple[Path, Mapping[ImageRef, ImageRecord]] | None = None
+        self._saved_records: tuple[Path, Mapping[ImageRef, ImageRecord]] = (self._records_path, {})
 
     @property
     def predictions_path(self) -> Path:
@@ -106,7 +106,7 @@ class ProjectFiles:
 
     def _write(self, document: Document) -> None:
         self.labels.write(document.labels())
-        saved = self._saved_records
-        if saved is None or saved[0] != self._records_path or saved[1] is not document.records:
+        saved_path, saved = self._saved_records
+        if saved_path != self._records_path or saved is not document.records:
             self._sidecar.write(self._records_path, document.records)
             self._saved_records = (self._records_path, document.records)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...labels import Instance, Source
 from . import edits
-from .classes import foreign_parts
+from .classes import ClassParts
 from .project import Project
 
 
@@ -26,16 +26,21 @@ class _Part(NamedTuple):
     missing: bool
     undecided: bool
 
+    @property
+    def is_open(self) -> bool:
+        return self.missing and self.undecided
+
 
 def first_gap(project: Project, objects: Sequence[Instance], besides: str | None = None) -> Spot | None:
     """The first open part of these objects. After an object's last one, that is the first of another."""
+    classes = ClassParts(project)
     for instance in objects:
         if instance.name == besides or edits.is_box(instance) or edits.is_complete(instance, project.landmarks):
             continue
         if instance.class_name and instance.score is not None:
             continue  # The model gave it all that its class has.
-        parts = _parts_of(project, instance)
-        gaps = [part for part in parts if part.missing and part.undecided]
+        parts = _parts_of(project, instance, classes)
+        gaps = [part for part in parts if part.is_open]
         # A file does not say which gaps are hidden landmarks, so an unfinished end is taken up again.
         if besides is None and not (gaps and not gaps[0].spot.curve):
             landmarks = [part for part in parts if not part.spot.curve]
@@ -59,7 +64,7 @@ def part_after(project: Project, instance: Instance, decided: Spot) -> Spot | No
         return order.index(spot.curve), spot.landmark
 
     later = (part for part in parts if place(part.spot) > place(decided) and (part.missing or part.undecided))
-    left_open = (part for part in parts if part.missing and part.undecided and part.spot != decided)
+    left_open = (part for part in parts if part.is_open and part.spot != decided)
     part = next(later, None) or next(left_open, None)
     return None if part is None else part.spot
 
@@ -68,14 +73,12 @@ def open_curves(project: Project, instance: Instance) -> list[str]:
     """Those that the object lacks and that nobody has skipped."""
     if edits.is_box(instance) or len(instance.traces) == len(project.landmarks.curves):
         return []
-    return [
-        part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.missing and part.undecided
-    ]
+    return [part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.is_open]
 
 
-def _parts_of(project: Project, instance: Instance) -> list[_Part]:
+def _parts_of(project: Project, instance: Instance, classes: ClassParts | None = None) -> list[_Part]:
     """Its landmarks, then its curves, without those that its class does not have."""
-    foreign = foreign_parts(project, instance)
+    foreign = (classes or ClassParts(project)).foreign(instance)
     placed = set(instance.placed)
     parts = [
         _Part(Spot(instance.name, index), index not in placed, source is Source.PREDICTED)

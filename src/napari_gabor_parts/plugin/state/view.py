@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from ...io.images import is_film
 from ...labels import ImageRef, Instance
@@ -12,6 +13,13 @@ from .predictions import Predictions
 from .proposals import Offer
 
 Objects = tuple[Instance, ...]
+
+
+class _Linked(NamedTuple):
+    """A frame's objects, and the same under the names of their tracks."""
+
+    plain: Objects
+    named: Objects
 
 
 class View:
@@ -30,13 +38,13 @@ class View:
         self.max_objects: int | None = None
         self.films: set[Path] = set()
         self._offers: dict[ImageRef, Offer] = {}
-        self._linked: dict[ImageRef, tuple[Objects, Objects]] = {}
+        self._linked: dict[ImageRef, _Linked] = {}
 
     def objects(self, image: ImageRef, document: Document, predictions: Predictions) -> Objects:
         """A frame that was edited since the last `link` has the names that it showed then."""
         plain = self._unlinked(image, document, predictions)
         linked = self._linked.get(image)
-        return linked[1] if linked is not None and linked[0] == plain else plain
+        return linked.named if linked is not None and linked.plain == plain else plain
 
     def link(self, document: Document, predictions: Predictions) -> None:
         """Name the objects of every film that has been searched."""
@@ -45,25 +53,9 @@ class View:
             if image.frame is not None:
                 frames[image.path].append(image)
         self.films = {path for path, searched in frames.items() if len(searched) > 1 and is_film(path)}
-        before = self._linked
-        linked = {}
+        linked: dict[ImageRef, _Linked] = {}
         for path in self.films:
-            labelled = {image: objects for image, objects in document.objects.items() if image.path == path}
-            corrected = (image for image, one in document.records.items() if one.corrections and image.path == path)
-            names = identities(
-                (one for objects in labelled.values() for one in objects if not edits.is_empty(one)),
-                (one for image in frames[path] for one in predictions[image].above(self.min_score)),
-                {image.frame or 0: document.records[image].corrections for image in corrected},
-            )
-            for image in {*frames[path], *labelled}:
-                plain = self._unlinked(image, document, predictions)
-                origins = self._offers[image].origins if image in labelled and image in self._offers else {}
-                named = [(one, names[origin]) for one in plain if (origin := origins.get(one, one)) in names]
-                old = before.get(image)
-                if old is not None and old[0] == plain and [one.name for one in old[1]] == [name for _, name in named]:
-                    linked[image] = old
-                else:
-                    linked[image] = (plain, tuple(renamed(*pair) for pair in named))
+            linked |= self._link_film(path, frames[path], document, predictions)
         self._linked = linked
 
     def labels_as_named(self, path: Path, document: Document) -> dict[ImageRef, Objects]:
@@ -71,10 +63,32 @@ class View:
         changed = {}
         for image, objects in document.objects.items():
             if image.path == path and image in self._linked and not any(map(edits.is_empty, objects)):
-                named = self._linked[image][1][: len(objects)]
+                named = self._linked[image].named[: len(objects)]
                 if named != objects:
                     changed[image] = named
         return changed
+
+    def _link_film(
+        self, path: Path, searched: list[ImageRef], document: Document, predictions: Predictions
+    ) -> dict[ImageRef, _Linked]:
+        labelled = {image: objects for image, objects in document.objects.items() if image.path == path}
+        corrected = (image for image, one in document.records.items() if one.corrections and image.path == path)
+        names = identities(
+            (one for objects in labelled.values() for one in objects if not edits.is_empty(one)),
+            (one for image in searched for one in predictions[image].above(self.min_score)),
+            {image.frame or 0: document.records[image].corrections for image in corrected},
+        )
+        linked = {}
+        for image in {*searched, *labelled}:
+            plain = self._unlinked(image, document, predictions)
+            origins = self._offers[image].origins if image in labelled and image in self._offers else {}
+            named = [(one, names[origin]) for one in plain if (origin := origins.get(one, one)) in names]
+            old = self._linked.get(image)
+            if old and old.plain == plain and [one.name for one in old.named] == [name for _, name in named]:
+                linked[image] = old
+            else:
+                linked[image] = _Linked(plain, tuple(renamed(*pair) for pair in named))
+        return linked
 
     def _unlinked(self, image: ImageRef, document: Document, predictions: Predictions) -> Objects:
         labelled = document.objects.get(image)

@@ -37,10 +37,10 @@ class ClassPanel(SessionPanel):
         self.choice.setEnabled(session is not None)
         if session is not None:
             editor = session.editor
-            instance = next((one for one in editor.objects if one.name == editor.in_hand), None)
+            instance = editor.in_hand
             self.whose.say("Class of new objects" if instance is None else f"Class of object {instance.name}")
             if not self.choice.hasFocus():
-                self.choice.setCurrentText(editor.class_name if instance is None else instance.class_name)
+                self.choice.setCurrentText(editor.class_in_hand)
 
     def _list(self, image: object) -> None:
         model = self.workspace.models.current

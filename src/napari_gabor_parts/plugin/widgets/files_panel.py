@@ -21,7 +21,7 @@ from ..controller.opening import Reading, reading_layer, reading_path
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
-from ..state.opening import ImportOptions
+from ..state.importing import ImportOptions
 from .controls import Button, Fold, Form, JobBar, Note, ask_path, plain_tooltip, row
 from .panel import NO_SESSION, SessionPanel
 

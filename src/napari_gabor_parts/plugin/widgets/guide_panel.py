@@ -81,7 +81,7 @@ class GuidePanel(SessionPanel):
         """The first complete object of the class in hand, or else the fullest outside the image being worked on."""
         project = session.project
         editor = session.editor
-        class_name = next((one.class_name for one in editor.objects if one.name == editor.in_hand), editor.class_name)
+        class_name = editor.class_in_hand
         readable = (
             some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing
         )
@@ -89,7 +89,7 @@ class GuidePanel(SessionPanel):
         best = None
         most = 0
         for instance in islice(alike, _OBJECTS_COMPARED):
-            count = len((checked := edits.reject(instance)).placed) + len(checked.traces)
+            count = edits.count_checked_parts(instance)
             if count == len(project.landmarks) + len(project.landmarks.curves) > 0 and not editor.tracing:
                 return instance
             if count > most and instance.image != editor.image:
