@@ -15,10 +15,11 @@ from qtpy.QtWidgets import QApplication
 
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas import findings
+from napari_gabor_parts.plugin.controller import commands, dialogs
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.demo import WIDGETS
 from napari_gabor_parts.plugin.state.targets import Spot
-from napari_gabor_parts.plugin.widgets import controls, train
+from napari_gabor_parts.plugin.widgets import train
 
 from .timing import seconds
 
@@ -93,10 +94,13 @@ class Window:
             return self._click(self._detect.search.track, folder)
 
     def search_folder(self):
-        return self._click(self._detect.folder.run)
+        return self._click(self._detect.folder.search)
 
     def read_rulers(self):
         return self._click(self._annotate.scale.read)
+
+    def open_folder(self, folder):
+        return self._click(self._annotate.files.folder, folder)
 
     def open_labels(self, path, y_axis=None):
         self._annotate.files.y_axis.value = y_axis
@@ -127,6 +131,19 @@ class Window:
     def next_image(self):
         return self._wait(partial(self.workspace.session.editor.step, 1))
 
+    def jump(self, image):
+        """As on a click in the list of images."""
+        return self._wait(partial(self._annotate.images.table.chosen.emit, image))
+
+    def accept(self):
+        return self._wait(self.workspace.session.editor.accept)
+
+    def undo(self):
+        return self._wait(self.workspace.session.editor.undo)
+
+    def swap(self):
+        return self._wait(partial(self.workspace.session.do, commands.SWAP))
+
     def move_threshold(self):
         slider = self._detect.threshold
         return self._wait(partial(setattr, slider, "value", 0.9 - slider.value))
@@ -148,7 +165,7 @@ class Window:
     def _click(self, button, *answers):
         """`answers` are the paths chosen in the file dialogs that the button opens."""
         assert button.enabled, button.tooltip
-        with mock.patch.object(controls, "show_file_dialog", side_effect=map(str, answers)):
+        with mock.patch.object(dialogs, "show_file_dialog", side_effect=map(str, answers)):
             return self._wait(button.native.click)
 
     def _wait(self, action=lambda: None, busy=None):
@@ -170,7 +187,7 @@ class Window:
             self._train.job,
             detect.search.job,
             detect.folder.job,
-            *([session.run, session.rulers] if session else []),
+            *([session.search, session.rulers, session.read_ahead.job] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
 

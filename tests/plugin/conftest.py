@@ -21,6 +21,18 @@ def blanks(tmp_path):
 
 
 @pytest.fixture
+def clip(tmp_path):
+    """A video of 40 frames, of which frame n has the shade 6 n."""
+    av = pytest.importorskip("av")
+    with av.open(path := tmp_path / "clip.mp4", "w") as video:
+        stream = video.add_stream("mpeg4", rate=10, width=64, height=48)
+        for frame in range(40):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), 6 * frame, np.uint8))))
+        video.mux(stream.encode())
+    return path
+
+
+@pytest.fixture
 def edit():
     """Open a path in an editor with no viewer, and name the landmarks a, b and c if there are none."""
 
@@ -87,7 +99,7 @@ def notices():
 def answer(monkeypatch, qapp):
     """Give the paths that the next file dialogs are to return."""
     paths = []
-    monkeypatch.setattr("napari_gabor_parts.plugin.widgets.controls.show_file_dialog", lambda *_: str(paths.pop(0)))
+    monkeypatch.setattr("napari_gabor_parts.plugin.controller.dialogs.show_file_dialog", lambda *_: str(paths.pop(0)))
     return lambda *more: paths.extend(more)
 
 

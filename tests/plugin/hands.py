@@ -8,12 +8,14 @@ from qtpy.QtWidgets import QApplication, QScrollArea
 
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 
-LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+LEFT = Qt.MouseButton.LeftButton
+PLAIN = Qt.KeyboardModifier.NoModifier
 
 
 class Hands:
     def __init__(self, viewer, qtbot):
-        self.viewer, self.qtbot = viewer, qtbot
+        self.viewer = viewer
+        self.qtbot = qtbot
         self.workspace = Workspace.of(viewer)
         self.canvas = viewer.window._qt_viewer.canvas.native
         self.window = self.canvas.window()
@@ -74,7 +76,8 @@ class Hands:
         QTest.mouseClick(self.window.windowHandle(), LEFT, modifier, self.on_screen(point, layer))
 
     def drag(self, start, end):
-        handle, path = self.window.windowHandle(), [self.on_screen(at) for at in np.linspace(start, end, 4)]
+        handle = self.window.windowHandle()
+        path = [self.on_screen(at) for at in np.linspace(start, end, 4)]
         QTest.mousePress(handle, LEFT, PLAIN, path[0])
         for position in path[1:]:
             QTest.qWait(20)  # napari passes on only so many moves a second

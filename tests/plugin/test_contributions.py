@@ -129,16 +129,10 @@ def test_the_fly_wings_sample_shows_its_credit(viewer_model, mixed, monkeypatch,
     assert "CC BY-NC-SA" in notices[0]
 
 
-def test_a_video_has_the_frames_of_the_command_line(viewer_model, tmp_path):
+def test_a_video_has_the_frames_of_the_command_line(viewer_model, clip):
     """SLEAP 1092."""
-    av = pytest.importorskip("av")
-    with av.open(path := tmp_path / "clip.mp4", "w") as video:
-        stream = video.add_stream("mpeg4", rate=10, width=64, height=48)
-        for shade in range(20):
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), 12 * shade, np.uint8))))
-        video.mux(stream.encode())
-    (layer,) = viewer_model.open(path, plugin=NAME)
-    assert len(layer.data) == 20
-    for frame in (19, 2, 3, 13):
-        np.testing.assert_array_equal(layer.data[frame], read_image(gp.ImageRef(path, frame)))
-    assert float(layer.data[13].mean()) == pytest.approx(12 * 13, abs=4)
+    (layer,) = viewer_model.open(clip, plugin=NAME)
+    assert len(layer.data) == 40
+    for frame in (39, 2, 3, 13):
+        np.testing.assert_array_equal(layer.data[frame], read_image(gp.ImageRef(clip, frame)))
+    assert float(layer.data[13].mean()) == pytest.approx(6 * 13, abs=4)

@@ -108,8 +108,8 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
 
     # Search the folder. The empty picture comes first; the hand's points are as they were.
     by_hand = dict(project.document.objects)
-    hands.press(detect.folder.run)
-    hands.wait(hands.workspace.session.run)
+    hands.press(detect.folder.search)
+    hands.wait(hands.workspace.session.search)
     assert len(detect.review.table.items) == 11
     assert project.document.objects == by_hand
     hands.choose_row(detect.review.table, 0)

@@ -8,10 +8,12 @@ from PIL import Image
 from plugin.fakes import detection, open_path
 
 from napari_gabor_parts.batch.job import Job
+from napari_gabor_parts.labels import ImageRef
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer
 from napari_gabor_parts.plugin.controller import folder_search
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.predictions import Prediction
+from napari_gabor_parts.settings import DetectSettings
 
 
 @pytest.fixture
@@ -19,8 +21,8 @@ def stalled(qtbot, viewer_model, blanks, model, monkeypatch):
     """Start a search that finds an object in the first image and then hangs."""
     release = threading.Event()
 
-    def predictions(model, project, *_):
-        catalogue = project.catalogue
+    def run(search, progress):
+        catalogue = search.project.catalogue
         yield catalogue.images[0], Prediction.of(catalogue.images[0], {"0": detection(model.mean_shape)})
         release.wait()
 
@@ -30,7 +32,7 @@ def stalled(qtbot, viewer_model, blanks, model, monkeypatch):
         return workspace
 
     workspace = Workspace.of(viewer_model)
-    monkeypatch.setattr(folder_search, "predictions", predictions)
+    monkeypatch.setattr(folder_search.FolderSearch, "run", run)
     monkeypatch.setattr(folder_search, "_BATCH_INTERVAL", -1)
     yield start
     workspace.closed.emit()
@@ -60,7 +62,8 @@ def test_a_second_search_looks_only_at_what_has_changed(qapp, viewer_model, wing
     review_in_viewer(viewer_model, model)
     (wings / "landmarks.predicted.csv").unlink()
     Image.new("L", (300, 200)).save(changed := wings / "synthetic_003.png")
-    searched, run = [], Job.run
+    searched = []
+    run = Job.run
     monkeypatch.setattr(Job, "run", lambda job, tasks, *rest: searched.extend(tasks) or run(job, tasks, *rest))
 
     project = annotate_in_viewer(viewer_model, wings, assist=False).project
@@ -69,3 +72,11 @@ def test_a_second_search_looks_only_at_what_has_changed(qapp, viewer_model, wing
     assert (rows[0].image.path, rows[0].problem) == (changed, "nothing found")
     for row in rows[1:]:
         np.testing.assert_allclose(project.objects(row.image)[0].points, truth[row.image.path.name], atol=3)
+
+
+def test_a_file_can_be_searched_beside_a_layer_that_has_none(qapp, viewer_model, blanks, model):
+    layer = viewer_model.add_image(np.zeros((2, 40, 60)))
+    project = annotate_in_viewer(viewer_model, layer, folder=blanks, assist=False).project
+    stack = Workspace.of(viewer_model).session.display.stack
+    images = [ImageRef(blanks / "1.png")]
+    assert list(dict(folder_search.FolderSearch(model, project, stack, DetectSettings(), images).run())) == images

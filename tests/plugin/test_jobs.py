@@ -65,7 +65,8 @@ def test_an_error_becomes_a_notification(qtbot, job, notices, kind):
 
 
 def test_work_stops_quietly_when_its_window_is_destroyed(qtbot, viewer_model):
-    widget, stopped = TrainWidget(viewer_model), threading.Event()
+    widget = TrainWidget(viewer_model)
+    stopped = threading.Event()
     widget.job.start("Working", endless(stopped), pytest.fail)
     widget.native.deleteLater()
     qtbot.waitUntil(stopped.is_set)

@@ -87,7 +87,8 @@ def test_a_click_on_a_hypothesis_refines_it(hands, model, unseen):
     hands.press(detect.search.detect)
     hands.wait(detect.search.job, detect.search.maps_job)
     detect.threshold.value = 1
-    picked, shapes = [], hands.viewer.layers["hypotheses"]
+    picked = []
+    shapes = hands.viewer.layers["hypotheses"]
     hands.workspace.findings.picked.connect(picked.append)
     hands.viewer.layers.selection.active = shapes
     hands.click(shapes.data[0][:2].mean(axis=0), shapes)
@@ -108,7 +109,8 @@ def test_deleting_the_layers_loses_nothing(qapp, viewer_model, blanks):
 
 def test_mixed_sizes_types_and_a_broken_file_can_all_be_stepped_through(qapp, viewer_model, tmp_path):
     """DeepLabCut 3160, SLEAP 2085, labelme 1529."""
-    rng, exif = np.random.default_rng(0), Image.Exif()
+    rng = np.random.default_rng(0)
+    exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(rng.integers(0, 255, (40, 70, 3), np.uint8)).save(tmp_path / "1.JPG", exif=exif)
     Image.fromarray(rng.integers(0, 255, (90, 50, 4), np.uint8)).save(tmp_path / "2.png")

@@ -26,7 +26,8 @@ def open_demo(viewer: napari.Viewer, labels: Path, model: Path, image: Path) -> 
     trained = load_model(model)
     workspace.models.use(trained)
     editor = annotate_in_viewer(viewer, labels)
-    editor.project.catalogue.include([unseen := ImageRef(absolute(image))])
+    unseen = ImageRef(absolute(image))
+    editor.project.catalogue.include([unseen])
     editor.go(unseen)
     detect_in_viewer(viewer, trained, workspace.layers.get(IMAGE))
 

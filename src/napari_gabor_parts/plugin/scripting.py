@@ -23,7 +23,7 @@ from .canvas.findings import Findings
 from .canvas.from_layers import labels_from_layer
 from .canvas.plane import LayerPlane
 from .canvas.search import PlaneSearch
-from .canvas.stacks import follow, show_tracks
+from .controller.layer_tracking import track_layer
 from .controller.result_layers import LayerKind, add_results
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
@@ -82,9 +82,8 @@ def annotate_in_viewer(
     workspace = Workspace.of(viewer)
     place = None if folder is None else Path(folder)
     if isinstance(source, Image):
-        read = reading_layer(
-            workspace, LayerPlane.on_view(workspace.viewer.dims, unwrapped(source)), place, assist=assist
-        )
+        plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(source))
+        read = reading_layer(workspace, plane, place, assist=assist)
     else:
         read = reading_path(workspace, Path(source), ImportOptions(place, y_axis, landmarks, skip_bad), assist=assist)
     show = read()
@@ -220,23 +219,20 @@ def track_in_viewer(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from napari.components import ViewerModel
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts import plugin
     >>> from napari_gabor_parts.samples.synthetic import draw_specimen
     >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
     >>> viewer = ViewerModel()
-    >>> import numpy as np
     >>> film = viewer.add_image(np.stack([draw_specimen(100)[0]] * 2))
     >>> [list(objects) for objects in plugin.track_in_viewer(viewer, model, film)]
     [['0'], ['0']]
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
-    followed = follow(model, plane, DetectSettings(**options))
-    workspace.clear_findings()
-    show_tracks(workspace.layers, model, followed)
-    return [found for _, found in followed]
+    return track_layer(workspace, model, plane, DetectSettings(**options))
 
 
 @takes(DetectSettings)
@@ -268,7 +264,7 @@ def review_in_viewer(
     >>> len(plugin.review_in_viewer(viewer))
     3
     """
-    from .controller.folder_search import predictions
+    from .controller.folder_search import FolderSearch
 
     workspace = Workspace.of(viewer)
     settings = DetectSettings(**options)
@@ -281,7 +277,7 @@ def review_in_viewer(
     _using(viewer, model)
     project.view.max_objects = settings.max_objects
     project.set_min_score(settings.min_score)
-    project.predict(dict(predictions(model, project, session.display.stack, settings)))
+    project.predict(dict(FolderSearch(model, project, session.display.stack, settings).run()))
     project.save_predictions()
     rows = review(project).rows
     session.editor.follow([row.image for row in rows])

@@ -79,7 +79,8 @@ def test_unnamed_points_must_come_in_equal_numbers():
 
 
 def test_rectangles_become_boxes_and_other_shapes_are_refused():
-    image, corners = Image(CUBE[0, 0], scale=(2, 2)), [[4, 6], [4, 30], [20, 30], [20, 6]]
+    image = Image(CUBE[0, 0], scale=(2, 2))
+    corners = [[4, 6], [4, 30], [20, 30], [20, 6]]
     labels, _ = labels_from_layer(Shapes([corners], shape_type="rectangle"), image)
     np.testing.assert_allclose(labels.instances[0].box, [[2, 3], [10, 15]])
     with pytest.raises(LabelsError, match="polygon"):

@@ -9,6 +9,8 @@ from plugin.fakes import TRIANGLE, detection, label, predict
 
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas.captions import place_captions
+from napari_gabor_parts.plugin.canvas.layer_data import colours
+from napari_gabor_parts.plugin.state.targets import Spot
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -30,7 +32,8 @@ def test_the_zoom_follows_the_specimen_through_pictures_of_other_sizes(qapp, vie
     editor = annotate_in_viewer(viewer_model, tmp_path, names=["a", "b", "c"], assist=False)
     camera = viewer_model.scene.camera
     label(editor, TRIANGLE + 50)
-    camera.center, camera.zoom = TRIANGLE[1] + 50, 20
+    camera.center = TRIANGLE[1] + 50
+    camera.zoom = 20
     editor.step(1)
     assert camera.zoom == pytest.approx(10)
     turned = 4 * TRIANGLE[:, ::-1] * (1, -1) + 250
@@ -64,10 +67,19 @@ def test_among_thousands_of_objects_those_in_the_middle_of_the_view_can_be_edite
     editor = annotate_in_viewer(viewer_model, tmp_path, names=["a", "b", "c"], assist=False)
     predict(editor.project, editor.image, *(detection(TRIANGLE + 50 * np.array(divmod(at, 40))) for at in range(1600)))
     layer = viewer_model.layers["labels"]
-    assert (len(layer.data) // 3 + len(viewer_model.layers["distant objects"].data), [5, 5] in layer.data.tolist()) == (
-        1600,
-        False,
-    )
+    assert len(layer.data) // 3 + len(viewer_model.layers["distant objects"].data) == 1600
+    assert [5, 5] not in layer.data.tolist()
     viewer_model.scene.camera.center = (0, 0)
     layer.remove([layer.data.tolist().index([5, 5])])
     assert (editor.objects[0].placed, len(editor.objects)) == ([1, 2], 1600)
+
+
+def test_points_keep_the_colour_and_symbol_of_what_they_are_while_their_number_stays(qapp, viewer_model, blanks):
+    editor = annotate_in_viewer(viewer_model, blanks, names=["a", "b", "c"], assist=False)
+    layer = viewer_model.layers["labels"]
+    predict(editor.project, editor.image, detection())
+    editor.drag(Spot("0", 1), (9, 9))
+    assert list(map(str, layer.symbol)) == ["diamond", "disc", "diamond"]
+    editor.move({Spot("0", 0): None})
+    editor.move({Spot("0", 0): (1, 1), Spot("0", 2): None})
+    np.testing.assert_allclose(layer.face_color, colours(3)[:2], atol=1e-6)

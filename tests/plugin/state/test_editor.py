@@ -123,7 +123,9 @@ class Reference:
     """Labels as {image: {(object, landmark): (row, col, source)}}, copied whole for undo."""
 
     def __init__(self):
-        self.now, self.past, self.future = {"names": ["a", "b", "c"], "images": {}}, [], []
+        self.now = {"names": ["a", "b", "c"], "images": {}}
+        self.past = []
+        self.future = []
 
     def begin(self):
         self.past.append(copy.deepcopy(self.now))
@@ -146,13 +148,17 @@ def as_dictionaries(project):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed):
-    rng, reference = random.Random(seed), Reference()
+    rng = random.Random(seed)
+    reference = Reference()
     edit(blanks)
     editor = edit(blanks)
     actions = "click click click drag delete skip new go accept reject undo undo redo rename add order reopen"
     for turn in range(150):
-        action, project, image = rng.choice(actions.split()), editor.project, editor.image
-        names, point = reference.now["names"], (rng.uniform(0, 39), rng.uniform(0, 59))
+        action = rng.choice(actions.split())
+        project = editor.project
+        image = editor.image
+        names = reference.now["names"]
+        point = (rng.uniform(0, 39), rng.uniform(0, 59))
         here = reference.now["images"].get(image)
         guess = {("0", name): (float(i), 2.0 * i, Source.PREDICTED) for i, name in enumerate(names)}
         if action in ("accept", "reject") and here is None:
@@ -164,11 +170,12 @@ def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed)
             reference.now["images"][image] = accepted if action == "accept" else {}
         elif action in ("click", "skip") and editor.target:
             key = (editor.target.instance, names[editor.target.landmark])
-            editor.click(point) if action == "click" else editor.skip()
             reference.begin()
             if action == "click":
+                editor.click(point)
                 reference.now["images"].setdefault(image, {})[key] = (*point, Source.HAND)
             else:
+                editor.skip()
                 reference.now["images"].setdefault(image, {})
         elif action in ("drag", "delete") and here:
             key = rng.choice(sorted(here))
@@ -178,7 +185,8 @@ def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed)
             if action == "drag":
                 here[key] = (*point, Source.HAND if source is Source.HAND else Source.CORRECTED)
         elif action in ("rename", "add", "order"):
-            old, new = rng.choice(names), f"{turn:03}"
+            old = rng.choice(names)
+            new = f"{turn:03}"
             order = rng.sample(names, max(2, len(names) - rng.randrange(2)))
             document = project.document
             project.edit(
@@ -202,7 +210,9 @@ def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed)
         elif action == "go":
             editor.go(rng.choice(project.catalogue.images))
         elif action == "reopen":
-            editor, reference.past, reference.future = edit(blanks), [], []
+            editor = edit(blanks)
+            reference.past = []
+            reference.future = []
         assert as_dictionaries(editor.project) == reference.now, (turn, action)
     assert as_dictionaries(edit(blanks).project) == reference.now
 

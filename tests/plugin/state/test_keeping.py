@@ -108,7 +108,8 @@ def test_ids_columns_classes_and_traces_survive_edits_a_search_and_a_rejection(e
 
 def test_two_people_in_one_folder_get_each_other_s_work_and_settle_what_is_left(edit, blanks):
     label(edit(blanks))
-    ours, theirs = edit(blanks), edit(blanks)
+    ours = edit(blanks)
+    theirs = edit(blanks)
     for editor, moves in ((theirs, {0: (6, 6), 2: (31, 11)}), (ours, {1: (7, 27), 2: (33, 13)})):
         editor.go(editor.project.catalogue.images[0])
         editor.move({Spot("0", landmark): point for landmark, point in moves.items()})

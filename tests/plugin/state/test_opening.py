@@ -79,7 +79,8 @@ def test_a_deleted_point_stays_deleted_even_the_last(edit, blanks):
 
 def test_a_failed_write_is_shown_and_made_good_by_the_next(labelled, edit, blanks, monkeypatch):
     """DeepLabCut 2259."""
-    project, told = labelled.project, []
+    project = labelled.project
+    told = []
     project.warned.connect(told.append)
     with monkeypatch.context() as full_disk:
         full_disk.setattr(os, "fsync", lambda _: (_ for _ in ()).throw(OSError("No space left")))
@@ -125,7 +126,8 @@ def test_a_folder_moved_from_windows_opens(labelled, edit, blanks, tmp_path):
 
 def test_the_previous_and_the_opened_state_are_backed_up(labelled, edit, blanks):
     path = blanks / DEFAULT_NAME
-    opened, editor = path.read_bytes(), edit(blanks)
+    opened = path.read_bytes()
+    editor = edit(blanks)
     editor.drag(Spot("0", 0), (1, 1))
     previous = path.read_bytes()
     editor.drag(Spot("0", 0), (2, 2))

@@ -9,7 +9,8 @@ from napari_gabor_parts.samples.synthetic import draw_specimen
 
 
 def test_results_come_worst_first(edit, blanks):
-    editor, rng = edit(blanks), np.random.default_rng(0)
+    editor = edit(blanks)
+    rng = np.random.default_rng(0)
     project = editor.project
     label(editor)
     kinds = ["sure", "sure too", "doubtful", "odd", "empty", "broken"]

@@ -128,7 +128,7 @@ def test_a_grey_model_tracks_the_channel_on_view(make, qtbot, viewer_model, mode
     viewer_model.dims.set_current_step(1, 1)
     search.track.native.click()
     qtbot.waitUntil(lambda: workspace.session is not None and not search.job.running, timeout=60_000)
-    qtbot.waitUntil(lambda: not workspace.session.run.running, timeout=60_000)
+    qtbot.waitUntil(lambda: not workspace.session.search.running, timeout=60_000)
     assert [one.image.frame for one in workspace.session.project.results().instances] == [0, 1, 2]
 
 

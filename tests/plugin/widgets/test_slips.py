@@ -40,19 +40,20 @@ def test_a_search_that_finds_nothing_says_what_to_try(detect, run, viewer_model,
 def test_tracking_is_the_folder_s_search_and_says_what_it_found(
     detect, run, qtbot, viewer_model, unseen, answer, tmp_path
 ):
-    search, wing = detect.search, unseen[0][0]
+    search = detect.search
+    wing = unseen[0][0]
     viewer_model.add_image(np.stack([wing, wing, wing * 0]))
     answer(tmp_path)
     run(search.track, search.job)
     session = Workspace.of(viewer_model).session
-    qtbot.waitUntil(lambda: not (session.run.running or session.reviewer.busy), timeout=180_000)
+    qtbot.waitUntil(lambda: not (session.search.running or session.reviewer.busy), timeout=180_000)
     assert search.result.value == "Tracks: 1, in 2 of 3 frames."
     assert (len(viewer_model.layers["tracks"].data), len(session.project.results().instances)) == (2, 2)
 
 
 def test_a_folder_with_nothing_found_says_what_to_try(detect, run, viewer_model, blanks, notices):
     annotate_in_viewer(viewer_model, blanks, assist=False)
-    run(detect.folder.run, Workspace.of(viewer_model).session.run)
+    run(detect.folder.search, Workspace.of(viewer_model).session.search)
     (notice,) = notices
     assert (notice.splitlines()[0], "'Zoom'" in notice) == ("Nothing found in 4 of 4 images.", True)
 
@@ -120,7 +121,8 @@ def test_a_search_with_the_wrong_model_can_be_done_again(qapp, viewer_model, win
 
 
 def test_the_prompt_says_why_a_click_would_do_nothing(make, viewer_model, blanks):
-    prompt, layers = make(AnnotateWidget).guide.prompt, viewer_model.layers
+    prompt = make(AnnotateWidget).guide.prompt
+    layers = viewer_model.layers
     editor = annotate_in_viewer(viewer_model, blanks, names=["a"], assist=False)
     layers.selection.active = layers["image"]
     assert prompt.value.startswith("Select the 'labels' layer")
@@ -143,3 +145,21 @@ def test_what_training_chose_and_warns_of_is_shown(make, viewer_model, model):
     report = replace(model.report, warnings=("The labels may not lie on these pictures.",))
     Workspace.of(viewer_model).models.use(replace(model, report=report))
     assert (panel.chosen.value, panel.warnings.value) == (report.summary, report.warnings[0])
+
+
+def test_help_that_is_switched_off_before_a_folder_is_opened_stays_off(make, run, viewer_model, blanks, answer):
+    widget = make(AnnotateWidget)
+    widget.assist.switch.value = False
+    answer(blanks)
+    run(widget.files.folder, widget.files.job)
+    assert (widget.assist.switch.value, Workspace.of(viewer_model).session.assistant.enabled) == (False, False)
+
+
+def test_no_search_starts_while_a_setting_is_mistyped(detect, viewer_model, blanks, notices):
+    annotate_in_viewer(viewer_model, blanks, assist=False)
+    detect.settings.controls["max_objects"].value = "two"
+    for button in (detect.search.detect, detect.folder.search):
+        button.native.click()
+    assert ["'two'" in notice for notice in notices] == [True, True]
+    assert not detect.search.job.running
+    assert not Workspace.of(viewer_model).session.search.running

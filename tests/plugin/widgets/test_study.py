@@ -34,7 +34,8 @@ def test_a_curve_is_defined_traced_and_dragged_with_the_mouse(hands, blanks):
     widget = hands.open("Annotate landmarks")
     editor = annotate_in_viewer(hands.viewer, blanks, names=["a", "b"], assist=False)
     hands.press(widget.folds["Curves"].heading)
-    widget.curves.name.value, widget.curves.start.value = "edge", "a"
+    widget.curves.name.value = "edge"
+    widget.curves.start.value = "a"
     hands.press(widget.curves.define)
     for point in [(5, 5), (35, 5), (5, 30), (5, 55)]:
         hands.click(point, modifier=Qt.KeyboardModifier.ShiftModifier)
@@ -64,10 +65,10 @@ def test_rulers_are_read_and_the_unread_are_queued_for_measuring(make, run, view
 
     run(panel.unread)
     for end in ((10, 10), (10, 110)):
-        session.points.ruler.click(np.array(end))
+        session.label_layer.ruler.click(np.array(end))
     panel.length.value = 2
     run(panel.for_image)
-    assert (editor.image.path.name, session.points.ruler.measuring) == ("W003.png", True)
+    assert (editor.image.path.name, session.label_layer.ruler.measuring) == ("W003.png", True)
     editor.go(editor.project.catalogue.images[1])
     widget.images.table.point_to(3)
     run(panel.for_selected)
@@ -80,7 +81,8 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
     make, run, qtbot, viewer_model, tmp_path, answer
 ):
     write_study(tmp_path, 6).unlink()
-    annotate, detect = make(AnnotateWidget), make(DetectWidget)
+    annotate = make(AnnotateWidget)
+    detect = make(DetectWidget)
     editor = annotate_in_viewer(viewer_model, tmp_path, names=LANDMARKS.names, assist=False)
     images = editor.project.catalogue.images
     for seed, image in enumerate(images):
@@ -220,7 +222,8 @@ def test_a_film_is_proofread_with_keys_and_becomes_layers(hands, tmp_path):
     detect = hands.open("Detect")
     layer = hands.viewer.add_image(np.zeros((6, 90, 60), np.uint8))
     editor = annotate_in_viewer(hands.viewer, layer, names=NAMES, folder=tmp_path, assist=False)
-    top, bottom = detection(), detection(TRIANGLE + np.array([50, 0]))
+    top = detection()
+    bottom = detection(TRIANGLE + np.array([50, 0]))
     frames = editor.project.catalogue.images
     named = [{"0": top, "1": bottom}] * 3 + [{"1": top, "0": bottom}] * 3
     editor.project.predict({image: Prediction.of(image, found) for image, found in zip(frames, named, strict=True)})
@@ -252,7 +255,8 @@ def test_two_models_results_lie_side_by_side(make, run, viewer_model, model, uns
 
 
 def test_each_group_s_error_is_measured_on_labels_that_were_left_out(make, run, qtbot, viewer_model, tmp_path, answer):
-    annotate, detect = make(AnnotateWidget), make(DetectWidget)
+    annotate = make(AnnotateWidget)
+    detect = make(DetectWidget)
     annotate_in_viewer(viewer_model, write_study(tmp_path, 4, labelled=4), assist=False)
     answer(tmp_path / "specimens.csv")
     run(annotate.specimens.table)

@@ -43,16 +43,19 @@ def test_a_disabled_button_says_why(make, viewer_model, model):
 
 
 def test_every_setting_can_be_chosen(make, viewer_model):
-    train, detect = make(TrainWidget).settings.controls, make(DetectWidget).settings.controls
+    train = make(TrainWidget).settings.controls
+    detect = make(DetectWidget).settings.controls
     workspace = Workspace.of(viewer_model)
     assert set(train) == {field.name for field in fields(TrainSettings)}
     assert {*detect, "min_score", "region"} == {field.name for field in fields(DetectSettings)}
-    train["parts"].value, detect["search"].value = "gmm", "pairs"
+    train["parts"].value = "gmm"
+    detect["search"].value = "pairs"
     assert workspace.models.train_settings == TrainSettings(parts="gmm")
     assert workspace.models.detect_settings == DetectSettings(search="pairs")
     train["bank"].value = "0.25, 2, 3, 6 0.65"
     assert workspace.models.train_settings.bank == (0.25, 2, 3, 6, 0.65)
-    detect["angles"].limit.value, detect["max_objects"].value = True, 3
+    detect["angles"].limit.value = True
+    detect["max_objects"].value = 3
     assert workspace.models.detect_settings.angles == pytest.approx((-math.pi / 6, math.pi / 6))
     assert workspace.models.detect_settings.max_objects == 3
 
@@ -92,7 +95,8 @@ def test_landmarks_are_renamed_reordered_linked_and_added_later(hands, blanks, n
     widget = hands.open("Annotate landmarks")
     editor = annotate_in_viewer(hands.viewer, blanks, names=["a", "b", "c"], assist=False)
     label(editor)
-    panel, first = widget.landmarks, editor.image
+    panel = widget.landmarks
+    first = editor.image
     hands.press(panel.fold.heading)
     hands.choose_row(panel.names, 0)
     hands.press(panel.down)
@@ -174,9 +178,11 @@ def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):
 
 
 def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, viewer_model, wings, truth, model, answer):
-    widget, workspace = make(TrainWidget), Workspace.of(viewer_model)
+    widget = make(TrainWidget)
+    workspace = Workspace.of(viewer_model)
     editor = annotate_in_viewer(viewer_model, wings, names=model.landmarks.names, assist=False)
-    assistant, images = workspace.session.assistant, editor.project.catalogue.images
+    assistant = workspace.session.assistant
+    images = editor.project.catalogue.images
 
     def add(image):
         editor.go(image)

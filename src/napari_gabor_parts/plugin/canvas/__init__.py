@@ -1,1 +1,1 @@
-"""What is drawn in the viewer. These modules use napari's models but not Qt."""
+"""What is drawn in the viewer. Only `overlay`, `loupe` and `opengl` need Qt; the rest use napari's models."""

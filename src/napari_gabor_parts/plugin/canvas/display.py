@@ -39,6 +39,9 @@ class ImageDisplay:
         Why it cannot.
     caution : str
         What to know about how it is read.
+    stack : LayerStack or None
+        The user's layer that is being labelled, if it is not a folder.
+    frames : FrameReader
     """
 
     shown = Signal()
@@ -57,10 +60,11 @@ class ImageDisplay:
         self._steering = False
         self._contrast: Contrast | None = None
         self._framing = Framing(viewer)
-        self._on_view: tuple[Path, tuple[Instance, ...]] | None = None
+        self._file_shown: Path | None = None
+        self._objects_shown: tuple[Instance, ...] = ()
         self._shape = (0, 0)
         self._pixel_size: float | None = None
-        self._frames = FrameReader()
+        self.frames = FrameReader() if stack is None else FrameReader.of(stack.path)
         self._picture: tuple[LayerPlane, Sliceable] | None = None
         editor.tracer.pixels = self.picture
         editor.moved.connect(self.show)
@@ -69,11 +73,15 @@ class ImageDisplay:
         viewer.layers.events.connect(self._on_layer_event)
 
     def close(self) -> None:
-        self._frames.close()
+        self.frames.close()
         self._editor.moved.disconnect(self.show)
         self._editor.changed.disconnect(self._on_objects)
         self._viewer.dims.events.point.disconnect(self._on_slider)
         self._viewer.layers.events.disconnect(self._on_layer_event)
+
+    def stack_in(self, layer: Image) -> LayerStack | None:
+        """The `stack`, if this is its layer."""
+        return self.stack if self.stack is not None and layer is self.stack.plane.layer else None
 
     def picture(self) -> Sliceable:
         """The pixels that the person sees: of several channels, only the one on view."""
@@ -95,7 +103,7 @@ class ImageDisplay:
             self.plane = None
             self.error = str(error)
             self.caution = ""
-            self._on_view = None
+            self._file_shown = None
         finally:
             self._steering = False
         self.shown.emit()
@@ -104,7 +112,7 @@ class ImageDisplay:
         if self.stack is None or (plane := self.stack.plane_of(image)) is None:
             return None
         self._layers.remove(IMAGE)
-        self._on_view = None
+        self._file_shown = None
         self.caution = ""
         if plane.layer in self._viewer.layers:
             plane = self.stack.plane_of(image, self._at_sliders(plane)) or plane
@@ -114,22 +122,23 @@ class ImageDisplay:
         return plane
 
     def _show_file(self, image: ImageRef) -> LayerPlane:
-        pixels = self._frames.read(image)
-        # The frames of one film keep the view as it is.
-        is_new = self._on_view is None or self._on_view[0] != image.path or self._layers.get(IMAGE) is None
+        pixels = self.frames.read(image)
+        last_file = None if self._layers.get(IMAGE) is None else self._file_shown
+        is_new = last_file != image.path  # The frames of one film keep the view as it is.
         if is_new:
             with open_image(image.path) as file:
                 self._pixel_size = file.info.pixel_size
                 self.caution = file.remark or ""
-        if is_new and self._on_view is not None and self.plane is not None and self._layers.get(IMAGE) is not None:
-            self._framing.leave(self.plane, self._on_view[1])
+            if last_file is not None and self.plane is not None:
+                self._framing.leave(self.plane, self._objects_shown)
         layer = self._put(pixels)
         if self._contrast is None or self._contrast.layer is not layer:
             self._contrast = Contrast(layer)
         layer.metadata = {IMAGES: (image,), PIXEL_SIZE: self._pixel_size}
         plane = LayerPlane.on_view(self._viewer.dims, layer, channel_axis=0 if layer.ndim == 3 else None)
         self._contrast.fit(plane.index[0])
-        self._on_view = (image.path, self._editor.objects)
+        self._file_shown = image.path
+        self._objects_shown = self._editor.objects
         if is_new or self._shape != plane.shape:
             self._framing.arrive(plane, self._editor.objects)
         self._shape = plane.shape
@@ -149,8 +158,8 @@ class ImageDisplay:
         return self._layers.put(IMAGE, LayerData(data, {"rgb": rgb, **slider}, "image"), below=lowest)
 
     def _on_objects(self) -> None:
-        if self._on_view is not None and self.plane is not None and self._on_view[0] == self._editor.image.path:
-            self._on_view = (self._on_view[0], self._editor.objects)
+        if self.plane is not None and self._file_shown == self._editor.image.path:
+            self._objects_shown = self._editor.objects
             if self._editor.image.frame is None:
                 self._framing.notice(self.plane, self._editor.objects)
 
@@ -170,7 +179,7 @@ class ImageDisplay:
         plane = self._at_sliders(self.plane)
         if plane.index == self.plane.index:
             return
-        stack = self.stack if self.stack is not None and plane.layer is self.stack.plane.layer else None
+        stack = self.stack_in(plane.layer)
         if stack is not None and stack.image_of(plane) != self._editor.image:
             self._editor.go(stack.image_of(plane))
         else:

@@ -1,60 +1,105 @@
-"""Reading the frames that a person steps through."""
+"""Reading the images that a person steps through."""
 
+import math
 import threading
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...arrays import Pixels
-from ...io.images import VIDEO_SUFFIXES, ImageFile, open_image, read_image
+from ...errors import ImageError
+from ...io.images import VIDEO_SUFFIXES, ImageFile, image_info, open_image, read_image
 from ...labels import ImageRef
 
 _BYTES_KEPT = 200_000_000
+_MOST_KEPT = 100
 _FRAMES_BEHIND = 15
+_MOST_PIXELS_AHEAD = 30_000_000
+
+_SHARED: weakref.WeakValueDictionary[Path, "FrameReader"] = weakref.WeakValueDictionary()
+
+
+class _Version(NamedTuple):
+    """A file as it is now."""
+
+    path: Path
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "_Version":
+        status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+
+def is_in_video(image: ImageRef) -> bool:
+    return image.frame is not None and image.path.suffix.lower() in VIDEO_SUFFIXES
 
 
 class FrameReader:
-    """Keeps the last video open and its latest frames at hand. Any other image is read afresh.
+    """Keeps the latest images at hand for as long as their files do not change, and the last video open.
 
     A video's frame can be decoded only from the key frame before it, which may take half a second.
     """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._decoding = threading.Lock()
+        self._keeping = threading.Lock()
         self._resources = ExitStack()
-        self._open: tuple[tuple[Path, int], ImageFile] | None = None
-        self._frames: dict[int, Pixels] = {}
+        self._video: dict[_Version, ImageFile] = {}
+        self._kept: dict[tuple[_Version, int | None], Pixels] = {}
         weakref.finalize(self, self._resources.close)
 
+    @staticmethod
+    def of(path: Path) -> "FrameReader":
+        """The one for a file, so that its layer is served what a session has read ahead."""
+        return _SHARED.setdefault(path, FrameReader())
+
     def read(self, image: ImageRef) -> Pixels:
-        if image.frame is None or image.path.suffix.lower() not in VIDEO_SUFFIXES or not image.path.is_file():
+        if not image.path.is_file():
             return read_image(image)
-        with self._lock:
-            file = self._file(image.path)
-            if image.frame not in self._frames:
-                # After a jump or a step back, the frames just before are passed anyway, and will soon be wanted.
-                first = image.frame if image.frame - 1 in self._frames else max(image.frame - _FRAMES_BEHIND, 0)
-                for number in range(first, image.frame + 1):
-                    self._keep(number, file.frame(number).levels[0][:, :])
-            return self._frames[image.frame]
+        version = _Version.of(image.path)
+        if (pixels := self._kept.get((version, image.frame))) is not None:
+            return pixels
+        if is_in_video(image):
+            return self._decode(version, image.frame or 0)
+        return self._keep(version, image.frame, read_image(image))
+
+    def read_ahead(self, image: ImageRef) -> None:
+        """Have a photograph or a video's frame at hand. Any fault is told when it is shown."""
+        with suppress(ImageError, OSError):
+            is_photograph = image.frame is None and image.path.is_file()
+            if is_in_video(image) or (is_photograph and math.prod(image_info(image.path).shape) <= _MOST_PIXELS_AHEAD):
+                self.read(image)
 
     def close(self) -> None:
-        with self._lock:
-            self._forget()
+        with self._decoding, self._keeping:
+            self._close_video()
+            self._kept.clear()
 
-    def _file(self, path: Path) -> ImageFile:
-        version = (path, path.stat().st_mtime_ns)
-        if self._open is None or self._open[0] != version:
-            self._forget()
-            self._open = (version, self._resources.enter_context(open_image(path)))
-        return self._open[1]
+    def _decode(self, version: _Version, frame: int) -> Pixels:
+        with self._decoding:
+            if (pixels := self._kept.get((version, frame))) is not None:  # Another thread has just decoded it.
+                return pixels
+            if version not in self._video:
+                self._close_video()
+                self._video[version] = self._resources.enter_context(open_image(version.path))
+            file = self._video[version]
+            # After a jump or a step back, the frames just before are passed anyway, and will soon be wanted.
+            first = frame if (version, frame - 1) in self._kept else max(frame - _FRAMES_BEHIND, 0)
+            for passed in range(first, frame):
+                self._keep(version, passed, file.frame(passed).levels[0][:, :])
+            return self._keep(version, frame, file.frame(frame).levels[0][:, :])
 
-    def _keep(self, number: int, pixels: Pixels) -> None:
-        while self._frames and (len(self._frames) + 1) * pixels.nbytes > _BYTES_KEPT:
-            del self._frames[next(iter(self._frames))]
-        self._frames[number] = pixels
+    def _keep(self, version: _Version, frame: int | None, pixels: Pixels) -> Pixels:
+        with self._keeping:
+            self._kept[version, frame] = pixels
+            total = sum(one.nbytes for one in self._kept.values())
+            while total > _BYTES_KEPT or len(self._kept) > _MOST_KEPT:
+                total -= self._kept.pop(next(iter(self._kept))).nbytes
+        return pixels
 
-    def _forget(self) -> None:
-        self._open = None
-        self._frames.clear()
+    def _close_video(self) -> None:
+        self._video.clear()
         self._resources.close()

@@ -71,9 +71,8 @@ class Framing:
             old, view = self._on_specimen
             carried = _carried(old, view, specimen)
             if self._zoom_to_hold(old, view.centre) >= view.zoom:  # All of the last was in view.
-                carried = _View(
-                    carried.centre, min(carried.zoom, _FILLED * self._zoom_to_hold(specimen, carried.centre))
-                )
+                most = _FILLED * self._zoom_to_hold(specimen, carried.centre)
+                carried = _View(carried.centre, min(carried.zoom, most))
             self._look(plane, carried)
 
     def _zoom_to_hold(self, specimen: Instance, centre: Floats) -> float:
@@ -91,9 +90,7 @@ class Framing:
         return _View((extent - 1) / 2, _FILLED * float(np.min(self._viewer.canvas.size / extent)))
 
     def _view(self, plane: LayerPlane) -> _View:
-        camera = self._viewer.scene.camera
-        world = [*self._viewer.dims.point[:-2], *camera.center[-2:]]
-        return _View(plane.to_pixels(world), camera.zoom * _pixel_width(plane))
+        return _View(plane.middle_of_view(self._viewer), self._viewer.scene.camera.zoom * _pixel_width(plane))
 
     def _look(self, plane: LayerPlane, view: _View) -> None:
         camera = self._viewer.scene.camera
@@ -116,11 +113,8 @@ def _only_specimen(objects: Sequence[Instance]) -> Instance | None:
 
 def _carried(old: Instance, view: _View, new: Instance) -> _View:
     """The view under the similarity, mirrored or not, that best lays the old specimen on the new."""
-    shared = (
-        np.isfinite(old.points + new.points).all(axis=1) if old.points.shape == new.points.shape else np.zeros(0, bool)
-    )
-    pairs = (old.points[shared], new.points[shared]) if np.sum(shared) > 2 else (bounds(old), bounds(new))
-    source, target = (points @ (1j, 1) for points in pairs)
+    # Points are complex numbers here, so that a turn and a scale are one factor and a mirror image is the conjugate.
+    source, target = (points @ (1j, 1) for points in _corresponding_points(old, new))
     offsets = np.append(source, view.centre @ (1j, 1)) - source.mean()
     sides = (offsets, offsets.conj()) if len(source) > 2 else (offsets,)
     spread = np.vdot(offsets[:-1], offsets[:-1]).real
@@ -130,3 +124,10 @@ def _carried(old: Instance, view: _View, new: Instance) -> _View:
     )
     centre = target.mean() + factor * centre
     return _View(np.array([centre.imag, centre.real]), view.zoom / max(abs(factor), 1e-2))
+
+
+def _corresponding_points(old: Instance, new: Instance) -> tuple[Floats, Floats]:
+    """The landmarks that both have or, failing three, the corners round them."""
+    if old.points.shape == new.points.shape and len(shared := np.intersect1d(old.placed, new.placed)) > 2:
+        return old.points[shared], new.points[shared]
+    return bounds(old), bounds(new)

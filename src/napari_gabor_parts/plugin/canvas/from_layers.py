@@ -1,9 +1,10 @@
 """Labels out of the user's own Points and Shapes layers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Image, Points, Shapes
@@ -17,6 +18,14 @@ from ..state.catalogue import Reader
 from .layer_files import IMAGES
 from .plane import LayerPlane, carry_over
 from .stacks import LayerStack
+
+_NAME_FEATURES = ("name", "landmark", "label")
+
+
+class _Point(NamedTuple):
+    position: Floats
+    source: Source = Source.HAND
+    inferred: bool = False
 
 
 def labels_from_layer(layer: Points | Shapes, image: Image | None) -> tuple[Labels, Reader]:
@@ -70,32 +79,24 @@ def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Lab
     """Points are named by a feature. Without one, each image must have the same points in the same order."""
     feature = partial(_feature, features)
     classes: dict[tuple[ImageRef, str], str] = {}
-    objects: dict[tuple[ImageRef, str], dict[str, tuple[Floats, Source, bool]]] = {}
+    objects: dict[tuple[ImageRef, str], dict[str, _Point]] = {}
     for row, (image, point) in enumerate(located):
         key = (image, feature(row, "object", "instance", default="0"))
         points = objects.setdefault(key, {})
         classes[key] = classes.get(key) or feature(row, "class")
-        name = feature(row, "name", "landmark", "label", default=str(len(points) + 1))
+        name = feature(row, *_NAME_FEATURES, default=str(len(points) + 1))
         if name in points:
             raise LabelsError(f"{image} has two points named '{name}' in one object. Rename or delete one.")
         source = next((known for known in Source if known == feature(row, "source")), Source.HAND)
-        points[name] = (point, source, feature(row, "inferred") == "True")
-    named = any(column in features for column in ("name", "landmark", "label"))
+        points[name] = _Point(point, source, feature(row, "inferred") == "True")
+    named = any(column in features for column in _NAME_FEATURES)
     if not named and len(set(map(len, objects.values()))) > 1:
         raise LabelsError("The points have no 'name' feature, so every image needs the same number of them.")
     names = tuple(dict.fromkeys(name for points in objects.values() for name in points))
-    missing = (np.full(2, np.nan), Source.HAND, False)
+    missing = _Point(np.full(2, np.nan))
     instances = []
     for (image, instance), points in objects.items():
         positions, sources, inferred = zip(*(points.get(name, missing) for name in names), strict=True)
-        instances.append(
-            Instance(
-                image,
-                instance,
-                np.array(positions),
-                sources,
-                inferred=np.array(inferred),
-                class_name=classes[image, instance],
-            )
-        )
+        placed = Instance(image, instance, np.array(positions), sources, inferred=np.array(inferred))
+        instances.append(replace(placed, class_name=classes[image, instance]))
     return Labels(Landmarks(names), tuple(instances))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from napari.components import ViewerModel
 
 from ...arrays import Floats
 from ...labels import Instance, Landmarks
+from ...merging import Conflict
 from ...merging.pairing import bounds
 from ..state import edits
 from ..state.editor import Editor
@@ -82,7 +84,10 @@ class LabelDrawing:
 
     def is_off_centre(self, plane: LayerPlane) -> bool:
         """Whether the view has moved towards objects that are drawn only as dots."""
-        return self._detailed is not None and math.dist(self._middle(plane), self._detailed[0]) > self._detailed[1] / 3
+        if self._detailed is None:
+            return False
+        middle, reach = self._detailed
+        return math.dist(plane.middle_of_view(self._viewer), middle) > reach / 3
 
     def draw_lines(self, objects: Sequence[Instance], plane: LayerPlane) -> None:
         editor = self._editor
@@ -101,9 +106,6 @@ class LabelDrawing:
         captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
         self._layers.caption(POINTS, captions)
 
-    def _middle(self, plane: LayerPlane) -> Floats:
-        return plane.to_pixels([*self._viewer.dims.point[:-2], *self._viewer.scene.camera.center[-2:]])
-
     def _near_and_distant(self, plane: LayerPlane) -> tuple[list[Instance], Floats]:
         """The objects to draw in full, and the (n, 2) middles of the others."""
         objects = self._editor.objects
@@ -111,30 +113,23 @@ class LabelDrawing:
         self._detailed = None
         if len(objects) <= count:
             return list(objects), np.empty((0, 2))
-        middle = self._middle(plane)
+        middle = plane.middle_of_view(self._viewer)
         centres = np.mean([bounds(one) for one in objects], axis=1)
         distances = np.nan_to_num(np.hypot(*(centres - middle).T))
         reach = float(np.partition(distances, count - 1)[count - 1])
         self._detailed = (middle, reach)
-        return [one for one, far in zip(objects, distances.tolist(), strict=True) if far <= reach], centres[
-            distances > reach
-        ]
+        is_near = distances <= reach
+        return list(compress(objects, is_near)), centres[~is_near]
 
     def _draw_conflicts(self, plane: LayerPlane) -> None:
         project = self._editor.project
         points = []
         captions = []
         for conflict in project.conflicts:
-            if conflict.image == self._editor.image and (theirs := conflict.theirs) is not None:
-                whole = conflict.ours is None
-                names = project.landmarks.names
-                parts = [theirs.points[[index]] for index in theirs.placed if whole or names[index] in conflict.parts]
-                parts += [trace.points for name, trace in theirs.traces.items() if whole or name in conflict.parts]
-                parts += [theirs.box] if theirs.box is not None and (whole or "box" in conflict.parts) else []
+            if conflict.image == self._editor.image and (parts := _their_parts(conflict, project.landmarks)):
                 points += parts
-                if parts:
-                    point = plane.embed(parts[0][0])
-                    captions.append(Caption("theirs", point, point, _MAGENTA))
+                first = plane.embed(parts[0][0])
+                captions.append(Caption("theirs", first, first, _MAGENTA))
         options = {"size": max(plane.shape) / 45, "canvas_size_limits": (4, 13), "symbol": "ring"}
         options |= {"face_color": "magenta", "border_width": 0}
         data = plane.embed(np.concatenate([np.empty((0, 2)), *points]))
@@ -150,3 +145,14 @@ class LabelDrawing:
             width = self._line_width(layer)
             if not 0.75 < width / layer.edge_width < 1.33:
                 layer.edge_width = width
+
+
+def _their_parts(conflict: Conflict, landmarks: Landmarks) -> list[Floats]:
+    """The (n, 2) points of their version of each landmark, curve or box that is in dispute."""
+    if (theirs := conflict.theirs) is None:
+        return []
+    parts = [(landmarks.names[index], theirs.points[[index]]) for index in theirs.placed]
+    parts += [(name, trace.points) for name, trace in theirs.traces.items()]
+    if theirs.box is not None:
+        parts.append(("box", theirs.box))
+    return [points for name, points in parts if conflict.ours is None or name in conflict.parts]

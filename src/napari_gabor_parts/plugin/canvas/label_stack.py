@@ -48,7 +48,7 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     rgb = first.shape[2:] == (3,)
     shape = (*np.max(list(shapes.values()), axis=0).tolist(), *([3] if rgb else []))
 
-    frames = FrameReader()
+    frames = FrameReader.of(images[0].path)
 
     def read_slice(block_id: tuple[int, ...]) -> Pixels:
         padded = np.zeros((1, *shape), first.dtype)

@@ -1,6 +1,7 @@
 """The Points layer that is clicked on."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -68,8 +69,10 @@ class LabelLayer:
         target = self._editor.target
         if self.hindrance or self._display.plane is None:
             return None
-        if self._held or self.ruler.measuring:
-            return "ruler" if self.ruler.measuring else ""
+        if self.ruler.measuring:
+            return "ruler"
+        if self._held:
+            return ""
         if target is None:
             return None
         names = self._editor.project.landmarks.names
@@ -85,14 +88,22 @@ class LabelLayer:
     def restore(self) -> None:
         """Draw the points, in a new layer if the old one is gone, and make it the one that takes clicks."""
         if self._display.plane is None:
-            self._busy = True
-            self._drawing.clear()
-            self._busy = False
+            with self._changing_layer():
+                self._drawing.clear()
             return
         self._drawn = None
         self._held = False
         self._draw(create=True)
         self._viewer.layers.selection.active = self._layers.get(POINTS)
+
+    @contextmanager
+    def _changing_layer(self) -> Iterator[None]:
+        """Meanwhile the layer's events are not taken for edits, and edits are not drawn."""
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False
 
     def _on_pan(self) -> None:
         if self._display.plane is not None and self._drawing.is_off_centre(self._display.plane):
@@ -109,11 +120,8 @@ class LabelLayer:
             return
         content = (editor.objects, editor.project.landmarks, editor.project.conflicts)
         if content != self._drawn:
-            self._busy = True
-            try:
+            with self._changing_layer():
                 layer = self._drawing.draw(plane)
-            finally:
-                self._busy = False
             self._drawn = content
             if all(one.name != editor.selected for one in editor.objects):
                 editor.selected = None
@@ -164,12 +172,13 @@ class LabelLayer:
             self._held = False
         end = plane.to_pixels(event.position) + grip
         snap = not event.modifiers
-        if image == self._editor.image and not moved:
-            self._click(start, snap, reach, row, curve)
-        elif image == self._editor.image and curve is not None:
-            self._editor.drag_trace(curve, start, end, snap=snap)
-        elif image == self._editor.image and spot is not None:
-            self._editor.drag(spot, end)
+        if image == self._editor.image:
+            if not moved:
+                self._click(start, snap, reach, row, curve)
+            elif curve is not None:
+                self._editor.drag_trace(curve, start, end, snap=snap)
+            elif spot is not None:
+                self._editor.drag(spot, end)
         self._draw()
 
     def _click(self, point: Floats, snap: bool, reach: float, row: int | None, curve: Spot | None) -> None:
@@ -212,27 +221,26 @@ class LabelLayer:
             return
         rows = list(event.data_indices)
         self._drawn = None
-        self._busy = True
-        try:
+        spots = self._drawing.spots
+        with self._changing_layer():
             if event.action == "removed":
-                self._editor.move(
-                    dict.fromkeys(self._drawing.spots[row] for row in rows or range(len(self._drawing.spots)))
-                )
-            elif len(layer.data) > len(self._drawing.spots):
-                for row in range(len(self._drawing.spots), len(layer.data)):
-                    if self._editor.target is None:
-                        self.refused.emit(prompt(self._editor))
-                        break
-                    self._editor.click(self._pixels(layer, row, plane))
-            elif len(layer.data) == len(self._drawing.spots):
+                self._editor.move(dict.fromkeys([spots[row] for row in rows] or spots))
+            elif len(layer.data) > len(spots):
+                self._take_clicks(layer, range(len(spots), len(layer.data)), plane)
+            elif len(layer.data) == len(spots):
                 self._take_moves(layer, rows, plane)
-        finally:
-            self._busy = False
 
     def _on_features(self) -> None:
         """This event comes last in each of napari's edits; drawing any earlier would be undone."""
         if self._drawn is None:
             self._draw()
+
+    def _take_clicks(self, layer: Any, rows: range, plane: LayerPlane) -> None:
+        for row in rows:
+            if self._editor.target is None:
+                self.refused.emit(prompt(self._editor))
+                return
+            self._editor.click(self._pixels(layer, row, plane))
 
     def _take_moves(self, layer: Any, rows: list[int], plane: LayerPlane) -> None:
         points = {one.name: edits.with_corners(one).points for one in self._drawing.objects}

@@ -1,6 +1,7 @@
 """From what a search saw to layer data. Nothing here needs a viewer."""
 
 import colorsys
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,11 @@ from .plane import LayerPlane
 
 _MOST_SAMPLES = 200
 _MOST_CAPTIONED = 20
+_ELLIPSE_VERTICES = 24
+_GLOW = {
+    "name": "likelihood",
+    "colors": [(0, 0, 0, 0.12), (0.3, 0.05, 0.5, 0.4), (0.6, 0.1, 0.4, 0.6), (1, 0.5, 0, 0.9), (1, 1, 0.4, 1)],
+}
 
 
 class LayerData(NamedTuple):
@@ -34,10 +40,10 @@ def colours(count: int) -> Floats:
     return np.array([colour_of(index) for index in range(count)]).reshape(count, 4)
 
 
-def ellipse_outlines(centres: Floats, covariances: Floats, vertices: int = 24) -> Floats:
-    """(n, vertices, 2) outlines of the 90% ellipses of (n, 2) points with (n, 2, 2) covariances."""
+def ellipse_outlines(centres: Floats, covariances: Floats) -> Floats:
+    """(n, k, 2) outlines of the 90% ellipses of (n, 2) points with (n, 2, 2) covariances."""
     variances, axes = np.linalg.eigh(covariances)
-    angles = np.linspace(0, 2 * np.pi, vertices, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
     circle = np.stack([np.cos(angles), np.sin(angles)])
     radii = np.sqrt(ELLIPSE_90 * np.maximum(variances, 0))
     return centres[:, None] + ((axes * radii[:, None]) @ circle).transpose(0, 2, 1)
@@ -110,7 +116,7 @@ def candidate_points(candidates: Floats, names: Sequence[str], plane: LayerPlane
 
 def sample_points(found: Sequence[Detection], names: Sequence[str], plane: LayerPlane) -> LayerData:
     """Draws from the posterior of each object, thinned to a number that stays quick to show."""
-    draws = [one.samples[:: -(-len(one.samples) // _MOST_SAMPLES)] for one in found if one.samples is not None]
+    draws = [one.samples[:: math.ceil(len(one.samples) / _MOST_SAMPLES)] for one in found if one.samples is not None]
     points = np.concatenate([np.empty((0, len(names), 2)), *draws])
     parts = np.tile(np.arange(len(names)), len(points))
     features = {"name": np.array(names, dtype=str)[parts]}
@@ -138,12 +144,6 @@ def likelihood_image(maps: Floats, step: float, origin: Sequence[float], plane: 
         "opacity": 0.9,
     }
     return LayerData(data, options | placement, "image")
-
-
-_GLOW = {
-    "name": "likelihood",
-    "colors": [(0, 0, 0, 0.12), (0.3, 0.05, 0.5, 0.4), (0.6, 0.1, 0.4, 0.6), (1, 0.5, 0, 0.9), (1, 1, 0.4, 1)],
-}
 
 
 def sides(polygons: Floats) -> Floats:

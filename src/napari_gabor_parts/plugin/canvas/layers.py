@@ -12,7 +12,7 @@ from psygnal import Signal
 from .captions import Caption
 from .layer_data import LayerData
 
-_PER_ELEMENT = ("features", "face_color", "symbol", "size", "edge_color", "edge_width", "colormaps_dict", "color_by")
+_STYLE = ("face_color", "symbol", "size", "edge_color", "edge_width", "colormaps_dict", "color_by")
 _FROM_DATA = ("metadata", "contrast_limits", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -25,6 +25,7 @@ class OwnLayers:
     def __init__(self, viewer: ViewerModel) -> None:
         self._captions: dict[str, Sequence[Caption]] = {}
         self._viewer = viewer
+        self._styles: dict[str, dict[str, Any]] = {}
         self._layers: WeakValueDictionary[str, Layer] = WeakValueDictionary()
 
     def __contains__(self, layer: Layer) -> bool:
@@ -38,22 +39,25 @@ class OwnLayers:
     def put(self, name: str, content: LayerData, *, below: Layer | None = None, **initial: Any) -> Any:
         """Update the layer, or add it with the `initial` options too. The selected layer stays selected."""
         layer = self.get(name)
+        old_style = self._styles.get(name, {})
+        self._styles[name] = _style(content)
         if layer is not None and layer.ndim == len(content.options["units"]):
-            _update(layer, content)
+            _update(layer, content, old_style)
             return layer
         self.remove(name)
         layers = self._viewer.layers
         selected = list(layers.selection)
         camera = self._viewer.scene.camera
-        view = camera.center, camera.zoom
-        layer = self._layers[name] = Layer.create(
-            content.data, {"name": name, **content.options, **initial}, content.kind
-        )
+        centre = camera.center
+        zoom = camera.zoom
+        layer = Layer.create(content.data, {"name": name, **content.options, **initial}, content.kind)
+        self._layers[name] = layer
         if isinstance(layer, Points | Shapes):
             layer.text.events.visible.connect(self._on_text_switched)
         layers.append(layer)
         if len(layers) > 1:  # napari resets the view when a layer brings a new axis.
-            camera.center, camera.zoom = view
+            camera.center = centre
+            camera.zoom = zoom
         if below in layers:  # Inserting it there makes napari's layer list print warnings.
             layers.move(len(layers) - 1, layers.index(below))
         if selected:
@@ -113,8 +117,17 @@ def _set_pixels(layer: Image, data: Any) -> None:
     layer.visible = visible
 
 
-def _update(layer: Any, content: LayerData) -> None:
+def _style(content: LayerData) -> dict[str, Any]:
+    """How each element looks, in a layer that keeps that when its elements only move."""
+    if content.kind not in ("points", "vectors"):
+        return {}
+    return {name: content.options[name] for name in _STYLE if name in content.options} | {"count": len(content.data)}
+
+
+def _update(layer: Any, content: LayerData, old_style: dict[str, Any]) -> None:
+    """Each assignment redraws the layer, so what has not changed is left alone."""
     data, options, kind = content
+    only_moves = bool(old_style) and old_style["count"] == len(layer.data) == len(data)
     if kind in ("points", "shapes"):
         layer.selected_data = set()
     if kind == "shapes":
@@ -128,9 +141,10 @@ def _update(layer: Any, content: LayerData) -> None:
     else:
         layer.data = data
     for name in _FROM_DATA:
-        # Each assignment redraws the layer, and these seldom change.
         if name in options and not np.array_equal(getattr(layer, name), options[name]):
             setattr(layer, name, options[name])
-    for name in _PER_ELEMENT:
-        if name in options and (len(data) or name == "features"):
+    if "features" in options:
+        layer.features = options["features"]
+    for name in _STYLE if len(data) else ():
+        if name in options and not (only_moves and np.array_equal(old_style.get(name, ()), options[name])):
             setattr(layer, name, options[name])

@@ -8,7 +8,7 @@ from napari.layers import Image
 from qtpy.QtCore import QPointF, QRectF, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QTransform
 
-from ...arrays import Sliceable
+from ...arrays import Floats, Sliceable
 from .screen import Screen
 
 # In screen pixels.
@@ -69,7 +69,11 @@ def paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor:
 def _as_shown(patch: Sliceable, layer: Image) -> QImage:
     """With the layer's contrast."""
     values = np.nan_to_num(np.atleast_3d(np.asarray(patch, dtype=float)))
-    levels = 255 * np.interp(values, layer.contrast_limits, (0, 1)) ** layer.gamma
-    rgb = np.broadcast_to(levels[..., :3], (*levels.shape[:2], 3)).astype(np.uint8)
-    height, width = rgb.shape[:2]
+    return as_qimage(np.interp(values, layer.contrast_limits, (0, 1)) ** layer.gamma)
+
+
+def as_qimage(levels: Floats) -> QImage:
+    """From (h, w, 1) greys or (h, w, 3) colours in 0..1."""
+    height, width = levels.shape[:2]
+    rgb = np.broadcast_to(255 * levels[..., :3], (height, width, 3)).astype(np.uint8)
     return QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()

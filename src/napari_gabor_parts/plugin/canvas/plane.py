@@ -60,8 +60,7 @@ class LayerPlane:
         cls, dims: Dims, layer: Image, channel: int | None = None, channel_axis: int | None = None
     ) -> "LayerPlane":
         """The plane that the sliders are at."""
-        offset = dims.ndim - layer.ndim
-        rows, cols = sorted([axis - offset for axis in dims.order if axis >= offset][-2:])
+        rows, cols = displayed_axes(dims, layer)
         position = np.clip(np.round(layer.world_to_data(dims.point)), 0, np.array(_shape(layer)) - 1)
         index = tuple(0 if axis in (rows, cols) else int(at) for axis, at in enumerate(position))
         return cls(layer, (rows, cols), index, channel, channel_axis)
@@ -174,11 +173,14 @@ class LayerPlane:
         """A position in the viewer as (row, col)."""
         return np.asarray(self.layer.world_to_data(world))[list(self.axes)]
 
+    def middle_of_view(self, viewer: ViewerModel) -> Floats:
+        """The (row, col) in the middle of the canvas."""
+        return self.to_pixels([*viewer.dims.point[:-2], *viewer.scene.camera.center[-2:]])
+
     def placement(self) -> dict[str, Any]:
         """The options that lay another layer exactly over this one."""
-        return {name: getattr(self.layer, name) for name in _PLACEMENT} | {
-            "affine": self.layer.affine.affine_matrix.copy()
-        }
+        options = {name: getattr(self.layer, name) for name in _PLACEMENT}
+        return options | {"affine": self.layer.affine.affine_matrix.copy()}
 
     def field_of_view(self, viewer: ViewerModel) -> tuple[int, int, int, int]:
         """First row, first column, end row and end column of what the canvas shows."""
@@ -195,6 +197,12 @@ class LayerPlane:
         world = self.layer.data_to_world(self.index)
         for axis in self.other_axes:
             dims.set_point(dims.ndim - self.layer.ndim + axis, world[axis])
+
+
+def displayed_axes(dims: Dims, layer: Layer) -> list[int]:
+    """The layer's two axes that lie across the screen."""
+    offset = dims.ndim - layer.ndim
+    return sorted([axis - offset for axis in dims.order if axis >= offset][-2:])
 
 
 def carry_over(coordinates: ArrayLike, source: Layer, image: Layer) -> Floats:

@@ -79,16 +79,14 @@ class RulerLayer:
             return
         ends = ends[[0, -1]]
         width = 1.5 * layer_data.line_width(plane, [ends])
-        along = (ends[1] - ends[0]) / length if (length := math.dist(*ends)) else np.array([0.0, 1.0])
+        length = math.dist(*ends)
+        along = (ends[1] - ends[0]) / length if length else np.array([0.0, 1.0])
         across = along[::-1] * (1, -1) * 5 * width
         segments = np.array([ends, *([end - across, end + across] for end in ends)])
         self._layers.put(RULER, layer_data.lines(segments, np.tile(_RED, (3, 1)), plane, width))
-        text = (
-            f"{length:.1f} px"
-            if self.ends is not None or scale is None
-            else f"{length * scale.per_pixel:.4g} {scale.unit}"
-        )
+        text = f"{length:.1f} px"
+        if self.ends is None and scale is not None:
+            text = f"{length * scale.per_pixel:.4g} {scale.unit}"
         middle = ends.mean(axis=0)
-        self._layers.caption(
-            RULER, [Caption(text, plane.embed(middle), plane.embed(middle + across), _RED)] if length else []
-        )
+        caption = Caption(text, plane.embed(middle), plane.embed(middle + across), _RED)
+        self._layers.caption(RULER, [caption] if length else [])

@@ -5,14 +5,14 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from ...arrays import Flags, Floats
+from .plane import displayed_axes
 
 
 class Screen:
     """The camera as it is now, for one layer. Places on the screen are (y, x)."""
 
     def __init__(self, viewer: ViewerModel, layer: Layer) -> None:
-        offset = viewer.dims.ndim - layer.ndim
-        self.axes = sorted([axis - offset for axis in viewer.dims.order if axis >= offset][-2:])
+        self.axes = displayed_axes(viewer.dims, layer)
         corners = np.array([layer.world_to_data(viewer.canvas_to_world(at)) for at in ((0, 0), (1, 0), (0, 1))])
         self._origin = corners[0, self.axes]
         self._plane = np.delete(np.round(layer.world_to_data(viewer.dims.point)), self.axes)

@@ -17,7 +17,7 @@ from ...progress import Progress, silent
 from ...search.component import Component
 from ...settings import DetectSettings
 from ..state.edits import has_parts
-from ..state.predictions import LOWEST_SCORE
+from ..state.predictions import with_doubtful
 from .plane import LayerPlane
 
 _GLOW_RADIUS = 0.13  # of the object's size
@@ -58,8 +58,7 @@ class PlaneSearch:
 
     def run(self, progress: Progress = silent) -> Detections:
         """Find the objects, with the doubtful ones that a lower threshold would show."""
-        settings = replace(self.settings, min_score=min(self.settings.min_score, LOWEST_SCORE))
-        return detect_levels(self.model, self._levels, progress=progress, **asdict(settings))
+        return detect_levels(self.model, self._levels, progress=progress, **asdict(with_doubtful(self.settings)))
 
     def refine(
         self,
@@ -93,9 +92,8 @@ class PlaneSearch:
         """The likelihood of each part in the class and pose of the best find, over as much as can be shown."""
         image = self._levels[0]
         settings = self.settings
-        region = np.clip(np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2)), 0, image.shape[:2]).astype(
-            int
-        )
+        corners = np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2))
+        region = np.clip(corners, 0, image.shape[:2]).astype(int)
         if found:
             pose = found[0].pose
             centre = found[0].box.mean(axis=0)
@@ -109,7 +107,8 @@ class PlaneSearch:
         component = self._component(found[0].class_name if found else None)
         size = component.poses.size * pose.scale
         extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * size))
-        top, left = corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
+        corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
+        top, left = corner
         pixels = np.asarray(image[top : top + extent[0], left : left + extent[1]])
         maps = self.model.likelihood_maps(pixels, pose, confidence=confidence, class_name=component.class_name)
         points = tuple(point_names(component.fitter.landmarks) or (f"part {n + 1}" for n in range(len(maps.parts))))

@@ -1,33 +1,18 @@
-"""Labelling and following objects through the planes of a layer that is already open."""
+"""The planes of a layer that is already open, as images to label."""
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Pixels
-from ...batch import track
-from ...detection import Detection
-from ...errors import ImageError
 from ...io.images import read_image
 from ...labels import ImageRef
-from ...model import Model
-from ...progress import Progress, silent
-from ...settings import DetectSettings
 from ..state.catalogue import Catalogue
-from ..state.predictions import Prediction
-from . import findings, object_layers
 from .layer_files import file_of
-from .layers import OwnLayers
 from .plane import LayerPlane
-from .track_layers import track_paths
-
-Followed = list[tuple[LayerPlane, dict[str, Detection]]]
-"""For each frame, its plane and its objects by identity."""
 
 
 class LayerStack:
@@ -84,41 +69,3 @@ class LayerStack:
     def catalogue(self, folder: Path) -> Catalogue:
         frames = range(self._count) if self._count > 1 else [None]
         return Catalogue(folder, (ImageRef(self.path, frame) for frame in frames), self.read)
-
-
-def time_axis(plane: LayerPlane) -> int:
-    """The first of the layer's sliders that does not hold channels."""
-    axes = [axis for axis in plane.other_axes if axis != plane.channel_axis]
-    if not axes:
-        raise ImageError(f"{plane.layer.name} has only one frame. Choose a video or a stack.")
-    return axes[0]
-
-
-def follow(model: Model, plane: LayerPlane, settings: DetectSettings, progress: Progress = silent) -> Followed:
-    """Find the objects in every frame, with identities that last from one frame to the next."""
-    axis = time_axis(plane)
-    planes = [plane.at({axis: frame}) for frame in range(plane.layer.data.shape[axis])]
-
-    def frames() -> Iterator[Pixels]:
-        for done, each in enumerate(planes):
-            progress("Following objects", done, len(planes))
-            yield np.asarray(each.levels_for(model.settings)[0][:, :])
-
-    return list(zip(planes, track(model, frames(), pixel_size=plane.pixel_size, **asdict(settings)), strict=True))
-
-
-def show_tracks(layers: OwnLayers, model: Model, followed: Followed) -> None:
-    """The landmarks of all frames as one Points layer, and the objects' paths as a Tracks layer."""
-    base = followed[0][0]
-    layers.clear(*findings.ALL)
-    layers.lift(findings.ALL, above=base.layer)
-    placed = [
-        (plane, one)
-        for frame, (plane, found) in enumerate(followed)
-        for one in Prediction.of(ImageRef(Path(), frame), found).objects
-    ]
-    points = layers.put(findings.LANDMARKS, object_layers.landmark_points(placed, model.landmarks, base))
-    if placed:
-        layers.put(findings.TRACKS, track_paths(placed, base, time_axis(base)), below=points)
-    else:
-        layers.clear(findings.TRACKS)

@@ -4,11 +4,23 @@ import numpy as np
 from napari.utils import Colormap
 
 from ...arrays import Floats
-from ...labels import Instance
+from ...labels import Instance, Landmarks
 from ...merging.pairing import bounds
+from . import findings
 from .layer_data import LayerData
-from .object_layers import Placed, tint
+from .layers import OwnLayers
+from .object_layers import Placed, landmark_points, tint
 from .plane import LayerPlane
+
+
+def show_tracks(layers: OwnLayers, placed: Placed, landmarks: Landmarks, base: LayerPlane, axis: int) -> None:
+    """The landmarks of all frames as one Points layer, and the objects' paths as a Tracks layer."""
+    layers.lift(findings.ALL, above=base.layer)
+    points = layers.put(findings.LANDMARKS, landmark_points(placed, landmarks, base))
+    if placed:
+        layers.put(findings.TRACKS, track_paths(placed, base, axis), below=points)
+    else:
+        layers.clear(findings.TRACKS)
 
 
 def track_paths(placed: Placed, base: LayerPlane, axis: int) -> LayerData:

@@ -128,7 +128,10 @@ class Assistant:
 
     def _retrain(self) -> None:
         project = self._editor.project
-        if self.enabled and not self.training.running and self._models.is_behind(labels := project.training_labels()):
+        if not self.enabled or self.training.running or not self._models.follows_labels:
+            return
+        labels = project.training_labels()
+        if self._models.is_behind(labels):
             work, take = self._models.updating(labels, project.catalogue.read)
             self.training.start("Starting", when_compiled(work), take, self._fail)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from ..canvas.findings import Findings
 from ..canvas.stacks import LayerStack
 from ..state.autosave import is_ours
 from ..state.catalogue import Reader
-from ..state.predictions import Prediction, numbered, still_valid
+from ..state.predictions import Prediction, still_valid
 from ..state.project import Project
 from ..state.results import absence_notes, with_absences
 from ..state.stamps import renewed, stamp_of
 from .session import Session
+from .wording import SEARCHING
 from .workspace import Workspace
 
 
@@ -40,15 +42,14 @@ def shows_session(workspace: Workspace, layer: Image | None) -> bool:
     """Whether a layer is the one in which the open project's images are shown."""
     if (session := workspace.session) is None:
         return False
-    stack = session.display.stack
-    return layer is None or layer in workspace.layers or (stack is not None and layer is stack.plane.layer)
+    return layer is None or layer in workspace.layers or session.display.stack_in(layer) is not None
 
 
 def refusal(workspace: Workspace, layer: Image | None) -> str:
     """Why the results in a layer cannot be exported now; empty if they can."""
     session = workspace.session
     if session is not None and shows_session(workspace, layer):
-        return "Wait for the search to end, or cancel it." if session.run.running else ""
+        return SEARCHING if session.search.running else ""
     if layer is None:
         return "Open a folder in 'Annotate landmarks', or an image, first."
     if workspace.findings is not None and workspace.findings.search.plane.layer is layer:
@@ -64,8 +65,7 @@ def gathering(workspace: Workspace, layer: Image | None) -> Callable[[], Results
     if workspace.session is not None and shows_session(workspace, layer):
         return _of_session(workspace.session)
     assert workspace.findings is not None
-    results = _of_findings(workspace.findings)
-    return lambda: results
+    return _of_findings(workspace.findings)
 
 
 def check_not_working_file(project: Project, path: Path) -> None:
@@ -99,11 +99,9 @@ def _of_session(session: Session) -> Callable[[], Results]:
     image = session.editor.image
     is_searched = image in project.predictions and image.path in project.view.films
     if findings is not None and session.findings_are_here and not is_searched:
-        if findings.search.model.landmarks.names == project.landmarks.names:
-            project.predictions[image] = Prediction.of(image, numbered(findings.objects))
-            return _gatherer(project, session.display.stack)
-        results = _of_findings(findings)
-        return lambda: results
+        if findings.search.model.landmarks.names != project.landmarks.names:
+            return _of_findings(findings)
+        project.predictions[image] = Prediction(findings.instances(image))
     return _gatherer(project, session.display.stack)
 
 
@@ -121,14 +119,14 @@ def _gatherer(project: Project, stack: LayerStack | None) -> Callable[[], Result
     return gather
 
 
-def _of_findings(findings: Findings) -> Results:
+def _of_findings(findings: Findings) -> Callable[[], Results]:
     plane = findings.search.plane
     stack = LayerStack(plane, Path.cwd())
     image = plane.image or stack.image_of(plane)
     if not findings.objects:
         raise LabelsError(f"Nothing was found in '{plane.layer.name}', so there is nothing to export.")
     labels = Labels(findings.search.model.landmarks, findings.instances(image))
-    return Results(_with_scale(labels, image.path, plane.scale), read_image if plane.image else stack.read)
+    return partial(Results, _with_scale(labels, image.path, plane.scale), read_image if plane.image else stack.read)
 
 
 def _with_scale(labels: Labels, path: Path, scale: Scale | None) -> Labels:

@@ -69,7 +69,7 @@ class ModelStore:
     def is_behind(self, labels: Labels) -> bool:
         """Whether the labels being edited have changed enough to be worth an update."""
         old = self._learnt_from
-        if not self.follows_labels or len(labels.by_image()) < FEWEST_IMAGES:
+        if len(labels.by_image()) < FEWEST_IMAGES:
             return False
         # Among thousands of checked images one more changes little, and the cores are wanted elsewhere.
         news = len(set(labels.instances) ^ set(old.instances))

@@ -1,13 +1,14 @@
 """Starting a session on a folder, a labels file or a layer.
 
-Reading may take seconds, so each function here only checks its input and returns that work, for any thread. The work
-returns the step that puts the result on screen.
+Reading may take seconds, so it is returned as a `Reading`: work for any thread, which in turn returns the step that
+puts the result on screen.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...errors import LabelsError
 from ...io.image_names import absolute
@@ -16,6 +17,8 @@ from ..canvas.stacks import LayerStack
 from ..state import opening
 from ..state.importing import ImportOptions
 from ..state.opening import Opened
+from . import dialogs
+from .jobs import BackgroundJob
 from .session import Session
 from .workspace import Workspace
 
@@ -56,6 +59,17 @@ def reading_layer(workspace: Workspace, plane: LayerPlane, folder: Path | None, 
         return partial(show, opening.open_catalogue(stack.catalogue(home)), stack)
 
     return read
+
+
+def start_opening_layer(
+    workspace: Workspace, job: BackgroundJob, plane: LayerPlane, then: Callable[[Session], Any] = lambda _: None
+) -> None:
+    """`reading_layer` as a job. For a layer that has no file, the user is asked for a folder."""
+    has_file = bool(plane.layer.source.path)
+    folder = None if has_file else dialogs.ask_folder("Choose a folder for the labels")
+    if has_file or folder:
+        read = reading_layer(workspace, plane, folder, assist=workspace.assists)
+        job.start("Opening", lambda _: read(), lambda show: then(show()))
 
 
 def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assist: bool) -> Session:

@@ -32,8 +32,7 @@ def _on_view(workspace: Workspace) -> tuple[Placed, Landmarks]:
     session = workspace.session
     if session is None or (plane := session.display.plane) is None:
         raise LabelsError("There are no results on view. Search an image first.")
-    stack = session.display.stack
-    if stack is None or plane.layer is not stack.plane.layer:
+    if (stack := session.display.stack_in(plane.layer)) is None:
         return [(plane, one) for one in session.editor.objects], session.project.landmarks
     objects = session.project.results().instances
     return [(at, one) for one in objects if (at := stack.plane_of(one.image, plane))], session.project.landmarks

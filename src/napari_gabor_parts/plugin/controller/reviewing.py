@@ -104,7 +104,8 @@ class Reviewer:
         if self._due and not self._job.running and not self._timer.isActive():
             # It takes longer as results pile up, so it is done less often, above all while a search needs the cores.
             rows = 0 if self.overview is None else len(self.overview.review.rows)
-            self._timer.start(_PAUSE + rows // (1 if self._search.running else 10))
+            milliseconds_a_row = 1 if self._search.running else 0.1
+            self._timer.start(_PAUSE + int(rows * milliseconds_a_row))
 
     def _start(self) -> None:
         if not self._due:
@@ -120,7 +121,9 @@ class Reviewer:
         results, lacking = with_absences(project)
         searched = (one for one in results.instances if lacking.get(one.image) is not Absence.NOT_SEARCHED)
         specimens = replace(results, instances=tuple(searched))
-        in_films = [one for one in project.results().instances if one.image.path in project.view.films]
+        in_films = [
+            one for one in results.instances if one.image.path in project.view.films and one.image not in lacking
+        ]
         suspects = find_suspects(replace(results, instances=tuple(in_films)), project.predictions) if in_films else []
         stack = self._display.stack
         placed = [(plane, one) for one in in_films if stack and (plane := stack.plane_of(one.image))]

@@ -49,7 +49,7 @@ def queue_unread(session: Session) -> list[ImageRef]:
     if unread := scales.unread(session.project.document, session.project.catalogue.images):
         session.editor.follow(unread)
         session.editor.go(unread[0])
-        session.points.ruler.start()
+        session.label_layer.ruler.start()
     return unread
 
 

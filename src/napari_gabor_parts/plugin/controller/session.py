@@ -1,6 +1,7 @@
 """A project that is open in a viewer: its editor, layers, keys and background jobs."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from .commands import COMMANDS, Command
 from .context import ViewerContext
 from .jobs import BackgroundJob
 from .notices import reporting
+from .read_ahead import ReadAhead
 from .reviewing import Reviewer
 
 
@@ -35,10 +37,11 @@ class Session:
     project : Project
     editor : Editor
     display : ImageDisplay
-    points : LabelLayer
+    label_layer : LabelLayer
     assistant : Assistant
     reviewer : Reviewer
-    run, rulers : BackgroundJob
+    read_ahead : ReadAhead
+    search, rulers : BackgroundJob
         The search of all the images, and the reading of their rulers.
     """
 
@@ -51,18 +54,19 @@ class Session:
         self.editor = Editor(project)
         self.editor.moved.connect(self._drop_findings)
         self.display = ImageDisplay(viewer, context.layers, self.editor, stack)
-        self.points = LabelLayer(viewer, context.layers, self.editor, self.display)
+        self.label_layer = LabelLayer(viewer, context.layers, self.editor, self.display)
+        self.read_ahead = ReadAhead(context, self.editor, self.display)
         self.assistant = Assistant(context, self.editor, self.display, enabled=assist)
-        self.run = BackgroundJob(context)
-        self.run.abandoned.connect(project.save_predictions)
+        self.search = BackgroundJob(context)
+        self.search.abandoned.connect(project.save_predictions)
         self.rulers = BackgroundJob(context)
-        self.reviewer = Reviewer(context, self.editor, self.display, self.run)
+        self.reviewer = Reviewer(context, self.editor, self.display, self.search)
         self._when_searched = project.document
         self._picking = False
         project.warned.connect(self._warn)
         project.relocated.connect(self._on_relocated)
         project.changed.connect(self._drop_outdated_findings)
-        self.points.refused.connect(show_info)
+        self.label_layer.refused.connect(show_info)
         context.findings_changed.connect(self._watch_findings)
         if context.overlay is not None:
             context.overlay.magnified = self._magnified
@@ -81,11 +85,10 @@ class Session:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
         self.context.findings_changed.disconnect(self._watch_findings)
-        self.run.cancel()
-        self.rulers.cancel()
+        self._cancel_jobs()
         self.reviewer.close()
         self.assistant.close()
-        self.points.close()
+        self.label_layer.close()
         self.display.close()
 
     def do(self, command: Command) -> None:
@@ -96,13 +99,23 @@ class Session:
             with reporting():
                 command.run(self.editor)
 
+    def visit(self, image: ImageRef, queue: Sequence[ImageRef] | None = None) -> None:
+        """Show an image that was chosen from a list, and step through the `queue` from there."""
+        if queue is not None:
+            self.editor.follow(queue)
+        self.read_ahead.go(image)
+
+    def _cancel_jobs(self) -> None:
+        for job in (self.search, self.rulers, self.read_ahead.job):
+            job.cancel()
+
     def _on_key(self, command: Command, viewer: Any) -> None:
         # Qt passes Enter on from a text field, where it only means "I have finished typing".
         if not isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox | QComboBox):
             self.do(command)
 
     def _magnified(self) -> Magnified | None:
-        aim = self.points.aim if self.context.shows_loupe else None
+        aim = self.label_layer.aim if self.context.shows_loupe else None
         plane = self.display.plane
         return None if aim is None or plane is None else Magnified(plane.layer, self.display.picture(), aim)
 
@@ -112,8 +125,7 @@ class Session:
             self.context.notices.keep(message)
 
     def _on_relocated(self, move: Move) -> None:
-        self.run.cancel()
-        self.rulers.cancel()
+        self._cancel_jobs()
         if self.display.stack is not None:
             self.display.stack.path = move.path(self.display.stack.path)
 

@@ -1,10 +1,19 @@
-"""Advice and errors in the words of the widgets."""
+"""Advice, errors and descriptions in the words of the widgets."""
 
 import math
 from dataclasses import fields
 
+import numpy as np
+
+from ...arrays import finite_mean
 from ...errors import GaborPartsError
+from ...model import Model
 from ...settings import DetectSettings, TrainSettings
+from ..state.edits import has_parts
+
+NO_SESSION = "Open a folder in 'Annotate landmarks' first."
+NO_MODEL = "Train or load a model first."
+SEARCHING = "Wait for the search to end, or cancel it."
 
 _IMPORT_OPTIONS = "under 'Import options' in 'Annotate landmarks'"
 _CONTROLS = {
@@ -19,6 +28,26 @@ _CONTROLS = {
     "skip_bad": f"'Skip bad' {_IMPORT_OPTIONS}",
     "y_axis": f"'Y axis' {_IMPORT_OPTIONS}",
 }
+
+
+def describe(model: Model | None) -> str:
+    """A line on a model."""
+    if model is None:
+        return "There is no model yet."
+    choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
+    reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
+    counts = {
+        ("class", "classes"): len(model.classes),
+        ("landmark", "landmarks"): len(model.landmarks),
+        ("curve", "curves"): len(model.landmarks.curves),
+    }
+    parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
+    if not has_parts(model.landmarks):
+        return f"A model of boxes{f' of {parts}' if parts else ''}, with parts of its own choosing.{reads}"
+    report = model.report
+    pixels = finite_mean(np.append(report.errors_px, report.curve_errors_px))
+    percent = finite_mean(np.append(report.errors_percent, report.curve_errors_percent))
+    return f"{parts}; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
 
 
 def what_to_try(zoom: float | None, best_score: float | None = None) -> str:

@@ -32,6 +32,8 @@ class Workspace(ViewerContext):
     Attributes
     ----------
     session : Session or None
+    assists : bool
+        Whether the model is to help in the next session that a widget starts.
     import_options : ImportOptions
         With which any widget reads a labels file.
     copies : dict of Path to Stamp
@@ -43,6 +45,7 @@ class Workspace(ViewerContext):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.session: Session | None = None
+        self.assists = True
         self.widgets: dict[type, Any] = {}
         self.import_options = ImportOptions()
         self.copies: dict[Path, Stamp] = {}
@@ -54,13 +57,9 @@ class Workspace(ViewerContext):
             _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
 
-    @property
-    def assists(self) -> bool:
-        """Whether the model is to help in the next session, as it does in this one."""
-        return self.session is None or self.session.assistant.enabled
-
     def set_session(self, session: "Session") -> None:
         self.session = session
+        self.assists = session.assistant.enabled
         self.session_changed.emit()
 
     def training_on_session(self) -> tuple[Training, Labels]:

@@ -8,13 +8,14 @@ from ...progress import Progress
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
 from ..state.project import State
 from ..state.specimen_data import columns_of
 from ..state.suggestions import suggest
 from .controls import Button, JobBar, Note, row
-from .panel import NO_SESSION, SessionPanel
+from .panel import SessionPanel
 
 
 class AssistPanel(SessionPanel):
@@ -51,6 +52,7 @@ class AssistPanel(SessionPanel):
         self.status.say("" if session is None else session.assistant.status())
 
     def _switch(self, enabled: bool) -> None:
+        self.workspace.assists = enabled
         if (session := self.workspace.session) is not None and session.assistant.enabled != enabled:
             session.assistant.set_enabled(enabled)
 
@@ -58,16 +60,16 @@ class AssistPanel(SessionPanel):
         self.workspace.shows_loupe = enabled
 
     def _suggest(self) -> None:
-        project = self.session.project
-        model = self.workspace.models.current
-        to_do = [image for image in project.catalogue.images if project.state(image) is not State.CHECKED]
-        done = list(project.training_labels().by_image())
-        read = reading_as(
-            self.workspace.models.train_settings if model is None else model.settings, project.catalogue.read
-        )
-        columns = {image: columns_of(project.document, image) for image in project.catalogue.images}
+        project = self.session.project.snapshot()
+        models = self.workspace.models
+        model = models.current
+        read = reading_as(models.train_settings if model is None else model.settings, project.catalogue.read)
 
         def work(progress: Progress) -> list[ImageRef]:
+            images = project.catalogue.images
+            to_do = [image for image in images if project.state(image) is not State.CHECKED]
+            done = list(project.training_labels().by_image())
+            columns = {image: columns_of(project.document, image) for image in images}
             return suggest(to_do, done, read, model, columns=columns, progress=progress)
 
         self.job.start("Comparing images", work if model is None else when_compiled(work), self._queue)
@@ -76,6 +78,6 @@ class AssistPanel(SessionPanel):
         if not images:
             show_info("Every image that can be read is checked already.")
             return
-        self.session.editor.follow([self.session.project.catalogue.first_frame(image) for image in images])
-        self.session.editor.go(images[0])
+        queue = [self.session.project.catalogue.first_frame(image) for image in images]
+        self.session.visit(queue[0], queue)
         show_info(f"Next and Accept now go through {len(images)} suggested images. Click the list to leave them.")

@@ -50,7 +50,7 @@ class ConflictsPanel(SessionPanel):
     def _open(self, conflict: Conflict) -> None:
         self._chosen = conflict
         if conflict.image in self.session.project.catalogue:
-            self.session.editor.go(conflict.image)
+            self.session.visit(conflict.image)
 
     def _settle(self, *, theirs: bool) -> None:
         assert self._chosen is not None

@@ -3,11 +3,9 @@
 import html
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from magicgui.types import FileDialogMode
-from magicgui.widgets import Label, ProgressBar, PushButton, Widget, show_file_dialog
+from magicgui.widgets import Label, ProgressBar, PushButton, Widget
 from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QSizePolicy, QWidget
@@ -16,6 +14,9 @@ from ..controller.jobs import BackgroundJob
 from ..controller.notices import reporting
 
 Item = Widget | QWidget
+
+CAUTION = "color: black; background: #f2d48a; padding: 4px;"
+ALARM = "color: white; background: #b3261e; padding: 3px;"
 
 
 def plain_tooltip(text: str) -> str:
@@ -186,9 +187,3 @@ class JobBar(Box):
             self.bar.native.setValue(done)
             self.bar.native.setFormat(f"{stage} {done:,}/{total:,}" if total else f"{stage}…")
         self.show_if(progress is not None)
-
-
-def ask_path(mode: FileDialogMode, caption: str, start: Path | None = None, kinds: str | None = None) -> Path | None:
-    """A path from a file dialog; None if it was cancelled."""
-    chosen = show_file_dialog(mode, caption, None if start is None else str(start), kinds)
-    return Path(chosen) if chosen else None

@@ -4,10 +4,11 @@ from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox, Widget
 
 from ...labels import Curve
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.naming import MOST_LANDMARKS
 from .controls import Button, Form, row
-from .panel import NO_SESSION, SessionPanel
+from .panel import SessionPanel
 from .tables import Table
 
 
@@ -80,7 +81,7 @@ class CurvesPanel(SessionPanel):
 
     def _trace(self) -> None:
         self.session.editor.aim_at(self._name)
-        self.session.points.restore()
+        self.session.label_layer.restore()
         self.release_keyboard()
 
     def _remove(self) -> None:

@@ -6,14 +6,15 @@ from typing import Any
 
 from magicgui.widgets import FloatSlider
 
+from ...settings import DetectSettings
 from ..controller.result_layers import add_results
+from ..controller.wording import describe
 from ..controller.workspace import Workspace
 from ..state.predictions import LOWEST_SCORE
 from .controls import Button, Fold, Folds, Form, Item, Note, row
 from .dock import Dock
 from .folder_panel import FolderPanel
 from .model_files import load_button
-from .model_panel import describe
 from .review_panel import ReviewPanel
 from .search_panel import SearchPanel
 from .settings_form import SettingsForm
@@ -29,7 +30,7 @@ class DetectWidget(Dock):
         self.model = Note("The model in use, from 'Train model' or from a file.")
         self.load = load_button(workspace)
         self.load.max_width = 60
-        self.search = SearchPanel(workspace)
+        self.search = SearchPanel(workspace, self._checked_settings)
         self.threshold = FloatSlider(
             value=workspace.models.detect_settings.min_score,
             min=LOWEST_SCORE,
@@ -39,7 +40,7 @@ class DetectWidget(Dock):
         )
         self.threshold.native.setToolTip(self.threshold.tooltip)  # for the number beside it too
         self.threshold.changed.connect(self._set_threshold)
-        self.folder = FolderPanel(workspace, self.search.image)
+        self.folder = FolderPanel(workspace, self.search.image, self._checked_settings)
         self.review = ReviewPanel(workspace)
         self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
         self.keep = Button("Keep points", _KEEP, partial(add_results, workspace, "points"))
@@ -67,6 +68,11 @@ class DetectWidget(Dock):
 
     def _refresh(self) -> None:
         self.model.say(describe(self._workspace.models.current))
+
+    def _checked_settings(self) -> DetectSettings:
+        """Raises if what is typed is not valid, so that no search runs with other settings than those on show."""
+        self.settings.apply()
+        return self._workspace.models.detect_settings
 
     def _set_settings(self, **values: Any) -> None:
         self._workspace.models.detect_settings = replace(self._workspace.models.detect_settings, **values)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from magicgui.widgets import Container, Widget
+from napari.layers import Points
 from napari.viewer import Viewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy, QTabBar
@@ -53,6 +54,7 @@ class Dock(Container[Widget]):
         for combo in area.findChildren(QComboBox):
             combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         start_compiling()
+        Points()  # napari's first layer loads pandas and its units, which would hold up the first folder.
 
     def build(self, workspace: Workspace) -> Sequence[Item]:
         """Make the controls, and return them from top to bottom."""

@@ -1,6 +1,5 @@
 """Opening images and labels, and saving copies."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,48 +10,25 @@ from magicgui.widgets import CheckBox, ComboBox, FileEdit
 from napari.layers import Image
 
 from ...errors import GaborPartsError, ImageError
-from ...io.formats import WRITABLE
 from ...io.formats.draft import YAxis
 from ..canvas.plane import LayerPlane
 from ..controller import dialogs, exporting
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import Failure, show_failure
-from ..controller.opening import Reading, reading_layer, reading_path
+from ..controller.opening import reading_path, start_opening_layer
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
 from ..state.importing import ImportOptions
-from .controls import Button, Fold, Form, JobBar, Note, ask_path, plain_tooltip, row
-from .panel import NO_SESSION, SessionPanel
+from .controls import ALARM, Button, Fold, Form, JobBar, Note, plain_tooltip, row
+from .panel import SessionPanel
 
-ALARM = "color: white; background: #b3261e; padding: 3px;"
-_KINDS = ";;".join(f"{one.title} ({' '.join('*' + end for end in one.suffixes)})" for one in WRITABLE.values())
 _ANSWERS: dict[str, dict[str, Any]] = {
     "landmarks": {"Keep them separate": "separate", "They are the same, in order": "same"},
     "skip_bad": {"Skip what cannot be read": True},
 }
 """The buttons for each of the `ImportOptions` that is asked for when a file needs it."""
-
-
-def ask_where_to_save(caption: str, start: Path) -> Path | None:
-    return ask_path(FileDialogMode.OPTIONAL_FILE, caption, start, f"All formats (*);;{_KINDS}")
-
-
-def start_opening_layer(
-    workspace: Workspace, job: BackgroundJob, plane: LayerPlane, then: Callable[[Session], Any]
-) -> None:
-    """Label a layer. One that has no file needs a folder for its labels."""
-    folder = None
-    if plane.layer.source.path or (
-        folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the labels")
-    ):
-        _start(job, reading_layer(workspace, plane, folder, assist=workspace.assists), then)
-
-
-def _start(
-    job: BackgroundJob, read: Reading, then: Callable[[Session], Any], failed: Callable[[Failure], Any] = show_failure
-) -> None:
-    job.start("Opening", lambda _: read(), lambda show: then(show()), failed)
 
 
 class FilesPanel(SessionPanel):
@@ -81,7 +57,8 @@ class FilesPanel(SessionPanel):
             mode=FileDialogMode.EXISTING_DIRECTORY,
             tooltip="Where an imported file's images are, if they are not beside it.",
         )
-        self.images.line_edit.tooltip = self.images.choose_btn.tooltip = self.images.tooltip
+        for part in (self.images.line_edit, self.images.choose_btn):
+            part.tooltip = self.images.tooltip
         self.images.choose_btn.text = "…"
         self.y_axis = ComboBox(
             choices=[("as the file says", None), *((way, way) for way in get_args(YAxis))],
@@ -108,12 +85,12 @@ class FilesPanel(SessionPanel):
         self.save.refuse(NO_SESSION if session is None else busy)
         if session is None:
             self.where.say("Open a folder of images to begin.")
-        else:
-            self.where.say(
-                "" if session.project.files.save_error else f"Edits are saved to {session.project.file.path.name}"
-            )
-            self.where.native.setToolTip(plain_tooltip(str(session.project.file.path)))
-        self.alarm.say("" if session is None else session.project.files.save_error)
+            return
+        path = session.project.file.path
+        error = session.project.files.save_error
+        self.where.say("" if error else f"Edits are saved to {path.name}")
+        self.where.native.setToolTip(plain_tooltip(str(path)))
+        self.alarm.say(error)
 
     def _set_import_options(self) -> None:
         typed = self.images.line_edit.value
@@ -122,21 +99,21 @@ class FilesPanel(SessionPanel):
         )
 
     def _open_folder(self) -> None:
-        if path := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Open a folder of images"):
+        if path := dialogs.ask_folder("Open a folder of images"):
             self._open(path, ImportOptions())
 
     def _open_labels(self) -> None:
-        if path := ask_path(FileDialogMode.EXISTING_FILE, "Open labels"):
+        if path := dialogs.ask_file("Open labels"):
             self._open(path, self.workspace.import_options)
 
     def _open_label_files(self) -> None:
-        if path := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Import a folder of label files"):
+        if path := dialogs.ask_folder("Import a folder of label files"):
             options = self.workspace.import_options
             self._open(path, replace(options, images=options.images or path))
 
     def _open(self, path: Path, options: ImportOptions) -> None:
         read = reading_path(self.workspace, path, options, assist=self.workspace.assists)
-        _start(self.job, read, lambda _: None, partial(self._ask, path, options))
+        self.job.start("Opening", lambda _: read(), lambda show: show(), partial(self._ask, path, options))
 
     def _ask(self, path: Path, options: ImportOptions, error: Failure) -> None:
         """If an answer would let the file be read, ask for it and try again."""
@@ -151,12 +128,12 @@ class FilesPanel(SessionPanel):
         layer = next((one for one in images if one not in self.workspace.layers), None)
         if layer is None:
             raise ImageError("There is no Image layer to label. Drop a video or stack onto napari first.")
-        start_opening_layer(self.workspace, self.job, LayerPlane.on_view(viewer.dims, layer), lambda _: None)
+        start_opening_layer(self.workspace, self.job, LayerPlane.on_view(viewer.dims, layer))
 
     def _save_as(self) -> None:
         project = self.session.project
         project.follow_folder()
-        path = ask_where_to_save("Save the labels", project.file.sibling("-copy" + SUFFIX))
+        path = dialogs.ask_where_to_save("Save the labels", project.file.sibling("-copy" + SUFFIX))
         if path is None:
             return
         frozen = project.snapshot()

@@ -1,30 +1,30 @@
 """Searching the whole folder, and exporting the results that are on screen."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from magicgui.types import FileDialogMode
-
-from ..controller import exporting
+from ...settings import DetectSettings
+from ..controller import dialogs, exporting
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
+from ..controller.wording import NO_MODEL, NO_SESSION, SEARCHING
 from ..controller.workspace import Workspace
-from .controls import Button, JobBar, ask_path, row
-from .files_panel import ask_where_to_save
+from .controls import Button, JobBar, row
 from .layer_choice import LayerChoice
 from .measures_form import MeasuresForm
-from .model_panel import NO_MODEL
-from .panel import NO_SESSION, SessionPanel
+from .panel import SessionPanel
 
 
 class FolderPanel(SessionPanel):
     """The search belongs to the session, so it goes on when the widget is closed. Exports are of the `image` layer."""
 
-    def __init__(self, workspace: Workspace, image: LayerChoice) -> None:
+    def __init__(self, workspace: Workspace, image: LayerChoice, settings: Callable[[], DetectSettings]) -> None:
         super().__init__(workspace)
         self._image = image
-        self.run = Button(
-            "Search folder", "Search every image of 'Annotate landmarks'. Your labels stay as they are.", self._run
+        self._settings = settings
+        self.search = Button(
+            "Search folder", "Search every image of 'Annotate landmarks'. Your labels stay as they are.", self._search
         )
         self.export = Button("Export…", "Write all landmarks, with who placed each, in any format.", self._export)
         self.measure = Button(
@@ -32,28 +32,28 @@ class FolderPanel(SessionPanel):
         )
         self.options = MeasuresForm()
         self.job = BackgroundJob(workspace)
-        self._run_bar = JobBar()
-        self.add(row(self.run, self.export, self.measure), self._run_bar, JobBar(self.job))
+        self._search_bar = JobBar()
+        self.add(row(self.search, self.export, self.measure), self._search_bar, JobBar(self.job))
         for signal in (workspace.models.changed, workspace.findings_changed, image.changed, self.job.changed):
             signal.connect(self._refresh)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
-        self._run_bar.watch(session.run)
-        session.run.changed.connect(self._refresh)
+        self._search_bar.watch(session.search)
+        session.search.changed.connect(self._refresh)
 
     def refresh(self, session: Session | None) -> None:
-        running = "Wait for the search to end, or cancel it." if session is not None and session.run.running else ""
+        running = SEARCHING if session is not None and session.search.running else ""
         no_model = NO_MODEL if self.workspace.models.current is None else ""
-        self.run.refuse(NO_SESSION if session is None else running or no_model)
+        self.search.refuse(NO_SESSION if session is None else running or no_model)
         writing = "Wait for the export to end." if self.job.running else ""
         for button in (self.export, self.measure):
             button.refuse(writing or exporting.refusal(self.workspace, self._image.value))
 
-    def _run(self) -> None:
+    def _search(self) -> None:
         models = self.workspace.models
         assert models.current is not None
-        start_search(self.session, models.current, models.detect_settings)
+        start_search(self.session, models.current, self._settings())
         if not exporting.shows_session(self.workspace, self._image.value):
             self.session.editor.go(self.session.editor.image)
 
@@ -62,7 +62,7 @@ class FolderPanel(SessionPanel):
         gather = exporting.gathering(workspace, self._image.value)
         is_project = exporting.shows_session(workspace, self._image.value)
         start = self.session.project.file.sibling("-results.csv") if is_project else Path("results.csv")
-        if path := ask_where_to_save("Export all landmarks", start):
+        if path := dialogs.ask_where_to_save("Export all landmarks", start):
             if workspace.session is not None:
                 exporting.check_not_working_file(workspace.session.project, path)
             self.job.start("Exporting", lambda _: exporting.write_copy(workspace, gather(), path), self._tell)
@@ -70,7 +70,7 @@ class FolderPanel(SessionPanel):
     def _measure(self) -> None:
         options = self.options.options()
         gather = exporting.gathering(self.workspace, self._image.value)
-        if folder := ask_path(FileDialogMode.EXISTING_DIRECTORY, "Choose a folder for the measures"):
+        if folder := dialogs.ask_folder("Choose a folder for the measures"):
             self.job.start(
                 "Measuring", lambda progress: exporting.write_measures(gather(), folder, options, progress), self._tell
             )

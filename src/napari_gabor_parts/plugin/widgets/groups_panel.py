@@ -84,8 +84,7 @@ class GroupsPanel(Box):
         specimens = self._overview.specimens.instances
         members = {one.image for one in specimens if column_value(one, self.column.value) == group.value}
         if queue := [entry.image for entry in self._overview.review.rows if entry.image in members]:
-            session.editor.follow(queue)
-            session.editor.go(queue[0])
+            session.visit(queue[0], queue)
 
 
 def _cells(group: Group) -> tuple[str, ...]:

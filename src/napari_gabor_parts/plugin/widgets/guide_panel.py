@@ -47,15 +47,15 @@ class GuidePanel(SessionPanel):
         self.attach()
 
     def connect_to(self, session: Session) -> None:
-        session.points.ruler.changed.connect(self._refresh)
+        session.label_layer.ruler.changed.connect(self._refresh)
 
     def refresh(self, session: Session | None) -> None:
         if session is None:
             self.prompt.say("")
             self.sketch.draw(None)
             return
-        measuring = "Click both ends of a known length." if session.points.ruler.measuring else ""
-        request = session.display.error or session.points.hindrance or measuring or prompt(session.editor)
+        measuring = "Click both ends of a known length." if session.label_layer.ruler.measuring else ""
+        request = session.display.error or session.label_layer.hindrance or measuring or prompt(session.editor)
         self.prompt.say(f"{request} {session.display.caution}".strip())
         example = None if self._on_demand and session.editor.target is None else self._example(session)
         self.sketch.draw(None if example is None else self._drawing(example, session))
@@ -108,4 +108,4 @@ class GuidePanel(SessionPanel):
 
     def _aim(self, dot: int) -> None:
         self.session.editor.aim_at(self._parts[dot])
-        self.session.points.restore()
+        self.session.label_layer.restore()

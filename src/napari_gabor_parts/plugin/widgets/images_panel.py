@@ -53,7 +53,8 @@ class ImagesPanel(SessionPanel):
 
     def _list(self) -> None:
         images = self.session.project.catalogue.images
-        self._listing = listing = Listing(self.session.project)
+        listing = Listing(self.session.project)
+        self._listing = listing
         self.table.show_items(listing.matching(images, self.filter.value), listing.headings)
         self._rows = {image: row for row, image in enumerate(self.table.items)}
         self.filter.native.setVisible(bool(listing.own_columns) or len(images) > _MOST_WITHOUT_FILTER)
@@ -71,11 +72,8 @@ class ImagesPanel(SessionPanel):
         self.table.point_to(self._rows.get(self.session.editor.image))
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
-        if (
-            image is None
-            and self._listing is not None
-            and Listing(self.session.project).headings != self._listing.headings
-        ):
+        listed = self._listing
+        if image is None and listed is not None and Listing(self.session.project).headings != listed.headings:
             self._list()
         self._count(image)
 
@@ -97,4 +95,4 @@ class ImagesPanel(SessionPanel):
 
     def _open(self, image: ImageRef) -> None:
         self._follow()
-        self.session.editor.go(image)
+        self.session.visit(image)

@@ -12,10 +12,11 @@ from ...labels import Landmarks
 from ..canvas.layer_data import colours
 from ..controller.notices import reporting
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state import naming
 from .controls import Button, Fold, Note, row
-from .panel import NO_SESSION, SessionPanel
+from .panel import SessionPanel
 
 
 class LandmarksPanel(SessionPanel):

@@ -2,22 +2,22 @@
 
 from pathlib import Path
 
-from magicgui.types import FileDialogMode
 from napari.utils.notifications import show_info
 
 from ...model import Model, load_model
 from ...settings import MODEL_SUFFIX
+from ..controller import dialogs
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
 from ..controller.workspace import Workspace
-from .controls import Button, ask_path
+from .controls import Button
 
 _KIND = f"Gabor Parts model (*{MODEL_SUFFIX})"
 
 
 def load_button(workspace: Workspace) -> Button:
     def load() -> None:
-        if path := ask_path(FileDialogMode.EXISTING_FILE, "Load a model", kinds=_KIND + ";;All files (*)"):
+        if path := dialogs.ask_file("Load a model", kinds=_KIND + ";;All files (*)"):
             workspace.models.use(load_model(path))
 
     return Button("Load…", f"Use a model from a {MODEL_SUFFIX} file.", load)
@@ -29,7 +29,7 @@ def save_button(workspace: Workspace, job: BackgroundJob) -> Button:
     def save() -> None:
         session = workspace.session
         start = Path("model" + MODEL_SUFFIX) if session is None else session.project.file.sibling(MODEL_SUFFIX)
-        chosen = ask_path(FileDialogMode.OPTIONAL_FILE, "Save the model", start, _KIND)
+        chosen = dialogs.ask_where_to_save("Save the model", start, _KIND)
         if chosen is None or workspace.models.current is None:
             return
         path = chosen if chosen.suffix.lower() == MODEL_SUFFIX else chosen.with_name(chosen.name + MODEL_SUFFIX)

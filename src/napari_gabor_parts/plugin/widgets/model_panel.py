@@ -6,43 +6,21 @@ from pathlib import Path
 import numpy as np
 from napari.utils.notifications import show_info
 
-from ...arrays import finite_mean
 from ...curves import point_names
 from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
+from ..controller.wording import describe
 from ..controller.workspace import Workspace
 from ..state.edits import has_parts
 from ..state.scales import mean_real_size
-from .controls import Box, Note
-from .notice_bar import CAUTION
+from .controls import CAUTION, Box, Note
 from .sketch import Drawing, Sketch
 from .tables import Table, figure
 
-NO_MODEL = "Train or load a model first."
 _MOST_NAMES = 24
 _GREY = (0.6, 0.6, 0.6, 1.0)
 _HEADINGS = ("landmark", "error, px", "% of size")
-
-
-def describe(model: Model | None) -> str:
-    """A line on a model."""
-    if model is None:
-        return "There is no model yet."
-    choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
-    reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
-    counts = {
-        ("class", "classes"): len(model.classes),
-        ("landmark", "landmarks"): len(model.landmarks),
-        ("curve", "curves"): len(model.landmarks.curves),
-    }
-    parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
-    if not has_parts(model.landmarks):
-        return f"A model of boxes{f' of {parts}' if parts else ''}, with parts of its own choosing.{reads}"
-    report = model.report
-    pixels = finite_mean(np.append(report.errors_px, report.curve_errors_px))
-    percent = finite_mean(np.append(report.errors_percent, report.curve_errors_percent))
-    return f"{parts}; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
 
 
 class ModelPanel(Box):
@@ -77,8 +55,9 @@ class ModelPanel(Box):
         errors = [] if model is None else _errors(model)
         self.sketch.draw(None if model is None else _mean_shape(model))
         session = self._workspace.session
-        is_of_session = session is not None and self._workspace.models.follows_labels
-        self._real_size = mean_real_size(session.project.training_labels()) if session and is_of_session else None
+        self._real_size = None
+        if model is not None and session is not None and self._workspace.models.follows_labels:
+            self._real_size = mean_real_size(session.project.training_labels())
         real = [] if self._real_size is None else [f"error, {self._real_size[1]}"]
         self.errors.show_items(sorted(errors, key=lambda entry: -entry[1]), (*_HEADINGS, *real))
         self.suspects.show_items(suspects)
@@ -96,7 +75,7 @@ class ModelPanel(Box):
         if (session := self._workspace.session) is not None:
             named = (image for image in session.project.document.objects if str(image) == suspect.image)
             if image := next(named, None):
-                session.editor.go(image)
+                session.visit(image)
 
 
 def _tags(model: Model) -> Sequence[str]:

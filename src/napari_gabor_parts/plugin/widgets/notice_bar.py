@@ -3,9 +3,7 @@
 from qtpy.QtCore import Qt
 
 from ..controller.notices import Notices
-from .controls import Box, Button, Note
-
-CAUTION = "color: black; background: #f2d48a; padding: 4px;"
+from .controls import CAUTION, Box, Button, Note
 
 
 class NoticeBar(Box):

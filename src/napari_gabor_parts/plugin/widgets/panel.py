@@ -2,10 +2,9 @@
 
 from ..controller.commands import Command
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from .controls import Box, Button, row
-
-NO_SESSION = "Open a folder in 'Annotate landmarks' first."
 
 
 class SessionPanel(Box):

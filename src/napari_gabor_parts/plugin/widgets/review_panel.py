@@ -17,6 +17,8 @@ from .shapes_panel import ShapesPanel
 from .tables import Table, figure
 from .tracks_panel import TracksPanel
 
+_HEADINGS = ("image", "state", "conf.", "shape", "size")
+
 
 class ReviewPanel(SessionPanel):
     """Each tab is on show only when it has something to say."""
@@ -66,7 +68,7 @@ class ReviewPanel(SessionPanel):
         overview = self.session.reviewer.overview
         rows = [] if overview is None else overview.review.rows
         self._has_sizes = any(row.unit for row in rows)
-        self.table.show_items(rows, ("image", "state", "conf.", "shape", *["size"] * self._has_sizes))
+        self.table.show_items(rows, _HEADINGS if self._has_sizes else _HEADINGS[:-1])
         self._number_rows()
         for page in (self.groups, self.shapes, self.tracks):
             index = self.tabs.indexOf(page)
@@ -86,17 +88,17 @@ class ReviewPanel(SessionPanel):
     def _cells(self, entry: ReviewRow) -> tuple[str, ...]:
         project = self.session.project
         state = project.state(entry.image)
-        return (
+        cells = (
             project.catalogue.name(entry.image),
             state.value if state is State.CHECKED else entry.problem or state.value,
             figure(entry.confidence, ".2f") or figure(entry.score, ".2f"),
             figure(entry.oddness, ".1f"),
-            *[f"{figure(entry.size, '.3g')} {entry.unit}".strip()] * self._has_sizes,
+            f"{figure(entry.size, '.3g')} {entry.unit}".strip(),
         )
+        return cells if self._has_sizes else cells[:-1]
 
     def _open_row(self, entry: ReviewRow) -> None:
         self._open(entry.image)
 
     def _open(self, image: ImageRef) -> None:
-        self.session.editor.follow(list(self._rows))
-        self.session.editor.go(image)
+        self.session.visit(image, list(self._rows))

@@ -4,20 +4,21 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from magicgui.types import FileDialogMode
 from magicgui.widgets import FloatSpinBox, LineEdit
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Scale
 from ...rulers import read_scales
+from ..controller import dialogs
 from ..controller.ruler_reading import queue_unread, start_reading
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state import scales
 from ..state.document import Document
 from ..state.records import as_corners
-from .controls import Button, Form, JobBar, ask_path, row
-from .panel import NO_SESSION, SessionPanel
+from .controls import Button, Form, JobBar, row
+from .panel import SessionPanel
 
 
 class ScalePanel(SessionPanel):
@@ -53,7 +54,8 @@ class ScalePanel(SessionPanel):
         )
         self.table = Button("Table…", "Take the scales from a table of image, units_per_pixel and unit.", self._import)
         self._bar = JobBar()
-        self._shown: tuple[object, str, Scale | None] = (None, "", None)
+        self._shown_for: ImageRef | None = None
+        self._shown: Scale | None = None
         self.length.changed.connect(self._refresh)
         self.per_pixel.changed.connect(self._refuse)
         self.add(
@@ -65,19 +67,21 @@ class ScalePanel(SessionPanel):
         self.attach()
 
     def connect_to(self, session: Session) -> None:
-        session.points.ruler.changed.connect(self._refresh)
+        session.label_layer.ruler.changed.connect(self._refresh)
         session.rulers.changed.connect(self._refuse)
         self._bar.watch(session.rulers)
 
     def refresh(self, session: Session | None) -> None:
         if session is not None:
-            self.measure.text = "Cancel" if session.points.ruler.measuring else "Measure"
+            self.measure.text = "Cancel" if session.label_layer.ruler.measuring else "Measure"
             scale = session.project.document.scale_of(session.editor.image)
-            if (ends := session.points.ruler.measured) is not None:
-                scale = Scale(self.length.value / pixels if (pixels := math.dist(*ends)) else math.inf)
-            if self._shown[0] != (session.editor.image, scale):  # Otherwise what is being typed stays.
-                self._shown = ((session.editor.image, scale), "" if scale is None else f"{scale.per_pixel:.5g}", scale)
-                self.per_pixel.value = self._shown[1]
+            if (ends := session.label_layer.ruler.measured) is not None:
+                pixels = math.dist(*ends)
+                scale = Scale(self.length.value / pixels if pixels else math.inf)
+            if self._shown_for != session.editor.image or self._shown != scale:  # Otherwise what is being typed stays.
+                self._shown_for = session.editor.image
+                self._shown = scale
+                self.per_pixel.value = _rounded(scale)
                 self.unit.value = (scale and scale.unit) or self.unit.value
         self._refuse()
 
@@ -94,19 +98,21 @@ class ScalePanel(SessionPanel):
         self.unread.refuse("" if unread else "No image is waiting to be measured.")
 
     def _scale(self) -> Scale:
-        _, text, exact = self._shown
         unit = self.unit.value.strip()
-        if exact is not None and self.per_pixel.value == text:
-            return replace(exact, unit=unit)
+        if self._shown is not None and self.per_pixel.value == _rounded(self._shown):
+            return replace(self._shown, unit=unit)
         try:
             return Scale(float(self.per_pixel.value.replace(",", ".")), unit)
         except ValueError:
             raise LabelsError(f"The length of a pixel must be a number, not {self.per_pixel.value!r}.") from None
 
     def _measure(self) -> None:
-        points = self.session.points
-        points.ruler.stop() if points.ruler.measuring else points.ruler.start()
-        points.restore()
+        ruler = self.session.label_layer.ruler
+        if ruler.measuring:
+            ruler.stop()
+        else:
+            ruler.start()
+        self.session.label_layer.restore()
 
     def _set(self) -> None:
         editor = self.session.editor
@@ -136,23 +142,25 @@ class ScalePanel(SessionPanel):
     def _with_own_scale(self, scale: Scale) -> Document:
         document = self.session.project.document
         image = self.session.editor.image
-        ends = self.session.points.ruler.measured
+        ends = self.session.label_layer.ruler.measured
         if ends is None and scale == document.scale_of(image):
             return document
         return document.with_scale([image.path], scale, ruler=None if ends is None else as_corners(ends))
 
     def _finish(self, document: Document) -> None:
         self.session.project.edit(document)
-        self.session.points.ruler.stop()
+        self.session.label_layer.ruler.stop()
         self.release_keyboard()
 
     def _import(self) -> None:
         project = self.session.project
-        if path := ask_path(FileDialogMode.EXISTING_FILE, "Open a table of scales", project.catalogue.folder):
+        if path := dialogs.ask_file("Open a table of scales", project.catalogue.folder):
             files = {image.path for image in project.catalogue.images}
-            table = {
-                image.path: scale for image, scale in read_scales(path, among=files).items() if image.path in files
-            }
-            marks = {ImageRef(file): {"scale_origin": "selected", "ruler": None} for file in table}
-            project.edit(project.document.with_scales(table).with_records(marks))
+            listed = read_scales(path, among=files)
+            table = {image.path: scale for image, scale in listed.items() if image.path in files}
+            project.edit(scales.with_table(project.document, table))
             self.workspace.notices.tell(f"{path.name} gave a scale to {len(table):,} of {len(files):,} images.")
+
+
+def _rounded(scale: Scale | None) -> str:
+    return "" if scale is None else f"{scale.per_pixel:.5g}"

@@ -1,7 +1,7 @@
 """Searching the image or video in one layer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,13 +21,12 @@ from ..controller.compiling import when_compiled
 from ..controller.exporting import shows_session
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
+from ..controller.opening import start_opening_layer
 from ..controller.session import Session
-from ..controller.wording import what_to_try
+from ..controller.wording import NO_MODEL, SEARCHING, what_to_try
 from ..controller.workspace import Workspace
 from .controls import Box, Button, Form, JobBar, Note, row
-from .files_panel import start_opening_layer
 from .layer_choice import LayerChoice
-from .model_panel import NO_MODEL
 
 _HIDDEN = -2
 _COMBINED = -1
@@ -42,8 +41,9 @@ class SearchPanel(Box):
         Controls that belong among the expert settings.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, settings: Callable[[], DetectSettings]) -> None:
         self._workspace = workspace
+        self._settings = settings
         self.job = BackgroundJob(workspace)
         self.maps_job = BackgroundJob(workspace)
         self.image = LayerChoice(workspace, (Image,), "The layer to search. Of a stack, the plane on view is used.")
@@ -87,7 +87,7 @@ class SearchPanel(Box):
         if (session := self._workspace.session) is not None:
             session.display.shown.connect(self._choose_session_layer)
             session.reviewer.changed.connect(self._refresh)
-            session.run.changed.connect(self._refresh)
+            session.search.changed.connect(self._refresh)
         self._choose_session_layer()
 
     def _refusal(self) -> str:
@@ -95,7 +95,9 @@ class SearchPanel(Box):
         layer = self.image.value
         if workspace.session is not None and layer is workspace.layers.get(IMAGE) and workspace.session.display.error:
             return workspace.session.display.error
-        return NO_MODEL if workspace.models.current is None else "Open an image first." if layer is None else ""
+        if workspace.models.current is None:
+            return NO_MODEL
+        return "Open an image first." if layer is None else ""
 
     def _refresh(self) -> None:
         workspace = self._workspace
@@ -104,16 +106,14 @@ class SearchPanel(Box):
         findings = workspace.findings
         reason = self._refusal()
         self.detect.refuse(reason)
-        in_session = session is not None and shows_session(workspace, layer)
-        if session is not None and in_session:
-            is_film = session.editor.image.frame is not None
-        else:
-            is_film = layer is not None and layer.ndim > 2
-        busy = "Wait for the search to end, or cancel it." if session is not None and session.run.running else ""
+        busy = SEARCHING if session is not None and session.search.running else ""
+        shown = session if shows_session(workspace, layer) else None
+        has_sliders = layer is not None and layer.ndim > 2
+        is_film = has_sliders if shown is None else shown.editor.image.frame is not None
         self.track.refuse(reason or busy or ("" if is_film else "This layer has only one frame."))
         self._part_row.show_if(findings is not None)
         if findings is None:
-            self.result.say(reason or (_tracks_summary(session) if session is not None and in_session else ""))
+            self.result.say(reason or ("" if shown is None else _tracks_summary(shown)))
         elif findings.objects:
             self.result.say(
                 f"{_count(findings.objects)} Hypotheses: {len(findings.hypotheses)}.{_caution(findings.search)}"
@@ -141,7 +141,7 @@ class SearchPanel(Box):
         assert workspace.models.current is not None
         plane = LayerPlane.on_view(workspace.viewer.dims, self.image.value, *self.channels.value)
         region = plane.field_of_view(workspace.viewer) if self.in_view.value else None
-        return workspace.models.current, plane, replace(workspace.models.detect_settings, region=region)
+        return workspace.models.current, plane, replace(self._settings(), region=region)
 
     def _detect(self) -> None:
         search = PlaneSearch(*self._request())
@@ -160,10 +160,9 @@ class SearchPanel(Box):
         channel = plane.channel_on_view if model.is_grey and model.settings.channel is None else plane.channel
 
         def search(session: Session) -> None:
-            stack = session.display.stack
-            in_stack = stack is not None and plane.layer is stack.plane.layer
+            stack = session.display.stack_in(plane.layer)
             workspace.clear_findings()
-            images = stack.film_on_view(plane) if stack and in_stack else [session.editor.image]
+            images = [session.editor.image] if stack is None else stack.film_on_view(plane)
             start_search(session, model, settings, images, channel)
 
         if workspace.session is not None and shows_session(workspace, plane.layer):
@@ -173,12 +172,9 @@ class SearchPanel(Box):
 
     def _choose_session_layer(self) -> None:
         session = self._workspace.session
-        if (
-            session is not None
-            and session.display.plane is not None
-            and session.display.plane.layer in self.image.choices
-        ):
-            self.image.value = session.display.plane.layer
+        plane = None if session is None else session.display.plane
+        if plane is not None and plane.layer in self.image.choices:
+            self.image.value = plane.layer
         self._refresh()
 
     def _choose_channel(self) -> None:
@@ -236,7 +232,7 @@ def _caution(search: PlaneSearch) -> str:
 def _tracks_summary(session: Session) -> str:
     path = session.editor.image.path
     overview = session.reviewer.overview
-    if overview is None or path not in session.project.view.films or session.run.running:
+    if overview is None or path not in session.project.view.films or session.search.running:
         return ""
     frames = [one for one in overview.specimens.instances if one.image.path == path]
     found = list(filter(holds_object, frames))

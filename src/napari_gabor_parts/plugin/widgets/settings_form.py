@@ -76,7 +76,8 @@ class SettingsForm:
         kind: type = type(settings)
         for name, option in options_of(kind).items():
             if name not in leave_out:
-                control = self.controls[name] = _control(option)
+                control = _control(option)
+                self.controls[name] = control
                 if (value := getattr(settings, name)) is not None and not isinstance(control, _Range | _Numbers):
                     control.value = value
                 for part in (control, *(control if isinstance(control, _Range) else ())):

@@ -10,6 +10,7 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen,
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from ...arrays import Floats, Pixels
+from ..canvas.loupe import as_qimage
 
 # In screen pixels.
 _MARGIN = 12
@@ -25,11 +26,11 @@ class Backdrop:
     corners: Floats
 
     @classmethod
-    def around(cls, pixels: Pixels, points: Floats) -> "Backdrop | None":
-        """The part of an image that holds these points."""
-        low = np.nanmin(points, axis=0)
-        high = np.nanmax(points, axis=0)
-        margin = np.maximum((high - low).max() / 12 + 4, ((high - low).max() * 0.75 - (high - low)) / 2)
+    def around(cls, pixels: Pixels, box: Floats) -> "Backdrop | None":
+        """The part of an image that holds a (2, 2) box, and is not much longer than it is wide."""
+        low, high = box
+        longest = (high - low).max()
+        margin = np.maximum(longest / 12 + 4, (0.75 * longest - (high - low)) / 2)
         start, end = np.clip([low - margin, high + margin], 0, pixels.shape[:2]).astype(int)
         step = int((end - start).max()) // _BACKDROP_SIDE + 1
         crop = np.asarray(pixels[start[0] : end[0] : step, start[1] : end[1] : step], dtype=float)
@@ -37,12 +38,9 @@ class Backdrop:
             return None
         crop = np.nan_to_num(np.atleast_3d(crop))
         crop = crop if crop.shape[2] == 3 else crop.mean(axis=2, keepdims=True)
-        low, high = np.quantile(crop[::3, ::3], [0.005, 0.995])
-        levels = np.clip((crop - low) * (255 / max(high - low, 1e-12)), 0, 255).astype(np.uint8)
-        height, width = levels.shape[:2]
-        rgb = np.broadcast_to(levels, (height, width, 3))
-        image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
-        return cls(image.copy(), np.array([start, end]) - 0.5)
+        dark, bright = np.quantile(crop[::3, ::3], [0.005, 0.995])
+        levels = np.clip((crop - dark) / max(bright - dark, 1e-12), 0, 1)
+        return cls(as_qimage(levels), np.array([start, end]) - 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +102,7 @@ class Sketch(QWidget):
         to_screen = self._fitting()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if drawing.backdrop is not None:
-            painter.drawImage(QRectF(*_points(self.on_screen(drawing.backdrop.corners))), drawing.backdrop.image)
+            painter.drawImage(QRectF(*_points(to_screen(drawing.backdrop.corners))), drawing.backdrop.image)
         if drawing.axes is not None:
             self._paint_axes(painter, ink, *drawing.axes)
         plain = QPen(ink, 0.8) if drawing.backdrop is None else QPen(QColor("cyan"), 1.2)
@@ -113,7 +111,7 @@ class Sketch(QWidget):
             for line in lines:
                 painter.drawPolyline(QPolygonF(_points(to_screen(line))))
         painter.setPen(ink)
-        dots = self.on_screen(drawing.dots)
+        dots = to_screen(drawing.dots)
         for name, dot in zip(drawing.names, dots, strict=False):
             width = painter.fontMetrics().horizontalAdvance(name)
             painter.drawText(QPointF(min(dot[0] + 5, self.width() - width), max(dot[1] - 4, 10)), name)

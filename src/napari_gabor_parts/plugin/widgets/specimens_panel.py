@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from magicgui.types import FileDialogMode
 from magicgui.widgets import LineEdit
 
+from ..controller import dialogs
 from ..controller.session import Session
+from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.specimen_data import column_names, joined
-from .controls import Button, ask_path, row
-from .panel import NO_SESSION, SessionPanel
+from .controls import Button, row
+from .panel import SessionPanel
 
 
 class SpecimensPanel(SessionPanel):
@@ -36,7 +37,7 @@ class SpecimensPanel(SessionPanel):
 
     def _join_table(self) -> None:
         start = self.session.project.catalogue.folder
-        if path := ask_path(FileDialogMode.EXISTING_FILE, "Open a table of specimens", start):
+        if path := dialogs.ask_file("Open a table of specimens", start):
             self._join(path, None)
 
     def _join_names(self) -> None:

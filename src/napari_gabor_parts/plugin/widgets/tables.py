@@ -11,13 +11,13 @@ from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePo
 
 from ..controller.notices import reporting
 from ..state.listing import sort_key
+from ..state.project import State
 from .controls import plain_tooltip
 
 # In screen pixels.
 _ROW_HEIGHT = 20
 _CELL_MARGIN = 10
 _WIDEST_COLUMN = 110
-_WIDEST_FIRST_COLUMN = 110
 _ROWS_MEASURED = 40
 
 Cells = Callable[[Any], Sequence[str]]
@@ -124,7 +124,8 @@ class Table(QTableView):
         rows.beginResetModel()
         rows.forget()
         rows.headings = headings or rows.headings
-        rows.items = self._given = list(items)
+        self._given = list(items)
+        rows.items = self._given
         if self._sorting is not None and self._sorting[0] not in rows.headings:
             self._sorting = None
         self._header.setSortIndicatorShown(self._sorting is not None)
@@ -182,9 +183,8 @@ class Table(QTableView):
         advance = self.fontMetrics().horizontalAdvance
         columns = zip(self._rows.headings, *map(self._rows.cells, sample), strict=True)
         # A cell's state changes without a new list, and "unlabelled" is the longest.
-        self._widths = [
-            _CELL_MARGIN + max(map(advance, (*cells, "unlabelled" * (cells[0] == "state")))) for cells in columns
-        ]
+        texts = ((*cells, State.UNLABELLED) if cells[0] == "state" else cells for cells in columns)
+        self._widths = [_CELL_MARGIN + max(map(advance, column)) for column in texts]
         self._fit()
 
     def _fit(self) -> None:
@@ -192,9 +192,8 @@ class Table(QTableView):
         if self._widths and (viewport := self.viewport()) is not None:
             first, *others = self._widths
             others = [min(width, _WIDEST_COLUMN) for width in others]
-            for column, width in enumerate(
-                [max(viewport.width() - sum(others), min(first, _WIDEST_FIRST_COLUMN)), *others]
-            ):
+            first = max(viewport.width() - sum(others), min(first, _WIDEST_COLUMN))
+            for column, width in enumerate([first, *others]):
                 self.setColumnWidth(column, width)
 
     def _on_click(self, index: QModelIndex) -> None:

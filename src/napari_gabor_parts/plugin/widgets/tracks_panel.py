@@ -32,5 +32,4 @@ class TracksPanel(Box):
 
     def _open(self, suspect: Suspect) -> None:
         if (session := self._workspace.session) is not None:
-            session.editor.follow(())
-            session.editor.go(suspect.image)
+            session.visit(suspect.image, ())

@@ -1,30 +1,32 @@
 """The Train model widget."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.types import FileDialogMode
 from napari.layers import Image, Points, Shapes
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
 from ...evaluation import Evaluation, evaluate
 from ...io.images import read_image
-from ...io.label_files import import_labels
 from ...labels import Labels
+from ...model import Model
+from ...progress import Progress
 from ...settings import TrainSettings
 from ..canvas.from_layers import labels_from_layer
 from ..canvas.layer_files import IMAGES
+from ..controller import dialogs
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
+from ..controller.wording import NO_MODEL
 from ..controller.workspace import Workspace
-from ..state.catalogue import Reader
-from .controls import Button, Fold, Folds, Form, Item, JobBar, Note, ask_path, row
+from .controls import Button, Fold, Folds, Form, Item, JobBar, Note, row
 from .dock import Dock
 from .layer_choice import LayerChoice
 from .model_files import load_button, save_button
-from .model_panel import NO_MODEL, ModelPanel
+from .model_panel import ModelPanel
 from .settings_form import SettingsForm
 
 EDITED = "the labels being edited"
@@ -83,46 +85,45 @@ class TrainWidget(Dock):
     def _set_settings(self, **values: Any) -> None:
         self._workspace.models.train_settings = TrainSettings(**values)
 
-    def _other_labels(self) -> tuple[Labels, Reader] | None:
-        if self.source.value != FILE:
-            return labels_from_layer(self.source.value, self.image.value)
-        labels = self._ask_for_labels("Train on labels")
-        return None if labels is None else (labels, read_image)
-
     def _train(self) -> None:
         self.settings.apply()
         models = self._workspace.models
         checked = None
         if self.source.value == EDITED:
             training, checked = self._workspace.training_on_session()
-        elif chosen := self._other_labels():
-            training = models.training(*chosen)
+        elif self.source.value != FILE:
+            training = models.training(*labels_from_layer(self.source.value, self.image.value))
+        elif path := dialogs.ask_file("Train on labels"):
+            training = partial(self._train_on_file, path)
         else:
             return
         self.evaluation.say("")
         self.job.start("Training", when_compiled(training), lambda model: models.use(model, checked))
 
+    def _train_on_file(self, path: Path, progress: Progress) -> Model:
+        return self._workspace.models.training(self._read_labels(path), read_image)(progress)
+
     def _evaluate(self) -> None:
         model = self._workspace.models.current
-        labels = self._ask_for_labels("Choose labels that the model was not trained on")
-        if model is None or labels is None:
+        path = dialogs.ask_file("Choose labels that the model was not trained on")
+        if model is None or path is None:
             return
-        report = ask_path(FileDialogMode.OPTIONAL_FILE, "Save the report", Path("report.html"), "HTML (*.html)")
+        report = dialogs.ask_where_to_save("Save the report", Path("report.html"), "HTML (*.html)")
         if report is None:
             return
+        settings = asdict(self._workspace.models.detect_settings)
+
+        def work(progress: Progress) -> Evaluation:
+            return evaluate(model, self._read_labels(path), report=report, progress=progress, **settings)
 
         def done(result: Evaluation) -> None:
             self.evaluation.say(result.summary())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
-        settings = asdict(self._workspace.models.detect_settings)
-        work = when_compiled(lambda progress: evaluate(model, labels, report=report, progress=progress, **settings))
-        self.job.start("Evaluating", work, done)
+        self.job.start("Evaluating", when_compiled(work), done)
 
-    def _ask_for_labels(self, caption: str) -> Labels | None:
-        if (path := ask_path(FileDialogMode.EXISTING_FILE, caption)) is None:
-            return None
-        options = self._workspace.import_options
-        imported = import_labels(path, images=options.images, y_axis=options.y_axis, skip_bad=options.skip_bad)
-        self._workspace.notices.tell(f"Read {path.name} ({imported.labels}).", *imported.notes)
+    def _read_labels(self, path: Path) -> Labels:
+        """On the job's thread, since a large file would hold up the window."""
+        imported = self._workspace.import_options.read(path)
+        self.job.post(partial(self._workspace.notices.tell, f"Read {path.name} ({imported.labels}).", *imported.notes))
         return imported.labels
