@@ -149,3 +149,9 @@ def test_labels_name_the_tracks_and_give_them_their_columns(cli, model, model_pa
 
 def test_an_empty_video_has_empty_frames(model):
     assert list(gp.track(model, np.zeros((3, 50, 50)))) == [{}, {}, {}]
+
+
+def test_a_film_of_grey_and_colour_frames_is_refused(model, scene):
+    grey = scene[0][0]
+    with pytest.raises(gp.GaborPartsError, match="same number of channels"):
+        list(gp.track(model, [grey, np.dstack([grey] * 3)]))

@@ -33,6 +33,13 @@ def test_labels_reach_their_images_through_a_link_and_a_note_says_if_they_reach_
         assert (gp.read_labels(tmp_path / "found.csv").instances[0].name, len(summary.notes)) == (name, notes)
 
 
+def test_the_command_reads_its_labels_as_the_others_do(cli, model_path, unseen_path, tmp_path):
+    (tmp_path / "known.csv").write_text("image,instance,landmark,x,y\nsynthetic_100.png,first,humeral,150,150\n")
+    options = ("--labels", tmp_path / "known.csv", "--images", unseen_path.parent, "--y-axis", "down")
+    assert cli("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv", *options).code == 0
+    assert gp.read_labels(tmp_path / "found.csv").instances[0].name == "first"
+
+
 def test_a_table_gives_each_image_its_scale_and_the_others_are_counted(cli, model_path, unseen_path, tmp_path):
     (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\nsynthetic_101.png,0.02,mm\nsynthetic_102.png,,\n")
     command = ("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv")

@@ -99,6 +99,11 @@ def test_boxes_match_at_half_overlap(tmp_path):
     assert "the boxes overlap by 50%" in (tmp_path / "boxes.html").read_text(encoding="utf-8")
 
 
+def test_landmarks_without_a_box_are_compared_with_labelled_boxes_by_their_extent():
+    truth = replace(labelled(np.empty((0, 2))), box=np.array([(-22, -63), (12, 51)]))
+    assert not gp.evaluate(gp.Labels(NAMES, (predicted(KITE),)), gp.Labels(gp.Landmarks(()), (truth,))).lost.any()
+
+
 @pytest.mark.parametrize(
     ("truth", "options", "message"),
     [

@@ -26,8 +26,10 @@ from .result import Result
 from .tasks import Task
 
 # The lock keeps a second run out, and lets the write-ahead log work on a network drive.
+# A new journal has nothing to lose, so turning the log on need not wait for the disk.
 _SET_UP = """
 PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA synchronous = OFF;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 BEGIN EXCLUSIVE;

@@ -13,7 +13,7 @@ from ..errors import SettingsError
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
 from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, say, warn
-from .options import SkipBadOption
+from .options import ImagesOption, SkipBadOption, YAxisOption
 from .settings_flags import STACKS, offers
 from .start_up import load_kernels, long_lived_objects
 from .steps import choose_reading, open_labels
@@ -35,7 +35,9 @@ _Workers = partial(Option, rich_help_panel="Workers")
 @offers(DetectSettings, "min_score", "max_objects")
 def detect(
     model: Annotated[Path, Argument(help="A model from `train`.")],
-    images: Annotated[list[Path], Argument(help="Pictures, slides, videos, OME-Zarr plates or folders.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="IMAGES...", help="Pictures, slides, videos, OME-Zarr plates or folders.")
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="found.csv", help="The results. Its suffix sets the format.")
     ],
@@ -52,6 +54,8 @@ def detect(
     scale_table: Annotated[
         Path | None, Option(metavar="FILE", help="The real size of each image's pixels, as from `ruler`.")
     ] = None,
+    images: ImagesOption = None,
+    y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
     angles: Annotated[tuple[float, float] | None, _Where(metavar="LOW HIGH", help=_ANGLES)] = None,
     region: Annotated[
@@ -86,12 +90,12 @@ def detect(
             load_kernels(loaded)
     for decoder in ("imagecodecs", "tifffile"):  # their remarks on odd headers would bury the real errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
-    known = open_labels(labels, skip_bad=skip_bad) if labels else None
+    known = open_labels(labels, images, y_axis, skip_bad=skip_bad) if labels else None
     try:
         with progress_bar() as progress:
             summary = detect_to_file(
                 loaded,
-                images,
+                inputs,
                 output,
                 format=to,
                 overlays=overlays,

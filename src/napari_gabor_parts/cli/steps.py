@@ -21,8 +21,8 @@ def check_not_input(output: Path, *inputs: Path | None) -> None:
 
 def open_labels(
     path: Path,
-    images: Path | None = None,
-    y_axis: Literal["up", "down"] | None = None,
+    images: Path | None,
+    y_axis: Literal["up", "down"] | None,
     *,
     format: str | None = None,
     skip_bad: bool = False,

@@ -12,6 +12,7 @@ from itertools import count
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import ImageError
 from .places import LONGEST_MOVE, NEAR, centre_of, distance, distances, nearest_pairs, place_of
 from .sighting import Sighting
 
@@ -96,7 +97,11 @@ def link(
 
 def _tracklets(frames: Iterable[Sequence[Sighting]]) -> Iterator[_Linked]:
     live: list[_Tracklet] = []
+    appearance_sizes: set[int] = set()
     for found in frames:
+        appearance_sizes.update(len(one.appearance) for one in found)
+        if len(appearance_sizes) > 1:
+            raise ImageError("The frames of a film must all have the same number of channels.")
         places = [place_of(one) for one in found]
         steps = _sure_steps(distances(places, [tracklet.place + tracklet.step for tracklet in live]))
         live = [live[steps[row]] if row in steps else _Tracklet() for row in range(len(found))]
