@@ -24,6 +24,7 @@ def joined(folder, text, *objects, **options):
         "My wings\n\nSex;Photo\nf;007.PNG\nm;008.PNG\n;\n",
         '"",Sex\n008,m\n007,f\n',
         "image\tSex\nD:\\old\\pics\\007.png\tf\nD:\\old\\pics\\008.png\tm\n",
+        "image,Sex,,\n007,f,,\n008,m,torn,see notes\n",
         "image,Sex\n7,f\n8,m\n",
     ],
 )
@@ -33,7 +34,7 @@ def test_a_table_is_joined_by_image_name_however_it_is_saved(tmp_path, text):
 
 
 def test_decimal_commas_become_points_where_they_cannot_be_thousands(tmp_path):
-    columns, _ = joined(tmp_path, "image;mass;eggs\na;-1,25;1,250\n", instance(tmp_path / "a.png", [1, 2]))
+    columns, _ = joined(tmp_path, "image;mass;eggs\na;-1,25;1,250\nb;NA;NA\n", instance(tmp_path / "a.png", [1, 2]))
     assert columns == [{"mass": "-1.25", "eggs": "1,250"}]
 
 

@@ -248,3 +248,8 @@ def test_wells_come_in_the_order_of_their_numbers(tmp_path, out):
     objects = (instance(tmp_path / f"{well}.png", BOX) for well in ("B10", "B2", "A3"))
     exports.export(labels_of("abcd", *objects), out, pattern="{well}")
     assert column(out / "wells.csv", "well") == ["A3", "B2", "B10"]
+
+
+def test_a_file_is_no_folder_to_export_into(tmp_path):
+    with pytest.raises(gp.GaborPartsError, match="needs a folder"):
+        exports.export(labels_of("abcd", instance(tmp_path / "a.png", BOX)), blank(tmp_path / "b.png"))

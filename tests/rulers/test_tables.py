@@ -40,6 +40,13 @@ def test_doubtful_rows_are_named(tmp_path, rows, message):
         read_scales(tmp_path / "known.csv", among=[tmp_path / "day1/a.png", tmp_path / "day2/a.png"])
 
 
+@pytest.mark.parametrize("header", ["image,scale", "file,mm_per_pixel"])
+def test_other_headings_are_told_the_right_ones(tmp_path, header):
+    (tmp_path / "known.csv").write_text(f"{header}\na.png,1\n")
+    with pytest.raises(LabelsError, match="image, units_per_pixel and unit"):
+        read_scales(tmp_path / "known.csv")
+
+
 def test_a_scale_never_goes_to_a_namesake_in_another_folder(tmp_path):
     (tmp_path / "known.csv").write_text("image,units_per_pixel\nday1/a.png,1\nD:\\old\\day2\\b.png,2\n")
     scales = read_scales(tmp_path / "known.csv", among=[tmp_path / "day2/a.png", tmp_path / "day2/b.png"])

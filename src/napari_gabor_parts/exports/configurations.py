@@ -118,11 +118,12 @@ def _flattened(instance: Instance, points: Floats, landmarks: Landmarks) -> Inst
         sources += [trace.source if trace else Source.HAND] * len(shares)
         known = np.full(2, np.nan) if trace is None or trace.confidence is None else trace.confidence
         confidence.append(np.interp(shares, np.linspace(0, 1, len(known)), known))
+    joined = np.concatenate(confidence)
     return replace(
         instance,
         points=points,
         sources=tuple(sources),
-        confidence=np.concatenate(confidence),
+        confidence=None if np.isnan(joined).all() else joined,
         inferred=None,
         covariances=None,
         traces={},

@@ -165,6 +165,8 @@ def check_not_replaced(path: PathLike, folder: PathLike) -> None:
 def _check_inputs(labels: Labels, target: ExportFolder, *tables: PathLike | None) -> None:
     if not labels.instances:
         raise LabelsError("There are no objects to measure.")
+    if target.path.is_file():
+        raise LabelsError(f"{target.path} is a file. An export needs a folder.")
     for table in filter(None, tables):
         check_not_replaced(table, target.path)
     folders = {one.image.path.parent for one in labels.instances}

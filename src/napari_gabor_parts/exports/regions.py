@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from ..arrays import Flags, Floats, Integers
-from ..curves import distances_to, length_of
+from ..curves import length_of
 from ..errors import LabelsError, SettingsError
 from ..labels import Instance, Landmarks
 from .lengths import traced_line
@@ -72,7 +72,7 @@ def region(
         mask |= _filled(polygon - corner, mask.shape)
     for segment in (np.array(pair) - corner for line in lines for pair in pairwise(line)):
         part = _around(segment, reach, mask.shape)
-        mask[part] |= (distances_to(np.mgrid[part].reshape(2, -1).T, segment) <= reach).reshape(mask[part].shape)
+        mask[part] |= _near(segment, reach, part)
     return window, mask
 
 
@@ -126,6 +126,14 @@ def _filled(polygon: Floats, shape: tuple[int, ...]) -> Flags:
     crossings = np.zeros((shape[0], shape[1] + 1), bool)
     np.logical_xor.at(crossings, (rows, cols), True)
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
+
+
+def _near(segment: Floats, reach: float, window: Window) -> Flags:
+    """The pixels of a window that lie within `reach` of a (2, 2) straight line."""
+    rows, cols = (axis - start for axis, start in zip(np.ogrid[window], segment[0], strict=True))
+    rise, run = segment[1] - segment[0]
+    along = ((rows * rise + cols * run) / (rise**2 + run**2 or 1)).clip(0, 1)
+    return (rows - along * rise) ** 2 + (cols - along * run) ** 2 <= reach**2
 
 
 def _around(points: Floats, margin: float, shape: tuple[int, ...]) -> Window:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import LabelsError
 from ..io.atomic import replacing
+from ..io.formats import recognise
 from ..io.formats.draft import YAxis
 from ..io.formats.source import LabelFile
 from ..io.formats.values import checked_scale, parse_unit
@@ -53,7 +54,7 @@ def read_scales(
     with file.blamed():
         if file.path.is_file() and file.has_header(_is_header):
             return _place(list(_rows(file)), file, images, among)
-        if file.path.is_file() and any(_value_key(keys) and "x" not in keys for keys in file.head_keys):
+        if file.path.is_file() and file.has_header(_speaks_of_scale) and not recognise(file):
             raise LabelsError("a table of scales has the columns image, units_per_pixel and unit.")
     return scales_in(import_labels(path, images=images, y_axis=y_axis, skip_bad=skip_bad).labels)
 
@@ -110,6 +111,10 @@ def _value_key(keys: Iterable[str]) -> re.Match[str] | None:
 
 def _is_header(keys: list[str]) -> bool:
     return "image" in keys and bool(_value_key(keys)) and not any(re.search(r"(^|_)x(_min)?$", key) for key in keys)
+
+
+def _speaks_of_scale(keys: list[str]) -> bool:
+    return "scale" in keys or bool(_value_key(keys))
 
 
 def _rows(file: LabelFile) -> Iterator[_Row]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LabelsError, Remedy
+from ..io.formats.cells import MISSING
 from ..io.formats.source import LabelFile
 from ..io.image_index import ImageIndex
 from ..io.image_names import folded
@@ -49,8 +50,7 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
         widest = max((sum(map(bool, row)) for row in file.head), default=0)
         if widest < 2:
             raise LabelsError("a table of specimens needs a column of image names or IDs, and one of data.")
-        # A title above the header fills fewer cells, and R leaves the heading of its row names empty.
-        headings, records = file.table(lambda keys: any(keys[1:]) and sum(map(bool, keys)) >= widest - 1)
+        headings, records = file.table(lambda keys: _is_header(keys, widest))
         rows = [(file.line, {name: from_text(cell) for name, cell in row.items()}) for row in records]
         if file.separator != ",":
             _use_decimal_points([row for _, row in rows], headings)
@@ -76,10 +76,15 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
     return Join(columns, headings[column], unused)
 
 
+def _is_header(keys: list[str], widest: int) -> bool:
+    """A title fills fewer cells than the `widest` row, and R leaves the heading of its row names empty."""
+    return any(keys[1:]) and (sum(map(bool, keys)) >= widest - 1 or not set(keys).isdisjoint(_USUAL_KEYS))
+
+
 def _use_decimal_points(rows: list[dict[str, str]], headings: Iterable[str]) -> None:
     """In each column of numbers whose commas cannot all mark thousands, so that R reads them as numbers."""
     for column in headings:
-        filled = [row for row in rows if column in row]
+        filled = [row for row in rows if row.get(column, "").casefold() not in MISSING]
         has_decimals = any(len(row[column].partition(",")[2]) not in (0, 3) for row in filled)
         if has_decimals and all(_COMMA_NUMBER.fullmatch(row[column]) for row in filled):
             for row in filled:

@@ -125,3 +125,30 @@ def test_an_xml_entity_brings_in_no_other_file(tmp_path):
         "</bndbox></object></annotation>"
     )
     assert imported(tmp_path, "a.xml", text).labels.instances[0].image.path.name == "a"
+
+
+def test_two_coco_images_with_one_id_are_refused(tmp_path):
+    images = [{"id": 1, "file_name": name} for name in ("a.png", "b.png")]
+    with pytest.raises(LabelsError, match="both have the id 1"):
+        imported(tmp_path, "a.json", json.dumps({"images": images, "annotations": [{"image_id": 1}]}))
+
+
+@pytest.mark.parametrize(
+    ("names", "skeleton", "expected"),
+    [(None, None, ()), ([7, 8], [["1", "2"]], (("7", "8"),)), (["a", "b"], [[], ["b", "a"]], (("b", "a"),))],
+)
+def test_coco_categories_as_other_tools_spell_them(tmp_path, names, skeleton, expected):
+    dataset = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "keypoints": [1, 2, 2, 3, 4, 2]}],
+        "categories": [{"id": 1, "keypoints": names, "skeleton": skeleton}],
+    }
+    labels = imported(tmp_path, "a.json", json.dumps(dataset)).labels
+    assert_points(labels, [[[2, 1], [4, 3]]])
+    assert labels.landmarks.skeleton == expected
+
+
+def test_a_straight_labelme_line_is_a_curve(tmp_path):
+    shapes = [{"label": "length", "shape_type": "line", "points": [[1.5, 2.5], [30.5, 40.5]]}]
+    (one,) = imported(tmp_path, "a.json", json.dumps({"imagePath": "a.png", "shapes": shapes})).labels.instances
+    assert one.traces["length"].points.tolist() == [[2, 1], [40, 30]]

@@ -160,3 +160,8 @@ def test_a_negative_number_in_an_own_column_stays_a_number(tmp_path, name):
     write_labels(labels, tmp_path / name, y_axis="down")
     assert (tmp_path / name).read_text().endswith(",-3.5,'-3+5\n")
     assert import_labels(tmp_path / name, y_axis="down").labels.instances[0].columns == columns
+
+
+def test_a_total_is_passed_over_and_a_landmark_named_like_one_is_not(tmp_path):
+    text = "landmark,image,x,y\nmean,a.png,1,2\ntip,a.png,3,4\nMean,#DIV/0!,2,3\n"
+    assert_points(imported(tmp_path, "a.csv", text).labels, [[[2, 1], [4, 3]]])

@@ -144,3 +144,8 @@ def test_a_comment_that_names_who_placed_the_points_costs_nothing_else(tmp_path,
     write_labels(labels_of("ab", one), tmp_path / "a.tps")
     (read,) = read_labels(tmp_path / "a.tps").instances
     assert (read.class_name, read.columns["COMMENT"]) == ("fly", "placed by: ann")
+
+
+def test_a_keyword_of_the_users_own_is_a_column(tmp_path):
+    (one,) = imported(tmp_path, "a.tps", f"{CURVED}SEX=f\nSCALE=2\n").labels.instances
+    assert one.columns == {"SEX": "f"}

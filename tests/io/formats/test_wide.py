@@ -31,3 +31,13 @@ def test_it_asks_which_way_y_runs(tmp_path):
 def test_three_dimensions_are_refused(tmp_path):
     with pytest.raises(LabelsError, match="3-D"):
         imported(tmp_path, "w.csv", "id,x1,y1,z1,x2,y2,z2\na,1,2,3,4,5,6\n", y_axis="down")
+
+
+def test_a_column_of_pictures_names_the_image_before_one_of_ids(tmp_path):
+    (one,) = imported(tmp_path, "a.csv", "id,photo,x1,y1,x2,y2\n7,a.png,1,2,3,4\n", y_axis="down").labels.instances
+    assert (one.image.path.name, one.columns) == ("a.png", {"id": "7"})
+
+
+def test_a_repeated_heading_is_refused(tmp_path):
+    with pytest.raises(LabelsError, match="two columns named 'x2'"):
+        imported(tmp_path, "a.csv", "id,x1,y1,x2,y2,x2,y2\na.png,1,2,3,4,5,6\n", y_axis="down")

@@ -1,19 +1,32 @@
 """What the cells of a row look like, before any is read as a number."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from ...errors import LabelsError
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 ROWS_COMPARED = 5
 
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _NUMERIC = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?")
 
 
 def looks_numeric(cell: str) -> bool:
     """Whether a cell is a number or a way to write a missing one."""
     return cell.casefold() in MISSING or bool(_NUMERIC.fullmatch(cell))
+
+
+def is_summary(row: list[str]) -> bool:
+    """Whether a row is a total or mean that a person added. Over text, a spreadsheet's formula gives #DIV/0!."""
+    return row[0].casefold() in _SUMMARIES and all(looks_numeric(cell) or cell[0] == "#" for cell in row[1:])
+
+
+def check_unique(headings: Iterable[str]) -> None:
+    """Raise if two columns have one heading, for one of them would be lost."""
+    if repeated := [heading for heading, count in Counter(headings).items() if heading and count > 1]:
+        raise LabelsError(f"there are two columns named '{repeated[0]}'.")
 
 
 def point_cells(line: str) -> list[str]:

@@ -38,9 +38,13 @@ class _Image:
 class _Category:
     id: int | str
     name: str | None = None
-    keypoints: list[str] = field(default_factory=list)
-    skeleton: list[tuple[int, int]] = field(default_factory=list)
+    keypoints: list[str | int] | None = None
+    skeleton: list[list[int | str]] | None = None
     curves: list[Curve] = field(default_factory=list)
+
+    @property
+    def landmarks(self) -> list[str]:
+        return list(map(str, self.keypoints or ()))
 
 
 @dataclass
@@ -54,7 +58,7 @@ class _Trace:
 class _Annotation:
     image_id: int | str
     category_id: int | str | None = None
-    keypoints: list[float | None] | list[list[float | None]] = field(default_factory=list)
+    keypoints: list[float | None] | list[list[float | None]] | None = None
     bbox: list[float] | None = None
     iscrowd: bool | None = False
     score: float | None = None
@@ -85,8 +89,7 @@ def read(file: LabelFile, draft: Draft) -> None:
     if file.start.startswith(b"["):
         raise LabelsError("it is a bare list of COCO results, which does not name its images.")
     dataset = file.json(_Dataset)
-    listed = dataset.images if isinstance(dataset.images, list) else starmap(_Image, dataset.images.items())
-    images = {str(image.id): image for image in listed}
+    images = _images_by_id(dataset)
     categories = {str(category.id): category for category in dataset.categories}
     used = {str(annotation.category_id) for annotation in dataset.annotations} or set(categories)
     for category in dataset.categories:
@@ -110,6 +113,17 @@ def read(file: LabelFile, draft: Draft) -> None:
                 raise LabelsError(f"annotations.{number}: {error}") from error
 
 
+def _images_by_id(dataset: _Dataset) -> dict[str, _Image]:
+    images: dict[str, _Image] = {}
+    for image in dataset.images if isinstance(dataset.images, list) else starmap(_Image, dataset.images.items()):
+        first = images.setdefault(str(image.id), image)
+        if first.file_name != image.file_name:
+            raise LabelsError(
+                f"{first.file_name} and {image.file_name} both have the id {image.id}. Give each its own."
+            )
+    return images
+
+
 def _read_annotation(annotation: _Annotation, image: str, category: _Category, draft: Draft) -> None:
     if annotation.iscrowd:
         draft.notes["crowd regions are left out"] += 1
@@ -123,21 +137,24 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
         annotation.details.give_to(entry)
     _read_box(annotation.bbox, entry, draft)
     if annotation.keypoints:
-        _read_points(annotation, category.keypoints, entry, draft)
+        _read_points(annotation, category.landmarks, entry, draft)
     for name, trace in annotation.traces.items():
         scores = trace.scores if len(trace.scores) == len(trace.points) else []
         draft.trace(entry, name, trace.points, trace.source, scores)
 
 
 def _read_category(category: _Category, draft: Draft) -> None:
-    draft.declare(category.keypoints)
+    draft.declare(category.landmarks)
     for curve in category.curves:
         draft.declare_curve(curve)
-    # The standard counts from 1; a link to 0 gives away a file that does not.
-    names = dict(enumerate(category.keypoints, 0 if any(0 in link for link in category.skeleton) else 1))
-    for one, other in category.skeleton:
-        if one in names and other in names:
-            draft.link(names[one], names[other])
+    links = [list(map(str, link)) for link in category.skeleton or () if link]
+    # The standard counts from 1; a link to 0 gives away a file that does not. Some tools give names.
+    first = 0 if any("0" in link for link in links) else 1
+    names = {name: name for name in category.landmarks}
+    names |= {str(number): name for number, name in enumerate(category.landmarks, first)}
+    for link in links:
+        if len(link) == 2 and set(link) <= names.keys():
+            draft.link(names[link[0]], names[link[1]])
         else:
             draft.notes["skeleton lines to unknown keypoints are left out"] += 1
 
@@ -151,7 +168,7 @@ def _read_box(bbox: list[float] | None, entry: Entry, draft: Draft) -> None:
 
 
 def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, draft: Draft) -> None:
-    parts = [value if isinstance(value, list) else [value] for value in annotation.keypoints]
+    parts = [value if isinstance(value, list) else [value] for value in annotation.keypoints or ()]
     values = [math.nan if value is None else value for part in parts for value in part]
     names = names or numbered_names(len(parts) if len(parts[0]) > 1 else len(values) // 3)
     if not values or len(values) not in (2 * len(names), 3 * len(names)):

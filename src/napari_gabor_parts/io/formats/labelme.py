@@ -10,6 +10,7 @@ from .source import LabelFile
 _KINDS: dict[str | None, Kind] = {
     "point": "point",
     "rectangle": "box",
+    "line": "line",
     "linestrip": "line",
     "polygon": "outline",
     None: "outline",

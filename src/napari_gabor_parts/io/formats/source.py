@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -16,7 +16,7 @@ from ...errors import LabelsError
 from ..provenance import UNFINISHED
 from ..tables import column_key
 from .binary_files import describe_binary
-from .cells import MISSING, ROWS_COMPARED, fill_row, looks_cut, looks_numeric, point_cells
+from .cells import MISSING, ROWS_COMPARED, check_unique, fill_row, is_summary, looks_cut, looks_numeric, point_cells
 from .numbers import NumberParser
 from .validation import parse_json, parse_yaml
 
@@ -30,8 +30,6 @@ CUT_SHORT = (
 MAX_BYTES = 2**30
 _HEAD_BYTES = 2**16
 _HEAD_ROWS = 50
-
-_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 
 
 def _raise(error: LabelsError) -> None:
@@ -112,7 +110,7 @@ class LabelFile:
             self.line = line
             if row[0] == UNFINISHED:
                 self._reject(LabelsError("the run that was writing it did not finish. Run it again to resume."))
-            elif row[0].casefold() in _SUMMARIES:
+            elif is_summary(row):
                 continue
             elif not following[1] and self.ends_in_mid_line and looks_cut(row, above):
                 self._reject(LabelsError(CUT_SHORT))
@@ -156,8 +154,7 @@ class LabelFile:
         if header is None:
             raise LabelsError("it lacks the header of this format.")
         keys = [column_key(cell) for cell in header]
-        if repeated := [key for key, count in Counter(keys).items() if key and count > 1]:
-            raise LabelsError(f"there are two columns named '{repeated[0]}'.")
+        check_unique(keys)
         filled = (zip(keys, fill_row(row, len(keys)), strict=True) for row in rows if row != header)
         return dict(zip(keys, header, strict=True)), ({key: cell for key, cell in row if cell} for row in filled)
 

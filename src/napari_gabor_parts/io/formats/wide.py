@@ -9,7 +9,7 @@ from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
 from ..tables import as_number, as_text, column_key, from_text, write_table
 from .axes import Axes, for_other_tool, is_any_turned
-from .cells import fill_row, looks_numeric
+from .cells import check_unique, fill_row, looks_numeric
 from .draft import Draft
 from .mirror_images import mirror_notes
 from .own_columns import OWN, own_headings, own_name
@@ -29,7 +29,8 @@ _HEADINGS = [
 # What a log of specimens or of a microscope has an x and a y of.
 _NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
 _UPRIGHT = "upright_image"
-_IMAGE_HEADINGS = (_UPRIGHT, "image", "file", "filename", "file_name", "id", "specimen", "name", "label")
+_FILE_HEADINGS = ("image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
+_IMAGE_HEADINGS = (_UPRIGHT, *_FILE_HEADINGS, "id", "specimen", "name", "label")
 _OURS = ("image", _UPRIGHT, "class", "placed_by", "units_per_pixel", "unit", "pixel_aspect")
 _FEWEST_VALUES = 4
 
@@ -112,6 +113,8 @@ def read(file: LabelFile, draft: Draft) -> None:
     if (found := _find_layout(rows)) is None:
         raise LabelsError("no row has a name and then the x and y of each landmark.")
     first, layout = found
+    if layout.has_header:
+        check_unique(first)
     for name, axes in layout.landmarks.items():
         if axes.keys() != {"x", "y"}:
             raise LabelsError(THREE_D if "z" in axes else f"landmark '{name}' needs columns for both x and y.")

@@ -16,6 +16,7 @@ from . import comment
 
 _START = re.compile(rb"(?im)(^|\r)[ \t]*lm3?\s*=\s*\d")
 _CODED_OUTLINES = ("CHAIN", "RADII", "RADIIXY")
+_KEYWORDS = ("CURVES", "OUTLINES", "IMAGE", "ID", "SCALE", "COMMENT", "VARIABLES", *_CODED_OUTLINES)
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 _Lines = list[tuple[int | None, str]]
@@ -156,6 +157,7 @@ def _read_curves(blocks: list[_Block], details: comment.TpsDetails, entry: Entry
 def _read_columns(record: _Record, words: str, entry: Entry, draft: Draft) -> None:
     variables = (pair.partition("=") for pair in re.split(r",\s*(?=[^,=]+=)", record.get("VARIABLES")))
     columns = {"ID": record.get("ID"), "COMMENT": words}
+    columns |= {key: record.get(key) for key in record.fields if key not in _KEYWORDS}
     columns |= {name.strip(): value.strip() for name, _, value in variables}
     entry.columns |= {name: value for name, value in columns.items() if name and value}
     if _UNDECODED in words:
