@@ -12,12 +12,23 @@ from pathlib import Path
 import napari_gabor_parts as gp
 from napari_gabor_parts.training import warm_up
 
-from . import ablations, accuracy, features, files, labelling, large_jobs, robustness, speed, study
+from . import ablations, accuracy, features, files, labelling, large_jobs, responsiveness, robustness, speed, study
 from .data import Run
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
-    for module in (accuracy, ablations, labelling, robustness, speed, large_jobs, features, study, files)
+    for module in (
+        accuracy,
+        ablations,
+        labelling,
+        robustness,
+        speed,
+        large_jobs,
+        features,
+        study,
+        files,
+        responsiveness,
+    )
     for benchmark in module.BENCHMARKS
 }
 

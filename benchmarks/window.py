@@ -184,6 +184,7 @@ class Window:
         detect = self._detect
         jobs = [
             self._annotate.files.job,
+            self._annotate.guide.job,
             self._train.job,
             detect.search.job,
             detect.folder.job,

@@ -118,6 +118,8 @@ def test_landmarks_are_renamed_reordered_linked_and_added_later(hands, blanks, n
     assert (editor.image, editor.target) == (first, Spot("0", 3))
 
     hands.choose_row(widget.images.table, 2)
+    hands.wait(widget.guide.job)
+    assert widget.guide.sketch.drawing.backdrop is not None
     x, y = widget.guide.sketch.on_screen(TRIANGLE[2])
     hands.press(widget.guide.sketch, QPoint(round(x), round(y)))
     assert (editor.image.path.name, widget.guide.prompt.value) == ("10.png", "Click landmark c.")

@@ -1,15 +1,14 @@
 """What to click next."""
 
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
 from ...curves import resample
-from ...errors import ImageError
 from ...labels import ImageRef, Instance
 from ...merging.pairing import bounds
 from ..canvas import layer_data, object_layers
+from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state import edits
@@ -39,7 +38,9 @@ class GuidePanel(SessionPanel):
             self.sketch.setFixedHeight(150)
         self._on_demand = on_demand
         self._parts: list[int | str] = []
-        self._backdrop: tuple[tuple[ImageRef, str, int], Backdrop | None] | None = None
+        self.job = BackgroundJob(workspace)
+        self._backdrop: Backdrop | None = None
+        self._pictured: tuple[ImageRef, str, int] | None = None
         self.add(self.prompt, self.sketch)
         layers = workspace.viewer.layers
         for event in (layers.selection.events.active, layers.events.removed, layers.events.renamed):
@@ -98,13 +99,23 @@ class GuidePanel(SessionPanel):
         return best
 
     def _picture_of(self, example: Instance, session: Session) -> Backdrop | None:
+        """None until it has been read, which may take long in a video or a slide."""
         key = (example.image, example.name, len(example.placed) + len(example.traces))
-        if self._backdrop is None or self._backdrop[0] != key:
-            self._backdrop = (key, None)
-            with suppress(ImageError):
-                read = reading_as(self.workspace.models.train_settings, session.project.catalogue.read)
-                self._backdrop = (key, Backdrop.around(read(example.image), bounds(example)))
-        return self._backdrop[1]
+        if key != self._pictured:
+            self._pictured = key
+            self._backdrop = None
+            read = reading_as(self.workspace.models.train_settings, session.project.catalogue.read)
+            self.job.start(
+                "Reading",
+                lambda _: Backdrop.around(read(example.image), bounds(example)),
+                self._take_picture,
+                lambda _: None,  # The dots alone are a guide too.
+            )
+        return self._backdrop
+
+    def _take_picture(self, backdrop: Backdrop | None) -> None:
+        self._backdrop = backdrop
+        self._refresh()
 
     def _aim(self, dot: int) -> None:
         self.session.editor.aim_at(self._parts[dot])
