@@ -6,7 +6,8 @@ from PIL import Image
 from napari_gabor_parts.io.label_files import import_labels
 from napari_gabor_parts.labels import ImageRef, Instance, Labels, Landmarks, Source
 
-HEIGHT, WIDTH = 100, 160
+HEIGHT = 100
+WIDTH = 160
 NAN = np.nan
 
 
@@ -29,7 +30,8 @@ def wings(folder):
     """Thirteen landmarks whose names do not sort in order: two objects in one image, and one in another."""
     points = np.random.default_rng(0).uniform(0, HEIGHT, (3, 13, 2)).round(2)
     points[0, 1] = NAN
-    one, other = blank(folder / "a.png"), blank(folder / "sub" / "b.png")
+    one = blank(folder / "a.png")
+    other = blank(folder / "sub" / "b.png")
     return labels_of(
         [f"vein{number}" for number in range(1, 14)],
         instance(one, points[0]),

@@ -39,7 +39,8 @@ def test_sizes_and_distances_leave_out_what_nobody_saw():
 
 
 def test_scales_come_from_the_caller_then_the_labels_then_the_image(tmp_path):
-    path, pixels = tmp_path / "a.tif", np.zeros((9, 9), np.uint8)
+    path = tmp_path / "a.tif"
+    pixels = np.zeros((9, 9), np.uint8)
     tifffile.imwrite(path, pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
     labels = labels_of("a", instance(path, [1, 2]), instance(IMAGE, [1, 2]))
     assert object_scales(labels) == [Scale(0.25, "um"), None]

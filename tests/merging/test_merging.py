@@ -85,7 +85,8 @@ def test_merging_with_itself_or_a_second_time_changes_nothing(seed):
         kinds = ("".join(rng.choice(list("hpac"), 3)) for _ in range(3))
         return labels(*(one(kind, rng.choice(3, 1), 200 * at, str(at)) for at, kind in enumerate(kinds)))
 
-    ours, theirs = made(), made()
+    ours = made()
+    theirs = made()
     assert gp.merge_labels(ours, ours).labels.instances == ours.instances
     once = gp.merge_labels(ours, theirs).labels
     assert gp.merge_labels(once, theirs).labels.instances == once.instances

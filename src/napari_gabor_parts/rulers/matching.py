@@ -65,9 +65,8 @@ class _Match:
 def contradict(these: list[Graduation], those: list[Graduation]) -> bool:
     """Whether two pictures' marks look alike, and none that do have the same length."""
     pairs = [(one, other) for one in these for other in those if similarity(one.look, other.look) > _CONVINCING]
-    return bool(pairs) and not any(
-        one.unit == other.unit and same_length(one.period, other.period) for one, other in pairs
-    )
+    agreements = [one.unit == other.unit and same_length(one.period, other.period) for one, other in pairs]
+    return bool(pairs) and not any(agreements)
 
 
 def best_reading(seen: list[tuple[Run, Look]], graduations: Sequence[Graduation]) -> Reading | None:

@@ -81,7 +81,8 @@ def test_the_stated_size_tells_whether_the_tool_turned_the_picture(tmp_path, tex
 def test_points_that_fit_only_the_turned_picture_settle_it_for_the_whole_file(tmp_path):
     tagged(tmp_path / "a.png", 8)
     tagged(tmp_path / "b.png", 3)
-    (x, y), (other_x, other_y) = seen_at(20, 150, 8), seen_at(20, 10, 3)
+    x, y = seen_at(20, 150, 8)
+    other_x, other_y = seen_at(20, 10, 3)
     text = f"LM=1\n{x} {WIDTH - y}\nIMAGE=a.png\nLM=1\n{other_x} {HEIGHT - other_y}\nIMAGE=b.png\n"
     assert_points(imported(tmp_path, "a.tps", text).labels, [[[20, 150]], [[20, 10]]])
 

@@ -88,7 +88,8 @@ def test_labelme_groups_make_objects(tmp_path):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_labelme_points_return_from_the_turned_picture_to_the_stored_one(tmp_path, orientation):
-    picture, exif = Image.new("L", (16, 10)), Image.Exif()
+    picture = Image.new("L", (16, 10))
+    exif = Image.Exif()
     picture.putpixel((5, 2), 255)
     exif[0x0112] = orientation
     picture.save(tmp_path / "a.png", exif=exif)

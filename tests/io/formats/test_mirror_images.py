@@ -9,7 +9,8 @@ SPINE = np.column_stack([np.zeros(5), np.arange(5) * 15.0])
 
 
 def notes_on(shapes, path):
-    rng, image = np.random.default_rng(0), blank(path.with_name("a.png"))
+    rng = np.random.default_rng(0)
+    image = blank(path.with_name("a.png"))
     turns = np.exp(2j * np.pi * rng.random((len(shapes), 1)))
     posed = ((shapes + rng.normal(0, 1, np.shape(shapes))) @ (1, 1j) * turns)[..., None].view(float) + 50
     labels = labels_of("abcde", *(instance(image, points, str(name)) for name, points in enumerate(posed)))

@@ -37,7 +37,8 @@ def roi(points, name, roitype=roifile.ROI_TYPE.POINT, **options):
     ],
 )
 def test_each_gives_the_same_pixels_on_the_image_of_its_name(tmp_path, text, format):
-    image, _ = blank(tmp_path / "wing.png"), blank(tmp_path / "other.png")
+    image = blank(tmp_path / "wing.png")
+    blank(tmp_path / "other.png")
     labels = imported(tmp_path, "wing.txt", text, format=format).labels
     assert_points(labels, [[[2, 1], [4, 3.5]]])
     assert labels.instances[0].image == ImageRef(image)

@@ -40,7 +40,8 @@ def test_dlib_keeps_the_order_of_our_landmarks_and_we_read_what_it_saves(labels,
     metadata = pytest.importorskip("dlib").image_dataset_metadata
     write_labels(labels, tmp_path / "a.xml")
     dataset = metadata.load_image_dataset_metadata(str(tmp_path / "a.xml"))
-    box, points = dataset.images[1].boxes[0], labels.instances[2].points.round()
+    box = dataset.images[1].boxes[0]
+    points = labels.instances[2].points.round()
     assert [[point.y, point.x] for _, point in sorted(box.parts.items())] == points.tolist()
     assert [box.rect.bottom(), box.rect.right()] == points.max(axis=0).tolist()
 

@@ -104,7 +104,8 @@ PIECES = [b"", b"\n", b",", b"-", b'"', b"\0", b"\xff", b"1e999", b"nan", b"9" *
 
 @pytest.mark.parametrize("kind", [*sorted(WRITABLE.keys() - {"sleap", "mlmorph", "morphoj"}), "one.roi", *READ_ONLY])
 def test_a_mutated_file_is_read_or_refused(tmp_path, kind):
-    labels, path = wings(tmp_path), tmp_path / (kind if "." in kind else "a.dat")
+    labels = wings(tmp_path)
+    path = tmp_path / (kind if "." in kind else "a.dat")
     if kind in READ_ONLY:
         path.write_text(READ_ONLY[kind])
     else:
@@ -112,7 +113,8 @@ def test_a_mutated_file_is_read_or_refused(tmp_path, kind):
         write_labels(labels, path, format=kind.removeprefix("one."))
     assert import_labels(path, y_axis="up").labels.instances
 
-    sound, rng = path.read_bytes(), np.random.default_rng(0)
+    sound = path.read_bytes()
+    rng = np.random.default_rng(0)
     for _ in range(60):
         data = bytearray(sound)
         for at in rng.integers(len(sound), size=rng.integers(1, 4)):

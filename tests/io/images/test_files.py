@@ -109,9 +109,11 @@ def test_a_file_cut_short_is_refused_by_name(tmp_path, suffix, kept):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".tif"])
 def test_mutated_files_are_read_or_refused(tmp_path, suffix):
-    path, rng = tmp_path / f"a{suffix}", np.random.default_rng(1)
+    path = tmp_path / f"a{suffix}"
+    rng = np.random.default_rng(1)
     Image.fromarray(RGB).save(path)
-    sound, refused = np.fromfile(path, np.uint8), 0
+    sound = np.fromfile(path, np.uint8)
+    refused = 0
     for _ in range(60):
         data = sound.copy()
         data[rng.integers(0, 200, 3)] = rng.integers(0, 256, 3)

@@ -84,9 +84,11 @@ def nd2_record(name, value):
     if isinstance(value, dict):
         inside = b"".join(nd2_record(*item) for item in value.items())
         length = 2 * len(name) + 16 + len(inside)
-        kind, content = 11, struct.pack("<IQ", len(value), length) + inside + bytes(8 * len(value))
+        kind = 11
+        content = struct.pack("<IQ", len(value), length) + inside + bytes(8 * len(value))
     elif isinstance(value, str):
-        kind, content = 8, f"{value}\0".encode("utf-16-le")
+        kind = 8
+        content = f"{value}\0".encode("utf-16-le")
     else:
         kind, layout = {bool: (1, "?"), int: (3, "<I"), float: (6, "<d")}[type(value)]
         content = struct.pack(layout, value)

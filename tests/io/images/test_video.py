@@ -21,7 +21,8 @@ def write_counter(path, codec, options, steps=(1,)):
             pixels = np.zeros((32, 160), np.uint8)
             pixels[:, 2 * number : 2 * number + 2] = 255
             frame = av.VideoFrame.from_ndarray(pixels, format="gray")
-            frame.pts, frame.time_base = int(stamp), Fraction(1, 25)
+            frame.pts = int(stamp)
+            frame.time_base = Fraction(1, 25)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return stamps / 25

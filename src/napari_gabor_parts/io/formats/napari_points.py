@@ -35,14 +35,9 @@ def read(file: LabelFile, draft: Draft) -> None:
             raise LabelsError(THREE_D)
         if row.keys().isdisjoint(("axis_0", "axis_1")):
             continue
-        y, x = (file.number(row.get(axis)) for axis in ("axis_0", "axis_1"))
-        frame = None
-        if "axis_2" in row:
-            # napari's frame numbers can be off by a rounding error.
-            if not (y > -0.5 and math.isclose(y, round(y), abs_tol=1e-6)):
-                raise LabelsError(THREE_D)
-            frame = round(y)
-            y, x = x, file.number(row["axis_2"])
+        axes = ("axis_1", "axis_2") if "axis_2" in row else ("axis_0", "axis_1")
+        y, x = (file.number(row.get(axis)) for axis in axes)
+        frame = _frame(file.number(row.get("axis_0"))) if "axis_2" in row else None
         entry = draft.get(image, _feature(row, _OBJECT_FEATURES), frame)
         entry.class_name = entry.class_name or row.get("class", "")
         counts[entry] += 1
@@ -55,6 +50,13 @@ def read(file: LabelFile, draft: Draft) -> None:
         by_order = by_order or not name
     if by_order and len(set(counts.values())) > 1:
         raise LabelsError("its objects differ in their number of points, and no 'name' feature says which is which.")
+
+
+def _frame(place: float) -> int:
+    """napari's frame numbers can be off by a rounding error."""
+    if not (place > -0.5 and math.isclose(place, round(place), abs_tol=1e-6)):
+        raise LabelsError(THREE_D)
+    return round(place)
 
 
 def _feature(row: dict[str, str], keys: tuple[str, ...]) -> str:
