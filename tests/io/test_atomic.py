@@ -45,3 +45,10 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(RuntimeError):
         fail_halfway()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_error_names_the_file_and_not_its_scratch_copy(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(OSError, match="taken") as raised, replacing(tmp_path / "taken") as scratch:
+        scratch.touch()
+    assert raised.value.filename == str(tmp_path / "taken")

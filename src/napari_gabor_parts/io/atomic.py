@@ -43,6 +43,10 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
         yield scratch
+    except OSError as error:
+        if error.filename in (scratch, str(scratch)):  # a name that means nothing to the user
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -181,7 +181,7 @@ def _writing(path: Path, format: formats.Format) -> Iterator[None]:
         yield
     except ValueError as error:  # libraries also refuse a name that their format cannot spell
         raise LabelsError(f"Cannot write {path} as {format.title}: {error}") from error
-    except OSError as error:  # which would name the scratch file
+    except OSError as error:
         raise LabelsError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
