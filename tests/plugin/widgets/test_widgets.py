@@ -78,6 +78,23 @@ def test_the_demo_has_three_widgets_that_fit_a_laptop(hands, wings, sample_label
     assert hands.window.height() <= 768
 
 
+def test_a_fold_that_opens_below_the_edge_is_scrolled_into_view(hands):
+    widget = hands.open("Detect")
+    hands.workspace.notices.tell("A long notice.", *["note"] * 30)
+    hands.press(widget.folds["To layers"].heading)
+    hands.qtbot.waitUntil(lambda: not widget.keep.native.visibleRegion().isEmpty())
+
+
+def test_the_image_on_view_stays_in_sight_when_the_list_loses_room(hands, wings):
+    widget = hands.open("Annotate landmarks")
+    annotate_in_viewer(hands.viewer, wings, names=["a", "b"], assist=False).step(9)
+    hands.press(widget.folds["Landmarks"].heading)
+    hands.qtbot.wait(50)
+    table = widget.images.table
+    assert table.rowAt(0) > 0
+    assert table.viewport().rect().intersects(table.visualRect(table.currentIndex()))
+
+
 def test_closing_the_widget_loses_nothing(hands, blanks):
     hands.open("Annotate landmarks")
     editor = annotate_in_viewer(hands.viewer, blanks, names=["a", "b"], assist=False)

@@ -8,7 +8,7 @@ from typing import Any
 from magicgui.widgets import Label, ProgressBar, PushButton, Widget
 from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QSizePolicy, QWidget
+from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QScrollArea, QSizePolicy, QWidget
 
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import reporting
@@ -17,6 +17,8 @@ Item = Widget | QWidget
 
 CAUTION = "color: black; background: #f2d48a; padding: 4px;"
 ALARM = "color: white; background: #b3261e; padding: 3px;"
+
+_LAYOUT_DELAY = 20  # milliseconds, by which Qt has made room for what was shown
 
 
 def plain_tooltip(text: str) -> str:
@@ -145,18 +147,27 @@ class Folds(Box):
         grid.setSpacing(0)
         for position, fold in enumerate(folds):
             grid.addWidget(fold.heading.native, *divmod(position, 3))
-            fold.opened.connect(partial(self._close_all_but, fold))
         super().__init__(headings, *(fold.content for fold in folds))
         for fold in folds:
             fold.content.setVisible(fold.is_open)
+            fold.opened.connect(partial(self._on_opened, fold))
 
     def __getitem__(self, title: str) -> Fold:
         return next(fold for fold in self._folds if fold.heading.text.endswith(title))
 
-    def _close_all_but(self, kept: Fold) -> None:
+    def _on_opened(self, opened: Fold) -> None:
         for fold in self._folds:
-            if fold is not kept:
+            if fold is not opened:
                 fold.set_open(False)
+        QTimer.singleShot(_LAYOUT_DELAY, self._scroll_into_view)
+
+    def _scroll_into_view(self) -> None:
+        """On a small screen, a fold opens below the edge of its dock."""
+        parent = self.parentWidget()
+        while parent is not None and not isinstance(parent, QScrollArea):
+            parent = parent.parentWidget()
+        if parent is not None and (bar := parent.verticalScrollBar()) is not None:
+            bar.setValue(self.y())
 
 
 class JobBar(Box):

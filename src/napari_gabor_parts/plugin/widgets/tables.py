@@ -170,6 +170,8 @@ class Table(QTableView):
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)
         self._fit()
+        if event is not None and event.size().height() < event.oldSize().height():
+            self.scrollTo(self.currentIndex())
 
     @property
     def _header(self) -> QHeaderView:
