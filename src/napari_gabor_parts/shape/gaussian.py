@@ -9,6 +9,8 @@ import numpy as np
 from ..arrays import Floats
 
 _MOST_FACTORS = 48
+# A factor with less than this share of the variance of the noise tells next to nothing, and costs as much as any.
+_WEAK = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +31,12 @@ class ShapeGaussian:
 
     def compressed(self) -> Self:
         """With only the strongest factors. What the others added to each landmark goes into its noise."""
-        directions, lengths, _ = np.linalg.svd(self.basis.reshape(self.mean.size, -1), full_matrices=False)
-        basis = (directions * lengths).reshape(*self.mean.shape, -1)
-        strong, weak = np.split(basis, [_MOST_FACTORS], axis=2)
+        root = np.linalg.cholesky(self.noise)
+        white = np.linalg.solve(root, self.basis).reshape(self.mean.size, -1)
+        directions, lengths, _ = np.linalg.svd(white, full_matrices=False)
+        basis = root @ (directions * lengths).reshape(*self.mean.shape, -1)
+        kept = min(int((lengths**2 > _WEAK).sum()), _MOST_FACTORS)
+        strong, weak = np.split(basis, [kept], axis=2)
         return type(self)(self.mean, np.ascontiguousarray(strong), self.noise + weak @ weak.mT)
 
     def widened(self, noise: Floats) -> Self:
