@@ -51,7 +51,7 @@ def _classes(data, models):
 
 _HARD = "half covered", "half out of frame", "bent"
 MEASURES = {"": _landmarks, "backgrounds": _backgrounds, "classes": _classes} | {
-    condition: partial(_spoilt, condition) for condition in (*_HARD, "turned")
+    condition: partial(_spoilt, condition) for condition in (*_HARD, "upside down")
 }
 
 
@@ -89,7 +89,7 @@ ABLATIONS = {
     "align": Ablation(
         cascade.Cascade,
         "align",
-        lambda _, proposals: proposals,
+        lambda _, proposals, *rest: proposals,
         (*(("fly_wings", condition) for condition in _HARD), *_on("faces", "mouse", "bees")),
     ),
     "the landmarks' evidence in the score": Ablation(
@@ -105,7 +105,7 @@ ABLATIONS = {
         mining.Miner, "_in_clutter", lambda *_: [], _on("mouse", "faces", measure="backgrounds"), retrain=True
     ),
     "opposite angles": Ablation(
-        grids, "_turns", _without_opposites, _on("fly_wings", "otoliths", "faces", measure="turned")
+        grids, "_turns", _without_opposites, _on("running_mouse", "otoliths", measure="upside down")
     ),
     "the wide start for crowded images": Ablation(
         widening,

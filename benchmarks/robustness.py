@@ -13,6 +13,7 @@ from .data import best, errors_of, is_lost, percent
 CONDITIONS = {
     "plain": lambda image, points, rng: spoiling.Spoilt(image, points),
     "turned": spoiling.turned,
+    "upside down": spoiling.upside_down,
     "mirrored": spoiling.mirrored,
     "half size": partial(spoiling.resized, factor=0.5),
     "double size": partial(spoiling.resized, factor=2),

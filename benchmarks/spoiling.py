@@ -43,6 +43,10 @@ def swayed(image, points, rng, *, phase):
     return Spoilt(_as_bytes(frame + rng.normal(0, 2, frame.shape)), (points - centre) @ turn + moved, Pose(angle=angle))
 
 
+def upside_down(image, points, rng):
+    return Spoilt(image[::-1, ::-1], np.subtract(image.shape[:2], 1) - points, Pose(angle=np.pi))
+
+
 def mirrored(image, points, rng=None):
     return Spoilt(image[:, ::-1].copy(), points * (1, -1) + (0, image.shape[1] - 1), Pose(mirrored=True))
 
