@@ -183,3 +183,10 @@ def test_labels_with_scales_teach_a_model_to_read_their_rulers(model, tmp_path):
     for image, _, scale, _ in map(draw_photograph, (10, 11)):
         assert rulers.read(image).scale.per_pixel == pytest.approx(scale.per_pixel, rel=0.005)
     assert not model.rulers
+
+
+def test_results_go_to_another_process_with_their_hypotheses_and_without_the_model(model):
+    found = model.detect(draw_specimen(100)[0])
+    sent = pickle.dumps(found)
+    assert len(sent) < 20_000
+    assert [each.score for each in pickle.loads(sent).hypotheses] == [each.score for each in found.hypotheses] != []

@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+
+from .arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +35,11 @@ def leaf_kernel(function: Function) -> Function:
     """A `kernel` that allocates nothing and returns no array, and so counts no references to the slices it takes."""
     # The option is private to numba, which is why pyproject.toml admits only releases that are known to have it.
     return _compile(function, _nrt=False)
+
+
+def plain(values: Floats) -> Floats:
+    """A contiguous float64 copy. A kernel is compiled anew for each type and layout that it is given."""
+    return values.astype(np.float64, "C")
 
 
 def noticing_compilation(notice: Callable[[], object]) -> AbstractContextManager[object]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from .arrays import Flags, Floats
 from .labels import ImageRef, Instance, Source, Trace
@@ -112,4 +114,13 @@ class Detections(list[Detection]):
 
     def __init__(self, found: Iterable[Detection] = (), hypotheses: Iterable[Hypothesis] = ()) -> None:
         super().__init__(found)
-        self.hypotheses = tuple(hypotheses)
+        self._unranked = hypotheses
+
+    @cached_property
+    def hypotheses(self) -> tuple[Hypothesis, ...]:
+        """Best first."""
+        return tuple(sorted(self._unranked, key=lambda one: -one.score))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Hypotheses that are still to be described would take the whole model along to another process."""
+        return type(self), (list(self), self.hypotheses)

@@ -1,5 +1,6 @@
 """Plane transforms of (row, col) points: (..., 3, 3) matrices, and the affine frames that windows are cut in."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from .arrays import Flags, Floats
-from .compiled import kernel
+from .compiled import kernel, plain
 from .settings import Transform
 
 MINIMUM_POINTS: dict[Transform, int] = {"isometry": 2, "similarity": 2, "affinity": 3, "projective": 4}
+
+IDENTITY = np.eye(3)
 
 ELLIPSE_90 = -2 * np.log(0.1)
 """The squared Mahalanobis distance that holds 90% of a Gaussian in the plane."""
@@ -64,21 +67,23 @@ class Frames:
     def __getitem__(self, which: Any) -> Self:
         return type(self)(self.centres[which].reshape(-1, 2), self.axes[which].reshape(-1, 2, 2))
 
-    @cached_property
+    @property
     def sizes(self) -> Floats:
         """(N,) image pixels in a unit of each frame."""
-        return np.sqrt(np.abs(determinant(self.axes)))
+        return self._similarities[0]
 
-    @cached_property
-    def mirrored(self) -> Flags:
-        return determinant(self.axes) < 0
-
-    @cached_property
+    @property
     def angles(self) -> Floats:
         """(N,) radians anticlockwise, as in `posed`."""
-        flip = np.where(self.mirrored, -1, 1)
-        axes = self.axes
-        return np.arctan2(axes[:, 1, 0] - flip * axes[:, 0, 1], axes[:, 0, 0] + flip * axes[:, 1, 1])
+        return self._similarities[1]
+
+    @property
+    def mirrored(self) -> Flags:
+        return self._similarities[2]
+
+    @cached_property
+    def _similarities(self) -> tuple[Floats, Floats, Flags]:
+        return _decompose(plain(self.axes))
 
     def place(self, points: Floats) -> Floats:
         """(N, L, 2) image positions of (L, 2) or (N, L, 2) points."""
@@ -90,7 +95,8 @@ class Frames:
 
     def matrices(self) -> Floats:
         """The frames as (N, 3, 3) transforms."""
-        matrices = np.tile(np.eye(3), (len(self), 1, 1))
+        matrices = np.zeros((len(self.centres), 3, 3))
+        matrices[:, 2, 2] = 1
         matrices[:, :2, :2] = self.axes
         matrices[:, :2, 2] = self.centres
         return matrices
@@ -101,7 +107,7 @@ class Frames:
 
     def windows(self, points: Floats, level: float) -> Self:
         """A frame at each of the (L, 2) points of each frame, with `level` pixels to the old unit."""
-        return type(self)(self.place(points).reshape(-1, 2), np.repeat(self.axes / level, points.shape[-2], 0))
+        return type(self)(self.place(points).reshape(-1, 2), (self.axes / level).repeat(points.shape[-2], axis=0))
 
 
 NO_FRAMES = Frames(np.empty((0, 2)), np.empty((0, 2, 2)))
@@ -138,11 +144,9 @@ def apply(matrices: Floats, points: Floats) -> Floats:
 def pull_back(matrices: Floats, points: Floats) -> tuple[Floats, Floats]:
     """The (..., L, 2) points that the transforms send to `points`, and their (..., L, 2, 2) derivatives there."""
     count = points.shape[-2]
-    shapes = np.empty(points.shape)
-    axes = np.empty((*points.shape, 2))
-    flat = shapes.reshape(-1, count, 2), axes.reshape(-1, count, 2, 2)
-    _pull_back(_stack(matrices, 3, 3), _stack(points, count, 2), *flat)
-    return shapes, axes
+    shapes, axes = _pull_back(plain(matrices).reshape(-1, 3, 3), plain(points).reshape(-1, count, 2))
+    shape = *matrices.shape[:-2], count, 2
+    return shapes.reshape(shape), axes.reshape(*shape, 2)
 
 
 def fit_transform(
@@ -169,7 +173,7 @@ def fit_transform(
     weights = np.ones(count) if weights is None else weights
     batch = max(target.shape[:-2], mirrored.shape, key=len)
     matrices = np.zeros((*batch, 3, 3))
-    stacks = _stack(source, count, 2), _stack(target, count, 2), _stack(weights, count)
+    stacks = plain(source).reshape(-1, count, 2), plain(target).reshape(-1, count, 2), plain(weights).reshape(-1, count)
     _umeyama(*stacks, mirrored.flatten(), kind == "isometry", matrices.reshape(-1, 3, 3))
     if kind in ("isometry", "similarity"):
         return matrices
@@ -207,9 +211,19 @@ def _fit_residual(kind: Transform, source: Floats, target: Floats, weights: Floa
     )
 
 
-def _stack(values: Floats, *shape: int) -> Floats:
-    """Any leading axes as one, in the one layout that the kernels are compiled for."""
-    return np.array(values, np.float64, order="C").reshape(-1, *shape)
+@kernel
+def _decompose(axes: Floats) -> tuple[Floats, Floats, Flags]:
+    sizes = np.empty(len(axes))
+    angles = np.empty(len(axes))
+    mirrored = np.empty(len(axes), np.bool_)
+    for index in range(len(axes)):
+        m = axes[index]
+        area = m[0, 0] * m[1, 1] - m[0, 1] * m[1, 0]
+        flip = -1 if area < 0 else 1
+        sizes[index] = math.sqrt(abs(area))
+        angles[index] = math.atan2(m[1, 0] - flip * m[0, 1], m[0, 0] + flip * m[1, 1])
+        mirrored[index] = area < 0
+    return sizes, angles, mirrored
 
 
 @kernel
@@ -252,12 +266,16 @@ def _umeyama(sources: Floats, targets: Floats, weights: Floats, mirrored: Flags,
 
 
 @kernel
-def _pull_back(matrices: Floats, points: Floats, shapes: Floats, axes: Floats) -> None:
-    for index in range(len(points)):
+def _pull_back(matrices: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """A stack of one set of points serves every transform."""
+    shapes = np.empty((len(matrices), points.shape[1], 2))
+    axes = np.empty((len(matrices), points.shape[1], 2, 2))
+    for index in range(len(matrices)):
         m = matrices[index]
+        given = points[index % len(points)]
         for point in range(points.shape[1]):
             # The two equations of the forward transform are linear in the point that it was given.
-            row, col = points[index, point, 0], points[index, point, 1]
+            row, col = given[point, 0], given[point, 1]
             a, b, p = m[0, 0] - row * m[2, 0], m[0, 1] - row * m[2, 1], row * m[2, 2] - m[0, 2]
             c, d, q = m[1, 0] - col * m[2, 0], m[1, 1] - col * m[2, 1], col * m[2, 2] - m[1, 2]
             y, x = (d * p - b * q) / (a * d - b * c), (a * q - c * p) / (a * d - b * c)
@@ -265,3 +283,4 @@ def _pull_back(matrices: Floats, points: Floats, shapes: Floats, axes: Floats) -
             local = axes[index, point]
             shapes[index, point, 0], shapes[index, point, 1] = y, x
             local[0, 0], local[0, 1], local[1, 0], local[1, 1] = a / depth, b / depth, c / depth, d / depth
+    return shapes, axes

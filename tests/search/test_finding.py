@@ -250,9 +250,9 @@ def test_half_a_wing_is_found(how, model):
 
 
 def test_ransac_finds_wings_that_the_template_alone_cannot(model, monkeypatch):
-    aligned = count_found(model, "root cut off", 0.4)
-    monkeypatch.setattr(Cascade, "align", lambda self, proposals: proposals)
-    assert count_found(model, "root cut off", 0.4) <= 2 < 6 <= aligned
+    aligned = count_found(model, "root cut off", 0.42)
+    monkeypatch.setattr(Cascade, "align", lambda self, proposals, contested: proposals)
+    assert count_found(model, "root cut off", 0.42) <= 2 < 6 <= aligned
 
 
 @pytest.mark.parametrize("seed", range(4))

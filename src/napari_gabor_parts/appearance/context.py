@@ -114,13 +114,13 @@ class ContextDescriptor:
     def _field(self, pyramid: Pyramid, shape: tuple[int, ...], stride: int) -> Floats:
         rows, cols = ((side - 1) // stride + 1 for side in shape)
         window = Frames((np.array([shape]) - 1) / 2, stride * np.eye(2)[None])
-        responses = np.empty((1, 2, self.bank.n, rows * cols, 1), np.float32)
+        responses = np.empty((1, 2, self.bank.n, rows, cols), np.float32)
         filter_windows(self.bank, pyramid.channels[0], window, Grid(rows, cols), responses)
         steps = [np.arange(side) - (side - 1) / 2 for side in (rows, cols)]
         low_pass = np.array([each.patches(window.centres, window.axes, *steps).ravel() for each in pyramid.channels])
         field = np.empty((rows * cols, PLANES * self.bank.n + len(low_pass)), np.float32)
         low_pass *= self.brightness_weight
-        _normalise(responses[0, ..., 0], low_pass, self.floor, self.mean_magnitude, self.phase, field)
+        _normalise(responses.reshape(2, self.bank.n, -1), low_pass, self.floor, self.mean_magnitude, self.phase, field)
         return field.reshape(rows, cols, -1)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..geometry import Frames
+from ..simd import LANES, load, splat, sqrt, store
 from .gabor import GaborBank, Grid, filter_windows
 from .pyramid import Pyramid
 
@@ -36,12 +37,12 @@ class GaborFeatures:
     def at(self, pyramid: Pyramid, windows: Frames, grid: Grid) -> Floats:
         """(channels * m * PLANES * n, rows, cols, N) float32 features on `grid` in each window."""
         bank = self.bank
-        out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows * grid.cols, len(windows)), np.float32)
+        out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows, grid.cols * len(windows)), np.float32)
         reach = round(self.floor_reach / grid.stride)
         for channel, bands in zip(pyramid.channels, out, strict=True):
             filter_windows(bank, channel, windows, grid, bands)
-            for planes in bands.reshape(bank.m, PLANES, bank.n, -1):
-                _normalise(planes, grid.rows, len(windows), reach, channel.rounding**2, self.floor)
+            for planes in bands:
+                _normalise(planes, len(windows), reach, channel.rounding**2, self.floor)
         if not self.phase:
             out[:, :, :2] = 0
         return out.reshape(-1, grid.rows, grid.cols, len(windows))
@@ -77,63 +78,50 @@ class Descriptor:
 
 
 @kernel
-def _normalise(planes: Floats, rows: int, count: int, reach: int, least: float, floor: float) -> None:
-    """Fill in the magnitudes of (PLANES, n, rows * cols * count) responses, and scale all in place."""
-    _, orientations, size = planes.shape
-    energy = np.zeros(size, np.float32)
-    for orientation in range(orientations):
-        real, imaginary, magnitude = planes[0, orientation], planes[1, orientation], planes[2, orientation]
-        for index in range(size):
-            square = real[index] * real[index] + imaginary[index] * imaginary[index]
-            energy[index] += square
-            magnitude[index] = np.sqrt(square)
-    down = np.empty((rows, size // rows), np.float32)
-    around = np.empty(size, np.float32)
-    _running_mean(energy.reshape(rows, -1), reach, down)
-    _running_mean_across(down, count, reach, around.reshape(rows, -1))
-    share = np.float32(floor * floor)
-    tiny = np.float32(least)
-    for index in range(size):
-        energy[index] = np.float32(1) / np.sqrt(energy[index] + share * abs(around[index]) + tiny)
-    for plane in range(PLANES):
+def _normalise(planes: Floats, count: int, reach: int, least: float, floor: float) -> None:
+    """Fill in the magnitudes of (PLANES, n, rows, cols * count) responses, and scale all in place."""
+    _, orientations, rows, width = planes.shape
+    flat = planes.reshape(PLANES, orientations, -1)
+    energy = np.empty(rows * width, np.float32)
+    for at in range(0, len(energy), LANES):
+        total = splat(0)
         for orientation in range(orientations):
-            values = planes[plane, orientation]
-            for index in range(size):
-                values[index] *= energy[index]
+            real = load(flat[0, orientation], at)
+            imaginary = load(flat[1, orientation], at)
+            total += real * real + imaginary * imaginary
+        store(energy, at, total)
+    around = _box_mean(energy.reshape(rows, width), count, reach).ravel()
+    for at in range(0, len(energy), LANES):
+        gain = splat(1) / sqrt(load(energy, at) + load(around, at) * floor**2 + least)
+        for orientation in range(orientations):
+            real = load(flat[0, orientation], at) * gain
+            imaginary = load(flat[1, orientation], at) * gain
+            store(flat[0, orientation], at, real)
+            store(flat[1, orientation], at, imaginary)
+            store(flat[2, orientation], at, sqrt(real * real + imaginary * imaginary))
 
 
 @kernel
-def _running_mean(values: Floats, reach: int, out: Floats) -> None:
-    """The mean over the rows within `reach` of each row."""
-    length, width = values.shape
-    total = np.zeros(width)
-    for row in range(-min(reach, length), length):
-        entering = row + min(reach, length)
-        leaving = row - reach - 1
-        if entering < length:
-            for index in range(width):
-                total[index] += values[entering, index]
-        if leaving >= 0:
-            for index in range(width):
-                total[index] -= values[leaving, index]
-        if row >= 0:
-            share = 1 / (min(row + reach, length - 1) - max(leaving, -1))
-            for index in range(width):
-                out[row, index] = total[index] * share
-
-
-@kernel
-def _running_mean_across(values: Floats, count: int, reach: int, out: Floats) -> None:
-    """The same along rows of cols * count values. A lone window has nothing to vectorise over, so this sums up."""
-    cols = values.shape[1] // count
-    sums = np.zeros((cols + 1) * count)
-    for row in range(len(values)):
-        for index in range(values.shape[1]):
-            sums[np.uint64(index + count)] = sums[index] + values[row, index]
-        for col in range(cols):
-            first = max(col - reach, 0)
-            end = min(col + reach + 1, cols)
-            share = 1 / (end - first)
-            for n in range(count):
-                total = sums[np.uint64(end * count + n)] - sums[np.uint64(first * count + n)]
-                out[row, np.uint64(col * count + n)] = total * share
+def _box_mean(values: Floats, count: int, reach: int) -> Floats:
+    """The mean within `reach` rows and columns of each of the (rows, cols * count) values, in its own window."""
+    rows, width = values.shape
+    cols = width // count
+    shares = np.empty(width, np.float32)
+    for col in range(cols):
+        shares[col * count : (col + 1) * count] = 1 / (min(col + reach + 1, cols) - max(col - reach, 0))
+    means = np.empty_like(values)
+    padded = np.zeros(width + 2 * reach * count + LANES, np.float32)
+    line = padded[reach * count :]
+    for row in range(rows):
+        near = values[max(row - reach, 0) : row + reach + 1]
+        for at in range(0, width, LANES):
+            total = splat(0)
+            for other in range(len(near)):
+                total += load(near[other], at)
+            store(line, at, total * (1 / len(near)))
+        for at in range(0, width, LANES):
+            total = splat(0)
+            for other in range(2 * reach + 1):
+                total += load(padded, at + other * count)
+            store(means[row], at, total * load(shares, at))
+    return means

@@ -8,14 +8,12 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from ..arrays import Complexes, Floats, Integers
-from ..compiled import kernel, leaf_kernel
 from ..geometry import Frames
 from .pyramid import Pyramid
+from .separable import BLOCK, filter_separably
 
 # Each frequency is filtered on a patch of its own with this many samples a wavelength, so all cost the same.
 _SAMPLES_PER_WAVELENGTH = 4
-# Taps are applied in blocks of a fixed length, which lets the compiler unroll them.
-_BLOCK = 9
 _SUPPORT_SIGMAS = 2.2
 
 Responses = TypeVar("Responses", Complexes, Floats)
@@ -77,21 +75,22 @@ class Grid(NamedTuple):
 
 
 def filter_windows(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Grid, out: Floats) -> None:
-    """Write real and imaginary responses into planes 0 and 1 of `out`, (m, planes, n, points, N) float32."""
+    """Write real and imaginary responses into planes 0 and 1 of `out`, (m, planes, n, rows, cols * N) float32."""
     # The kernel filters along the first axis, transposes and filters again: so patches are cut transposed.
     transposed = windows.axes[:, :, ::-1]
     for band in range(bank.m):
         cols, rows, leaks = _plan(bank, band, grid)
         patches = pyramid.patches(windows.centres, transposed, cols.samples, rows.samples)
-        planes = out[band].reshape(-1, bank.n, grid.rows, grid.cols * len(windows))
-        _filter(patches, cols.first, cols.waves, cols.blur, rows.first, rows.waves, rows.blur, leaks, planes)
+        filter_separably(
+            patches, cols.first, cols.waves, cols.blur, rows.first, rows.waves, rows.blur, leaks, out[band]
+        )
 
 
 def response_matrices(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Grid) -> Complexes:
     """The response matrix (Eq. 4) at each point of each window: (N, points, m, n)."""
-    planes = np.empty((bank.m, 2, bank.n, grid.rows * grid.cols, len(windows)), np.float32)
+    planes = np.empty((bank.m, 2, bank.n, grid.rows, grid.cols * len(windows)), np.float32)
     filter_windows(bank, pyramid, windows, grid, planes)
-    return (planes[:, 0] + 1j * planes[:, 1]).transpose(3, 2, 0, 1)
+    return (planes[:, 0] + 1j * planes[:, 1]).reshape(bank.m, bank.n, -1, len(windows)).transpose(3, 2, 0, 1)
 
 
 def shift_orientations(responses: Complexes, steps: float) -> Complexes:
@@ -146,7 +145,7 @@ def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _
     step = 1 / (bank.frequencies[band] * _SAMPLES_PER_WAVELENGTH)
     frequency = 1 / _SAMPLES_PER_WAVELENGTH
     sigma = max(bank.gamma, bank.eta) / frequency / math.sqrt(2)
-    length = _BLOCK * math.ceil(2 * _SUPPORT_SIGMAS * sigma / _BLOCK)
+    length = BLOCK * math.ceil(2 * _SUPPORT_SIGMAS * sigma / BLOCK)
     outputs = (np.arange(count) - (count - 1) / 2) * stride / step
     # Samples pass through an output where all can, and through the centre otherwise, to stay symmetric.
     phase = outputs[0] % 1 if (stride / step) % 1 == 0 else 0.0
@@ -175,122 +174,3 @@ def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _
     samples = (np.arange(first[0], first[-1] + length) + phase) * step
     waves, blur = (np.stack([each.real, each.imag], axis=-2).astype(np.float32) for each in (weights, blur))
     return _Taps(samples, first - first[0], waves, blur, sums)
-
-
-@kernel
-def _filter(
-    patches: Floats,
-    col_first: Integers,
-    col_waves: Floats,
-    col_blur: Floats,
-    row_first: Integers,
-    row_waves: Floats,
-    row_blur: Floats,
-    leaks: Floats,
-    out: Floats,
-) -> None:
-    """Separable filtering of (cols, rows, N) patches. Windows lie innermost, so every loop is long."""
-    _, height, count = patches.shape
-    source = patches.reshape(-1, height * count)
-    width = out.shape[3]
-    line = np.empty((2, height * count), np.float32)
-    half = np.empty((2, height, width), np.float32)
-    products = np.empty((2, 2, width), np.float32)
-    blurred = np.empty((len(row_first), 2, width), np.float32)
-    _filter_across(source, col_first, col_blur, line, half[:1])
-    for row in range(len(row_first)):
-        _weigh(half[0], row_first[row], row_blur[row], blurred[row])
-    for pair in range(len(leaks)):
-        for term in range(col_waves.shape[1]):
-            _filter_across(source, col_first, col_waves[pair, term], line, half)
-            _filter_down(half, row_first, row_waves[pair, term], pair, term, leaks[pair], blurred, products, out)
-
-
-@leaf_kernel
-def _filter_across(source: Floats, first: Integers, taps: Floats, line: Floats, half: Floats) -> None:
-    """Filter along the first axis, and transpose into the real and imaginary parts of `half`."""
-    count = half.shape[2] // len(first)
-    for col in range(len(first)):
-        _weigh(source, first[col], taps[col], line)
-        for part in range(len(half)):
-            _scatter(line[part], count, col * count, half[part])
-
-
-@leaf_kernel
-def _filter_down(
-    half: Floats,
-    first: Integers,
-    taps: Floats,
-    pair: int,
-    term: int,
-    leak: np.float32,
-    blurred: Floats,
-    products: Floats,
-    out: Floats,
-) -> None:
-    """Add one term to an orientation and to its mirror image."""
-    one = np.float32(1)
-    sign = np.float32(1 - 2 * (term % 2))
-    mirror = out.shape[1] - 1 - pair
-    for row in range(len(first)):
-        for part in range(2):
-            _weigh(half[part], first[row], taps[row], products[part])
-        flat = blurred[row, 0]
-        _combine(products, one, one, term > 0, leak, flat, out[0, pair, row], out[1, pair, row])
-        if mirror != pair:
-            _combine(products, sign, -one, term > 0, leak, flat, out[0, mirror, row], out[1, mirror, row])
-
-
-@leaf_kernel
-def _weigh(source: Floats, first: int, taps: Floats, out: Floats) -> None:
-    """Sum consecutive rows of `source` under the real taps into `out[0]`, the imaginary into `out[1]`."""
-    real, imaginary = out[0], out[1]
-    for block in range(0, taps.shape[1], _BLOCK):
-        rows = source[first + block :]
-        a = taps[0, block:]
-        b = taps[1, block:]
-        # Held in locals, the taps stay in registers although the loop writes to memory.
-        cosines = (a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8])
-        sines = (b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8])
-        for index in range(len(real)):
-            x, y = (real[index], imaginary[index]) if block else (np.float32(0), np.float32(0))
-            for tap in range(_BLOCK):
-                x += cosines[tap] * rows[tap, index]
-                y += sines[tap] * rows[tap, index]
-            real[index], imaginary[index] = x, y
-
-
-@leaf_kernel
-def _scatter(line: Floats, count: int, start: int, out: Floats) -> None:
-    """Lay a (rows * count,) line down the columns `start` to `start + count` of `out`."""
-    if count < 4:
-        for n in range(count):
-            for row in range(len(out)):
-                out[row, np.uint64(start + n)] = line[np.uint64(row * count + n)]
-        return
-    # Four at a time is quicker than a loop of unknown length. The last four may overlap those before.
-    for block in range(0, count, 4):
-        n = min(block, count - 4)
-        for row in range(len(out)):
-            source = line[np.uint64(row * count + n) :]
-            target = out[row, np.uint64(start + n) :]
-            target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
-
-
-@leaf_kernel
-def _combine(
-    products: Floats,
-    sign: np.float32,
-    flip: np.float32,
-    add: bool,
-    leak: np.float32,
-    flat: Floats,
-    real: Floats,
-    imaginary: Floats,
-) -> None:
-    """Finish a complex product from its four real ones. A `flip` of -1 conjugates the column filter."""
-    for index in range(len(real)):
-        x = sign * (products[0, 0, index] - flip * products[1, 1, index])
-        y = sign * (products[0, 1, index] + flip * products[1, 0, index])
-        real[index] = real[index] + x if add else x - leak * flat[index]
-        imaginary[index] = imaginary[index] + y if add else y

@@ -5,12 +5,14 @@ The two share one covariance, so their log likelihood ratio is linear in the fea
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..compiled import kernel
+from ..compiled import leaf_kernel
+from ..simd import LANES, load, store
 from .features import PLANES, Descriptor
 from .samples import PartSamples
 
@@ -32,12 +34,16 @@ class GaussianParts:
     def score(self, descriptor: Descriptor, field: Floats) -> Floats:
         """(N, rows, cols) log ratios in a field of N windows, which take the P parts in turn."""
         border = 2 * descriptor.reach
-        count = field.shape[3]
-        out = np.empty((field.shape[1] - border, field.shape[2] - border, count), np.float32)
-        weights = self.weights.reshape(len(descriptor.stencil), len(field), len(self.offsets))
-        flat = out.reshape(len(out), -1)
-        _correlate(field.reshape(*field.shape[:2], -1), descriptor.taps * (1, count), weights, self.offsets, flat)
-        return out.transpose(2, 0, 1)
+        _, rows, cols, count = field.shape
+        out = np.empty((rows - border, (cols - border) * count), np.float32)
+        _correlate(field.reshape(-1, rows, cols * count), descriptor.taps, count, *self._in_lanes, out)
+        return out.reshape(rows - border, -1, count).transpose(2, 0, 1)
+
+    @cached_property
+    def _in_lanes(self) -> tuple[Floats, Floats]:
+        """The weights and offsets, with the parts repeated so that a vector can start at any of them."""
+        parts = np.arange(len(self.offsets) + LANES) % len(self.offsets)
+        return self.weights.take(parts, axis=1), self.offsets[parts]
 
     def only(self, part: int) -> Self:
         """The model of one part."""
@@ -85,32 +91,24 @@ def _without(residuals: Floats, solved: Floats, weights: Floats, left: Floats, o
     return (shifted + np.linalg.solve(core, removed @ shifted.mT).mT @ solved) * (left > 0)
 
 
-@kernel
-def _correlate(field: Floats, taps: Integers, weights: Floats, offsets: Floats, out: Floats) -> None:
-    """Rows hold cols * N values with the windows innermost, so weights are repeated along them."""
+@leaf_kernel
+def _correlate(field: Floats, taps: Integers, count: int, weights: Floats, offsets: Floats, out: Floats) -> None:
+    """Rows hold cols * `count` values, with the windows innermost. Features are taken three at a time."""
     rows, length = out.shape
-    parts = len(offsets)
-    repeated = np.empty((PLANES, length), np.float32)
-    for start in range(0, length, parts):
-        for part in range(parts):
-            out[0, start + part] = offsets[part]
-    for row in range(1, rows):
-        for index in range(length):
-            out[row, index] = out[0, index]
-    for tap in range(len(taps)):
-        for first in range(0, len(field), PLANES):
-            for plane in range(PLANES):
-                source = weights[tap, first + plane]
-                line = repeated[plane]
-                for start in range(0, length, parts):
-                    for part in range(parts):
-                        line[np.uint64(start + part)] = source[part]
-            for row in range(rows):
-                at = row + taps[tap, 0]
-                skip = taps[tap, 1]
-                total = out[row]
-                a, b, c = field[first, at, skip:], field[first + 1, at, skip:], field[first + 2, at, skip:]
-                for index in range(length):
-                    total[index] += (
-                        a[index] * repeated[0, index] + b[index] * repeated[1, index] + c[index] * repeated[2, index]
-                    )
+    parts = len(offsets) - LANES
+    for at in range(0, length, LANES):
+        for row in range(rows):
+            store(out[row], at, load(offsets, at % parts))
+    for feature in range(0, len(field), PLANES):
+        for tap in range(len(taps)):
+            down = taps[tap, 0]
+            planes = field[feature, down:], field[feature + 1, down:], field[feature + 2, down:]
+            own = weights[tap * len(field) + feature :]
+            for at in range(0, length, LANES):
+                col = at + taps[tap, 1] * count
+                factors = load(own[0], at % parts), load(own[1], at % parts), load(own[2], at % parts)
+                for row in range(rows):
+                    total = load(out[row], at)
+                    for plane in range(PLANES):
+                        total += load(planes[plane][row], col) * factors[plane]
+                    store(out[row], at, total)

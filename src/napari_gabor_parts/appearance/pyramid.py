@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Flags, Floats, Integers
-from ..compiled import kernel, leaf_kernel
+from ..compiled import kernel, leaf_kernel, plain
 from ..geometry import Frames
 
 # A patch is read from the octave where its step is 0.75 to 1.5 pixels: little aliasing, little blur.
@@ -85,7 +85,7 @@ class Pyramid:
 
     def holds(self, points: Floats) -> Flags:
         """Which of the (..., 2) points lie on the image."""
-        return _holds(self.bounds, np.array(points, float, order="C").reshape(-1, 2)).reshape(points.shape[:-1])
+        return _holds(self.bounds, plain(points).reshape(-1, 2)).reshape(points.shape[:-1])
 
     def covering(self, axes: Floats, margin: int = 0) -> tuple[Frames, tuple[int, int]]:
         """The window with these (2, 2) axes, and its rows and columns, that covers the image with `margin` to spare."""
@@ -128,10 +128,7 @@ class Pyramid:
         `first` and `second` are evenly spaced. Beyond the image, its border pixels repeat.
         """
         out = np.empty((len(first), len(second), len(centres)), np.float32)
-        # Plain copies, so that the kernel is compiled for one layout.
-        centres = np.array(centres, float, order="C")
-        axes = np.array(axes, float, order="C")
-        _sample(self.pixels[0], self.octaves, self.corner, self.step, centres, axes, first, second, out)
+        _sample(self.pixels[0], self.octaves, self.corner, self.step, plain(centres), plain(axes), first, second, out)
         return out
 
 

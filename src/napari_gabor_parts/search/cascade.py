@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..appearance.pyramid import Pyramid
-from ..arrays import Flags, Floats
+from ..arrays import Flags, Floats, Integers
+from ..compiled import kernel
 from ..detection import Detection
 from ..geometry import Frames
 from ..logistic import as_probability
@@ -56,22 +57,23 @@ class Cascade:
     pyramid: Pyramid
     settings: DetectSettings
 
-    def search(self, areas: list[Floats], poses: PoseGrid, known: list[Found]) -> tuple[list[Found], Hypotheses]:
-        """The objects in some (2, 2) areas that are not yet `known`, and every hypothesis that was considered.
+    def search(self, areas: list[Floats], poses: PoseGrid, known: list[Found]) -> tuple[list[Found], list[Hypotheses]]:
+        """The objects in some (2, 2) areas that are not yet `known`, and all the hypotheses that were considered.
 
         Verifying costs less than aligning, so it also sifts the proposals. The caller suppresses, by `each_once`.
         """
-        proposals = self.verify(self.propose(areas, poses)).ranked()
         margin = poses.pruning * self.component.pruning_margin
-        promising = self.is_promising(proposals, margin)
-        hypotheses = self.align(proposals[promising])
+        proposals = self.verify(self.propose(areas, poses)).ranked()
+        promising, contested = self.sift(proposals, margin)
+        hypotheses = self.align(proposals[promising], contested[promising])
+        still_promising, _ = self.sift(hypotheses, margin)
         found: list[Found] = []
-        waiting = self.unexplained(hypotheses[self.is_promising(hypotheses, margin)], known, margin)
+        waiting = self.unexplained(hypotheses[still_promising], known, margin)
         while waiting:
             leading = suppress(self.component.ellipses(waiting.frames), waiting.log_odds)
             found += [self.score(self.fit(waiting.frames[at]), waiting.evidence[at]) for at in leading]
-            waiting = self.unexplained(waiting[np.delete(np.arange(len(waiting)), leading)], found, margin)
-        return found, Hypotheses.join(hypotheses, proposals[~promising])
+            waiting = self.unexplained(waiting.without(leading), found, margin)
+        return found, [hypotheses, proposals[~promising]]
 
     def propose(self, areas: Sequence[Floats], poses: PoseGrid) -> Frames:
         """Stage 1. Unguided, as in the papers, the parts' own candidates in the whole image propose poses."""
@@ -81,15 +83,15 @@ class Cascade:
             return self.verify(Frames.join(every)).ranked().frames[: self.settings.hypotheses]
         return Frames.join(component.template.propose(self.pyramid, area, poses) for area in areas)
 
-    def align(self, proposals: Hypotheses) -> Hypotheses:
+    def align(self, proposals: Hypotheses, contested: Flags | bool = False) -> Hypotheses:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
         frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
-        doubted = proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN
-        if len(proposals) > 1:
-            # Rivals for one place must be judged alike, or the one that gets a second look wins.
-            doubted[overlapping(self.component.ellipses(proposals.frames))] = True
+        # Rivals for one place must be judged alike, or the one that gets a second look wins.
+        doubted = contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN)
+        if len(proposals) == 1 and not doubted[0]:
+            return replace(proposals, frames=frames)
         again = self.verify(frames[doubted])
         gains = np.zeros(len(proposals))
         gains[doubted] = again.log_odds - proposals.log_odds[doubted]
@@ -122,15 +124,11 @@ class Cascade:
         """Stage 5."""
         return Found(self, estimate, float(self.component.scorer.log_odds(with_landmarks(evidence, estimate))))
 
-    def is_promising(self, ranked: Hypotheses, margin: float) -> Flags:
-        """Which hypotheses could still become an object, and the best account of it. The best one always could."""
+    def sift(self, ranked: Hypotheses, margin: float) -> tuple[Flags, Flags]:
+        """Which hypotheses could still become the best account of an object, and which of those have such a rival."""
         if len(ranked) < 2:
-            return np.ones(len(ranked), bool)
-        reach = ranked.log_odds + margin
-        better, worse = overlapping(self.component.ellipses(ranked.frames)).T
-        promising = (reach > min(ranked.log_odds[0], 0)) & (np.bincount(worse, minlength=len(ranked)) < _MOST_ACCOUNTS)
-        promising[worse[reach[worse] < ranked.log_odds[better]]] = False
-        return promising
+            return np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
+        return _sift(ranked.log_odds, margin, overlapping(self.component.ellipses(ranked.frames)))
 
     def unexplained(self, hypotheses: Hypotheses, found: Sequence[Found], margin: float) -> Hypotheses:
         """Those that lie on no object which convinces, or which they cannot hope to beat."""
@@ -142,7 +140,7 @@ class Cascade:
         others -= len(found)
         bars = np.minimum(hypotheses.log_odds[others] + margin, self.component.scorer.convincing)
         explained = others[np.array([each.log_odds for each in found])[objects] >= bars]
-        return hypotheses[np.delete(np.arange(len(hypotheses)), explained)]
+        return hypotheses.without(explained)
 
 
 def each_once(found: Sequence[Found]) -> list[Found]:
@@ -152,3 +150,21 @@ def each_once(found: Sequence[Found]) -> list[Found]:
     classes = np.unique([each.cascade.component.class_name for each in found], return_inverse=True)[1]
     log_odds = np.array([each.log_odds for each in found])
     return [found[at] for at in suppress(Frames.join(each.ellipse for each in found), log_odds, classes)]
+
+
+@kernel
+def _sift(log_odds: Floats, margin: float, overlaps: Integers) -> tuple[Flags, Flags]:
+    """A hypothesis may yet gain `margin`. The best one is always promising."""
+    promising = np.empty(len(log_odds), np.bool_)
+    for at in range(len(log_odds)):
+        promising[at] = log_odds[at] + margin > min(log_odds[0], 0)
+    betters = np.zeros(len(log_odds), np.intp)
+    for better, worse in overlaps:
+        betters[worse] += 1
+        if betters[worse] >= _MOST_ACCOUNTS or log_odds[worse] + margin < log_odds[better]:
+            promising[worse] = False
+    contested = np.zeros(len(log_odds), np.bool_)
+    for better, worse in overlaps:
+        if promising[better] and promising[worse]:
+            contested[better] = contested[worse] = True
+    return promising, contested

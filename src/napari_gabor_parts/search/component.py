@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats
 from ..detection import Pose
@@ -83,7 +81,7 @@ def gather_evidence(
     margins: Floats, frames: Frames, pyramid: Pyramid, poses: PosePrior, extent: Extent, settings: DetectSettings
 ) -> Floats:
     """(N, E) all that is known of some poses before landmarks are fitted, given the verifier's (N,) `margins`."""
-    evidence = np.tile(TYPICAL, (len(frames), 1))
+    evidence = TYPICAL[None].repeat(len(frames), axis=0)
     evidence[:, Evidence.MARGIN] = margins
     inside = pyramid.holds(frames.place(extent.samples)).sum(axis=1) / len(extent.samples)
     evidence[:, Evidence.OUTSIDE] = (1 - inside) ** 2

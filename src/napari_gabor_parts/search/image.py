@@ -68,8 +68,7 @@ class Detector:
         cascades = [self._cascade(each, image, tile.window) for each in self.components]
         found, considered = find_objects(cascades, tile.area)
         own = [each for each in found if _holds(tile.share, each.estimate.frame.centres)]
-        hypotheses = [one for cascade, each in considered.items() for one in self._describe(cascade.component, each)]
-        return Detections(map(self.finish, own[: self.settings.max_objects]), _best_first(hypotheses))
+        return Detections(map(self.finish, own[: self.settings.max_objects]), _Described(self, considered))
 
     def merge_tiles(self, found: Sequence[Detection], hypotheses: Sequence[Hypothesis] = ()) -> Detections:
         """What several tiles found, with each object once, best first."""
@@ -78,7 +77,7 @@ class Detector:
             log_odds = as_log_odds(np.array([one.score for one in found]))
             classes = np.unique([one.class_name for one in found], return_inverse=True)[1]
             found = [found[at] for at in suppress(ellipses, log_odds, classes)]
-        return Detections(found[: self.settings.max_objects], _best_first(hypotheses))
+        return Detections(found[: self.settings.max_objects], hypotheses)
 
     def around(self, component: Component, image: Sliceable, frames: Frames) -> Cascade:
         """A cascade on just the pixels that objects in these frames need."""
@@ -125,17 +124,22 @@ class Detector:
         smallest = 1 if self.settings.scales is None else min(self.settings.scales[0], 1)
         return component.spare_resolution * self.settings.magnification * smallest
 
-    def _describe(self, component: Component, hypotheses: Hypotheses) -> Iterator[Hypothesis]:
-        frames = hypotheses.frames
-        points = frames.place(self.subset(component).padded(component.fitter.mean))
-        outlines = frames.place(component.extent.corners)
-        scores = as_probability(hypotheses.log_odds).tolist()
-        return map(Hypothesis, points, outlines, component.poses_of(frames, self.settings), scores)
+
+@dataclass(frozen=True, eq=False)
+class _Described:
+    """Hypotheses as users see them. Few ask, so they are described only then."""
+
+    detector: Detector
+    considered: list[tuple[Component, Hypotheses]]
+
+    def __iter__(self) -> Iterator[Hypothesis]:
+        for component, hypotheses in self.considered:
+            frames = hypotheses.frames
+            points = frames.place(self.detector.subset(component).padded(component.fitter.mean))
+            outlines = frames.place(component.extent.corners)
+            poses = component.poses_of(frames, self.detector.settings)
+            yield from map(Hypothesis, points, outlines, poses, as_probability(hypotheses.log_odds).tolist())
 
 
 def _holds(area: Floats, point: Floats) -> bool:
     return bool(((area[0] <= point) & (point < area[1])).all())
-
-
-def _best_first(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-    return sorted(hypotheses, key=lambda one: -one.score)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..geometry import NO_FRAMES, Frames
 from .fit.estimate import Estimate
 
@@ -86,7 +86,12 @@ class Hypotheses:
         return cls(Frames.join(each.frames for each in several), evidence, log_odds).ranked()
 
     def ranked(self) -> Self:
-        return self[np.argsort(-self.log_odds, kind="stable")]
+        return self[(-self.log_odds).argsort(kind="stable")]
+
+    def without(self, indices: Integers) -> Self:
+        kept = np.ones(len(self), bool)
+        kept[indices] = False
+        return self[kept]
 
     def __len__(self) -> int:
         return len(self.log_odds)

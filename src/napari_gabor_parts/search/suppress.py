@@ -16,24 +16,23 @@ _DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48)))
 
 def suppress(ellipses: Frames, log_odds: Floats, classes: Integers | None = None) -> Integers:
     """Indices of the objects, best first, without those that overlap a better one that is itself kept."""
-    order = np.argsort(-log_odds, kind="stable")
+    order = (-log_odds).argsort(kind="stable")
     if len(order) < 2:
         return order
     kept = np.ones(len(order), bool)
-    for better, worse in overlapping(ellipses[order], None if classes is None else classes[order]).tolist():
+    for better, worse in sorted(overlapping(ellipses[order], None if classes is None else classes[order]).tolist()):
         kept[worse] &= ~kept[better]
     return order[kept]
 
 
 def overlapping(ellipses: Frames, classes: Integers | None = None) -> Integers:
-    """(M, 2) pairs (earlier, later) of frames whose unit discs are accounts of one object, in order of the later.
+    """(M, 2) pairs (earlier, later) of frames whose unit discs are accounts of one object.
 
     Most of the later must lie on the earlier. An object of another class may lie on a much larger one.
     """
     classes = np.zeros(len(ellipses), np.intp) if classes is None else classes
-    poses = np.concatenate([ellipses.axes, ellipses.centres[..., None]], axis=2)
-    pairs = _overlapping(poses, classes, np.argsort(poses[:, 0, 2]), _DISC)
-    return pairs[np.argsort(pairs[:, 1], kind="stable")]
+    poses = ellipses.matrices()
+    return _overlapping(poses, classes, poses[:, 0, 2].argsort(kind="stable"), _DISC)
 
 
 def distinct(frames: Frames, apart: float, wanted: int, fewest: int, most: int) -> Integers:
@@ -41,9 +40,7 @@ def distinct(frames: Frames, apart: float, wanted: int, fewest: int, most: int) 
 
     They come from the first `wanted`, or from later ones to make up `fewest`.
     """
-    # For a shape of size 1, these coordinates make distance the root-mean-square displacement of its points.
-    places = np.concatenate([frames.centres, frames.axes.reshape(-1, 4) * math.sqrt(0.5)], axis=1)
-    return _distinct(places, (apart * frames.sizes) ** 2, wanted, fewest, most)
+    return _distinct(frames.matrices(), (apart * frames.sizes) ** 2, wanted, fewest, most)
 
 
 @kernel
@@ -75,7 +72,7 @@ def _overlapping(poses: Floats, classes: Integers, by_row: Integers, disc: Float
 
 @kernel
 def _shared(below: Floats, above: Floats, same_class: bool, disc: Floats) -> float:
-    """The area that two (2, 3) ellipses share, over that of the one `above` or, between classes, of the larger."""
+    """The area that two (3, 3) ellipses share, over that of the one `above` or, between classes, of the larger."""
     area_below = below[0, 0] * below[1, 1] - below[0, 1] * below[1, 0]
     area_above = above[0, 0] * above[1, 1] - above[0, 1] * above[1, 0]
     inside = 0
@@ -89,16 +86,18 @@ def _shared(below: Floats, above: Floats, same_class: bool, disc: Floats) -> flo
 
 
 @kernel
-def _distinct(places: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
-    kept = np.empty(min(len(places), most), np.int64)
+def _distinct(poses: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
+    """For a shape of size 1, this distance is the root-mean-square displacement of its points."""
+    kept = np.empty(min(len(poses), most), np.int64)
     count = 0
-    for index in range(len(places)):
+    for index in range(len(poses)):
         if count == most or (index >= wanted and count >= fewest):
             break
         for other in kept[:count]:
             distance = 0.0
-            for axis in range(6):
-                distance += (places[index, axis] - places[other, axis]) ** 2
+            for row in range(2):
+                for col, weight in enumerate((0.5, 0.5, 1.0)):
+                    distance += weight * (poses[index, row, col] - poses[other, row, col]) ** 2
             if distance < squared_radii[other]:
                 break
         else:

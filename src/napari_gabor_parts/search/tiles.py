@@ -1,5 +1,6 @@
 """Cutting an image into overlapping tiles, so that memory does not grow with it."""
 
+import math
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -37,8 +38,8 @@ def cut_tiles(
     """
     usual = _LONGEST_SIDE * reduction
     side = max(min(max(usual, min(scene, 2 * usual)), _MOST_OBJECTS_ACROSS * size), 256)
-    counts = np.ceil((area[1] - area[0]) / side).astype(int)
-    if counts.tolist() == [1, 1]:
+    counts = [math.ceil((high - low) / side) for low, high in area.T.tolist()]
+    if counts == [1, 1]:
         return [Tile(_EVERYWHERE, area, window_around(shape, area, reach, reduction))]
     rows, cols = (pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*area, counts, strict=True))
     tiles = []
@@ -55,6 +56,10 @@ def cut_tiles(
 def window_around(shape: tuple[int, ...], area: Floats, reach: float, reduction: int) -> Window:
     """The pixels within `reach` of `area`, starting on a pixel of every octave in use so that all windows agree."""
     unit = max(halvings(reach / 4), reduction)
-    low = np.clip(area[0] - reach, 0, np.subtract(shape[:2], 1)) // unit * unit
-    high = np.clip(np.ceil(area[1] + reach), low + 1, shape[:2])
-    return int(low[0]), int(low[1]), int(high[0]), int(high[1])
+
+    def span(low: float, high: float, length: int) -> tuple[int, int]:
+        first = int(min(max(low - reach, 0), length - 1)) // unit * unit
+        return first, min(max(math.ceil(high + reach), first + 1), length)
+
+    (top, bottom), (left, right) = map(span, *area.tolist(), shape)
+    return top, left, bottom, right

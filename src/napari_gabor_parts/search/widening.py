@@ -10,9 +10,10 @@ from ..geometry import Frames
 from ..logistic import as_log_odds
 from ..settings import DetectSettings
 from .cascade import Cascade, Found, each_once
+from .component import Component
 from .gaps import find_gaps
 from .propose.grids import PoseGrid, PoseGrids, pose_grids
-from .score import NO_HYPOTHESES, Hypotheses
+from .score import Hypotheses
 from .suppress import suppress
 
 # An image up to this many times a training image's side is one scene.
@@ -21,23 +22,23 @@ _ONE_SCENE = 1.4
 _PROPOSALS_IN_A_GAP = 4
 
 
-def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found], dict[Cascade, Hypotheses]]:
+def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found], list[tuple[Component, Hypotheses]]]:
     """The wanted objects proposed in the (2, 2) `area`, each once and best first, and all hypotheses."""
     found = []
-    considered: dict[Cascade, Hypotheses] = {}
+    considered = []
     for name in dict.fromkeys(cascade.component.class_name for cascade in cascades):
         search = _Widening([cascade for cascade in cascades if cascade.component.class_name == name], area)
         search.run()
         found += search.found
-        considered |= search.considered
+        considered += [(cascade.component, each) for cascade, own in search.considered.items() for each in own]
     return each_once([each for each in found if is_wanted(each, cascades[0].settings)]), considered
 
 
 def is_wanted(found: Found, settings: DetectSettings) -> bool:
     """Whether the object scores enough, and is centred in the region to search."""
-    row, col = found.estimate.frame.centres[0] + 0.5
+    row, col = found.estimate.frame.centres[0].tolist()
     top, left, bottom, right = settings.region or (-np.inf, -np.inf, np.inf, np.inf)
-    return bool(found.log_odds >= _least_log_odds(settings) and top <= row < bottom and left <= col < right)
+    return found.log_odds >= _least_log_odds(settings) and top <= row + 0.5 < bottom and left <= col + 0.5 < right
 
 
 def _least_log_odds(settings: DetectSettings) -> float:
@@ -51,7 +52,7 @@ class _Widening:
     cascades: list[Cascade]
     area: Floats
     found: list[Found] = field(default_factory=list)
-    considered: dict[Cascade, Hypotheses] = field(default_factory=dict)
+    considered: dict[Cascade, list[Hypotheses]] = field(default_factory=dict)
 
     def run(self) -> None:
         settings = self.cascades[0].settings
@@ -86,8 +87,7 @@ class _Widening:
             poses = poses._replace(fewest=_PROPOSALS_IN_A_GAP) if settled else poses
             found, hypotheses = cascade.search(areas, poses, settled)
             self.found += found
-            earlier = self.considered.get(cascade, NO_HYPOTHESES)
-            self.considered[cascade] = Hypotheses.join(earlier, hypotheses) if earlier else hypotheses
+            self.considered.setdefault(cascade, []).extend(hypotheses)
 
     def _gaps(self, objects: list[Found], room: Floats) -> list[Floats]:
         first = self.cascades[0]
@@ -96,7 +96,7 @@ class _Widening:
 
     def _fit_the_rest(self, cascade: Cascade) -> None:
         """Fit the hypotheses that were passed over, if they score enough and lie on nothing that was fitted."""
-        rest = self.considered[cascade]
+        rest = Hypotheses.join(*self.considered[cascade])
         rest = rest[rest.log_odds >= _least_log_odds(cascade.settings)]
         ellipses = Frames.join([*(each.ellipse for each in self.found), cascade.component.ellipses(rest.frames)])
         kept = suppress(ellipses, -np.arange(len(ellipses), dtype=float)) - len(self.found)

@@ -29,19 +29,19 @@ def test_sliding_gives_the_slow_sum_for_the_template_and_for_its_half_turn():
         if 0 <= y < rows and 0 <= x < cols:
             expected[turned, row, col] += weights[part] * CONJUGATE**turned @ centred[bands[part], :, y, x]
 
-    width = cols + reach + 1
-    responses = np.empty((2, rows + 2 * reach + 3, width), np.float32)
-    field = sliding.flattened(seen, background, width)
-    sliding.slide(field, (reach + 1) * width + 1, bands, positions @ (width, 1), weights, responses.reshape(2, -1))
-    np.testing.assert_allclose(responses[:, reach + 1 :, 1:][:, :rows, :cols], expected, atol=1e-4)
+    responses = np.empty((2, rows + 2 * reach, cols + 2 * reach), np.float32)
+    shaped = seen.reshape(2, 3, 6, rows, cols), background.reshape(2, 3, 6), np.ones(cols, np.float32)
+    sliding.slide(*shaped, bands, positions, weights.reshape(3, 3, 6), reach, responses)
+    np.testing.assert_allclose(responses[:, reach:-reach, reach:-reach], expected, atol=1e-4)
 
 
 def test_peaks_are_the_local_maxima_of_the_area_alone():
     response = np.random.default_rng(0).normal(size=(20, 31)).astype(np.float32)
     area = response[3:17, 2:29].copy()
-    is_peak = (area == ndimage.maximum_filter(area, 3)) & (area > sliding._LEAST_RESPONSE)
-    found = sliding.find_peaks(response, np.array([3, 2]), np.array([17, 29]))
-    np.testing.assert_allclose(found, np.column_stack([area[is_peak], np.argwhere(is_peak) + np.array([3, 2])]))
+    is_peak = (area == ndimage.maximum_filter(area, 3)) & (area > 0.3)
+    np.testing.assert_array_equal(
+        sliding.find_peaks(response, 0.3, 3, 2, 17, 29), np.argwhere(is_peak) + np.array([3, 2])
+    )
 
 
 @pytest.mark.parametrize("truth", [Turn(0.0, False), Turn(np.pi / 4, False), Turn(-np.pi / 2, True), Turn(np.pi, True)])

@@ -1,12 +1,13 @@
 """RANSAC over part candidates (Kamarainen et al., Alg. 1)."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from ...arrays import Floats, Integers
-from ...compiled import kernel
-from ...geometry import MINIMUM_POINTS, fit_transform
+from ...arrays import Floats
+from ...compiled import kernel, plain
+from ...geometry import IDENTITY, MINIMUM_POINTS, fit_transform
 from ...settings import DetectSettings
 from .parts import CoarseMaps, CoarseParts
 from .trials import Trials, allowed, in_object_space
@@ -15,13 +16,12 @@ from .trials import Trials, allowed, in_object_space
 def ransac(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
     """Draw the fewest candidates that fix a transform, again and again, and score each draw."""
     uniform = _uniform(settings.iterations, MINIMUM_POINTS[coarse.transform])
-    parts, ranks = _draw(seen.strengths, uniform, settings.guided)
-    drawn = seen.candidates[np.arange(len(parts))[:, None, None], parts, ranks]
-    transforms = fit_transform(coarse.transform, coarse.positions.means[parts], drawn)
+    drawn = _draw(coarse.positions.means, seen.candidates, plain(seen.strengths), uniform, settings.guided)
+    transforms = fit_transform(coarse.transform, *drawn)
     if settings.guided:
-        transforms[:, 0] = np.eye(3)
+        transforms[:, 0] = IDENTITY
     sound = allowed(transforms)
-    transforms[~sound] = np.eye(3)
+    transforms[~sound] = IDENTITY
     if settings.dense_scoring:
         scores = dense_scores(transforms, coarse.positions.means, seen.origins, coarse.level.size, coarse.support(seen))
     else:
@@ -46,14 +46,37 @@ def _uniform(iterations: int, points: int) -> Floats:
     return np.random.default_rng(0).random((iterations, points))
 
 
-def _draw(strengths: Floats, uniform: Floats, guided: bool) -> tuple[Integers, Integers]:
-    """(N, T, points) parts and ranks of candidates: all alike or, `guided`, by the chance that each is its part."""
-    chances = np.isfinite(strengths).astype(float)
-    if guided:
-        # Tempered, since a part's best candidate is wrong more often than its likelihood admits.
-        chances = np.exp((strengths - np.maximum(strengths[..., :1], 0)) / 2)
-    cumulative = np.cumsum(chances.reshape(len(chances), -1) + 1e-12, axis=1)
-    return np.divmod(np.array([each.searchsorted(uniform * each[-1]) for each in cumulative]), strengths.shape[-1])
+@kernel
+def _draw(means: Floats, candidates: Floats, strengths: Floats, uniform: Floats, guided: bool) -> tuple[Floats, Floats]:
+    """(N, T, points, 2) places of parts, and of their candidates.
+
+    Candidates are drawn all alike or, if `guided`, by the chance that each is its part.
+    """
+    frames, parts, ranks = strengths.shape
+    trials, points = uniform.shape
+    sources = np.empty((frames, trials, points, 2))
+    targets = np.empty((frames, trials, points, 2))
+    cumulative = np.empty(parts * ranks)
+    for frame in range(frames):
+        total = 0.0
+        for part in range(parts):
+            for rank in range(ranks):
+                strength = strengths[frame, part, rank]
+                # Tempered, since a part's best candidate is wrong more often than its likelihood admits.
+                chance = math.exp((strength - max(strengths[frame, part, 0], 0)) / 2) if guided else strength > -np.inf
+                total += chance + 1e-12
+                cumulative[part * ranks + rank] = total
+        for trial in range(trials):
+            for point in range(points):
+                # Counting has no branches to mispredict, and so beats bisection.
+                passed = 0
+                for index in range(len(cumulative) - 1):
+                    passed += cumulative[index] < uniform[trial, point] * total
+                part, rank = divmod(passed, ranks)
+                for axis in range(2):
+                    sources[frame, trial, point, axis] = means[part, axis]
+                    targets[frame, trial, point, axis] = candidates[frame, part, rank, axis]
+    return sources, targets
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Flags, Floats
+from ...compiled import kernel
 from ...geometry import Frames, apply, fit_transform, pull_back
 from ..suppress import distinct
 from .parts import CoarseMaps, CoarseParts
@@ -25,14 +26,13 @@ class Trials(NamedTuple):
 
 def allowed(transforms: Floats) -> Flags:
     """The prior over transforms: which keep close to the pose that is being searched."""
-    change = transforms[..., :2] - np.eye(3, 2)
-    return np.einsum("...ij,...ij->...", change, change) < 2 * _ALLOWED_CHANGE**2
+    return _allowed(transforms.reshape(-1, 3, 3)).reshape(transforms.shape[:-2])
 
 
 def in_object_space(transforms: Floats, candidates: Floats) -> Floats:
     """(T, P, C, 2): the (P, C, 2) or (T, P, C, 2) candidates, as each of T transforms sees them."""
-    shape = (len(transforms), *candidates.shape[-3:])
-    return pull_back(transforms, np.broadcast_to(candidates, shape).reshape(len(transforms), -1, 2))[0].reshape(shape)
+    parts, ranks, _ = candidates.shape[-3:]
+    return pull_back(transforms, candidates.reshape(-1, parts * ranks, 2))[0].reshape(-1, parts, ranks, 2)
 
 
 def best_poses(coarse: CoarseParts, seen: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Frames:
@@ -51,9 +51,36 @@ def best_poses(coarse: CoarseParts, seen: CoarseMaps, trials: Trials, count: int
     positions = coarse.positions
 
     confidence = positions.confidence(in_object_space(transforms, candidates))
-    merit = np.where(confidence >= min_confidence, seen.strengths[frames] + np.log(confidence + 1e-300), -np.inf)
-    inlier = merit.max(axis=2) > 0
-    matched = candidates[np.arange(len(frames))[:, None], np.arange(len(positions.means)), merit.argmax(axis=2)]
-    points = np.where(inlier[..., None], matched, apply(transforms, positions.means))
-    weights = np.where(inlier, 1, _UNMATCHED_WEIGHT) / positions.variances
+    points = apply(transforms, positions.means)
+    weights = _match(candidates, seen.strengths[frames], confidence, min_confidence, points) / positions.variances
     return seen.frames[frames].then(Frames.of(fit_transform(coarse.transform, positions.means, points, weights)))
+
+
+@kernel
+def _allowed(transforms: Floats) -> Flags:
+    close = np.empty(len(transforms), np.bool_)
+    for index in range(len(transforms)):
+        change = 0.0
+        for row in range(3):
+            for col in range(2):
+                change += (transforms[index, row, col] - (row == col)) ** 2
+        close[index] = change < 2 * _ALLOWED_CHANGE**2
+    return close
+
+
+@kernel
+def _match(candidates: Floats, strengths: Floats, confidence: Floats, least: float, points: Floats) -> Floats:
+    """Move each of the (N, P, 2) `points` to its part's best inlier, if there is one. Returns their (N, P) weights."""
+    frames, parts, ranks = strengths.shape
+    weights = np.full((frames, parts), _UNMATCHED_WEIGHT)
+    for frame in range(frames):
+        for part in range(parts):
+            best = 0.0
+            for rank in range(ranks):
+                merit = strengths[frame, part, rank] + np.log(confidence[frame, part, rank] + 1e-300)
+                if confidence[frame, part, rank] >= least and merit > best:
+                    best = merit
+                    weights[frame, part] = 1
+                    for axis in range(2):
+                        points[frame, part, axis] = candidates[frame, part, rank, axis]
+    return weights

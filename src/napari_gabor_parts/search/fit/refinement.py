@@ -8,6 +8,7 @@ import numpy as np
 from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
+from ...compiled import kernel, plain
 from ...geometry import Frames, pull_back
 from ...shape.constellation import Constellation
 from ...shape.gaussian import ShapeGaussian
@@ -59,36 +60,60 @@ def refine_under(
 ) -> Estimate:
     """As `refine`, under any prior. `pose_of` gives the (3, 3) transform that lays it on some image points."""
     free = np.ones(len(start), bool) if pinned is None else ~pinned
-    points = start
+    points = plain(start)
     sites = np.zeros((len(start), 5))
     sites[:, 0] = sites[:, 2] = (levels[0].size / np.where(free, _START_DEVIATION, _PINNED_DEVIATION)) ** 2
-    scores = np.empty((len(levels), 3, len(start)))
+    matches = np.empty((len(levels), len(start)))
     for index, level in enumerate(levels):
         shape, axes = pull_back(pose_of(points), points)
         maps = level.log_likelihoods(pyramid, Frames(points, axes / level.size))[0]
         maps[~pyramid.holds(points)] = 0
         update = partial(propagate, maps, level.size, level.absent, CARRIED if index else 0.0, free)
-        moves, covariances, matches = update(_ROUNDS, prior.mean - shape, prior.basis, prior.noise, sites)
+        moves, covariances, matches[index] = update(_ROUNDS, prior.mean - shape, prior.basis, prior.noise, sites)
         points = _moved(points, axes, moves, free)
-        scores[index] = matches, level.typical, level.deviation
 
-    # The finer levels see a landmark itself; the coarser ones tell it from a look-alike nearby.
-    fine = scores[len(levels) // 2 :].sum(axis=0)
-    overall = scores.sum(axis=0)
-    hidden = free & (_is_missing(*fine) | _is_missing(*overall) | ~pyramid.holds(points))
+    usual = np.array([(level.typical, level.deviation) for level in levels], float)
+    missing, shortfalls, match = _judge(matches, usual)
+    hidden = free & (missing | ~pyramid.holds(points))
     if 0 < np.count_nonzero(hidden) <= len(hidden) - 2:
         sites[hidden] = LEAST_PRECISION, 0, LEAST_PRECISION, 0, 0
         moves, covariances, _ = update(0, prior.mean - shape - moves, prior.basis, prior.noise, sites)
         points = _moved(points, axes, moves, hidden)
-    match = np.minimum(np.maximum(fine[0], 0), _BEST_MATCH * fine[1]).sum() / (fine[1].sum() + 1e-9)
-    shortfalls = (overall[1] - overall[0]) / (overall[2] + 1e-9) * free
     frame = Frames.of(pose_of(points)[None])
-    return Estimate(frame, points, axes @ covariances @ axes.mT, hidden, shortfalls, float(match))
+    return Estimate(frame, points, axes @ covariances @ axes.mT, hidden, shortfalls * free, match)
 
 
+@kernel
 def _moved(points: Floats, axes: Floats, moves: Floats, which: Flags) -> Floats:
-    return points + (axes @ moves[..., None])[..., 0] * which[:, None]
+    moved = points.copy()
+    for point in range(len(points)):
+        if which[point]:
+            for axis in range(2):
+                moved[point, axis] += axes[point, axis, 0] * moves[point, 0] + axes[point, axis, 1] * moves[point, 1]
+    return moved
 
 
-def _is_missing(match: Floats, typical: Floats, deviation: Floats) -> Flags:
-    return match < np.minimum(_HIDDEN_SHARE * typical, typical - _HIDDEN_DEVIATIONS * deviation)
+@kernel
+def _judge(matches: Floats, usual: Floats) -> tuple[Flags, Floats, float]:
+    """Which landmarks are missing, their shortfalls, and the whole object's match, as in an `Estimate`.
+
+    `matches` are (levels, L), and `usual` (levels, 2, L) their typical values and deviations.
+    """
+    levels, count = matches.shape
+    missing = np.zeros(count, np.bool_)
+    shortfalls = np.empty(count)
+    matched = expected = 0.0
+    for point in range(count):
+        match = typical = deviation = 0.0
+        for level in range(levels - 1, -1, -1):
+            match += matches[level, point]
+            typical += usual[level, 0, point]
+            deviation += usual[level, 1, point]
+            # The finer half of the levels see a landmark itself. All of them tell it from a look-alike nearby.
+            if level == levels // 2:
+                matched += min(max(match, 0), _BEST_MATCH * typical)
+                expected += typical
+            if level in (levels // 2, 0):
+                missing[point] |= match < min(_HIDDEN_SHARE * typical, typical - _HIDDEN_DEVIATIONS * deviation)
+        shortfalls[point] = (typical - match) / (deviation + 1e-9)
+    return missing, shortfalls, matched / (expected + 1e-9)

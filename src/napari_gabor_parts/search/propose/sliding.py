@@ -1,87 +1,156 @@
 """The loops that slide a template over a field of features, and find the peaks of its response."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arrays import Floats, Integers
 from ...compiled import kernel, leaf_kernel
+from ...simd import LANES, Vector, load, splat, store
 
-_LEAST_RESPONSE = 0.12
-_CHUNK = 768
 _ORIENTATIONS = 6
 
 
+class TurnedTemplates(NamedTuple):
+    """A template at K angles within a half turn: (K, P, 2) `positions` and (K, P, PLANES, n) `weights`.
+
+    `served` (K, 2) numbers the turns that each gives as it is and end for end, with -1 for none. Each turn has its
+    (2, 2) `axes` at size 1.
+    """
+
+    positions: Integers
+    weights: Floats
+    served: Integers
+    axes: Floats
+
+
+class Span(NamedTuple):
+    """One axis of a field: `length` pixels from `origin` on, of which `first` to before `end` are searched."""
+
+    origin: int
+    length: int
+    first: int
+    end: int
+
+
 @kernel
-def flattened(seen: Floats, background: Floats, width: int) -> Floats:
-    """(planes, rows * width): each plane less its background, with zeros after each row."""
-    planes, rows, cols = seen.shape
-    out = np.zeros((planes, rows * width), np.float32)
-    for plane in range(planes):
-        mean = background[plane]
-        for row in range(rows):
-            source = seen[plane, row]
-            target = out[plane, row * width :]
-            for col in range(cols):
-                target[col] = source[col] - mean
-    return out
+def find_poses(
+    seen: Floats,
+    background: Floats,
+    bands: Integers,
+    turned: TurnedTemplates,
+    reach: int,
+    down: Span,
+    across: Span,
+    step: float,
+    size: float,
+    least: float,
+) -> Floats:
+    """A row for each peak above `least`: its response, its centre, and the four values of its axes at `size`.
+
+    The pixels of the field `seen` lie `step` apart in the image.
+    """
+    responses = np.empty((2, down.length + 2 * reach, across.length + 2 * reach + LANES), np.float32)
+    ones = np.ones(across.length, np.float32)
+    area = down.first + reach, across.first + reach, down.end + reach, across.end + reach
+    found = []
+    for pair, turns in enumerate(turned.served):
+        slide(seen, background, ones, bands, turned.positions[pair], turned.weights[pair], reach, responses)
+        for side, turn in enumerate(turns):
+            if turn >= 0:
+                for row, col in find_peaks(responses[side], least, *area):
+                    found.append((responses[side, row, col], row - reach, col - reach, turn))
+    poses = np.empty((len(found), 7))
+    for index, (response, row, col, turn) in enumerate(found):
+        poses[index, 0] = response
+        poses[index, 1] = (down.origin + row) * step
+        poses[index, 2] = (across.origin + col) * step
+        for entry in range(4):
+            poses[index, 3 + entry] = turned.axes[turn, entry // 2, entry % 2] * size
+    return poses
 
 
 @leaf_kernel
-def slide(field: Floats, first: int, bands: Integers, offsets: Integers, weights: Floats, out: Floats) -> None:
-    """The flat responses of the template in `out[0]`, and of the template turned end for end in `out[1]`.
+def slide(
+    seen: Floats,
+    background: Floats,
+    ones: Floats,
+    bands: Integers,
+    positions: Integers,
+    weights: Floats,
+    reach: int,
+    out: Floats,
+) -> None:
+    """The response of a template in `out[0]`, and of the template turned end for end in `out[1]`.
 
-    The field's first pixel is pixel `first` of those, and part p lies `offsets[p]` further on than the centre.
-    A half turn negates the offsets and conjugates the weights, so the two share all their multiplications.
+    `seen` is (bands, PLANES, orientations, rows, cols), `ones` are as many as its columns, and `out` has a border of
+    `reach` around it. A half turn negates the parts' positions and conjugates their weights, so the two share all
+    their multiplications.
     """
     out[:] = 0
-    length = weights.shape[1]
-    # A chunk of the features stays in the cache while every part reads it.
-    for start in range(0, field.shape[1], _CHUNK):
-        count = min(_CHUNK, field.shape[1] - start)
-        for part in range(len(bands)):
-            forwards = out[0, first + start - offsets[part] :]
-            backwards = out[1, first + start + offsets[part] :]
-            _add_part(field[bands[part] * length :], start, count, weights[part], forwards, backwards)
+    for band in range(len(seen)):
+        for row in range(seen.shape[3]):
+            for col in range(0, len(ones), LANES):
+                # These features stay in registers while every part weighs them.
+                inside = load(ones, col)
+                real = _centred(seen[band, 0], background[band, 0], inside, row, col)
+                imaginary = _centred(seen[band, 1], background[band, 1], inside, row, col)
+                magnitude = _centred(seen[band, 2], background[band, 2], inside, row, col)
+                for part in range(len(bands)):
+                    if bands[part] == band:
+                        even = _dot(real, weights[part, 0]) + _dot(magnitude, weights[part, 2])
+                        odd = _dot(imaginary, weights[part, 1])
+                        down = positions[part, 0]
+                        across = positions[part, 1]
+                        _add(out[0, np.uint64(reach + row - down)], reach + col - across, even + odd)
+                        _add(out[1, np.uint64(reach + row + down)], reach + col + across, even - odd)
 
 
 @leaf_kernel
-def _add_part(planes: Floats, start: int, count: int, weights: Floats, forwards: Floats, backwards: Floats) -> None:
-    # Held in locals, the weights stay in registers although the loop writes to memory.
-    real = (weights[0], weights[1], weights[2], weights[3], weights[4], weights[5])
-    imaginary = (weights[6], weights[7], weights[8], weights[9], weights[10], weights[11])
-    magnitude = (weights[12], weights[13], weights[14], weights[15], weights[16], weights[17])
-    for index in range(count):
-        at = np.uint64(start + index)
-        even = odd = np.float32(0)
-        for n in range(_ORIENTATIONS):
-            even += real[n] * planes[n, at] + magnitude[n] * planes[2 * _ORIENTATIONS + n, at]
-            odd += imaginary[n] * planes[_ORIENTATIONS + n, at]
-        forwards[index] += even + odd
-        backwards[index] += even - odd
+def _centred(planes: Floats, means: Floats, inside: Vector, row: int, col: int) -> tuple[Vector, ...]:
+    """Each orientation's features less their background, and zeros in the lanes that are not `inside`."""
+    return (
+        load(planes[0, row], col) - inside * means[0],
+        load(planes[1, row], col) - inside * means[1],
+        load(planes[2, row], col) - inside * means[2],
+        load(planes[3, row], col) - inside * means[3],
+        load(planes[4, row], col) - inside * means[4],
+        load(planes[5, row], col) - inside * means[5],
+    )
+
+
+@leaf_kernel
+def _dot(features: tuple[Vector, ...], weights: Floats) -> Vector:
+    total = splat(0)
+    for orientation in range(_ORIENTATIONS):
+        total += features[orientation] * weights[orientation]
+    return total
+
+
+@leaf_kernel
+def _add(line: Floats, at: int, values: Vector) -> None:
+    store(line, at, load(line, at) + values)
 
 
 @kernel
-def find_peaks(response: Floats, low: Integers, high: Integers) -> Floats:
-    """Rows of (response, row, col): the peaks from pixel `low` to before `high`. Those on that border count too."""
-    response[low[0] - 1] = response[high[0]] = 0
-    response[:, low[1] - 1] = response[:, high[1]] = 0
-    cols = high[1] - low[1]
-    peaks = np.empty(((high[0] - low[0] + 1) // 2 * ((cols + 1) // 2), 3))
+def find_peaks(response: Floats, least: float, top: int, left: int, bottom: int, right: int) -> list[tuple[int, int]]:
+    """The local maxima above `least`, from (`top`, `left`) to before (`bottom`, `right`), edges included."""
+    response[top - 1] = response[bottom] = 0
+    response[:, left - 1] = response[:, right] = 0
+    cols = right - left
     is_peak = np.empty(cols, np.bool_)
-    count = 0
-    for row in range(low[0], high[0]):
-        above = response[row - 1, low[1] - 1 :]
-        here = response[row, low[1] - 1 :]
-        below = response[row + 1, low[1] - 1 :]
+    peaks = []
+    for row in range(top, bottom):
+        above = response[row - 1, left - 1 :]
+        here = response[row, left - 1 :]
+        below = response[row + 1, left - 1 :]
         # A loop without branches is vectorised.
         for col in range(cols):
             value = here[col + 1]
             earlier = (value > above[col]) & (value > above[col + 1]) & (value > above[col + 2]) & (value > here[col])
             later = (value >= below[col]) & (value >= below[col + 1]) & (value >= below[col + 2])
-            is_peak[col] = earlier & later & (value >= here[col + 2]) & (value > np.float32(_LEAST_RESPONSE))
+            is_peak[col] = earlier & later & (value >= here[col + 2]) & (value > np.float32(least))
         for col in range(cols):
             if is_peak[col]:
-                peaks[count, 0] = here[col + 1]
-                peaks[count, 1] = row
-                peaks[count, 2] = low[1] + col
-                count += 1
-    return peaks[:count].copy()
+                peaks.append((row, left + col))
+    return peaks

@@ -4,7 +4,6 @@ The image is filtered once for each size. Angles and mirror images come from shi
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from ...arrays import Floats, Integers
 from ...geometry import NO_FRAMES, Frames
 from ..suppress import distinct
 from .grids import PoseGrid, Turn
-from .sliding import find_peaks, flattened, slide
+from .sliding import Span, TurnedTemplates, find_poses
 
 # Objects of fewer image pixels than this hold no detail, and are not searched for.
 _SMALLEST_SIZE = 3.0
@@ -25,8 +24,8 @@ _SMALLEST_SIZE = 3.0
 _DISTINCT = 0.4
 # One object gives about this many peaks at neighbouring angles and sizes.
 _PEAKS_A_PROPOSAL = 20
-
-_Pair = tuple[Integers, Floats, dict[int, Turn]]
+_LEAST_RESPONSE = 0.12
+_NO_PEAKS = np.empty((0, 7))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,22 +55,19 @@ class Template:
     weights: Floats
     background: Floats
     threshold: float
-    _paired: dict[tuple[Turn, ...], list[_Pair]] = field(default_factory=dict, init=False, repr=False)
+    _turned: dict[tuple[Turn, ...], TurnedTemplates] = field(default_factory=dict, init=False, repr=False)
 
     def propose(self, pyramid: Pyramid, area: Floats, poses: PoseGrid) -> Frames:
         """The distinct peaks in the (2, 2) `area`, best first: all above the threshold, or `poses.fewest`."""
         sizes = [size for size in poses.sizes if size >= _SMALLEST_SIZE]
-        peaks = [each for size in sizes for each in self._peaks(pyramid, area, size / self.level, poses.turns)]
-        if not peaks:
+        if not (sizes and poses.turns):
             return NO_FRAMES
-        table = np.concatenate([found for found, _ in peaks])
-        steps, top, left, angles, mirrored = np.repeat([own for _, own in peaks], [len(each) for each, _ in peaks], 0).T
         # Past about one for each object that would fit in the area, more proposals only cost time.
-        most = 4 * poses.fewest + int((area[1] - area[0]).prod() / sizes[len(sizes) // 2] ** 2)
-        best = _highest(table[:, 0], _PEAKS_A_PROPOSAL * most)
-        centres = (table[best, 1:] + np.column_stack([top[best], left[best]])) * steps[best, None]
-        frames = Frames.posed(centres, angles[best], steps[best] * self.level, mirrored[best] > 0)
-        above = int(np.count_nonzero(table[:, 0] > self.threshold))
+        (top, left), (bottom, right) = area.tolist()
+        most = 4 * poses.fewest + int((bottom - top) * (right - left) / sizes[len(sizes) // 2] ** 2)
+        best = self._highest_peaks(pyramid, area, sizes, self._at(poses.turns), _PEAKS_A_PROPOSAL * most)
+        frames = Frames(best[:, 1:3], best[:, 3:].reshape(-1, 2, 2))
+        above = int(np.count_nonzero(best[:, 0] > self.threshold))
         kept = distinct(frames, _DISTINCT, above, poses.fewest, most)
         # Among many objects, a faint one must have the chance that it would have alone.
         if (fewest := 2 * int((kept < above).sum())) > len(kept):
@@ -94,50 +90,54 @@ class Template:
         # Rounding a position advances each wave's phase by a known amount.
         travel = (whole - exact) @ np.array([np.sin(bank.orientations), np.cos(bank.orientations)])
         waves = both[0] * np.exp(2j * np.pi * bank.frequencies[self.bands, None] * travel)
-        return whole.astype(np.int64), np.concatenate([waves.real, waves.imag, both[1].real], axis=1).astype(np.float32)
+        return whole.astype(np.int64), np.stack([waves.real, waves.imag, both[1].real], axis=1, dtype=np.float32)
 
-    def _peaks(
-        self, pyramid: Pyramid, area: Floats, step: float, turns: tuple[Turn, ...]
-    ) -> Iterator[tuple[Floats, tuple[float, ...]]]:
-        """For each turn, rows of (response, row, col), with the (step, top, left, angle, mirrored) of their grid.
+    def _highest_peaks(
+        self, pyramid: Pyramid, area: Floats, sizes: list[float], turned: TurnedTemplates, count: int
+    ) -> Floats:
+        """Up to `count` rows of a response and its pose, as from `find_poses`, highest first."""
+        peaks = _NO_PEAKS
+        least = _LEAST_RESPONSE
+        # Large sizes have few pixels, and raise the bar before the many peaks of the small ones are collected.
+        for size in reversed(sizes):
+            if len(peaks) > count:
+                least = float(np.partition(peaks[:, 0], -count)[-count])
+            peaks = np.concatenate([peaks, self._peaks(pyramid, area, size, turned, least)])
+        return peaks[(-peaks[:, 0]).argsort()[:count]]
 
-        The grid is tied to the image's origin, so tiles agree. Beyond the image, parts add nothing.
-        """
-        first, end = np.ceil(area / step).astype(np.int64)
-        on_image = np.ceil(pyramid.bounds / step).astype(np.int64)
-        low = np.maximum(first - self._reach, on_image[0]) // 2 * 2
-        high = np.minimum(end + self._reach, on_image[1])
-        rows, cols = (high - low).tolist()
-        if min(rows, cols, *(end - first).tolist()) <= 0:
-            return
-        window = Frames((low + high - 1)[None] * (step / 2), np.eye(2)[None] * step)
-        seen = self.features.at(pyramid.channels[0], window, Grid(rows, cols))[..., 0]
-        # A part that reaches past the end of a row lands among the zeros that follow it.
-        width = cols + self._reach + 1
-        field = flattened(seen, self.background, width)
-        corner = low - (self._reach + 1, 1)
-        responses = np.empty((2, rows + 2 * self._reach + 3, width), np.float32)
-        inner = np.maximum(first, low) - corner, np.minimum(end, high) - corner
-        for positions, weights, pair in self._pairs(turns):
-            offsets = positions @ (width, 1)
-            slide(field, (self._reach + 1) * width + 1, self.bands, offsets, weights, responses.reshape(2, -1))
-            for side, turn in pair.items():
-                yield find_peaks(responses[side], *inner), (step, *corner, *turn)
+    def _peaks(self, pyramid: Pyramid, area: Floats, size: float, turned: TurnedTemplates, least: float) -> Floats:
+        """The grid is tied to the image's origin, so tiles agree. Beyond the image, parts add nothing."""
+        step = size / self.level
+        down, across = (
+            self._span(*edges, step) for edges in zip(area.T.tolist(), pyramid.bounds.T.tolist(), strict=True)
+        )
+        if down.end <= down.first or across.end <= across.first:
+            return _NO_PEAKS
+        middle = [[(span.origin + (span.length - 1) / 2) * step for span in (down, across)]]
+        window = Frames(np.array(middle), np.array([[[step, 0], [0, step]]]))
+        seen = self.features.at(pyramid.channels[0], window, Grid(down.length, across.length))
+        bands = seen.reshape(*self._background.shape, down.length, across.length)
+        return find_poses(bands, self._background, self.bands, turned, self._reach, down, across, step, size, least)
 
-    def _pairs(self, turns: tuple[Turn, ...]) -> list[_Pair]:
-        """The turns, with those that are a half turn apart together."""
-        if turns not in self._paired:
-            pairs: dict[tuple[float, bool], dict[int, Turn]] = {}
-            for turn in turns:
+    def _span(self, area: list[float], image: list[float], step: float) -> Span:
+        first, end, image_first, image_end = (math.ceil(edge / step) for edge in (*area, *image))
+        origin = max(first - self._reach, image_first) // 2 * 2
+        length = min(end + self._reach, image_end) - origin
+        return Span(origin, length, max(first - origin, 0), min(end - origin, length))
+
+    @cached_property
+    def _background(self) -> Floats:
+        return self.background.reshape(-1, PLANES, self.features.bank.n).astype(np.float32)
+
+    def _at(self, turns: tuple[Turn, ...]) -> TurnedTemplates:
+        """Turns that are a half turn apart share one template."""
+        if turns not in self._turned:
+            served: dict[Turn, list[int]] = {}
+            for index, turn in enumerate(turns):
                 halves, rest = divmod(round(turn.angle / np.pi, 9), 1)
-                pairs.setdefault((round(rest, 8), turn.mirrored), {})[int(halves % 2)] = turn
-            self._paired[turns] = [
-                (*self.turned(Turn(rest * np.pi, mirrored)), pair) for (rest, mirrored), pair in pairs.items()
-            ]
-        return self._paired[turns]
-
-
-def _highest(values: Floats, count: int) -> Integers:
-    """Indices of up to `count` values, highest first."""
-    some = np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
-    return some[np.argsort(-values[some], kind="stable")]
+                served.setdefault(Turn(round(rest, 8) * np.pi, turn.mirrored), [-1, -1])[int(halves % 2)] = index
+            positions, weights = map(np.array, zip(*map(self.turned, served), strict=True))
+            angles, mirrored = map(np.array, zip(*turns, strict=True))
+            axes = Frames.turned(angles, 1.0, mirrored).axes
+            self._turned[turns] = TurnedTemplates(positions, weights, np.array(list(served.values())), axes)
+        return self._turned[turns]

@@ -9,7 +9,9 @@ from ...appearance.features import PLANES, GaborFeatures
 from ...appearance.gabor import Grid
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats, Integers
+from ...compiled import kernel, leaf_kernel
 from ...geometry import Frames
+from ...simd import LANES, load, splat, store
 
 _BATCH = 32
 
@@ -48,13 +50,8 @@ class ColourCells:
     def describe(self, pyramid: Pyramid, windows: Frames) -> Floats:
         """(C * cells, N)"""
         patches = [channel.patches(windows.centres, windows.axes, *self._steps) for channel in pyramid.channels]
-        values = np.reshape(patches, (len(patches), -1, len(windows)))[:, self.cells]
-        means = values.sum(axis=1, keepdims=True) / np.float32(len(self.cells))
-        centred = (values - means).reshape(-1, len(windows))
-        power = np.einsum("dn,dn->n", centred, centred) / len(self.cells) + ((self.floor * means[:, 0]) ** 2).sum(
-            axis=0
-        )
-        return centred * (self.weight / np.sqrt(power + pyramid.rounding**2))
+        values = np.array(patches).reshape(len(patches), -1, len(windows))
+        return _centred(values, self.cells, self.floor, pyramid.rounding**2, self.weight)
 
     @cached_property
     def _steps(self) -> list[Floats]:
@@ -90,9 +87,56 @@ class WindowDescriptor:
     def _gabor(self, pyramid: Pyramid, windows: Frames, grid: GaborCells) -> Floats:
         split = 2 if grid.pooled else 1
         seen = self.features.at(pyramid, windows, Grid(grid.rows * split, grid.cols * split, grid.stride / split))
-        magnitudes = seen.reshape(-1, PLANES, self.features.bank.n, *seen.shape[1:])[:, -1]
-        if grid.pooled:
-            rows = magnitudes[:, :, ::2] + magnitudes[:, :, 1::2]
-            seen = magnitudes = rows[:, :, :, ::2] + rows[:, :, :, 1::2]
-        magnitudes *= self.magnitude_weight / split**2
-        return seen.reshape(-1, grid.rows * grid.cols, len(windows)).take(grid.cells, axis=1).reshape(-1, len(windows))
+        bands = seen.reshape(-1, PLANES, self.features.bank.n, seen.shape[1] * seen.shape[2], len(windows))
+        return _gather(bands, grid.cells, grid.cols, split, self.magnitude_weight)
+
+
+@kernel
+def _gather(bands: Floats, cells: Integers, cols: int, split: int, magnitude_weight: float) -> Floats:
+    """(features * cells, N) from (bands, PLANES, n, points, N). Cells that are `split` keep their mean magnitudes."""
+    _, _, orientations, _, count = bands.shape
+    first = 0 if split == 1 else PLANES - 1
+    corners = np.empty(len(cells), np.intp)
+    for index, cell in enumerate(cells):
+        corners[index] = (cell // cols * cols * split + cell % cols) * split
+    out = np.empty((len(bands) * (PLANES - first) * orientations, len(cells), count), np.float32)
+    feature = 0
+    for band in range(len(bands)):
+        for plane in range(first, PLANES):
+            weight = magnitude_weight / split**2 if plane == PLANES - 1 else 1.0
+            for orientation in range(orientations):
+                _pool(bands[band, plane, orientation], corners, cols * split, split, weight, out[feature])
+                feature += 1
+    return out.reshape(-1, count)
+
+
+@leaf_kernel
+def _pool(values: Floats, corners: Integers, width: int, split: int, weight: float, out: Floats) -> None:
+    for index, corner in enumerate(corners):
+        for at in range(0, out.shape[1], LANES):
+            total = splat(0)
+            for down in range(split):
+                for across in range(split):
+                    total += load(values[corner + down * width + across], at)
+            store(out[index], at, total * weight)
+
+
+@kernel
+def _centred(values: Floats, cells: Integers, floor: float, least: float, weight: float) -> Floats:
+    """(C * cells, N): the `cells` of (C, points, N) values about each channel's mean, over their joint contrast."""
+    channels, _, count = values.shape
+    out = np.empty((channels * len(cells), count), np.float32)
+    for window in range(count):
+        power = least
+        for channel in range(channels):
+            mean = 0.0
+            for cell in cells:
+                mean += values[channel, cell, window] / len(cells)
+            power += (floor * mean) ** 2
+            for index, cell in enumerate(cells):
+                centred = values[channel, cell, window] - mean
+                out[channel * len(cells) + index, window] = centred
+                power += centred**2 / len(cells)
+        for index in range(len(out)):
+            out[index, window] *= weight / np.sqrt(power)
+    return out
