@@ -22,7 +22,7 @@ CHANGES = {
     "region": ((0, 0, 384, 384), {}),
     "zoom": (0.3, {}),
     "guided": (False, {}),
-    "dense_scoring": (False, {"guided": False, "iterations": 10}),
+    "dense_scoring": (False, {"guided": False, "hypotheses": 1}),
     "iterations": (2, UNGUIDED),
     "candidates": (1, UNGUIDED),
     "hypotheses": (1, UNGUIDED),
