@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_AS_KEYWORD = "`{}`".format
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -19,7 +21,7 @@ class Remedy:
     option: str
     advice: str
 
-    def worded(self, name_option: Callable[[str], str] = "`{}`".format) -> str:
+    def worded(self, name_option: Callable[[str], str] = _AS_KEYWORD) -> str:
         """The advice, with the option as `name_option` calls it."""
         return self.advice.format(name_option(self.option))
 
@@ -39,7 +41,7 @@ class GaborPartsError(ValueError):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"{self.cause} {self.remedy.worded()}" if self.remedy else self.cause
+        return self.worded(_AS_KEYWORD)
 
     def worded(self, name_option: Callable[[str], str]) -> str:
         """The message, with the option that would help as `name_option` calls it."""

@@ -177,7 +177,7 @@ def fit_transform(
     _umeyama(*stacks, mirrored.flatten(), kind == "isometry", matrices.reshape(-1, 3, 3))
     if kind in ("isometry", "similarity"):
         return matrices
-    matrices[determinant(matrices) == 0] = np.eye(3)
+    matrices[determinant(matrices) == 0] = IDENTITY
     weights = weights * np.isfinite(target[..., 0])
     near = apply(np.linalg.inv(matrices), np.nan_to_num(target))
     return matrices @ _fit_residual(kind, source, near, weights / weights.sum(axis=-1, keepdims=True))
@@ -206,9 +206,8 @@ def _fit_residual(kind: Transform, source: Floats, target: Floats, weights: Floa
     weighted = design.mT * np.repeat(weights, 2, axis=-1)[..., None, :]
     moves = (target - source).reshape(*target.shape[:-2], -1, 1)
     change = np.linalg.solve(weighted @ design + _LEAN * np.eye(8), weighted @ moves)[..., 0]
-    return np.eye(3) + np.concatenate([change, np.zeros_like(change[..., :1])], axis=-1).reshape(
-        *change.shape[:-1], 3, 3
-    )
+    entries = np.concatenate([change, np.zeros_like(change[..., :1])], axis=-1)
+    return IDENTITY + entries.reshape(*change.shape[:-1], 3, 3)
 
 
 @kernel

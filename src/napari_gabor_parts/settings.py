@@ -167,7 +167,7 @@ class FileSettings(Settings):
         Any,
         About(
             "Search only these frames of each video or stack, counted from 0 and leaving out the stop.",
-            "a range whose stop comes after its start, with a step of at least 1",
+            "a slice whose stop comes after its start, with a step of at least 1",
             holds=_runs_forward,
         ),
     ] = None

@@ -66,7 +66,7 @@ def test_every_setting_is_a_flag_and_is_recorded(cli, model_path, unseen_path, t
         ("--angles 0 inf", "--angles takes"),
         ("--region 9 9 1 1", "left, top"),
         ("--frames soon", "soon"),
-        ("--frames 5:2", "--frames must be a range whose stop comes after"),
+        ("--frames 5:2", "--frames must be a slice whose stop comes after"),
         ("--plane top", "top"),
         ("--to word", "word"),
         ("--scheduler smoke://signals", "smoke"),

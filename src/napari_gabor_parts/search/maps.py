@@ -109,7 +109,7 @@ def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confide
 
     A `confidence` is the share of true parts that look less likely than the pixel (Kamarainen et al., 2.1).
     """
-    size = float(np.sqrt(abs(determinant(axes))))
+    size = math.sqrt(abs(determinant(axes)))
     step = size / levels[-1].size
     low, high = pyramid.bounds
     shape = np.maximum(np.round((high - low) / step), 2).astype(int)

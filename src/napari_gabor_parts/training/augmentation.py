@@ -83,9 +83,8 @@ class Augmenter:
         np.power(first, np.float32(np.exp(rng.normal(0, _LOG_GAMMA))), out=first)
         first *= contrast / (first.std() + np.float32(1e-18))
         start = rng.integers(first.size)
-        first += self._noise[start : start + first.size].reshape(first.shape) * np.float32(
-            rng.normal(0, _NOISE) * contrast
-        )
+        noise = self._noise[start : start + first.size].reshape(first.shape)
+        first += noise * np.float32(rng.normal(0, _NOISE) * contrast)
         return pixels
 
 

@@ -68,9 +68,8 @@ def _better_than_grey(groups: list[Floats]) -> Floats | None:
         for which, mix in enumerate((chosen, grey)):
             own = counts[held] * (mix @ energies[held] @ mix)
             others = counts[rest].sum() * (mix @ energies[rest].sum(axis=0) @ mix)
-            agreement[which] += (
-                (mix @ totals[held]) @ (mix @ totals[rest].sum(axis=0)) / (np.sqrt(own * others) + 1e-30)
-            )
+            shared = (mix @ totals[held]) @ (mix @ totals[rest].sum(axis=0))
+            agreement[which] += shared / (np.sqrt(own * others) + 1e-30)
     if agreement[0] - max(agreement[1], 0) * _NEEDED_GAIN < _LEAST_GAIN * len(groups):
         return None
     best = _best_mixes(totals, energies, counts)[:2]

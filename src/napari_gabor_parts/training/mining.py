@@ -173,9 +173,8 @@ class Miner:
         unlabelled = np.zeros(len(likeness), bool)
         for rows in pictures.values():
             if alike[rows].any():
-                unlabelled[rows] = ~is_wrong(
-                    windows.frames[rows], windows.frames[rows[alike[rows]]], self.extent.samples
-                )
+                frames = windows.frames[rows]
+                unlabelled[rows] = ~is_wrong(frames, frames[alike[rows]], self.extent.samples)
         return unlabelled
 
 

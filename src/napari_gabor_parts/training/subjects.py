@@ -32,7 +32,7 @@ def subjects_from_labels(
         count = len(subject.objects)
         if count >= 2 or (name == classes[-1] and not subjects):
             if count < 2 and any(each.score is not None for each in labels.instances) and not use_predicted:
-                cause = f"Only {count} object(s) have checked labels, and training needs 2: the rest are predictions."
+                cause = f"Training needs 2 objects with checked labels, and has {count}: the rest are predictions."
                 raise LabelsError(cause, _USE_PREDICTED)
             subjects.append(checked(subject))
         else:

@@ -84,9 +84,8 @@ def _discriminate(
         [(x - m) * np.sqrt(s) for x, m, s in zip((positives, negatives), means, shares, strict=True)]
     )
     alone = np.array([np.cov(negatives[::4, bands == band].reshape(-1, _PART_FEATURES).T) for band in range(_BANK.m)])
-    alone += (_RIDGE * np.trace(alone, axis1=1, axis2=2) / _PART_FEATURES + 1e-9)[:, None, None] * np.eye(
-        _PART_FEATURES
-    )
+    ridges = _RIDGE * np.trace(alone, axis1=1, axis2=2) / _PART_FEATURES + 1e-9
+    alone += ridges[:, None, None] * np.eye(_PART_FEATURES)
     precisions = np.linalg.inv(alone)[bands]
     difference = unexplained = means[0] - means[1]
     chosen: list[int] = []

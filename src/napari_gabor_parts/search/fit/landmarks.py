@@ -82,9 +82,8 @@ class LandmarkFitter:
             modes = self.articulation.modes(maps, None if fixed is None else frame.locate(fixed)[0])
             refined = articulate(self.constellation, self.levels, pyramid, frame, modes, fixed)
             blended = self.articulation.blended(refined, frame.place(modes.places)[0], estimate.points)
-            estimate = (
-                blended if fixed is None else replace(blended, points=np.where(np.isnan(fixed), blended.points, fixed))
-            )
+            points = blended.points if fixed is None else np.where(np.isnan(fixed), blended.points, fixed)
+            estimate = replace(blended, points=points)
         if settings.refine == "mcmc":
             estimate = sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
         return estimate

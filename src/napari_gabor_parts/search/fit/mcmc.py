@@ -39,10 +39,9 @@ def sample_posterior(
     reach = round(half * _UPSAMPLING * finest[0].size / finest[-1].size)
     fine = np.arange(-reach, reach + 1) / (_UPSAMPLING * finest[0].size)
     maps = np.zeros((len(shape), len(fine), len(fine)))
+    interpolate = scipy.interpolate.CubicSpline(np.arange(WINDOW) - half, np.eye(WINDOW))
     for age, level in enumerate(finest):
-        spline = scipy.interpolate.CubicSpline(np.arange(WINDOW) - half, np.eye(WINDOW))(
-            np.clip(fine * level.size, -half, half)
-        )
+        spline = interpolate(np.clip(fine * level.size, -half, half))
         coarse = level.log_likelihoods(pyramid, Frames(start.points, axes / level.size))[0]
         maps += CARRIED**age * (spline @ np.maximum(coarse, level.absent[:, None, None]) @ spline.T)
     # A landmark that was seen stays where its likelihood is known.
@@ -70,9 +69,8 @@ def metropolis(
     `spacing` apart, and go on as at their border.
     """
     rng = np.random.default_rng(0)
-    proposals = (
-        rng.normal(size=(len(temperatures), len(maps), 2)) * steps[:, None] * np.sqrt(temperatures)[:, None, None]
-    )
+    deviations = np.outer(np.sqrt(temperatures), steps)
+    proposals = rng.normal(size=(*deviations.shape, 2)) * deviations[..., None]
     bars = -rng.exponential(size=proposals.shape[:2]) * temperatures[:, None]
     return _run_chain(maps, spacing, mean, precision, proposals, bars)
 
@@ -86,24 +84,26 @@ def _run_chain(
     for sweep in range(len(proposals)):
         for point in range(len(maps)):
             at = 2 * point
-            dy, dx = proposals[sweep, point, 0], proposals[sweep, point, 1]
-            y, x = state[at], state[at + 1]
-            gain = _read(maps[point], (y + dy) / spacing, (x + dx) / spacing) - _read(
-                maps[point], y / spacing, x / spacing
-            )
-            gain -= (
-                precision[at, at] * dy**2 + 2 * precision[at, at + 1] * dy * dx + precision[at + 1, at + 1] * dx**2
-            ) / 2
+            dy = proposals[sweep, point, 0]
+            dx = proposals[sweep, point, 1]
+            y = state[at]
+            x = state[at + 1]
+            gain = _read(maps[point], spacing, y + dy, x + dx) - _read(maps[point], spacing, y, x)
+            own = precision[at : at + 2, at : at + 2]
+            gain -= (own[0, 0] * dy**2 + 2 * own[0, 1] * dy * dx + own[1, 1] * dx**2) / 2
             for other in range(len(mean)):
                 gain -= (dy * precision[at, other] + dx * precision[at + 1, other]) * (state[other] - mean[other])
             if gain > bars[sweep, point]:
-                state[at], state[at + 1] = y + dy, x + dx
+                state[at] += dy
+                state[at + 1] += dx
             chain[sweep, point, 0] = state[at]
             chain[sweep, point, 1] = state[at + 1]
     return chain
 
 
 @kernel
-def _read(values: Floats, y: float, x: float) -> float:
+def _read(values: Floats, spacing: float, y: float, x: float) -> float:
     last = len(values) - 1
-    return values[min(max(round(y + last / 2), 0), last), min(max(round(x + last / 2), 0), last)]
+    row = min(max(round(y / spacing + last / 2), 0), last)
+    col = min(max(round(x / spacing + last / 2), 0), last)
+    return values[row, col]

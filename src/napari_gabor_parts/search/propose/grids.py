@@ -55,9 +55,8 @@ def pose_grids(prior: PosePrior, settings: DetectSettings) -> PoseGrids:
     def grid(plain: Floats, mirrored: Floats, scales: Range, fewest: int) -> PoseGrid:
         return PoseGrid(_turns(prior, settings, plain, mirrored), _sizes(prior, settings, scales), fewest)
 
-    seen = grid(prior.angles, prior.mirrored_angles, prior.scales, _PROPOSALS_AT_FIRST)._replace(
-        pruning=_PRUNING_AT_FIRST
-    )
+    seen = grid(prior.angles, prior.mirrored_angles, prior.scales, _PROPOSALS_AT_FIRST)
+    seen = seen._replace(pruning=_PRUNING_AT_FIRST)
     if (settings.angles, settings.scales, settings.mirror) == (None, None, "auto"):
         seen = seen._replace(clusters=prior.clusters * settings.magnification)
     likely = grid(angles_near(prior.angles, 1.5), angles_near(prior.mirrored_angles, 1.5), (low, high), fewest)
