@@ -140,6 +140,7 @@ def _plan(bank: GaborBank, band: int, grid: Grid) -> tuple[_Taps, _Taps, Floats]
     return cols, rows, (cols.sums * rows.sums).sum(axis=1).real.astype(np.float32)
 
 
+@lru_cache(maxsize=512)
 def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _Taps:
     """Factor the filters by axis. An oblique, elongated envelope takes several terms of a power series."""
     step = 1 / (bank.frequencies[band] * _SAMPLES_PER_WAVELENGTH)
