@@ -18,7 +18,8 @@ from .propagation import LEAST_PRECISION, propagate
 CARRIED = 0.5
 """Neighbouring levels see some of the same structure, so only this share of the evidence is handed on."""
 
-_ROUNDS = 2
+# Each level starts from the sites of the one before, and a second round on the same maps changes next to nothing.
+_ROUNDS = 1
 # Levels that would enlarge the image more than this show nothing new.
 _MOST_ENLARGEMENT = 3.0
 # In pixels of the coarsest level.

@@ -100,7 +100,7 @@ class Template:
         least = _LEAST_RESPONSE
         # Large sizes have few pixels, and raise the bar before the many peaks of the small ones are collected.
         for size in reversed(sizes):
-            if len(peaks) > count:
+            if len(peaks) > 2 * count:
                 least = float(np.partition(peaks[:, 0], -count)[-count])
             peaks = np.concatenate([peaks, self._peaks(pyramid, area, size, turned, least)])
         return peaks[(-peaks[:, 0]).argsort()[:count]]
