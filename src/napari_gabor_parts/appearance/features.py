@@ -90,7 +90,7 @@ def _normalise(planes: Floats, count: int, reach: int, least: float, floor: floa
             imaginary = load(flat[1, orientation], at)
             total += real * real + imaginary * imaginary
         store(energy, at, total)
-    around = _box_mean(energy.reshape(rows, width), count, reach).ravel()
+    around = _mean_down(_mean_across(energy.reshape(rows, width), count, reach), reach).ravel()
     for at in range(0, len(energy), LANES):
         gain = splat(1) / sqrt(load(energy, at) + load(around, at) * floor**2 + least)
         for orientation in range(orientations):
@@ -102,26 +102,46 @@ def _normalise(planes: Floats, count: int, reach: int, least: float, floor: floa
 
 
 @kernel
-def _box_mean(values: Floats, count: int, reach: int) -> Floats:
-    """The mean within `reach` rows and columns of each of the (rows, cols * count) values, in its own window."""
+def _mean_down(values: Floats, reach: int) -> Floats:
+    """The mean over the rows within `reach` of each row. The running sums need double precision."""
+    rows, width = values.shape
+    means = np.empty_like(values)
+    totals = np.zeros(width)
+    for row in range(-min(reach, rows), rows):
+        entering = row + min(reach, rows)
+        leaving = row - reach - 1
+        if entering < rows:
+            for index in range(width):
+                totals[index] += values[entering, index]
+        if leaving >= 0:
+            for index in range(width):
+                totals[index] -= values[leaving, index]
+        if row >= 0:
+            share = 1 / (min(row + reach, rows - 1) - max(leaving, -1))
+            for index in range(width):
+                means[row, index] = abs(totals[index]) * share
+    return means
+
+
+@kernel
+def _mean_across(values: Floats, count: int, reach: int) -> Floats:
+    """The same along rows of cols * count values, by cumulative sums."""
     rows, width = values.shape
     cols = width // count
-    shares = np.empty(width, np.float32)
+    shares = np.empty(width)
     for col in range(cols):
         shares[col * count : (col + 1) * count] = 1 / (min(col + reach + 1, cols) - max(col - reach, 0))
     means = np.empty_like(values)
-    padded = np.zeros(width + 2 * reach * count + LANES, np.float32)
-    line = padded[reach * count :]
+    # The sums are 0 before a row, and go on as its totals after it.
+    sums = np.zeros((cols + 2 * reach + 1, count))
+    before = sums.ravel()
+    after = before[(2 * reach + 1) * count :]
     for row in range(rows):
-        near = values[max(row - reach, 0) : row + reach + 1]
-        for at in range(0, width, LANES):
-            total = splat(0)
-            for other in range(len(near)):
-                total += load(near[other], at)
-            store(line, at, total * (1 / len(near)))
-        for at in range(0, width, LANES):
-            total = splat(0)
-            for other in range(2 * reach + 1):
-                total += load(padded, at + other * count)
-            store(means[row], at, total * load(shares, at))
+        for window in range(count):
+            total = 0.0
+            for col in range(cols + reach):
+                total += values[row, np.uint64(col * count + window)] if col < cols else 0.0
+                sums[np.uint64(reach + 1 + col), window] = total
+        for index in range(width):
+            means[row, index] = (after[index] - before[index]) * shares[index]
     return means
