@@ -253,3 +253,37 @@ def test_wells_come_in_the_order_of_their_numbers(tmp_path, out):
 def test_a_file_is_no_folder_to_export_into(tmp_path):
     with pytest.raises(gp.GaborPartsError, match="needs a folder"):
         exports.export(labels_of("abcd", instance(tmp_path / "a.png", BOX)), blank(tmp_path / "b.png"))
+
+
+@pytest.mark.parametrize("fault", ["missing pictures", "interrupted", "a table is open elsewhere"])
+def test_a_failed_export_leaves_the_last_one_whole(tmp_path, out, monkeypatch, fault):
+    def contents():
+        return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    def progress(stage, done, total):
+        if fault == "interrupted" and done:
+            raise KeyboardInterrupt
+
+    def move(source, target):
+        if source.name == ".new.measurements.csv":
+            raise PermissionError
+        return source.rename(target)
+
+    pictures = [blank(tmp_path / f"{name}.png") for name in "ab"]
+    exports.export(labels_of("abcd", *(instance(path, BOX) for path in pictures)), out, crops=True)
+    before = contents()
+    larger = labels_of("abcd", *(instance(path, BOX + 1) for path in pictures))
+    if fault == "missing pictures":
+        for path in pictures:
+            path.unlink()
+    monkeypatch.setattr(type(out), "replace", move)
+    with pytest.raises({"missing pictures": gp.GaborPartsError, "interrupted": KeyboardInterrupt}.get(fault, OSError)):
+        exports.export(larger, out, crops=True, progress=progress)
+    assert contents() == before
+
+
+@pytest.mark.parametrize("units", [("mm", "MM"), ("um", "\N{MICRO SIGN}m"), ("inch", "Inch")])
+def test_a_unit_has_one_spelling(tmp_path, out, units):
+    objects = [instance(tmp_path / f"{at}.png", BOX, scale=Scale(2, unit)) for at, unit in enumerate(units)]
+    exports.export(labels_of("abcd", *objects), out)
+    assert column(out / "measurements.csv", "unit") == [units[0]] * 2

@@ -81,3 +81,8 @@ def test_the_command_says_when_the_known_pictures_show_no_ruler(cli, tmp_path):
     (tmp_path / "known.csv").write_text("image,units_per_pixel,unit\na.png,1,mm\n")
     run = cli("ruler", tmp_path / "known.csv", tmp_path, "-o", tmp_path / "scales.csv")
     assert (run.code, "No ruler" in run.err) == (1, True)
+
+
+def test_a_metric_unit_is_read_in_any_letter_case(tmp_path):
+    (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\na.png,2,MM\nb.png,2,mm\n")
+    assert list(read_scales(tmp_path / "scales.csv").values()) == [Scale(2, "mm")] * 2

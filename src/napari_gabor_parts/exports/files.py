@@ -140,17 +140,17 @@ def export(
             wanted += ["crops.csv", "crops"]
         if label_images:
             wanted.append("objects")
-        notes += target.clear(wanted, overwrite=overwrite)
 
-        if crop_views is not None:
-            tables["crops.csv"] = write_crops(roster, crop_views, pictures, target, progress)
-        links = write_label_images(roster, width, pictures, target, progress) if label_images else {}
-        tables["measurements.csv"] = object_tables.measurements(roster, measures, links)
-    if has_curves:
-        tables["sliders.csv"] = object_tables.slider_rows(labels.landmarks)
-        notes += _write_tps(flat, target)
-    for name, rows in tables.items():
-        target.write_table(name, rows)
+        with target.renewing(wanted, notes, overwrite=overwrite):
+            if crop_views is not None:
+                tables["crops.csv"] = write_crops(roster, crop_views, pictures, target, progress)
+            links = write_label_images(roster, width, pictures, target, progress) if label_images else {}
+            tables["measurements.csv"] = object_tables.measurements(roster, measures, links)
+            if has_curves:
+                tables["sliders.csv"] = object_tables.slider_rows(labels.landmarks)
+                notes += _write_tps(flat, target)
+            for name, rows in tables.items():
+                target.write_table(name, rows)
     if pictures.errors:
         notes.append(f"images whose pixels cannot be read: {some_of([at.path.name for at in pictures.errors])}")
     return [*export_notes(roster, measures, fitted, space), *notes]

@@ -24,10 +24,10 @@ def write_crops(
         scale = labels.scale_of(labels.instances[at])
         step = views[at].step(scale.aspect if scale else 1)
         scale = scale and replace(scale, per_pixel=scale.per_pixel * step, aspect=1.0)
-        with folder.picture("crops", at + 1, labels.instances[at].image.path) as path:
+        with folder.picture("crops", at + 1, labels.instances[at].image.path) as (path, name):
             write_crop(path, views[at].cut_from(picture.pixels), picture.channel_names, scale)
         steps = number_cells([step, scale.per_pixel if scale else math.nan])
-        cells[at] = [f"crops/{path.name}", *steps, as_text(roster.units[at])]
+        cells[at] = [name, *steps, as_text(roster.units[at])]
     headings = ["crop", "pixel_px", "pixel_real", "unit"]
     return roster.table(headings, ((at, cells.get(at, [""] * len(headings))) for at in range(len(labels.instances))))
 
@@ -43,8 +43,8 @@ def write_label_images(
     for count, (first, picture) in enumerate(pictures.each(labels, list(groups), "Painting objects", progress), 1):
         own = groups[first]
         painted = label_image(labels.landmarks, [labels.instances[at] for at in own], picture.pixels.shape, width=width)
-        with folder.picture("objects", count, labels.instances[first].image.path) as path:
+        with folder.picture("objects", count, labels.instances[first].image.path) as (path, name):
             tifffile.imwrite(path, painted, compression="zlib")
-        files |= dict.fromkeys(own, f"objects/{path.name}")
+        files |= dict.fromkeys(own, name)
         numbers |= {at: str(number) for number, at in enumerate(own, 1)}
     return {"label_image": files, "label": numbers}

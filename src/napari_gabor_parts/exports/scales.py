@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import cache
 
 from ..errors import LabelsError, SettingsError
+from ..io.formats.values import parse_unit
 from ..io.image_names import PathLike
 from ..io.images import Loader, header_if_any, read_image
+from ..io.images.header import MICROMETRES
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress
 from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for
@@ -39,11 +41,16 @@ def object_scales(
         headers = (header(instance.image.path) for instance in labels.instances)
         own = [Scale(one.pixel_size, "um", one.pixel_aspect) if one and one.pixel_size else None for one in headers]
     scales = []
+    spellings: dict[float | str, str] = {}
     for instance, stated in zip(labels.instances, own, strict=True):
         given = scale_for(table or {}, instance.image) or (None if scale is None else Scale(scale))
         # A length that is given for a pixel is its width, and leaves its shape as it was.
         chosen = replace(given, aspect=stated.aspect) if given and stated and given.aspect == 1 else given or stated
-        scales.append(chosen and replace(chosen, unit=chosen.unit or unit))
+        if chosen:
+            # One unit has one spelling, be it typed um or micron, or else no median could be taken.
+            spelt = parse_unit(chosen.unit or unit)
+            chosen = replace(chosen, unit=spellings.setdefault(MICROMETRES.get(spelt, spelt.casefold()), spelt))
+        scales.append(chosen)
     return scales
 
 

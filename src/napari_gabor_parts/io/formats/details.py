@@ -6,7 +6,7 @@ from typing import Any
 
 from ...labels import Scale
 from .entry import Entry
-from .values import checked_scale
+from .values import checked_scale, parse_unit
 
 
 @dataclass(kw_only=True)
@@ -28,4 +28,4 @@ class Details:
         entry.class_name = entry.class_name or self.class_name
         entry.columns |= self.columns
         if self.scale:
-            entry.scale = checked_scale(self.scale.per_pixel, self.scale.unit, self.scale.aspect)
+            entry.scale = checked_scale(self.scale.per_pixel, parse_unit(self.scale.unit), self.scale.aspect)

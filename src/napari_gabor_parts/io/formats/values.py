@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ...errors import LabelsError
 from ...labels import Scale, Source
+from ..images.header import MICROMETRES
 from ..tables import from_text
 from .source import LabelFile
 
@@ -34,8 +35,9 @@ def checked_scale(per_pixel: float, unit: str = "", aspect: float = 1.0) -> Scal
 
 
 def parse_unit(cell: str) -> str:
-    """R and StereoMorph write NA for none."""
-    return "" if cell == "NA" else from_text(cell)
+    """R and StereoMorph write NA for none, and MM is mm."""
+    unit = "" if cell == "NA" else from_text(cell.strip())
+    return unit.lower() if unit.lower() in MICROMETRES else unit
 
 
 def scale_in_row(row: Mapping[str, str], file: LabelFile) -> Scale | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from magicgui.widgets import FloatSpinBox, LineEdit
 
 from ...errors import LabelsError
+from ...io.formats.values import parse_unit
 from ...labels import ImageRef, Scale
 from ...rulers import read_scales
 from ..controller import dialogs
@@ -98,7 +99,7 @@ class ScalePanel(SessionPanel):
         self.unread.refuse("" if unread else "No image is waiting to be measured.")
 
     def _scale(self) -> Scale:
-        unit = self.unit.value.strip()
+        unit = parse_unit(self.unit.value)
         if self._shown is not None and self.per_pixel.value == _rounded(self._shown):
             return replace(self._shown, unit=unit)
         try:
