@@ -83,3 +83,8 @@ def test_lazy_slides_give_what_the_array_gives(model, tmp_path, monkeypatch):
     from_dask = gp.detect_levels(model, [dask.array.from_array(image, chunks=500)])
     for found in (from_file.objects.values(), from_dask):
         np.testing.assert_allclose([one.points for one in found], expected, atol=1e-3)
+
+
+def test_no_levels_are_refused(model):
+    with pytest.raises(ImageError, match="no levels"):
+        gp.detect_levels(model, [])

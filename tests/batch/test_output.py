@@ -216,3 +216,11 @@ def test_classes_and_curves_are_written_and_recalled(model, folder, tmp_path, mo
     before = tables(output)
     assert searched(curved, folder, output, overlays=tmp_path / "drawn") == []
     assert tables(output) == before
+
+
+def test_a_run_in_another_format_leaves_the_files_beside_the_first(model, folder, tmp_path):
+    gp.detect_to_file(model, folder, tmp_path / "found.csv")
+    before = {name: (tmp_path / name).read_bytes() for name in ("found.objects.csv", "found.run.json")}
+    gp.detect_to_file(model, folder / "synthetic_100.png", tmp_path / "found.tps")
+    assert {name: (tmp_path / name).read_bytes() for name in before} == before
+    assert len(rows(tmp_path / "found.tps.objects.csv")) == 2

@@ -71,6 +71,8 @@ class PyramidLevel:
     @classmethod
     def choose(cls, model: Model, levels: Sequence[Sliceable], pixel_size: float | None, given: DetectSettings) -> Self:
         """The smallest that loses nothing."""
+        if not len(levels):
+            raise ImageError("There are no levels to search. Give at least the image at full resolution.")
         full_settings = with_zoom(model, pixel_size, given)
         settings = full_settings
         full, *smaller = levels

@@ -13,7 +13,7 @@ from ..io.atomic import replacing
 from ..io.formats.capacity import Holds
 from ..io.image_names import PathLike, absolute
 from ..io.label_files import write_labels
-from ..io.provenance import check_replaceable
+from ..io.provenance import check_replaceable, companion
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..model import Model
 from ..options import takes
@@ -54,7 +54,8 @@ def detect_to_file(
         As in `detect_files`.
     output : path
         Such as found.csv. Beside it go found.objects.csv, found.run.json, found.resume and, for each video
-        or stack, a DeepLabCut CSV in the folder found.dlc.
+        or stack, a DeepLabCut CSV in the folder found.dlc. Beside found.tps go found.tps.objects.csv and
+        found.tps.run.json.
     format : str, optional
         Any that `write_labels` takes. By default the end of the name tells.
     overlays : path, optional
@@ -88,7 +89,7 @@ def detect_to_file(
     job = Job.from_options(model, options, drawn, read_rulers=scale_table is None)
     specimens = Specimens.read(landmarks, images, labels, scale_table)
     _check_output(output, kind)
-    objects = output.with_suffix(".objects.csv")
+    objects = companion(output, ".objects.csv")
     check_replaceable(objects)
     summary = Summary()
     if labels is not None and not any(map(specimens.labels_in, images)):
@@ -126,7 +127,7 @@ def _check_output(path: Path, kind: formats.Format) -> None:
 
 def _write_record(output: Path, job: Job, **outcome: Any) -> None:
     record = {"output": output.name, **job.describe(), **outcome}
-    with replacing(output.with_suffix(".run.json")) as scratch:
+    with replacing(companion(output, ".run.json")) as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 

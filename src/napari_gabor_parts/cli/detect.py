@@ -81,6 +81,7 @@ def detect(
     with long_lived_objects():
         from ..batch import detect_to_file
         from ..batch.workers import keep_freed_memory
+        from ..io.provenance import companion
         from ..model import load_model
 
         keep_freed_memory()
@@ -118,7 +119,7 @@ def detect(
     for remedy in summary.remedies:
         warn(remedy.worded(as_flag))
     if summary.failed:
-        warn(f"{summary.failed:,} of {summary.images:,} failed; see {output.with_suffix('.objects.csv')}.")
+        warn(f"{summary.failed:,} of {summary.images:,} failed; see {companion(output, '.objects.csv')}.")
         raise Exit(SOME_FAILED)
 
 

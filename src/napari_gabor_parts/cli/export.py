@@ -66,12 +66,13 @@ def export(
     """Write tables of coordinates, sizes, angles, shapes and counts, with a row for every specimen, found or not."""
     from .. import exports
     from ..exports.files import check_not_replaced
+    from ..io.provenance import companion
     from ..specimens import read_lacking
 
     check_not_replaced(labels, output)
     read = open_labels(labels, images, y_axis, skip_bad=skip_bad)
     names = read.landmarks.names
-    searched = labels.parent / f"{labels.stem}.objects.csv"
+    searched = companion(labels, ".objects.csv")
     with progress_bar() as progress:
         notes = exports.export(
             read,

@@ -54,6 +54,11 @@ def check_replaceable(path: Path, remedy: Remedy | None = None) -> None:
         )
 
 
+def companion(results: Path, ending: str) -> Path:
+    """A file that describes these results and no others: found.run.json of found.csv, found.tps.run.json of a TPS."""
+    return results.parent / f"{results.stem if results.suffix.lower() == '.csv' else results.name}{ending}"
+
+
 class GrowingFile:
     """A text file that is signed as it grows, so that even a killed run leaves one that it may replace."""
 
