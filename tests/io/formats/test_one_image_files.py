@@ -186,3 +186,9 @@ def test_a_roi_set_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):
 def test_a_missing_point_keeps_its_place_in_the_order(tmp_path, header):
     labels = imported(tmp_path, "a.csv", f"{header}\n1,1,2\n2,NaN,NaN\n3,5,6\n4,,\n").labels
     assert_points(labels, [[(1, 2), (np.nan, np.nan), (5, 6)]])
+
+
+@pytest.mark.parametrize("header", ["index,axis-0,axis-1", " ,Y,X"])
+def test_a_row_of_units_is_no_point_but_a_missing_point_is(tmp_path, header):
+    labels = imported(tmp_path, "p.csv", f"{header}\n,-,-\n1,NaN,NaN\n2,20,10\n").labels
+    assert_points(labels, [[[np.nan, np.nan], [20, 10]]])

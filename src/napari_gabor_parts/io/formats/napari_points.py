@@ -28,7 +28,8 @@ def read(file: LabelFile, draft: Draft) -> None:
     image = draft.pictures.of_file(file.path)
     counts: Counter[Entry] = Counter()
     by_order = False
-    for row in file.records(_is_header):
+    headings, rows = file.table(_is_header)
+    for row in rows:
         if "shape_type" in row:
             raise LabelsError("it holds a Shapes layer, and only Points can be used.")
         if "axis_3" in row:
@@ -37,11 +38,13 @@ def read(file: LabelFile, draft: Draft) -> None:
             continue
         axes = ("axis_1", "axis_2") if "axis_2" in row else ("axis_0", "axis_1")
         y, x = (file.number(row.get(axis)) for axis in axes)
+        name = _feature(row, _NAME_FEATURES)
+        if "index" in headings and not name and all(map(math.isnan, (y, x, file.number(row.get("index"))))):
+            continue  # such as a row of units; a missing point has its index or its name
         frame = _frame(file.number(row.get("axis_0"))) if "axis_2" in row else None
         entry = draft.get(image, _feature(row, _OBJECT_FEATURES), frame)
         entry.class_name = entry.class_name or row.get("class", "")
         counts[entry] += 1
-        name = _feature(row, _NAME_FEATURES)
         confidence = file.number(row.get("confidence"))
         source = Source.HAND if math.isnan(confidence) else Source.PREDICTED
         if row.get("source") in set(Source):

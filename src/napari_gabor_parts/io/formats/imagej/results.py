@@ -33,6 +33,7 @@ def read(file: LabelFile, draft: Draft) -> None:
     draft.axes = Axes(y_up=draft.y_axis == "up", unit="calibrated", sure=True)
     headings, rows = file.table(_is_header)
     foreign = [heading for key, heading in headings.items() if key not in _KNOWN]
+    is_numbered = next(iter(headings)) == ""
     picture = cache(partial(_picture, file=file, draft=draft))
     clicks: dict[str, list[Click]] = defaultdict(list)
     images: dict[str, str] = {}
@@ -42,6 +43,8 @@ def read(file: LabelFile, draft: Draft) -> None:
         _check_one_image(row, images)
         if row.get("label") in _SUMMARIES or row.keys().isdisjoint("xy"):
             continue
+        if is_numbered and row.keys().isdisjoint(("", "label")) and all(row.get(axis) == "-" for axis in "xy"):
+            continue  # a row of units
         image, is_slice = picture(row.get("label", ""))
         # Any table with x and y comes here, so one with other columns must at least be about a picture that is there.
         if foreign and image not in clicks and not draft.pictures.find(image):
