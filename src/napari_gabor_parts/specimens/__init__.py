@@ -3,7 +3,16 @@
 from .columns import column_value, with_specimens
 from .groups import Group, groups_of
 from .replicates import replicates_of
-from .status import Absence, holds_object, is_bare_box, mean_confidence, placed_by, read_lacking, with_lacking
+from .status import (
+    Absence,
+    holds_object,
+    is_bare_box,
+    is_checked,
+    mean_confidence,
+    placed_by,
+    read_lacking,
+    with_lacking,
+)
 
 __all__ = [
     "Absence",
@@ -12,6 +21,7 @@ __all__ = [
     "groups_of",
     "holds_object",
     "is_bare_box",
+    "is_checked",
     "mean_confidence",
     "placed_by",
     "read_lacking",

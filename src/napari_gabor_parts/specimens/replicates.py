@@ -57,7 +57,7 @@ def _replicates_among(group: list[Instance]) -> dict[Instance, Instance]:
 
 
 def _is_checked(instance: Instance) -> bool:
-    sources = sources_of(instance)
+    sources = set(sources_of(instance))
     return bool(sources) and Source.PREDICTED not in sources
 
 

@@ -1,7 +1,7 @@
 """Whether an image gave a specimen, and who placed its points."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 
@@ -34,12 +34,19 @@ _STATUSES = {"none": Absence.NOTHING_FOUND, "failed": Absence.UNREADABLE}
 
 def holds_object(instance: Instance) -> bool:
     """False for the mark on an image that has no object."""
-    return bool(instance.placed or instance.traces) or instance.box is not None
+    return instance.box is not None or _has_shape(instance)
 
 
 def is_bare_box(instance: Instance) -> bool:
     """Whether an object is a box with no points or traces."""
-    return instance.box is not None and not (instance.placed or instance.traces)
+    return instance.box is not None and not _has_shape(instance)
+
+
+def is_checked(instance: Instance) -> bool:
+    """Whether a person placed or checked any of an object. A bare box is unchecked for as long as it has a score."""
+    if is_bare_box(instance):
+        return instance.score is None
+    return any(source is not Source.PREDICTED for source in sources_of(instance))
 
 
 def with_lacking(labels: Labels, images: Iterable[ImageRef]) -> Labels:
@@ -79,9 +86,11 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bo
     return {ImageRef(paths[name], frame): absence for name, frame, absence in rows}
 
 
-def sources_of(instance: Instance) -> set[Source]:
-    """Of the points and traces that an object has."""
-    return {instance.sources[at] for at in instance.placed} | {trace.source for trace in instance.traces.values()}
+def sources_of(instance: Instance) -> Iterator[Source]:
+    """Of each trace and point that an object has."""
+    yield from (trace.source for trace in instance.traces.values())
+    rows = instance.points[:, 0].tolist()
+    yield from (source for source, row in zip(instance.sources, rows, strict=True) if not math.isnan(row))
 
 
 def placed_by(instance: Instance) -> str:
@@ -89,7 +98,7 @@ def placed_by(instance: Instance) -> str:
 
     A checked prediction in which some points were moved is "corrected".
     """
-    sources = sources_of(instance)
+    sources = set(sources_of(instance))
     if not sources:
         return (Source.HAND if instance.score is None else Source.PREDICTED).value
     if sources == {Source.ACCEPTED, Source.CORRECTED}:
@@ -104,3 +113,11 @@ def mean_confidence(instance: Instance | Detection) -> float:
     if known:
         return float(finite_mean(np.concatenate(known)))
     return math.nan if instance.score is None else instance.score
+
+
+def _has_shape(instance: Instance) -> bool:
+    points = instance.points
+    for row in range(len(points)):  # It nearly always ends at the first, and so is quicker than NumPy.
+        if not math.isnan(points.item(row, 0)):
+            return True
+    return bool(instance.traces)

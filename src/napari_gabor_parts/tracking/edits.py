@@ -3,7 +3,7 @@
 from ..errors import LabelsError
 from ..io.image_names import absolute
 from ..labels import ImageRef, Labels
-from .film import Film, by_file, is_named, rename_objects
+from .film import Film, by_file, rename_objects
 
 
 def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Labels:
@@ -29,9 +29,7 @@ def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Label
     ['a', 'b', 'b', 'b', 'a', 'a']
     """
     film, first = _open(labels, start, name, other)
-    both = [*film.track(name).items(), *film.track(other).items()]
-    stop = min((frame for frame, one in both if frame > first and is_named(one)), default=float("inf"))
-    film.exchange(name, other, first, stop)
+    film.swap(name, other, first)
     return rename_objects(labels, film.names)
 
 

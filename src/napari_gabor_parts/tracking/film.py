@@ -1,11 +1,12 @@
-"""The objects of one film, by name and frame, and the two changes that every edit of identities is made of."""
+"""The objects of one film, by name and frame, and the changes that every edit of identities is made of."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from ..labels import Instance, Labels, Source
+from ..labels import Instance, Labels
+from ..specimens import is_checked
 
 Track = dict[int, Instance]
 """One identity's objects, by frame."""
@@ -32,6 +33,12 @@ class Film:
         taken = self._cut(name, start, stop)
         self.track(name).update(self._cut(other, start, stop))
         self.track(other).update(taken)
+
+    def swap(self, name: str, other: str, start: int) -> None:
+        """Exchange two tracks from `start` up to the next frame in which a person named either."""
+        both = (*self.track(name).items(), *self.track(other).items())
+        named_later = (frame for frame, one in both if frame > start and is_named(one))
+        self.exchange(name, other, start, min(named_later, default=float("inf")))
 
     def join(self, name: str, into: str, start: int) -> None:
         """Move a track's objects into another from `start` on. From the first frame that has both, they exchange."""
@@ -62,12 +69,6 @@ def by_file(labels: Labels) -> dict[Path, list[Instance]]:
         if one.image.frame is not None:
             grouped.setdefault(one.image.path, []).append(one)
     return grouped
-
-
-def is_checked(one: Instance) -> bool:
-    """Whether a person placed or checked any of it."""
-    sources = [one.sources[index] for index in one.placed] + [trace.source for trace in one.traces.values()]
-    return any(source is not Source.PREDICTED for source in sources) if sources else one.score is None
 
 
 def is_named(one: Instance) -> bool:

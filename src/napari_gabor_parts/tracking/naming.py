@@ -10,7 +10,8 @@ import numpy as np
 from ..arrays import Floats
 from ..io.images import is_film
 from ..labels import Instance, Labels
-from .film import Film, Track, by_file, frame_of, is_checked, is_named
+from ..specimens import holds_object, is_checked
+from .film import Film, Track, by_file, frame_of, is_named
 from .linking import FRAMES_REMEMBERED
 from .places import LONGEST_MOVE, NEAR, SAME_PLACE, distance, distances_between, nearest_pairs, place_of
 from .sighting import MARKS
@@ -38,8 +39,9 @@ def name_tracks(labels: Labels) -> Labels:
     Returns
     -------
     Labels
-        In the same order, without any prediction of an animal that is labelled in that frame. Single pictures,
-        unrelated pages and films without predictions are unchanged. Applying it again changes nothing.
+        In the same order, without any prediction of an animal that is labelled in that frame, or in a frame that a
+        person marked as empty. Single pictures, unrelated pages and films without predictions are unchanged.
+        Applying it again changes nothing.
 
     Examples
     --------
@@ -56,11 +58,15 @@ def name_tracks(labels: Labels) -> Labels:
     changed: dict[Instance, Instance | None] = {}
     for path, instances in by_file(labels).items():
         checked = [one for one in instances if is_checked(one)]
-        if 0 < len(checked) < len(instances) and is_film(path):
-            names, superseded = anchor_tracks(checked, set(instances).difference(checked))
+        predicted = {one for one in instances if holds_object(one)}.difference(checked)
+        empty_frames = {frame_of(one) for one in instances if not holds_object(one) and one.score is None}
+        empty_frames.difference_update(map(frame_of, checked))
+        if predicted and (checked or empty_frames) and is_film(path):
+            refuted = {one for one in predicted if frame_of(one) in empty_frames}
+            names, superseded = anchor_tracks(checked, predicted - refuted)
             columns = shared_columns(checked, names)
             changed |= {one: _identified(one, name, columns.get(name, {})) for one, name in names.items()}
-            changed |= dict.fromkeys(superseded)
+            changed |= dict.fromkeys((*superseded, *refuted))
     return replace(labels, instances=tuple(filter(None, (changed.get(one, one) for one in labels.instances))))
 
 

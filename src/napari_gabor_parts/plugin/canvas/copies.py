@@ -11,7 +11,7 @@ from ...arrays import Integers
 from ...errors import LabelsError
 from ...exports import label_image
 from ...labels import Instance, Landmarks
-from ..state import edits
+from ...specimens import holds_object
 from . import object_layers
 from .layer_data import LayerData, colour_of
 from .object_layers import Placed
@@ -62,7 +62,7 @@ def add_regions(viewer: ViewerModel, placed: Placed, landmarks: Landmarks, name:
 
 
 def _base(placed: Placed) -> LayerPlane:
-    if all(edits.is_empty(one) for _, one in placed):
+    if not any(holds_object(one) for _, one in placed):
         raise LabelsError("There are no objects on view to make a layer of.")
     return placed[0][0]
 

@@ -13,6 +13,7 @@ from ...errors import SettingsError
 from ...labels import ImageRef, Instance
 from ...merging.pairing import pair_by_place
 from ...settings import DetectSettings
+from ...specimens import is_bare_box
 from ..state import edits
 from ..state.predictions import LOWEST_SCORE, Prediction, numbered
 from . import layer_data, object_layers
@@ -149,8 +150,8 @@ class Findings:
         objects = self.instances()
         placed = [(plane, one) for one in objects]
         points = layers.put(LANDMARKS, object_layers.landmark_points(placed, landmarks, plane))
-        shaped = [one for one in objects if not edits.is_box(one)]
-        boxes = [(plane, one) for one in objects if edits.is_box(one)]
+        shaped = [one for one in objects if not is_bare_box(one)]
+        boxes = [(plane, one) for one in objects if is_bare_box(one)]
         layers.put_unless_empty(OUTLINES, object_layers.outlines(objects, landmarks, plane), below=points)
         layers.put_unless_empty(BOXES, object_layers.box_shapes(boxes, plane), below=points)
         layers.put_unless_empty(ELLIPSES, layer_data.error_ellipses(found, plane), below=points)

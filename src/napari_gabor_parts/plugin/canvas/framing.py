@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from ...arrays import Floats
 from ...labels import Instance
 from ...merging.pairing import bounds
-from ..state import edits
+from ...specimens import is_checked
 from .plane import LayerPlane
 
 _FILLED = 0.95  # of the canvas, by a whole picture
@@ -61,7 +61,7 @@ class Framing:
 
     def notice(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
         """Go to a specimen that is proposed later, unless the person has begun to work or to look around."""
-        if self._waiting and (self._is_moved() or any(map(edits.is_checked, objects))):
+        if self._waiting and (self._is_moved() or any(map(is_checked, objects))):
             self._waiting = False
         self._follow(plane, objects)
 

@@ -12,6 +12,7 @@ from ...arrays import Floats
 from ...labels import Instance, Landmarks
 from ...merging import Conflict
 from ...merging.pairing import bounds
+from ...specimens import holds_object, is_bare_box
 from ..state import edits
 from ..state.editor import Editor
 from ..state.targets import Spot
@@ -66,7 +67,7 @@ class LabelDrawing:
         landmarks = self._editor.project.landmarks
         self.objects, distant = self._near_and_distant(plane)
         handles = self.objects
-        if any(map(edits.is_box, handles)):
+        if any(map(is_bare_box, handles)):
             landmarks = Landmarks(landmarks.names + edits.CORNERS)
             handles = [edits.with_corners(one) for one in handles]
         content = object_layers.landmark_points([(plane, one) for one in handles], landmarks, plane)
@@ -99,7 +100,7 @@ class LabelDrawing:
 
     def draw_names(self, plane: LayerPlane) -> None:
         """Those of the object in hand, or else of the last."""
-        objects = [one for one in self.objects if not edits.is_empty(one)]
+        objects = [one for one in self.objects if holds_object(one)]
         in_hand = self._editor.in_hand
         named = [one for one in objects if one is in_hand] or objects[-1:]
         landmarks = self._editor.project.landmarks

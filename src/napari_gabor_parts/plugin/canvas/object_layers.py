@@ -11,7 +11,7 @@ from ...arrays import Floats
 from ...curves import anchored, resample
 from ...labels import Curve, Instance, Landmarks, Source
 from ...merging.pairing import bounds
-from ..state import edits
+from ...specimens import holds_object, is_bare_box
 from .captions import MOST_CAPTIONS, Caption
 from .layer_data import LayerData, colour_of, colours, line_width, lines, sides
 from .plane import LayerPlane
@@ -73,7 +73,7 @@ def object_captions(objects: Sequence[Instance], plane: LayerPlane) -> list[Capt
     captions = []
     for one in objects[: 10 * MOST_CAPTIONS]:
         text = " ".join(filter(None, [one.class_name, one.name if one.image.frame is not None else ""]))
-        if text and not edits.is_empty(one):
+        if text and holds_object(one):
             box = bounds(one)
             centre = box.mean(axis=0)
             captions.append(Caption(text, plane.embed([box[0, 0], centre[1]]), plane.embed(centre), tint(one)))
@@ -108,7 +108,7 @@ def outlines(
     segments: list[Floats] = [np.empty((0, 2, 2))]
     tints = [np.empty((0, 4))]
     for one in objects:
-        parts = [sides(corners_of(one.box)[None])] if one.box is not None and edits.is_box(one) else [one.points[links]]
+        parts = [sides(corners_of(one.box)[None])] if one.box is not None and is_bare_box(one) else [one.points[links]]
         for curve in (curve for curve in landmarks.curves if curve.name in one.traces):
             line = line_of(one, curve, landmarks, finished=unfinished != (one.name, curve.name))
             if one.traces[curve.name].source is Source.PREDICTED:
@@ -124,7 +124,7 @@ def outlines(
 
 def box_shapes(placed: Placed, base: LayerPlane) -> LayerData:
     """A rectangle round each object, with its name, class and score as features."""
-    placed = [(plane, one) for plane, one in placed if not edits.is_empty(one)]
+    placed = [(plane, one) for plane, one in placed if holds_object(one)]
     options = {
         "shape_type": "rectangle",
         "features": {

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...labels import Instance
+from ...specimens import holds_object, is_bare_box
 from . import edits
 from .project import Project
 
@@ -29,7 +30,7 @@ def usual_box_size(project: Project, class_name: str) -> Floats | None:
     known = _examples(project, class_name)
     if not (known or edits.has_parts(project.landmarks)):
         known = list(islice(_all_objects(project), _EXAMPLES))
-    sizes = [one.box[1] - one.box[0] for one in known if one.box is not None and edits.is_box(one)]
+    sizes = [one.box[1] - one.box[0] for one in known if one.box is not None and is_bare_box(one)]
     return np.median(sizes, axis=0) if sizes and 2 * len(sizes) > len(known) else None
 
 
@@ -55,7 +56,7 @@ class ClassParts:
 
 def _examples(project: Project, class_name: str) -> list[Instance]:
     """The first few objects of a class, labels before predictions."""
-    members = (one for one in _all_objects(project) if one.class_name == class_name and not edits.is_empty(one))
+    members = (one for one in _all_objects(project) if one.class_name == class_name and holds_object(one))
     return list(islice(members, _EXAMPLES))
 
 

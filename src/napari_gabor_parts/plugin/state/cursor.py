@@ -7,6 +7,7 @@ from psygnal import Signal
 
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance
+from ...specimens import holds_object
 from . import edits, targets
 from .classes import class_names
 from .navigation import Route
@@ -169,7 +170,7 @@ class Cursor:
     def _outline(self, objects: Iterable[Instance]) -> object:
         """When this changes other than by a click, the target is chosen afresh."""
         document = self.project.document
-        return document.keys, document.landmarks.curves, all(map(edits.is_empty, objects))
+        return document.keys, document.landmarks.curves, not any(map(holds_object, objects))
 
     def _on_relocated(self, move: Move) -> None:
         self.image = move.image(self.image)

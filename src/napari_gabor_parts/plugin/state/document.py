@@ -9,6 +9,7 @@ from typing import Any
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale
 from ...merging.landmarks import rearranged
+from ...specimens import holds_object
 from . import edits, naming
 from .records import NO_RECORD, Corners, ImageRecord, ScaleOrigin
 from .relocation import Move
@@ -60,8 +61,7 @@ class Document:
     def labels_of(self, shown: Mapping[ImageRef, Iterable[Instance]]) -> Labels:
         """Other objects as `Labels`, with their images' scales and columns, and without any that are empty."""
         objects = {
-            image: tuple(self.described(one) for one in some if not edits.is_empty(one))
-            for image, some in shown.items()
+            image: tuple(self.described(one) for one in some if holds_object(one)) for image, some in shown.items()
         }
         return replace(self, objects={image: some for image, some in objects.items() if some}).labels()
 

@@ -12,6 +12,7 @@ from ...arrays import Floats
 from ...detection import Detection
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
+from ...specimens import holds_object
 from . import edits, targets, traces
 from .classes import usual_box_size
 from .cursor import Cursor
@@ -39,7 +40,7 @@ class Editor(Cursor):
         """Its height and width, if the next click is to place a whole box."""
         if self.target is None or self.target is self._first_corner:
             return None
-        is_new = edits.is_empty(self._object(self.target.instance))
+        is_new = not holds_object(self._object(self.target.instance))
         return usual_box_size(self.project, self.class_name) if is_new else None
 
     def click(self, point: ArrayLike, *, snap: bool = True, reach: float = 0.0) -> None:
@@ -168,7 +169,7 @@ class Editor(Cursor):
 
     def _replace_all(self, objects: Iterable[Instance]) -> None:
         kept = [one for one in objects if edits.is_worth_keeping(one)]
-        self.project.set_objects(self.image, kept, vacant=bool(kept) and all(map(edits.is_empty, kept)))
+        self.project.set_objects(self.image, kept, vacant=bool(kept) and not any(map(holds_object, kept)))
 
     def _return_to(self, image: ImageRef | None) -> None:
         self.target = None

@@ -1,7 +1,7 @@
 """What a person can do to one object. Each function returns a new object and leaves the old one alone.
 
 A missing point whose source is `PREDICTED` is still open, and the model may fill it. One whose source is
-`HAND` was declared hidden, and stays missing. A bare box is unchecked for as long as it has a score.
+`HAND` was declared hidden, and stays missing.
 """
 
 import math
@@ -18,6 +18,7 @@ from ...arrays import Flags
 from ...detection import Detection
 from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
+from ...specimens.status import holds_object, is_bare_box, sources_of
 
 CORNERS = ("top left", "bottom right")
 NO_IMAGE = ImageRef(Path())
@@ -31,7 +32,7 @@ def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
 
 def reopened(instance: Instance) -> Instance:
     """A file cannot say that the landmarks of a specimen that was never digitised are open, not hidden."""
-    return replace(instance, sources=(Source.PREDICTED,) * len(instance.points)) if is_empty(instance) else instance
+    return instance if holds_object(instance) else replace(instance, sources=(Source.PREDICTED,) * len(instance.points))
 
 
 def box_at(instance: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
@@ -43,7 +44,7 @@ def box_at(instance: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
 def predicted(found: Detection, image: ImageRef = NO_IMAGE, name: str = "") -> Instance:
     """A detection as an unchecked object. Landmarks and curves need no box, which would not follow corrections."""
     instance = found.as_instance(image, name)
-    return instance if is_box(instance) else replace(instance, box=None)
+    return instance if is_bare_box(instance) else replace(instance, box=None)
 
 
 def unused_names(objects: Iterable[Instance]) -> Iterator[str]:
@@ -81,19 +82,9 @@ def pinned(instance: Instance) -> Flags:
     return present(instance) & ~undecided(instance)
 
 
-def is_empty(instance: Instance) -> bool:
-    """Whether the object has no point, trace or box."""
-    return instance.box is None and not _has_shape(instance)
-
-
-def is_box(instance: Instance) -> bool:
-    """Whether it has a box and nothing else."""
-    return instance.box is not None and not _has_shape(instance)
-
-
 def is_worth_keeping(instance: Instance) -> bool:
     """An object with no points may still hold a specimen's ID or columns."""
-    return bool(instance.columns) or not is_empty(instance)
+    return bool(instance.columns) or holds_object(instance)
 
 
 def is_complete(instance: Instance, landmarks: Landmarks) -> bool:
@@ -105,21 +96,14 @@ def is_unchecked(instance: Instance) -> bool:
     """Whether any of the object is a prediction that nobody has checked."""
     if instance.box is None and not instance.traces and Source.PREDICTED not in instance.sources:
         return False  # This is asked of every object at every click, and is the usual answer.
-    if is_box(instance):
+    if is_bare_box(instance):
         return instance.score is not None
-    return any(source is Source.PREDICTED for source in _sources(instance))
-
-
-def is_checked(instance: Instance) -> bool:
-    """Whether a person has placed or checked any of it."""
-    if is_box(instance):
-        return instance.score is None
-    return any(source is not Source.PREDICTED for source in _sources(instance))
+    return any(source is Source.PREDICTED for source in sources_of(instance))
 
 
 def count_checked_parts(instance: Instance) -> int:
     """The landmarks and curves that a person has placed or checked."""
-    return sum(source is not Source.PREDICTED for source in _sources(instance))
+    return sum(source is not Source.PREDICTED for source in sources_of(instance))
 
 
 def source_after_moving(source: Source) -> Source:
@@ -161,7 +145,7 @@ def move(instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance
 def with_corners(instance: Instance) -> Instance:
     """The object with two more points, which for a bare box are its top-left and bottom-right corners."""
     wider = rearranged(instance, [*range(len(instance.points)), None, None])
-    if instance.box is None or not is_box(instance):
+    if instance.box is None or not is_bare_box(instance):
         return wider
     source = Source.PREDICTED if is_unchecked(instance) else Source.HAND
     return replace(wider, points=np.concatenate([instance.points, instance.box]), sources=(source,) * len(wider.points))
@@ -171,7 +155,7 @@ def accept(instance: Instance) -> Instance:
     """Mark the predicted points and traces, or a predicted box, as checked."""
     if not is_unchecked(instance):
         return instance
-    if is_box(instance):
+    if is_bare_box(instance):
         return replace(instance, score=None)
     unchecked = present(instance) & undecided(instance)
     sources = (Source.ACCEPTED if new else old for new, old in zip(unchecked, instance.sources, strict=True))
@@ -210,21 +194,6 @@ def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = ()) ->
         class_name=instance.class_name or fit.class_name,
         traces={**instance.traces, **traces},
     )
-
-
-def _sources(instance: Instance) -> Iterator[Source]:
-    """Of its traces and placed points."""
-    yield from (trace.source for trace in instance.traces.values())
-    rows = instance.points[:, 0].tolist()
-    yield from (source for source, row in zip(instance.sources, rows, strict=True) if not math.isnan(row))
-
-
-def _has_shape(instance: Instance) -> bool:
-    points = instance.points
-    for row in range(len(points)):  # It nearly always ends at the first, and so is quicker than NumPy.
-        if not math.isnan(points.item(row, 0)):
-            return True
-    return bool(instance.traces)
 
 
 def _decide(instance: Instance, landmark: int, point: ArrayLike, source: Source) -> Instance:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...labels import Instance
 from ...merging.pairing import pair_by_place
-from ...tracking.film import Film, frame_of, is_named
+from ...tracking.film import Film, frame_of
 from ...tracking.naming import anchor_tracks
 from .records import Corners, Correction, as_box
 
@@ -39,9 +39,7 @@ def _apply(film: Film, frame: int, correction: Correction) -> None:
     if correction.apart:
         film.join(name, film.unused_name(), frame)
     elif frame in film.track(wanted):
-        both = (*film.track(name).items(), *film.track(wanted).items())
-        named_later = (later for later, one in both if later > frame and is_named(one))
-        film.exchange(name, wanted, frame, min(named_later, default=float("inf")))
+        film.swap(name, wanted, frame)
     else:
         film.join(name, wanted, frame)
 

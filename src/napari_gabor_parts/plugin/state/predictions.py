@@ -10,6 +10,7 @@ from ...io.label_files import import_labels, write_labels
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging.landmarks import rearranged
 from ...settings import DetectSettings
+from ...specimens import holds_object
 from . import edits
 from .sidecar import Sidecar
 from .stamps import Stamp, renewed, stamp_of
@@ -114,6 +115,6 @@ def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int
             if stamp is not None and stamp.modified_ns > written_ns:
                 newer += 1
                 continue
-        stored[image] = Prediction(tuple(one for one in objects if not edits.is_empty(one)), stamp=stamp)
+        stored[image] = Prediction(tuple(one for one in objects if holds_object(one)), stamp=stamp)
     valid = still_valid(stored)
     return valid, newer + len(stored) - len(valid)

@@ -12,6 +12,7 @@ from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging import Conflict
 from ...settings import DetectSettings
+from ...specimens import holds_object, is_checked
 from . import edits
 from .autosave import AutosavedFile
 from .catalogue import Catalogue
@@ -90,7 +91,7 @@ class Project:
         labelled = self.document.objects.get(image)
         if not labelled:
             return labelled is not None
-        return not all(map(edits.is_empty, labelled)) or self.document.record(image).vacant
+        return any(map(holds_object, labelled)) or self.document.record(image).vacant
 
     def state(self, image: ImageRef) -> State:
         if self.is_worked_on(image):
@@ -106,7 +107,7 @@ class Project:
     def training_labels(self) -> Labels:
         """The objects of which a person has placed or checked something, in the images that can be read."""
         images = (image for image in self.document.objects if image.path not in self.catalogue.missing)
-        objects = {image: tuple(filter(edits.is_checked, self.document.objects[image])) for image in images}
+        objects = {image: tuple(filter(is_checked, self.document.objects[image])) for image in images}
         return replace(self.document, objects={image: some for image, some in objects.items() if some}).labels()
 
     def labelled(self) -> Labels:
@@ -146,7 +147,7 @@ class Project:
         old = self.document.record(image)
         if rejected := newly_rejected(self.objects(image), objects, self.predictions.get(image)):
             record["rejected"] = old.rejected + rejected
-        if old.vacant and not all(map(edits.is_empty, objects)):
+        if old.vacant and any(map(holds_object, objects)):
             record["vacant"] = False
         self.edit(self.document.with_objects(image, objects).with_records({image: record}), image, amend=amend)
 

@@ -1,5 +1,6 @@
 """What to do next, in a sentence or two."""
 
+from ...specimens import holds_object
 from . import edits
 from .editor import Editor
 from .project import State
@@ -9,7 +10,7 @@ from .targets import Spot
 def prompt(editor: Editor) -> str:
     """For the image on view."""
     is_predicted = editor.project.state(editor.image) is State.PREDICTED
-    is_lost = is_predicted and all(map(edits.is_empty, editor.objects))
+    is_lost = is_predicted and not any(map(holds_object, editor.objects))
     if editor.target is not None:
         request = _request(editor, editor.target)
         return f"Nothing was found. {request} If there is no object, accept." if is_lost else request

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
 from ...merging.pairing import bounds
+from ...specimens import holds_object
 from ...tracking.film import frame_of
-from . import edits
 from .editor import Editor
 from .films import renamed
 from .records import Correction, as_corners
@@ -66,7 +66,7 @@ def rename_identity(editor: Editor, name: str) -> None:
 
 
 def _objects(editor: Editor) -> list[Instance]:
-    return [one for one in editor.objects if not edits.is_empty(one)]
+    return [one for one in editor.objects if holds_object(one)]
 
 
 def _chosen(editor: Editor) -> Instance:
@@ -91,7 +91,7 @@ def _last_seen(editor: Editor) -> dict[str, Instance]:
     frame = editor.image.frame or 0
     for earlier in range(max(frame - _FRAMES_SEARCHED, 0), frame):
         seen |= {one.name: one for one in editor.project.objects(ImageRef(editor.image.path, earlier))}
-    return {name: one for name, one in seen.items() if not edits.is_empty(one)}
+    return {name: one for name, one in seen.items() if holds_object(one)}
 
 
 def _rename_here(editor: Editor, names: dict[str, str]) -> None:

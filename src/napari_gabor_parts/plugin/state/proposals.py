@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...labels import Instance
 from ...merging.pairing import bounds, pair_by_place
+from ...specimens import holds_object
 from . import edits
 from .predictions import Prediction
 from .records import Corners, as_box, as_corners
@@ -28,7 +29,7 @@ class Offer:
         taken = {one.name for one in labelled}
         free = edits.unused_names([*labelled, *others])
         offered = {one: replace(one, name=next(free)) if one.name in taken else one for one in others}
-        if others and len(labelled) == 1 and edits.is_empty(waiting := labelled[0]):
+        if others and len(labelled) == 1 and not holds_object(waiting := labelled[0]):
             # A specimen that was listed but never digitised: the best prediction takes over its ID and columns.
             best = max(others, key=lambda one: one.score or 0.0)
             offered[best] = replace(
@@ -56,7 +57,7 @@ def newly_rejected(
     gone = list(set(before) - set(after))
     new = list(set(after) - set(before))
     if prediction is None:
-        stood_for = [one for one in gone if one.score is not None and not edits.is_empty(one)]
+        stood_for = [one for one in gone if one.score is not None and holds_object(one)]
     else:
         stood_for = list(pair_by_place(gone, prediction.objects).values())
     kept = pair_by_place(stood_for, new)

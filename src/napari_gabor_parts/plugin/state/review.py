@@ -11,7 +11,7 @@ from ...arrays import Flags, Floats
 from ...exports import centroid_sizes, procrustes
 from ...exports.configurations import in_square_pixels
 from ...labels import ImageRef, Instance, Labels
-from ...specimens import mean_confidence
+from ...specimens import holds_object, is_bare_box, mean_confidence
 from . import edits
 from .project import Project, State
 
@@ -123,11 +123,11 @@ def _rank(
     project: Project, image: ImageRef, oddness: float, size: tuple[float, str]
 ) -> tuple[tuple[int, float], ReviewRow]:
     """An image's row, after the key by which it sorts."""
-    objects = [one for one in project.objects(image) if not edits.is_empty(one)]
+    objects = [one for one in project.objects(image) if holds_object(one)]
     prediction = project.predictions.get(image)
     unchecked = [instance for instance in objects if edits.is_unchecked(instance)]
     score = min((one.score for one in unchecked if one.score is not None), default=math.nan)
-    confidence = min((mean_confidence(one) for one in unchecked if not edits.is_box(one)), default=math.nan)
+    confidence = min((mean_confidence(one) for one in unchecked if not is_bare_box(one)), default=math.nan)
     oddest_first = 0.0 if math.isnan(oddness) else -oddness
     if project.state(image) is State.CHECKED:
         key = (4, oddest_first)

@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...labels import Instance, Source
+from ...specimens import is_bare_box
 from . import edits
 from .classes import ClassParts
 from .project import Project
@@ -35,7 +36,7 @@ def first_gap(project: Project, objects: Sequence[Instance], besides: str | None
     """The first open part of these objects. After an object's last one, that is the first of another."""
     classes = ClassParts(project)
     for instance in objects:
-        if instance.name == besides or edits.is_box(instance) or edits.is_complete(instance, project.landmarks):
+        if instance.name == besides or is_bare_box(instance) or edits.is_complete(instance, project.landmarks):
             continue
         if instance.class_name and instance.score is not None:
             continue  # The model gave it all that its class has.
@@ -71,7 +72,7 @@ def part_after(project: Project, instance: Instance, decided: Spot) -> Spot | No
 
 def open_curves(project: Project, instance: Instance) -> list[str]:
     """Those that the object lacks and that nobody has skipped."""
-    if edits.is_box(instance) or len(instance.traces) == len(project.landmarks.curves):
+    if is_bare_box(instance) or len(instance.traces) == len(project.landmarks.curves):
         return []
     return [part.spot.curve for part in _parts_of(project, instance) if part.spot.curve and part.is_open]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...io.images import is_film
 from ...labels import ImageRef, Instance
-from . import edits
+from ...specimens import holds_object
 from .document import Document
 from .films import identities, renamed
 from .predictions import Predictions
@@ -62,7 +62,7 @@ class View:
         """The labelled frames of a film in which the last `link` gave an object another name, under those names."""
         changed = {}
         for image, objects in document.objects.items():
-            if image.path == path and image in self._linked and not any(map(edits.is_empty, objects)):
+            if image.path == path and image in self._linked and all(map(holds_object, objects)):
                 named = self._linked[image].named[: len(objects)]
                 if named != objects:
                     changed[image] = named
@@ -74,7 +74,7 @@ class View:
         labelled = {image: objects for image, objects in document.objects.items() if image.path == path}
         corrected = (image for image, one in document.records.items() if one.corrections and image.path == path)
         names = identities(
-            (one for objects in labelled.values() for one in objects if not edits.is_empty(one)),
+            (one for objects in labelled.values() for one in objects if holds_object(one)),
             (one for image in searched for one in predictions[image].above(self.min_score)),
             {image.frame or 0: document.records[image].corrections for image in corrected},
         )
