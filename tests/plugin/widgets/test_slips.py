@@ -163,3 +163,12 @@ def test_no_search_starts_while_a_setting_is_mistyped(detect, viewer_model, blan
     assert ["'two'" in notice for notice in notices] == [True, True]
     assert not detect.search.job.running
     assert not Workspace.of(viewer_model).session.search.running
+
+
+def test_imported_predictions_count_among_the_searched_images(detect, run, viewer_model, blanks, model, notices):
+    annotate_in_viewer(viewer_model, blanks, assist=False)
+    rows = "".join(f"1.png,{name},{at + 5},9,predicted\n" for at, name in enumerate(model.landmarks.names))
+    (blanks / "found.csv").write_text(f"image,landmark,x,y,source\n{rows}")
+    annotate_in_viewer(viewer_model, blanks / "found.csv", assist=False)
+    run(detect.folder.search, Workspace.of(viewer_model).session.search)
+    assert notices[-1].startswith("Nothing found in 4 of 4 images.")

@@ -277,3 +277,21 @@ def test_training_errors_are_given_in_real_units(make, viewer_model, sample_labe
     rows = widget.model.errors.model()
     pixels, millimetres = (float(rows.index(0, column).data()) for column in (1, 3))
     assert (rows.headings[3], millimetres) == ("error, mm", pytest.approx(pixels / 100, rel=0.15))
+
+
+def test_conflicts_outlast_the_import_of_another_file(viewer_model, blanks):
+    editor = annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False)
+    label(editor)
+    for name in ("1.png", "2.png"):
+        (blanks / "theirs.csv").write_text(f"image,landmark,x,y\n{name},a,5,5\n{name},b,27,7\n{name},c,10,30\n")
+        annotate_in_viewer(viewer_model, blanks / "theirs.csv")
+    assert [(one.image.path.name, one.parts) for one in editor.project.conflicts] == [("1.png", ("b",))]
+
+
+def test_a_class_typed_in_another_letter_case_is_the_same(edit, blanks):
+    editor = edit(blanks)
+    for typed in ("RBC", "rbc"):
+        label(editor)
+        editor.set_class(typed)
+        editor.step(1)
+    assert editor.project.results().classes == ("RBC",)

@@ -124,13 +124,14 @@ class LabelDrawing:
 
     def _draw_conflicts(self, plane: LayerPlane) -> None:
         project = self._editor.project
-        points = []
+        points: list[Floats] = []
         captions = []
         for conflict in project.conflicts:
             if conflict.image == self._editor.image and (parts := _their_parts(conflict, project.landmarks)):
-                points += parts
-                first = plane.embed(parts[0][0])
-                captions.append(Caption("theirs", first, first, _MAGENTA))
+                points += parts.values()
+                for name, part in parts.items():  # Without their names, two swapped landmarks would look like ours.
+                    first = plane.embed(part[0])
+                    captions.append(Caption(f"their {name}", first, first, _MAGENTA))
         options = {"size": max(plane.shape) / 45, "canvas_size_limits": (4, 13), "symbol": "ring"}
         options |= {"face_color": "magenta", "border_width": 0}
         data = plane.embed(np.concatenate([np.empty((0, 2)), *points]))
@@ -148,12 +149,12 @@ class LabelDrawing:
                 layer.edge_width = width
 
 
-def _their_parts(conflict: Conflict, landmarks: Landmarks) -> list[Floats]:
+def _their_parts(conflict: Conflict, landmarks: Landmarks) -> dict[str, Floats]:
     """The (n, 2) points of their version of each landmark, curve or box that is in dispute."""
     if (theirs := conflict.theirs) is None:
-        return []
+        return {}
     parts = [(landmarks.names[index], theirs.points[[index]]) for index in theirs.placed]
     parts += [(name, trace.points) for name, trace in theirs.traces.items()]
     if theirs.box is not None:
         parts.append(("box", theirs.box))
-    return [points for name, points in parts if conflict.ours is None or name in conflict.parts]
+    return {name: points for name, points in parts if conflict.ours is None or name in conflict.parts}

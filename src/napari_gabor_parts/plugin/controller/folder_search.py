@@ -15,6 +15,7 @@ from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
 from ...settings import DetectSettings
+from ...specimens import is_checked
 from ..canvas.stacks import LayerStack
 from ..state.catalogue import reading_as
 from ..state.focal_stacks import is_repeat, without_labelled_elsewhere
@@ -163,11 +164,16 @@ def start_search(
                 job.post(project.save_predictions)
 
     def advise(_: None) -> None:
-        read = [so_far[image] for image in searched if not (so_far[image].error or project.is_worked_on(image))]
+        read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
         if said := _advice(search, read, project.view.min_score):
             session.context.notices.tell(*said)
 
     job.start("Searching", when_compiled(work), advise)
+
+
+def _is_labelled(project: Project, image: ImageRef) -> bool:
+    """Imported predictions do not count, or only the images in which they found nothing would be judged."""
+    return project.document.record(image).vacant or any(map(is_checked, project.document.objects.get(image, ())))
 
 
 def _advice(search: FolderSearch, predictions: list[Prediction], min_score: float) -> list[str]:

@@ -11,10 +11,11 @@ from psygnal import Signal
 from ...arrays import Floats
 from ...detection import Detection
 from ...errors import LabelsError
+from ...io.image_names import folded
 from ...labels import ImageRef, Instance
 from ...specimens import holds_object
 from . import edits, targets, traces
-from .classes import usual_box_size
+from .classes import class_names, usual_box_size
 from .cursor import Cursor
 from .project import Project
 from .targets import Spot
@@ -121,7 +122,8 @@ class Editor(Cursor):
 
     def set_class(self, class_name: str) -> None:
         """Give a class to the object in hand, and to new objects from now on."""
-        self.class_name = class_name.strip()
+        known = {folded(name): name for name in class_names(self.project)}  # as when the file is read again
+        self.class_name = known.get(folded(class_name.strip()), class_name.strip())
         instance = self.in_hand
         if instance is not None and instance.class_name != self.class_name:
             self._store(replace(instance, class_name=self.class_name), self.target)

@@ -64,7 +64,8 @@ def _merging(opened: Opened, path: Path, imported: Imported, options: ImportOpti
     def finish() -> Opened:
         document, conflicts, notes = prepared if project.document is before else merge(project.document)
         project.edit(document)
-        project.set_conflicts(conflicts)
+        disputed = {one.image for one in conflicts}
+        project.set_conflicts([*(one for one in project.conflicts if one.image not in disputed), *conflicts])
         return Opened(project, opened.notes + notes)
 
     return finish
