@@ -121,3 +121,9 @@ def test_a_whole_project(tmp_path, given):
     assert labels.landmarks.skeleton == (("a", "b"),)
     with pytest.raises(LabelsError, match=r"pickles.*Give CollectedData_me\.csv"):
         import_labels(images[0].with_name("CollectedData_me.h5"))
+
+
+def test_deeplabcuts_own_file_name_chooses_its_format(tmp_path):
+    path = tmp_path / "CollectedData_me.csv"
+    write_labels(labels_of("a", instance(blank(tmp_path / "a.png"), [1, 2])), path)
+    assert path.read_text().startswith("scorer,")
