@@ -98,3 +98,11 @@ def test_each_group_shows_what_it_lost(tmp_path):
     np.testing.assert_equal(
         groups_of(labels, "Species", {found[0].image: 2.0}), [("x", 2, 0, 2.0, 0.5), ("y", 0, 1, np.nan, np.nan)]
     )
+
+
+@pytest.mark.parametrize("heading", ["Well", "Well ID"])
+@pytest.mark.parametrize(("in_name", "in_table"), [("B7", "B07"), ("B07", "b7")])
+def test_a_well_matches_with_or_without_its_zero(tmp_path, heading, in_name, in_table):
+    wells = [instance(tmp_path / f"{well}_s1.png", [1, 2]) for well in (in_name, "B10", "B1")]
+    columns, _ = joined(tmp_path, f"{heading},dose\n{in_table},5\nB10,6\nB01,7\n", *wells, pattern="{well}_*")
+    assert [one["dose"] for one in columns] == ["5", "6", "7"]

@@ -12,6 +12,7 @@ from ome_zarr_files import write_plate
 
 import napari_gabor_parts as gp
 from napari_gabor_parts import exports
+from napari_gabor_parts.io.images import list_images
 from napari_gabor_parts.labels import Curve, ImageRef, Labels, Landmarks, Scale, Source, Trace
 from napari_gabor_parts.samples.photographs import draw_photograph, write_study
 from napari_gabor_parts.specimens import Absence
@@ -190,7 +191,7 @@ def test_a_plate_with_known_counts_and_empty_wells_comes_out_exactly(tmp_path, o
         True,
     )
     # The tail's 20 px now run level and to the right, and the head's 40 px upright.
-    crop = gp.read_image(out / "crops/000002_0.tif", channel=0)
+    crop = gp.read_image(out / "crops/000002_screen_A1_0.tif", channel=0)
     assert ((crop > 50).sum(axis=0).argmax() > crop.shape[1] / 2, crop.shape[0] > crop.shape[1]) == (True, True)
 
 
@@ -287,3 +288,22 @@ def test_a_unit_has_one_spelling(tmp_path, out, units):
     objects = [instance(tmp_path / f"{at}.png", BOX, scale=Scale(2, unit)) for at, unit in enumerate(units)]
     exports.export(labels_of("abcd", *objects), out)
     assert column(out / "measurements.csv", "unit") == [units[0]] * 2
+
+
+def test_a_plates_fields_are_called_by_their_wells(tmp_path, out):
+    plate = tmp_path / "screen.zarr"
+    write_plate(plate, {f"B/{col}/0": np.zeros((2, 60, 60), np.uint16) for col in "123"})
+    labels = labels_of("abcd", *(instance(plate / f"B/{col}/0", BOX) for col in "12"))
+    notes = exports.export(labels, out, crops=True, lacking={ImageRef(plate / "B/3/0"): Absence.NOTHING_FOUND})
+    assert "screen_B3_0" in notes[0]
+    assert column(out / "crops.csv", "crop")[1] == "crops/000002_screen_B2_0.tif"
+    gp.write_labels(labels, tmp_path / "a.tps")
+    assert "ID=screen_B2_0" in (tmp_path / "a.tps").read_text()
+
+
+def test_exported_pictures_do_not_become_specimens(tmp_path, out):
+    (tmp_path / "crops").mkdir()
+    picture = blank(tmp_path / "crops/a.png")
+    exports.export(labels_of("abcd", instance(picture, BOX)), out, crops=True, label_images=True)
+    assert list_images(tmp_path) == [picture]
+    assert len(list_images(out / "crops")) == 1

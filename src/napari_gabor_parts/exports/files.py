@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from ..errors import GaborPartsError, LabelsError
 from ..io.image_names import PathLike, absolute
-from ..io.images import Loader, Plane
+from ..io.images import Loader, Plane, short_name
+from ..io.images.folders import EXPORTED_FOLDERS
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress, silent
 from ..specimens import Absence, holds_object, with_lacking, with_specimens
@@ -14,7 +15,7 @@ from ..tracking import name_tracks
 from . import object_tables, summaries
 from .configurations import in_square_pixels
 from .crops import views
-from .folder import PICTURE_FOLDERS, TABLES, ExportFolder
+from .folder import TABLES, ExportFolder
 from .measures import Measures, measure
 from .notes import export_notes
 from .picture_files import write_crops, write_label_images
@@ -152,7 +153,7 @@ def export(
             for name, rows in tables.items():
                 target.write_table(name, rows)
     if pictures.errors:
-        notes.append(f"images whose pixels cannot be read: {some_of([at.path.name for at in pictures.errors])}")
+        notes.append(f"images whose pixels cannot be read: {some_of([short_name(at.path) for at in pictures.errors])}")
     return [*export_notes(roster, measures, fitted, space), *notes]
 
 
@@ -170,7 +171,7 @@ def _check_inputs(labels: Labels, target: ExportFolder, *tables: PathLike | None
     for table in filter(None, tables):
         check_not_replaced(table, target.path)
     folders = {one.image.path.parent for one in labels.instances}
-    for name in PICTURE_FOLDERS:
+    for name in EXPORTED_FOLDERS:
         if target.path / name in folders:
             raise LabelsError(f"{target.path / name} holds labelled images. Choose another folder.")
 

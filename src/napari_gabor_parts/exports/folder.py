@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import LabelsError
+from ..io.images import short_name
+from ..io.images.folders import EXPORTED_FOLDERS, EXPORTED_HASHES
 from ..io.label_files import write_labels
 from ..io.provenance import OVERWRITE, is_replaceable, sign, unsign
 from ..io.tables import write_table
@@ -17,9 +19,6 @@ TABLES = (
     *("coordinates.csv", "measurements.csv", "procrustes.csv", "shape_space.csv", "sliders.csv", "semilandmarks.tps"),
     *("images.csv", "wells.csv", "groups.csv", "tracks.csv", "crops.csv"),
 )
-PICTURE_FOLDERS = ("crops", "objects")
-# Pictures are too many to have a signature each, so their hashes share one file.
-_HASHES = ".pictures.sha256"
 
 
 @dataclass(frozen=True)
@@ -53,11 +52,11 @@ class ExportFolder:
     @contextmanager
     def picture(self, folder: str, number: int, image: Path) -> Iterator[tuple[Path, str]]:
         """Yield where to write a numbered picture that is made from `image`, and the name that tables give it."""
-        stem = re.sub(r"[^\w.-]", "_", image.stem)[:50]
+        stem = re.sub(r"[^\w.-]", "_", short_name(image, with_suffix=False))[:50]
         name = f"{folder}/{number:06}_{stem}.tif"
         draft = self._draft(self.path / name)
         yield draft, name
-        with self._draft(self.path / _HASHES).open("a", encoding="utf-8") as hashes:
+        with self._draft(self.path / EXPORTED_HASHES).open("a", encoding="utf-8") as hashes:
             print(_record(draft, name), file=hashes)
 
     def _draft(self, path: Path) -> Path:
@@ -69,10 +68,10 @@ class ExportFolder:
 
     def _last_export(self, wanted: Collection[str], overwrite: bool) -> tuple[set[Path], set[Path]]:
         """The files to remove, and those to leave, which a person made or edited. Raise if one is in the way."""
-        hashes = self.path / _HASHES
+        hashes = self.path / EXPORTED_HASHES
         signed = set(hashes.read_text(encoding="utf-8", errors="replace").splitlines()) if hashes.is_file() else set()
         tables = [self.path / name for name in TABLES if (self.path / name).exists()]
-        pictures = [path for name in PICTURE_FOLDERS for path in self.path.glob(f"{name}/{'[0-9]' * 6}_*.tif")]
+        pictures = [path for name in EXPORTED_FOLDERS for path in self.path.glob(f"{name}/{'[0-9]' * 6}_*.tif")]
         others = [path for path in tables if not is_replaceable(path)]
         others += [path for path in pictures if _record(path, f"{path.parent.name}/{path.name}") not in signed]
         in_the_way = [path for path in others if path.relative_to(self.path).parts[0] in wanted]
@@ -82,7 +81,7 @@ class ExportFolder:
                 OVERWRITE,
             )
         kept = set(others) - set(in_the_way)
-        return {*tables, *pictures, *self.path.glob(_HASHES)} - kept, kept
+        return {*tables, *pictures, *self.path.glob(EXPORTED_HASHES)} - kept, kept
 
     def _exchange(self, old: set[Path]) -> None:
         """Every move can be undone, for Windows refuses to move a table that is open in a spreadsheet."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..io.images import short_name
 from ..labels import Source
 from ..specimens import Absence
 from ..specimens.columns import some_of
@@ -23,7 +24,7 @@ def export_notes(roster: Roster, measures: Measures, fitted: Procrustes, space: 
     rows = list(zip(labels.instances, roster.absences, strict=True))
     for reason in Absence:
         images = [one.image for one, absence in rows if absence is reason]
-        if names := [str(replace(image, path=Path(image.path.name))) for image in images]:
+        if names := [str(replace(image, path=Path(short_name(image.path)))) for image in images]:
             yield f"{reason}, and so with empty rows: {some_of(names)}"
     origins = Counter(filter(None, roster.origins))
     if "mixed" in origins or (Source.HAND in origins and len(origins) > 1):

@@ -8,8 +8,7 @@ from functools import cache
 from ..errors import LabelsError, SettingsError
 from ..io.formats.values import parse_unit
 from ..io.image_names import PathLike
-from ..io.images import Loader, header_if_any, read_image
-from ..io.images.header import MICROMETRES
+from ..io.images import MICROMETRES, Loader, header_if_any, read_image, short_name
 from ..labels import ImageRef, Labels, Scale
 from ..progress import Progress
 from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for
@@ -70,6 +69,6 @@ def with_rulers_read(labels: Labels, load: Loader | None, progress: Progress) ->
     outcomes = read_rulers(rulers, unknown, load=load, progress=progress)
     read = {image: outcome.scale for image, outcome in outcomes if isinstance(outcome, Reading)}
     notes = [*rulers.notes, f"scales that are read from the ruler in the picture ({len(read):,})"]
-    if unread := [image.path.name for image in unknown if image not in read]:
+    if unread := [short_name(image.path) for image in unknown if image not in read]:
         notes.append(f"the ruler is not read in: {some_of(unread)}")
     return with_scales(labels, [labels.scale_of(one) or read.get(one.image) for one in labels.instances]), notes

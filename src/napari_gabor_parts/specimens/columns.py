@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from ..errors import LabelsError
 from ..io.image_names import PathLike, absolute
-from ..io.images import place_in_plate
+from ..io.images import place_in_plate, short_name
 from ..io.tables import column_key
 from ..labels import Instance, Labels
 from .names import NamePattern
@@ -48,13 +48,13 @@ def with_specimens(
         fields = {path: named.fields(path) for path in {one.image.path: None for one in instances}}
         if not any(fields.values()):
             raise LabelsError(f"The pattern {pattern} matches no image, such as {instances[0].image.path}.")
-        if others := [path.name for path, found in fields.items() if not found]:
+        if others := [short_name(path) for path, found in fields.items() if not found]:
             notes.append(f"images that the pattern does not match: {some_of(others)}")
         notes += _add(instances, {at: fields[one.image.path] for at, one in enumerate(instances)}, "their names")
     if table is not None and instances:
         path = absolute(table)
         joined = join(instances, path, key)
-        if others := [one.image.path.name for at, one in enumerate(instances) if at not in joined.columns]:
+        if others := [short_name(one.image.path) for at, one in enumerate(instances) if at not in joined.columns]:
             notes.append(f"specimens with no row in {path.name}: {some_of(others)}")
         if joined.unused:
             notes.append(f"rows of {path.name} whose '{joined.key}' matches no specimen: {some_of(joined.unused)}")

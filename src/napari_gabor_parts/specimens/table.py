@@ -120,9 +120,11 @@ class _Objects:
         return [at for path in self.index.candidates(cell, self.folder) for at in self._by_path[path]]
 
     def lookups(self, column: str) -> Iterator[_Lookup]:
-        """By the objects' own column of that name, by image, by ID, and by an image's number or an object's name."""
-        if column != "frame":
+        """By the objects' own column of that name, by well, image or ID, and by an image's number or object's name."""
+        if column not in ("frame", "well"):
             yield _by_value(self.values(column))
+        if column == "well" or column.startswith("well_"):
+            yield _by_value(list(map(_plain_well, self.values("well"))), _plain_well)
         yield self.by_image
         yield _by_value(self.values("id"))
         if len({_plain(path.stem) for path in self._by_path}) == len(self._by_path):
@@ -130,17 +132,22 @@ class _Objects:
         yield _by_value(["" if name.isdecimal() else name for name in self.values("instance")])
 
 
-def _by_value(values: Sequence[str]) -> _Lookup:
+def _plain(cell: str) -> str:
+    """Spreadsheets drop the zeros in front of a number."""
+    return cell.lstrip("0") or "0" if cell.isdecimal() else folded(cell.strip())
+
+
+def _plain_well(cell: str) -> str:
+    """B07 is B7."""
+    return re.sub(r"(?<=[a-z])0+(?=\d)", "", _plain(cell))
+
+
+def _by_value(values: Sequence[str], plain: Callable[[str], str] = _plain) -> _Lookup:
     places = defaultdict(list)
     for at, value in enumerate(values):
         if value:
             places[value].append(at)
-    return lambda cell: places.get(_plain(cell), ())
-
-
-def _plain(cell: str) -> str:
-    """Spreadsheets drop the zeros in front of a number."""
-    return cell.lstrip("0") or "0" if cell.isdecimal() else folded(cell.strip())
+    return lambda cell: places.get(plain(cell), ())
 
 
 def _choose_key(

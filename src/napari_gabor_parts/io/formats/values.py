@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ...errors import LabelsError
 from ...labels import Scale, Source
-from ..images.header import MICROMETRES
+from ..images import MICROMETRES
 from ..tables import from_text
 from .source import LabelFile
 

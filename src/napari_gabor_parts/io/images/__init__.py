@@ -6,7 +6,7 @@ Pixels come as they are stored. EXIF orientation is never applied, which is also
 from .files import ImageFile, Loader, header_if_any, image_info, open_image, read_image
 from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
-from .plates import PlateField, place_in_plate
+from .plates import PlateField, place_in_plate, short_name
 from .sequences import Series, focal_stacks, is_film, series_of
 from .stack import Channel, Frame, Plane
 
@@ -32,5 +32,6 @@ __all__ = [
     "place_in_plate",
     "read_image",
     "series_of",
+    "short_name",
     "walk_images",
 ]

@@ -14,6 +14,9 @@ VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
 OVERLAY_SUFFIX = ".overlay.jpg"
 """Ends the name of a picture of results, which must not become an input in its turn."""
+EXPORTED_FOLDERS = ("crops", "objects")
+EXPORTED_HASHES = ".pictures.sha256"
+"""Signs all the pictures in the `EXPORTED_FOLDERS` beside it, which are searched only when asked for by name."""
 ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -48,6 +51,8 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         return
     for name in sorted(is_folder, key=natural_key):
         if name.startswith(".") or name in _CLUTTER_FOLDERS:
+            continue
+        if name in EXPORTED_FOLDERS and EXPORTED_HASHES in is_folder:
             continue
         if is_folder[name]:
             yield from _walk(folder / name, above | {real})

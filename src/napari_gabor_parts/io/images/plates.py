@@ -28,3 +28,10 @@ def place_in_plate(path: Path) -> PlateField | None:
     except ImageError:
         return None
     return PlateField(re.sub(r"(\.ome)?\.zarr$", "", plate.name, flags=re.IGNORECASE), row.name + well.name, path.name)
+
+
+def short_name(path: Path, *, with_suffix: bool = True) -> str:
+    """What to call an image without its folders. A plate's field is such as screen_B3_0, for every well has a 0."""
+    if place := place_in_plate(path):
+        return "_".join(place)
+    return path.name if with_suffix else path.stem

@@ -7,6 +7,7 @@ import numpy as np
 from napari.utils.notifications import show_info
 
 from ...curves import point_names
+from ...io.images import short_name
 from ...model import Model
 from ...report import Suspect
 from ..canvas import layer_data
@@ -37,7 +38,7 @@ class ModelPanel(Box):
         self._real_size: tuple[float, str] | None = None
         self.suspects = Table(
             ("suspect label", "image"),
-            lambda suspect: (_fault(suspect), Path(suspect.image).name),
+            lambda suspect: (_fault(suspect), short_name(Path(suspect.image))),
             "Labels that look wrong. Click one to open its image.",
             lines=3,
         )

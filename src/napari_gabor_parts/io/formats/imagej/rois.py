@@ -15,6 +15,7 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from ....errors import LabelsError
 from ....labels import Instance, Labels, Source
+from ...images import short_name
 from ..axes import STORED
 from ..details import Details
 from ..draft import Draft
@@ -164,7 +165,8 @@ def write(labels: Labels, target: Target) -> None:
 
 
 def _roi(instance: Instance, labels: Labels, target: Target) -> ImagejRoi:
-    name = re.sub(r"[^\w.-]", "_", f"{instance.image.path.stem}-{instance.name}", flags=re.ASCII)
+    stem = short_name(instance.image.path, with_suffix=False)
+    name = re.sub(r"[^\w.-]", "_", f"{stem}-{instance.name}", flags=re.ASCII)
     roi = ImagejRoi.frompoints(instance.points[instance.placed, ::-1], name=name)
     roi.roitype = ROI_TYPE.POINT
     if (frame := instance.image.frame) is not None:

@@ -10,6 +10,7 @@ from ....arrays import Floats
 from ....curves import semilandmarks
 from ....errors import LabelsError
 from ....labels import Curve, Instance, Labels, Landmarks, Scale, Source
+from ...images import short_name
 from ...tables import as_number
 from ..axes import for_other_tool, is_any_turned
 from ..mirror_images import mirror_notes
@@ -133,7 +134,8 @@ def _identifiers(labels: Labels, target: Target) -> list[str]:
 
     def from_image(instance: Instance) -> str:
         image = instance.image
-        parts = image.path.stem, image.frame, instance.name if len(groups[image]) > 1 else None
+        stem = short_name(image.path, with_suffix=False)
+        parts = stem, image.frame, instance.name if len(groups[image]) > 1 else None
         return "_".join(str(part) for part in parts if part is not None)
 
     def are_fit(names: list[str]) -> bool:
