@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel
 from ..geometry import Frames
 from .features import PLANES
@@ -22,6 +22,11 @@ MESH_SPACING = 8
 
 MAP_STRIDE = 2
 """Crop pixels between the points of a map."""
+
+# A map is exact around this many of each landmark's best coarse points.
+_REFINED = 9
+# The descriptions of so many points stay in the cache.
+_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,23 +142,55 @@ class ContextParts:
     partners: Integers | None
 
     def log_probabilities(self, pyramid: Pyramid, pose: Frames) -> Floats:
-        """(L, Q) of each landmark being at each of the crop's map points, up to a constant."""
+        """(L, Q) of each landmark being at each of the crop's map points, up to a constant.
+
+        Every other point is scored, and then those around each landmark's best. The rest are interpolated.
+        """
         pixels = self.crop.cut(pyramid, pose)
-        maps = self._maps(pixels)
-        if self.partners is not None:
-            maps = (maps + self._maps(pixels[..., ::-1])[self.partners, :, ::-1]) / 2
+        fields = self.descriptor.fields(pixels)
+        flipped = None if self.partners is None else self.descriptor.fields(pixels[..., ::-1])
+        points = self.crop.points(MAP_STRIDE)
+        coarse = points[::2, ::2]
+        scores = self._scores(fields, flipped, coarse.reshape(-1, 2))
+        maps = _doubled(scores.reshape(-1, *coarse.shape[:2]))
+        rows, cols = np.unravel_index(scores.argpartition(-_REFINED)[:, -_REFINED:], coarse.shape[:2])
+        wanted = _around(2 * rows, 2 * cols, maps.shape[1:])
+        maps[:, wanted] = self._scores(fields, flipped, points[wanted])
         return maps.reshape(len(maps), -1)
 
-    def _maps(self, pixels: Floats) -> Floats:
-        fields = self.descriptor.fields(pixels)
-        # A few rows at a time stay in the cache.
-        blocks = np.array_split(self.crop.map_points, 8)
-        vectors = np.empty((len(blocks[0]), len(self.perceptron.hidden)), np.float32)
+    def _scores(self, fields: list[Floats], flipped: list[Floats] | None, points: Integers) -> Floats:
+        """(L, Q) at (Q, 2) pixels. A symmetric object's are averaged with those of its `flipped` crop."""
+        scores = self._forward(fields, points)
+        if flipped is None:
+            return scores
+        return (scores + self._forward(flipped, points * (1, -1) + (0, self.crop.cols - 1))[self.partners]) / 2
+
+    def _forward(self, fields: list[Floats], points: Integers) -> Floats:
+        vectors = np.empty((_BLOCK, len(self.perceptron.hidden)), np.float32)
         scores = []
-        for points in blocks:
-            self.descriptor.describe(fields, points, vectors)
-            scores.append(self.perceptron.activations(vectors[: len(points)]) @ self.perceptron.output)
-        return np.concatenate(scores).T.reshape(-1, self.crop.rows // MAP_STRIDE + 1, self.crop.cols // MAP_STRIDE + 1)
+        for start in range(0, len(points), _BLOCK):
+            some = points[start : start + _BLOCK]
+            self.descriptor.describe(fields, some, vectors)
+            scores.append(self.perceptron.activations(vectors[: len(some)]) @ self.perceptron.output)
+        return np.concatenate(scores).T
+
+
+def _doubled(maps: Floats) -> Floats:
+    """(L, R, S) maps with a row and a column halfway between every two."""
+    count, rows, cols = maps.shape
+    out = np.empty((count, 2 * rows - 1, 2 * cols - 1), maps.dtype)
+    out[:, ::2, ::2] = maps
+    out[:, 1::2, ::2] = (maps[:, 1:] + maps[:, :-1]) / 2
+    out[:, :, 1::2] = (out[:, :, 2::2] + out[:, :, :-2:2]) / 2
+    return out
+
+
+def _around(rows: Integers, cols: Integers, shape: tuple[int, ...]) -> Flags:
+    """The eight neighbours of each of some points, on a grid of `shape`."""
+    marked = np.zeros((shape[0] + 2, shape[1] + 2), bool)
+    for down, across in np.ndindex(3, 3):
+        marked[rows + down, cols + across] = (down, across) != (1, 1)
+    return marked[1:-1, 1:-1]
 
 
 @lru_cache(maxsize=16)
