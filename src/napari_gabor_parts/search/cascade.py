@@ -88,21 +88,20 @@ class Cascade:
         if not proposals or not self.settings.guided:
             return proposals
         frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
+        aligned = replace(proposals, frames=frames)
         # Rivals for one place must be judged alike, or the one that gets a second look wins.
         doubted = contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN)
-        if len(proposals) == 1 and not doubted[0]:
-            return replace(proposals, frames=frames)
-        again = self.verify(frames[doubted])
-        gains = np.zeros(len(proposals))
-        gains[doubted] = again.log_odds - proposals.log_odds[doubted]
-        # Fitting will settle the pose, so an object is judged by the better of its two looks.
-        evidence = proposals.evidence.copy()
-        evidence[gains > 0] = again.evidence[gains[doubted] > 0]
-        aligned = Hypotheses(frames, evidence, proposals.log_odds + np.maximum(gains, 0))
-        if len(aligned) == 1:
-            return aligned if gains[0] > -CLEAR_LEAD else proposals
-        ranked = Hypotheses.join(aligned[gains > -CLEAR_LEAD], proposals[gains <= -CLEAR_LEAD])
-        return ranked[distinct(ranked.frames, _SAME_POSE, len(ranked), 0, len(ranked))]
+        if doubted.any():
+            aligned = Hypotheses.join(aligned[~doubted], *self._verify_again(proposals[doubted], aligned[doubted]))
+        count = len(aligned)
+        return aligned if count == 1 else aligned[distinct(aligned.frames, _SAME_POSE, count, 0, count)]
+
+    def _verify_again(self, proposals: Hypotheses, aligned: Hypotheses) -> tuple[Hypotheses, ...]:
+        """Fitting will settle the pose, so an object is judged by the better of its two looks."""
+        again = self.verify(aligned.frames)
+        better = again.log_odds > proposals.log_odds
+        spoilt = again.log_odds <= proposals.log_odds - CLEAR_LEAD
+        return again[better], aligned[~(better | spoilt)], proposals[spoilt]
 
     def verify(self, frames: Frames) -> Hypotheses:
         """Stage 3."""
