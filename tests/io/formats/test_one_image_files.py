@@ -189,6 +189,7 @@ def test_a_missing_point_keeps_its_place_in_the_order(tmp_path, header):
 
 
 @pytest.mark.parametrize("header", ["index,axis-0,axis-1", " ,Y,X"])
-def test_a_row_of_units_is_no_point_but_a_missing_point_is(tmp_path, header):
-    labels = imported(tmp_path, "p.csv", f"{header}\n,-,-\n1,NaN,NaN\n2,20,10\n").labels
+@pytest.mark.parametrize("units", [",-,-", "-,-,-"])
+def test_a_row_of_units_is_no_point_but_a_missing_point_is(tmp_path, header, units):
+    labels = imported(tmp_path, "p.csv", f"{header}\n{units}\n1,NaN,NaN\n2,20,10\n").labels
     assert_points(labels, [[[np.nan, np.nan], [20, 10]]])

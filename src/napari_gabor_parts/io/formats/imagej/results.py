@@ -43,7 +43,7 @@ def read(file: LabelFile, draft: Draft) -> None:
         _check_one_image(row, images)
         if row.get("label") in _SUMMARIES or row.keys().isdisjoint("xy"):
             continue
-        if is_numbered and row.keys().isdisjoint(("", "label")) and all(row.get(axis) == "-" for axis in "xy"):
+        if is_numbered and all(row.get(key, "-") == "-" for key in ("", "x", "y")):
             continue  # a row of units
         image, is_slice = picture(row.get("label", ""))
         # Any table with x and y comes here, so one with other columns must at least be about a picture that is there.
