@@ -28,9 +28,19 @@ def test_a_window_is_mixed_and_averaged_over_blocks(dtype, reduction, monkeypatc
 
 def test_grey_and_colour_stand_in_for_each_other_and_alpha_is_passed_over():
     rgba = np.dstack([RGB, RGB[::-1, :, 0]])
-    np.testing.assert_allclose(finest(build_pyramid(rgba, GREY))[..., 0], RGB.mean(axis=2), atol=1e-4)
     np.testing.assert_allclose(finest(build_pyramid(rgba, MIX)), RGB @ MIX.T, atol=1e-4)
     np.testing.assert_array_equal(finest(build_pyramid(RGB[..., 0], MIX)), RGB[..., [0, 0]])
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4, 5])
+def test_a_grey_model_sees_the_mean_of_all_channels(channels):
+    image = np.dstack([RGB, RGB[::-1]])[..., :channels]
+    np.testing.assert_allclose(finest(build_pyramid(image, GREY))[..., 0], image.mean(axis=2), atol=1e-4)
+
+
+def test_a_model_that_uses_a_fourth_channel_refuses_an_image_without_it():
+    with pytest.raises(ImageError, match="4 channels"):
+        build_pyramid(RGB, np.full((1, 4), 0.25))
 
 
 def test_pixels_that_are_not_finite_take_the_median_and_the_image_is_left_alone():

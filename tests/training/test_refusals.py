@@ -81,3 +81,8 @@ def test_progress_can_cancel_at_every_stage():
         with pytest.raises(InterruptedError, match=last):
             gp.train(IMAGES, POINTS, progress=cancel)
         assert threading.active_count() == threads
+
+
+def test_blank_pictures_are_refused():
+    with pytest.raises(ImageError, match="blank"):
+        gp.train(np.full_like(IMAGES, 7), POINTS)

@@ -75,15 +75,17 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
 
 
 def _weights_for(image: Sliceable, mix: Floats) -> Floats:
-    """Grey and colour pictures stand in for each other, and alpha is passed over."""
+    """Grey and colour pictures stand in for each other, and a model of three colours passes over alpha.
+
+    To a grey model a second or fourth channel is a microscope's, since files are read without their alpha.
+    """
     channels = count_channels(image)
     trained = mix.shape[1]
     if channels == trained:
         return mix
     if 1 in (channels, trained):
-        colours = {2: 1, 4: 3}.get(channels, channels)
-        return np.tile((np.arange(channels) < colours) / colours, (len(mix), 1))
-    if {channels, trained} == {3, 4}:
+        return np.full((len(mix), channels), 1 / channels)
+    if {channels, trained} == {3, 4} and not mix[:, 3:].any():
         return np.pad(mix, ((0, 0), (0, 1)))[:, :channels]
     raise ImageError(f"The model was trained on images of {trained} channels, and this one has {channels}.")
 

@@ -21,6 +21,7 @@ from .gallery import Gallery, read_pictures
 from .limbs import find_limbs
 from .mirroring import box_reflection, box_symmetry, find_symmetry, is_isotropic
 from .pictures import Subject
+from .refusals import check_not_blank
 from .screening import Slip, find_misnamed, find_slips
 from .verifier import plan_descriptor
 
@@ -107,6 +108,7 @@ def _open(
     owners = np.repeat(np.arange(len(pictures)), [len(picture.points) for picture in pictures])
     examples = Examples(owners, group_objects(owners, frames), np.arange(len(points)), points, frames)
     decoded = read_pictures(pictures, examples.some_pictures(_COLOUR_PICTURES).tolist())
+    check_not_blank(decoded.values())
     # The papers' part models describe one channel.
     mix = learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
     smallest = np.array([sizes.min(initial=np.median(frames.sizes)) for sizes in subject.split(frames.sizes)])

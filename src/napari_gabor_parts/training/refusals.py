@@ -1,18 +1,19 @@
 """Labels that cannot be trained on, and what to tell the user about each kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..arrays import Flags
+from ..arrays import Flags, Pixels
 from ..curves import point_names
-from ..errors import LabelsError
+from ..errors import ImageError, LabelsError, Remedy
 from ..geometry import size_of
 from ..labels import Landmarks
 from .pictures import Subject
 
 MOST_LANDMARKS = 500
 _SMALLEST_SIZE = 2.0
+_OTHER_CHANNEL = Remedy("channel", "If the objects show in another channel, choose it with {}.")
 
 
 def check_names(landmarks: Landmarks) -> None:
@@ -26,6 +27,11 @@ def check_all_used(declared: Landmarks, used: Landmarks) -> None:
     """With one class, a name that nothing uses is a slip. A curve that is yet to be traced is not."""
     if unused := [name for name in declared.names if name not in used.names]:
         raise _unlabelled(unused)
+
+
+def check_not_blank(images: Iterable[Pixels]) -> None:
+    if all((image == image[0, 0]).all() for image in images):
+        raise ImageError("The labelled pictures are blank, so there is nothing to learn.", _OTHER_CHANNEL)
 
 
 def _unlabelled(names: Sequence[str]) -> LabelsError:
