@@ -36,3 +36,14 @@ def test_c_means_ends_at_a_fixed_point_of_the_textbook_update_near_the_true_cent
 def test_pose_clusters_join_angles_across_the_half_turn_and_keep_mirror_images_apart():
     axes = cluster_poses(posed([3.1, -3.1, 1], [20, 80, 9], np.array([False, False, True])), count=1)
     np.testing.assert_allclose(axes, posed([np.pi, 1], [40, 9], np.array([False, True])).axes, atol=1e-6)
+
+
+def test_one_giant_among_the_examples_makes_no_smaller_size_usual():
+    usual = np.array([45.0, 48, 50, 50, 52, 55])
+    plain, with_giant = (
+        PosePrior.fit(Frames.turned(0.0, sizes), symmetric=False, isotropic=False, crowded=False)
+        for sizes in (usual, np.append(usual, 200))
+    )
+    dwarf = Frames.turned(0.0, 25.0)
+    assert with_giant.scales[1] > 3
+    assert min(each.oddness_of_size(dwarf, DetectSettings())[0] for each in (plain, with_giant)) > 0.95

@@ -17,6 +17,7 @@ CIRCLE = np.arange(-9, 11) * ANGLE_STEP
 # Examples that point in directions this far apart can point anywhere.
 _ANY_ANGLE = math.radians(75)
 _LEAST_DEVIATION = 0.07
+_MOST_MEDIAN_DEVIATIONS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ class PosePrior:
     def fit(cls, frames: Frames, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:
         size = float(np.median(frames.sizes))
         low, high = np.quantile(frames.sizes / size, [0.02, 0.98]).tolist()
-        seen = np.log(np.clip(frames.sizes / size, low, high)).std()
+        logs = np.log(np.clip(frames.sizes / size, low, high))
+        # One giant among the examples makes no case for dwarfs.
+        seen = min(logs.std(), _MOST_MEDIAN_DEVIATIONS * np.median(np.abs(logs)))
         # The few sizes that have been seen understate those to come.
         deviation = math.hypot(seen, _LEAST_DEVIATION) * (1 + 1 / len(frames))
         sides = [frames.angles[frames.mirrored == side] for side in (False, True)]
