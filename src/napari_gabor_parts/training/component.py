@@ -46,6 +46,8 @@ class Trained:
         Boxes have none.
     log_odds : dict of int to float
         Of each labelled object, when held out.
+    false_alarms : int
+        The wrong poses that then pass for objects.
     looks : dict of int to (D,) array
         How each differs from a wrong pose.
     rejected_with : int
@@ -58,14 +60,17 @@ class Trained:
     examples: Examples
     checks: Checks | None
     log_odds: dict[int, float]
+    false_alarms: int
     looks: dict[int, Floats]
     rejected_with: int = 0
 
     @property
     def loss(self) -> float:
-        """The held-out error in sizes, with a missed object counted as wild."""
+        """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
         missed = float(np.mean(np.array(list(self.log_odds.values())) < 0))
-        return missed * WILD + (1 - missed) * (self.checks.validation.mean_error if self.checks else 0)
+        return (missed + self.false_alarms / len(self.log_odds)) * WILD + (1 - missed) * (
+            self.checks.validation.mean_error if self.checks else 0
+        )
 
 
 def train_component(subject: Subject, settings: TrainSettings, progress: Progress) -> Trained:
@@ -111,7 +116,8 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         scorer=scoring.scorer,
         pruning_margin=scoring.pruning_margin,
     )
-    return Trained(component, subject, aligned, examples, fitting.checks, scoring.held_out, windows.looks_of_objects())
+    looks = windows.looks_of_objects()
+    return Trained(component, subject, aligned, examples, fitting.checks, scoring.held_out, scoring.false_alarms, looks)
 
 
 def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | None, progress: Progress) -> Trained:

@@ -49,11 +49,15 @@ _BEFORE_FITTING = np.array([_PRIOR[column][0] for column in Evidence])
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """The scorer, its pruning margin, and the log odds that it gives each labelled object when held out."""
+    """The scorer and its pruning margin.
+
+    Held out, it gives each labelled object the log odds `held_out`, and passes so many wrong poses on the pictures.
+    """
 
     scorer: Scorer
     pruning_margin: float
     held_out: dict[int, float]
+    false_alarms: int
 
 
 def train_scorer(
@@ -90,7 +94,8 @@ def train_scorer(
     gains = scorer.log_odds(right) - scorer.log_odds(scorer.before_fitting(right))
     margin = float(np.quantile(gains, 0.9).clip(0)) + _OCCLUSION * scorer.slope
     held_out = {number: float(scorer.log_odds(evidence[own]).max()) for number, own in objects.items()}
-    return Scoring(scorer, margin, held_out)
+    wrong = evidence[used & ~windows.is_object & (windows.pictures >= 0)]
+    return Scoring(scorer, margin, held_out, int((scorer.log_odds(wrong) > 0).sum()))
 
 
 def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Floats) -> Scorer:
