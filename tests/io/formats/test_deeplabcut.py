@@ -127,3 +127,11 @@ def test_deeplabcuts_own_file_name_chooses_its_format(tmp_path):
     path = tmp_path / "CollectedData_me.csv"
     write_labels(labels_of("a", instance(blank(tmp_path / "a.png"), [1, 2])), path)
     assert path.read_text().startswith("scorer,")
+
+
+@pytest.mark.parametrize("ending", [".wide.csv", ".labels.csv", ".predicted.csv"])
+def test_a_longer_ending_counts_for_more_than_deeplabcuts_file_name(tmp_path, ending):
+    labels = labels_of("a", instance(blank(tmp_path / "a.png"), [1, 2]))
+    for name in ("CollectedData_me", "plain"):
+        write_labels(labels, tmp_path / f"{name}{ending}")
+    assert (tmp_path / f"CollectedData_me{ending}").read_text() == (tmp_path / f"plain{ending}").read_text()

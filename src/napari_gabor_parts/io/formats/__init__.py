@@ -152,7 +152,7 @@ def for_writing(path: Path, name: str | None = None) -> Format:
     """The format of this name, or else DeepLabCut's for a file named as it does, or that of the longest suffix."""
     if name is not None:
         return _named(name, {key: one for key, one in FORMATS.items() if one.write}, "written")
-    if path.name.startswith(deeplabcut.TRAINING_PREFIX) and path.suffix == ".csv":
+    if path.name.startswith(deeplabcut.TRAINING_PREFIX) and path.suffixes == [".csv"]:
         return FORMATS["dlc"]
     by_suffix = {suffix: one for one in WRITABLE.values() for suffix in one.suffixes}
     if fitting := [suffix for suffix in by_suffix if path.name.casefold().endswith(suffix)]:
