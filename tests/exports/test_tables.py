@@ -307,3 +307,10 @@ def test_exported_pictures_do_not_become_specimens(tmp_path, out):
     exports.export(labels_of("abcd", instance(picture, BOX)), out, crops=True, label_images=True)
     assert list_images(tmp_path) == [picture]
     assert len(list_images(out / "crops")) == 1
+
+
+def test_an_export_does_not_hide_the_users_own_pictures(tmp_path):
+    own = blank(tmp_path / "objects/b.png")
+    picture = blank(tmp_path / "a.png")
+    exports.export(labels_of("abcd", instance(picture, BOX)), tmp_path, crops=True)
+    assert list_images(tmp_path) == [picture, own]

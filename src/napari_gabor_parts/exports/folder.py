@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import LabelsError
 from ..io.images import short_name
-from ..io.images.folders import EXPORTED_FOLDERS, EXPORTED_HASHES
+from ..io.images.folders import EXPORTED_FOLDERS, EXPORTED_HASHES, EXPORTED_PICTURES
 from ..io.label_files import write_labels
 from ..io.provenance import OVERWRITE, is_replaceable, sign, unsign
 from ..io.tables import write_table
@@ -71,7 +71,7 @@ class ExportFolder:
         hashes = self.path / EXPORTED_HASHES
         signed = set(hashes.read_text(encoding="utf-8", errors="replace").splitlines()) if hashes.is_file() else set()
         tables = [self.path / name for name in TABLES if (self.path / name).exists()]
-        pictures = [path for name in EXPORTED_FOLDERS for path in self.path.glob(f"{name}/{'[0-9]' * 6}_*.tif")]
+        pictures = [path for name in EXPORTED_FOLDERS for path in self.path.glob(f"{name}/{EXPORTED_PICTURES}")]
         others = [path for path in tables if not is_replaceable(path)]
         others += [path for path in pictures if _record(path, f"{path.parent.name}/{path.name}") not in signed]
         in_the_way = [path for path in others if path.relative_to(self.path).parts[0] in wanted]

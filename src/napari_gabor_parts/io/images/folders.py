@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ...errors import ImageError
@@ -15,8 +16,9 @@ SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, 
 OVERLAY_SUFFIX = ".overlay.jpg"
 """Ends the name of a picture of results, which must not become an input in its turn."""
 EXPORTED_FOLDERS = ("crops", "objects")
+EXPORTED_PICTURES = f"{'[0-9]' * 6}_*.tif"
 EXPORTED_HASHES = ".pictures.sha256"
-"""Signs all the pictures in the `EXPORTED_FOLDERS` beside it, which are searched only when asked for by name."""
+"""Signs an export's pictures in the folders beside it. They are searched only if their own folder is asked for."""
 ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -49,10 +51,11 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if whole:
         yield folder
         return
+    holds_export = above and folder.name in EXPORTED_FOLDERS and (folder.parent / EXPORTED_HASHES).exists()
     for name in sorted(is_folder, key=natural_key):
         if name.startswith(".") or name in _CLUTTER_FOLDERS:
             continue
-        if name in EXPORTED_FOLDERS and EXPORTED_HASHES in is_folder:
+        if holds_export and fnmatchcase(name, EXPORTED_PICTURES):
             continue
         if is_folder[name]:
             yield from _walk(folder / name, above | {real})
