@@ -127,3 +127,15 @@ def test_cross_validation_keeps_a_stack_together_and_needs_no_object_in_an_empty
     result = cross_validate(replace(held_out, instances=truths), lambda kept: trained_on.append(kept) or model)
     assert (result.images, result.errors.shape, result.lost.sum(), len(result.extra)) == (4, (4, 12), 0, 0)
     assert [sum(one.image.path == stack for one in kept.instances) for kept in trained_on] == [0, 2, 2]
+
+
+def test_a_fold_may_lack_the_pair_of_landmarks_and_the_column_to_group_by(model, held_out):
+    odd, *others = held_out.instances[:3]
+    points = odd.points.copy()
+    points[0] = np.nan
+    truths = (replace(odd, points=points), *(replace(one, columns={"sex": "f"}) for one in others))
+    pair = held_out.landmarks.names[:2]
+    result = cross_validate(replace(held_out, instances=truths), lambda _: model, normalise=pair, group_by="sex")
+    known = [np.linalg.norm(one.points[0] - one.points[1]) for one in others]
+    np.testing.assert_allclose(result.lengths, [np.median(known), *known])
+    assert (result.normalise, result.group_by) == (pair, ("sex",))

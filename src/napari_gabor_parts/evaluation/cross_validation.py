@@ -7,15 +7,18 @@ from typing import Unpack
 import numpy as np
 
 from ..errors import LabelsError
+from ..io.images import Loader
 from ..labels import ImageRef, Labels
 from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
 from ..settings import DetectOptions, DetectSettings, TrainSettings
-from .comparison import Evaluation
-from .matching import checked_objects
+from ..specimens import with_specimens
+from ..specimens.columns import check_columns
+from .comparison import Evaluation, normalised
+from .matching import checked_objects, pair_indices
 from .pictures import pictures_to_search
-from .runs import Loader, evaluate
+from .runs import evaluate
 
 _FOLDS = 5
 _FEWEST_IMAGES = 3
@@ -49,14 +52,18 @@ def cross_validate(
     -------
     Evaluation
     """
+    if normalise is not None:
+        pair_indices(labels.landmarks, normalise)
+    groups = (group_by,) if isinstance(group_by, str) else tuple(group_by)
+    check_columns(with_specimens(labels)[0], groups)
     folds = _folds(labels)
     results = []
     for done, held_out in enumerate(folds):
         progress("Cross-validating", done, len(folds))
         kept = replace(labels, instances=tuple(one for one in labels.instances if one.image not in held_out))
         tested = replace(labels, instances=tuple(one for one in labels.instances if one.image in held_out))
-        results.append(evaluate(fit(kept), tested, normalise=normalise, group_by=group_by, load=load, **options))
-    return replace(
+        results.append(evaluate(fit(kept), tested, load=load, **options))
+    joined = replace(
         results[0],
         truths=tuple(one for result in results for one in result.truths),
         found=tuple(one for result in results for one in result.found),
@@ -66,6 +73,8 @@ def cross_validate(
         trained_on=tuple(image for result in results for image in result.trained_on),
         replicates={one: first for result in results for one, first in result.replicates.items()},
     )
+    # These are settled for all the folds together, since one may lack the pair of landmarks or a column.
+    return normalised(replace(joined, group_by=groups), normalise)
 
 
 def _folds(labels: Labels) -> list[set[ImageRef]]:
