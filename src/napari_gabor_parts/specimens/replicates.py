@@ -29,7 +29,7 @@ def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
     dict of Instance to Instance
     """
     groups: dict[tuple[ImageRef, str], list[Instance]] = {}
-    for one in filter(_is_checked, instances):
+    for one in filter(_is_wholly_checked, instances):
         groups.setdefault((one.image, one.class_name), []).append(one)
     repeats: dict[Instance, Instance] = {}
     for group in groups.values():
@@ -56,7 +56,7 @@ def _replicates_among(group: list[Instance]) -> dict[Instance, Instance]:
     return repeats
 
 
-def _is_checked(instance: Instance) -> bool:
+def _is_wholly_checked(instance: Instance) -> bool:
     sources = set(sources_of(instance))
     return bool(sources) and Source.PREDICTED not in sources
 
