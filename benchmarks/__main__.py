@@ -34,7 +34,7 @@ BENCHMARKS = {
 
 
 def main():
-    listing = "\n".join(f"  {name:13}{job.__doc__.splitlines()[0]}" for name, job in BENCHMARKS.items())
+    listing = "\n".join(f"  {name:16}{job.__doc__.splitlines()[0]}" for name, job in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
