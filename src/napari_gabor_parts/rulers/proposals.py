@@ -88,7 +88,12 @@ def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
 
 def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
     """The (2, n) local maxima as shares of the picture's sides, and their heights."""
-    is_peak = (amplitude == scipy.ndimage.maximum_filter(amplitude, 3)) & (amplitude > amplitude.max() / 10)
+    # Shifted slices are several times as quick as SciPy's maximum filter, which is made for wider windows.
+    highest = amplitude.copy()
+    for lines in (highest, highest.T):
+        np.maximum(lines[1:], lines[:-1], out=lines[1:])
+        np.maximum(lines[:-1], lines[1:], out=lines[:-1])
+    is_peak = (amplitude == highest) & (amplitude > amplitude.max() / 10)
     return np.array(np.nonzero(is_peak)) / np.array(amplitude.shape)[:, None], amplitude[is_peak]
 
 
