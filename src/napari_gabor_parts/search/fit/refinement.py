@@ -18,8 +18,6 @@ from .propagation import LEAST_PRECISION, propagate
 CARRIED = 0.5
 """Neighbouring levels see some of the same structure, so only this share of the evidence is handed on."""
 
-# Each level starts from the sites of the one before, and a second round on the same maps changes next to nothing.
-_ROUNDS = 1
 # Levels that would enlarge the image more than this show nothing new.
 _MOST_ENLARGEMENT = 3.0
 # In pixels of the coarsest level.
@@ -70,7 +68,9 @@ def refine_under(
         maps = level.log_likelihoods(pyramid, Frames(points, axes / level.size))[0]
         maps[~pyramid.holds(points)] = 0
         update = partial(propagate, maps, level.size, level.absent, CARRIED if index else 0.0, free)
-        moves, covariances, matches[index] = update(_ROUNDS, prior.mean - shape, prior.basis, prior.noise, sites)
+        # A later level starts from the sites of the one before, and a second round would change next to nothing.
+        rounds = 1 if index else 2
+        moves, covariances, matches[index] = update(rounds, prior.mean - shape, prior.basis, prior.noise, sites)
         points = _moved(points, axes, moves, free)
 
     usual = np.array([(level.typical, level.deviation) for level in levels], float)
