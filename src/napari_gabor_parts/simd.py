@@ -128,7 +128,8 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         right = _as_vector(context, builder, arguments[1], signature.args[1])
-        return getattr(builder, instruction)(arguments[0], right)
+        # Free to reorder sums, LLVM would round them differently in fresh kernels and in cached ones.
+        return getattr(builder, instruction)(arguments[0], right, flags=["contract"])
 
     for each in operators:
         type_callable(each)(lambda _: typer)
