@@ -149,7 +149,7 @@ class ContextParts:
         pixels = self.crop.cut(pyramid, pose)
         fields = self.descriptor.fields(pixels)
         flipped = None if self.partners is None else self.descriptor.fields(pixels[..., ::-1])
-        points = self.crop.points(MAP_STRIDE)
+        points = self.crop.map_points.reshape(self.crop.rows // MAP_STRIDE + 1, -1, 2)
         coarse = points[::2, ::2]
         scores = self._scores(fields, flipped, coarse.reshape(-1, 2))
         maps = _doubled(scores.reshape(-1, *coarse.shape[:2]))

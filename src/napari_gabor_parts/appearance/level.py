@@ -48,17 +48,13 @@ class Level:
         """(N, P, WINDOW, WINDOW) maps in N * P windows, which take the parts in turn."""
         scores = self.parts.score(self.descriptor, self.descriptor.field(pyramid, windows, WINDOW, WINDOW))
         maps = plain(scores).reshape(-1, len(self.inverse_temperature), WINDOW, WINDOW)
-        maps *= self._factors
+        maps *= self.inverse_temperature[:, None, None]
         return maps
 
     def maps_of(self, field: Floats) -> Floats:
         """(P, rows, cols) log likelihoods of every part in the descriptor's field of one window."""
         scores = [self.parts.only(part).score(self.descriptor, field)[0] for part in range(len(self.typical))]
         return np.array(scores) * self.inverse_temperature[:, None, None].astype(np.float32)
-
-    @cached_property
-    def _factors(self) -> Floats:
-        return plain(self.inverse_temperature)[:, None, None]
 
     @cached_property
     def absent(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..geometry import Frames, apply, fit_transform, pull_back, size_of
+from ..geometry import IDENTITY, Frames, apply, fit_transform, pull_back, size_of
 from ..settings import Transform
 
 _MOST_ROUNDS = 50
@@ -49,7 +49,7 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
         before = mean
         mirrored = find_mirrored(mean, points, weights)
         fits = fit_transform("similarity", mean, points, weights + 1e-9, mirrored)
-        fits[Frames.of(fits).sizes == 0] = np.eye(3)
+        fits[Frames.of(fits).sizes == 0] = IDENTITY
         aligned = Frames.of(fits).locate(points)
         # A size fitted to two or three points is a poor guide to where the others lie.
         say = known * known.mean(axis=1, keepdims=True) ** 2

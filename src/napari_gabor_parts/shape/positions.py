@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import determinant
+from ..geometry import determinant, mahalanobis_squared
 from ..mixture import Mixture, fit_mixture
 from ..settings import Spatial
 
@@ -62,9 +62,4 @@ class PartPositions:
         return np.exp(-self._distances(points) / 2)
 
     def _distances(self, points: Floats) -> Floats:
-        white = (points - self.means[:, None]) @ self._whitening
-        return white[..., 0] ** 2 + white[..., 1] ** 2
-
-    @cached_property
-    def _whitening(self) -> Floats:
-        return np.linalg.cholesky(np.linalg.inv(self.spread))
+        return mahalanobis_squared(points - self.means[:, None], self.spread[:, None])

@@ -46,7 +46,7 @@ class Augmenter:
 
     def __init__(self, crop: Crop, exemplars: Sequence[Exemplar], rng: np.random.Generator) -> None:
         self._crop = crop
-        self._sources = exemplars
+        self._exemplars = exemplars
         self._rng = rng
         self._waiting: list[int] = []
         self._unit = 1 / float(crop.frame.sizes[0])
@@ -59,8 +59,8 @@ class Augmenter:
 
     def draw(self) -> tuple[Floats, Floats]:
         """(C, rows, cols) pixels and their (L, 2) points, NaN where a point is missing or has left the crop."""
-        self._waiting = self._waiting or self._rng.permutation(len(self._sources)).tolist()
-        exemplar = self._sources[self._waiting.pop()]
+        self._waiting = self._waiting or self._rng.permutation(len(self._exemplars)).tolist()
+        exemplar = self._exemplars[self._waiting.pop()]
         mesh = self._distorted_mesh(exemplar.points)
         return self._relit(self._crop.cut(exemplar.pyramid, exemplar.pose, mesh)), invert_mesh(mesh, exemplar.points)
 

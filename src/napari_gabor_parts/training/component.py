@@ -68,9 +68,9 @@ class Trained:
     def loss(self) -> float:
         """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
         missed = float(np.mean(np.array(list(self.log_odds.values())) < 0))
-        return (missed + self.false_alarms / len(self.log_odds)) * WILD + (1 - missed) * (
-            self.checks.validation.mean_error if self.checks else 0
-        )
+        wild = missed + self.false_alarms / len(self.log_odds)
+        error = self.checks.validation.mean_error if self.checks else 0
+        return wild * WILD + (1 - missed) * error
 
 
 def train_component(subject: Subject, settings: TrainSettings, progress: Progress) -> Trained:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from napari.utils.notifications import show_info
 
-from ...curves import point_names
+from ...curves import curve_slices
 from ...io.images import short_name
 from ...model import Model
 from ...report import Suspect
@@ -103,14 +103,12 @@ def _mean_shape(model: Model) -> Drawing | None:
         return None
     rings = layer_data.ellipse_outlines(model.mean_shape, np.nan_to_num(model.spread))
     lines = [*np.concatenate([rings, rings[:, :1]], axis=1), *model.mean_shape[model.landmarks.links]]
-    owners = np.array(point_names(component.fitter.landmarks))
-    owners[: len(component.fitter.landmarks)] = ""
     points = component.fitter.mean * model.size
-    for curve in component.fitter.landmarks.curves:
-        line = points[owners == curve.name]
+    for curve, own in curve_slices(component.fitter.landmarks).items():
+        line = points[own]
         lines.append(np.concatenate([line, line[:1]]) if curve.closed else line)
     count = len(model.landmarks)
-    on_curves = points[owners != ""]
+    on_curves = points[len(component.fitter.landmarks) :]
     colours = np.concatenate([layer_data.colours(count), np.tile(_GREY, (len(on_curves), 1))])
     names = _tags(model) if count <= _MOST_NAMES else ()
     return Drawing(np.concatenate([model.mean_shape, on_curves]), colours, 4, names, lines)

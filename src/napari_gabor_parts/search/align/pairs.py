@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...arrays import Floats
-from ...geometry import fit_transform
+from ...geometry import IDENTITY, fit_transform
 from ...settings import DetectSettings
 from .parts import CoarseMaps, CoarseParts
 from .trials import Trials, allowed, in_object_space
@@ -17,7 +17,7 @@ def search_pairs(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings
     parts, ranks = np.nonzero(present.any(axis=0))
     pairs = np.argwhere(parts[:, None] < parts)
     # The frame as it stands comes first, for where no pair is allowed.
-    transforms = np.tile(np.eye(3), (len(present), len(pairs) + 1, 1, 1))
+    transforms = np.tile(IDENTITY, (len(present), len(pairs) + 1, 1, 1))
     scores = np.full(transforms.shape[:2], -np.inf)
     for frame, (candidates, strengths) in enumerate(zip(seen.candidates, seen.strengths, strict=True)):
         fits = fit_transform("similarity", coarse.positions.means[parts[pairs]], candidates[parts[pairs], ranks[pairs]])
