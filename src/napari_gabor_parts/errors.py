@@ -16,10 +16,14 @@ class Remedy:
         Its keyword in Python.
     advice : str
         A sentence with ``{}`` where the option is named. It holds none of the user's text.
+    answers : tuple of (str, object)
+        Where the option has only a few values that would help: each one, after its meaning in a few words.
+        The window asks with a button for each.
     """
 
     option: str
     advice: str
+    answers: tuple[tuple[str, object], ...] = ()
 
     def worded(self, name_option: Callable[[str], str] = _AS_KEYWORD) -> str:
         """The advice, with the option as `name_option` calls it."""
