@@ -1,5 +1,6 @@
 """Two versions of one object, merged part by part."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
@@ -98,6 +99,20 @@ def merge_object(
     disputed = [key for key, verdict in verdicts.items() if verdict is None]
     merged = _with_parts(ours, theirs, won, landmarks)
     return merged, _with_parts(merged, theirs, set(disputed), landmarks), tuple(name or kind for kind, name in disputed)
+
+
+def parts_in_dispute(now: Instance, ours: Instance, parts: Iterable[str], landmarks: Landmarks) -> tuple[str, ...]:
+    """Those of a conflict's `parts` that nobody has changed between our version and the object as it is `now`."""
+    old = _parts(ours, landmarks)
+    new = _parts(now, landmarks)
+    changed = {key[1] or key[0] for key in old | new if not new.get(key, _ABSENT).agrees_with(old.get(key, _ABSENT))}
+    return tuple(part for part in parts if part not in changed)
+
+
+def take_parts(ours: Instance, theirs: Instance, parts: Container[str], landmarks: Landmarks) -> Instance:
+    """Our object with their version of a conflict's `parts`, and nothing else of theirs."""
+    keys = _parts(ours, landmarks) | _parts(theirs, landmarks)
+    return _with_parts(ours, theirs, {(kind, name) for kind, name in keys if (name or kind) in parts}, landmarks)
 
 
 def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
