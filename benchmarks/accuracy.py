@@ -160,7 +160,7 @@ def faces(run):
 
 def _best_candidates(model, image):
     """Each part's most likely place in the whole image, upright and at any size seen in training. No shape model."""
-    low, high = model.components[0].poses.scales
+    low, high = model.components[0].pose_prior.scales
     scales = np.geomspace(low, high, int(np.ceil(np.log(high / low) / np.log(SCALE_STEP))) + 1)
     maps = [model.likelihood_maps(image, gp.Pose(scale=scale)) for scale in scales]
     heights = np.array([one.log_likelihoods.max(axis=(1, 2)) for one in maps])

@@ -79,7 +79,7 @@ class Outcome:
     def moved(self):
         """The error of the landmarks that lie furthest from their place in the mean shape."""
         alignment = align(self.truths)
-        away = np.linalg.norm(alignment.frames.locate(self.truths) - alignment.mean, axis=-1)
+        away = np.linalg.norm(alignment.poses.locate(self.truths) - alignment.mean, axis=-1)
         return self.errors[away >= np.nanquantile(away, 1 - MOVED_SHARE)].mean()
 
     @property

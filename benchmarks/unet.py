@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.appearance.channels import build_pyramid
-from napari_gabor_parts.geometry import Frames, fit_transform
+from napari_gabor_parts.geometry import Poses, fit_transform
 from napari_gabor_parts.shape.alignment import align
 from napari_gabor_parts.shape.symmetry import pairs_by_name
 from napari_gabor_parts.training.augmentation import Augmenter, Exemplar
@@ -74,7 +74,7 @@ class UNet:
         objects = [one for one in labels.instances if len(one.placed) >= 3]
         points = np.array([one.points for one in objects])
         self.alignment = align(points)
-        frames = self.alignment.frames
+        frames = self.alignment.poses
         if (partners := self._partners()) is not None:
             mirrored = np.append(frames.mirrored, ~frames.mirrored)
             points = np.concatenate([points, points[:, partners]])
@@ -97,13 +97,13 @@ class UNet:
         """Each landmark's mirror image, if the object is symmetric and its names say which that is."""
         names = self.model.landmarks.names
         pairs = self.model.landmarks.pairs or pairs_by_name(names)
-        if not (pairs and self.model.components[0].poses.symmetric):
+        if not (pairs and self.model.components[0].pose_prior.symmetric):
             return None
         other = dict(pairs) | {right: left for left, right in pairs}
         return [names.index(other.get(name, name)) for name in names]
 
     def _frames(self, points, mirrored):
-        return Frames.of(fit_transform("similarity", self.alignment.mean, points, self.alignment.weights, mirrored))
+        return Poses.of(fit_transform("similarity", self.alignment.mean, points, self.alignment.weights, mirrored))
 
     def _train(self, augmenter, steps):
         optimiser = torch.optim.AdamW(self.network.parameters())

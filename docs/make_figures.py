@@ -15,7 +15,7 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.appearance.gabor import GaborBank, Grid, response_matrices
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.arrays import Floats, Pixels
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.plugin.canvas.layer_data import ellipse_outlines
 from napari_gabor_parts.samples import animals
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_specimen
@@ -78,7 +78,7 @@ def bank() -> Figure:
     wing, _ = draw_specimen(100, angle=0, scale=1)
 
     def responses(image: Pixels, grid: Grid) -> Floats:
-        window = Frames.posed((np.array([image.shape]) - 1) / 2, 0.0, 1.0)
+        window = Poses.posed((np.array([image.shape]) - 1) / 2, 0.0, 1.0)
         matrices = response_matrices(filters, Pyramid.build(image), window, grid)
         return matrices.reshape(grid.rows, grid.cols, filters.m, filters.n)
 

@@ -3,7 +3,7 @@ import pytest
 from skimage import transform
 
 from napari_gabor_parts.geometry import (
-    Frames,
+    Poses,
     apply,
     fit_transform,
     mahalanobis_squared,
@@ -52,22 +52,22 @@ def test_a_pose_is_recovered_from_its_points(mirrored, rng):
     shape = rng.normal(size=(5, 2))
     angles = rng.uniform(-3, 3, 6)
     sizes = rng.uniform(1, 90, 6)
-    frames = Frames.posed(rng.normal(0, 50, (6, 2)), angles, sizes, mirrored)
-    fitted = Frames.of(fit_transform("similarity", shape, frames.place(shape), mirrored=mirrored))
+    poses = Poses.posed(rng.normal(0, 50, (6, 2)), angles, sizes, mirrored)
+    fitted = Poses.of(fit_transform("similarity", shape, poses.place(shape), mirrored=mirrored))
     np.testing.assert_allclose([fitted.angles, fitted.sizes], [angles, sizes])
-    np.testing.assert_allclose(fitted.centres, frames.centres)
+    np.testing.assert_allclose(fitted.centres, poses.centres)
     assert (fitted.mirrored == mirrored).all()
-    np.testing.assert_allclose(size_of(frames.place(shape)), sizes * size_of(shape))
+    np.testing.assert_allclose(size_of(poses.place(shape)), sizes * size_of(shape))
 
 
 @pytest.mark.parametrize(("mirrored", "expected"), [(False, (-2, 0)), (True, (2, 0))])
 def test_a_pose_flips_left_to_right_and_then_turns_anticlockwise(mirrored, expected):
-    frame = Frames.posed(np.zeros((1, 2)), np.pi / 2, 2.0, mirrored)
-    np.testing.assert_allclose(frame.place(np.array([[0.0, 1]]))[0, 0], expected, atol=1e-12)
+    pose = Poses.posed(np.zeros((1, 2)), np.pi / 2, 2.0, mirrored)
+    np.testing.assert_allclose(pose.place(np.array([[0.0, 1]]))[0, 0], expected, atol=1e-12)
 
 
 def test_frames_compose_and_invert(rng):
-    outer, inner = (Frames(rng.normal(size=(4, 2)), rng.normal(size=(4, 2, 2))) for _ in range(2))
+    outer, inner = (Poses(rng.normal(size=(4, 2)), rng.normal(size=(4, 2, 2))) for _ in range(2))
     points = rng.normal(size=(4, 3, 2))
     np.testing.assert_allclose(outer.then(inner).place(points), outer.place(inner.place(points)))
     np.testing.assert_allclose(outer.locate(outer.place(points)), points)

@@ -1,4 +1,4 @@
-"""Plane transforms of (row, col) points: (..., 3, 3) matrices, and the affine frames that windows are cut in."""
+"""Plane transforms of (row, col) points: (..., 3, 3) matrices, and the affine poses that windows are cut in."""
 
 import math
 from collections.abc import Iterable
@@ -24,15 +24,15 @@ _LEAN = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Frames:
-    """N affine frames on an image: the point `p` of frame n lies at `centres[n] + axes[n] @ p`."""
+class Poses:
+    """N affine poses on an image: the point `p` of pose n lies at `centres[n] + axes[n] @ p`."""
 
     centres: Floats
     axes: Floats
 
     @classmethod
     def posed(cls, centres: Floats, angles: Any, sizes: Any, mirrored: Any = False) -> Self:
-        """Frames flipped left to right where `mirrored`, turned anticlockwise, scaled and moved."""
+        """Poses flipped left to right where `mirrored`, turned anticlockwise, scaled and moved."""
         cos = sizes * np.cos(angles)
         sin = sizes * np.sin(angles)
         flip = np.where(mirrored, -1, 1)
@@ -50,13 +50,13 @@ class Frames:
 
     @classmethod
     def of(cls, matrices: Floats) -> Self:
-        """The frames that agree with (N, 3, 3) transforms at the origin."""
+        """The poses that agree with (N, 3, 3) transforms at the origin."""
         scaled = matrices / matrices[:, 2:, 2:]
         return cls(scaled[:, :2, 2], scaled[:, :2, :2] - scaled[:, :2, 2:] * scaled[:, 2:, :2])
 
     @classmethod
-    def join(cls, several: Iterable["Frames"]) -> Self:
-        every = list(several) or [NO_FRAMES]
+    def join(cls, several: Iterable["Poses"]) -> Self:
+        every = list(several) or [NO_POSES]
         if len(every) == 1:
             return cls(every[0].centres, every[0].axes)
         return cls(np.concatenate([each.centres for each in every]), np.concatenate([each.axes for each in every]))
@@ -69,7 +69,7 @@ class Frames:
 
     @property
     def sizes(self) -> Floats:
-        """(N,) image pixels in a unit of each frame."""
+        """(N,) image pixels in a unit of each pose."""
         return self._similarities[0]
 
     @property
@@ -94,23 +94,23 @@ class Frames:
         return (points - self.centres[:, None]) @ np.linalg.inv(self.axes).mT
 
     def matrices(self) -> Floats:
-        """The frames as (N, 3, 3) transforms."""
+        """The poses as (N, 3, 3) transforms."""
         matrices = np.zeros((len(self.centres), 3, 3))
         matrices[:, 2, 2] = 1
         matrices[:, :2, :2] = self.axes
         matrices[:, :2, 2] = self.centres
         return matrices
 
-    def then(self, inner: "Frames") -> Self:
-        """Frames that are given inside these ones, carried to the image."""
+    def then(self, inner: "Poses") -> Self:
+        """Poses that are given inside these ones, carried to the image."""
         return type(self)(self.place(inner.centres[:, None])[:, 0], self.axes @ inner.axes)
 
     def windows(self, points: Floats, level: float) -> Self:
-        """A frame at each of the (L, 2) points of each frame, with `level` pixels to the old unit."""
+        """A pose at each of the (L, 2) points of each pose, with `level` pixels to the old unit."""
         return type(self)(self.place(points).reshape(-1, 2), (self.axes / level).repeat(points.shape[-2], axis=0))
 
 
-NO_FRAMES = Frames(np.empty((0, 2)), np.empty((0, 2, 2)))
+NO_POSES = Poses(np.empty((0, 2)), np.empty((0, 2, 2)))
 
 
 def size_of(points: Floats) -> Floats:

@@ -85,7 +85,7 @@ class Model:
 
         With several classes, this and the next two describe the first that has landmarks.
         """
-        return self._first.poses.size
+        return self._first.pose_prior.size
 
     @property
     def mean_shape(self) -> Floats:

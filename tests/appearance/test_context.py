@@ -6,10 +6,10 @@ from napari_gabor_parts.appearance.context import MAP_STRIDE, ContextDescriptor,
 from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.perceptron import Perceptron
 from napari_gabor_parts.appearance.pyramid import Pyramid
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 
-POSE = Frames.turned(0.0)
-CROP = Crop(Frames.posed(np.array([[10.0, 10.0]]), 0.0, 1.0), 49, 65)
+POSE = Poses.turned(0.0)
+CROP = Crop(Poses.posed(np.array([[10.0, 10.0]]), 0.0, 1.0), 49, 65)
 DESCRIPTOR = ContextDescriptor(GaborBank(m=1, n=4))
 
 

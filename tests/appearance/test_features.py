@@ -4,12 +4,12 @@ import pytest
 from napari_gabor_parts.appearance.features import PLANES, Descriptor, GaborFeatures
 from napari_gabor_parts.appearance.gabor import GaborBank, Grid, response_matrices
 from napari_gabor_parts.appearance.pyramid import Pyramid
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 
 BANK = GaborBank(m=2)
 FEATURES = GaborFeatures(BANK)
 IMAGE = np.random.default_rng(0).random((90, 90))
-WINDOWS = Frames.posed(np.array([[40.0, 45], [50, 42]]), np.array([0, 1.0]), 1.0)
+WINDOWS = Poses.posed(np.array([[40.0, 45], [50, 42]]), np.array([0, 1.0]), 1.0)
 
 
 @pytest.mark.parametrize("grid", [Grid(3, 4), Grid(9, 12, 4.0)], ids=str)

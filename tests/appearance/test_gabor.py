@@ -13,7 +13,7 @@ from napari_gabor_parts.appearance.gabor import (
     shift_orientations,
 )
 from napari_gabor_parts.appearance.pyramid import Pyramid
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 
 SHARP = GaborBank(0.125, m=2, gamma=1.0, eta=1.0)
 ONE_POINT = Grid(1, 1)
@@ -22,7 +22,7 @@ IMAGE = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(129, 129))
 
 
 def respond(bank, image, grid=ONE_POINT, *, angle=0.0, mirrored=False, centre=MIDDLE):
-    return response_matrices(bank, Pyramid.build(image), Frames.posed(centre[None], angle, 1.0, mirrored), grid)[0]
+    return response_matrices(bank, Pyramid.build(image), Poses.posed(centre[None], angle, 1.0, mirrored), grid)[0]
 
 
 def convolve(bank, image, point):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.appearance.pyramid import Pyramid
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.samples.synthetic import draw_specimen
 from napari_gabor_parts.search.gaps import find_gaps
 
@@ -15,7 +15,7 @@ def gaps_beside_a_wing(model, other=None, room=SCENE):
     if other is not None:
         image = image * other
     pyramid = Pyramid.build(image)
-    found = Frames.posed(points.mean(axis=0)[None], 0, model.size)
+    found = Poses.posed(points.mean(axis=0)[None], 0, model.size)
     return find_gaps(pyramid, pyramid.bounds, room, model.components[0].extent, found)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import procrustes
 
-from napari_gabor_parts.geometry import Frames, size_of
+from napari_gabor_parts.geometry import Poses, size_of
 from napari_gabor_parts.labels import Curve, Landmarks
 from napari_gabor_parts.shape.alignment import align, align_shapes
 from napari_gabor_parts.shape.symmetry import pairings_by_shape, pairs_by_name, symmetry_of
@@ -13,22 +13,22 @@ MIRRORED = np.arange(30) % 4 == 0
 
 def scatter(noise):
     rng = np.random.default_rng(1)
-    frames = Frames.posed(rng.normal(0, 99, (30, 2)), rng.normal(3, 0.4, 30), rng.uniform(20, 90, 30), MIRRORED)
-    return frames.place(SHAPE + rng.normal(0, noise, (30, 8, 2))), frames
+    poses = Poses.posed(rng.normal(0, 99, (30, 2)), rng.normal(3, 0.4, 30), rng.uniform(20, 90, 30), MIRRORED)
+    return poses.place(SHAPE + rng.normal(0, noise, (30, 8, 2))), poses
 
 
 @pytest.mark.parametrize("missing", [0, 2])
 def test_the_mean_shape_and_every_pose_are_recovered(missing):
-    points, frames = scatter(0)
+    points, poses = scatter(0)
     gappy = points.copy()
     for example, each in enumerate(gappy):
         each[(example + np.arange(missing)) % 8] = np.nan
     alignment = align(gappy)
     assert procrustes(SHAPE, alignment.mean)[2] < 1e-6
     assert [*alignment.mean.mean(axis=0), size_of(alignment.mean)] == pytest.approx([0, 0, 1])
-    np.testing.assert_array_equal(alignment.frames.mirrored, MIRRORED)
-    np.testing.assert_allclose(alignment.frames.place(alignment.mean), points, atol=0.002 * frames.sizes.max())
-    assert np.median(alignment.frames.angles[~MIRRORED]) == pytest.approx(0, abs=1e-6)
+    np.testing.assert_array_equal(alignment.poses.mirrored, MIRRORED)
+    np.testing.assert_allclose(alignment.poses.place(alignment.mean), points, atol=0.002 * poses.sizes.max())
+    assert np.median(alignment.poses.angles[~MIRRORED]) == pytest.approx(0, abs=1e-6)
 
 
 def test_a_landmark_that_moves_a_lot_has_less_say():
@@ -53,7 +53,7 @@ def symmetries(mean, landmarks=None):
 @pytest.mark.parametrize("angle", [0, 1.0])
 def test_the_pairs_of_a_symmetric_shape_are_found_at_any_angle(angle):
     face = np.array([[-0.8, -0.7], [-0.8, 0.7], [0.1, 0], [0.75, -0.4], [0.75, 0.4]])
-    mean = Frames.posed(np.zeros((1, 2)), angle, 1.0).place(face)[0]
+    mean = Poses.posed(np.zeros((1, 2)), angle, 1.0).place(face)[0]
     best = min(symmetries(mean), key=lambda each: each.misfit)
     assert best.partners.tolist() == [1, 0, 2, 4, 3]
     np.testing.assert_allclose(best.reflection.place(mean)[0], mean[best.partners], atol=1e-9)

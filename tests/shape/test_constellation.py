@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from napari_gabor_parts.geometry import Frames, apply, size_of
+from napari_gabor_parts.geometry import Poses, apply, size_of
 from napari_gabor_parts.shape.constellation import Constellation
 from napari_gabor_parts.shape.positions import PartPositions
 
@@ -26,7 +26,7 @@ def test_fewer_examples_give_a_wider_prior():
 
 
 def test_a_missing_landmark_follows_the_pose_and_the_landmarks_that_move_with_it():
-    shape = Frames.posed(np.array([[0.1, 0.05]]), 0.05, 1.05).place(MEAN + 0.1 * MODE)[0]
+    shape = Poses.posed(np.array([[0.1, 0.05]]), 0.05, 1.05).place(MEAN + 0.1 * MODE)[0]
     gappy = np.where((np.arange(6) == 4)[:, None], np.nan, shape)
     np.testing.assert_allclose(fit().complete(gappy), shape, atol=0.015)
 
@@ -46,7 +46,7 @@ def test_the_worst_distance_is_that_of_a_landmark_given_the_others():
 
 def test_an_isometry_keeps_the_given_size():
     constellation = fit("isometry")
-    points, kept = Frames.posed(np.full((2, 2), 9.0), 1.0, np.array([50.0, 40]), True).place(constellation.mean)
+    points, kept = Poses.posed(np.full((2, 2), 9.0), 1.0, np.array([50.0, 40]), True).place(constellation.mean)
     np.testing.assert_allclose(apply(constellation.pose_of(points, True, 40.0), constellation.mean), kept, atol=1e-6)
 
 

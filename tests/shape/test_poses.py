@@ -1,13 +1,13 @@
 import numpy as np
 
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.settings import DetectSettings
 from napari_gabor_parts.shape.clusters import c_means, cluster_poses
 from napari_gabor_parts.shape.poses import PosePrior
 
 
 def posed(angles, sizes=50.0, mirrored=False):
-    return Frames.posed(np.zeros((len(angles), 2)), np.array(angles), np.array(sizes), mirrored)
+    return Poses.posed(np.zeros((len(angles), 2)), np.array(angles), np.array(sizes), mirrored)
 
 
 def prior():
@@ -15,12 +15,12 @@ def prior():
 
 
 def test_turned_and_large_poses_are_odd_unless_asked_for():
-    frames = posed([0, 2, 0], [50, 50, 100])
-    assert prior().is_unseen(frames, DetectSettings()).tolist() == [False, True, False]
-    np.testing.assert_allclose(prior().oddness_of_size(frames, DetectSettings()), [0, 0, 1], atol=0.01)
+    poses = posed([0, 2, 0], [50, 50, 100])
+    assert prior().is_unseen(poses, DetectSettings()).tolist() == [False, True, False]
+    np.testing.assert_allclose(prior().oddness_of_size(poses, DetectSettings()), [0, 0, 1], atol=0.01)
     asked = DetectSettings(angles=(0, 2), scales=(1, 2))
-    assert not prior().is_unseen(frames, asked).any()
-    assert not prior().oddness_of_size(frames, asked).any()
+    assert not prior().is_unseen(poses, asked).any()
+    assert not prior().oddness_of_size(poses, asked).any()
 
 
 def test_c_means_ends_at_a_fixed_point_of_the_textbook_update_near_the_true_centres():
@@ -41,9 +41,9 @@ def test_pose_clusters_join_angles_across_the_half_turn_and_keep_mirror_images_a
 def test_one_giant_among_the_examples_makes_no_smaller_size_usual():
     usual = np.array([45.0, 48, 50, 50, 52, 55])
     plain, with_giant = (
-        PosePrior.fit(Frames.turned(0.0, sizes), symmetric=False, isotropic=False, crowded=False)
+        PosePrior.fit(Poses.turned(0.0, sizes), symmetric=False, isotropic=False, crowded=False)
         for sizes in (usual, np.append(usual, 200))
     )
-    dwarf = Frames.turned(0.0, 25.0)
+    dwarf = Poses.turned(0.0, 25.0)
     assert with_giant.scales[1] > 3
     assert min(each.oddness_of_size(dwarf, DetectSettings())[0] for each in (plain, with_giant)) > 0.95

@@ -52,6 +52,7 @@ MOVED = {
     "/constellation/mean": "/constellation/shapes/mean",
     "/fitter/usual": "/fitter/usual_distance",
     "/fitter/size": "/poses/size",
+    "/poses/": "/pose_prior/",
 }
 CONVERTED = "/constellation/covariance", "/verifier/weights", "/verifier/offset", "/locator/opinion/"
 

@@ -98,13 +98,13 @@ def test_pinned_points_stay_and_the_rest_are_found(refine, lizard):
 
 
 def test_it_is_followed_through_a_stride_until_it_is_gone(lizard):
-    frames = [draw_animal(100, phase=0.6 * step, angle=0.1 * step, centre=(150 - 5 * step, 128)) for step in range(9)]
-    (found,) = lizard.detect(frames[0][0])
+    poses = [draw_animal(100, phase=0.6 * step, angle=0.1 * step, centre=(150 - 5 * step, 128)) for step in range(9)]
+    (found,) = lizard.detect(poses[0][0])
     followed = []
-    for image, points in frames[1:]:
+    for image, points in poses[1:]:
         found = lizard.follow(image, found)
         followed.append(error(found, points))
-    assert np.mean(followed) < 1.2 * errors(lizard, frames[1:]).mean()
+    assert np.mean(followed) < 1.2 * errors(lizard, poses[1:]).mean()
     assert lizard.follow(draw_animal(100, centre=(-999, -999))[0], found) is None
 
 

@@ -3,10 +3,10 @@ from scipy import ndimage
 
 from napari_gabor_parts.appearance.context import MESH_SPACING, Crop
 from napari_gabor_parts.appearance.pyramid import Pyramid
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.training.augmentation import Augmenter, Exemplar, invert_mesh
 
-CROP = Crop(Frames.posed(np.full((1, 2), -2.0), 0.0, 1 / 24), 97, 97)
+CROP = Crop(Poses.posed(np.full((1, 2), -2.0), 0.0, 1 / 24), 97, 97)
 
 
 def test_inverting_a_mesh_finds_the_pixels_that_it_sends_to_some_points():
@@ -21,7 +21,7 @@ def test_inverting_a_mesh_finds_the_pixels_that_it_sends_to_some_points():
 
 
 def test_a_distorted_crop_shows_each_landmark_where_its_point_has_gone():
-    pose = Frames.posed(np.array([[100.0, 110]]), 0.8, 30.0, True)
+    pose = Poses.posed(np.array([[100.0, 110]]), 0.8, 30.0, True)
     points = pose.place(np.array([[-0.8, 0], [0.5, 0.7], [0.6, -0.6]]))[0]
     image = np.exp(-((np.indices((200, 220)).T[:, :, None] - points) ** 2).sum(axis=-1) / 18).sum(axis=-1).T
     augmenter = Augmenter(CROP, [Exemplar.cut(CROP, Pyramid.build(image), pose, points)], np.random.default_rng(0))

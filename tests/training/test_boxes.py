@@ -21,7 +21,7 @@ def test_boxes_alone_train_a_model(box_parts, mixed, tmp_path):
     boxes = tuple(Instance(ref, "0", np.empty((0, 2)), (), box_of(points)) for ref, (_, points) in wings.items())
     gp.train(Labels(Landmarks(()), boxes), load=lambda ref: wings[ref][0], box_parts=box_parts).save(tmp_path / "model")
     model = gp.load_model(tmp_path / "model")
-    assert not model.components[0].poses.isotropic
+    assert not model.components[0].pose_prior.isotropic
     assert (len(model.likelihood_maps(wing(0)[0]).parts) == 9) == (box_parts == "grid")
     for seed in range(100, 106):
         image, points = wing(seed)
@@ -44,7 +44,7 @@ def test_cells_in_one_image_are_learnt_as_alike_at_every_angle():
     image, boxes = draw_cells(0)
     cells = [labelled("dish", box=box, number=str(at)) for at, box in enumerate(boxes)]
     model = train_labelled({"dish": image}, NO_LANDMARKS, cells)
-    assert model.components[0].poses.isotropic
+    assert model.components[0].pose_prior.isotropic
     image, boxes = draw_cells(1)
     found = model.detect(image)
     assert len(found) == len(boxes)

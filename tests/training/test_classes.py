@@ -61,7 +61,7 @@ def assert_all_found(found, objects):
 def test_the_model_and_its_report_tell_of_every_class(mixed):
     assert mixed.classes == ("wing", "face", "cell")
     wing, _, cell = mixed.components
-    assert wing.poses.size > 10 * cell.poses.size
+    assert wing.pose_prior.size > 10 * cell.pose_prior.size
     assert mixed.objects_per_image == 5
     assert all(
         f"{name}: learnt as a {kind}" in mixed.report.summary for name, kind in [("wing", "rigid"), ("cell", "box")]

@@ -131,7 +131,7 @@ def test_a_start_without_a_known_curve_is_refused(traces, message):
 @pytest.mark.parametrize("kind", ["anchored", "only an outline"])
 def test_a_symmetric_outline_always_runs_the_same_way_round(kind):
     model = train(KINDS[kind], lopsided=False)
-    assert model.components[0].poses.symmetric
+    assert model.components[0].pose_prior.symmetric
     senses = set()
     for seed in range(100, 106):
         image, lines = lines_of(seed, angle=seed, lopsided=False)

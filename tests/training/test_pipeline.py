@@ -118,7 +118,7 @@ def test_large_photographs_are_as_accurate_as_small_ones(plain, new):
 
 def test_a_symmetric_object_never_has_left_and_right_swapped(plain):
     model = train_on(draw_face)
-    assert (model.components[0].poses.symmetric, plain.components[0].poses.symmetric) == (True, False)
+    assert (model.components[0].pose_prior.symmetric, plain.components[0].pose_prior.symmetric) == (True, False)
     for image, points in (draw_face(seed, angle=seed) for seed in NEW):
         flipped = image[:, ::-1], (points * (1, -1) + (0, 191))[[1, 0, 2, 4, 3]]
         assert errors(model, [(image, points), flipped], mirror="always").max() < 4
@@ -161,7 +161,7 @@ def test_a_symmetric_object_is_known_even_if_every_example_bends_the_same_way():
         points[:, 1] += np.array([-1, -1, 4, -1, -1]) * 1.1
         return image, points
 
-    assert train_on(bent, 5).components[0].poses.symmetric
+    assert train_on(bent, 5).components[0].pose_prior.symmetric
 
 
 def test_an_isometry_reports_an_object_between_two_searched_sizes_once():

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel
-from ..geometry import Frames
+from ..geometry import Poses
 from .features import PLANES
 from .gabor import GaborBank, Grid, filter_windows
 from .perceptron import Perceptron
@@ -33,7 +33,7 @@ _BLOCK = 256
 class Crop:
     """A grid of `rows` x `cols` pixels, which `frame` lays on the object space. Its mesh fits it exactly."""
 
-    frame: Frames
+    frame: Poses
     rows: int
     cols: int
 
@@ -55,7 +55,7 @@ class Crop:
         """(Q, 2) where those lie in the object space."""
         return self.frame.place(self.map_points.astype(float))[0]
 
-    def cut(self, pyramid: Pyramid, pose: Frames, mesh: Floats | None = None) -> Floats:
+    def cut(self, pyramid: Pyramid, pose: Poses, mesh: Floats | None = None) -> Floats:
         """(C, rows, cols) pixels of the object in `pose`. Another `mesh` than the crop's own distorts them."""
         frame = pose.then(self.frame)
         nodes = (self.mesh if mesh is None else mesh) @ frame.axes[0].T + frame.centres[0]
@@ -118,7 +118,7 @@ class ContextDescriptor:
 
     def _field(self, pyramid: Pyramid, shape: tuple[int, ...], stride: int) -> Floats:
         rows, cols = ((side - 1) // stride + 1 for side in shape)
-        window = Frames((np.array([shape]) - 1) / 2, stride * np.eye(2)[None])
+        window = Poses((np.array([shape]) - 1) / 2, stride * np.eye(2)[None])
         responses = np.empty((1, 2, self.bank.n, rows, cols), np.float32)
         filter_windows(self.bank, pyramid.channels[0], window, Grid(rows, cols), responses)
         steps = [np.arange(side) - (side - 1) / 2 for side in (rows, cols)]
@@ -141,7 +141,7 @@ class ContextParts:
     perceptron: Perceptron
     partners: Integers | None
 
-    def log_probabilities(self, pyramid: Pyramid, pose: Frames) -> Floats:
+    def log_probabilities(self, pyramid: Pyramid, pose: Poses) -> Floats:
         """(L, Q) of each landmark being at each of the crop's map points, up to a constant.
 
         Every other point is scored, and then those around each landmark's best. The rest are interpolated.

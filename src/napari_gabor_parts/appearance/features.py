@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..compiled import kernel
-from ..geometry import Frames
+from ..geometry import Poses
 from ..simd import LANES, load, splat, sqrt, store
 from .gabor import GaborBank, Grid, filter_windows
 from .pyramid import Pyramid
@@ -34,7 +34,7 @@ class GaborFeatures:
     floor: float = 0.5
     floor_reach: float = 12.0
 
-    def at(self, pyramid: Pyramid, windows: Frames, grid: Grid) -> Floats:
+    def at(self, pyramid: Pyramid, windows: Poses, grid: Grid) -> Floats:
         """(channels * m * PLANES * n, rows, cols, N) float32 features on `grid` in each window."""
         bank = self.bank
         out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows, grid.cols * len(windows)), np.float32)
@@ -64,7 +64,7 @@ class Descriptor:
         """(S, 2) the stencil, counted from the corner of the block that it covers."""
         return np.array(self.stencil) + self.reach
 
-    def field(self, pyramid: Pyramid, windows: Frames, rows: int, cols: int) -> Floats:
+    def field(self, pyramid: Pyramid, windows: Poses, rows: int, cols: int) -> Floats:
         """The `features` needed to describe `rows` x `cols` points of each window."""
         border = 2 * self.reach
         return self.features.at(pyramid, windows, Grid(rows + border, cols + border))

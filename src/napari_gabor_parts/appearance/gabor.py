@@ -8,7 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from ..arrays import Complexes, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from .pyramid import Pyramid
 from .separable import BLOCK, filter_separably
 
@@ -74,7 +74,7 @@ class Grid(NamedTuple):
         return (np.indices(self[:2]).reshape(2, -1).T - (np.array(self[:2]) - 1) / 2) * self.stride
 
 
-def filter_windows(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Grid, out: Floats) -> None:
+def filter_windows(bank: GaborBank, pyramid: Pyramid, windows: Poses, grid: Grid, out: Floats) -> None:
     """Write real and imaginary responses into planes 0 and 1 of `out`, (m, planes, n, rows, cols * N) float32."""
     # The kernel filters along the first axis, transposes and filters again: so patches are cut transposed.
     transposed = windows.axes[:, :, ::-1]
@@ -86,7 +86,7 @@ def filter_windows(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Gri
         )
 
 
-def response_matrices(bank: GaborBank, pyramid: Pyramid, windows: Frames, grid: Grid) -> Complexes:
+def response_matrices(bank: GaborBank, pyramid: Pyramid, windows: Poses, grid: Grid) -> Complexes:
     """The response matrix (Eq. 4) at each point of each window: (N, points, m, n)."""
     planes = np.empty((bank.m, 2, bank.n, grid.rows, grid.cols * len(windows)), np.float32)
     filter_windows(bank, pyramid, windows, grid, planes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compiled import plain
-from ..geometry import Frames
+from ..geometry import Poses
 from .features import Descriptor
 from .part_model import PartModel
 from .pyramid import Pyramid
@@ -44,7 +44,7 @@ class Level:
     typical: Floats
     deviation: Floats
 
-    def log_likelihoods(self, pyramid: Pyramid, windows: Frames) -> Floats:
+    def log_likelihoods(self, pyramid: Pyramid, windows: Poses) -> Floats:
         """(N, P, WINDOW, WINDOW) maps in N * P windows, which take the parts in turn."""
         scores = self.parts.score(self.descriptor, self.descriptor.field(pyramid, windows, WINDOW, WINDOW))
         maps = plain(scores).reshape(-1, len(self.inverse_temperature), WINDOW, WINDOW)

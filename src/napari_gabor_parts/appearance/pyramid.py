@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel, leaf_kernel, plain
-from ..geometry import Frames
+from ..geometry import Poses
 
 # A patch is read from the octave where its step is 0.75 to 1.5 pixels: little aliasing, little blur.
 _LONGEST_STEP = 1.5
@@ -87,11 +87,11 @@ class Pyramid:
         """Which of the (..., 2) points lie on the image."""
         return _holds(self.bounds, plain(points).reshape(-1, 2)).reshape(points.shape[:-1])
 
-    def covering(self, axes: Floats, margin: int = 0) -> tuple[Frames, tuple[int, int]]:
+    def covering(self, axes: Floats, margin: int = 0) -> tuple[Poses, tuple[int, int]]:
         """The window with these (2, 2) axes, and its rows and columns, that covers the image with `margin` to spare."""
         low, high = self.bounds
         rows, cols = np.maximum(np.ceil(np.abs(np.linalg.inv(axes)) @ (high - low)), 2).astype(int).tolist()
-        return Frames((low + high)[None] / 2, axes[None]), (rows + margin, cols + margin)
+        return Poses((low + high)[None] / 2, axes[None]), (rows + margin, cols + margin)
 
     def part(self, box: Floats, step: float) -> Self:
         """A copy of the (2, 2) `box`, with no more detail than samples `step` image pixels apart can show."""

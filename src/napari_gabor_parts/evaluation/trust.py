@@ -82,7 +82,7 @@ def aligned_offsets(truths: Labels, found: Floats) -> tuple[Floats, Floats]:
         if len(rows):
             own = np.ix_(rows, columns)
             alignment = align(points[own], weighted=False)
-            frames = alignment.frames
+            frames = alignment.poses
             turned = frames.locate(found[own]) - frames.locate(points[own])
             offsets[own] = turned * frames.sizes[:, None, None]
             mean[columns] = alignment.mean

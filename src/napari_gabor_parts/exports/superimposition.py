@@ -69,7 +69,7 @@ def superimpose(points: Floats) -> Procrustes:
         return fitted
     points = points[usable]
     fit = align(points, weighted=False)
-    shapes = fit.frames.locate(points)
+    shapes = fit.poses.locate(points)
     # Least squares shrinks or stretches an odd shape. Give each the size of the mean over the same
     # landmarks instead, in units of the whole mean's centroid size.
     means = np.where(np.isnan(points), np.nan, fit.mean)
@@ -77,9 +77,9 @@ def superimpose(points: Floats) -> Procrustes:
     centres = np.nanmean(means, axis=1, keepdims=True)
     shifts = centres / np.linalg.norm(fit.mean) - centres * factors
     fitted.points[usable] = shapes * factors + shifts
-    fitted.mirrored[usable] = fit.frames.mirrored
-    fitted.to_image[usable, :, :2] = fit.frames.axes / factors
-    fitted.to_image[usable, :, 2] = fit.frames.place(-shifts / factors)[:, 0]
+    fitted.mirrored[usable] = fit.poses.mirrored
+    fitted.to_image[usable, :, :2] = fit.poses.axes / factors
+    fitted.to_image[usable, :, 2] = fit.poses.place(-shifts / factors)[:, 0]
     return fitted
 
 

@@ -10,7 +10,7 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel
 from ..detection import Detection
-from ..geometry import Frames
+from ..geometry import Poses
 from ..logistic import as_probability
 from ..settings import DetectSettings
 from .align.poses import align_everywhere, align_near
@@ -35,17 +35,17 @@ class Found(NamedTuple):
     log_odds: float
 
     @property
-    def ellipse(self) -> Frames:
-        return self.cascade.component.ellipses(self.estimate.frame)
+    def ellipse(self) -> Poses:
+        return self.cascade.component.ellipses(self.estimate.pose)
 
     def finish(self, pinned: Flags | None = None) -> Detection:
         """Complete the fit, and give the object as users see it."""
         component = self.cascade.component
         pyramid = self.cascade.pyramid
         estimate = component.fitter.complete(pyramid, self.estimate, self.cascade.settings, pinned)
-        (pose,) = component.poses_of(estimate.frame, self.cascade.settings)
+        (relative,) = component.relative_poses(estimate.pose, self.cascade.settings)
         score = float(as_probability(np.array(self.log_odds)))
-        detection = component.fitter.detection(pyramid, estimate, score, pose, pinned)
+        detection = component.fitter.detection(pyramid, estimate, score, relative, pinned)
         return replace(detection, class_name=component.class_name)
 
 
@@ -57,67 +57,67 @@ class Cascade:
     pyramid: Pyramid
     settings: DetectSettings
 
-    def search(self, areas: list[Floats], poses: PoseGrid, known: list[Found]) -> tuple[list[Found], list[Hypotheses]]:
+    def search(self, areas: list[Floats], grid: PoseGrid, known: list[Found]) -> tuple[list[Found], list[Hypotheses]]:
         """The objects in some (2, 2) areas that are not yet `known`, and all the hypotheses that were considered.
 
         Verifying costs less than aligning, so it also sifts the proposals. The caller suppresses, by `each_once`.
         """
-        margin = poses.pruning * self.component.pruning_margin
-        proposals = self.verify(self.propose(areas, poses)).ranked()
+        margin = grid.pruning * self.component.pruning_margin
+        proposals = self.verify(self.propose(areas, grid)).ranked()
         promising, contested = self.sift(proposals, margin)
         hypotheses = self.align(proposals[promising], contested[promising])
         still_promising, _ = self.sift(hypotheses, margin)
         found: list[Found] = []
         waiting = self.unexplained(hypotheses[still_promising], known, margin)
         while waiting:
-            leading = suppress(self.component.ellipses(waiting.frames), waiting.log_odds)
-            found += [self.score(self.fit(waiting.frames[at]), waiting.evidence[at]) for at in leading]
+            leading = suppress(self.component.ellipses(waiting.poses), waiting.log_odds)
+            found += [self.score(self.fit(waiting.poses[at]), waiting.evidence[at]) for at in leading]
             waiting = self.unexplained(waiting.without(leading), found, margin)
         return found, [hypotheses, proposals[~promising]]
 
-    def propose(self, areas: Sequence[Floats], poses: PoseGrid) -> Frames:
+    def propose(self, areas: Sequence[Floats], grid: PoseGrid) -> Poses:
         """Stage 1. Unguided, as in the papers, the parts' own candidates in the whole image propose poses."""
         component = self.component
         if not self.settings.guided:
-            every = (align_everywhere(component.parts, self.pyramid, area, poses, self.settings) for area in areas)
-            return self.verify(Frames.join(every)).ranked().frames[: self.settings.hypotheses]
-        return Frames.join(component.template.propose(self.pyramid, area, poses) for area in areas)
+            every = (align_everywhere(component.parts, self.pyramid, area, grid, self.settings) for area in areas)
+            return self.verify(Poses.join(every)).ranked().poses[: self.settings.hypotheses]
+        return Poses.join(component.template.propose(self.pyramid, area, grid) for area in areas)
 
     def align(self, proposals: Hypotheses, contested: Flags | bool = False) -> Hypotheses:
         """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
         if not proposals or not self.settings.guided:
             return proposals
-        frames = align_near(self.component.parts, self.pyramid, proposals.frames, self.settings)
-        aligned = replace(proposals, frames=frames)
+        poses = align_near(self.component.parts, self.pyramid, proposals.poses, self.settings)
+        aligned = replace(proposals, poses=poses)
         # Rivals for one place must be judged alike, or the one that gets a second look wins.
         doubted = contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN)
         if doubted.any():
             aligned = Hypotheses.join(aligned[~doubted], *self._verify_again(proposals[doubted], aligned[doubted]))
         count = len(aligned)
-        return aligned if count == 1 else aligned[distinct(aligned.frames, _SAME_POSE, count, 0, count)]
+        return aligned if count == 1 else aligned[distinct(aligned.poses, _SAME_POSE, count, 0, count)]
 
     def _verify_again(self, proposals: Hypotheses, aligned: Hypotheses) -> tuple[Hypotheses, ...]:
         """Fitting will settle the pose, so an object is judged by the better of its two looks."""
-        again = self.verify(aligned.frames)
+        again = self.verify(aligned.poses)
         better = again.log_odds > proposals.log_odds
         spoilt = again.log_odds <= proposals.log_odds - CLEAR_LEAD
         return again[better], aligned[~(better | spoilt)], proposals[spoilt]
 
-    def verify(self, frames: Frames) -> Hypotheses:
+    def verify(self, poses: Poses) -> Hypotheses:
         """Stage 3."""
-        if not len(frames):
+        if not len(poses):
             return NO_HYPOTHESES
         component = self.component
-        margins = component.verifier.margins(self.pyramid, frames)
-        evidence = gather_evidence(margins, frames, self.pyramid, component.poses, component.extent, self.settings)
+        margins = component.verifier.margins(self.pyramid, poses)
+        evidence = gather_evidence(margins, poses, self.pyramid, component.pose_prior, component.extent, self.settings)
         if component.scorer.weights[Evidence.SCENE]:
-            evidence[:, Evidence.SCENE] = component.scene_context.likeness(self.pyramid, frames)
+            evidence[:, Evidence.SCENE] = component.scene_context.likeness(self.pyramid, poses)
         evidence = component.scorer.before_fitting(evidence)
-        return Hypotheses(frames, evidence, component.scorer.log_odds(evidence))
+        return Hypotheses(poses, evidence, component.scorer.log_odds(evidence))
 
-    def fit(self, frame: Frames) -> Estimate:
+    def fit(self, pose: Poses) -> Estimate:
         """Stage 4."""
-        return self.component.fitter.fit(self.pyramid, frame, self.settings)
+        return self.component.fitter.fit(self.pyramid, pose, self.settings)
 
     def score(self, estimate: Estimate, evidence: Floats) -> Found:
         """Stage 5."""
@@ -127,13 +127,13 @@ class Cascade:
         """Which hypotheses could still become the best account of an object, and which of those have such a rival."""
         if len(ranked) < 2:
             return np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
-        return _sift(ranked.log_odds, margin, overlapping(self.component.ellipses(ranked.frames)))
+        return _sift(ranked.log_odds, margin, overlapping(self.component.ellipses(ranked.poses)))
 
     def unexplained(self, hypotheses: Hypotheses, found: Sequence[Found], margin: float) -> Hypotheses:
         """Those that lie on no object which convinces, or which they cannot hope to beat."""
         if not (found and hypotheses):
             return hypotheses
-        ellipses = Frames.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.frames)])
+        ellipses = Poses.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.poses)])
         pairs = overlapping(ellipses)
         objects, others = pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))].T
         others -= len(found)
@@ -148,7 +148,7 @@ def each_once(found: Sequence[Found]) -> list[Found]:
         return list(found)
     classes = np.unique([each.cascade.component.class_name for each in found], return_inverse=True)[1]
     log_odds = np.array([each.log_odds for each in found])
-    return [found[at] for at in suppress(Frames.join(each.ellipse for each in found), log_odds, classes)]
+    return [found[at] for at in suppress(Poses.join(each.ellipse for each in found), log_odds, classes)]
 
 
 @kernel

@@ -6,7 +6,7 @@ from functools import cached_property
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats
 from ..detection import Pose
-from ..geometry import Frames
+from ..geometry import Poses
 from ..settings import DetectSettings
 from ..shape.extent import Extent
 from ..shape.poses import PosePrior
@@ -33,7 +33,7 @@ class Component:
         Each row weights an image's channels into one that is searched.
     scene : (float, float)
         The rows and columns of a typical training image.
-    poses : PosePrior
+    pose_prior : PosePrior
     extent : Extent
     template : Template
     parts : CoarseParts
@@ -48,7 +48,7 @@ class Component:
     class_name: str
     channel_mix: Floats
     scene: tuple[float, float]
-    poses: PosePrior
+    pose_prior: PosePrior
     extent: Extent
     template: Template
     parts: CoarseParts
@@ -62,29 +62,29 @@ class Component:
     def spare_resolution(self) -> float:
         """How many times an image like those in training can be reduced before detail that is used is lost."""
         levels = [grid.level for grid in self.verifier.descriptor.grids] + [one.size for one in self.fitter.levels]
-        return max(self.poses.size * self.poses.scales[0] / max(levels), 1.0)
+        return max(self.pose_prior.size * self.pose_prior.scales[0] / max(levels), 1.0)
 
     def reach(self, size: float) -> float:
         """How far from its centre, in image pixels, an object of `size` is looked at."""
         return (self.extent.radius + _FILTER_REACH) * size
 
-    def ellipses(self, frames: Frames) -> Frames:
-        """The frames that lay the unit disc on the objects in `frames`."""
-        return frames.then(self.extent.ellipse)
+    def ellipses(self, poses: Poses) -> Poses:
+        """The poses that lay the unit disc on the objects in `poses`."""
+        return poses.then(self.extent.ellipse)
 
-    def poses_of(self, frames: Frames, settings: DetectSettings) -> list[Pose]:
-        scales = frames.sizes / (self.poses.size * settings.magnification)
-        return list(map(Pose, frames.angles.tolist(), scales.tolist(), frames.mirrored.tolist()))
+    def relative_poses(self, poses: Poses, settings: DetectSettings) -> list[Pose]:
+        scales = poses.sizes / (self.pose_prior.size * settings.magnification)
+        return list(map(Pose, poses.angles.tolist(), scales.tolist(), poses.mirrored.tolist()))
 
 
 def gather_evidence(
-    margins: Floats, frames: Frames, pyramid: Pyramid, poses: PosePrior, extent: Extent, settings: DetectSettings
+    margins: Floats, poses: Poses, pyramid: Pyramid, pose_prior: PosePrior, extent: Extent, settings: DetectSettings
 ) -> Floats:
     """(N, E) all that is known of some poses before landmarks are fitted, given the verifier's (N,) `margins`."""
-    evidence = TYPICAL[None].repeat(len(frames), axis=0)
+    evidence = TYPICAL[None].repeat(len(poses), axis=0)
     evidence[:, Evidence.MARGIN] = margins
-    inside = pyramid.holds(frames.place(extent.samples)).sum(axis=1) / len(extent.samples)
+    inside = pyramid.holds(poses.place(extent.samples)).sum(axis=1) / len(extent.samples)
     evidence[:, Evidence.OUTSIDE] = (1 - inside) ** 2
-    evidence[:, Evidence.ODD_SIZE] = poses.oddness_of_size(frames, settings)
-    evidence[:, Evidence.UNSEEN_POSE] = poses.is_unseen(frames, settings)
+    evidence[:, Evidence.ODD_SIZE] = pose_prior.oddness_of_size(poses, settings)
+    evidence[:, Evidence.UNSEEN_POSE] = pose_prior.is_unseen(poses, settings)
     return evidence

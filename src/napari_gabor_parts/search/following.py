@@ -22,10 +22,10 @@ def follow(detector: Detector, image: Sliceable, last: Detection) -> Detection |
 
 def _follow_with(component: Component, detector: Detector, image: Sliceable, last: Detection) -> Found:
     """An object that has moved little and still shows clearly keeps its score."""
-    frame = detector.frame_of(last, component)
-    cascade = detector.around(component, image, frame)
+    pose = detector.pose_in_image(last, component)
+    cascade = detector.around(component, image, pose)
     own = detector.subset(component).narrowed(last)
-    if estimate := component.fitter.keep_up(cascade.pyramid, frame, own, cascade.settings):
+    if estimate := component.fitter.keep_up(cascade.pyramid, pose, own, cascade.settings):
         return Found(cascade, estimate, float(as_log_odds(np.array(last.score))))
-    near = cascade.align(cascade.verify(frame))
-    return cascade.score(cascade.fit(near.frames), near.evidence[0])
+    near = cascade.align(cascade.verify(pose))
+    return cascade.score(cascade.fit(near.poses), near.evidence[0])

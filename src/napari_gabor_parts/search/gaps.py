@@ -5,7 +5,7 @@ import scipy
 
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..shape.extent import Extent
 
 # Lengths are in cells, of which this many make an object's size.
@@ -17,7 +17,7 @@ _RIM = 7
 _BARE = 0.25
 
 
-def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, found: Frames) -> list[Floats]:
+def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, found: Poses) -> list[Floats]:
     """Boxes around all but bare ground, in each part of `area` as large as `room` that holds none of the `found`.
 
     `area` and the boxes are (2, 2) corners, and `room` is (rows, cols).

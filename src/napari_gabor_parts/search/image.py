@@ -10,7 +10,7 @@ from ..appearance.channels import Window, build_pyramid, count_channels, halving
 from ..arrays import Flags, Floats, Sliceable
 from ..detection import Detection, Detections, Hypothesis
 from ..errors import SettingsError
-from ..geometry import Frames, box_around
+from ..geometry import Poses, box_around
 from ..labels import Landmarks
 from ..logistic import as_log_odds, as_probability
 from ..progress import Progress, silent
@@ -44,8 +44,8 @@ class Detector:
         area = np.array([(0, 0), shape[:2]]) - 0.5
         if settings.region is not None:
             area = np.clip(np.reshape(settings.region, (2, 2)) - 0.5, *area)
-        reach = max(each.reach(pose_grids(each.poses, settings).possible.sizes[-1]) for each in self.components)
-        size = max(each.poses.size for each in self.components) * settings.magnification
+        reach = max(each.reach(pose_grids(each.pose_prior, settings).possible.sizes[-1]) for each in self.components)
+        size = max(each.pose_prior.size for each in self.components) * settings.magnification
         scene = max(self.components[0].scene) * settings.magnification
         return cut_tiles(shape, area, size, reach, halvings(self.largest_reduction), scene)
 
@@ -67,22 +67,22 @@ class Detector:
         """The objects in one tile, best first. One near a seam may be found in the next tile too."""
         cascades = [self._cascade(each, image, tile.window) for each in self.components]
         found, considered = find_objects(cascades, tile.area)
-        own = [each for each in found if _holds(tile.share, each.estimate.frame.centres)]
+        own = [each for each in found if _holds(tile.share, each.estimate.pose.centres)]
         return Detections(map(self.finish, own[: self.settings.max_objects]), _Described(self, considered))
 
     def merge_tiles(self, found: Sequence[Detection], hypotheses: Sequence[Hypothesis] = ()) -> Detections:
         """What several tiles found, with each object once, best first."""
         if len(found) > 1:
-            ellipses = Frames.join(map(self._ellipse, found))
+            ellipses = Poses.join(map(self._ellipse, found))
             log_odds = as_log_odds(np.array([one.score for one in found]))
             classes = np.unique([one.class_name for one in found], return_inverse=True)[1]
             found = [found[at] for at in suppress(ellipses, log_odds, classes)]
         return Detections(found[: self.settings.max_objects], hypotheses)
 
-    def around(self, component: Component, image: Sliceable, frames: Frames) -> Cascade:
-        """A cascade on just the pixels that objects in these frames need."""
-        reach = component.reach(float(frames.sizes.max()))
-        window = window_around(image.shape, box_around(frames.centres), reach, halvings(self._reduction(component)))
+    def around(self, component: Component, image: Sliceable, poses: Poses) -> Cascade:
+        """A cascade on just the pixels that objects in these poses need."""
+        reach = component.reach(float(poses.sizes.max()))
+        window = window_around(image.shape, box_around(poses.centres), reach, halvings(self._reduction(component)))
         return self._cascade(component, image, window)
 
     def of_class(self, name: str | None) -> Self:
@@ -96,10 +96,10 @@ class Detector:
         """Those that may have made a detection."""
         return [each for each in self.components if each.class_name == found.class_name] or self.components
 
-    def frame_of(self, found: Detection, component: Component) -> Frames:
+    def pose_in_image(self, found: Detection, component: Component) -> Poses:
         """Where a detection lies, if it is this component's."""
         own = self.subset(component).narrowed(found)
-        return component.fitter.frame_of(own, component.poses.size * self.settings.magnification)
+        return component.fitter.pose_in_image(own, component.pose_prior.size * self.settings.magnification)
 
     def finish(self, found: Found, pinned: Flags | None = None) -> Detection:
         """The object as users see it, with NaN for the landmarks that its class lacks."""
@@ -108,9 +108,9 @@ class Detector:
     def subset(self, component: Component) -> Subset:
         return Subset(self.landmarks, component.fitter.landmarks)
 
-    def _ellipse(self, found: Detection) -> Frames:
+    def _ellipse(self, found: Detection) -> Poses:
         """A detection does not say which component made it, so this is the one that fills its box best."""
-        ellipses = Frames.join(each.ellipses(self.frame_of(found, each)) for each in self.components_for(found))
+        ellipses = Poses.join(each.ellipses(self.pose_in_image(found, each)) for each in self.components_for(found))
         if len(ellipses) == 1:
             return ellipses
         misfits = np.linalg.norm(ellipses.axes, axis=2) - np.ptp(found.box, axis=0) / 2
@@ -134,11 +134,11 @@ class _Described:
 
     def __iter__(self) -> Iterator[Hypothesis]:
         for component, hypotheses in self.considered:
-            frames = hypotheses.frames
-            points = frames.place(self.detector.subset(component).padded(component.fitter.mean))
-            outlines = frames.place(component.extent.corners)
-            poses = component.poses_of(frames, self.detector.settings)
-            yield from map(Hypothesis, points, outlines, poses, as_probability(hypotheses.log_odds).tolist())
+            poses = hypotheses.poses
+            points = poses.place(self.detector.subset(component).padded(component.fitter.mean))
+            outlines = poses.place(component.extent.corners)
+            relative = component.relative_poses(poses, self.detector.settings)
+            yield from map(Hypothesis, points, outlines, relative, as_probability(hypotheses.log_odds).tolist())
 
 
 def _holds(area: Floats, point: Floats) -> bool:

@@ -14,7 +14,7 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Sliceable
 from ..detection import Detection, Pose
 from ..errors import ImageError, SettingsError
-from ..geometry import Frames, determinant
+from ..geometry import Poses, determinant
 from ..settings import DetectSettings
 from .align.candidates import find_candidates
 from .component import Component
@@ -62,7 +62,7 @@ class PartMaps:
         positions, heights = find_candidates(self.log_likelihoods, count)
         return np.where(np.isfinite(heights)[..., None], self.origin + self.step * positions, np.nan)
 
-    def resampled(self, maps: Floats, frame: Frames) -> Floats:
+    def resampled(self, maps: Floats, frame: Poses) -> Floats:
         """(P, R, S) maps whose pixels `frame` lays on the image, on the grid of these ones."""
         start = frame.locate(self.origin[None])[0]
         strides = np.linalg.inv(frame.axes) * self.step
@@ -82,16 +82,18 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
         searches = {each: replace(zoomed, components=[each]).search(image) for each in detector.components}
         component = max(searches, key=lambda each: searches[each][0].score if searches[each] else 0)
         found = searches[component]
-    size = component.poses.size * pose.scale
+    size = component.pose_prior.size * pose.scale
     levels = _choose_levels(component.fitter.levels or [component.parts.level], math.prod(image.shape[:2]), size)
     if not levels or not math.prod(image.shape):
         raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
     pyramid = build_pyramid(image, component.channel_mix, reduction=halvings(size / levels[-1].size / 2))
-    maps = _level_maps(levels, pyramid, Frames.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
+    maps = _level_maps(levels, pyramid, Poses.turned(pose.angle, size, pose.mirrored).axes[0], confidence)
     articulation = _articulation_of(component)
     if confidence or articulation is None or not found:
         return maps
-    return _context_maps(maps, articulation, pyramid, Frames.join(detector.frame_of(one, component) for one in found))
+    return _context_maps(
+        maps, articulation, pyramid, Poses.join(detector.pose_in_image(one, component) for one in found)
+    )
 
 
 def _articulation_of(component: Component) -> Articulation | None:
@@ -119,7 +121,7 @@ def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confide
     for level in levels:
         window, grid = pyramid.covering(axes / level.size)
         turned = level.maps_of(level.descriptor.field(padded, window, *grid))
-        total += maps.resampled(turned, Frames(window.place((1 - np.array([grid])) / 2)[0], window.axes))
+        total += maps.resampled(turned, Poses(window.place((1 - np.array([grid])) / 2)[0], window.axes))
     typical = np.sum([level.typical for level in levels], axis=0).astype(np.float32)[:, None, None]
     deviation = np.linalg.norm([level.deviation + 1e-3 for level in levels], axis=0).astype(np.float32)[:, None, None]
     if confidence:
@@ -127,14 +129,14 @@ def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confide
     return replace(maps, parts=scipy.special.expit(8 * (total / np.maximum(typical, 4) - 0.8)))
 
 
-def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, frames: Frames) -> PartMaps:
-    """On the pixels of `grid`, the context parts' maps of the objects in `frames`. Each peaks at 1."""
+def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, poses: Poses) -> PartMaps:
+    """On the pixels of `grid`, the context parts' maps of the objects in `poses`. Each peaks at 1."""
     crop = articulation.parts.crop
     total = np.zeros_like(grid.parts)
-    for at in range(len(frames)):
-        logs = articulation.log_probabilities(pyramid, frames[at])
+    for at in range(len(poses)):
+        logs = articulation.log_probabilities(pyramid, poses[at])
         shares = np.exp(logs - logs.max(axis=1, keepdims=True)).reshape(-1, *crop.points(MAP_STRIDE).shape[:2])
-        pixels = frames[at].then(crop.frame).then(Frames.posed(np.full((1, 2), -MAP_STRIDE), 0.0, MAP_STRIDE))
+        pixels = poses[at].then(crop.frame).then(Poses.posed(np.full((1, 2), -MAP_STRIDE), 0.0, MAP_STRIDE))
         np.maximum(total, grid.resampled(np.pad(shares, [(0, 0), (1, 1), (1, 1)]), pixels), out=total)
     return replace(grid, parts=total, log_likelihoods=np.log(total + 1e-20))
 

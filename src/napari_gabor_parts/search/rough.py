@@ -72,17 +72,17 @@ def _fits(component: Component, detector: Detector, image: Sliceable, start: Sta
     if not _fixes_a_pose(given):
         return
     pinned = None if start.pinned is None else np.pad(start.pinned[columns], (0, len(given) - len(columns)))
-    handed = not component.poses.symmetric and detector.settings.mirror != "never"
+    handed = not component.pose_prior.symmetric and detector.settings.mirror != "never"
     constellation = fitter.constellation
     # A person traces a curve from wherever they like, but an earlier fit has numbered it already.
     for points in [given, numbered_like(fitter.mean, given, fitter.landmarks)] if start.traces else [given]:
-        frames = constellation.frames_of(points, np.array([False, True] if handed else [False]))
-        cascade = detector.around(component, image, frames)
-        for at, evidence in enumerate(cascade.verify(frames).evidence):
-            frame = frames[at]
-            shape = frame.locate(points)[0]
-            whole = np.where(np.isnan(points), frame.place(constellation.complete(shape))[0], points)
-            found = cascade.score(fitter.fit(cascade.pyramid, frame, cascade.settings, whole, pinned), evidence)
+        poses = constellation.poses_of(points, np.array([False, True] if handed else [False]))
+        cascade = detector.around(component, image, poses)
+        for at, evidence in enumerate(cascade.verify(poses).evidence):
+            pose = poses[at]
+            shape = pose.locate(points)[0]
+            whole = np.where(np.isnan(points), pose.place(constellation.complete(shape))[0], points)
+            found = cascade.score(fitter.fit(cascade.pyramid, pose, cascade.settings, whole, pinned), evidence)
             # The points themselves tell a mirror image, unless there are only two.
             misfit = float(np.nansum((shape - fitter.mean) ** 2 * constellation.weights[:, None]))
             yield _Fit(found.log_odds - _MISFIT_COST * misfit, found, pinned)

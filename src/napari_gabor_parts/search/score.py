@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..geometry import NO_FRAMES, Frames
+from ..geometry import NO_POSES, Poses
 from .fit.estimate import Estimate
 
 CLEAR_LEAD = 3.0
@@ -74,7 +74,7 @@ class Scorer:
 class Hypotheses:
     """N poses with their (N, E) evidence and (N,) log odds."""
 
-    frames: Frames
+    poses: Poses
     evidence: Floats
     log_odds: Floats
 
@@ -83,7 +83,7 @@ class Hypotheses:
         """All of them, best first."""
         log_odds = np.concatenate([each.log_odds for each in several])
         evidence = np.concatenate([each.evidence for each in several])
-        return cls(Frames.join(each.frames for each in several), evidence, log_odds).ranked()
+        return cls(Poses.join(each.poses for each in several), evidence, log_odds).ranked()
 
     def ranked(self) -> Self:
         return self[(-self.log_odds).argsort(kind="stable")]
@@ -97,10 +97,10 @@ class Hypotheses:
         return len(self.log_odds)
 
     def __getitem__(self, which: Any) -> Self:
-        return type(self)(self.frames[which], self.evidence[which], self.log_odds[which])
+        return type(self)(self.poses[which], self.evidence[which], self.log_odds[which])
 
 
-NO_HYPOTHESES = Hypotheses(NO_FRAMES, np.empty((0, len(Evidence))), np.empty(0))
+NO_HYPOTHESES = Hypotheses(NO_POSES, np.empty((0, len(Evidence))), np.empty(0))
 
 
 def with_landmarks(evidence: Floats, estimate: Estimate) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..compiled import kernel
-from ..geometry import Frames
+from ..geometry import Poses
 
 # Two ellipses are accounts of one object if they share more than this.
 _SAME_OBJECT = 0.5
@@ -14,7 +14,7 @@ _SAME_OBJECT = 0.5
 _DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48))).view(float).reshape(-1, 2)
 
 
-def suppress(ellipses: Frames, log_odds: Floats, classes: Integers | None = None) -> Integers:
+def suppress(ellipses: Poses, log_odds: Floats, classes: Integers | None = None) -> Integers:
     """Indices of the objects, best first, without those that overlap a better one that is itself kept."""
     order = (-log_odds).argsort(kind="stable")
     if len(order) < 2:
@@ -25,43 +25,43 @@ def suppress(ellipses: Frames, log_odds: Floats, classes: Integers | None = None
     return order[kept]
 
 
-def overlapping(ellipses: Frames, classes: Integers | None = None) -> Integers:
-    """(M, 2) pairs (earlier, later) of frames whose unit discs are accounts of one object.
+def overlapping(ellipses: Poses, classes: Integers | None = None) -> Integers:
+    """(M, 2) pairs (earlier, later) of poses whose unit discs are accounts of one object.
 
     Most of the later must lie on the earlier. An object of another class may lie on a much larger one.
     """
     classes = np.zeros(len(ellipses), np.intp) if classes is None else classes
-    poses = ellipses.matrices()
-    return _overlapping(poses, classes, poses[:, 0, 2].argsort(kind="stable"), _DISC)
+    matrices = ellipses.matrices()
+    return _overlapping(matrices, classes, matrices[:, 0, 2].argsort(kind="stable"), _DISC)
 
 
-def distinct(frames: Frames, apart: float, wanted: int, fewest: int, most: int) -> Integers:
+def distinct(poses: Poses, apart: float, wanted: int, fewest: int, most: int) -> Integers:
     """Indices of the ranked poses that lie `apart` sizes from all better ones. They may well overlap.
 
     They come from the first `wanted`, or from later ones to make up `fewest`.
     """
-    return _distinct(frames.matrices(), (apart * frames.sizes) ** 2, wanted, fewest, most)
+    return _distinct(poses.matrices(), (apart * poses.sizes) ** 2, wanted, fewest, most)
 
 
 @kernel
-def _overlapping(poses: Floats, classes: Integers, by_row: Integers, disc: Floats) -> Integers:
+def _overlapping(matrices: Floats, classes: Integers, by_row: Integers, disc: Floats) -> Integers:
     """A sweep down the rows, so that the cost on a slide grows with the objects and not with their pairs."""
-    heights = np.empty(len(poses))
-    widths = np.empty(len(poses))
+    heights = np.empty(len(matrices))
+    widths = np.empty(len(matrices))
     tallest = 0.0
-    for index in range(len(poses)):
-        heights[index] = math.hypot(poses[index, 0, 0], poses[index, 0, 1])
-        widths[index] = math.hypot(poses[index, 1, 0], poses[index, 1, 1])
+    for index in range(len(matrices)):
+        heights[index] = math.hypot(matrices[index, 0, 0], matrices[index, 0, 1])
+        widths[index] = math.hypot(matrices[index, 1, 0], matrices[index, 1, 1])
         tallest = max(tallest, heights[index])
     found = []
     for place, upper in enumerate(by_row):
         for lower in by_row[place + 1 :]:
-            if poses[lower, 0, 2] - poses[upper, 0, 2] > heights[upper] + tallest:
+            if matrices[lower, 0, 2] - matrices[upper, 0, 2] > heights[upper] + tallest:
                 break
-            if abs(poses[lower, 1, 2] - poses[upper, 1, 2]) < widths[upper] + widths[lower]:
+            if abs(matrices[lower, 1, 2] - matrices[upper, 1, 2]) < widths[upper] + widths[lower]:
                 earlier = min(upper, lower)
                 later = max(upper, lower)
-                if _shared(poses[earlier], poses[later], classes[upper] == classes[lower], disc) > _SAME_OBJECT:
+                if _shared(matrices[earlier], matrices[later], classes[upper] == classes[lower], disc) > _SAME_OBJECT:
                     found.append((earlier, later))
     pairs = np.empty((len(found), 2), np.intp)
     for index, (earlier, later) in enumerate(found):
@@ -86,18 +86,18 @@ def _shared(below: Floats, above: Floats, same_class: bool, disc: Floats) -> flo
 
 
 @kernel
-def _distinct(poses: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
+def _distinct(matrices: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
     """For a shape of size 1, this distance is the root-mean-square displacement of its points."""
-    kept = np.empty(min(len(poses), most), np.int64)
+    kept = np.empty(min(len(matrices), most), np.int64)
     count = 0
-    for index in range(len(poses)):
+    for index in range(len(matrices)):
         if count == most or (index >= wanted and count >= fewest):
             break
         for other in kept[:count]:
             distance = 0.0
             for row in range(2):
                 for col, weight in enumerate((0.5, 0.5, 1.0)):
-                    distance += weight * (poses[index, row, col] - poses[other, row, col]) ** 2
+                    distance += weight * (matrices[index, row, col] - matrices[other, row, col]) ** 2
             if distance < squared_radii[other]:
                 break
         else:

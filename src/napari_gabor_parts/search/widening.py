@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from ..logistic import as_log_odds
 from ..settings import DetectSettings
 from .cascade import Cascade, Found, each_once
@@ -36,7 +36,7 @@ def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found]
 
 def is_wanted(found: Found, settings: DetectSettings) -> bool:
     """Whether the object scores enough, and is centred in the region to search."""
-    row, col = found.estimate.frame.centres[0].tolist()
+    row, col = found.estimate.pose.centres[0].tolist()
     top, left, bottom, right = settings.region or (-np.inf, -np.inf, np.inf, np.inf)
     return found.log_odds >= _least_log_odds(settings) and top <= row + 0.5 < bottom and left <= col + 0.5 < right
 
@@ -56,7 +56,7 @@ class _Widening:
 
     def run(self) -> None:
         settings = self.cascades[0].settings
-        grids = {cascade: pose_grids(cascade.component.poses, settings) for cascade in self.cascades}
+        grids = {cascade: pose_grids(cascade.component.pose_prior, settings) for cascade in self.cascades}
         scene = np.multiply(self.cascades[0].component.scene, settings.magnification)
         one_scene = (self.area[1] - self.area[0] < _ONE_SCENE * scene).all()
         settled: list[Found] = []
@@ -82,26 +82,26 @@ class _Widening:
             for cascade in self.considered:
                 self._fit_the_rest(cascade)
 
-    def _search(self, cascade: Cascade, areas: list[Floats], poses: PoseGrid, settled: list[Found]) -> None:
+    def _search(self, cascade: Cascade, areas: list[Floats], grid: PoseGrid, settled: list[Found]) -> None:
         if areas:
-            poses = poses._replace(fewest=_PROPOSALS_IN_A_GAP) if settled else poses
-            found, hypotheses = cascade.search(areas, poses, settled)
+            grid = grid._replace(fewest=_PROPOSALS_IN_A_GAP) if settled else grid
+            found, hypotheses = cascade.search(areas, grid, settled)
             self.found += found
             self.considered.setdefault(cascade, []).extend(hypotheses)
 
     def _gaps(self, objects: list[Found], room: Floats) -> list[Floats]:
         first = self.cascades[0]
-        frames = Frames.join(each.estimate.frame for each in objects)
-        return find_gaps(first.pyramid, self.area, room, first.component.extent, frames)
+        poses = Poses.join(each.estimate.pose for each in objects)
+        return find_gaps(first.pyramid, self.area, room, first.component.extent, poses)
 
     def _fit_the_rest(self, cascade: Cascade) -> None:
         """Fit the hypotheses that were passed over, if they score enough and lie on nothing that was fitted."""
         rest = Hypotheses.join(*self.considered[cascade])
         rest = rest[rest.log_odds >= _least_log_odds(cascade.settings)]
-        ellipses = Frames.join([*(each.ellipse for each in self.found), cascade.component.ellipses(rest.frames)])
+        ellipses = Poses.join([*(each.ellipse for each in self.found), cascade.component.ellipses(rest.poses)])
         kept = suppress(ellipses, -np.arange(len(ellipses), dtype=float)) - len(self.found)
-        self.found += [cascade.score(cascade.fit(rest.frames[at]), rest.evidence[at]) for at in kept[kept >= 0]]
+        self.found += [cascade.score(cascade.fit(rest.poses[at]), rest.evidence[at]) for at in kept[kept >= 0]]
 
 
 def _is_unseen(found: Found) -> bool:
-    return bool(found.cascade.component.poses.is_unseen(found.estimate.frame, found.cascade.settings)[0])
+    return bool(found.cascade.component.pose_prior.is_unseen(found.estimate.pose, found.cascade.settings)[0])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..geometry import IDENTITY, Frames, apply, fit_transform, pull_back, size_of
+from ..geometry import IDENTITY, Poses, apply, fit_transform, pull_back, size_of
 from ..settings import Transform
 
 _MOST_ROUNDS = 50
@@ -25,13 +25,13 @@ class Alignment:
         Turned as the typical example is.
     weights : (L,) array
         Each landmark's say in a pose: less for one that moves a lot, such as a paw.
-    frames : Frames
+    poses : Poses
         The similarity from the mean shape to each example.
     """
 
     mean: Floats
     weights: Floats
-    frames: Frames
+    poses: Poses
 
 
 def align(points: Floats, *, weighted: bool = True) -> Alignment:
@@ -49,8 +49,8 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
         before = mean
         mirrored = find_mirrored(mean, points, weights)
         fits = fit_transform("similarity", mean, points, weights + 1e-9, mirrored)
-        fits[Frames.of(fits).sizes == 0] = IDENTITY
-        aligned = Frames.of(fits).locate(points)
+        fits[Poses.of(fits).sizes == 0] = IDENTITY
+        aligned = Poses.of(fits).locate(points)
         # A size fitted to two or three points is a poor guide to where the others lie.
         say = known * known.mean(axis=1, keepdims=True) ** 2
         total = say.sum(axis=0) + 1e-12
@@ -64,15 +64,15 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
     if mirrored.mean() > 0.5:
         mean = mean * (1, -1)
         mirrored = ~mirrored
-    angles = Frames.of(fit_transform("similarity", mean, points, weights, mirrored)).angles[~mirrored]
-    mean = Frames.turned(_typical_angle(angles), 1.0).place(mean)[0]
-    return Alignment(mean, weights, Frames.of(fit_transform("similarity", mean, points, weights, mirrored)))
+    angles = Poses.of(fit_transform("similarity", mean, points, weights, mirrored)).angles[~mirrored]
+    mean = Poses.turned(_typical_angle(angles), 1.0).place(mean)[0]
+    return Alignment(mean, weights, Poses.of(fit_transform("similarity", mean, points, weights, mirrored)))
 
 
 def align_shapes(points: Floats) -> Floats:
     """Procrustes coordinates of (N, L, 2) points: centred, of size 1, turned and flipped onto their mean."""
-    frames = align(points, weighted=False).frames
-    aligned = frames.locate(points)
+    poses = align(points, weighted=False).poses
+    aligned = poses.locate(points)
     return aligned / size_of(aligned)[:, None, None]
 
 

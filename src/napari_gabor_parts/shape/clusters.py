@@ -3,22 +3,22 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from .extent import spread_out
 
 _ROUNDS = 20
 
 
-def cluster_poses(frames: Frames, count: int = 3) -> Floats:
+def cluster_poses(poses: Poses, count: int = 3) -> Floats:
     """(K, 2, 2) axes of up to `count` typical poses for each handedness, by c-means in log size and angle."""
     found = []
-    for side in np.unique(frames.mirrored):
-        some = frames[frames.mirrored == side]
+    for side in np.unique(poses.mirrored):
+        some = poses[poses.mirrored == side]
         # Angles go on the unit circle, where -179 and 179 degrees are neighbours.
         log_sizes, cosines, sines = c_means(
             np.column_stack([np.log(some.sizes), np.cos(some.angles), np.sin(some.angles)]), count
         ).T
-        found.append(Frames.turned(np.arctan2(sines, cosines), np.exp(log_sizes), side).axes)
+        found.append(Poses.turned(np.arctan2(sines, cosines), np.exp(log_sizes), side).axes)
     return np.concatenate(found)
 
 

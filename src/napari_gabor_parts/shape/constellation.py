@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames, fit_transform, mahalanobis_squared, small_motions
+from ..geometry import Poses, fit_transform, mahalanobis_squared, small_motions
 from ..settings import Transform
 from .alignment import remove_pose
 from .extent import spread_out
@@ -97,9 +97,9 @@ class Constellation:
         matrices[..., :2] *= scale
         return matrices
 
-    def frames_of(self, points: Floats, mirrored: Any) -> Frames:
+    def poses_of(self, points: Floats, mirrored: Any) -> Poses:
         """The similarities that lay the mean shape on (..., L, 2) points, passing over NaN."""
-        return Frames.of(fit_transform("similarity", self.mean, points, self.weights, mirrored).reshape(-1, 3, 3))
+        return Poses.of(fit_transform("similarity", self.mean, points, self.weights, mirrored).reshape(-1, 3, 3))
 
     def complete(self, shape: Floats) -> Floats:
         """An aligned (L, 2) shape with each NaN replaced by its most probable value, given the rest."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats
 from ..curves import curve_slices, resample, signed_area, smoothed
-from ..geometry import Frames, apply, fit_transform, size_of
+from ..geometry import Poses, apply, fit_transform, size_of
 from ..labels import Curve, Landmarks
 from .alignment import align
 
@@ -72,6 +72,6 @@ def _misfits(reference: Floats, trials: Floats, counted: Flags) -> Floats:
     for mirrored in (False, True):
         fits = fit_transform("similarity", reference[counted], targets, mirrored=mirrored)
         misses = np.sqrt(np.nanmean(((apply(fits, reference[counted]) - targets) ** 2).sum(axis=-1), axis=1))
-        turns = abs(Frames.of(fits).angles) / np.pi
+        turns = abs(Poses.of(fits).angles) / np.pi
         costs.append(misses / size_of(targets) + _TURN_COST * turns + _FLIP_COST * mirrored)
     return np.minimum(*costs)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames, box_around
+from ..geometry import Poses, box_around
 
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(120) / 120).view(float).reshape(-1, 2)
 # Even landmarks on one line lie on something with a width.
@@ -63,7 +63,7 @@ class Extent:
         return float(np.linalg.norm(self.corners, axis=1).max())
 
     @cached_property
-    def ellipse(self) -> Frames:
-        """The frame that lays the unit disc on the object."""
+    def ellipse(self) -> Poses:
+        """The pose that lays the unit disc on the object."""
         # An evenly filled ellipse ends two standard deviations from its centre.
-        return Frames(self.samples.mean(axis=0)[None], 2 * np.linalg.cholesky(np.cov(self.samples.T))[None])
+        return Poses(self.samples.mean(axis=0)[None], 2 * np.linalg.cholesky(np.cov(self.samples.T))[None])

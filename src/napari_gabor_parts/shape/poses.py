@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from ..settings import DetectSettings
 from .clusters import cluster_poses
 
@@ -55,33 +55,33 @@ class PosePrior:
     crowded: bool
 
     @classmethod
-    def fit(cls, frames: Frames, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:
-        size = float(np.median(frames.sizes))
-        low, high = np.quantile(frames.sizes / size, [0.02, 0.98]).tolist()
-        logs = np.log(np.clip(frames.sizes / size, low, high))
+    def fit(cls, poses: Poses, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:
+        size = float(np.median(poses.sizes))
+        low, high = np.quantile(poses.sizes / size, [0.02, 0.98]).tolist()
+        logs = np.log(np.clip(poses.sizes / size, low, high))
         # One giant among the examples makes no case for dwarfs.
         seen = min(logs.std(), _MOST_MEDIAN_DEVIATIONS * np.median(np.abs(logs)))
         # The few sizes that have been seen understate those to come.
-        deviation = math.hypot(seen, _LEAST_DEVIATION) * (1 + 1 / len(frames))
-        sides = [frames.angles[frames.mirrored == side] for side in (False, True)]
+        deviation = math.hypot(seen, _LEAST_DEVIATION) * (1 + 1 / len(poses))
+        sides = [poses.angles[poses.mirrored == side] for side in (False, True)]
         any_angle = crowded or any(len(angles) and _apart(angles, angles[:64]).max() > _ANY_ANGLE for angles in sides)
         plain, mirrored = (angles_near(angles, np.inf if any_angle else 0.6) for angles in sides)
-        return cls(size, (low, high), deviation, plain, mirrored, cluster_poses(frames), symmetric, isotropic, crowded)
+        return cls(size, (low, high), deviation, plain, mirrored, cluster_poses(poses), symmetric, isotropic, crowded)
 
-    def oddness_of_size(self, frames: Frames, settings: DetectSettings) -> Floats:
+    def oddness_of_size(self, poses: Poses, settings: DetectSettings) -> Floats:
         """(N,) from 0 for the usual size towards 1 for one never seen. Sizes that `settings` ask for are usual."""
         if settings.scales is not None:
-            return np.zeros(len(frames))
-        deviations = np.log(frames.sizes / (self.size * settings.magnification)) / self.deviation
+            return np.zeros(len(poses))
+        deviations = np.log(poses.sizes / (self.size * settings.magnification)) / self.deviation
         return np.tanh(deviations**2 / 5)
 
-    def is_unseen(self, frames: Frames, settings: DetectSettings) -> Flags:
-        """Which frames are turned or mirrored as no training object was, and as `settings` do not ask for."""
+    def is_unseen(self, poses: Poses, settings: DetectSettings) -> Flags:
+        """Which poses are turned or mirrored as no training object was, and as `settings` do not ask for."""
         if settings.angles is not None or self.isotropic:
-            return np.zeros(len(frames), bool)
-        nearest = np.rint(frames.angles / ANGLE_STEP).astype(np.intp) % len(CIRCLE)
-        unseen = self._unseen[frames.mirrored.astype(np.intp), nearest]
-        return unseen & ~frames.mirrored if settings.mirror == "always" else unseen
+            return np.zeros(len(poses), bool)
+        nearest = np.rint(poses.angles / ANGLE_STEP).astype(np.intp) % len(CIRCLE)
+        unseen = self._unseen[poses.mirrored.astype(np.intp), nearest]
+        return unseen & ~poses.mirrored if settings.mirror == "always" else unseen
 
     @cached_property
     def _unseen(self) -> Flags:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..curves import curve_slices
-from ..geometry import Frames, fit_transform
+from ..geometry import Poses, fit_transform
 from ..labels import Curve, Landmarks
 
 _SIDE = re.compile("left|Left|LEFT|L|l")
@@ -17,12 +17,12 @@ _OTHER_SIDE = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "L": "R", "l":
 
 @dataclass(frozen=True, eq=False)
 class Symmetry:
-    """A `reflection` (one frame) of the object space that takes landmark i to landmark `partners[i]`.
+    """A `reflection` (one pose) of the object space that takes landmark i to landmark `partners[i]`.
 
     The `misfit` is how far it misses them, in units of the object's size.
     """
 
-    reflection: Frames
+    reflection: Poses
     partners: Integers
     misfit: float
 
@@ -30,19 +30,19 @@ class Symmetry:
 def symmetry_of(mean: Floats, weights: Floats, partners: Integers) -> Symmetry:
     """The reflection that best swaps these partners. Landmarks that move a lot, with low `weights`, count less."""
     weights = np.minimum(weights, weights[partners])
-    reflection = Frames.of(fit_transform("isometry", mean, mean[partners], weights, mirrored=True)[None])
+    reflection = Poses.of(fit_transform("isometry", mean, mean[partners], weights, mirrored=True)[None])
     misses = ((reflection.place(mean)[0] - mean[partners]) ** 2).sum(axis=1)
     return Symmetry(reflection, partners, float(np.sqrt(np.average(misses, weights=weights))))
 
 
 def pairings_by_shape(mean: Floats, landmarks: Landmarks) -> Integers:
     """(K, P) partners under each reflection that pairs all the points off."""
-    partners = partners_under(Frames.turned(np.linspace(0, 2 * np.pi, 90, endpoint=False), 1.0, True), mean, landmarks)
+    partners = partners_under(Poses.turned(np.linspace(0, 2 * np.pi, 90, endpoint=False), 1.0, True), mean, landmarks)
     mutual = (np.take_along_axis(partners, partners, axis=1) == np.arange(len(mean))).all(axis=1)
     return np.unique(partners[mutual], axis=0)
 
 
-def partners_under(reflections: Frames, mean: Floats, landmarks: Landmarks) -> Integers:
+def partners_under(reflections: Poses, mean: Floats, landmarks: Landmarks) -> Integers:
     """(T, P) the landmark that each one is laid nearest to, and the curve that each whole curve is laid on."""
     named = np.arange(len(landmarks))
     slices = curve_slices(landmarks)

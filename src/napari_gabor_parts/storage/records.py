@@ -14,7 +14,7 @@ from ..appearance.level import Level
 from ..appearance.mixture_parts import MixtureParts
 from ..appearance.perceptron import Perceptron
 from ..appearance.random_gmm import RandomGmmParts
-from ..geometry import Frames
+from ..geometry import Poses
 from ..labels import Curve, Landmarks
 from ..mixture import Mixture
 from ..report import Suspect, TrainingReport
@@ -39,9 +39,8 @@ from ..shape.gaussian import ShapeGaussian
 from ..shape.poses import PosePrior
 from ..shape.positions import PartPositions
 from ..shape.tree import ShapeTree
-from . import schema
+from . import schema, version_1, version_2
 from .archive import checksum_of, open_archive, pack, write_archive
-from .version_1 import upgrade
 
 _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Articulation: Articulation,
@@ -58,7 +57,6 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Extent: Extent,
     schema.FactorModel: ShapeGaussian,
     schema.Features: GaborFeatures,
-    schema.Frame: Frames,
     schema.GaborCells: GaborCells,
     schema.Graduation: Graduation,
     schema.LandmarkFitter: LandmarkFitter,
@@ -72,7 +70,8 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.PartDescriptor: Descriptor,
     schema.PartPositions: PartPositions,
     schema.Perceptron: Perceptron,
-    schema.Poses: PosePrior,
+    schema.PosePrior: PosePrior,
+    schema.Poses: Poses,
     schema.RandomMixtureParts: RandomGmmParts,
     schema.Report: TrainingReport,
     schema.RulerLook: Look,
@@ -101,7 +100,11 @@ def fingerprint(model: object) -> str:
 def read_model(path: Path) -> dict[str, Any]:
     """The fields of the model in a file of any version."""
     with open_archive(path, schema.VERSION) as archive:
-        tree = upgrade(archive.tree, archive.array) if archive.version == 1 else archive.tree
+        tree = archive.tree
+        if archive.version == 1:
+            tree = version_1.upgrade(tree, archive.array)
+        if archive.version <= 2:
+            tree = version_2.upgrade(tree)
         try:
             return _build(schema.Model.model_validate(tree, from_attributes=False, context=archive.array))
         except ValidationError as error:

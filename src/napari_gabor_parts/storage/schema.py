@@ -1,4 +1,4 @@
-"""Version 2 of the model file: every field that it has. A field that is missing or unknown is an error.
+"""Version 3 of the model file: every field that it has. A field that is missing or unknown is an error.
 
 Nothing here depends on the engine. Each array is given with the letters of its shape: P for parts or points, L for
 landmarks, D for features and C for channels. Any change to these records is a new version of the format. So is one
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo
 
-VERSION = 2
+VERSION = 3
 
 
 def _array(kinds: str, dimensions: int) -> PlainValidator:
@@ -158,7 +158,7 @@ class Level(Record):
 # Proposing, aligning and verifying.
 
 
-class Poses(Record):
+class PosePrior(Record):
     size: float
     scales: Pair
     deviation: float
@@ -257,13 +257,13 @@ class Constellation(Record):
     spread: Matrices  # P 2 2
 
 
-class Frame(Record):
+class Poses(Record):
     centres: Matrix  # 1 2
     axes: Matrices  # 1 2 2
 
 
 class Crop(Record):
-    frame: Frame
+    frame: Poses
     rows: int
     cols: int
 
@@ -341,7 +341,7 @@ class Component(Record):
     class_name: str
     channel_mix: Matrix  # searched C
     scene: Pair
-    poses: Poses
+    pose_prior: PosePrior
     extent: Extent
     template: Template
     parts: CoarseParts

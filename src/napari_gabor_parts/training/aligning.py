@@ -7,14 +7,14 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import LabelsError
-from ..geometry import MINIMUM_POINTS, Frames, fit_transform
+from ..geometry import MINIMUM_POINTS, Poses, fit_transform
 from ..progress import Progress
 from ..search.verify.descriptor import WindowDescriptor
 from ..settings import TrainSettings, Transform
 from ..shape.alignment import align
 from ..shape.correspondence import correspond
 from ..shape.symmetry import Symmetry
-from .boxes import box_frames, congeal, grid_parts, mean_corners
+from .boxes import box_poses, congeal, grid_parts, mean_corners
 from .colour import learn_mix
 from .examples import Examples, group_objects
 from .gallery import Gallery, read_pictures
@@ -55,7 +55,7 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
     alignment = align(trusted)
     mean = alignment.mean
     _check_transform(settings.transform, mean)
-    examples, gallery = _open(subject, trusted, alignment.frames, settings, progress)
+    examples, gallery = _open(subject, trusted, alignment.poses, settings, progress)
     limbs = find_limbs(slips, points, mean, examples, gallery)
     slips = [slip for slip in slips if slip not in limbs]
     examples = replace(examples, points=_without(points, slips))
@@ -63,33 +63,33 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
 
     descriptor = plan_descriptor(mean, settings, in_colour=len(gallery.mix) > 1)
     symmetry = find_symmetry(subject.landmarks, alignment, descriptor, gallery, examples)
-    if symmetry is not None and (flipped := examples.frames.mirrored).any():
+    if symmetry is not None and (flipped := examples.poses.mirrored).any():
         paired = tuple(np.flatnonzero(symmetry.partners[:named] != np.arange(named)).tolist())
         swapped = np.flatnonzero(flipped).tolist() if paired else []
         slips += [Slip(index, paired, "seem to have left and right swapped") for index in swapped]
         points = np.where(flipped[:, None, None], examples.points[:, symmetry.partners], examples.points)
-        frames = Frames.of(fit_transform("similarity", mean, points, alignment.weights))
-        examples = replace(examples, points=points, frames=frames)
+        poses = Poses.of(fit_transform("similarity", mean, points, alignment.weights))
+        examples = replace(examples, points=points, poses=poses)
     return Aligned(examples, gallery, mean, alignment.weights, descriptor, symmetry, slips, limbs)
 
 
 def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
     boxes = subject.points
-    frames = box_frames(boxes)
-    corners = mean_corners(boxes, frames)
-    examples, gallery = _open(subject, frames.place(grid_parts(corners)), frames, settings, progress)
+    poses = box_poses(boxes)
+    corners = mean_corners(boxes, poses)
+    examples, gallery = _open(subject, poses.place(grid_parts(corners)), poses, settings, progress)
     descriptor = plan_descriptor(corners, settings, in_colour=len(gallery.mix) > 1)
     if is_isotropic(corners, descriptor, gallery, examples):
-        examples = replace(examples, points=frames.place(corners), isotropic=True)
+        examples = replace(examples, points=poses.place(corners), isotropic=True)
         return Aligned(examples, gallery, corners, np.ones(4), descriptor, box_reflection(corners))
     if settings.box_parts == "auto":
-        frames = congeal(descriptor, gallery, examples, progress)
-        corners = mean_corners(boxes, frames)
+        poses = congeal(descriptor, gallery, examples, progress)
+        corners = mean_corners(boxes, poses)
         descriptor = plan_descriptor(corners, settings, in_colour=len(gallery.mix) > 1)
-    symmetry = box_symmetry(corners, descriptor, gallery, replace(examples, frames=frames))
-    if symmetry is not None or frames.mirrored.mean() > 0.5:
-        frames = frames.then(Frames.turned(0.0, 1.0, frames.mirrored | (symmetry is None)))
-    examples = replace(examples, points=frames.place(corners), frames=frames)
+    symmetry = box_symmetry(corners, descriptor, gallery, replace(examples, poses=poses))
+    if symmetry is not None or poses.mirrored.mean() > 0.5:
+        poses = poses.then(Poses.turned(0.0, 1.0, poses.mirrored | (symmetry is None)))
+    examples = replace(examples, points=poses.place(corners), poses=poses)
     return Aligned(examples, gallery, corners, np.ones(4), descriptor, symmetry)
 
 
@@ -101,21 +101,21 @@ def _without(points: Floats, slips: list[Slip]) -> Floats:
 
 
 def _open(
-    subject: Subject, points: Floats, frames: Frames, settings: TrainSettings, progress: Progress
+    subject: Subject, points: Floats, poses: Poses, settings: TrainSettings, progress: Progress
 ) -> tuple[Examples, Gallery]:
     """Read the pictures, in the mix of channels that shows these objects best."""
     pictures = subject.pictures
     owners = np.repeat(np.arange(len(pictures)), [len(picture.points) for picture in pictures])
-    examples = Examples(owners, group_objects(owners, frames), np.arange(len(points)), points, frames)
+    examples = Examples(owners, group_objects(owners, poses), np.arange(len(points)), points, poses)
     decoded = read_pictures(pictures, examples.some_pictures(_COLOUR_PICTURES).tolist())
     check_not_blank(decoded.values())
     # The papers' part models describe one channel.
     mix = learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
-    smallest = np.array([sizes.min(initial=np.median(frames.sizes)) for sizes in subject.split(frames.sizes)])
+    smallest = np.array([sizes.min(initial=np.median(poses.sizes)) for sizes in subject.split(poses.sizes)])
     gallery = Gallery(pictures, smallest, mix, decoded, progress)
     # Copies of one image, as when it is digitised again, would vouch for each other.
     images = np.unique(gallery.digests, return_inverse=True)[1]
-    return replace(examples, groups=group_objects(images[owners], frames)), gallery
+    return replace(examples, groups=group_objects(images[owners], poses)), gallery
 
 
 def _check_transform(transform: Transform, mean: Floats) -> None:

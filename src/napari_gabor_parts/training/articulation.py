@@ -112,7 +112,7 @@ class ArticulationTrainer:
         for picture in np.unique(examples.pictures[chosen]):
             pyramid = self.gallery[picture]
             for at in np.flatnonzero(chosen & (examples.pictures == picture)).tolist():
-                exemplars[at] = Exemplar.cut(crop, pyramid, examples.frames[at], examples.points[at])
+                exemplars[at] = Exemplar.cut(crop, pyramid, examples.poses[at], examples.points[at])
         descriptor = ContextDescriptor(_BANK, self.settings.features == "complex")
         partners = None if self.symmetry is None else self.symmetry.partners
         nothing = Perceptron(*np.empty((3, 0), np.float32))
@@ -174,10 +174,10 @@ class ArticulationTrainer:
         """One held-out object, under each choice."""
         constellation, levels = held_out.model_for(tested.groups[0])
         pyramid = self.gallery[tested.pictures[0]]
-        frame = constellation.frames_of(rigid.points, rigid.frame.mirrored)
-        maps = articulation.parts.log_probabilities(pyramid, frame)
+        pose = constellation.poses_of(rigid.points, rigid.pose.mirrored)
+        maps = articulation.parts.log_probabilities(pyramid, pose)
         for choice in _CHOICES:
             chosen = replace(articulation, **choice)
             modes = chosen.modes(maps)
-            refined = articulate(constellation, levels, pyramid, frame, modes)
-            yield chosen.blended(refined, frame.place(modes.places)[0], rigid.points)
+            refined = articulate(constellation, levels, pyramid, pose, modes)
+            yield chosen.blended(refined, pose.place(modes.places)[0], rigid.points)

@@ -9,7 +9,7 @@ from ..appearance.context import MESH_SPACING, Crop
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats
 from ..compiled import kernel
-from ..geometry import Frames, box_around
+from ..geometry import Poses, box_around
 
 # Standard deviations. Lengths are in units of the object's size.
 _TURN = 0.16
@@ -30,11 +30,11 @@ class Exemplar(NamedTuple):
     """The pixels around one example, its pose in them, and its (L, 2) points in crop pixels."""
 
     pyramid: Pyramid
-    pose: Frames
+    pose: Poses
     points: Floats
 
     @classmethod
-    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Frames, points: Floats) -> "Exemplar":
+    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Poses, points: Floats) -> "Exemplar":
         frame = pose.then(crop.frame)
         box = box_around(frame.place(crop.mesh.reshape(-1, 2))[0])
         spare = _SPARE * np.ptp(box, axis=0) * [[-1], [1]]
@@ -67,7 +67,7 @@ class Augmenter:
     def _distorted_mesh(self, points: Floats) -> Floats:
         rng = self._rng
         turn, log_scale, *shift = rng.standard_normal(4) * (_TURN, _LOG_SCALE, _SHIFT, _SHIFT)
-        pose = Frames.posed((self._centre + self._unit * np.array(shift))[None], turn, np.exp(log_scale))
+        pose = Poses.posed((self._centre + self._unit * np.array(shift))[None], turn, np.exp(log_scale))
         nodes = pose.place(self._nodes - self._centre)[0]
         nodes += self._bends @ rng.normal(0, _BEND * self._unit, (self._bends.shape[1], 2))
         near, far = np.multiply(_OWN_REACH, self._unit)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from ..progress import Progress
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.extent import Extent
@@ -23,34 +23,34 @@ _NUDGE_COST = 0.6
 _MOST_ALIGNED = 200
 
 
-def box_frames(boxes: Floats) -> Frames:
-    """Upright frames of (N, 2, 2) boxes. The diagonal of a box changes little as its object turns."""
-    return Frames.posed(boxes.mean(axis=1), 0.0, np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1) / 2 / _HALF_DIAGONAL)
+def box_poses(boxes: Floats) -> Poses:
+    """Upright poses of (N, 2, 2) boxes. The diagonal of a box changes little as its object turns."""
+    return Poses.posed(boxes.mean(axis=1), 0.0, np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1) / 2 / _HALF_DIAGONAL)
 
 
-def mean_corners(boxes: Floats, frames: Frames) -> Floats:
+def mean_corners(boxes: Floats, poses: Poses) -> Floats:
     """(4, 2) corners in the object space, of the box whose inner ellipse gives the (N, 2, 2) `boxes` when posed."""
-    halves = np.abs(boxes[:, 1] - boxes[:, 0]) / 2 / frames.sizes[:, None]
-    turned = (frames.axes / frames.sizes[:, None, None]) ** 2
+    halves = np.abs(boxes[:, 1] - boxes[:, 0]) / 2 / poses.sizes[:, None]
+    turned = (poses.axes / poses.sizes[:, None, None]) ** 2
     squares = np.linalg.lstsq(turned.reshape(-1, 2), (halves**2).ravel(), rcond=0.1)[0]
     half = np.sqrt(np.maximum(squares, 0.02 * squares.max()))
     return Extent(np.array([-half, half]), np.empty((0, 2))).corners
 
 
-def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, progress: Progress) -> Frames:
+def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, progress: Progress) -> Poses:
     """Turn, flip and nudge each example until it looks most like the others."""
     rng = np.random.default_rng(0)
     whitener = Whitener(descriptor, gallery, examples)
     angles = np.tile(_TURNS, 2)
     flips = np.repeat([False, True], len(_TURNS))
-    turns = Frames.turned(angles, 1.0, flips)
+    turns = Poses.turned(angles, 1.0, flips)
     costs = _TURN_COST * np.minimum(np.abs(angles) / np.radians(45), 2) + _FLIP_COST * flips
-    frames = _choose(whitener, examples, examples.frames, turns, costs, progress)
+    poses = _choose(whitener, examples, examples.poses, turns, costs, progress)
     for _ in range(2):
         noise = rng.normal(size=(_NUDGES, 4)) * (np.arange(_NUDGES) > 0)[:, None]
-        nudges = Frames.posed(_NUDGE * noise[:, :2], _NUDGE * noise[:, 2], np.exp(_NUDGE * noise[:, 3]))
-        frames = _choose(whitener, examples, frames, nudges, _NUDGE_COST * (noise**2).sum(axis=1), progress)
-    return frames
+        nudges = Poses.posed(_NUDGE * noise[:, :2], _NUDGE * noise[:, 2], np.exp(_NUDGE * noise[:, 3]))
+        poses = _choose(whitener, examples, poses, nudges, _NUDGE_COST * (noise**2).sum(axis=1), progress)
+    return poses
 
 
 def grid_parts(corners: Floats) -> Floats:
@@ -59,13 +59,13 @@ def grid_parts(corners: Floats) -> Floats:
 
 
 def _choose(
-    whitener: Whitener, examples: Examples, frames: Frames, moves: Frames, costs: Floats, progress: Progress
-) -> Frames:
+    whitener: Whitener, examples: Examples, poses: Poses, moves: Poses, costs: Floats, progress: Progress
+) -> Poses:
     """Each example's best move. The first examples settle among themselves, and the rest follow them."""
 
     def options(index: int) -> Floats:
         progress("Aligning the boxes", index, len(examples))
-        return whitener.describe(examples.pictures[index], frames[index].then(moves))
+        return whitener.describe(examples.pictures[index], poses[index].then(moves))
 
     def best(views: Floats, template: Floats) -> int:
         return int((views @ template / ((whitener.wrong @ template).std() + 1e-12) - costs).argmax())
@@ -79,4 +79,4 @@ def _choose(
             chosen[index] = best(own, total)
             total += own[chosen[index]]
     later = [best(options(index), total) for index in range(len(views), len(examples))]
-    return frames.then(moves[np.array([*chosen, *later])])
+    return poses.then(moves[np.array([*chosen, *later])])

@@ -22,7 +22,7 @@ from .fitting import Checks
 from .gallery import Gallery
 from .levels import LevelSampler
 from .part_models import copies_for, fit_parts
-from .parts import landmark_frames
+from .parts import landmark_poses
 from .pictures import Picture, Subject
 from .validation import is_doubtful
 
@@ -109,7 +109,7 @@ def _outdates(model: Model, pictures: list[Picture], new: list[Picture]) -> bool
 
 def _outline(trained: Trained) -> Hashable:
     component = trained.component
-    return component.class_name, trained.subject.landmarks, component.channel_mix.shape, component.poses.symmetric
+    return component.class_name, trained.subject.landmarks, component.channel_mix.shape, component.pose_prior.symmetric
 
 
 def _keys(pictures: list[Picture]) -> list[Hashable]:
@@ -143,18 +143,18 @@ def _extend(
     digests = set(model.training_images)
     for done, picture in enumerate(new):
         progress("Sampling the parts", done, len(new))
-        frames = prior.frames_of(picture.points, find_mirrored(prior.mean, picture.points, prior.weights))
-        gallery = Gallery([picture], frames.sizes.min(keepdims=True), basis.component.channel_mix, {}, silent)
-        first = np.zeros(len(frames), np.intp)
-        examples = Examples(first, first, np.arange(len(frames)), picture.points, frames)
+        poses = prior.poses_of(picture.points, find_mirrored(prior.mean, picture.points, prior.weights))
+        gallery = Gallery([picture], poses.sizes.min(keepdims=True), basis.component.channel_mix, {}, silent)
+        first = np.zeros(len(poses), np.intp)
+        examples = Examples(first, first, np.arange(len(poses)), picture.points, poses)
         if _is_surprising(model, basis.component, gallery[0], examples):
             return None
         examples = examples.with_mirror_images(basis.aligned.symmetry)
-        for parts, known in zip(landmark_frames(prior, examples), np.isfinite(examples.points[..., 0]), strict=True):
+        for parts, known in zip(landmark_poses(prior, examples), np.isfinite(examples.points[..., 0]), strict=True):
             for sampler in samplers:
                 sampler.add(gallery[0], parts, known, held=False)
         shapes.append(examples.shapes)
-        count += len(frames)
+        count += len(poses)
         digests.update(gallery.digests)
     columns = np.repeat(kept, copies_for(model.settings))
     levels = tuple(
@@ -168,9 +168,9 @@ def _extend(
 def _is_surprising(model: Model, component: Component, pyramid: Pyramid, examples: Examples) -> bool:
     """Whether the search has something to learn from these examples, or their labels need checking."""
     cascade = Cascade(component, pyramid, DetectSettings())
-    frames = examples.frames
-    if (cascade.verify(frames).log_odds < _WELL_FOUND).any():
+    poses = examples.poses
+    if (cascade.verify(poses).log_odds < _WELL_FOUND).any():
         return True
-    found = [cascade.fit(frames[at]).points for at in range(len(frames))]
-    errors = np.linalg.norm(found - examples.points, axis=-1) / frames.sizes[:, None]
+    found = [cascade.fit(poses[at]).points for at in range(len(poses))]
+    errors = np.linalg.norm(found - examples.points, axis=-1) / poses.sizes[:, None]
     return bool(is_doubtful(errors, model.report.errors_percent / 100).any())

@@ -42,7 +42,7 @@ def learn_mix(images: Mapping[int, Pixels], examples: Examples) -> Floats:
     colours = []
     for index, image in coloured.items():
         here = examples.on(index)
-        pyramid = build_pyramid(image, separate, reduction=halvings(here.frames.sizes.min() / _LEVEL))
+        pyramid = build_pyramid(image, separate, reduction=halvings(here.poses.sizes.min() / _LEVEL))
         details.append(_detail(pyramid, here))
         colours.append(_plain_colour(pyramid, here))
     for looks in (np.concatenate(details, axis=1), np.concatenate(colours, axis=1)):
@@ -89,7 +89,7 @@ def _best_mixes(totals: Floats, energies: Floats, counts: Integers) -> Floats:
 def _detail(pyramid: Pyramid, examples: Examples) -> Floats:
     """(C, E, D) real and imaginary Gabor responses about every landmark."""
     known = np.isfinite(examples.points[..., 0])
-    windows = examples.frames.windows(np.nan_to_num(examples.shapes), _LEVEL)
+    windows = examples.poses.windows(np.nan_to_num(examples.shapes), _LEVEL)
     responses = np.array([response_matrices(_BANK, channel, windows, _GRID) for channel in pyramid.channels])
     responses = responses.reshape(len(responses), *known.shape, -1) * known[..., None]
     return np.ascontiguousarray(responses, np.complex128).view(float).reshape(len(responses), len(known), -1)
@@ -97,7 +97,7 @@ def _detail(pyramid: Pyramid, examples: Examples) -> Floats:
 
 def _plain_colour(pyramid: Pyramid, examples: Examples) -> Floats:
     """(C, E, D) low-pass values over and around each object, about their mean."""
-    frames = examples.frames
-    patches = np.array([channel.patches(frames.centres, frames.axes, _PLAIN, _PLAIN) for channel in pyramid.channels])
-    values = patches.reshape(len(patches), -1, len(frames)).mT.astype(float)
+    poses = examples.poses
+    patches = np.array([channel.patches(poses.centres, poses.axes, _PLAIN, _PLAIN) for channel in pyramid.channels])
+    values = patches.reshape(len(patches), -1, len(poses)).mT.astype(float)
     return values - values.mean(axis=2, keepdims=True)

@@ -81,32 +81,32 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     examples = labelled.with_mirror_images(aligned.symmetry).with_turned_copies()
     crowded = any(len(picture.points) + len(picture.other_views) > 1 for picture in subject.pictures)
     symmetric = aligned.symmetry is not None
-    well_marked = labelled.well_marked().frames
-    poses = PosePrior.fit(well_marked, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded)
+    well_marked = labelled.well_marked().poses
+    pose_prior = PosePrior.fit(well_marked, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded)
     on_curves = sum(curve.count for curve in subject.landmarks.curves)
     constellation = Constellation.fit(
         settings.transform, aligned.mean, aligned.weights, examples.shapes, len(labelled), on_curves
     )
     extent = Extent.around(constellation.mean)
 
-    train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject.landmarks, poses.size)
+    train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject.landmarks, pose_prior.size)
     with in_background(partial(train_fitter, constellation, gallery, examples, settings)) as job:
         template = train_template(constellation.mean, extent, gallery, examples, settings)
         miner = Miner(template, aligned.descriptor, extent, gallery, examples)
-        grids = pose_grids(poses, DetectSettings())
+        grids = pose_grids(pose_prior, DetectSettings())
         # No landmarks will expose a wrong box, so its verifier must have met every kind of wrong pose.
         windows = miner.mine(grids.possible if subject.is_of_boxes else grids.likely, grids.possible, progress)
         verifier, margins = train_verifier(aligned.descriptor, windows)
         scenes = Scenes.around(examples, extent, gallery)
         progress("Learning the parts", 0, 1)
         fitting = job.result()
-    scoring = train_scorer(miner, poses, scenes, windows, margins, fitting)
+    scoring = train_scorer(miner, pose_prior, scenes, windows, margins, fitting)
 
     component = Component(
         class_name=subject.class_name,
         channel_mix=gallery.mix,
         scene=gallery.scene,
-        poses=poses,
+        pose_prior=pose_prior,
         extent=extent,
         template=template,
         parts=fitting.parts,

@@ -9,7 +9,7 @@ from ..appearance.context import MESH_SPACING, ContextDescriptor, Crop
 from ..appearance.perceptron import Adam, Perceptron
 from ..arrays import Floats, Integers
 from ..compiled import kernel
-from ..geometry import Frames
+from ..geometry import Poses
 from ..shape.symmetry import Symmetry
 from .augmentation import Augmenter, Exemplar
 
@@ -36,9 +36,9 @@ def plan_crop(shapes: Floats, symmetry: Symmetry | None) -> Crop:
     points = shapes[np.isfinite(shapes[..., 0])]
     if symmetry is None:
         axis = np.linalg.eigh(np.cov(points.T))[1][:, 1]
-        upright = Frames.turned(np.arctan2(axis[1], axis[0]))
+        upright = Poses.turned(np.arctan2(axis[1], axis[0]))
     else:
-        upright = Frames.posed(symmetry.reflection.centres / 2, symmetry.reflection.angles / 2, 1.0)
+        upright = Poses.posed(symmetry.reflection.centres / 2, symmetry.reflection.angles / 2, 1.0)
     turned = upright.locate(points)[0]
     low = turned.min(axis=0) - _CROP_MARGIN
     high = turned.max(axis=0) + _CROP_MARGIN
@@ -48,7 +48,7 @@ def plan_crop(shapes: Floats, symmetry: Symmetry | None) -> Crop:
     pixel = np.sqrt((high - low).prod()) / _CROP_SIDE
     sides = np.ceil((high - low) / pixel / MESH_SPACING).astype(int) * MESH_SPACING
     corner = (low + high - sides * pixel) / 2
-    return Crop(upright.then(Frames.posed(corner[None], 0.0, pixel)), *(sides + 1).tolist())
+    return Crop(upright.then(Poses.posed(corner[None], 0.0, pixel)), *(sides + 1).tolist())
 
 
 def train_perceptron(

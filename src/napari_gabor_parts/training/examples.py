@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..shape.symmetry import Symmetry
 from .poses import is_wrong
 
@@ -30,7 +30,7 @@ class Examples:
     objects : (E,) int array
         Which labelled object each is. A mirror image shares its original's number.
     points : (E, L, 2) array
-    frames : Frames
+    poses : Poses
         From the object space to the image.
     isotropic : bool
         Whether the objects look alike at every angle, so that no angle is a wrong one.
@@ -40,7 +40,7 @@ class Examples:
     groups: Integers
     objects: Integers
     points: Floats
-    frames: Frames
+    poses: Poses
     isotropic: bool = False
 
     def __len__(self) -> int:
@@ -48,12 +48,12 @@ class Examples:
 
     def __getitem__(self, which: Any) -> Self:
         numbers = self.pictures[which], self.groups[which], self.objects[which]
-        return type(self)(*numbers, self.points[which], self.frames[which], self.isotropic)
+        return type(self)(*numbers, self.points[which], self.poses[which], self.isotropic)
 
     @property
     def shapes(self) -> Floats:
         """(E, L, 2) points in the object space."""
-        return self.frames.locate(self.points)
+        return self.poses.locate(self.points)
 
     @property
     def count(self) -> int:
@@ -77,26 +77,26 @@ class Examples:
         if symmetry is None:
             return self
         points = np.concatenate([self.points, self.points[:, symmetry.partners]])
-        frames = Frames.join([self.frames, self.frames.then(symmetry.reflection)])
-        return self._repeated(points, frames)
+        poses = Poses.join([self.poses, self.poses.then(symmetry.reflection)])
+        return self._repeated(points, poses)
 
     def with_turned_copies(self) -> Self:
         """Each example of an isotropic object, followed by itself at other angles while examples are few."""
         count = min(_ENOUGH_EXAMPLES // len(self), _MOST_TURNS) if self.isotropic else 1
         if count < 2:
             return self
-        frames = Frames.join(self.frames.then(Frames.turned(2 * np.pi * turn / count)) for turn in range(count))
-        return self._repeated(frames.place(np.tile(self.shapes, (count, 1, 1))), frames)
+        poses = Poses.join(self.poses.then(Poses.turned(2 * np.pi * turn / count)) for turn in range(count))
+        return self._repeated(poses.place(np.tile(self.shapes, (count, 1, 1))), poses)
 
-    def is_wrong(self, frames: Frames, outline: Floats) -> Flags:
-        """Which frames are far from all these objects, judged by where they put the (Q, 2) `outline`."""
+    def is_wrong(self, poses: Poses, outline: Floats) -> Flags:
+        """Which poses are far from all these objects, judged by where they put the (Q, 2) `outline`."""
         if not self.isotropic:
-            return is_wrong(frames, self.frames, outline)
-        upright, objects = (Frames.posed(each.centres, 0.0, each.sizes) for each in (frames, self.frames))
+            return is_wrong(poses, self.poses, outline)
+        upright, objects = (Poses.posed(each.centres, 0.0, each.sizes) for each in (poses, self.poses))
         return is_wrong(upright, objects, outline)
 
-    def _repeated(self, points: Floats, frames: Frames) -> Self:
-        every = replace(self[np.arange(len(frames)) % len(self)], points=points, frames=frames)
+    def _repeated(self, points: Floats, poses: Poses) -> Self:
+        every = replace(self[np.arange(len(poses)) % len(self)], points=points, poses=poses)
         return every[np.argsort(every.objects, kind="stable")]
 
     def well_marked(self) -> Self:
@@ -110,13 +110,13 @@ def evenly(values: Integers, most: int) -> Integers:
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
-def group_objects(images: Integers, frames: Frames) -> Integers:
+def group_objects(images: Integers, poses: Poses) -> Integers:
     """Groups from 0 up, for objects on these images: the images themselves, or else strips of neighbours."""
     _, first, groups = np.unique(images, return_index=True, return_inverse=True)
     if len(first) >= _ENOUGH_PICTURES:
         return np.argsort(np.argsort(first))[groups]
     # An object that was digitised again, on a copy of its image, is still one object.
-    places = np.column_stack([groups, np.round(frames.centres[:, ::-1] / np.median(frames.sizes))])
+    places = np.column_stack([groups, np.round(poses.centres[:, ::-1] / np.median(poses.sizes))])
     ranks = np.unique(places, axis=0, return_inverse=True)[1]
     if not ranks.any():
         ranks = np.arange(len(ranks))

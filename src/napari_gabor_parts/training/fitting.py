@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..appearance.pyramid import Pyramid
 from ..appearance.samples import PartSamples
-from ..geometry import Frames, box_around
+from ..geometry import Poses, box_around
 from ..labels import Landmarks
 from ..progress import Progress
 from ..search.align.parts import CoarseParts
@@ -53,7 +53,7 @@ class Fitting:
     parts: CoarseParts
     fitter: LandmarkFitter | BoxFitter
     estimates: Sequence[Estimate]
-    fit: Callable[[int, Pyramid, Frames], Estimate]
+    fit: Callable[[int, Pyramid, Poses], Estimate]
     checks: Checks | None
 
 
@@ -83,8 +83,8 @@ def train_box(
 ) -> Fitting:
     fitter = BoxFitter(box_around(corners.mean))
 
-    def fit(group: int, pyramid: Pyramid, frame: Frames) -> Estimate:
-        return fitter.fit(pyramid, frame, DetectSettings())
+    def fit(group: int, pyramid: Pyramid, pose: Poses) -> Estimate:
+        return fitter.fit(pyramid, pose, DetectSettings())
 
     parts = train_box_parts(corners, gallery, examples, settings, progress)
-    return Fitting(parts.coarse, fitter, [fit(0, gallery[0], examples.frames[0])] * examples.count, fit, None)
+    return Fitting(parts.coarse, fitter, [fit(0, gallery[0], examples.poses[0])] * examples.count, fit, None)

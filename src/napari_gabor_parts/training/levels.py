@@ -12,7 +12,7 @@ from ..appearance.level import WINDOW, Level
 from ..appearance.pyramid import Pyramid
 from ..appearance.samples import PartSamples, Surroundings
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..settings import TrainSettings
 from .gallery import FINEST_LEVEL
 from .part_models import copies_for, descriptor_for, fit_parts
@@ -62,7 +62,7 @@ class LevelSampler:
     _around: list[Floats] = field(default_factory=list)
     _fields: dict[int, Floats] = field(default_factory=dict)
 
-    def add(self, pyramid: Pyramid, parts: Frames, known: Flags, held: bool) -> None:
+    def add(self, pyramid: Pyramid, parts: Poses, known: Flags, held: bool) -> None:
         """Add an example, given its object space at each part. Only `held` examples can be left out in a fold."""
         descriptor = descriptor_for(self.settings)
         copies = copies_for(self.settings)
@@ -72,7 +72,7 @@ class LevelSampler:
             axes = parts.axes / self.size
             if copy:
                 axes = axes @ np.random.default_rng([example, copy]).normal(np.eye(2), _DISTORTION, axes.shape)
-            seen = descriptor.field(pyramid, Frames(parts.centres, axes), WINDOW, WINDOW)
+            seen = descriptor.field(pyramid, Poses(parts.centres, axes), WINDOW, WINDOW)
             kept = held and not copy
             vectors = descriptor.vectors(seen, np.concatenate([_POINTS[_NEAR], _POINTS[_AROUND & kept]]))
             self._parts.append(_SAMPLE_BLUR @ vectors[:, : len(_SAMPLE_BLUR)])

@@ -5,7 +5,7 @@ import numpy as np
 from ..appearance.features import GaborFeatures
 from ..appearance.gabor import GaborBank, Grid
 from ..arrays import Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from .examples import Examples, evenly
 from .gallery import Gallery
 from .screening import STRAY, Slip
@@ -13,7 +13,7 @@ from .screening import STRAY, Slip
 _FEATURES = GaborFeatures(GaborBank(m=2))
 _GRID = Grid(5, 5, 2.0)
 _LEVEL = 20.0
-_TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 24, endpoint=False))
+_TURNS = Poses.turned(np.linspace(0, 2 * np.pi, 24, endpoint=False))
 _COMPARED = 12
 # A limb looks at least this share as like the others as they look like each other, once it is turned back.
 _LIKENESS = 0.8
@@ -22,7 +22,7 @@ _LIKENESS = 0.8
 def find_limbs(slips: list[Slip], points: Floats, mean: Floats, examples: Examples, gallery: Gallery) -> list[Slip]:
     """The stray points that are no slips. A joint looks different when bent, so its limb's end may vouch for it."""
     strays = [slip for slip in slips if slip.reason == STRAY]
-    moves = examples.frames.locate(points) - mean
+    moves = examples.poses.locate(points) - mean
     shown = [slip for slip in strays if _is_shown(slip, points, examples, gallery)]
 
     def is_carried(slip: Slip, limb: Slip) -> bool:
@@ -39,9 +39,9 @@ def _is_shown(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) 
     if len(others) < 2:
         return False
 
-    def looks(example: int, turns: Frames) -> Floats:
-        axes = examples.frames.axes[example] @ turns.axes / _LEVEL
-        windows = Frames(np.tile(points[example, landmark], (len(turns), 1)), axes)
+    def looks(example: int, turns: Poses) -> Floats:
+        axes = examples.poses.axes[example] @ turns.axes / _LEVEL
+        windows = Poses(np.tile(points[example, landmark], (len(turns), 1)), axes)
         seen = _FEATURES.at(gallery[examples.pictures[example]], windows, _GRID)
         return (seen - seen.mean()).reshape(-1, len(turns)).T
 

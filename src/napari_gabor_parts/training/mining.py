@@ -8,7 +8,7 @@ import numpy as np
 
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..progress import Progress
 from ..search.propose.grids import PoseGrid
 from ..search.propose.template import Template
@@ -47,14 +47,14 @@ class Windows:
         That of the nearest example, or a negative one for each quarter of a picture with none.
     objects : (N,) int array
         The labelled object in that pose, or -1.
-    frames : Frames
+    poses : Poses
     vectors : (N, D) float32 array
     """
 
     pictures: Integers
     groups: Integers
     objects: Integers
-    frames: Frames
+    poses: Poses
     vectors: Floats
 
     @classmethod
@@ -63,11 +63,11 @@ class Windows:
             np.concatenate([getattr(each, name) for each in several])
             for name in ("pictures", "groups", "objects", "vectors")
         )
-        return cls(pictures, groups, objects, Frames.join(each.frames for each in several), vectors)
+        return cls(pictures, groups, objects, Poses.join(each.poses for each in several), vectors)
 
     def __getitem__(self, which: Any) -> Self:
         numbers = self.pictures[which], self.groups[which], self.objects[which]
-        return type(self)(*numbers, self.frames[which], self.vectors[which])
+        return type(self)(*numbers, self.poses[which], self.vectors[which])
 
     @property
     def is_object(self) -> Flags:
@@ -99,7 +99,7 @@ class Miner:
     def _clutter(self) -> list[Pyramid]:
         return [clutter(picture, self.gallery.mix) for picture in range(CLUTTER_PICTURES)]
 
-    def mine(self, poses: PoseGrid, every_pose: PoseGrid, progress: Progress) -> Windows:
+    def mine(self, grid: PoseGrid, widest: PoseGrid, progress: Progress) -> Windows:
         """The objects, slightly moved, and the wrong ones among the `poses` on their pictures and in clutter."""
         rng = np.random.default_rng(0)
         examples = self.examples
@@ -112,45 +112,45 @@ class Miner:
             progress("Searching the training images", done, len(pictures) + len(without))
             pyramid = self.gallery[picture]
             here = examples.on(picture)
-            others = reversed_poses(here.frames[:1])[: 5 if picture in mined else 1] if here else here.frames
+            others = reversed_poses(here.poses[:1])[: 5 if picture in mined else 1] if here else here.poses
             if picture in mined:
                 count = min(_MINED + _MINED_A_FURTHER_OBJECT * max(here.count - 1, 0), _MOST_NEGATIVES // len(mined))
-                others = Frames.join([self._search(pyramid, here, poses._replace(fewest=count), rng), others])
+                others = Poses.join([self._search(pyramid, here, grid._replace(fewest=count), rng), others])
             wrong = here.is_wrong(others, self.extent.samples)
             wrong &= ~is_in_boxes(others, self.gallery.pictures[picture].other_views)
             some = here[:_MOST_OBJECTS]
-            right = jittered(some.frames, copies, _JITTER, rng)
+            right = jittered(some.poses, copies, _JITTER, rng)
             found.append(self._windows(picture, pyramid, right, np.repeat(some.objects, copies), others[wrong]))
-        windows = Windows.join([*found, *self._in_clutter(every_pose)])
+        windows = Windows.join([*found, *self._in_clutter(widest)])
         unlabelled = self._is_unlabelled(windows)
         return windows[~unlabelled] if unlabelled.any() else windows
 
-    def _search(self, pyramid: Pyramid, here: Examples, poses: PoseGrid, rng: np.random.Generator) -> Frames:
-        centre = here.frames.centres[0] if here else pyramid.bounds.mean(axis=0)
+    def _search(self, pyramid: Pyramid, here: Examples, grid: PoseGrid, rng: np.random.Generator) -> Poses:
+        centre = here.poses.centres[0] if here else pyramid.bounds.mean(axis=0)
         # As much of a huge image as is worth mining.
-        area = np.clip(centre + 40 * np.median(poses.sizes) * np.array([[-1], [1]]), *pyramid.bounds)
-        proposals = self.template.propose(pyramid, area, poses)[: poses.fewest]
-        return Frames.join([proposals, scattered(pyramid, here.frames, _SCATTERED, rng)]) if here else proposals
+        area = np.clip(centre + 40 * np.median(grid.sizes) * np.array([[-1], [1]]), *pyramid.bounds)
+        proposals = self.template.propose(pyramid, area, grid)[: grid.fewest]
+        return Poses.join([proposals, scattered(pyramid, here.poses, _SCATTERED, rng)]) if here else proposals
 
-    def _in_clutter(self, poses: PoseGrid) -> list[Windows]:
-        poses = poses._replace(sizes=(OBJECT_SIZE,), fewest=_MINED)
+    def _in_clutter(self, grid: PoseGrid) -> list[Windows]:
+        grid = grid._replace(sizes=(OBJECT_SIZE,), fewest=_MINED)
         found = []
         for picture in range(-CLUTTER_PICTURES, 0):
             pyramid = self.pyramid(picture)
-            wrong = self.template.propose(pyramid, pyramid.bounds, poses)[:_MINED]
+            wrong = self.template.propose(pyramid, pyramid.bounds, grid)[:_MINED]
             found.append(self._windows(picture, pyramid, wrong[:0], np.empty(0, np.intp), wrong))
         return found
 
-    def _windows(self, picture: int, pyramid: Pyramid, right: Frames, objects: Integers, wrong: Frames) -> Windows:
-        frames = Frames.join([right, wrong])
+    def _windows(self, picture: int, pyramid: Pyramid, right: Poses, objects: Integers, wrong: Poses) -> Windows:
+        poses = Poses.join([right, wrong])
         if here := self.examples.on(picture):
-            groups = here.groups[np.linalg.norm(frames.centres[:, None] - here.frames.centres, axis=-1).argmin(axis=1)]
+            groups = here.groups[np.linalg.norm(poses.centres[:, None] - here.poses.centres, axis=-1).argmin(axis=1)]
         else:
-            quarters = (frames.centres > pyramid.bounds.mean(axis=0)) @ (2, 1)
+            quarters = (poses.centres > pyramid.bounds.mean(axis=0)) @ (2, 1)
             groups = -1 - quarters - 4 * (picture + CLUTTER_PICTURES)
         objects = np.append(objects, np.full(len(wrong), -1))
-        vectors = np.ascontiguousarray(self.descriptor.describe(pyramid, frames))
-        return Windows(np.full(len(frames), picture), groups, objects, frames, vectors)
+        vectors = np.ascontiguousarray(self.descriptor.describe(pyramid, poses))
+        return Windows(np.full(len(poses), picture), groups, objects, poses, vectors)
 
     def _is_unlabelled(self, windows: Windows) -> Flags:
         """Which wrong poses are on objects that nobody labelled, or are ones in which an object looks the same."""
@@ -162,19 +162,19 @@ class Miner:
             each: np.flatnonzero(wrong & (windows.pictures == each)) for each in np.unique(windows.pictures[wrong])
         }
         for picture, rows in pictures.items():
-            frames = windows.frames[rows]
-            objects = self.examples.on(picture).frames
-            distances = np.linalg.norm(frames.centres[:, None] - objects.centres, axis=-1)
+            poses = windows.poses[rows]
+            objects = self.examples.on(picture).poses
+            distances = np.linalg.norm(poses.centres[:, None] - objects.centres, axis=-1)
             apart[rows] = (distances > objects.sizes).all(axis=1)
-            other_class[rows] = is_in_boxes(frames, self.gallery.pictures[picture].other_classes)
+            other_class[rows] = is_in_boxes(poses, self.gallery.pictures[picture].other_classes)
         # What is only as alike as the objects of another class can be is more probably one of those.
         least = np.quantile(np.append(likeness[other_class], 0), 0.98)
         alike = ~other_class & (likeness > np.maximum(np.where(apart, _UNLABELLED, _SAME_TURNED), least))
         unlabelled = np.zeros(len(likeness), bool)
         for rows in pictures.values():
             if alike[rows].any():
-                frames = windows.frames[rows]
-                unlabelled[rows] = ~is_wrong(frames, frames[alike[rows]], self.extent.samples)
+                poses = windows.poses[rows]
+                unlabelled[rows] = ~is_wrong(poses, poses[alike[rows]], self.extent.samples)
         return unlabelled
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Flags, Floats, Integers
 from ..curves import curve_slices, nearest_points, smoothed
-from ..geometry import Frames, fit_transform
+from ..geometry import Poses, fit_transform
 from ..labels import Landmarks
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.alignment import Alignment
@@ -31,7 +31,7 @@ _LIKENESS_TURNED = 0.33
 _GAIN_BY_CHANCE = 0.12
 _SLIDES = 10
 _SQUARE = 1.3
-_TURNS = Frames.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
+_TURNS = Poses.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
 
 
 def find_symmetry(
@@ -46,7 +46,7 @@ def find_symmetry(
             symmetry = _sliding_symmetry(alignment, landmarks, partners)
             if symmetry.misfit < _MOST_MISFIT:
                 return symmetry
-    mirrored = examples.frames.mirrored
+    mirrored = examples.poses.mirrored
     if mirrored.sum() >= 2 and mirrored.mean() >= _HANDED:
         return None
     possible = [_sliding_symmetry(alignment, landmarks, partners) for partners in pairings_by_shape(mean, landmarks)]
@@ -108,7 +108,7 @@ def _sliding_symmetry(alignment: Alignment, landmarks: Landmarks, partners: Inte
             line = smoothed(mean[partners[own]], closed=True)
             targets[own] = nearest_points(symmetry.reflection.place(mean[own])[0], line, closed=True)
         reflection = fit_transform("isometry", mean, targets, alignment.weights, mirrored=True)
-        symmetry = replace(symmetry, reflection=Frames.of(reflection[None]))
+        symmetry = replace(symmetry, reflection=Poses.of(reflection[None]))
     return symmetry
 
 
@@ -122,16 +122,16 @@ def _looks_symmetric(
     symmetry: Symmetry, likeness: float, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
 ) -> bool:
     """Whether each example resembles the others' mirror images, by this share of how it resembles the others."""
-    (plain, flipped), others = _looks(Frames.join([_TURNS[0], symmetry.reflection]), descriptor, gallery, examples)
+    (plain, flipped), others = _looks(Poses.join([_TURNS[0], symmetry.reflection]), descriptor, gallery, examples)
     # A fish's back is much like its belly, but every fish differs from its mirror image in the same way.
     sides = (plain - flipped) / (np.linalg.norm(plain - flipped, axis=1, keepdims=True) + 1e-12)
     one_sided = (sides @ sides.T)[others].mean() > _ONE_SIDED
     return not one_sided and bool((plain @ flipped.T)[others].mean() > likeness * (plain @ plain.T)[others].mean())
 
 
-def _looks(moves: Frames, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> tuple[Floats, Flags]:
+def _looks(moves: Poses, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> tuple[Floats, Flags]:
     """(M, N, D) whitened looks of some examples after each move, and which (N, N) pairs are of different groups."""
     whitener = Whitener(descriptor, gallery, examples)
     chosen = evenly(np.arange(len(examples)), _COMPARED)
-    looks = [whitener.describe(examples.pictures[at], examples.frames[at].then(moves)) for at in chosen]
+    looks = [whitener.describe(examples.pictures[at], examples.poses[at].then(moves)) for at in chosen]
     return np.stack(looks, axis=1), examples.groups[chosen, None] != examples.groups[chosen]

@@ -7,7 +7,7 @@ import numpy as np
 from ..appearance.level import Level
 from ..appearance.samples import PartSamples
 from ..arrays import Floats, Integers
-from ..geometry import Frames, apply, pull_back
+from ..geometry import Poses, apply, pull_back
 from ..progress import Progress
 from ..search.align.parts import CoarseParts
 from ..settings import TrainSettings
@@ -76,10 +76,10 @@ def train_parts(
     progress: Progress,
 ) -> TrainedParts:
     """Train parts at the (P, 2) positions `places`, and the landmarks at each of the level `sizes`."""
-    landmarks = landmark_frames(constellation, examples)
+    landmarks = landmark_poses(constellation, examples)
     known = np.isfinite(examples.points[..., 0])
-    carried = _carry(places, constellation.mean, examples.frames.locate(np.array([each.centres for each in landmarks])))
-    coarse = [examples.frames[at].windows(each, 1.0) for at, each in enumerate(carried)]
+    carried = _carry(places, constellation.mean, examples.poses.locate(np.array([each.centres for each in landmarks])))
+    coarse = [examples.poses[at].windows(each, 1.0) for at, each in enumerate(carried)]
     folds = _make_folds(examples, len(constellation.mean))
     held = np.isin(np.arange(len(examples)), np.concatenate(folds))
 
@@ -93,8 +93,8 @@ def train_parts(
             progress("Learning the parts", len(fitted), len(wanted))
             pyramid = gallery[picture]
             for at in np.flatnonzero(examples.pictures == picture):
-                for sampler, (_, frames, labelled) in zip(samplers, together, strict=True):
-                    sampler.add(pyramid, frames[at], labelled[at], held[at])
+                for sampler, (_, poses, labelled) in zip(samplers, together, strict=True):
+                    sampler.add(pyramid, poses[at], labelled[at], held[at])
         fitted += [sampler.fit(folds) for sampler in samplers]
         samples += [sampler.samples for sampler in samplers]
     levels, *held_out = (tuple(each[version] for each in fitted[1:]) for version in range(len(folds) + 1))
@@ -102,14 +102,14 @@ def train_parts(
     return TrainedParts(parts, levels, folds, held_out, tuple(samples[1:]))
 
 
-def landmark_frames(constellation: Constellation, examples: Examples) -> list[Frames]:
+def landmark_poses(constellation: Constellation, examples: Examples) -> list[Poses]:
     """For each example, its object space at each landmark. A missing one is put where the shape suggests."""
-    poses = constellation.pose_of(examples.points, examples.frames.mirrored, examples.frames.sizes)
-    shapes, _ = pull_back(poses, examples.points)
+    matrices = constellation.pose_of(examples.points, examples.poses.mirrored, examples.poses.sizes)
+    shapes, _ = pull_back(matrices, examples.points)
     for gappy in np.flatnonzero(np.isnan(shapes).any(axis=(1, 2))):
         shapes[gappy] = constellation.complete(shapes[gappy])
-    points = apply(poses, shapes)
-    return list(map(Frames, points, pull_back(poses, points)[1]))
+    points = apply(matrices, shapes)
+    return list(map(Poses, points, pull_back(matrices, points)[1]))
 
 
 def _carry(positions: Floats, mean: Floats, shapes: Floats) -> Floats:

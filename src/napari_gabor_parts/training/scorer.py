@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Flags, Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..logistic import fit_logistic
 from ..search.component import gather_evidence
 from ..search.score import TYPICAL, Evidence, Scorer, with_landmarks
@@ -61,7 +61,7 @@ class Scoring:
 
 
 def train_scorer(
-    miner: Miner, poses: PosePrior, scenes: Scenes, windows: Windows, margins: Floats, fitting: Fitting
+    miner: Miner, prior: PosePrior, scenes: Scenes, windows: Windows, margins: Floats, fitting: Fitting
 ) -> Scoring:
     """Fit to the objects, given each one's held-out estimate, and to the strongest wrong poses of some pictures."""
     evidence = np.empty((len(margins), len(Evidence)))
@@ -71,14 +71,14 @@ def train_scorer(
     for picture in pictures:
         rows = np.flatnonzero(windows.pictures == picture)
         pyramid = miner.pyramid(picture)
-        frames = windows.frames[rows]
-        evidence[rows] = gather_evidence(margins[rows], frames, pyramid, poses, miner.extent, DetectSettings())
-        evidence[rows, Evidence.SCENE] = scenes.held_out_likeness(pyramid, frames, windows.groups[rows])
+        poses = windows.poses[rows]
+        evidence[rows] = gather_evidence(margins[rows], poses, pyramid, prior, miner.extent, DetectSettings())
+        evidence[rows, Evidence.SCENE] = scenes.held_out_likeness(pyramid, poses, windows.groups[rows])
         for row in _strongest(miner, windows, rows[~windows.is_object[rows]], evidence) if picture in searched else ():
-            estimate = fitting.fit(windows.groups[row], pyramid, windows.frames[row])
+            estimate = fitting.fit(windows.groups[row], pyramid, windows.poses[row])
             evidence[row] = with_landmarks(evidence[row], estimate)
             # A fit may slide from a wrong pose into the right one.
-            if miner.examples.on(picture).is_wrong(estimate.frame, miner.extent.samples)[0]:
+            if miner.examples.on(picture).is_wrong(estimate.pose, miner.extent.samples)[0]:
                 counts[row] = _CLUTTER_COUNT if picture < 0 else _WRONG_COUNT
     # Clutter comes in every pose, and a symmetric example's mirror image is as usual as the example.
     evidence[windows.pictures < 0, Evidence.ODD_SIZE] = 0
@@ -129,9 +129,9 @@ def _strongest(miner: Miner, windows: Windows, rows: Integers, evidence: Floats)
         return rows
     picture = windows.pictures[rows[0]]
     objects = miner.examples.on(picture)
-    ellipses = Frames.join([objects.frames, windows.frames[rows]]).then(miner.extent.ellipse)
+    ellipses = Poses.join([objects.poses, windows.poses[rows]]).then(miner.extent.ellipse)
     earlier, later = overlapping(ellipses).T - len(objects)
     on_object = np.isin(np.arange(len(rows)), later[earlier < 0])
     rows = rows[~on_object | (evidence[rows, Evidence.UNSEEN_POSE] > 0)]
     count = _KEPT_IN_CLUTTER if picture < 0 else max(objects.count // 2, 1)
-    return rows[suppress(windows.frames[rows].then(miner.extent.ellipse), evidence[rows] @ _BEFORE_FITTING)[:count]]
+    return rows[suppress(windows.poses[rows].then(miner.extent.ellipse), evidence[rows] @ _BEFORE_FITTING)[:count]]

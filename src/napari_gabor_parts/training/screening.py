@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames, fit_transform
+from ..geometry import Poses, fit_transform
 from ..shape.alignment import align
 
 _FEWEST_EXAMPLES = 4
@@ -32,16 +32,16 @@ def find_slips(points: Floats) -> list[Slip]:
     known = np.isfinite(points[..., 0])
     if len(points) < _FEWEST_EXAMPLES or points.shape[1] < _FEWEST_LANDMARKS or known.sum(axis=1).min() < 2:
         return []
-    frames = align(points).frames
+    poses = align(points).poses
     # Medians and reweighting keep a slip from hiding in the pose that it distorts.
     for _ in range(6):
-        shapes = frames.locate(points)
+        shapes = poses.locate(points)
         mean = np.nanmedian(shapes, axis=0)
         offsets = np.linalg.norm(shapes - mean, axis=-1)
         usual = np.nanmedian(offsets, axis=0) + np.nanmedian(offsets) / 2 + 0.002
         weights = 1 / (np.nan_to_num(offsets) ** 2 + usual**2)
-        frames = Frames.of(fit_transform("similarity", mean, points, weights, frames.mirrored))
-        if not (frames.sizes > 0).all():
+        poses = Poses.of(fit_transform("similarity", mean, points, weights, poses.mirrored))
+        if not (poses.sizes > 0).all():
             return []
     slips = []
     for example in np.flatnonzero(np.isfinite(offsets).sum(axis=1) >= _FEWEST_LANDMARKS):

@@ -7,7 +7,7 @@ from ..appearance.features import PLANES, GaborFeatures
 from ..appearance.gabor import GaborBank, Grid
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Integers
-from ..geometry import Frames
+from ..geometry import Poses
 from ..search.propose.template import Template
 from ..settings import TrainSettings
 from ..shape.extent import Extent, hull_distance
@@ -46,9 +46,9 @@ def train_template(
     positions = np.tile(grid.offsets()[cells] + centre, (_BANK.m, 1))
     bands = np.repeat(np.arange(_BANK.m), len(cells))
 
-    def describe(pyramid: Pyramid, frames: Frames) -> Floats:
-        seen = features.at(pyramid.channels[0], frames.windows(centre[None] / _LEVEL, _LEVEL), grid)
-        return seen.reshape(_BANK.m, _PART_FEATURES, -1, len(frames))[:, :, cells].transpose(3, 0, 2, 1)
+    def describe(pyramid: Pyramid, poses: Poses) -> Floats:
+        seen = features.at(pyramid.channels[0], poses.windows(centre[None] / _LEVEL, _LEVEL), grid)
+        return seen.reshape(_BANK.m, _PART_FEATURES, -1, len(poses))[:, :, cells].transpose(3, 0, 2, 1)
 
     pictures = examples.some_pictures(_PICTURES)
     copies = max(_POSITIVES // np.isin(examples.pictures, pictures).sum(), 2)
@@ -56,7 +56,7 @@ def train_template(
     off = []
     for index in pictures:
         here = examples.on(index)
-        objects = here.frames
+        objects = here.poses
         pyramid = gallery[index]
         others = scattered(pyramid, objects, _NEGATIVES // min(len(pictures), 15), rng)
         on.append(describe(pyramid, jittered(objects[:40], copies, 0.055, rng)))

@@ -10,7 +10,7 @@ from ..appearance.level import Level
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, finite_mean
 from ..curves import curve_slices, nearest_points
-from ..geometry import Frames, pull_back
+from ..geometry import Poses, pull_back
 from ..labels import Landmarks
 from ..progress import Progress
 from ..search.fit.estimate import Estimate
@@ -65,14 +65,14 @@ class HeldOut:
     def model_for(self, group: int) -> LocalModel:
         return self.without.get(group, self.whole)
 
-    def fit(self, group: int, pyramid: Pyramid, frame: Frames) -> Estimate:
+    def fit(self, group: int, pyramid: Pyramid, pose: Poses) -> Estimate:
         """Refine a pose from the mean shape."""
         constellation, levels = self.model_for(group)
-        return refine(constellation, levels, pyramid, frame.place(constellation.mean)[0], frame)
+        return refine(constellation, levels, pyramid, pose.place(constellation.mean)[0], pose)
 
     def fit_objects(self, gallery: Gallery, progress: Progress) -> list[Estimate]:
         """Each labelled object, from a pose as rough as the search gives."""
-        rough = jittered(self.tested.frames, 2, _POSE_ERROR, np.random.default_rng(0))[1::2]
+        rough = jittered(self.tested.poses, 2, _POSE_ERROR, np.random.default_rng(0))[1::2]
         estimates: list[Estimate] = []
         for picture in np.unique(self.tested.pictures):
             progress("Cross-validating", len(estimates), len(self.tested))
@@ -117,7 +117,7 @@ class Validation:
     @property
     def errors(self) -> Floats:
         """(N, P) in units of the object's size."""
-        return self.errors_px / self.tested.frames.sizes[:, None]
+        return self.errors_px / self.tested.poses.sizes[:, None]
 
     @property
     def mean_error(self) -> float:
@@ -125,9 +125,9 @@ class Validation:
 
     def variation_kept(self, constellation: Constellation) -> float:
         """The slope of the found shapes on the true ones, about their means: 0 if all get the mean shape."""
-        mirrored = self.tested.frames.mirrored
+        mirrored = self.tested.poses.mirrored
         found = np.where(np.isnan(self.truth), np.nan, self.found)
-        true, found = (constellation.frames_of(each, mirrored).locate(each) for each in (self.truth, found))
+        true, found = (constellation.poses_of(each, mirrored).locate(each) for each in (self.truth, found))
         true, found = (np.nan_to_num(each - constellation.mean) for each in (true, found))
         return float((true * found).sum() / ((true**2).sum() + 1e-12))
 
@@ -137,7 +137,7 @@ class Validation:
     def usual_distance(self, held_out: HeldOut) -> float:
         """The `Constellation.worst_distance` that few ordinary objects pass."""
         distances = [
-            held_out.model_for(group).constellation.worst_distance(pull_back(each.frame.matrices()[0], each.points)[0])
+            held_out.model_for(group).constellation.worst_distance(pull_back(each.pose.matrices()[0], each.points)[0])
             for group, each in zip(self.tested.groups, self.estimates, strict=True)
         ]
         return max(1.5 * float(np.quantile(distances, 0.8)), _LEAST_UNUSUAL)

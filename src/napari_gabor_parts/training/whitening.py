@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Frames
+from ..geometry import Poses
 from ..search.verify.descriptor import WindowDescriptor
 from .examples import Examples
 from .gallery import Gallery
@@ -29,8 +29,8 @@ class Whitener:
         rng = np.random.default_rng(0)
         pictures = examples.some_pictures(_PICTURES)
         each = max(_WRONG_A_PICTURE, _FEWEST_WRONG // len(pictures))
-        poses = {index: scattered(gallery[index], examples.on(index).frames, each, rng) for index in pictures}
-        wrong = np.concatenate([descriptor.describe(gallery[index], frames) for index, frames in poses.items()])
+        wrong_poses = {index: scattered(gallery[index], examples.on(index).poses, each, rng) for index in pictures}
+        wrong = np.concatenate([descriptor.describe(gallery[index], poses) for index, poses in wrong_poses.items()])
         self._mean = wrong.mean(axis=0)
         centred = wrong - self._mean
         variances, mixes = np.linalg.eigh(centred @ centred.T)
@@ -39,9 +39,9 @@ class Whitener:
         self._damping = 1 - 1 / np.sqrt(1 + variances / variances.mean())
         self.wrong = self._whiten(wrong[::4])
 
-    def describe(self, picture: int, frames: Frames) -> Floats:
+    def describe(self, picture: int, poses: Poses) -> Floats:
         """(N, D) unit vectors."""
-        return self._whiten(self._descriptor.describe(self._gallery[picture], frames))
+        return self._whiten(self._descriptor.describe(self._gallery[picture], poses))
 
     def _whiten(self, vectors: Floats) -> Floats:
         centred = vectors - self._mean

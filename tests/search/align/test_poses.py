@@ -18,8 +18,8 @@ def test_row_shifts_find_an_object_larger_than_the_size_at_which_the_image_was_f
     def least_miss(sizes):
         grid = PoseGrid((Turn(0.0, False),), sizes, 3)
         assert len(list(poses._filterings(component.parts.level, grid))) == 1
-        frames = poses.align_everywhere(component.parts, pyramid, pyramid.bounds, grid, DetectSettings(guided=False))
-        return np.linalg.norm(frames.place(component.fitter.mean) - points, axis=-1).mean(axis=1).min() / model.size
+        found = poses.align_everywhere(component.parts, pyramid, pyramid.bounds, grid, DetectSettings(guided=False))
+        return np.linalg.norm(found.place(component.fitter.mean) - points, axis=-1).mean(axis=1).min() / model.size
 
     assert least_miss(sizes) < 0.08
     assert least_miss(sizes[:-1]) > 0.2

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from napari_gabor_parts.geometry import Frames, apply
+from napari_gabor_parts.geometry import Poses, apply
 from napari_gabor_parts.search.align.pairs import log_sum_over_subsets, search_pairs
 from napari_gabor_parts.search.align.parts import CoarseMaps
 from napari_gabor_parts.search.align.ransac import constellation_scores, dense_scores, ransac
@@ -26,8 +26,8 @@ def test_dense_scores_sum_each_parts_map_where_the_transform_puts_it(rng):
     positions = rng.normal(size=(4, 2))
     at = (apply(transforms, positions) - (positions - 0.5)) * 10
     expected = [
-        sum(ndimage.map_coordinates(support[frame, part], at[frame, :, part].T, order=1) for part in range(4))
-        for frame in range(2)
+        sum(ndimage.map_coordinates(support[pose, part], at[pose, :, part].T, order=1) for part in range(4))
+        for pose in range(2)
     ]
     np.testing.assert_allclose(dense_scores(transforms, positions, positions - 0.5, 10.0, support), expected)
 
@@ -57,12 +57,12 @@ def test_equation_12_is_the_sum_over_every_subset(typical, rng):
 def test_the_pose_is_found_among_false_candidates_with_a_quarter_of_the_parts_hidden(search, guided, model, rng):
     parts = replace(model.components[0].parts, transform="similarity")
     means = parts.positions.means
-    truth = Frames.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
+    truth = Poses.posed(np.array([[0.2, -0.15]]), 0.2, 1.1)
     candidates = means[:, None] + rng.uniform(-1, 1, (len(means), 3, 2))
     seen = np.flatnonzero(np.arange(len(means)) % 4)
     candidates[seen, seen % 3] = truth.place(means)[0, seen]
-    frame = Frames.posed(np.array([[100.0, 200]]), 1.0, 30.0, True)
-    maps = CoarseMaps(frame, None, means, candidates[None], np.full((1, len(means), 3), 5.0))
+    pose = Poses.posed(np.array([[100.0, 200]]), 1.0, 30.0, True)
+    maps = CoarseMaps(pose, None, means, candidates[None], np.full((1, len(means), 3), 5.0))
     trials = search(parts, maps, DetectSettings(guided=guided, dense_scoring=False))
     found = best_poses(parts, maps, trials, 1, 0.05)
-    np.testing.assert_allclose(found.place(means), frame.then(truth).place(means), atol=1)
+    np.testing.assert_allclose(found.place(means), pose.then(truth).place(means), atol=1)

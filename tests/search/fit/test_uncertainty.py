@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_gabor_parts.geometry import ELLIPSE_90, Frames, mahalanobis_squared
+from napari_gabor_parts.geometry import ELLIPSE_90, Poses, mahalanobis_squared
 from napari_gabor_parts.search.fit.estimate import Estimate
 from napari_gabor_parts.search.fit.uncertainty import TOLERANCE, Uncertainty
 
@@ -11,8 +11,8 @@ SIZE = 50.0
 def estimate(claimed, support=None):
     """Twelve landmarks at the origin, with the variance that they claim in squared sizes."""
     covariances = np.full((12, 1, 1), claimed * SIZE**2) * np.eye(2)
-    frame = Frames.turned(0.7, SIZE)
-    return Estimate(frame, np.zeros((12, 2)), covariances, np.zeros(12, bool), np.zeros(12), 1.0, support)
+    pose = Poses.turned(0.7, SIZE)
+    return Estimate(pose, np.zeros((12, 2)), covariances, np.zeros(12, bool), np.zeros(12), 1.0, support)
 
 
 @pytest.mark.parametrize("claimed", [1e-6, 1e-2], ids=["overconfident", "timid"])

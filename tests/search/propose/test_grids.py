@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from napari_gabor_parts.geometry import Frames
+from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.search.propose.grids import Turn, pose_grids
 from napari_gabor_parts.settings import DetectSettings
 from napari_gabor_parts.shape.poses import ANGLE_STEP, PosePrior
 
 
 def prior(*, symmetric=False, isotropic=False, crowded=False):
-    frames = Frames.turned(np.array([-0.1, 0, 0.1]), np.array([45.0, 50, 55]))
-    return PosePrior.fit(frames, symmetric=symmetric, isotropic=isotropic, crowded=crowded)
+    poses = Poses.turned(np.array([-0.1, 0, 0.1]), np.array([45.0, 50, 55]))
+    return PosePrior.fit(poses, symmetric=symmetric, isotropic=isotropic, crowded=crowded)
 
 
 def widest_gap(grid, mirrored=False):

@@ -105,7 +105,7 @@ class PlaneSearch:
             centre = region.mean(axis=0)
         pose = replace(pose, scale=pose.scale * settings.magnification)
         component = self._component(found[0].class_name if found else None)
-        size = component.poses.size * pose.scale
+        size = component.pose_prior.size * pose.scale
         extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * size))
         corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
         top, left = corner

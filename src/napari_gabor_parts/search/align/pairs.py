@@ -16,15 +16,15 @@ def search_pairs(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings
     present = np.isfinite(seen.strengths)
     parts, ranks = np.nonzero(present.any(axis=0))
     pairs = np.argwhere(parts[:, None] < parts)
-    # The frame as it stands comes first, for where no pair is allowed.
+    # The pose as it stands comes first, for where no pair is allowed.
     transforms = np.tile(IDENTITY, (len(present), len(pairs) + 1, 1, 1))
     scores = np.full(transforms.shape[:2], -np.inf)
-    for frame, (candidates, strengths) in enumerate(zip(seen.candidates, seen.strengths, strict=True)):
+    for pose, (candidates, strengths) in enumerate(zip(seen.candidates, seen.strengths, strict=True)):
         fits = fit_transform("similarity", coarse.positions.means[parts[pairs]], candidates[parts[pairs], ranks[pairs]])
-        kept = np.flatnonzero(allowed(fits) & present[frame, parts[pairs], ranks[pairs]].all(axis=1))
+        kept = np.flatnonzero(allowed(fits) & present[pose, parts[pairs], ranks[pairs]].all(axis=1))
         for some in np.array_split(kept, len(kept) * strengths.size // _VALUES_AT_A_TIME + 1) if len(kept) else ():
-            transforms[frame, some + 1] = fits[some]
-            scores[frame, some + 1] = _log_probability(
+            transforms[pose, some + 1] = fits[some]
+            scores[pose, some + 1] = _log_probability(
                 coarse, fits[some], candidates, strengths, settings.min_confidence
             )
     return Trials(transforms, scores)

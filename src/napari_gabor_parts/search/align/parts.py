@@ -8,7 +8,7 @@ import numpy as np
 from ...appearance.level import WINDOW, Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
-from ...geometry import Frames
+from ...geometry import Poses
 from ...settings import Transform
 from ...shape.positions import PartPositions
 from .candidates import find_candidates
@@ -16,11 +16,11 @@ from .candidates import find_candidates
 
 @dataclass(frozen=True, eq=False)
 class CoarseMaps:
-    """What P parts see in each of N frames. Positions are in the frame's own units.
+    """What P parts see in each of N poses. Positions are in the pose's own units.
 
     Attributes
     ----------
-    frames : Frames
+    poses : Poses
     log_ratios : (N, P, rows, cols) array
         Of the part being there against its being hidden.
     origins : (P, 2) array
@@ -30,7 +30,7 @@ class CoarseMaps:
         The candidates' log ratios, best first; -inf where a map has too few peaks.
     """
 
-    frames: Frames
+    poses: Poses
     log_ratios: Floats
     origins: Floats
     candidates: Floats
@@ -45,16 +45,16 @@ class CoarseParts:
     level: Level
     transform: Transform
 
-    def look_near(self, pyramid: Pyramid, frames: Frames, candidates: int) -> CoarseMaps:
-        """Each part in a window about where each frame puts it."""
-        maps = self.level.log_likelihoods(pyramid, frames.windows(self.positions.means, self.level.size))
-        return self.read(frames, maps, self.positions.means - (WINDOW - 1) / 2 / self.level.size, candidates)
+    def look_near(self, pyramid: Pyramid, poses: Poses, candidates: int) -> CoarseMaps:
+        """Each part in a window about where each pose puts it."""
+        maps = self.level.log_likelihoods(pyramid, poses.windows(self.positions.means, self.level.size))
+        return self.read(poses, maps, self.positions.means - (WINDOW - 1) / 2 / self.level.size, candidates)
 
-    def read(self, frames: Frames, maps: Floats, origins: Floats, candidates: int) -> CoarseMaps:
+    def read(self, poses: Poses, maps: Floats, origins: Floats, candidates: int) -> CoarseMaps:
         """From (N, P, rows, cols) log likelihood maps."""
         log_ratios = maps - self.level.absent[:, None, None]
         peaks, strengths = find_candidates(log_ratios, candidates)
-        return CoarseMaps(frames, log_ratios, origins, origins[:, None] + peaks / self.level.size, strengths)
+        return CoarseMaps(poses, log_ratios, origins, origins[:, None] + peaks / self.level.size, strengths)
 
     def support(self, seen: CoarseMaps) -> Floats:
         """The maps, blurred by as much as each part can move. A part that is not seen adds 0, and never less."""

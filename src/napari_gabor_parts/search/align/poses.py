@@ -10,7 +10,7 @@ from ...appearance.gabor import Grid, shift_frequencies
 from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
-from ...geometry import Frames
+from ...geometry import Poses
 from ...settings import DetectSettings
 from ..propose.grids import PoseGrid
 from .pairs import search_pairs
@@ -21,45 +21,45 @@ from .trials import best_poses
 SEARCHES = {"ransac": ransac, "pairs": search_pairs}
 
 
-def align_near(parts: CoarseParts, pyramid: Pyramid, proposals: Frames, settings: DetectSettings) -> Frames:
+def align_near(parts: CoarseParts, pyramid: Pyramid, proposals: Poses, settings: DetectSettings) -> Poses:
     """For each proposal, the pose near it that the most parts agree on."""
     return _hypothesise(parts, parts.look_near(pyramid, proposals, settings.candidates), 1, settings)
 
 
 def align_everywhere(
-    parts: CoarseParts, pyramid: Pyramid, area: Floats, poses: PoseGrid, settings: DetectSettings
-) -> Frames:
+    parts: CoarseParts, pyramid: Pyramid, area: Floats, pose_grid: PoseGrid, settings: DetectSettings
+) -> Poses:
     """The best few hypotheses in the (2, 2) `area` for each pose, from each part's best candidates in the image."""
     found = []
-    for window, shifts in _filterings(parts.level, poses):
-        for frame, maps in _shifted_maps(parts.level, pyramid, window, shifts):
-            seen = parts.read(frame, maps[None], np.zeros((len(maps), 2)), settings.candidates)
+    for window, shifts in _filterings(parts.level, pose_grid):
+        for pose, maps in _shifted_maps(parts.level, pyramid, window, shifts):
+            seen = parts.read(pose, maps[None], np.zeros((len(maps), 2)), settings.candidates)
             found.append(_hypothesise(parts, seen, settings.hypotheses, settings))
-    frames = Frames.join(found)
-    return frames[((frames.centres >= area[0]) & (frames.centres < area[1])).all(axis=1) & (frames.sizes > 0)]
+    poses = Poses.join(found)
+    return poses[((poses.centres >= area[0]) & (poses.centres < area[1])).all(axis=1) & (poses.sizes > 0)]
 
 
-def _hypothesise(parts: CoarseParts, seen: CoarseMaps, count: int, settings: DetectSettings) -> Frames:
+def _hypothesise(parts: CoarseParts, seen: CoarseMaps, count: int, settings: DetectSettings) -> Poses:
     return best_poses(parts, seen, SEARCHES[settings.search](parts, seen, settings), count, settings.min_confidence)
 
 
-def _filterings(level: Level, poses: PoseGrid) -> Iterator[tuple[Floats, int]]:
+def _filterings(level: Level, pose_grid: PoseGrid) -> Iterator[tuple[Floats, int]]:
     """The (2, 2) axes at which to filter, each with the number of larger sizes that row shifts then reach."""
-    if poses.clusters is not None:
-        yield from ((axes, 0) for axes in poses.clusters if abs(np.linalg.det(axes)) >= level.size**2 / 4)
+    if pose_grid.clusters is not None:
+        yield from ((axes, 0) for axes in pose_grid.clusters if abs(np.linalg.det(axes)) >= level.size**2 / 4)
         return
     ratio = level.descriptor.features.bank.k
-    sizes = [size for size in poses.sizes if size >= level.size / 2]
+    sizes = [size for size in pose_grid.sizes if size >= level.size / 2]
     for size in (size for size in sizes if size < sizes[0] * ratio):
         shifts = math.floor(math.log(1.1 * sizes[-1] / size, ratio))
-        yield from ((Frames.turned(angle, size, mirrored).axes[0], shifts) for angle, mirrored in poses.turns)
+        yield from ((Poses.turned(angle, size, mirrored).axes[0], shifts) for angle, mirrored in pose_grid.turns)
 
 
-def _shifted_maps(level: Level, pyramid: Pyramid, axes: Floats, shifts: int) -> Iterator[tuple[Frames, Floats]]:
+def _shifted_maps(level: Level, pyramid: Pyramid, axes: Floats, shifts: int) -> Iterator[tuple[Poses, Floats]]:
     """The parts' maps of the image, for an object with these axes and for one k, k^2, ... times larger.
 
     The image is filtered once, with extra low frequencies, and each larger size reads lower rows of the response
-    matrix (Riabchenko and Kamarainen, Section 3). Each frame's origin is the first pixel of its maps.
+    matrix (Riabchenko and Kamarainen, Section 3). Each pose's origin is the first pixel of its maps.
     """
     features = level.descriptor.features
     bank = features.bank
@@ -73,4 +73,4 @@ def _shifted_maps(level: Level, pyramid: Pyramid, axes: Floats, shifts: int) -> 
         shifted = shift_frequencies(matrices, shift, bank.m).reshape(-1, *field.shape[1:])
         first = border / 2 * stride - (np.array([grid]) - 1) / 2
         maps = level.maps_of(np.ascontiguousarray(shifted[:, rows[:, None], cols]))
-        yield Frames(window.place(first)[0], axes[None] * stride), maps
+        yield Poses(window.place(first)[0], axes[None] * stride), maps

@@ -52,18 +52,18 @@ def _draw(means: Floats, candidates: Floats, strengths: Floats, uniform: Floats,
 
     Candidates are drawn all alike or, if `guided`, by the chance that each is its part.
     """
-    frames, parts, ranks = strengths.shape
+    poses, parts, ranks = strengths.shape
     trials, points = uniform.shape
-    sources = np.empty((frames, trials, points, 2))
-    targets = np.empty((frames, trials, points, 2))
+    sources = np.empty((poses, trials, points, 2))
+    targets = np.empty((poses, trials, points, 2))
     cumulative = np.empty(parts * ranks)
-    for frame in range(frames):
+    for pose in range(poses):
         total = 0.0
         for part in range(parts):
             for rank in range(ranks):
-                strength = strengths[frame, part, rank]
+                strength = strengths[pose, part, rank]
                 # Tempered, since a part's best candidate is wrong more often than its likelihood admits.
-                chance = math.exp((strength - max(strengths[frame, part, 0], 0)) / 2) if guided else strength > -np.inf
+                chance = math.exp((strength - max(strengths[pose, part, 0], 0)) / 2) if guided else strength > -np.inf
                 total += chance + 1e-12
                 cumulative[part * ranks + rank] = total
         for trial in range(trials):
@@ -74,8 +74,8 @@ def _draw(means: Floats, candidates: Floats, strengths: Floats, uniform: Floats,
                     passed += cumulative[index] < uniform[trial, point] * total
                 part, rank = divmod(passed, ranks)
                 for axis in range(2):
-                    sources[frame, trial, point, axis] = means[part, axis]
-                    targets[frame, trial, point, axis] = candidates[frame, part, rank, axis]
+                    sources[pose, trial, point, axis] = means[part, axis]
+                    targets[pose, trial, point, axis] = candidates[pose, part, rank, axis]
     return sources, targets
 
 
@@ -84,9 +84,9 @@ def dense_scores(transforms: Floats, positions: Floats, origins: Floats, pixels:
     """(N, T) sums of each part's (N, P, rows, cols) `support`, read where each transform puts the part."""
     scores = np.zeros(transforms.shape[:2])
     _, parts, rows, cols = support.shape
-    for frame in range(len(transforms)):
+    for pose in range(len(transforms)):
         for trial in range(transforms.shape[1]):
-            m = transforms[frame, trial]
+            m = transforms[pose, trial]
             for part in range(parts):
                 y, x = positions[part, 0], positions[part, 1]
                 scale = 1 / (m[2, 0] * y + m[2, 1] * x + m[2, 2])
@@ -96,7 +96,7 @@ def dense_scores(transforms: Floats, positions: Floats, origins: Floats, pixels:
                     top, left = int(row), int(col)
                     down, across = row - top, col - left
                     for below, weight in ((0, 1 - down), (1, down)):
-                        before = support[frame, part, top + below, left]
-                        after = support[frame, part, top + below, left + 1]
-                        scores[frame, trial] += weight * (before + across * (after - before))
+                        before = support[pose, part, top + below, left]
+                        after = support[pose, part, top + below, left + 1]
+                        scores[pose, trial] += weight * (before + across * (after - before))
     return scores

@@ -10,7 +10,7 @@ from ...appearance.context import ContextParts
 from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
-from ...geometry import Frames, mahalanobis_squared
+from ...geometry import Poses, mahalanobis_squared
 from ...logistic import as_probability
 from ...shape.constellation import Constellation
 from ...shape.gaussian import ShapeGaussian
@@ -60,9 +60,9 @@ class Articulation:
     mode_share: float = 0.0
     local_share: float = 0.0
 
-    def log_probabilities(self, pyramid: Pyramid, frame: Frames) -> Floats:
-        """(L, Q) on the crop's map points, up to a constant, for the object in the similarity `frame`."""
-        return self.inverse_temperature * self.parts.log_probabilities(pyramid, frame)
+    def log_probabilities(self, pyramid: Pyramid, pose: Poses) -> Floats:
+        """(L, Q) on the crop's map points, up to a constant, for the object in the similarity `pose`."""
+        return self.inverse_temperature * self.parts.log_probabilities(pyramid, pose)
 
     def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
         """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) known places, and NaN elsewhere."""
@@ -79,7 +79,7 @@ class Articulation:
 
     def blended(self, refined: Estimate, modes: Floats, local: Floats) -> Estimate:
         """Average three accounts of the (L, 2) image points, whose errors are partly independent."""
-        apart = np.linalg.norm(local - refined.points, axis=1, keepdims=True) / refined.frame.sizes[0]
+        apart = np.linalg.norm(local - refined.points, axis=1, keepdims=True) / refined.pose.sizes[0]
         near = np.exp(-((apart / _MODE_RADIUS) ** 2) / 2)
         moves = self.mode_share * (modes - refined.points) + self.local_share * near * (local - refined.points)
         return replace(refined, points=refined.points + moves)
@@ -89,23 +89,23 @@ def articulate(
     constellation: Constellation,
     levels: Sequence[Level],
     pyramid: Pyramid,
-    frame: Frames,
+    pose: Poses,
     modes: Modes,
     pinned: Floats | None = None,
 ) -> Estimate:
-    """Refine the modes of the object in `frame`. `pinned` are (L, 2) image points that stay, and NaN for the rest."""
+    """Refine the modes of the object in `pose`. `pinned` are (L, 2) image points that stay, and NaN for the rest."""
     prior = _heavy_tailed(constellation.posed, modes).given(modes.places, modes.covariances)
-    start = frame.place(prior.mean)[0]
+    start = pose.place(prior.mean)[0]
     held = None if pinned is None else np.isfinite(pinned[:, 0])
     if pinned is not None:
         start = np.where(np.isnan(pinned), start, pinned)
     # The coarsest level would only repeat, less well, what the context parts have said.
-    finer = usable_levels(levels[1:] or levels, float(frame.sizes[0]))
-    pose = frame.matrices()[0]
-    estimate = refine_under(prior, lambda _: pose, finer, pyramid, start, held)
+    finer = usable_levels(levels[1:] or levels, float(pose.sizes[0]))
+    matrix = pose.matrices()[0]
+    estimate = refine_under(prior, lambda _: matrix, finer, pyramid, start, held)
     hidden = (estimate.hidden & (modes.support < 0.5)) | ~pyramid.holds(estimate.points)
-    frame = constellation.frames_of(estimate.points, frame.mirrored)
-    return replace(estimate, frame=frame, hidden=hidden, support=modes.support)
+    pose = constellation.poses_of(estimate.points, pose.mirrored)
+    return replace(estimate, pose=pose, hidden=hidden, support=modes.support)
 
 
 def _modes(places: Floats, beliefs: Floats, pixel: float) -> Modes:

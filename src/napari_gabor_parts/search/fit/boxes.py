@@ -9,7 +9,7 @@ from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
 from ...detection import Detection, Pose
-from ...geometry import Frames
+from ...geometry import Poses
 from ...labels import Landmarks
 from ...settings import DetectSettings
 from .estimate import Estimate
@@ -27,27 +27,27 @@ class BoxFitter:
     levels: ClassVar[tuple[Level, ...]] = ()
     box: Floats
 
-    def fit(self, pyramid: Pyramid, frame: Frames, settings: DetectSettings) -> Estimate:
-        return Estimate.unrefined(frame, self.mean, np.empty((0, 2, 2)), np.empty(0, bool))
+    def fit(self, pyramid: Pyramid, pose: Poses, settings: DetectSettings) -> Estimate:
+        return Estimate.unrefined(pose, self.mean, np.empty((0, 2, 2)), np.empty(0, bool))
 
     def complete(
         self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
     ) -> Estimate:
         return estimate
 
-    def keep_up(self, pyramid: Pyramid, frame: Frames, last: Detection, settings: DetectSettings) -> None:
+    def keep_up(self, pyramid: Pyramid, pose: Poses, last: Detection, settings: DetectSettings) -> None:
         """A box can be followed only by aligning it afresh."""
 
-    def frame_of(self, found: Detection, size: float) -> Frames:
+    def pose_in_image(self, found: Detection, size: float) -> Poses:
         """Where a finished detection lies, if objects are typically of `size`."""
-        pose = found.pose
-        return Frames.posed(found.box.mean(axis=0)[None], pose.angle, pose.scale * size, pose.mirrored)
+        relative = found.pose
+        return Poses.posed(found.box.mean(axis=0)[None], relative.angle, relative.scale * size, relative.mirrored)
 
     def detection(
-        self, pyramid: Pyramid, estimate: Estimate, score: float, pose: Pose, pinned: Flags | None = None
+        self, pyramid: Pyramid, estimate: Estimate, score: float, relative: Pose, pinned: Flags | None = None
     ) -> Detection:
         """With the upright box of the ellipse within the object's own: an object seldom fills its box."""
-        half = np.linalg.norm(estimate.frame.axes[0] * (self.box[1] - self.box[0]) / 2, axis=1)
-        box = estimate.frame.place(self.box.mean(axis=0)[None])[0] + np.array([-half, half])
+        half = np.linalg.norm(estimate.pose.axes[0] * (self.box[1] - self.box[0]) / 2, axis=1)
+        box = estimate.pose.place(self.box.mean(axis=0)[None])[0] + np.array([-half, half])
         inside = np.clip(box, *(pyramid.bounds + _INWARDS))
-        return Detection(estimate.points, np.empty(0), score, estimate.covariances, estimate.hidden, inside, pose)
+        return Detection(estimate.points, np.empty(0), score, estimate.covariances, estimate.hidden, inside, relative)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Flags, Floats
-from ...geometry import Frames
+from ...geometry import Poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Estimate:
 
     Attributes
     ----------
-    frame : Frames
+    pose : Poses
         The pose that they imply.
     points : (L, 2) array
     covariances : (L, 2, 2) array
@@ -30,7 +30,7 @@ class Estimate:
     samples : (S, L, 2) array, optional
     """
 
-    frame: Frames
+    pose: Poses
     points: Floats
     covariances: Floats
     hidden: Flags
@@ -40,6 +40,6 @@ class Estimate:
     samples: Floats | None = None
 
     @classmethod
-    def unrefined(cls, frame: Frames, points: Floats, spread: Floats, hidden: Flags) -> Self:
+    def unrefined(cls, pose: Poses, points: Floats, spread: Floats, hidden: Flags) -> Self:
         """Points that the pose alone places, with their (L, 2, 2) `spread` in the object space."""
-        return cls(frame, points, frame.axes @ spread @ frame.axes.mT, hidden, np.zeros(len(points)), None)
+        return cls(pose, points, pose.axes @ spread @ pose.axes.mT, hidden, np.zeros(len(points)), None)

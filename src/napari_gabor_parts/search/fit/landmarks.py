@@ -10,7 +10,7 @@ from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
 from ...curves import all_points, curve_slices, evenly_spaced
 from ...detection import Detection, Pose
-from ...geometry import Frames, box_around, pull_back
+from ...geometry import Poses, box_around, pull_back
 from ...labels import Landmarks, Source, Trace
 from ...settings import DetectSettings
 from ...shape.constellation import Constellation
@@ -60,55 +60,55 @@ class LandmarkFitter:
     def fit(
         self,
         pyramid: Pyramid,
-        frame: Frames,
+        pose: Poses,
         settings: DetectSettings,
         start: Floats | None = None,
         pinned: Flags | None = None,
     ) -> Estimate:
-        """The object in `frame`, refined from the mean shape or from the points `start`."""
-        points = frame.place(self.mean)[0] if start is None else start
+        """The object in `pose`, refined from the mean shape or from the points `start`."""
+        points = pose.place(self.mean)[0] if start is None else start
         if settings.refine == "none":
-            return Estimate.unrefined(frame, points, self.constellation.shapes.marginals, ~pyramid.holds(points))
-        return refine(self.constellation, self.levels, pyramid, points, frame, pinned)
+            return Estimate.unrefined(pose, points, self.constellation.shapes.marginals, ~pyramid.holds(points))
+        return refine(self.constellation, self.levels, pyramid, points, pose, pinned)
 
     def complete(
         self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
     ) -> Estimate:
         """The costly part of a fit, which is left until the object is known to be wanted."""
         if self.articulation is not None and settings.refine != "none":
-            frame = self.constellation.frames_of(estimate.points, estimate.frame.mirrored)
+            pose = self.constellation.poses_of(estimate.points, estimate.pose.mirrored)
             fixed = None if pinned is None else np.where(pinned[:, None], estimate.points, np.nan)
-            maps = self.articulation.parts.log_probabilities(pyramid, frame)
-            modes = self.articulation.modes(maps, None if fixed is None else frame.locate(fixed)[0])
-            refined = articulate(self.constellation, self.levels, pyramid, frame, modes, fixed)
-            blended = self.articulation.blended(refined, frame.place(modes.places)[0], estimate.points)
+            maps = self.articulation.parts.log_probabilities(pyramid, pose)
+            modes = self.articulation.modes(maps, None if fixed is None else pose.locate(fixed)[0])
+            refined = articulate(self.constellation, self.levels, pyramid, pose, modes, fixed)
+            blended = self.articulation.blended(refined, pose.place(modes.places)[0], estimate.points)
             points = blended.points if fixed is None else np.where(np.isnan(fixed), blended.points, fixed)
             estimate = replace(blended, points=points)
         if settings.refine == "mcmc":
             estimate = sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
         return estimate
 
-    def keep_up(self, pyramid: Pyramid, frame: Frames, last: Detection, settings: DetectSettings) -> Estimate | None:
-        """The rigid object that was `last` in `frame`, if it has moved little and its landmarks still show clearly.
+    def keep_up(self, pyramid: Pyramid, pose: Poses, last: Detection, settings: DetectSettings) -> Estimate | None:
+        """The rigid object that was `last` in `pose`, if it has moved little and its landmarks still show clearly.
 
         That needs no search, and only the finest levels.
         """
         if settings.refine != "map" or self.articulation is not None:
             return None
-        size = float(frame.sizes[0])
+        size = float(pose.sizes[0])
         levels = usable_levels(self.levels, size)[-_LEVELS_FOLLOWED:]
         start = self._points_of(last)
-        estimate = refine(self.constellation, levels, pyramid, start, frame)
+        estimate = refine(self.constellation, levels, pyramid, start, pose)
         step = np.abs(estimate.points - start).max() * levels[0].size / size
         newly_hidden = estimate.hidden[: len(self.landmarks)].sum() > last.inferred.sum()
         return None if step > _LONGEST_STEP or (estimate.match or 0) < _CLEAR_MATCH or newly_hidden else estimate
 
-    def frame_of(self, found: Detection, size: float) -> Frames:
+    def pose_in_image(self, found: Detection, size: float) -> Poses:
         """Where a finished detection lies."""
-        return self.constellation.frames_of(self._points_of(found), found.pose.mirrored)
+        return self.constellation.poses_of(self._points_of(found), found.pose.mirrored)
 
     def detection(
-        self, pyramid: Pyramid, estimate: Estimate, score: float, pose: Pose, pinned: Flags | None = None
+        self, pyramid: Pyramid, estimate: Estimate, score: float, relative: Pose, pinned: Flags | None = None
     ) -> Detection:
         """The estimate as users see it."""
         named = slice(len(self.landmarks))
@@ -116,7 +116,7 @@ class LandmarkFitter:
         confidence = score * self.uncertainty.chance_right(estimate, covariances)
         if pinned is not None:
             confidence[pinned] = 1
-        shape, _ = pull_back(estimate.frame.matrices()[0], estimate.points)
+        shape, _ = pull_back(estimate.pose.matrices()[0], estimate.points)
         found = Detection(
             points=estimate.points[named],
             confidence=confidence[named],
@@ -124,7 +124,7 @@ class LandmarkFitter:
             covariances=covariances[named],
             inferred=estimate.hidden[named],
             box=box_around(estimate.points),
-            pose=pose,
+            pose=relative,
             unusual=self.constellation.worst_distance(shape) > self.usual_distance,
             samples=None if estimate.samples is None else estimate.samples[:, named],
         )

@@ -10,7 +10,7 @@ from ...appearance.level import WINDOW, Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
 from ...compiled import kernel
-from ...geometry import Frames, pull_back
+from ...geometry import Poses, pull_back
 from ...shape.constellation import Constellation
 from .estimate import Estimate
 from .refinement import CARRIED, usable_levels
@@ -32,8 +32,8 @@ def sample_posterior(
     pinned: Flags | None,
 ) -> Estimate:
     """`start` moved to the posterior's mode, with samples. The likelihood is read from maps that are made once."""
-    size = float(start.frame.sizes[0])
-    shape, axes = pull_back(constellation.pose_of(start.points, start.frame.mirrored[0], size), start.points)
+    size = float(start.pose.sizes[0])
+    shape, axes = pull_back(constellation.pose_of(start.points, start.pose.mirrored[0], size), start.points)
     finest = usable_levels(levels, size)[::-1][:_LEVELS]
     half = WINDOW // 2
     reach = round(half * _UPSAMPLING * finest[0].size / finest[-1].size)
@@ -42,7 +42,7 @@ def sample_posterior(
     interpolate = scipy.interpolate.CubicSpline(np.arange(WINDOW) - half, np.eye(WINDOW))
     for age, level in enumerate(finest):
         spline = interpolate(np.clip(fine * level.size, -half, half))
-        coarse = level.log_likelihoods(pyramid, Frames(start.points, axes / level.size))[0]
+        coarse = level.log_likelihoods(pyramid, Poses(start.points, axes / level.size))[0]
         maps += CARRIED**age * (spline @ np.maximum(coarse, level.absent[:, None, None]) @ spline.T)
     # A landmark that was seen stays where its likelihood is known.
     maps[:, [0, -1]] = maps[:, :, [0, -1]] = -1e6

@@ -9,7 +9,7 @@ from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
 from ...compiled import kernel, plain
-from ...geometry import Frames, pull_back
+from ...geometry import Poses, pull_back
 from ...shape.constellation import Constellation
 from ...shape.gaussian import ShapeGaussian
 from .estimate import Estimate
@@ -40,12 +40,12 @@ def refine(
     levels: Sequence[Level],
     pyramid: Pyramid,
     start: Floats,
-    frame: Frames,
+    pose: Poses,
     pinned: Flags | None = None,
 ) -> Estimate:
-    """The most probable landmarks near the (L, 2) points `start`, for an object posed about like `frame`."""
-    size = float(frame.sizes[0])
-    pose_of = partial(constellation.pose_of, mirrored=bool(frame.mirrored[0]), size=size)
+    """The most probable landmarks near the (L, 2) points `start`, for an object posed about like `pose`."""
+    size = float(pose.sizes[0])
+    pose_of = partial(constellation.pose_of, mirrored=bool(pose.mirrored[0]), size=size)
     return refine_under(constellation.posed, pose_of, usable_levels(levels, size), pyramid, start, pinned)
 
 
@@ -65,7 +65,7 @@ def refine_under(
     matches = np.empty((len(levels), len(start)))
     for index, level in enumerate(levels):
         shape, axes = pull_back(pose_of(points), points)
-        maps = level.log_likelihoods(pyramid, Frames(points, axes / level.size))[0]
+        maps = level.log_likelihoods(pyramid, Poses(points, axes / level.size))[0]
         maps[~pyramid.holds(points)] = 0
         update = partial(propagate, maps, level.size, level.absent, CARRIED if index else 0.0, free)
         # A later level starts from the sites of the one before, and a second round would change next to nothing.
@@ -80,8 +80,8 @@ def refine_under(
         sites[hidden] = LEAST_PRECISION, 0, LEAST_PRECISION, 0, 0
         moves, covariances, _ = update(0, prior.mean - shape - moves, prior.basis, prior.noise, sites)
         points = _moved(points, axes, moves, hidden)
-    frame = Frames.of(pose_of(points)[None])
-    return Estimate(frame, points, axes @ covariances @ axes.mT, hidden, shortfalls * free, match)
+    pose = Poses.of(pose_of(points)[None])
+    return Estimate(pose, points, axes @ covariances @ axes.mT, hidden, shortfalls * free, match)
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Floats
-from ...geometry import ELLIPSE_90, Frames, mahalanobis_squared
+from ...geometry import ELLIPSE_90, Poses, mahalanobis_squared
 from ...logistic import as_log_odds, as_probability, fit_logistic
 from .estimate import Estimate
 
@@ -52,9 +52,9 @@ class Uncertainty:
     @classmethod
     def fit(cls, estimates: Sequence[Estimate], truth: Floats) -> Self:
         """Fit to held-out estimates and their (N, L, 2) labels, NaN where there is none."""
-        frames = Frames.join(each.frame for each in estimates)
-        errors = frames.locate(np.array([each.points for each in estimates])) - frames.locate(truth)
-        to_object = np.linalg.inv(frames.axes)[:, None]
+        poses = Poses.join(each.pose for each in estimates)
+        errors = poses.locate(np.array([each.points for each in estimates])) - poses.locate(truth)
+        to_object = np.linalg.inv(poses.axes)[:, None]
         posteriors = to_object @ np.array([each.covariances for each in estimates]) @ to_object.mT
         inflation = np.array([_inflation(each) for each in estimates])
         floors, gain = _fit_ellipses(errors / np.sqrt(inflation[..., None]), posteriors)
@@ -69,7 +69,7 @@ class Uncertainty:
 
     def covariances(self, estimate: Estimate) -> Floats:
         """(L, 2, 2) of the errors, in image pixels."""
-        axes = estimate.frame.axes[0]
+        axes = estimate.pose.axes[0]
         return (self.gain * _inflation(estimate))[:, None, None] * (estimate.covariances + axes @ self.floors @ axes.T)
 
     def chance_right(self, estimate: Estimate, covariances: Floats) -> Floats:
@@ -87,7 +87,7 @@ def _signs(estimate: Estimate, covariances: Floats) -> Floats:
     signs = np.zeros((len(covariances), 4))
     signs[:, 0] = 1
     variances = covariances[:, 0, 0] + covariances[:, 1, 1]
-    signs[:, 1] = as_log_odds(-np.expm1(-((TOLERANCE * estimate.frame.sizes[0]) ** 2) / variances))
+    signs[:, 1] = as_log_odds(-np.expm1(-((TOLERANCE * estimate.pose.sizes[0]) ** 2) / variances))
     if estimate.support is not None:
         signs[:, 2] = as_log_odds(np.minimum(estimate.support, 1))
     # Noise or blur makes all landmarks match worse, and that is no sign that one of them has slipped.

@@ -13,7 +13,7 @@ from ...appearance.features import PLANES, GaborFeatures
 from ...appearance.gabor import Grid, mirror_orientations, shift_orientations
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats, Integers
-from ...geometry import NO_FRAMES, Frames
+from ...geometry import NO_POSES, Poses
 from ..suppress import distinct
 from .grids import PoseGrid, Turn
 from .sliding import Span, TurnedTemplates, find_poses
@@ -57,22 +57,22 @@ class Template:
     threshold: float
     _turned: dict[tuple[Turn, ...], TurnedTemplates] = field(default_factory=dict, init=False, repr=False)
 
-    def propose(self, pyramid: Pyramid, area: Floats, poses: PoseGrid) -> Frames:
+    def propose(self, pyramid: Pyramid, area: Floats, grid: PoseGrid) -> Poses:
         """The distinct peaks in the (2, 2) `area`, best first: all above the threshold, or `poses.fewest`."""
-        sizes = [size for size in poses.sizes if size >= _SMALLEST_SIZE]
-        if not (sizes and poses.turns):
-            return NO_FRAMES
+        sizes = [size for size in grid.sizes if size >= _SMALLEST_SIZE]
+        if not (sizes and grid.turns):
+            return NO_POSES
         # Past about one for each object that would fit in the area, more proposals only cost time.
         (top, left), (bottom, right) = area.tolist()
-        most = 4 * poses.fewest + int((bottom - top) * (right - left) / sizes[len(sizes) // 2] ** 2)
-        best = self._highest_peaks(pyramid, area, sizes, self._at(poses.turns), _PEAKS_A_PROPOSAL * most)
-        frames = Frames(best[:, 1:3], best[:, 3:].reshape(-1, 2, 2))
+        most = 4 * grid.fewest + int((bottom - top) * (right - left) / sizes[len(sizes) // 2] ** 2)
+        best = self._highest_peaks(pyramid, area, sizes, self._at(grid.turns), _PEAKS_A_PROPOSAL * most)
+        poses = Poses(best[:, 1:3], best[:, 3:].reshape(-1, 2, 2))
         above = int(np.count_nonzero(best[:, 0] > self.threshold))
-        kept = distinct(frames, _DISTINCT, above, poses.fewest, most)
+        kept = distinct(poses, _DISTINCT, above, grid.fewest, most)
         # Among many objects, a faint one must have the chance that it would have alone.
         if (fewest := 2 * int((kept < above).sum())) > len(kept):
-            kept = distinct(frames, _DISTINCT, above, fewest, most)
-        return frames[kept]
+            kept = distinct(poses, _DISTINCT, above, fewest, most)
+        return poses[kept]
 
     @cached_property
     def _reach(self) -> int:
@@ -85,7 +85,7 @@ class Template:
         real, imaginary, magnitude = self.weights.reshape(-1, PLANES, bank.n).transpose(1, 0, 2)
         both = np.array([real + 1j * imaginary, magnitude])
         both = shift_orientations(mirror_orientations(both) if turn.mirrored else both, turn.angle * bank.n / np.pi)
-        exact = Frames.turned(turn.angle, 1.0, turn.mirrored).place(self.positions)[0]
+        exact = Poses.turned(turn.angle, 1.0, turn.mirrored).place(self.positions)[0]
         whole = np.round(exact)
         # Rounding a position advances each wave's phase by a known amount.
         travel = (whole - exact) @ np.array([np.sin(bank.orientations), np.cos(bank.orientations)])
@@ -114,7 +114,7 @@ class Template:
         if down.end <= down.first or across.end <= across.first:
             return _NO_PEAKS
         middle = [[(span.origin + (span.length - 1) / 2) * step for span in (down, across)]]
-        window = Frames(np.array(middle), np.array([[[step, 0], [0, step]]]))
+        window = Poses(np.array(middle), np.array([[[step, 0], [0, step]]]))
         seen = self.features.at(pyramid.channels[0], window, Grid(down.length, across.length))
         bands = seen.reshape(*self._background.shape, down.length, across.length)
         return find_poses(bands, self._background, self.bands, turned, self._reach, down, across, step, size, least)
@@ -138,6 +138,6 @@ class Template:
                 served.setdefault(Turn(round(rest, 8) * np.pi, turn.mirrored), [-1, -1])[int(halves % 2)] = index
             positions, weights = map(np.array, zip(*map(self.turned, served), strict=True))
             angles, mirrored = map(np.array, zip(*turns, strict=True))
-            axes = Frames.turned(angles, 1.0, mirrored).axes
+            axes = Poses.turned(angles, 1.0, mirrored).axes
             self._turned[turns] = TurnedTemplates(positions, weights, np.array(list(served.values())), axes)
         return self._turned[turns]

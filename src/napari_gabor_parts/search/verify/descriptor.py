@@ -10,7 +10,7 @@ from ...appearance.gabor import Grid
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats, Integers
 from ...compiled import kernel, leaf_kernel
-from ...geometry import Frames
+from ...geometry import Poses
 from ...simd import LANES, load, splat, store
 
 _BATCH = 32
@@ -47,7 +47,7 @@ class ColourCells:
     floor: float
     weight: float
 
-    def describe(self, pyramid: Pyramid, windows: Frames) -> Floats:
+    def describe(self, pyramid: Pyramid, windows: Poses) -> Floats:
         """(C * cells, N)"""
         patches = [channel.patches(windows.centres, windows.axes, *self._steps) for channel in pyramid.channels]
         values = np.array(patches).reshape(len(patches), -1, len(windows))
@@ -68,23 +68,23 @@ class WindowDescriptor:
     grids: tuple[GaborCells, ...]
     colour: ColourCells | None
 
-    def describe(self, pyramid: Pyramid, frames: Frames) -> Floats:
-        """(N, D) float32 descriptions of the object as it would lie in each frame."""
-        if not len(frames):
-            return self.describe(pyramid, Frames.turned(0.0))[:0]
-        if len(frames) <= _BATCH:
-            return self._describe(pyramid, frames).T
-        batches = [self._describe(pyramid, frames[start : start + _BATCH]) for start in range(0, len(frames), _BATCH)]
+    def describe(self, pyramid: Pyramid, poses: Poses) -> Floats:
+        """(N, D) float32 descriptions of the object as it would lie in each pose."""
+        if not len(poses):
+            return self.describe(pyramid, Poses.turned(0.0))[:0]
+        if len(poses) <= _BATCH:
+            return self._describe(pyramid, poses).T
+        batches = [self._describe(pyramid, poses[start : start + _BATCH]) for start in range(0, len(poses), _BATCH)]
         return np.concatenate(batches, axis=1).T
 
-    def _describe(self, pyramid: Pyramid, frames: Frames) -> Floats:
-        centres = frames.centres + frames.axes @ self.centre
-        blocks = [self._gabor(pyramid, Frames(centres, frames.axes / grid.level), grid) for grid in self.grids]
+    def _describe(self, pyramid: Pyramid, poses: Poses) -> Floats:
+        centres = poses.centres + poses.axes @ self.centre
+        blocks = [self._gabor(pyramid, Poses(centres, poses.axes / grid.level), grid) for grid in self.grids]
         if self.colour is not None:
-            blocks.append(self.colour.describe(pyramid, Frames(centres, frames.axes / self.colour.level)))
+            blocks.append(self.colour.describe(pyramid, Poses(centres, poses.axes / self.colour.level)))
         return np.concatenate(blocks)
 
-    def _gabor(self, pyramid: Pyramid, windows: Frames, grid: GaborCells) -> Floats:
+    def _gabor(self, pyramid: Pyramid, windows: Poses, grid: GaborCells) -> Floats:
         split = 2 if grid.pooled else 1
         seen = self.features.at(pyramid, windows, Grid(grid.rows * split, grid.cols * split, grid.stride / split))
         bands = seen.reshape(-1, PLANES, self.features.bank.n, seen.shape[1] * seen.shape[2], len(windows))

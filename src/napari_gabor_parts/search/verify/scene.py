@@ -6,7 +6,7 @@ import numpy as np
 
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
-from ...geometry import Frames
+from ...geometry import Poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +20,15 @@ class SceneContext:
     mean: Floats
     chance: float = 0.6
 
-    def likeness(self, pyramid: Pyramid, frames: Frames) -> Floats:
+    def likeness(self, pyramid: Pyramid, poses: Poses) -> Floats:
         """(N,) towards 1 where the scene is that of training, and 0 where it tells nothing."""
-        correlations = self.mean.ravel() @ plain_looks(pyramid, frames, self.reach, len(self.mean))
+        correlations = self.mean.ravel() @ plain_looks(pyramid, poses, self.reach, len(self.mean))
         return np.maximum(correlations - self.chance, 0) / (1 - self.chance)
 
 
-def plain_looks(pyramid: Pyramid, frames: Frames, reach: float, side: int) -> Floats:
-    """(side * side, N) unit vectors of the low-pass brightness around each frame, about its mean."""
+def plain_looks(pyramid: Pyramid, poses: Poses, reach: float, side: int) -> Floats:
+    """(side * side, N) unit vectors of the low-pass brightness around each pose, about its mean."""
     steps = (np.arange(side) - (side - 1) / 2) * (2 * reach / side)
-    values = pyramid.patches(frames.centres, frames.axes, steps, steps).reshape(side * side, -1)
+    values = pyramid.patches(poses.centres, poses.axes, steps, steps).reshape(side * side, -1)
     values -= values.sum(axis=0) / len(values)
     return values / (np.sqrt(np.einsum("dn,dn->n", values, values)) + pyramid.rounding * side)

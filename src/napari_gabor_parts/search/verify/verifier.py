@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats
-from ...geometry import Frames
+from ...geometry import Poses
 from .descriptor import WindowDescriptor
 
 
@@ -16,5 +16,5 @@ class Verifier:
     weights: Floats
     offset: float
 
-    def margins(self, pyramid: Pyramid, frames: Frames) -> Floats:
-        return self.descriptor.describe(pyramid, frames) @ self.weights + self.offset
+    def margins(self, pyramid: Pyramid, poses: Poses) -> Floats:
+        return self.descriptor.describe(pyramid, poses) @ self.weights + self.offset
