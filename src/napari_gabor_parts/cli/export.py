@@ -66,18 +66,18 @@ def export(
     """Write tables of coordinates, sizes, angles, shapes and counts, with a row for every specimen, found or not."""
     from .. import exports
     from ..exports.files import check_not_replaced
-    from ..io.provenance import companion
-    from ..specimens import read_lacking
+    from ..specimens.status import lacking_beside
 
     check_not_replaced(labels, output)
     read = open_labels(labels, images, y_axis, skip_bad=skip_bad)
     names = read.landmarks.names
-    searched = companion(labels, ".objects.csv")
+    lacking, remarks = lacking_beside(labels, read, images=images, skip_bad=skip_bad)
+    note(*remarks)
     with progress_bar() as progress:
         notes = exports.export(
             read,
             output,
-            lacking=read_lacking(searched, images=images, skip_bad=skip_bad) if searched.is_file() else None,
+            lacking=lacking,
             distances=[_landmarks("--distance", text, 2, names) for text in distance or ()],
             angles=[_landmarks("--angle", text, 3, names) for text in angle or ()],
             heading=_landmarks("--heading", heading, 2, names) if heading else None,

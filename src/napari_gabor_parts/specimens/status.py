@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import StrEnum
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..arrays import finite_mean
 from ..detection import Detection
 from ..io.formats.source import LabelFile
 from ..io.image_names import PathLike, absolute, find_images
+from ..io.provenance import companion
 from ..labels import ImageRef, Instance, Labels, Source
 
 
@@ -30,6 +32,9 @@ class Absence(StrEnum):
 
 
 _STATUSES = {"none": Absence.NOTHING_FOUND, "failed": Absence.UNREADABLE}
+_SAME_SCORE = 1e-3  # a spreadsheet may have rounded it
+_SearchRow = tuple[ImageRef, str, float]
+"""The image, status and score in a row of an ``.objects.csv``."""
 
 
 def holds_object(instance: Instance) -> bool:
@@ -74,16 +79,53 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bo
     -------
     dict of ImageRef to Absence
     """
+    return _absences(_read_search(path, images, skip_bad))
+
+
+def lacking_beside(
+    path: Path, results: Labels, *, images: PathLike | None = None, skip_bad: bool = False
+) -> tuple[dict[ImageRef, Absence] | None, list[str]]:
+    """`read_lacking` for the results in `path`, and notes. A table that another search left there is not used."""
+    table = companion(path, ".objects.csv")
+    if not table.is_file():
+        return None, []
+    rows = _read_search(table, images, skip_bad)
+    if not _is_search_of(rows, results):
+        return None, [f"{table.name} lists other objects than {path.name} holds, so it is not read"]
+    return _absences(rows), []
+
+
+def _read_search(path: PathLike, images: PathLike | None, skip_bad: bool) -> list[_SearchRow]:
     file = LabelFile(absolute(path), lambda error: None) if skip_bad else LabelFile(absolute(path))
     with file.blamed():
         rows = [
-            (row["image"], file.frame(row.get("frame")), _STATUSES[row["status"]])
+            (row["image"], file.frame(row.get("frame")), row.get("status", ""), file.number(row.get("score")))
             for row in file.records(lambda keys: {"image", "status"} <= set(keys))
-            if row.get("status") in _STATUSES and "image" in row
+            if "image" in row
         ]
-        names = dict.fromkeys(name for name, _, _ in rows)
+        names = dict.fromkeys(name for name, *_ in rows)
         paths = find_images(names, file.path.parent, None if images is None else absolute(images))
-    return {ImageRef(paths[name], frame): absence for name, frame, absence in rows}
+    return [(ImageRef(paths[name], frame), status, score) for name, frame, status, score in rows]
+
+
+def _absences(rows: list[_SearchRow]) -> dict[ImageRef, Absence]:
+    return {image: _STATUSES[status] for image, status, _ in rows if status in _STATUSES}
+
+
+def _is_search_of(rows: list[_SearchRow], results: Labels) -> bool:
+    """Whether the rows list every prediction in the results, which a person may have corrected or thinned since."""
+    scores: dict[tuple[Path, int], list[float]] = {}
+    for image, status, score in rows:
+        if status not in _STATUSES:
+            scores.setdefault((image.path, image.frame or 0), []).append(score)
+
+    def is_listed(instance: Instance) -> bool:
+        listed = scores.get((instance.image.path, instance.image.frame or 0), [])
+        return any(instance.score is None or abs(score - instance.score) < _SAME_SCORE for score in listed)
+
+    objects = list(filter(holds_object, results.instances))
+    predictions = [instance for instance in objects if not is_checked(instance)]
+    return all(map(is_listed, predictions)) and (not scores or any(map(is_listed, objects)))
 
 
 def sources_of(instance: Instance) -> Iterator[Source]:
