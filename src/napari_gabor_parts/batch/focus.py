@@ -10,9 +10,9 @@ from ..detection import Detection
 from ..io.images import Frame
 from ..model import Model
 from ..options import takes
+from ..places import SAME_PLACE, diagonal_of, distances_between, outline_points
 from ..progress import Progress, silent
 from ..settings import DetectOptions, DetectSettings
-from ..tracking.places import SAME_PLACE, diagonal_of, distances_between, outline_points
 from ..tracking.sighting import Sighting, inner_points, window_around
 from .searcher import Searcher
 

@@ -11,9 +11,9 @@ from ..detection import Detection
 from ..io.images import Frame
 from ..model import Model
 from ..options import takes
+from ..places import SAME_PLACE, distances_between
 from ..settings import DetectOptions, DetectSettings, FileSettings
 from ..tracking.linking import link
-from ..tracking.places import SAME_PLACE, distances_between
 from ..tracking.sighting import Sighting, describe_appearance
 from .change import Background
 from .mending import mend

@@ -10,7 +10,7 @@ from ..arrays import Flags
 from ..detection import Detection
 from ..geometry import box_around
 from ..io.images import Frame
-from ..tracking.places import LONGEST_MOVE, NEAR, diagonal_of, distances_between, nearest_pairs, outline_points
+from ..places import LONGEST_MOVE, NEAR, diagonal_of, distances_between, nearest_pairs, outline_points
 from ..tracking.sighting import Sighting
 from .searcher import Searched, Searcher, blend
 

@@ -98,7 +98,7 @@ def _bundles(tasks: Iterable[Task], most: int) -> Iterator[Bundle]:
     size = 0
     for task in tasks:
         bundle.append(task)
-        size += task.file_bytes
+        size += task.stamp.size
         if task.frames or task.tiles or len(bundle) == most or size > _BYTES_IN_BUNDLE:
             yield bundle
             bundle = []

@@ -13,12 +13,12 @@ from ..io.image_names import PathLike
 from ..io.images import Series
 from ..io.label_files import read_labels
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
+from ..places import NEAR, distances_between, nearest_pairs, place_of
 from ..rulers import read_scales, scale_for
 from ..specimens import is_checked
 from ..tracking.film import frame_of, is_named
 from ..tracking.linking import link
 from ..tracking.naming import anchor_tracks, shared_columns
-from ..tracking.places import NEAR, distances_between, nearest_pairs, place_of
 from ..tracking.sighting import MARKS, Sighting
 from .result import Result
 

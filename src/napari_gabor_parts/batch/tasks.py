@@ -1,6 +1,5 @@
 """Cutting files into tasks. They are cut the same way on any number of workers, so results do not depend on it."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from ..errors import ImageError
 from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, open_image, series_of
 from ..io.images.folders import PHOTO_SUFFIXES
+from ..io.stamps import Stamp
 from ..labels import ImageRef
 from ..settings import FileSettings, Kind
 from .searcher import Searcher
@@ -27,8 +27,7 @@ class Task:
     """
 
     path: Path
-    stamp: str
-    file_bytes: int
+    stamp: Stamp
     frames: range | None = None
     series: Series | None = None
     focal_frame: int | None = None
@@ -68,14 +67,14 @@ class FileReader(FileSettings):
 def plan_tasks(path: Path, files: FileReader, searcher: Searcher) -> list[Task]:
     """Cut a file into tasks. One that cannot be read is a single task, which will report why."""
     try:
-        whole = Task(path, *_stamp(path))
+        whole = Task(path, Stamp.of(path))
         if path.suffix.lower() in PHOTO_SUFFIXES:
             return [whole]
         with files.open(path) as file:
             parts = list(_parts(whole, file, files))
             return [task for part in parts for task in _tiles(part, file, files, searcher) or _runs(part, file)]
     except (OSError, ImageError):
-        return [Task(path, "", 0)]
+        return [Task(path, Stamp(0, 0))]
 
 
 def _parts(whole: Task, file: ImageFile, files: FileReader) -> Iterator[Task]:
@@ -114,14 +113,3 @@ def _tiles(part: Task, file: ImageFile, files: FileReader, searcher: Searcher) -
             if min(counts.values()) > 0 and max(counts.values()) > 1:
                 return [replace(slide, tile=at, tiles=count) for slide, count in counts.items() for at in range(count)]
     return []
-
-
-def _stamp(path: Path) -> tuple[str, int]:
-    """A mark of the size and times of a file, or of all those in an OME-Zarr folder; and their bytes."""
-    digest = hashlib.sha256()
-    size = 0
-    for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        status = member.stat()
-        digest.update(repr((member.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-        size += status.st_size
-    return digest.hexdigest()[:24], size

@@ -8,9 +8,9 @@ from typing import Literal, get_args
 
 from ..errors import SettingsError
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
+from ..places import median_distance, pair_by_place
 from .landmarks import Matching, new_names, renamed, united, widened
 from .objects import Standing, is_unchanged, merge_object, standing_of
-from .pairing import pair_objects
 
 _SAME_SCALE = 1e-4  # Files round a scale to a few digits.
 
@@ -146,8 +146,8 @@ def _merge_image(
 ) -> tuple[list[Instance], list[Conflict]]:
     blank = ours[0]
     ours, theirs, base = ([one for one in side if not _says_nothing_here(one)] for side in (ours, theirs, base))
-    pairs = pair_objects(ours, theirs)
-    earlier = pair_objects(ours, base) | pair_objects(theirs, base)
+    pairs = _pair_objects(ours, theirs)
+    earlier = _pair_objects(ours, base) | _pair_objects(theirs, base)
     merged: list[Instance] = []
     conflicts: list[Conflict] = []
 
@@ -184,6 +184,22 @@ def _merge_image(
             else:
                 conflicts.append(Conflict(one.image, ("whole object",), theirs=added))
     return merged or [_emptied(blank)], conflicts
+
+
+def _pair_objects(first: Sequence[Instance], second: Sequence[Instance]) -> dict[Instance, Instance]:
+    """By place. Objects with no part in common go by their names, or by being alone in the image."""
+    pairs = pair_by_place(first, second)
+    taken = set(pairs.values())
+    left = {instance.name: instance for instance in second if instance not in taken}
+    for instance in first:
+        name = second[0].name if len(first) == len(second) == 1 else instance.name
+        if instance not in pairs and name in left and not _have_a_part_in_common(instance, left[name]):
+            pairs[instance] = left.pop(name)
+    return pairs
+
+
+def _have_a_part_in_common(first: Instance, second: Instance) -> bool:
+    return (first.box is not None and second.box is not None) or median_distance(first, second) < math.inf
 
 
 def _says_nothing_here(instance: Instance) -> bool:

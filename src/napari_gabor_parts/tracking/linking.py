@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import ImageError
-from .places import LONGEST_MOVE, NEAR, centre_of, distance, distances, nearest_pairs, place_of
+from ..places import LONGEST_MOVE, NEAR, centre_of, distance, distances, nearest_pairs, place_of
 from .sighting import Sighting
 
 WINDOW = 15

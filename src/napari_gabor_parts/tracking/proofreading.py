@@ -13,8 +13,8 @@ import numpy as np
 from ..arrays import Floats
 from ..io.images import is_film
 from ..labels import ImageRef, Labels
+from ..places import NEAR, centre_of, diagonal_of, distance, place_of
 from .film import Film, by_file, frame_of
-from .places import NEAR, centre_of, diagonal_of, distance, place_of
 
 # A step is a jump if it is this long, in diagonals of the box, and this many times the track's usual step.
 _SHORTEST_JUMP = 0.25

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Pixels, Sliceable
 from ..detection import Detection
 from ..labels import ImageRef, Instance
-from .places import outline_points
+from ..places import outline_points
 
 MARKS = ("plane", "filled")
 """The columns that a sighting adds to the user's own."""
