@@ -121,10 +121,11 @@ def _is_search_of(rows: list[_SearchRow], results: Labels) -> bool:
 
     def is_listed(instance: Instance) -> bool:
         listed = scores.get((instance.image.path, instance.image.frame or 0), [])
-        return any(instance.score is None or abs(score - instance.score) < _SAME_SCORE for score in listed)
+        return any(instance.score is None or not abs(score - instance.score) > _SAME_SCORE for score in listed)
 
     objects = list(filter(holds_object, results.instances))
-    predictions = [instance for instance in objects if not is_checked(instance)]
+    is_whole = any(not math.isnan(score) for *_, score in rows) or not scores  # without scores, it was edited
+    predictions = [instance for instance in objects if is_whole and not is_checked(instance)]
     return all(map(is_listed, predictions)) and (not scores or any(map(is_listed, objects)))
 
 
