@@ -83,7 +83,7 @@ def main(folder: Path, output: Path) -> None:
     editor = annotate_in_viewer(viewer, folder, names=wings.landmarks.names)
     project = editor.project
     images = project.catalogue.images
-    project.edit(joined(project.document, images, folder / "specimens.csv", None, None)[0].with_curve(CURVE))
+    project.edit(joined(project.document, images, table=folder / "specimens.csv")[0].with_curve(CURVE))
     for number, wing in enumerate(wings.instances):
         if number == 2:
             photograph(viewer, annotate, output / "propose.png")

@@ -123,3 +123,16 @@ def run(qtbot):
         qtbot.waitUntil(lambda: not any(job.running for job in jobs), timeout=180_000)
 
     return press
+
+
+@pytest.fixture
+def choose(monkeypatch, qapp):
+    """Press the first button of each question, and keep the questions."""
+    asked = []
+
+    def first(question, answers):
+        asked.append(question)
+        return next(iter(answers.values()))
+
+    monkeypatch.setattr("napari_gabor_parts.plugin.controller.dialogs.ask_choice", first)
+    return asked

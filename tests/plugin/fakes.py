@@ -3,7 +3,6 @@
 import numpy as np
 
 from napari_gabor_parts.detection import Detection, Pose
-from napari_gabor_parts.plugin.state.importing import ImportOptions
 from napari_gabor_parts.plugin.state.opening import read_path
 from napari_gabor_parts.plugin.state.predictions import Prediction, numbered
 from napari_gabor_parts.plugin.state.stamps import stamp_of
@@ -31,7 +30,7 @@ def box(top, left, bottom, right):
 
 
 def open_path(path, current=None):
-    return read_path(path, current, ImportOptions())()
+    return read_path(path, current)()
 
 
 def predict(project, image, *found):

@@ -9,7 +9,7 @@ from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 @pytest.mark.parametrize(
     ("option", "advice"),
     [
-        ("y_axis", " Give 'Y axis' under 'Import options' in 'Annotate landmarks'."),
+        ("min_score", " Give 'Threshold' in 'Detect'."),
         ("use_predicted", " Give 'Use predicted' under 'Expert settings' in 'Train model'."),
         ("overwrite", " Choose another name."),
         ("workers", ""),

@@ -1,6 +1,8 @@
 """napari's readers, writer and sample data. The engine and the decoders load only when one is used."""
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +67,19 @@ def fly_wings_sample() -> Layers:
 def _read_labels(path: str | Sequence[str]) -> Layers:
     from .canvas.label_stack import read_layers
 
-    return [(*layer,) for layer in read_layers(Path(str(path)))]
+    read = partial(read_layers, Path(str(path)))
+    if not _has_user():
+        return [(*layer,) for layer in read()]
+    from ..io.label_files import read_labels
+    from .controller.questions import call_asking
+
+    return [(*layer,) for layer in call_asking(read, [read_labels])]
+
+
+def _has_user() -> bool:
+    """Whether a window's event loop is running, so that a question would be seen. A script gets the error."""
+    qt = sys.modules.get("qtpy.QtCore")
+    return qt is not None and qt.QThread.currentThread().loopLevel() > 0
 
 
 def _read_video(path: str | Sequence[str]) -> Layers:

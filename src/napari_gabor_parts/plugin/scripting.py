@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points, Shapes
 
 from ..detection import Detection
 from ..errors import LabelsError, ModelError
-from ..io.formats.draft import YAxis
 from ..io.image_names import PathLike
 from ..io.images import read_image
 from ..labels import Labels
@@ -27,7 +26,6 @@ from .controller.layer_tracking import track_layer
 from .controller.result_layers import LayerKind, add_results
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
-from .state.importing import ImportOptions
 from .state.review import ReviewRow, review
 
 
@@ -37,10 +35,9 @@ def annotate_in_viewer(
     *,
     names: Sequence[str] = (),
     folder: PathLike | None = None,
-    y_axis: YAxis | None = None,
     landmarks: Matching | None = None,
-    skip_bad: bool = False,
     assist: bool = True,
+    **options: Any,
 ) -> Editor:
     """Start labelling, with the layers and keys of the Annotate widget.
 
@@ -54,14 +51,12 @@ def annotate_in_viewer(
     folder : path, optional
         For labels, where their images are; `source` may then be a folder of files that each label one image.
         For a layer, where to keep its labels.
-    y_axis : "up" or "down", optional
-        Which way y runs, for a file that cannot say.
     landmarks : "same" or "separate", optional
         How an imported file's landmarks relate to those of the open project, where their names cannot tell.
-    skip_bad : bool
-        Leave out the records of an imported file that cannot be read.
     assist : bool
         Whether the model retrains and proposes landmarks in the background.
+    **options
+        Those of `read_labels`, such as `y_axis` and `skip_bad`, for a file that is imported.
 
     Returns
     -------
@@ -85,7 +80,7 @@ def annotate_in_viewer(
         plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(source))
         read = reading_layer(workspace, plane, place, assist=assist)
     else:
-        read = reading_path(workspace, Path(source), ImportOptions(place, y_axis, landmarks, skip_bad), assist=assist)
+        read = reading_path(workspace, Path(source), assist=assist, landmarks=landmarks, **{"images": place, **options})
     show = read()
     session = show()
     project = session.project

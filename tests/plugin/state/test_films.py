@@ -61,7 +61,7 @@ def test_labelled_frames_take_the_track_s_number_or_give_it_their_name(film):
     search(editor, "00000000", "11111111")
     assert tracks(editor) == ("00000000", "11111111")
     editor = at(film(), 3, "0")
-    proofreading.rename_identity(editor, "male")
+    proofreading.rename_identity(editor, editor.in_hand, "male")
     search(editor, "00000000", "11111111")
     assert tracks(editor) == ("00000000", "mmmmmmmm")
 
@@ -87,7 +87,7 @@ def test_tracks_are_joined_split_and_named_from_a_frame_on(film, tmp_path):
     assert {one.name for one in import_labels(tmp_path / DEFAULT_NAME).labels.instances} == {"0", "1"}
     proofreading.split_identity(at(editor, 2, "1"))
     assert tracks(editor)[1] == "11333333"
-    proofreading.rename_identity(at(editor, 0, "1"), "female")
+    proofreading.rename_identity(editor, at(editor, 0, "1").in_hand, "female")
     assert tracks(editor)[1][:3].count("f") == 2
 
 
@@ -98,3 +98,11 @@ def test_an_animal_that_is_added_by_hand_joins_its_track(film):
     label(editor, animal(0, 3))
     assert tracks(editor) == ("33333333", "11111111")
     assert [len(one.placed) for one in editor.objects] == [3, 3]
+
+
+def test_a_name_given_to_an_unchecked_object_outlasts_the_search_of_the_film(film):
+    editor = at(film(), 0)
+    editor.project.propose(editor.image, Prediction.of(editor.image, {"0": detection(animal(0, 0))}))
+    proofreading.rename_identity(editor, editor.objects[0], "male")
+    search(editor, "00000000", "11111111")
+    assert tracks(editor) == ("mmmmmmmm", "11111111")

@@ -12,7 +12,7 @@ from plugin.fakes import TRIANGLE, detection, label, open_path, predict
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.plugin.state import scales
-from napari_gabor_parts.plugin.state.conflicts import settle
+from napari_gabor_parts.plugin.state.conflicts import keep_ours, take_theirs
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.predictions import read_predictions
 from napari_gabor_parts.plugin.state.project import State
@@ -115,27 +115,43 @@ def test_two_people_in_one_folder_get_each_other_s_work_and_settle_what_is_left(
         editor.move({Spot("0", landmark): point for landmark, point in moves.items()})
     project, _ = open_path(blanks / DEFAULT_NAME, ours.project)
     assert ours.objects[0].points.tolist() == [[6, 6], [7, 27], [33, 13]]
-    (conflict,) = project.conflicts
+    (conflict,) = project.document.conflicts
     assert conflict.parts == ("c",)
-    settle(project, conflict, theirs=True)
-    assert (gp.read_labels(project.file.path).instances[0].points[2].tolist(), project.conflicts) == ([31, 11], ())
+    project.edit(take_theirs(project.document, conflict))
+    assert gp.read_labels(project.file.path).instances[0].points[2].tolist() == [31, 11]
+    assert project.document.conflicts == ()
 
 
-@pytest.mark.parametrize("renamed", ["blanks", "above"])
-def test_edits_follow_a_folder_that_is_renamed(edit, blanks, tmp_path, renamed):
-    (tmp_path / "above").mkdir()
-    folder = blanks.rename(tmp_path / "above" / "blanks")
-    editor = edit(folder)
-    label(editor)
-    old = folder if renamed == "blanks" else folder.parent
-    new = old.rename(old.with_name("new")) / folder.relative_to(old)
-    editor.drag(Spot("0", 0), (9, 9))
-    editor.step(1)
-    assert (old.exists(), editor.image.path, editor.project.files.save_error) == (False, new / "2.png", "")
-    assert gp.read_labels(new / DEFAULT_NAME).instances[0].points[0].tolist() == [9, 9]
-    editor.undo()
-    (saved,) = gp.read_labels(new / DEFAULT_NAME).instances
-    assert (saved.image.path, saved.points[0].tolist()) == (new / "1.png", [5, 5])
+@pytest.fixture
+def disputed(edit, blanks):
+    """An editor on an object whose landmarks b and c are in dispute."""
+    label(editor := edit(blanks))
+    (blanks / "theirs.csv").write_text("image,landmark,x,y\n1.png,a,5,5\n1.png,b,27,7\n1.png,c,12,32\n")
+    open_path(blanks / "theirs.csv", editor.project)
+    return editor
+
+
+def test_taking_theirs_keeps_every_correction_made_since_the_merge(disputed):
+    project = disputed.project
+    disputed.drag(Spot("0", 0), (6, 6))
+    disputed.drag(Spot("0", 2), (29, 9))
+    disputed.set_class("fish")
+    project.edit(project.document.with_renamed("b", "z").with_added(["d"]).with_order(["z", "a", "c", "d"]))
+    (conflict,) = project.document.conflicts
+    project.edit(take_theirs(project.document, conflict))
+    (fish,) = disputed.objects
+    assert (conflict.parts, fish.class_name, fish.points[:3].tolist()) == (("z",), "fish", [[7, 27], [6, 6], [29, 9]])
+
+
+@pytest.mark.parametrize("choice", [keep_ours, take_theirs])
+def test_undo_brings_a_conflict_back_and_goes_with_its_merge(disputed, choice):
+    project = disputed.project
+    (conflict,) = project.document.conflicts
+    project.edit(choice(project.document, conflict))
+    disputed.undo()
+    assert (project.document.conflicts, disputed.objects[0].points.tolist()) == ((conflict,), TRIANGLE.tolist())
+    disputed.undo()
+    assert project.document.conflicts == ()
 
 
 def test_a_folder_that_was_moved_away_is_not_made_again_and_can_be_saved_to(edit, blanks, tmp_path):
@@ -144,7 +160,8 @@ def test_a_folder_that_was_moved_away_is_not_made_again_and_can_be_saved_to(edit
     new = blanks.rename(tmp_path / "far" / "away")
     label(editor)
     assert (blanks.exists(), "is gone" in editor.project.files.save_error) == (False, True)
-    editor.project.save_as(new / "x.labels.csv")
+    assert (editor.project.has_moved_to(new), editor.project.has_moved_to(tmp_path)) == (True, False)
+    editor.project.save_after_move(new / "x.labels.csv")
     assert gp.read_labels(new / "x.labels.csv").instances[0].image.path == new / "1.png"
 
 
@@ -175,7 +192,7 @@ def test_a_joined_table_reaches_objects_that_are_found_later_and_images_with_non
     label(editor)
     (table := tmp_path / "log.csv").write_text("image,species\nblanks/1.png,cod\n2.png,eel\n10.png,gar\n")
     project = editor.project
-    project.edit(joined(project.document, project.catalogue.images[:3], table, None, None)[0])
+    project.edit(joined(project.document, project.catalogue.images[:3], table=table)[0])
     project = edit(blanks).project
     predict(project, project.catalogue.images[1], detection())
     results, _ = with_absences(project)

@@ -157,9 +157,8 @@ CLICK_FOREVER = """
 import itertools, pathlib, sys
 from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.targets import Spot
-from napari_gabor_parts.plugin.state.importing import ImportOptions
 from napari_gabor_parts.plugin.state.opening import read_path
-editor = Editor(read_path(pathlib.Path(sys.argv[1]), None, ImportOptions())().project)
+editor = Editor(read_path(pathlib.Path(sys.argv[1]), None)().project)
 assert "napari" not in sys.modules and "qtpy" not in sys.modules
 for number in itertools.count():
     editor.drag(Spot("0", 0), (number, 0))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import detection, label, predict
+from plugin.fakes import TRIANGLE, detection, label, predict
 
 from napari_gabor_parts.labels import Landmarks
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer
@@ -172,3 +172,63 @@ def test_imported_predictions_count_among_the_searched_images(detect, run, viewe
     annotate_in_viewer(viewer_model, blanks / "found.csv", assist=False)
     run(detect.folder.search, Workspace.of(viewer_model).session.search)
     assert notices[-1].startswith("Nothing found in 4 of 4 images.")
+
+
+def test_enter_while_measuring_sets_the_scale_and_accepts_nothing(hands, blanks, notices):
+    widget = hands.open("Annotate landmarks")
+    editor = annotate_in_viewer(hands.viewer, blanks, names=["a", "b", "c"], assist=False)
+    predict(editor.project, first := editor.image, detection())
+    hands.press(widget.folds["Scale"].heading)
+    hands.press(widget.scale.measure)
+    hands.click((35, 10))
+    for key in ("Enter", "F", "R"):
+        hands.key(key)
+    assert [notice.startswith("Click both ends") for notice in notices] == [True] * 3
+    hands.click((35, 50))
+    hands.type("8")
+    hands.key("Enter")
+    assert editor.project.document.scale_of(first).per_pixel == pytest.approx(0.2, rel=0.01)
+    assert (editor.image, editor.project.state(first)) == (first, State.PREDICTED)
+    hands.press(widget.scale.measure)
+    hands.key("Esc")
+    hands.key("Enter")
+    assert editor.project.state(first) is State.CHECKED
+
+
+def test_points_that_are_not_on_view_cannot_be_accepted(qapp, viewer_model, blanks, notices):
+    editor = annotate_in_viewer(viewer_model, blanks, names=["a", "b", "c"], assist=False)
+    predict(editor.project, editor.image, detection())
+    viewer_model.layers["labels"].visible = False
+    Workspace.of(viewer_model).session.do(commands.ACCEPT)
+    assert (editor.project.document.objects, "not on view" in notices[-1]) == ({}, True)
+
+
+def test_a_box_with_one_corner_is_no_label(edit, blanks):
+    editor = edit(blanks)
+    editor.new_box()
+    editor.click((5, 5))
+    assert "second corner" in commands.ACCEPT.refusal(editor)
+    editor.step(1)
+    assert editor.project.training_labels().instances == ()
+
+
+def test_a_name_is_asked_for_only_once_its_object_is_known(qapp, viewer_model, tmp_path, monkeypatch, notices):
+    layer = viewer_model.add_image(np.zeros((2, 90, 60)))
+    editor = annotate_in_viewer(viewer_model, layer, names=["a", "b", "c"], folder=tmp_path, assist=False)
+    predict(editor.project, editor.image, detection(), detection(TRIANGLE + np.array([50, 0])))
+    names = ["male"]
+    monkeypatch.setattr(commands, "ask_name", lambda *_: names.pop())
+    session = Workspace.of(viewer_model).session
+    session.do(commands.RENAME)
+    assert (names, notices) == (["male"], ["Click a point of the object first."])
+    editor.selected = "1"
+    session.do(commands.RENAME)
+    assert [instance.name for instance in editor.objects] == ["0", "male"]
+
+
+def test_a_model_is_not_saved_over_one_that_the_dialog_did_not_ask_about(make, viewer_model, model, answer, tmp_path):
+    Workspace.of(viewer_model).models.use(model)
+    (tmp_path / "wings.gparts").write_text("another")
+    answer(tmp_path / "wings")
+    make(TrainWidget).save.native.click()
+    assert (tmp_path / "wings.gparts").read_text() == "another"

@@ -165,19 +165,6 @@ def test_an_exported_file_that_was_edited_is_not_replaced(make, run, viewer_mode
     assert ((blanks / "out.csv").read_text(), "exists" in notices[-1]) == (edited, True)
 
 
-@pytest.fixture
-def choose(monkeypatch):
-    """Press the first button of each question, and keep the questions."""
-    asked = []
-
-    def first(question, answers):
-        asked.append(question)
-        return next(iter(answers.values()))
-
-    monkeypatch.setattr("napari_gabor_parts.plugin.controller.dialogs.ask_choice", first)
-    return asked
-
-
 def test_a_second_scheme_of_numbered_landmarks_is_asked_about(make, run, blanks, answer, choose):
     files = make(AnnotateWidget).files
     for count in (8, 11):
@@ -285,7 +272,7 @@ def test_conflicts_outlast_the_import_of_another_file(viewer_model, blanks):
     for name in ("1.png", "2.png"):
         (blanks / "theirs.csv").write_text(f"image,landmark,x,y\n{name},a,5,5\n{name},b,27,7\n{name},c,10,30\n")
         annotate_in_viewer(viewer_model, blanks / "theirs.csv")
-    assert [(one.image.path.name, one.parts) for one in editor.project.conflicts] == [("1.png", ("b",))]
+    assert [(one.image.path.name, one.parts) for one in editor.project.document.conflicts] == [("1.png", ("b",))]
 
 
 def test_a_class_typed_in_another_letter_case_is_the_same(edit, blanks):

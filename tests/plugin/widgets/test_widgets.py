@@ -232,23 +232,25 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     assert workspace.models.current.identity == repeatable
 
 
-def test_training_from_a_file_follows_the_import_options(make, qtbot, viewer_model, sample_labels, answer, tmp_path):
-    write_labels(sample_labels, tmp_path / "a.wide.csv", y_axis="down")
-    make(AnnotateWidget).files.y_axis.value = "down"
+def test_training_from_a_file_asks_which_way_y_runs(make, qtbot, viewer_model, sample_labels, answer, choose, tmp_path):
+    write_labels(sample_labels, tmp_path / "a.wide.csv", y_axis="up")
     widget = make(TrainWidget)
     widget.source.value = widget.source.choices[1]
     answer(tmp_path / "a.wide.csv")
     widget.train.native.click()
     qtbot.waitUntil(lambda: not widget.job.running, timeout=180_000)
     assert Workspace.of(viewer_model).models.current.report.errors_px.max() < 2
+    assert "which way y runs" in choose[0]
 
 
-def test_a_folder_of_label_files_is_imported(make, run, blanks, answer, tmp_path):
+def test_a_folder_of_label_files_is_imported_with_the_images_that_are_asked_for(
+    make, run, blanks, answer, choose, tmp_path
+):
+    (folder := tmp_path / "points").mkdir()
     for name, x in (("2", 3), ("10", 5)):
-        (tmp_path / f"{name}.pts").write_text(f"n_points: 1\n{{\n{x} 8\n}}\n")
+        (folder / f"{name}.pts").write_text(f"n_points: 1\n{{\n{x} 8\n}}\n")
     files = make(AnnotateWidget).files
-    files.images.value = blanks
-    answer(tmp_path)
+    answer(folder, blanks)
     run(files.label_files, files.job)
     saved = gp.read_labels(blanks / "landmarks.labels.csv").instances
     assert {one.image.path.name: one.points.tolist() for one in saved} == {"2.png": [[7, 2]], "10.png": [[7, 4]]}

@@ -126,7 +126,7 @@ class LabelDrawing:
         project = self._editor.project
         points: list[Floats] = []
         captions = []
-        for conflict in project.conflicts:
+        for conflict in project.document.conflicts:
             if conflict.image == self._editor.image and (parts := _their_parts(conflict, project.landmarks)):
                 points += parts.values()
                 for name, part in parts.items():  # Without their names, two swapped landmarks would look like ours.

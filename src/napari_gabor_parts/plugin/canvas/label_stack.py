@@ -70,12 +70,12 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     return LayerData(data, {"name": name, "rgb": rgb, "metadata": metadata}, "image")
 
 
-def read_layers(path: Path) -> list[LayerData]:
-    """An Image layer with a slice for each labelled image, and a Points layer over it."""
+def read_layers(path: Path, **options: Any) -> list[LayerData]:
+    """An Image layer with a slice for each labelled image, and a Points layer over it. Options as in `read_labels`."""
     if not path.is_file():
         raise LabelsError(f"There is no file {path}.")
     file = AutosavedFile(absolute(path)) if is_ours(path) else None
-    labels = read_labels(path) if file is None else file.read()
+    labels = read_labels(path, **options) if file is None else file.read()
     images = tuple(labels.by_image())
     name = path.stem if file is None else file.sibling("").name
     if not images:

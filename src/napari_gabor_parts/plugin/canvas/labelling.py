@@ -64,6 +64,15 @@ class LabelLayer:
         return "" if layers.selection.active is layer else f"Select the '{layer.name}' layer to place or move points."
 
     @property
+    def unseen(self) -> str:
+        """Why the objects cannot be judged from what is on screen, and the remedy. Empty if they can."""
+        plane = self._display.plane
+        needed = (self._layers.get(POINTS), plane and plane.layer)
+        if all(layer is not None and layer.visible and layer in self._viewer.layers for layer in needed):
+            return ""
+        return "The image or its points are not on view. Show their layers, or click the image in the list."
+
+    @property
     def aim(self) -> str | None:
         """The name of what the mouse is about to place, which may be empty. None if it is placing nothing."""
         target = self._editor.target
@@ -118,7 +127,7 @@ class LabelLayer:
         editor = self._editor
         if self._busy or self._held or plane is None or (self._layers.get(POINTS) is None and not create):
             return
-        content = (editor.objects, editor.project.landmarks, editor.project.conflicts)
+        content = (editor.objects, editor.project.landmarks, editor.project.document.conflicts)
         if content != self._drawn:
             with self._changing_layer():
                 layer = self._drawing.draw(plane)
@@ -183,7 +192,7 @@ class LabelLayer:
 
     def _click(self, point: Floats, snap: bool, reach: float, row: int | None, curve: Spot | None) -> None:
         editor = self._editor
-        if self.ruler.measuring:
+        if self.ruler.ends is not None:
             self.ruler.click(point)
         elif editor.target is None or self._means_to_select(row):
             self._layer.selected_data = set() if row is None else {row}

@@ -22,7 +22,7 @@ class RulerLayer:
     Attributes
     ----------
     ends : list of points, or None
-        Those that have been clicked; None when nobody is measuring. Clicks come here until there are two.
+        Those that have been clicked; None when nobody is measuring. A third click starts again.
     """
 
     changed = Signal()
@@ -53,7 +53,7 @@ class RulerLayer:
         self._set(None)
 
     def click(self, point: Floats) -> None:
-        self._set([*(self.ends or ()), point])
+        self._set([*self.ends, point] if self.ends and self.measuring else [point])
 
     def close(self) -> None:
         self._editor.changed.disconnect(self._draw)

@@ -40,6 +40,8 @@ def _unless_film(editor: Editor) -> str:
 
 def _unless_acceptable(editor: Editor) -> str:
     """Where there is nothing to check, Accept still ends a trace or goes on."""
+    if editor.has_half_a_box:
+        return "Click the second corner of the box first."
     return "" if editor.tracing or editor.project.can_be_checked(editor.image) else _unless_more(editor, 1)
 
 
@@ -56,8 +58,9 @@ def _next_class(editor: Editor) -> None:
 def _rename(editor: Editor) -> None:
     labelled = editor.project.document.objects.values()
     known = sorted({one.name for objects in (*labelled, editor.objects) for one in objects if not one.name.isdecimal()})
-    if (name := ask_name("The name of this object, from this frame on:", known)) is not None:
-        proofreading.rename_identity(editor, name)
+    instance = proofreading.chosen(editor)  # before the question, so that no typed name is refused
+    if (name := ask_name(f"A name for object {instance.name}, from this frame on:", known)) is not None:
+        proofreading.rename_identity(editor, instance, name)
 
 
 PREVIOUS = Command(

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...compiled import noticing_compilation
 from ...progress import Progress
@@ -24,10 +24,10 @@ def start_compiling() -> threading.Thread:
     return thread
 
 
-def when_compiled(work: Callable[[Progress], T]) -> Callable[[Progress], T]:
+def when_compiled(work: Callable[..., T]) -> Callable[..., T]:
     """A job's work that first waits for the engine, says so, and can be cancelled meanwhile."""
 
-    def waiting(progress: Progress) -> T:
+    def waiting(progress: Progress, **options: Any) -> T:
         thread = start_compiling()
         thread.join(0.2)
         while thread.is_alive():
@@ -35,7 +35,7 @@ def when_compiled(work: Callable[[Progress], T]) -> Callable[[Progress], T]:
             thread.join(0.1)
         # What few objects need, such as the wide search of an articulated one, is compiled on its first use.
         with noticing_compilation(lambda: progress(_COMPILING, 0, 0)):
-            return work(progress)
+            return work(progress, **options)
 
     return waiting
 

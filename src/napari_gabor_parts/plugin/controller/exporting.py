@@ -93,7 +93,6 @@ def write_measures(results: Results, folder: Path, options: dict[str, Any], prog
 
 def _of_session(session: Session) -> Callable[[], Results]:
     session.editor.finish_trace(amend=True)
-    session.project.follow_folder()
     project = session.project.snapshot()
     findings = session.context.findings
     image = session.editor.image

@@ -114,7 +114,6 @@ def start_search(
     """Search in the background. Results arrive as they come, and are kept if it is cancelled or napari ends."""
     project = session.project
     job = session.search
-    project.follow_folder()
     project.adopt(model.landmarks)
     project.view.max_objects = settings.max_objects
     frozen = project.snapshot()
@@ -124,9 +123,6 @@ def start_search(
     search = FolderSearch(model, frozen, session.display.stack, settings, images, channel)
 
     def take(batch: Predictions, more_to_come: bool = True) -> None:
-        project.follow_folder()
-        if project.catalogue.folder != frozen.catalogue.folder:
-            return  # They name the folder as it was.
         if project.landmarks.names == model.landmarks.names:
             project.predict(batch, more_to_come=more_to_come)
         elif job.running:

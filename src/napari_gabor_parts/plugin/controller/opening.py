@@ -5,7 +5,6 @@ puts the result on screen.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from ...io.image_names import absolute
 from ..canvas.plane import LayerPlane
 from ..canvas.stacks import LayerStack
 from ..state import opening
-from ..state.importing import ImportOptions
 from ..state.opening import Opened
 from . import dialogs
 from .jobs import BackgroundJob
@@ -25,11 +23,10 @@ from .workspace import Workspace
 Reading = Callable[[], Callable[[], Session]]
 
 
-def reading_path(workspace: Workspace, path: Path, options: ImportOptions, *, assist: bool) -> Reading:
-    """Open a folder or a labels file, or merge the file into the project that is open."""
+def reading_path(workspace: Workspace, path: Path, *, assist: bool, **options: Any) -> Reading:
+    """Open a folder or a labels file, or merge the file into the project that is open. Options as in `read_path`."""
     session = workspace.session
     current = None if session is None else session.project
-    options = replace(options, images=options.images and absolute(options.images))
 
     def show(finish: Callable[[], Opened]) -> Session:
         opened = finish()
@@ -39,7 +36,7 @@ def reading_path(workspace: Workspace, path: Path, options: ImportOptions, *, as
             workspace.notices.tell(*opened.notes)
         return session
 
-    return lambda: partial(show, opening.read_path(absolute(path), current, options))
+    return lambda: partial(show, opening.read_path(absolute(path), current, **options))
 
 
 def reading_layer(workspace: Workspace, plane: LayerPlane, folder: Path | None, *, assist: bool) -> Reading:

@@ -24,10 +24,9 @@ def start_reading(session: Session) -> None:
     readable = (image for image in project.catalogue.images if image.path not in project.catalogue.missing)
     images = scales.without_own_scale(project.document, readable)
     readings: dict[ImageRef, Reading | None] = {}
-    folder = project.catalogue.folder
 
     def keep() -> None:
-        if readings and project.catalogue.folder == folder:
+        if readings:
             project.edit(scales.with_readings(project.document, readings))
 
     def work(progress: Progress) -> list[str]:

@@ -18,14 +18,14 @@ from ..canvas.stacks import LayerStack
 from ..state import edits
 from ..state.editor import Editor
 from ..state.project import Project
-from ..state.relocation import Move
 from .assistant import Assistant
-from .commands import COMMANDS, Command
+from .commands import ACCEPT, COMMANDS, NEXT, PREVIOUS, REJECT, Command
 from .context import ViewerContext
 from .jobs import BackgroundJob
 from .notices import reporting
 from .read_ahead import ReadAhead
 from .reviewing import Reviewer
+from .wording import MEASURING
 
 
 class Session:
@@ -64,7 +64,6 @@ class Session:
         self._when_searched = project.document
         self._picking = False
         project.warned.connect(self._warn)
-        project.relocated.connect(self._on_relocated)
         project.changed.connect(self._drop_outdated_findings)
         self.label_layer.refused.connect(show_info)
         context.findings_changed.connect(self._watch_findings)
@@ -72,6 +71,7 @@ class Session:
             context.overlay.magnified = self._magnified
         for command in COMMANDS:
             viewer.bind_key(_platform_key(command), partial(self._on_key, command), overwrite=True)
+        viewer.bind_key("Escape", lambda _, ruler=self.label_layer.ruler: ruler.stop(), overwrite=True)
         self.editor.go(self.editor.image if stack is None else stack.image_of(stack.plane))
 
     @property
@@ -85,15 +85,25 @@ class Session:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
         self.context.findings_changed.disconnect(self._watch_findings)
-        self._cancel_jobs()
+        for job in (self.search, self.rulers, self.read_ahead.job):
+            job.cancel()
         self.reviewer.close()
         self.assistant.close()
         self.label_layer.close()
         self.display.close()
 
+    def refusal(self, command: Command) -> str:
+        """Why a command cannot be run now; empty if it can."""
+        ruler = self.label_layer.ruler
+        if ruler.ends or (ruler.ends is not None and command not in (PREVIOUS, NEXT)):
+            return MEASURING
+        if command in (ACCEPT, REJECT) and self.project.can_be_checked(self.editor.image):
+            return self.display.error or self.label_layer.unseen or command.refusal(self.editor)
+        return command.refusal(self.editor)
+
     def do(self, command: Command) -> None:
         """Run a command, or say why it cannot be."""
-        if refusal := command.refusal(self.editor):
+        if refusal := self.refusal(command):
             show_info(refusal)
         else:
             with reporting():
@@ -104,10 +114,6 @@ class Session:
         if queue is not None:
             self.editor.follow(queue)
         self.read_ahead.go(image)
-
-    def _cancel_jobs(self) -> None:
-        for job in (self.search, self.rulers, self.read_ahead.job):
-            job.cancel()
 
     def _on_key(self, command: Command, viewer: Any) -> None:
         # Qt passes Enter on from a text field, where it only means "I have finished typing".
@@ -123,11 +129,6 @@ class Session:
         show_warning(message)
         if not self.project.files.save_error:  # which has a notice of its own
             self.context.notices.keep(message)
-
-    def _on_relocated(self, move: Move) -> None:
-        self._cancel_jobs()
-        if self.display.stack is not None:
-            self.display.stack.path = move.path(self.display.stack.path)
 
     def _drop_findings(self) -> None:
         if self.findings_are_here:

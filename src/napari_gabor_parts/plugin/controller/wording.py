@@ -13,9 +13,9 @@ from ..state.edits import has_parts
 
 NO_SESSION = "Open a folder in 'Annotate landmarks' first."
 NO_MODEL = "Train or load a model first."
+MEASURING = "Click both ends of a known length, type it under 'Scale' and press Enter there. Esc cancels."
 SEARCHING = "Wait for the search to end, or cancel it."
 
-_IMPORT_OPTIONS = "under 'Import options' in 'Annotate landmarks'"
 _CONTROLS = {
     **{
         field.name: f"'{field.name.replace('_', ' ').capitalize()}' under 'Expert settings' in '{widget}'"
@@ -23,10 +23,6 @@ _CONTROLS = {
         for field in fields(settings)
     },
     "min_score": "'Threshold' in 'Detect'",
-    "key": "the field beside 'Join table…'",
-    "images": f"'Images' {_IMPORT_OPTIONS}",
-    "skip_bad": f"'Skip bad' {_IMPORT_OPTIONS}",
-    "y_axis": f"'Y axis' {_IMPORT_OPTIONS}",
 }
 
 

@@ -10,7 +10,6 @@ from psygnal import Signal
 
 from ...errors import LabelsError
 from ...labels import Labels
-from ..state.importing import ImportOptions
 from ..state.stamps import Stamp
 from .context import ViewerContext
 from .models import Training
@@ -34,8 +33,6 @@ class Workspace(ViewerContext):
     session : Session or None
     assists : bool
         Whether the model is to help in the next session that a widget starts.
-    import_options : ImportOptions
-        With which any widget reads a labels file.
     copies : dict of Path to Stamp
         The files that it has exported, and so may replace while they are unchanged.
     """
@@ -47,7 +44,6 @@ class Workspace(ViewerContext):
         self.session: Session | None = None
         self.assists = True
         self.widgets: dict[type, Any] = {}
-        self.import_options = ImportOptions()
         self.copies: dict[Path, Stamp] = {}
 
     @staticmethod

@@ -10,7 +10,6 @@ from ...arrays import Pixels
 from ...io.images import header_if_any, read_image
 from ...labels import ImageRef
 from ...settings import TrainSettings
-from .relocation import Move
 
 Reader = Callable[..., Pixels]
 """Gives an image's pixels, and takes a `channel` and a `plane` as `read_image` does."""
@@ -71,11 +70,6 @@ class Catalogue:
             self.changed.emit()
         first = ImageRef(image.path, 0)
         return first if image not in self and first in self else image
-
-    def relocate(self, move: Move) -> None:
-        self.folder = move.path(self.folder)
-        self.missing = set(map(move.path, self.missing))
-        self._list(map(move.image, self.images))
 
     def _unfold(self, paths: Iterable[Path]) -> bool:
         """Put their frames in place of those of the files that have several. Returns whether any has."""

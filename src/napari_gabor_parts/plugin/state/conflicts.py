@@ -1,24 +1,64 @@
-"""Settling what a merge left in dispute."""
+"""Settling what a merge left in dispute. Each function returns a new document, so each choice can be undone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ...labels import ImageRef, Instance, Landmarks
 from ...merging import Conflict
+from ...merging.objects import is_unchanged, parts_in_dispute, take_parts
+from ...merging.pairing import pair_objects
 from . import edits
-from .project import Project
+from .document import Document
 
 
-def settle(project: Project, conflict: Conflict, *, theirs: bool) -> None:
-    """Keep our version, or take theirs as an edit that can be undone."""
-    if theirs and conflict.scale is not None:
-        project.edit(project.document.with_scale([conflict.image.path], conflict.scale))
-    elif theirs:
-        objects = {one.name: one for one in project.objects(conflict.image)}
-        if conflict.ours is None and conflict.theirs is not None:
-            name = edits.unused_name(objects.values()) if conflict.theirs.name in objects else conflict.theirs.name
-            objects[name] = replace(conflict.theirs, name=name)
-        elif conflict.theirs is not None:
-            objects[conflict.theirs.name] = conflict.theirs
-        elif conflict.ours is not None:
-            objects.pop(conflict.ours.name, None)
-        project.set_objects(conflict.image, objects.values())
-    project.set_conflicts(one for one in project.conflicts if one is not conflict)
+def keep_ours(document: Document, conflict: Conflict) -> Document:
+    return replace(document, conflicts=tuple(other for other in document.conflicts if other is not conflict))
+
+
+def take_theirs(document: Document, conflict: Conflict) -> Document:
+    """Take their version of the parts in dispute. All else stays as it is now."""
+    document = keep_ours(document, conflict)
+    if conflict.scale is not None:
+        return document.with_scale([conflict.image.path], conflict.scale)
+    objects = list(document.objects.get(conflict.image, ()))
+    ours = _our_object(conflict, objects)
+    theirs = conflict.theirs
+    if ours is not None and theirs is not None:
+        objects[objects.index(ours)] = take_parts(ours, theirs, conflict.parts, document.landmarks)
+    elif ours is not None:
+        objects.remove(ours)
+    elif theirs is not None:
+        is_taken = any(instance.name == theirs.name for instance in objects)
+        objects.append(replace(theirs, name=edits.unused_name(objects)) if is_taken else theirs)
+    return document.with_objects(conflict.image, objects)
+
+
+def without_corrected(document: Document, image: ImageRef) -> Document:
+    """A part that was corrected by hand after the merge is no longer in dispute."""
+    if not any(conflict.image == image for conflict in document.conflicts):
+        return document
+    objects = document.objects.get(image, ())
+    narrowed = (
+        _narrowed(conflict, objects, document.landmarks) if conflict.image == image else conflict
+        for conflict in document.conflicts
+    )
+    return replace(document, conflicts=tuple(filter(None, narrowed)))
+
+
+def _narrowed(conflict: Conflict, objects: Sequence[Instance], landmarks: Landmarks) -> Conflict | None:
+    if conflict.ours is None:
+        return conflict
+    if (now := _our_object(conflict, objects)) is None:
+        return None
+    if conflict.theirs is None:
+        return conflict if is_unchanged(now, conflict.ours, landmarks) else None
+    parts = parts_in_dispute(now, conflict.ours, conflict.parts, landmarks)
+    return replace(conflict, ours=now, parts=parts) if parts else None
+
+
+def _our_object(conflict: Conflict, objects: Sequence[Instance]) -> Instance | None:
+    """The object as it is now. Its place tells first, because a track may have been renamed."""
+    if (ours := conflict.ours) is None:
+        return None
+    same_name = next((instance for instance in objects if instance.name == ours.name), None)
+    return pair_objects([ours], objects).get(ours, same_name)

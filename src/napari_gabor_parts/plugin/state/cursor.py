@@ -12,7 +12,6 @@ from . import edits, targets
 from .classes import class_names
 from .navigation import Route
 from .project import Project, State
-from .relocation import Move
 from .targets import Spot
 from .tracer import Tracer
 
@@ -53,7 +52,6 @@ class Cursor:
         self.target = self._first_gap()
         self._last_outline = self._outline(self.objects)
         project.changed.connect(self._on_project_changed)
-        project.relocated.connect(self._on_relocated)
 
     @property
     def objects(self) -> tuple[Instance, ...]:
@@ -80,12 +78,18 @@ class Cursor:
             return False
         return self.tracer.unfinished(self._object(self.target.instance)) == self.target.curve
 
+    @property
+    def has_half_a_box(self) -> bool:
+        """Whether the first corner of a new box has been clicked, and the second has not."""
+        if self.target is None or self.target.landmark <= len(self.project.landmarks):
+            return False
+        box = self._object(self.target.instance).box
+        return box is not None and bool((box[0] == box[1]).all())
+
     def go(self, image: ImageRef) -> None:
         """Show an image."""
         self.finish_trace(amend=True)
-        self.image = image
-        self.project.follow_folder()
-        self.image = self.project.catalogue.first_frame(self.image)  # under the folder's new name, if it has one
+        self.image = self.project.catalogue.first_frame(image)
         self.project.drop_outdated([self.image])
         self.selected = None
         self._last_outline = self._outline(self.objects)
@@ -118,7 +122,10 @@ class Cursor:
         self.aim(Spot(name, curve=self._curve(part).name) if isinstance(part, str) else Spot(name, part))
 
     def finish_trace(self, *, snap: bool = True, amend: bool = False) -> None:
-        """End the curve that is being traced, if there is one: close it, or lead it to its last landmark."""
+        """End the curve that is being traced: close it, or lead it to its last landmark. Drop a half-drawn box."""
+        if self.has_half_a_box:
+            assert self.target is not None
+            self._store(replace(self._object(self.target.instance), box=None), None, amend=amend)
         if self.target is None or not self.tracing:
             return
         instance = self._object(self.target.instance)
@@ -171,10 +178,6 @@ class Cursor:
         """When this changes other than by a click, the target is chosen afresh."""
         document = self.project.document
         return document.keys, document.landmarks.curves, not any(map(holds_object, objects))
-
-    def _on_relocated(self, move: Move) -> None:
-        self.image = move.image(self.image)
-        self.follow([move.image(image) for image in self.route.queue])
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
         if self.image not in self.project.catalogue:  # a video has given way to its frames

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale
+from ...merging import Conflict
 from ...merging.landmarks import rearranged
 from ...specimens import holds_object
 from . import edits, naming
 from .records import NO_RECORD, Corners, ImageRecord, ScaleOrigin
-from .relocation import Move
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,8 @@ class Document:
         The scale of each image. That of a file holds for all its frames.
     records : mapping
         What else is known of each image.
+    conflicts : tuple of Conflict
+        What merges have left in dispute.
     """
 
     landmarks: Landmarks
@@ -37,6 +39,7 @@ class Document:
     objects: Mapping[ImageRef, tuple[Instance, ...]]
     scales: Mapping[ImageRef, Scale]
     records: Mapping[ImageRef, ImageRecord] = field(default_factory=dict)
+    conflicts: tuple[Conflict, ...] = ()
 
     @classmethod
     def of(cls, labels: Labels) -> "Document":
@@ -90,10 +93,13 @@ class Document:
     def with_objects(self, image: ImageRef, objects: Iterable[Instance]) -> "Document":
         return replace(self, objects={**self.objects, image: tuple(objects)})
 
-    def with_labels(self, labels: Labels) -> "Document":
-        """With all its labels replaced by these, whose landmarks begin with its own."""
-        new = Document.of(labels)
-        return replace(new, keys=self.keys + new.keys[len(self.keys) :], records=self.records)
+    def with_labels(self, labels: Labels, conflicts: Sequence[Conflict]) -> "Document":
+        """With the result of a merge, whose landmarks begin with its own. Conflicts in other images stay."""
+        added = [None] * (len(labels.landmarks) - len(self.keys))
+        widened = self.with_landmarks(labels.landmarks, [*range(len(self.keys)), *added])
+        disputed = {conflict.image for conflict in conflicts}
+        earlier = (conflict for conflict in widened.conflicts if conflict.image not in disputed)
+        return replace(Document.of(labels), keys=widened.keys, records=self.records, conflicts=(*earlier, *conflicts))
 
     def with_records(self, changes: Mapping[ImageRef, Mapping[str, Any]]) -> "Document":
         """With some fields of some images' records changed."""
@@ -107,7 +113,15 @@ class Document:
         """Other landmarks, each taking the points of the old one at that index, or none for None."""
         keys = tuple(object() if origin is None else self.keys[origin] for origin in origins)
         objects = {image: tuple(rearranged(one, origins) for one in old) for image, old in self.objects.items()}
-        return replace(self, landmarks=landmarks, keys=keys, objects=objects)
+        conflicts = tuple(
+            replace(
+                conflict,
+                ours=conflict.ours and rearranged(conflict.ours, origins),
+                theirs=conflict.theirs and rearranged(conflict.theirs, origins),
+            )
+            for conflict in self.conflicts
+        )
+        return replace(self, landmarks=landmarks, keys=keys, objects=objects, conflicts=conflicts)
 
     def with_added(self, names: Sequence[str]) -> "Document":
         """With new landmarks after the others."""
@@ -117,7 +131,11 @@ class Document:
 
     def with_renamed(self, old: str, new: str) -> "Document":
         names = [new if name == old else name for name in self.landmarks.names]
-        return replace(self, landmarks=naming.with_names(self.landmarks, names, {old: new}))
+        conflicts = tuple(
+            replace(conflict, parts=tuple(new if part == old else part for part in conflict.parts))
+            for conflict in self.conflicts
+        )
+        return replace(self, landmarks=naming.with_names(self.landmarks, names, {old: new}), conflicts=conflicts)
 
     def with_order(self, names: Sequence[str]) -> "Document":
         """With only these of the landmarks, in this order."""
@@ -156,12 +174,5 @@ class Document:
             if image.path in scales and any(one.scale for one in instances)
         }
         new = {ImageRef(path): scale for path, scale in scales.items() if scale is not None}
-        return replace(self, objects={**self.objects, **objects}, scales=kept | new)
-
-    def relocated(self, move: Move) -> "Document":
-        return replace(
-            self,
-            objects={move.image(image): move.objects(objects) for image, objects in self.objects.items()},
-            scales={move.image(image): scale for image, scale in self.scales.items()},
-            records={move.image(image): record for image, record in self.records.items()},
-        )
+        conflicts = tuple(each for each in self.conflicts if each.scale is None or each.image.path not in scales)
+        return replace(self, objects={**self.objects, **objects}, scales=kept | new, conflicts=conflicts)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ...labels import ImageRef
 from .document import Document
-from .relocation import Move
 
 UNDO_DEPTH = 500
 
@@ -33,11 +32,6 @@ class History:
 
     def forward(self, present: Document) -> Step | None:
         return _travel(self.future, self.past, present)
-
-    def relocate(self, move: Move) -> None:
-        for steps in (self.past, self.future):
-            for index, (document, image) in enumerate(list(steps)):
-                steps[index] = Step(document.relocated(move), image and move.image(image))
 
 
 def _travel(source: deque[Step], target: deque[Step], present: Document) -> Step | None:

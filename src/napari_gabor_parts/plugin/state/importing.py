@@ -1,65 +1,51 @@
 """Reading someone else's labels, and merging them into a document."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from ...errors import LabelsError
-from ...io.formats.draft import YAxis
 from ...io.images import header_if_any
 from ...io.images.folders import PHOTO_SUFFIXES
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
-from ...merging import Conflict, merge_labels
+from ...merging import merge_labels
 from ...merging.landmarks import Matching
 from .document import Document
 
 
-@dataclass(frozen=True)
-class ImportOptions:
-    """What a labels file cannot say of itself: the options of `read_labels`, and `landmarks` of `merge_labels`."""
-
-    images: Path | None = None
-    y_axis: YAxis | None = None
-    landmarks: Matching | None = None
-    skip_bad: bool = False
-
-    def read(self, path: Path) -> Imported:
-        return import_labels(path, images=self.images, y_axis=self.y_axis, skip_bad=self.skip_bad)
-
-
-class Merge(NamedTuple):
-    """A document with labels merged in, what that left in dispute, and notes for the user."""
-
-    document: Document
-    conflicts: tuple[Conflict, ...]
-    notes: list[str]
+def import_beside(path: Path, options: Mapping[str, Any], open_folder: Path | None) -> Imported:
+    """`import_labels` with these options. Images that are not with the file are looked for in the open folder."""
+    if options.get("images") or open_folder is None:
+        return import_labels(path, **options)
+    try:
+        imported = import_labels(path, **options)
+        if has_images(imported.labels):
+            return imported
+    except LabelsError:
+        pass  # It may only have needed the images' heights. Any other fault comes again below.
+    return import_labels(path, **{**options, "images": open_folder})
 
 
-def import_beside(path: Path, options: ImportOptions, open_folder: Path | None) -> Imported:
-    """Images that are not with the file are looked for in the folder that is open."""
-    if options.images is None and open_folder is not None:
-        try:
-            imported = options.read(path)
-            if any(image.path.exists() for image in imported.labels.by_image()):
-                return imported
-        except LabelsError:
-            pass  # It may only have needed the images' heights. Any other fault comes again below.
-    return replace(options, images=options.images or open_folder).read(path)
+def has_images(labels: Labels) -> bool:
+    """Whether any of the labelled images is where the labels say."""
+    return any(image.path.exists() for image in labels.by_image())
 
 
 def merge_import(
-    document: Document, path: Path, imported: Imported, base: Labels | None, options: ImportOptions
-) -> Merge:
+    document: Document, path: Path, imported: Imported, base: Labels | None = None, landmarks: Matching | None = None
+) -> tuple[Document, list[str]]:
+    """The document with the labels merged in, and notes for the user."""
     prefix = path.name.partition(".")[0]
     theirs = with_frames(imported.labels)
-    merged = merge_labels(document.labels(), theirs, base=base, landmarks=options.landmarks, prefix=prefix)
+    merged = merge_labels(document.labels(), theirs, base=base, landmarks=landmarks, prefix=prefix)
     notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
     if merged.conflicts:
         notes.append(
             f"It disagrees with labels that are here ({len(merged.conflicts):,}). Those stay until you choose."
         )
-    return Merge(document.with_labels(merged.labels), merged.conflicts, notes)
+    return document.with_labels(merged.labels, merged.conflicts), notes
 
 
 def with_frames(labels: Labels) -> Labels:

@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ...errors import GaborPartsError, ImageError
+from ...errors import GaborPartsError, ImageError, LabelsError, Remedy
+from ...io.image_names import absolute
 from ...io.images import list_images
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
-from ...merging import Conflict
+from ...merging.landmarks import Matching
 from .autosave import SUFFIX, AutosavedFile, is_ours
 from .catalogue import Catalogue
 from .document import Document
-from .importing import ImportOptions, import_beside, merge_import, with_frames
+from .importing import has_images, import_beside, merge_import, with_frames
 from .project import Project
 
 DEFAULT_NAME = "landmarks" + SUFFIX
+_WHERE = Remedy("images", "Say where they are with {}.")
 
 
 class Opened(NamedTuple):
@@ -26,46 +28,52 @@ class Opened(NamedTuple):
     notes: list[str]
 
 
-def read_path(path: Path, current: Project | None, options: ImportOptions) -> Callable[[], Opened]:
+def read_path(
+    path: Path, current: Project | None, *, landmarks: Matching | None = None, **options: Any
+) -> Callable[[], Opened]:
     """Read a folder of images, or labels: a file or, given their `images`, a folder of files.
 
     One of our own files is edited in place. Any other is left as it is and merged: into the `current`
     project if it labels any of those images, or else into the project of its own folder.
     This is the slow part, for any thread. It returns the quick part, which alone changes `current`.
+    `landmarks` is that of `merge_labels`, and the `options` are those of `import_labels`.
     """
-    if path.is_dir() and options.images is None:
+    images = options.get("images") and absolute(options["images"])
+    if path.is_dir() and not images:
         return _ready(open_catalogue(_catalogue(path)))
     if current is not None and path == current.file.path:
         return _ready(Opened(current, []))
-    in_place = is_ours(path) and options.images is None and path.exists()
+    in_place = is_ours(path) and not images and path.exists()
     if in_place and current is None:
         return _ready(_project_in(path))
     imported = import_beside(path, options, None if current is None else current.catalogue.folder)
     files = {image.path for image in imported.labels.by_image()}
     if current is not None and not files.isdisjoint(image.path for image in current.catalogue.images):
-        return _merging(Opened(current, []), path, imported, options)
+        return _merging(Opened(current, []), path, imported, landmarks)
     if in_place:
         return _ready(_project_in(path))
-    opened = open_catalogue(_catalogue(options.images or path.parent, imported.labels), besides=path)
-    return _ready(_merging(opened, path, imported, options)())
+    if files and not has_images(imported.labels):
+        raise LabelsError(f"None of the images of {path.name} was found, such as {min(files).name}.", _WHERE)
+    opened = open_catalogue(_catalogue(images or path.parent, imported.labels), besides=path)
+    return _ready(_merging(opened, path, imported, landmarks)())
 
 
 def _ready(opened: Opened) -> Callable[[], Opened]:
     return lambda: opened
 
 
-def _merging(opened: Opened, path: Path, imported: Imported, options: ImportOptions) -> Callable[[], Opened]:
+def _merging(opened: Opened, path: Path, imported: Imported, landmarks: Matching | None) -> Callable[[], Opened]:
     project = opened.project
     before = project.document
-    merge = partial(merge_import, path=path, imported=imported, base=project.file.common_base(path), options=options)
+    merge = partial(
+        merge_import, path=path, imported=imported, base=project.file.common_base(path), landmarks=landmarks
+    )
     prepared = merge(before)
-    project.files.prepare(prepared.document)
+    project.files.prepare(prepared[0])
 
     def finish() -> Opened:
-        document, conflicts, notes = prepared if project.document is before else merge(project.document)
+        document, notes = prepared if project.document is before else merge(project.document)
         project.edit(document)
-        disputed = {one.image for one in conflicts}
-        project.set_conflicts([*(one for one in project.conflicts if one.image not in disputed), *conflicts])
         return Opened(project, opened.notes + notes)
 
     return finish
@@ -86,18 +94,15 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     sources += [plain for plain in [folder / "labels.csv"] if plain.is_file() and plain != besides]
     file = AutosavedFile(folder / DEFAULT_NAME)
     document = Document.of(file.read())
-    conflicts: list[Conflict] = []
     notes = []
     for source in sources:
         try:
             imported = import_labels(source, search=not is_ours(source))
-            document, disputed, said = merge_import(document, source, imported, None, ImportOptions())
-            conflicts += disputed
+            document, said = merge_import(document, source, imported)
         except GaborPartsError as error:
             said = [f"{source.name} was not imported. {error.cause} Open it with 'Labels…'."]
         notes += said
-    project = Project(catalogue, file, document.labels())
-    project.set_conflicts(conflicts)
+    project = Project(catalogue, file, document)
     return Opened(project, notes + project.notes)
 
 
@@ -113,7 +118,7 @@ def _project_in(path: Path, catalogue: Catalogue | None = None) -> Opened:
     """The project of one of our own files: by default, with the images of its folder."""
     file = AutosavedFile(path)
     labels = with_frames(file.read())
-    project = Project(catalogue or _catalogue(path.parent, labels), file, labels)
+    project = Project(catalogue or _catalogue(path.parent, labels), file, Document.of(labels))
     return Opened(project, project.notes)
 
 

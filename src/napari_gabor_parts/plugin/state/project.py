@@ -10,17 +10,16 @@ from psygnal import Signal
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Landmarks
-from ...merging import Conflict
 from ...settings import DetectSettings
 from ...specimens import holds_object, is_checked
 from . import edits
 from .autosave import AutosavedFile
 from .catalogue import Catalogue
+from .conflicts import without_corrected
 from .document import Document
 from .history import History, Step
 from .predictions import Prediction, still_valid, with_parts, write_predictions
 from .proposals import newly_rejected
-from .relocation import Move
 from .storage import ProjectFiles
 from .view import View
 
@@ -45,8 +44,6 @@ class Project:
     view : View
     notes : list of str
         Why predictions of an earlier day are not there.
-    conflicts : tuple of Conflict
-        What the last merge left in dispute.
     files : ProjectFiles
     """
 
@@ -54,17 +51,14 @@ class Project:
     """The image whose objects have changed, or None when any may have."""
     warned = Signal(str)
     """Something that the user must be told about the file."""
-    relocated = Signal(Move)
-    """The folder has another name, and so have its images."""
 
-    def __init__(self, catalogue: Catalogue, file: AutosavedFile, labels: Labels) -> None:
+    def __init__(self, catalogue: Catalogue, file: AutosavedFile, document: Document) -> None:
         self.catalogue = catalogue
-        self.files = ProjectFiles(file, catalogue)
+        self.files = ProjectFiles(file)
         self.history = History()
-        self.document = replace(Document.of(labels), records=self.files.read_records())
-        self.predictions, self.notes = self.files.read_predictions(labels.landmarks)
+        self.document = replace(document, records=self.files.read_records())
+        self.predictions, self.notes = self.files.read_predictions(document.landmarks)
         self.view = View(DetectSettings().min_score)
-        self.conflicts: tuple[Conflict, ...] = ()
         catalogue.include([*self.document.objects, *self.predictions])
         self.files.prepare(self.document)
         self.view.link(self.document, self.predictions)
@@ -149,7 +143,8 @@ class Project:
             record["rejected"] = old.rejected + rejected
         if old.vacant and any(map(holds_object, objects)):
             record["vacant"] = False
-        self.edit(self.document.with_objects(image, objects).with_records({image: record}), image, amend=amend)
+        document = self.document.with_objects(image, objects).with_records({image: record})
+        self.edit(without_corrected(document, image), image, amend=amend)
 
     def undo(self) -> ImageRef | None:
         """Take back the last edit, and return its image if it had one."""
@@ -206,46 +201,27 @@ class Project:
         self.view.link(self.document, self.predictions)
         self.changed.emit(None)
 
-    def set_conflicts(self, conflicts: Iterable[Conflict]) -> None:
-        self.conflicts = tuple(conflicts)
-        self.changed.emit(None)
-
     def save_predictions(self) -> None:
         write_predictions(self.predictions, self.landmarks, self.files.predictions_path)
 
     def save_as(self, path: Path, *, with_predictions: bool = True) -> None:
         """Keep the labels in another file from now on. Without its predictions, `save_predictions` is to follow."""
-        self.follow_folder()
         if path != self.file.path:
-            if path.exists():
-                raise LabelsError(f"{path} exists, and labels are never overwritten. Choose another name.")
-            move = Move(self.file.path.parent, path.parent)
-            if not move.old.exists() and self.files.finds_images(move):
-                self._relocate(move)
+            _check_unused(path)
             self.files.branch(path)
         self._save(with_predictions=with_predictions and bool(self.predictions))
         self.changed.emit(None)
 
-    def follow_folder(self) -> None:
-        """If the project's folder, or one above it, has been renamed, go on under the new name."""
-        if move := self.files.renaming():
-            self._relocate(move)
-            self.warned.emit(f"The folder {move.old.name} is now {move.new.name}, and your edits go there.")
+    def has_moved_to(self, folder: Path) -> bool:
+        """Whether the project's folder is gone, and this one holds its images under the same names."""
+        old = self.file.path.parent
+        names = (image.path.relative_to(old) for image in self.catalogue.images if image.path.is_relative_to(old))
+        return not old.exists() and any((folder / name).exists() for name in names)
 
-    def _relocate(self, move: Move) -> None:
-        self.document = self.document.relocated(move)
-        self.history.relocate(move)
-        self.conflicts = ()
-        self.predictions = {
-            move.image(image): replace(one, objects=move.objects(one.objects))
-            for image, one in self.predictions.items()
-        }
-        self.catalogue.relocate(move)
-        self.view.link(self.document, self.predictions)
-        self.files.relocate(move)
-        self.relocated.emit(move)
-        self.catalogue.changed.emit()
-        self.changed.emit(None)
+    def save_after_move(self, path: Path) -> None:
+        """Write the project into the folder that it `has_moved_to`. It is then to be opened from there."""
+        _check_unused(path)
+        self.files.rescue(self.document, path)
 
     def _linking_state(self, document: Document, image: ImageRef) -> object:
         """What the tracks of a film depend on in one frame."""
@@ -258,11 +234,7 @@ class Project:
         if step is None:
             return None
         self._move_to(step, relink=True)
-        return self._if_listed(step.image)
-
-    def _if_listed(self, image: ImageRef | None) -> ImageRef | None:
-        """It is not, if the folder has just been renamed."""
-        return image if image is not None and image in self.catalogue else None
+        return step.image
 
     def _move_to(self, step: Step, *, relink: bool) -> None:
         before = self.document
@@ -271,16 +243,19 @@ class Project:
         lost_curves = {one.name for one in before.landmarks.curves} - {one.name for one in self.landmarks.curves}
         other_parts = new_landmarks or bool(lost_curves)
         if other_parts:
-            self.conflicts = ()
             self.predictions = with_parts(self.predictions, self.document.origins_in(before), self.landmarks)
         if step.image is None:
             self.catalogue.include(self.document.objects)
         if relink and self.view.films:
             self.view.link(self.document, self.predictions)
-        self.follow_folder()
         self._save(with_predictions=other_parts and self.files.predictions_path.exists())
-        self.changed.emit(self._if_listed(step.image))
+        self.changed.emit(step.image)
 
     def _save(self, *, with_predictions: bool = False) -> None:
         if warning := self.files.save(self.document, self.predictions if with_predictions else None):
             self.warned.emit(warning)
+
+
+def _check_unused(path: Path) -> None:
+    if path.exists():
+        raise LabelsError(f"{path} exists, and labels are never overwritten. Choose another name.")

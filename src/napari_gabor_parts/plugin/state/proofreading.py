@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
@@ -10,7 +11,7 @@ from ...specimens import holds_object
 from ...tracking.film import frame_of
 from .editor import Editor
 from .films import renamed
-from .records import Correction, as_corners
+from .records import Corners, Correction, as_corners
 
 _FRAMES_SEARCHED = 5000
 
@@ -20,7 +21,7 @@ def swap_identities(editor: Editor) -> None:
     objects = _objects(editor)
     if len(objects) < 2:
         raise LabelsError("There are not two objects here to swap.")
-    one = objects[0] if len(objects) == 2 else _chosen(editor)
+    one = objects[0] if len(objects) == 2 else chosen(editor)
     other = min((each for each in objects if each is not one), key=lambda each: _distance(one, each))
     if not _is_tracked(editor):
         _rename_here(editor, {one.name: other.name, other.name: one.name})
@@ -40,7 +41,7 @@ def join_identity(editor: Editor) -> None:
     earlier = _last_seen(editor)
     ended = [one for name, one in earlier.items() if all(each.name != name for each in objects)]
     new = [one for one in objects if one.name not in earlier]
-    one = new[0] if len(new) == 1 and editor.selected is None else _chosen(editor)
+    one = new[0] if len(new) == 1 and editor.selected is None else chosen(editor)
     if not (ended and _is_tracked(editor)):
         raise LabelsError("No track has ended before this frame, so there is none to join.")
     _correct(editor, one, min(ended, key=lambda each: _distance(one, each)))
@@ -48,33 +49,40 @@ def join_identity(editor: Editor) -> None:
 
 def split_identity(editor: Editor) -> None:
     """Start a new track with the selected object."""
-    one = _chosen(editor)
+    one = chosen(editor)
     if not _is_tracked(editor) or (before := _last_seen(editor).get(one.name)) is None:
         raise LabelsError(f"Track {one.name} starts here already.")
     _correct(editor, one, before, apart=True)
 
 
-def rename_identity(editor: Editor, name: str) -> None:
-    """Give the selected object a name. If another on view has it, the two are swapped."""
-    one = _chosen(editor)
+def rename_identity(editor: Editor, instance: Instance, name: str) -> None:
+    """Give an object on view a name. If another has it, the two are swapped."""
     if not (name := name.strip()):
         raise LabelsError("An object needs a name. Type one.")
     if _is_tracked(editor):
-        _correct(editor, one, None, name=name)
-    else:
-        _rename_here(editor, {one.name: name, name: one.name})
+        _correct(editor, instance, None, name=name)
+        return
+    # Also as a correction, or a search of the film would give an unchecked object its track's number.
+    corrections = (*editor.project.document.record(editor.image).corrections, Correction(_place(instance), name=name))
+    _rename_here(editor, {instance.name: name, name: instance.name}, corrections=corrections)
 
 
 def _objects(editor: Editor) -> list[Instance]:
     return [one for one in editor.objects if holds_object(one)]
 
 
-def _chosen(editor: Editor) -> Instance:
+def chosen(editor: Editor) -> Instance:
+    """The only object on view, or else the one in hand."""
     objects = _objects(editor)
-    chosen = objects if len(objects) == 1 else [one for one in objects if one.name == editor.selected]
-    if not chosen:
+    if len(objects) == 1:
+        return objects[0]
+    if (instance := editor.in_hand) is None or not holds_object(instance):
         raise LabelsError("Click a point of the object first.")
-    return chosen[0]
+    return instance
+
+
+def _place(instance: Instance) -> Corners:
+    return as_corners(bounds(instance))
 
 
 def _is_tracked(editor: Editor) -> bool:
@@ -94,15 +102,16 @@ def _last_seen(editor: Editor) -> dict[str, Instance]:
     return {name: one for name, one in seen.items() if holds_object(one)}
 
 
-def _rename_here(editor: Editor, names: dict[str, str]) -> None:
+def _rename_here(editor: Editor, names: dict[str, str], **record: Any) -> None:
     editor.aim(None)
-    editor.project.set_objects(editor.image, (renamed(one, names.get(one.name, one.name)) for one in editor.objects))
+    objects = (renamed(instance, names.get(instance.name, instance.name)) for instance in editor.objects)
+    editor.project.set_objects(editor.image, objects, **record)
 
 
 def _correct(editor: Editor, one: Instance, before: Instance | None, *, name: str = "", apart: bool = False) -> None:
     project = editor.project
-    earlier = None if before is None else (frame_of(before), as_corners(bounds(before)))
-    correction = Correction(as_corners(bounds(one)), earlier, name, apart)
+    earlier = None if before is None else (frame_of(before), _place(before))
+    correction = Correction(_place(one), earlier, name, apart)
     corrections = (*project.document.record(editor.image).corrections, correction)
     document = project.document.with_records({editor.image: {"corrections": corrections}})
     # The labels file takes the new names too, so that it does not contradict the tracks.

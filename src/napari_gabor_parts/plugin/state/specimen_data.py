@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Labels
@@ -16,11 +16,10 @@ MOST_GROUPS = 30
 """A column with more values than this names specimens, not groups."""
 
 
-def joined(
-    document: Document, images: Iterable[ImageRef], table: Path | None, key: str | None, pattern: str | None
-) -> tuple[Document, list[str]]:
+def joined(document: Document, images: Iterable[ImageRef], **options: Any) -> tuple[Document, list[str]]:
     """The document with columns from a table or from the images' names, and notes on what did not match.
 
+    The `options` are those of `with_specimens`.
     An image keeps the columns that its own name matches, for the objects that are found in it later.
     """
     files = dict.fromkeys(ImageRef(image.path) for image in images)
@@ -28,13 +27,13 @@ def joined(
     objects = [one for some in document.objects.values() for one in some]
     labelled = {one.image.path for one in objects}
     specimens = Labels(document.landmarks, (*objects, *(one for one in marks if one.image.path not in labelled)))
-    described, notes = with_specimens(specimens, table=table, key=key, pattern=pattern)
+    described, notes = with_specimens(specimens, **options)
     new = dict(zip(objects, described.instances, strict=False))
     document = replace(
         document, objects={image: tuple(map(new.__getitem__, old)) for image, old in document.objects.items()}
     )
     with suppress(LabelsError):  # The table may match only the objects' own IDs.
-        marks = with_specimens(Labels(document.landmarks, marks), table=table, key=key, pattern=pattern)[0].instances
+        marks = with_specimens(Labels(document.landmarks, marks), **options)[0].instances
     return document.with_records({one.image: {"columns": dict(one.columns)} for one in marks}), notes
 
 

@@ -1,17 +1,17 @@
 """The files that a project is kept in."""
 
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ...errors import GaborPartsError, LabelsError
+from ...io.atomic import replacing
 from ...labels import ImageRef, Landmarks
 from .autosave import AutosavedFile
-from .catalogue import Catalogue
 from .document import Document
 from .predictions import Predictions, read_predictions, write_predictions
 from .records import ImageRecord
-from .relocation import FolderTracker, Move
 from .sidecar import Sidecar
 
 
@@ -25,11 +25,9 @@ class ProjectFiles:
         Why the last write failed. Empty when all edits are on disk.
     """
 
-    def __init__(self, labels: AutosavedFile, catalogue: Catalogue) -> None:
+    def __init__(self, labels: AutosavedFile) -> None:
         self.labels = labels
         self.save_error = ""
-        self._catalogue = catalogue
-        self._track_folders()
         self._sidecar = Sidecar(ImageRecord)
         self._saved_records: tuple[Path, Mapping[ImageRef, ImageRecord]] = (self._records_path, {})
 
@@ -81,28 +79,21 @@ class ProjectFiles:
             f" {self.labels.path.name}. To merge theirs in, open {path.name} with 'Labels…'."
         )
 
+    def rescue(self, document: Document, path: Path) -> None:
+        """Write the project into the place that its folder has been moved to, naming the images as it did before."""
+        old = self.labels.path.parent
+        new = AutosavedFile(path)
+        with replacing(path) as scratch:
+            scratch.write_bytes(self.labels.prepare(document.labels()))
+        with replacing(new.sibling(".project.json")) as scratch:
+            scratch.write_text(self._sidecar.prepare(old, document.records), encoding="utf-8")
+        if (found := path.with_name(self.predictions_path.name)).exists():
+            shutil.copyfile(found, new.sibling(".predicted.csv"))
+        self.save_error = ""
+
     def branch(self, path: Path) -> None:
         """Write to another labels file from now on."""
         self.labels = self.labels.branch(path)
-        self._track_folders()
-
-    def renaming(self) -> Move | None:
-        """How the folder of the labels or of the images, or one above it, has been renamed, if it has."""
-        moves = filter(None, (tracker.move() for tracker in self._trackers))
-        return next((one for one in moves if self.finds_images(one) or one.path(self.labels.path).exists()), None)
-
-    def finds_images(self, move: Move) -> bool:
-        """Whether any image is where this move would have put it."""
-        paths = (image.path for image in self._catalogue.images if image.path.is_relative_to(move.old))
-        return any(move.path(path).exists() for path in paths)
-
-    def relocate(self, move: Move) -> None:
-        """Go on under the new name, as the catalogue already has."""
-        self.labels.path = move.path(self.labels.path)
-        self._track_folders()
-
-    def _track_folders(self) -> None:
-        self._trackers = [FolderTracker(folder) for folder in {self.labels.path.parent, self._catalogue.folder}]
 
     def _write(self, document: Document) -> None:
         self.labels.write(document.labels())

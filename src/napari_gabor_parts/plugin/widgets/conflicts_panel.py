@@ -1,11 +1,13 @@
 """Choosing between two people's versions, after a merge."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ...merging import Conflict
 from ..controller.session import Session
 from ..controller.workspace import Workspace
-from ..state.conflicts import settle
+from ..state.conflicts import keep_ours, take_theirs
+from ..state.document import Document
 from .controls import Button, row
 from .panel import SessionPanel
 from .tables import Table
@@ -19,14 +21,16 @@ class ConflictsPanel(SessionPanel):
         tip = "Where the merged file disagrees with your labels. Click a row; its points are the magenta rings."
         self.table = Table(("conflict in", "over"), self._cells, tip, lines=3)
         self.table.chosen.connect(self._open)
-        self.ours = Button("Keep mine", "Leave this as it is.", partial(self._settle, theirs=False))
-        self.theirs = Button("Take theirs", "Take the merged file's version.", partial(self._settle, theirs=True))
+        self.ours = Button("Keep mine", "Leave this as it is.", partial(self._settle, keep_ours))
+        self.theirs = Button(
+            "Take theirs", "Take the merged file's version of these parts.", partial(self._settle, take_theirs)
+        )
         self._chosen: Conflict | None = None
         self.add(self.table, row(self.ours, self.theirs))
         self.attach()
 
     def refresh(self, session: Session | None) -> None:
-        conflicts = () if session is None else session.project.conflicts
+        conflicts = () if session is None else session.project.document.conflicts
         if tuple(self.table.items) != conflicts:
             self.table.show_items(conflicts)
             self.table.shrink_to_rows(4)
@@ -52,8 +56,10 @@ class ConflictsPanel(SessionPanel):
         if conflict.image in self.session.project.catalogue:
             self.session.visit(conflict.image)
 
-    def _settle(self, *, theirs: bool) -> None:
+    def _settle(self, choice: Callable[[Document, Conflict], Document]) -> None:
         assert self._chosen is not None
-        settle(self.session.project, self._chosen, theirs=theirs)
+        project = self.session.project
+        image = self._chosen.image
+        project.edit(choice(project.document, self._chosen), image if self._chosen.scale is None else None)
         if self.table.items and self._chosen is None:
             self._open(self.table.items[0])

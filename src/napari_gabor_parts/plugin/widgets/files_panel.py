@@ -1,34 +1,26 @@
 """Opening images and labels, and saving copies."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from magicgui.types import FileDialogMode
-from magicgui.widgets import CheckBox, ComboBox, FileEdit
 from napari.layers import Image
 
-from ...errors import GaborPartsError, ImageError
-from ...io.formats.draft import YAxis
+from ...errors import ImageError
+from ...io.label_files import import_labels
+from ...merging import merge_labels
+from ...progress import Progress
 from ..canvas.plane import LayerPlane
 from ..controller import dialogs, exporting
 from ..controller.jobs import BackgroundJob
-from ..controller.notices import Failure, show_failure
 from ..controller.opening import reading_path, start_opening_layer
+from ..controller.questions import start_asking
 from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
-from ..state.importing import ImportOptions
-from .controls import ALARM, Button, Fold, Form, JobBar, Note, plain_tooltip, row
+from .controls import ALARM, Button, Fold, JobBar, Note, plain_tooltip, row
 from .panel import SessionPanel
-
-_ANSWERS: dict[str, dict[str, Any]] = {
-    "landmarks": {"Keep them separate": "separate", "They are the same, in order": "same"},
-    "skip_bad": {"Skip what cannot be read": True},
-}
-"""The buttons for each of the `ImportOptions` that is asked for when a file needs it."""
 
 
 class FilesPanel(SessionPanel):
@@ -53,27 +45,10 @@ class FilesPanel(SessionPanel):
         )
         self.where = Note("Every edit is saved to this file at once.")
         self.alarm = Note("The last edit could not be written.", ALARM)
-        self.images = FileEdit(
-            mode=FileDialogMode.EXISTING_DIRECTORY,
-            tooltip="Where an imported file's images are, if they are not beside it.",
-        )
-        for part in (self.images.line_edit, self.images.choose_btn):
-            part.tooltip = self.images.tooltip
-        self.images.choose_btn.text = "…"
-        self.y_axis = ComboBox(
-            choices=[("as the file says", None), *((way, way) for way in get_args(YAxis))],
-            tooltip="Which way y runs in an imported file that cannot say, such as a wide CSV.",
-        )
-        self.skip_bad = CheckBox(text="Skip bad", tooltip="Leave out the records that cannot be read, without asking.")
-        for control in (self.images.line_edit, self.y_axis, self.skip_bad):
-            control.changed.connect(self._set_import_options)
         self.label_files = Button(
             "Folder of label files…", "Import files that each label one image, such as .pts.", self._open_label_files
         )
-        form = Form(images=self.images, y_axis=self.y_axis)
-        self.options = Fold(
-            "Import options", "For labels from other tools.", form, row(self.skip_bad, self.label_files)
-        )
+        self.options = Fold("Import", "For labels from other tools.", self.label_files)
         self.job.changed.connect(self._refresh)
         self.add(row(self.folder, self.layer, self.labels, self.save), JobBar(self.job), self.where, self.alarm)
         self.attach()
@@ -92,35 +67,23 @@ class FilesPanel(SessionPanel):
         self.where.native.setToolTip(plain_tooltip(str(path)))
         self.alarm.say(error)
 
-    def _set_import_options(self) -> None:
-        typed = self.images.line_edit.value
-        self.workspace.import_options = ImportOptions(
-            Path(typed) if typed else None, self.y_axis.value, skip_bad=self.skip_bad.value
-        )
-
     def _open_folder(self) -> None:
         if path := dialogs.ask_folder("Open a folder of images"):
-            self._open(path, ImportOptions())
+            self._open(path)
 
     def _open_labels(self) -> None:
         if path := dialogs.ask_file("Open labels"):
-            self._open(path, self.workspace.import_options)
+            self._open(path)
 
     def _open_label_files(self) -> None:
         if path := dialogs.ask_folder("Import a folder of label files"):
-            options = self.workspace.import_options
-            self._open(path, replace(options, images=options.images or path))
+            self._open(path, images=path)
 
-    def _open(self, path: Path, options: ImportOptions) -> None:
-        read = reading_path(self.workspace, path, options, assist=self.workspace.assists)
-        self.job.start("Opening", lambda _: read(), lambda show: show(), partial(self._ask, path, options))
+    def _open(self, path: Path, **given: Any) -> None:
+        def read(_: Progress, **options: Any) -> Callable[[], Session]:
+            return reading_path(self.workspace, path, assist=self.workspace.assists, **options)()
 
-    def _ask(self, path: Path, options: ImportOptions, error: Failure) -> None:
-        """If an answer would let the file be read, ask for it and try again."""
-        if not (isinstance(error, GaborPartsError) and error.remedy and error.remedy.option in _ANSWERS):
-            show_failure(error)
-        elif (answer := dialogs.ask_choice(error.cause, _ANSWERS[error.remedy.option])) is not None:
-            self._open(path, replace(options, **{error.remedy.option: answer}))
+        start_asking(self.job, "Opening", read, lambda show: show(), (import_labels, merge_labels), **given)
 
     def _open_layer(self) -> None:
         viewer = self.workspace.viewer
@@ -132,12 +95,14 @@ class FilesPanel(SessionPanel):
 
     def _save_as(self) -> None:
         project = self.session.project
-        project.follow_folder()
         path = dialogs.ask_where_to_save("Save the labels", project.file.sibling("-copy" + SUFFIX))
         if path is None:
             return
         frozen = project.snapshot()
-        if is_ours(path):
+        if is_ours(path) and project.has_moved_to(path.parent):
+            project.save_after_move(path)
+            self._open(path)
+        elif is_ours(path):
             self.job.start(
                 "Saving", lambda _: project.files.prepare(frozen.document, path.parent), lambda _: self._go_on_in(path)
             )

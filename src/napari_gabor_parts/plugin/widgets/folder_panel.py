@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from ...exports import export
+from ...progress import Progress
 from ...settings import DetectSettings
 from ..controller import dialogs, exporting
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
+from ..controller.questions import start_asking
 from ..controller.session import Session
 from ..controller.wording import NO_MODEL, NO_SESSION, SEARCHING
 from ..controller.workspace import Workspace
@@ -71,9 +75,11 @@ class FolderPanel(SessionPanel):
         options = self.options.options()
         gather = exporting.gathering(self.workspace, self._image.value)
         if folder := dialogs.ask_folder("Choose a folder for the measures"):
-            self.job.start(
-                "Measuring", lambda progress: exporting.write_measures(gather(), folder, options, progress), self._tell
-            )
+
+            def measure(progress: Progress, **answers: Any) -> list[str]:
+                return exporting.write_measures(gather(), folder, options | answers, progress)
+
+            start_asking(self.job, "Measuring", measure, self._tell, [export])
 
     def _tell(self, said: list[str]) -> None:
         self.workspace.notices.tell(*said)

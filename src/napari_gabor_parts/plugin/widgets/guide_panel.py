@@ -10,6 +10,7 @@ from ...merging.pairing import bounds
 from ..canvas import layer_data, object_layers
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
+from ..controller.wording import MEASURING
 from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
@@ -55,7 +56,7 @@ class GuidePanel(SessionPanel):
             self.prompt.say("")
             self.sketch.draw(None)
             return
-        measuring = "Click both ends of a known length." if session.label_layer.ruler.measuring else ""
+        measuring = "" if session.label_layer.ruler.ends is None else MEASURING
         request = session.display.error or session.label_layer.hindrance or measuring or prompt(session.editor)
         self.prompt.say(f"{request} {session.display.caution}".strip())
         example = None if self._on_demand and session.editor.target is None else self._example(session)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from napari.utils.notifications import show_info
 
+from ...errors import ModelError
 from ...model import Model, load_model
 from ...settings import MODEL_SUFFIX
 from ..controller import dialogs
@@ -33,6 +34,8 @@ def save_button(workspace: Workspace, job: BackgroundJob) -> Button:
         if chosen is None or workspace.models.current is None:
             return
         path = chosen if chosen.suffix.lower() == MODEL_SUFFIX else chosen.with_name(chosen.name + MODEL_SUFFIX)
+        if path != chosen and path.exists():  # The dialog asked only about the name as it was typed.
+            raise ModelError(f"{path} exists. To replace it, choose it by its whole name.")
 
         def use_and_write(model: Model) -> None:
             workspace.models.complete(model)

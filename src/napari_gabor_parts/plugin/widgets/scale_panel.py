@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from magicgui.widgets import FloatSpinBox, LineEdit
 
@@ -11,6 +12,7 @@ from ...io.formats.values import parse_unit
 from ...labels import ImageRef, Scale
 from ...rulers import read_scales
 from ..controller import dialogs
+from ..controller.questions import call_asking
 from ..controller.ruler_reading import queue_unread, start_reading
 from ..controller.session import Session
 from ..controller.wording import NO_SESSION
@@ -58,6 +60,8 @@ class ScalePanel(SessionPanel):
         self._shown_for: ImageRef | None = None
         self._shown: Scale | None = None
         self.length.changed.connect(self._refresh)
+        for field in (self.length.native.lineEdit(), self.unit.native, self.per_pixel.native):
+            field.returnPressed.connect(self._enter)
         self.per_pixel.changed.connect(self._refuse)
         self.add(
             row(self.measure, self.length, self.unit, Form(pixel=self.per_pixel)),
@@ -68,13 +72,13 @@ class ScalePanel(SessionPanel):
         self.attach()
 
     def connect_to(self, session: Session) -> None:
-        session.label_layer.ruler.changed.connect(self._refresh)
+        session.label_layer.ruler.changed.connect(self._on_ruler)
         session.rulers.changed.connect(self._refuse)
         self._bar.watch(session.rulers)
 
     def refresh(self, session: Session | None) -> None:
         if session is not None:
-            self.measure.text = "Cancel" if session.label_layer.ruler.measuring else "Measure"
+            self.measure.text = "Measure" if session.label_layer.ruler.ends is None else "Cancel"
             scale = session.project.document.scale_of(session.editor.image)
             if (ends := session.label_layer.ruler.measured) is not None:
                 pixels = math.dist(*ends)
@@ -85,6 +89,17 @@ class ScalePanel(SessionPanel):
                 self.per_pixel.value = _rounded(scale)
                 self.unit.value = (scale and scale.unit) or self.unit.value
         self._refuse()
+
+    def _on_ruler(self) -> None:
+        self._refresh()
+        if self.session.label_layer.ruler.measured is not None:
+            self.length.native.setFocus()
+            self.length.native.selectAll()
+
+    def _enter(self) -> None:
+        if self.workspace.session is not None and self.session.label_layer.ruler.measured is not None:
+            self.length.native.interpretText()
+            self.for_image.native.click()
 
     def _refuse(self) -> None:
         session = self.workspace.session
@@ -109,7 +124,7 @@ class ScalePanel(SessionPanel):
 
     def _measure(self) -> None:
         ruler = self.session.label_layer.ruler
-        if ruler.measuring:
+        if ruler.ends is not None:
             ruler.stop()
         else:
             ruler.start()
@@ -157,7 +172,7 @@ class ScalePanel(SessionPanel):
         project = self.session.project
         if path := dialogs.ask_file("Open a table of scales", project.catalogue.folder):
             files = {image.path for image in project.catalogue.images}
-            listed = read_scales(path, among=files)
+            listed = call_asking(partial(read_scales, path, among=files), [read_scales])
             table = {image.path: scale for image, scale in listed.items() if image.path in files}
             project.edit(scales.with_table(project.document, table))
             self.workspace.notices.tell(f"{path.name} gave a scale to {len(table):,} of {len(files):,} images.")

@@ -1,10 +1,13 @@
 """Joining the user's own data to the specimens."""
 
+from functools import partial
 from pathlib import Path
 
 from magicgui.widgets import LineEdit
 
+from ...specimens import with_specimens
 from ..controller import dialogs
+from ..controller.questions import call_asking
 from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
@@ -21,14 +24,10 @@ class SpecimensPanel(SessionPanel):
         self.table = Button(
             "Join table…", "Add the columns of a CSV with a row for each image or ID.", self._join_table
         )
-        self.key = LineEdit(tooltip="The table's column of image names or IDs. It is needed only if several match.")
-        self.key.native.setPlaceholderText("by column (automatic)")
         self.names = Button("From names", "Take columns from the names of the folders and files.", self._join_names)
         self.pattern = LineEdit(tooltip="The end of each image's path, with each column in braces and * for anything.")
         self.pattern.native.setPlaceholderText("{species}/{ID}_*")
-        for button in (self.table, self.names):
-            button.min_width = 100
-        self.add(row(self.key, self.table), row(self.pattern, self.names))
+        self.add(self.table, row(self.pattern, self.names))
         self.attach()
 
     def refresh(self, session: Session | None) -> None:
@@ -45,8 +44,8 @@ class SpecimensPanel(SessionPanel):
 
     def _join(self, table: Path | None, pattern: str | None) -> None:
         project = self.session.project
-        key = self.key.value.strip() or None
-        document, notes = joined(project.document, project.catalogue.images, table, key, pattern)
+        join = partial(joined, project.document, project.catalogue.images, table=table, pattern=pattern)
+        document, notes = call_asking(join, [with_specimens])
         project.edit(document)
         self.release_keyboard()
         self.workspace.notices.tell(f"The specimens' columns: {', '.join(column_names(document))}.", *notes)

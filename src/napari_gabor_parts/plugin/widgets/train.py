@@ -11,6 +11,7 @@ from qtpy.QtGui import QDesktopServices
 
 from ...evaluation import Evaluation, evaluate
 from ...io.images import read_image
+from ...io.label_files import import_labels
 from ...labels import Labels
 from ...model import Model
 from ...progress import Progress
@@ -20,6 +21,7 @@ from ..canvas.layer_files import IMAGES
 from ..controller import dialogs
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
+from ..controller.questions import start_asking
 from ..controller.wording import NO_MODEL
 from ..controller.workspace import Workspace
 from .controls import Button, Fold, Folds, Form, Item, JobBar, Note, row
@@ -98,10 +100,11 @@ class TrainWidget(Dock):
         else:
             return
         self.evaluation.say("")
-        self.job.start("Training", when_compiled(training), lambda model: models.use(model, checked))
+        calls = [import_labels] if self.source.value == FILE else []
+        start_asking(self.job, "Training", when_compiled(training), lambda model: models.use(model, checked), calls)
 
-    def _train_on_file(self, path: Path, progress: Progress) -> Model:
-        return self._workspace.models.training(self._read_labels(path), read_image)(progress)
+    def _train_on_file(self, path: Path, progress: Progress, **options: Any) -> Model:
+        return self._workspace.models.training(self._read_labels(path, options), read_image)(progress)
 
     def _evaluate(self) -> None:
         model = self._workspace.models.current
@@ -113,17 +116,17 @@ class TrainWidget(Dock):
             return
         settings = asdict(self._workspace.models.detect_settings)
 
-        def work(progress: Progress) -> Evaluation:
-            return evaluate(model, self._read_labels(path), report=report, progress=progress, **settings)
+        def work(progress: Progress, **options: Any) -> Evaluation:
+            return evaluate(model, self._read_labels(path, options), report=report, progress=progress, **settings)
 
         def done(result: Evaluation) -> None:
             self.evaluation.say(result.summary())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
-        self.job.start("Evaluating", when_compiled(work), done)
+        start_asking(self.job, "Evaluating", when_compiled(work), done, [import_labels])
 
-    def _read_labels(self, path: Path) -> Labels:
+    def _read_labels(self, path: Path, options: dict[str, Any]) -> Labels:
         """On the job's thread, since a large file would hold up the window."""
-        imported = self._workspace.import_options.read(path)
+        imported = import_labels(path, **options)
         self.job.post(partial(self._workspace.notices.tell, f"Read {path.name} ({imported.labels}).", *imported.notes))
         return imported.labels
