@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...labels import ImageRef, Instance, Landmarks
 from ...merging import Conflict
 from ...merging.objects import is_unchanged, parts_in_dispute, take_parts
-from ...merging.pairing import pair_objects
+from ...places import pair_by_place
 from . import edits
 from .document import Document
 
@@ -61,4 +61,4 @@ def _our_object(conflict: Conflict, objects: Sequence[Instance]) -> Instance | N
     if (ours := conflict.ours) is None:
         return None
     same_name = next((instance for instance in objects if instance.name == ours.name), None)
-    return pair_objects([ours], objects).get(ours, same_name)
+    return pair_by_place([ours], objects).get(ours, same_name)
