@@ -69,6 +69,11 @@ def all_points(points: Floats, traces: Mapping[str, Trace], landmarks: Landmarks
     return np.concatenate([points, *lines])
 
 
+def between_anchors(curve: Curve) -> slice:
+    """The points of a curve without the ends that are landmarks."""
+    return slice(1 if curve.start else 0, -1 if curve.end and not curve.closed else None)
+
+
 def curve_slices(landmarks: Landmarks) -> dict[Curve, slice]:
     """Where each curve's semilandmarks lie in `all_points`."""
     ends = (len(landmarks) + np.cumsum([curve.count for curve in landmarks.curves])).tolist()

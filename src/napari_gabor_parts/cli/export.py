@@ -69,7 +69,7 @@ def export(
     from ..specimens.status import lacking_beside
 
     check_not_replaced(labels, output)
-    read = open_labels(labels, images, y_axis, skip_bad=skip_bad)
+    read = open_labels(labels, images, y_axis, skip_bad=skip_bad, need_images=False)
     names = read.landmarks.names
     lacking, remarks = lacking_beside(labels, read, images=images, skip_bad=skip_bad)
     note(*remarks)

@@ -26,11 +26,14 @@ def open_labels(
     *,
     format: str | None = None,
     skip_bad: bool = False,
+    need_images: bool = True,
 ) -> "Labels":
     """Read labels, and report their counts and whatever was left out or assumed."""
     from ..io.label_files import import_labels
 
-    imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
+    imported = import_labels(
+        path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad, need_images=need_images
+    )
     say(f"Read {path} ({imported.labels})")
     note(*imported.notes)
     return imported.labels

@@ -43,6 +43,7 @@ def read_labels(
     y_axis: YAxis | None = None,
     format: str | None = None,
     skip_bad: bool = False,
+    need_images: bool = True,
 ) -> Labels:
     """Read landmarks, curves or boxes. Whatever is left out, assumed or not found is given as a warning.
 
@@ -59,6 +60,9 @@ def read_labels(
         A name from `formats.FORMATS`. By default the file's content tells.
     skip_bad : bool
         Whether to leave out a faulty record or file, with a warning, and read the rest.
+    need_images : bool
+        Where y runs up, as in TPS, a row is the image's height less y. If False, a missing image has the height 0,
+        which keeps every size, angle and shape, but is no use for training.
 
     Returns
     -------
@@ -72,7 +76,9 @@ def read_labels(
     >>> print(gp.read_labels(write_sample("wings", 2)))
     images: 2, objects: 2, landmarks: 12, points: 24
     """
-    imported = import_labels(path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad)
+    imported = import_labels(
+        path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad, need_images=need_images
+    )
     for note in imported.notes:
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=2)
     return imported.labels
@@ -85,6 +91,7 @@ def import_labels(
     y_axis: YAxis | None = None,
     format: str | None = None,
     skip_bad: bool = False,
+    need_images: bool = True,
     search: bool = True,
 ) -> Imported:
     """`read_labels`, for an interface that shows the notes in its own way.
@@ -100,7 +107,7 @@ def import_labels(
     if suffix in _PROJECT_SUFFIXES and path.is_file():  # the settings of DeepLabCut or YOLO stand for their folder
         path = path.parent
     pictures = Pictures(path if path.is_dir() else path.parent, absolute(images) if images else None, search=search)
-    draft = Draft(pictures, y_axis, skip_bad=skip_bad)
+    draft = Draft(pictures, y_axis, skip_bad=skip_bad, need_images=need_images)
     if path.is_dir():
         read_folder(path, format, draft)
     else:

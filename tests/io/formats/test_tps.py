@@ -49,6 +49,7 @@ def test_the_image_is_needed_only_for_its_height(tmp_path, image):
     with pytest.raises(LabelsError, match=r"'a\.png'.*height is needed"):
         imported(tmp_path, "a.tps", CURVED)
     assert_points(imported(tmp_path, "a.tps", CURVED, y_axis="down").labels, [[[2, 1]]])
+    assert_points(imported(tmp_path, "a.tps", CURVED, need_images=False).labels, [[[-2, 1]]])
 
 
 def test_an_empty_scale_is_named(tmp_path):
@@ -101,10 +102,13 @@ def test_curves_and_outlines_come_in_and_go_out_whole(tmp_path):
     labels = imported(tmp_path, "a.tps", WHOLE).labels
     assert labels.landmarks.curves == (Curve("curve1", 3, False, "L01", "L02"), Curve("outline1", 4, True))
     write_labels(labels, tmp_path / "b.csv")
-    for format, expected in ("tpsdig", WHOLE), ("tps", WHOLE.replace("OUTLINES=1\n", "").replace("S=1", "S=2")):
+    for_geomorph = WHOLE.replace("OUTLINES=1\n", "").replace("S=1\nPOINTS=3\n1 2\n3 9\n5 6", "S=2\nPOINTS=1\n3 9")
+    for format, expected in ("tpsdig", WHOLE), ("tps", for_geomorph):
         write_labels(read_labels(tmp_path / "b.csv"), tmp_path / format, format=format)
         assert (tmp_path / format).read_text().partition("COMMENT")[0] == expected
-        assert read_labels(tmp_path / format).landmarks == labels.landmarks
+        again = read_labels(tmp_path / format)
+        assert again.landmarks == labels.landmarks
+        assert again.instances[0].traces["curve1"].points.tolist() == [[98, 1], [91, 3], [94, 5]]
 
 
 def test_every_record_gets_the_same_number_of_curve_points(tmp_path, image):

@@ -82,15 +82,17 @@ def is_any_turned(labels: Labels, headers: Headers) -> bool:
     return any(info and info.orientation > 1 for info in map(headers.if_any, labels.by_image()))
 
 
-def for_other_tool(labels: Labels, headers: Headers, *, upright: bool = False, y_up: bool = False) -> Labels:
+def for_other_tool(
+    labels: Labels, headers: Headers, *, upright: bool = False, y_up: bool = False, need_images: bool = True
+) -> Labels:
     """The labels in the axes of a tool that turns pictures by their tags, or counts y upwards, or both."""
 
     def converted(instance: Instance) -> Instance:
-        info = headers.of(instance.image) if y_up else headers.if_any(instance.image)
+        info = headers.of(instance.image) if y_up and need_images else headers.if_any(instance.image)
         if info and upright and info.orientation > 1:
             instance = _moved(instance, lambda points: as_shown(points, info))
-        if info and y_up:
-            height = (shown_size(info) if upright else info.shape)[0]
+        if y_up:
+            height = (shown_size(info) if upright else info.shape)[0] if info else 0
             instance = _moved(instance, lambda points: flip_y(points, height))
         return instance
 

@@ -42,6 +42,8 @@ class Draft:
     pictures : Pictures
     y_axis : "up", "down" or None
         What the user said of a file that cannot say.
+    need_images : bool
+        As in `read_labels`.
     axes : Axes
         Set by a reader, for the objects that it adds from then on.
     is_ours : bool
@@ -68,9 +70,12 @@ class Draft:
         With `skip_bad`, what was left out and why.
     """
 
-    def __init__(self, pictures: Pictures, y_axis: YAxis | None = None, *, skip_bad: bool = False) -> None:
+    def __init__(
+        self, pictures: Pictures, y_axis: YAxis | None = None, *, skip_bad: bool = False, need_images: bool = True
+    ) -> None:
         self.pictures = pictures
         self.y_axis = y_axis
+        self.need_images = need_images
         self.axes = Axes()
         self.is_ours = False
         self.is_folder = False

@@ -64,11 +64,11 @@ def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
         return
     problem = f"{len(missing):,} of {len(paths):,} images not found, such as '{missing[0]}'"
     lost = set(missing)
-    needy = {entry for entry in draft.entries if entry.image in lost and _why_size_is_needed(entry.axes)}
+    needy = {entry for entry in draft.entries if entry.image in lost and _why_size_is_needed(entry.axes, draft)}
     if not needy:
         draft.notes[f"{problem}; say where their folder is"] = 0
         return
-    cause = f"{problem}. {_why_size_is_needed(next(iter(needy)).axes)}"
+    cause = f"{problem}. {_why_size_is_needed(next(iter(needy)).axes, draft)}"
     if len(needy) == len(draft.entries):
         raise LabelsError(cause, WHERE_ARE_THEY)
     draft.reject(LabelsError(cause, WHERE_ARE_THEY if 2 * len(missing) > len(paths) else None))
@@ -90,8 +90,8 @@ def _turn_stated_sizes(draft: Draft, paths: Mapping[str, Path]) -> None:
         draft.notes[f"{_ON_TAGGED}, points fit the stated size only with its sides swapped"] = 0
 
 
-def _why_size_is_needed(axes: Axes) -> str:
-    if axes.y_up:
+def _why_size_is_needed(axes: Axes, draft: Draft) -> str:
+    if axes.y_up and draft.need_images:
         return "y runs up from the bottom of each image, so its height is needed."
     return "The numbers are shares of each image's size, so that is needed." if axes.unit == "share" else ""
 
@@ -105,9 +105,9 @@ def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft
     """Move the objects that one tool placed on one picture to its stored pixels."""
     headers = draft.pictures.headers
     try:
-        info = headers.of(image) if _why_size_is_needed(axes) else headers.if_any(image)
+        info = headers.of(image) if _why_size_is_needed(axes, draft) else headers.if_any(image)
     except ImageError as error:
-        raise LabelsError(f"{_why_size_is_needed(axes)} {error}") from error
+        raise LabelsError(f"{_why_size_is_needed(axes, draft)} {error}") from error
     is_turned = info is not None and info.orientation > 1 and axes.upright
     size = (shown_size(info) if is_turned else info.shape) if info else None
     to_pixels = None
@@ -130,8 +130,8 @@ def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft
             points = points - 0.5
         if resizing is not None:
             points = (points + 0.5) * resizing - 0.5
-        if size and axes.y_up:
-            points = flip_y(points, size[0])
+        if axes.y_up:
+            points = flip_y(points, size[0] if size else 0)
         return as_stored(points, info) if info and is_turned else points
 
     if to_pixels is not None or resizing is not None or axes.from_corner or axes.y_up or is_turned:

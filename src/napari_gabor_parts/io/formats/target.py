@@ -16,13 +16,14 @@ from .headers import Headers
 class Target:
     """Where a writer puts its file, and its `notes` on what the user should know of it.
 
-    `path` is a scratch file with the final file's folder and suffix.
+    `path` is a scratch file with the final file's folder and suffix. `need_images` is as in `read_labels`.
     """
 
     path: Path
     y_axis: YAxis | None = None
     notes: list[str] = field(default_factory=list)
     headers: Headers = field(default_factory=Headers)
+    need_images: bool = True
 
     def name(self, image: ImageRef) -> str:
         """The image's name, for a format with no place for a frame: frame 7 is "clip.mp4#7"."""

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ....curves import between_anchors
 from ....errors import LabelsError, Remedy
-from ....labels import Source
+from ....labels import Curve, Source
 from ..axes import Axes
 from ..draft import Draft
 from ..entry import Entry
 from ..source import NOT_UTF_8, THREE_D, LabelFile
-from ..values import checked_scale
+from ..values import checked_scale, numbered_names
 from . import comment
 
 _START = re.compile(rb"(?im)(^|\r)[ \t]*lm3?\s*=\s*\d")
@@ -64,7 +65,7 @@ def read(file: LabelFile, draft: Draft, *, curves_as_landmarks: bool = False, up
             points = [point for block in record.blocks[: None if curves_as_landmarks else 1] for point in block.points]
             draft.place_in_order(entry, points, sources if len(sources) == len(points) else ())
             if not curves_as_landmarks:
-                _read_curves(curves, details, entry, draft)
+                _read_curves(landmarks, curves, details, entry, draft)
                 curve_counts.add(len(curves))
             _read_columns(record, words, entry, draft)
             details.give_to(entry)
@@ -139,7 +140,9 @@ def _image(record: _Record, is_alone: bool, file: LabelFile, draft: Draft) -> st
     return draft.pictures.named_in(file.path, stated)
 
 
-def _read_curves(blocks: list[_Block], details: comment.TpsDetails, entry: Entry, draft: Draft) -> None:
+def _read_curves(
+    landmarks: _Block, blocks: list[_Block], details: comment.TpsDetails, entry: Entry, draft: Draft
+) -> None:
     is_described = len(details.curves) == len(blocks)
     sources = details.trace_sources if len(details.trace_sources) == len(blocks) else [Source.HAND] * len(blocks)
     for index, (block, source) in enumerate(zip(blocks, sources, strict=True)):
@@ -147,11 +150,23 @@ def _read_curves(blocks: list[_Block], details: comment.TpsDetails, entry: Entry
         if is_described:
             draft.declare_curve(details.curves[index])
             name = details.curves[index].name
+            _restore_anchors(block, details.curves[index], landmarks)
         else:
             number = sum(other.kind == block.kind for other in blocks[: index + 1])
             name = f"{'outline' if is_outline else 'curve'}{number}"
             draft.counted_curves.add(name)
         draft.trace(entry, name, block.points, source, closed=is_outline)
+
+
+def _restore_anchors(block: _Block, curve: Curve, landmarks: _Block) -> None:
+    """Our files for geomorph leave out a curve's ends that are landmarks."""
+    is_traced = not all(math.isnan(x) for x, _ in block.points)
+    if is_traced and block.count == len(range(curve.count)[between_anchors(curve)]):
+        named = dict(zip(numbered_names(landmarks.count), landmarks.points, strict=True))
+        if curve.start in named:
+            block.points.insert(0, named[curve.start])
+        if curve.end in named and not curve.closed:
+            block.points.append(named[curve.end])
 
 
 def _read_columns(record: _Record, words: str, entry: Entry, draft: Draft) -> None:

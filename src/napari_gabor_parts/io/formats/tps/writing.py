@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ....arrays import Floats
-from ....curves import semilandmarks
+from ....curves import between_anchors, semilandmarks
 from ....errors import LabelsError
 from ....labels import Curve, Instance, Labels, Landmarks, Scale, Source
 from ...images import short_name
@@ -24,7 +24,9 @@ _ON_LANDMARK = 1.0
 def write(labels: Labels, target: Target, *, for_tpsdig: bool = False, upright: bool = False) -> None:
     """`for_tpsdig` writes missing points as -1, and curves and outlines with all the points that they have."""
     images = [target.name(instance.image) for instance in labels.instances]
-    identifiers = _identifiers(labels, target)
+    identifiers = identifiers_of(labels)
+    if repeats := len(identifiers) - len(set(identifiers)):
+        target.notes.append(f"your IDs are kept, though some repeat ({repeats:,})")
     if any(re.search(r"[\r\n]", text) for text in images + identifiers):
         raise LabelsError("a name has a line break in it.")
     has_scales = _has_scales(labels, target)
@@ -33,7 +35,7 @@ def write(labels: Labels, target: Target, *, for_tpsdig: bool = False, upright: 
     is_turned = is_any_turned(labels, target.headers)
     landmarks = labels.landmarks
     curves = sorted(landmarks.curves, key=lambda curve: curve.closed) if for_tpsdig else landmarks.curves
-    converted = for_other_tool(labels, target.headers, upright=upright, y_up=True)
+    converted = for_other_tool(labels, target.headers, upright=upright, y_up=True, need_images=target.need_images)
 
     with target.path.open("w", encoding="utf-8", newline="\n") as stream:
         for one, image, identifier in zip(converted.instances, images, identifiers, strict=True):
@@ -92,7 +94,8 @@ def _points(one: Instance, curves: Sequence[Curve], landmarks: Landmarks, for_tp
         for curve in group:
             as_it_is = curve.name in one.traces and (for_tpsdig or _is_ready(one, curve, landmarks))
             line = one.traces[curve.name].points if as_it_is else semilandmarks(one, curve, landmarks)
-            yield from block("POINTS", line)
+            # geomorph would take an end that is a landmark for a second point in the same place.
+            yield from block("POINTS", line if for_tpsdig else line[between_anchors(curve)])
 
 
 def _is_ready(one: Instance, curve: Curve, landmarks: Landmarks) -> bool:
@@ -123,12 +126,10 @@ def _own_identifier(instance: Instance) -> str:
     return next((value for name, value in instance.columns.items() if name.casefold() == "id"), "")
 
 
-def _identifiers(labels: Labels, target: Target) -> list[str]:
+def identifiers_of(labels: Labels) -> list[str]:
     """The user's own IDs, and for the other objects ones that differ from all the rest."""
     own = [_own_identifier(instance) for instance in labels.instances]
     given = list(filter(None, own))
-    if repeats := len(given) - len(set(given)):
-        target.notes.append(f"your IDs are kept, though some repeat ({repeats:,})")
     others = [instance for instance, identifier in zip(labels.instances, own, strict=True) if not identifier]
     groups = labels.by_image()
 
