@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
 from .appearance.channels import count_channels, digest_of
 from .arrays import Flags, Floats, Sliceable
 from .detection import Detection, Detections, Pose
@@ -17,12 +15,10 @@ from .options import takes
 from .progress import Progress, silent
 from .report import TrainingReport
 from .rulers import Rulers
-from .search.component import Component
-from .search.fit.landmarks import LandmarkFitter
-from .search.following import follow
+from .search.finder import AnyComponent, checked_start
 from .search.image import Detector
 from .search.maps import PartMaps, likelihood_maps
-from .search.rough import checked_start, fit_from
+from .search.subsets import Subset
 from .settings import DetectOptions, DetectSettings, TrainSettings
 from .storage import fingerprint, read_model, write_model
 
@@ -64,7 +60,7 @@ class Model:
     objects_per_image: int
     training_images: tuple[str, ...]
     rulers: Rulers
-    components: tuple[Component, ...]
+    components: tuple[AnyComponent, ...]
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.landmarks)} landmarks, for objects of about {self.size:.0f} px>"
@@ -85,19 +81,17 @@ class Model:
 
         With several classes, this and the next two describe the first that has landmarks.
         """
-        return self._first.pose_prior.size
+        return self._first.size
 
     @property
     def mean_shape(self) -> Floats:
         """(L, 2) pixels from the object's centre, at the median size."""
-        return self.detector().subset(self._first).padded(self._first.fitter.mean) * self.size
+        return Subset(self.landmarks, self._first.landmarks).padded(self._first.mean) * self.size
 
     @property
     def spread(self) -> Floats:
         """(L, 2, 2) covariance of each landmark about `mean_shape`."""
-        fitter = self._first.fitter
-        spread = fitter.constellation.spread if isinstance(fitter, LandmarkFitter) else np.empty((0, 2, 2))
-        return self.detector().subset(self._first).padded(spread) * self.size**2
+        return Subset(self.landmarks, self._first.landmarks).padded(self._first.spread) * self.size**2
 
     @property
     def spare_resolution(self) -> float:
@@ -201,7 +195,7 @@ class Model:
         True
         """
         detector = self.detector(DetectSettings(**options)).of_class(class_name)
-        return fit_from(detector, image, checked_start(self.landmarks, points, pinned, traces or {}))
+        return detector.fit_from(image, checked_start(self.landmarks, points, pinned, traces or {}))
 
     @takes(DetectSettings)
     def follow(self, image: Sliceable, previous: Detection, **options: Unpack[DetectOptions]) -> Detection | None:
@@ -230,7 +224,7 @@ class Model:
         >>> round(float((moved.points - wing.points)[:, 1].mean()))
         5
         """
-        return follow(self.detector(DetectSettings(**options)), image, previous)
+        return self.detector(DetectSettings(**options)).follow(image, previous)
 
     def likelihood_maps(
         self, image: Sliceable, pose: Pose = _UPRIGHT, *, confidence: bool = False, class_name: str | None = None
@@ -267,8 +261,8 @@ class Model:
         return likelihood_maps(detector, image, pose, confidence)
 
     @cached_property
-    def _first(self) -> Component:
-        return max(self.components, key=lambda each: isinstance(each.fitter, LandmarkFitter))
+    def _first(self) -> AnyComponent:
+        return max(self.components, key=lambda each: len(each.mean) > 0)
 
 
 def load_model(path: PathLike) -> Model:

@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats
 from ..detection import Pose
 from ..geometry import Poses
+from ..labels import Landmarks
 from ..settings import DetectSettings
 from ..shape.extent import Extent
 from ..shape.poses import PosePrior
 from .align.parts import CoarseParts
 from .fit.boxes import BoxFitter
 from .fit.landmarks import LandmarkFitter
+from .propose.grids import pose_grids
 from .propose.template import Template
 from .score import TYPICAL, Evidence, Scorer
 from .verify.scene import SceneContext
@@ -57,6 +61,25 @@ class Component:
     fitter: LandmarkFitter | BoxFitter
     scorer: Scorer
     pruning_margin: float
+
+    @property
+    def landmarks(self) -> Landmarks:
+        return self.fitter.landmarks
+
+    @property
+    def size(self) -> float:
+        return self.pose_prior.size
+
+    @property
+    def mean(self) -> Floats:
+        return self.fitter.mean
+
+    @property
+    def spread(self) -> Floats:
+        return self.fitter.constellation.spread if isinstance(self.fitter, LandmarkFitter) else np.empty((0, 2, 2))
+
+    def longest_reach(self, settings: DetectSettings) -> float:
+        return self.reach(pose_grids(self.pose_prior, settings).possible.sizes[-1])
 
     @cached_property
     def spare_resolution(self) -> float:

@@ -21,6 +21,7 @@ from .component import Component
 from .fit.articulation import Articulation
 from .fit.landmarks import LandmarkFitter
 from .image import Detector
+from .wholes import WholeFinder
 
 _FINEST_LEVEL = 100.0
 _MOST_VALUES = 30_000_000
@@ -75,11 +76,13 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
     count_channels(image)
     if not 0 < pose.scale < math.inf:
         raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
-    component = detector.components[0]
+    (finder,) = detector.finders
+    assert isinstance(finder, WholeFinder)
+    component = finder.components[0]
     found: list[Detection] = []
     if len(detector.components) > 1 or (_articulation_of(component) and not confidence):
         zoomed = replace(detector, settings=DetectSettings(zoom=pose.scale))
-        searches = {each: replace(zoomed, components=[each]).search(image) for each in detector.components}
+        searches = {each: replace(zoomed, components=[each]).search(image) for each in finder.components}
         component = max(searches, key=lambda each: searches[each][0].score if searches[each] else 0)
         found = searches[component]
     size = component.pose_prior.size * pose.scale
@@ -92,7 +95,7 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
     if confidence or articulation is None or not found:
         return maps
     return _context_maps(
-        maps, articulation, pyramid, Poses.join(detector.pose_in_image(one, component) for one in found)
+        maps, articulation, pyramid, Poses.join(finder.pose_in_image(each, component) for each in found)
     )
 
 

@@ -28,6 +28,9 @@ class Tile(NamedTuple):
     area: Floats
     window: Window
 
+    def answers_for(self, centre: Floats) -> bool:
+        return bool(((self.share[0] <= centre) & (centre < self.share[1])).all())
+
 
 def cut_tiles(
     shape: tuple[int, ...], area: Floats, size: float, reach: float, reduction: int, scene: float = 0

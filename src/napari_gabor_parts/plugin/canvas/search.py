@@ -14,7 +14,7 @@ from ...geometry import box_around
 from ...labels import Trace
 from ...model import Model
 from ...progress import Progress, silent
-from ...search.component import Component
+from ...search.finder import AnyComponent
 from ...settings import DetectSettings
 from ..state.edits import has_parts
 from ..state.predictions import with_doubtful
@@ -105,13 +105,13 @@ class PlaneSearch:
             centre = region.mean(axis=0)
         pose = replace(pose, scale=pose.scale * settings.magnification)
         component = self._component(found[0].class_name if found else None)
-        size = component.pose_prior.size * pose.scale
+        size = component.size * pose.scale
         extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * size))
         corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
         top, left = corner
         pixels = np.asarray(image[top : top + extent[0], left : left + extent[1]])
         maps = self.model.likelihood_maps(pixels, pose, confidence=confidence, class_name=component.class_name)
-        points = tuple(point_names(component.fitter.landmarks) or (f"part {n + 1}" for n in range(len(maps.parts))))
+        points = tuple(point_names(component.landmarks) or (f"part {n + 1}" for n in range(len(maps.parts))))
         names = tuple(dict.fromkeys(points))
         joined = np.array([maps.parts[np.array(points) == name].max(axis=0) for name in names])
         parts = _widened(joined, _GLOW_RADIUS * size / maps.step)
@@ -119,10 +119,10 @@ class PlaneSearch:
         candidates = maps.candidates(settings.candidates) + corner
         return Maps(names, parts, parts.max(axis=0), maps.step, origin, candidates, points)
 
-    def _component(self, class_name: str | None) -> Component:
+    def _component(self, class_name: str | None) -> AnyComponent:
         """The first of this class or, failing that, the first that has landmarks or curves."""
         components = self.model.components
-        return max(components, key=lambda one: (one.class_name == class_name, has_parts(one.fitter.landmarks)))
+        return max(components, key=lambda one: (one.class_name == class_name, has_parts(one.landmarks)))
 
 
 def _widened(maps: Floats, radius: float) -> Floats:

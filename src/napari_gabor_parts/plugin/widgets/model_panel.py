@@ -98,17 +98,17 @@ def _errors(model: Model) -> list[tuple[str, float, float]]:
 
 def _mean_shape(model: Model) -> Drawing | None:
     """Of the first class that has landmarks or curves."""
-    component = next((one for one in model.components if has_parts(one.fitter.landmarks)), None)
+    component = next((one for one in model.components if has_parts(one.landmarks)), None)
     if component is None:
         return None
     rings = layer_data.ellipse_outlines(model.mean_shape, np.nan_to_num(model.spread))
     lines = [*np.concatenate([rings, rings[:, :1]], axis=1), *model.mean_shape[model.landmarks.links]]
-    points = component.fitter.mean * model.size
-    for curve, own in curve_slices(component.fitter.landmarks).items():
+    points = component.mean * model.size
+    for curve, own in curve_slices(component.landmarks).items():
         line = points[own]
         lines.append(np.concatenate([line, line[:1]]) if curve.closed else line)
     count = len(model.landmarks)
-    on_curves = points[len(component.fitter.landmarks) :]
+    on_curves = points[len(component.landmarks) :]
     colours = np.concatenate([layer_data.colours(count), np.tile(_GREY, (len(on_curves), 1))])
     names = _tags(model) if count <= _MOST_NAMES else ()
     return Drawing(np.concatenate([model.mean_shape, on_curves]), colours, 4, names, lines)
