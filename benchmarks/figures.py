@@ -52,7 +52,7 @@ class Outcome:
                 posed = [one for one in objects if len(one.placed) >= 3]
                 reported = detect(pixels)
                 guesses = [one.as_instance(image, "") for one in reported]
-                matches = match_objects(landmarks, posed, guesses, object_sizes(landmarks, posed))
+                matches = match_objects(posed, guesses, object_sizes(landmarks, posed))
                 truths += [one.points for one in posed]
                 found += [reported[matches[at]] if at in matches else None for at in range(len(posed))]
                 extra.append(len(reported) - len(matches))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from napari_gabor_parts.detection import Detection, Pose
+from napari_gabor_parts.io.stamps import portable_stamp
 from napari_gabor_parts.plugin.state.opening import read_path
 from napari_gabor_parts.plugin.state.predictions import Prediction, numbered
-from napari_gabor_parts.plugin.state.stamps import stamp_of
 
 TRIANGLE = np.array([[5.0, 5.0], [5.0, 25.0], [30.0, 10.0]])
 
@@ -34,7 +34,7 @@ def open_path(path, current=None):
 
 
 def predict(project, image, *found):
-    project.predict({image: Prediction.of(image, numbered(found), stamp=stamp_of(image.path))})
+    project.predict({image: Prediction.of(image, numbered(found), stamp=portable_stamp(image.path))})
 
 
 def label(editor, points=TRIANGLE):

@@ -48,6 +48,3 @@ def _replicates_among(group: list[Instance]) -> dict[Instance, Instance]:
 def _is_wholly_checked(instance: Instance) -> bool:
     sources = set(sources_of(instance))
     return bool(sources) and Source.PREDICTED not in sources
-
-
-all_points = outline_points

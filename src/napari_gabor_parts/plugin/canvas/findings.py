@@ -11,7 +11,7 @@ from ...arrays import Floats
 from ...detection import Detection, Detections, Hypothesis
 from ...errors import SettingsError
 from ...labels import ImageRef, Instance
-from ...merging.pairing import pair_by_place
+from ...places import pair_by_place
 from ...settings import DetectSettings
 from ...specimens import is_bare_box
 from ..state import edits

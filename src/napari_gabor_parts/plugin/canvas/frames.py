@@ -5,11 +5,11 @@ import threading
 import weakref
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ...arrays import Pixels
 from ...errors import ImageError
 from ...io.images import VIDEO_SUFFIXES, ImageFile, image_info, open_image, read_image
+from ...io.stamps import Stamp
 from ...labels import ImageRef
 
 _BYTES_KEPT = 200_000_000
@@ -19,18 +19,7 @@ _MOST_PIXELS_AHEAD = 30_000_000
 
 _SHARED: weakref.WeakValueDictionary[Path, "FrameReader"] = weakref.WeakValueDictionary()
 
-
-class _Version(NamedTuple):
-    """A file as it is now."""
-
-    path: Path
-    size: int
-    modified_ns: int
-
-    @classmethod
-    def of(cls, path: Path) -> "_Version":
-        status = path.stat()
-        return cls(path, status.st_size, status.st_mtime_ns)
+_Version = tuple[Path, Stamp]
 
 
 def is_in_video(image: ImageRef) -> bool:
@@ -59,7 +48,7 @@ class FrameReader:
     def read(self, image: ImageRef) -> Pixels:
         if not image.path.is_file():
             return read_image(image)
-        version = _Version.of(image.path)
+        version = (image.path, Stamp.of(image.path))
         if (pixels := self._kept.get((version, image.frame))) is not None:
             return pixels
         if is_in_video(image):
@@ -84,7 +73,8 @@ class FrameReader:
                 return pixels
             if version not in self._video:
                 self._close_video()
-                self._video[version] = self._resources.enter_context(open_image(version.path))
+                path, _ = version
+                self._video[version] = self._resources.enter_context(open_image(path))
             file = self._video[version]
             # After a jump or a step back, the frames just before are passed anyway, and will soon be wanted.
             first = frame if (version, frame - 1) in self._kept else max(frame - _FRAMES_BEHIND, 0)

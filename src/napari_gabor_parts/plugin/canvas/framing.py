@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 
 from ...arrays import Floats
 from ...labels import Instance
-from ...merging.pairing import bounds
+from ...places import bounds
 from ...specimens import is_checked
 from .plane import LayerPlane
 

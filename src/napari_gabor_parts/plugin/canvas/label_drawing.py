@@ -11,7 +11,7 @@ from napari.components import ViewerModel
 from ...arrays import Floats
 from ...labels import Instance, Landmarks
 from ...merging import Conflict
-from ...merging.pairing import bounds
+from ...places import bounds
 from ...specimens import holds_object, is_bare_box
 from ..state import edits
 from ..state.editor import Editor

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ...arrays import Floats
 from ...curves import anchored, resample
 from ...labels import Curve, Instance, Landmarks, Source
-from ...merging.pairing import bounds
+from ...places import bounds
 from ...specimens import holds_object, is_bare_box
 from .captions import MOST_CAPTIONS, Caption
 from .layer_data import LayerData, colour_of, colours, line_width, lines, sides

@@ -5,7 +5,7 @@ from napari.utils import Colormap
 
 from ...arrays import Floats
 from ...labels import Instance, Landmarks
-from ...merging.pairing import bounds
+from ...places import bounds
 from . import findings
 from .layer_data import LayerData
 from .layers import OwnLayers

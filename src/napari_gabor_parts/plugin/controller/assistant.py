@@ -7,6 +7,7 @@ from typing import TypeVar
 from psygnal import Signal
 
 from ...detection import Detection
+from ...io.stamps import portable_stamp
 from ...labels import ImageRef, Instance, Source
 from ...model import Model
 from ...progress import Progress
@@ -17,7 +18,6 @@ from ..state.editor import Editor
 from ..state.focal_stacks import is_repeat
 from ..state.predictions import Prediction, numbered
 from ..state.project import State
-from ..state.stamps import stamp_of
 from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob
@@ -149,7 +149,7 @@ class Assistant:
             search = PlaneSearch(model, plane, self._models.detect_settings)
 
             def work(progress: Progress) -> Prediction:
-                return Prediction.of(image, numbered(search.run(progress)), stamp=stamp_of(image.path))
+                return Prediction.of(image, numbered(search.run(progress)), stamp=portable_stamp(image.path))
 
             self._fit("Searching", work, partial(self._take_proposal, image, project.document.objects.get(image)))
 

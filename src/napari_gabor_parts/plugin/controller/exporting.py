@@ -12,6 +12,7 @@ from ...errors import LabelsError
 from ...exports import export
 from ...io.images import read_image
 from ...io.label_files import write_labels
+from ...io.stamps import portable_stamp, renewed
 from ...labels import ImageRef, Labels, Scale
 from ...progress import Progress
 from ...specimens import Absence
@@ -22,7 +23,6 @@ from ..state.catalogue import Reader
 from ..state.predictions import Prediction, still_valid
 from ..state.project import Project
 from ..state.results import absence_notes, with_absences
-from ..state.stamps import renewed, stamp_of
 from .session import Session
 from .wording import SEARCHING
 from .workspace import Workspace
@@ -79,7 +79,7 @@ def write_copy(workspace: Workspace, results: Results, path: Path) -> list[str]:
     """Write in the format that the name asks for, over only what was written here and has not changed. Gives notes."""
     ours = path in workspace.copies and renewed(path, workspace.copies[path]) is not None
     notes = write_labels(results.labels, path, overwrite=ours)
-    if stamp := stamp_of(path):
+    if stamp := portable_stamp(path):
         workspace.copies[path] = stamp
     return [f"Wrote {path.name} ({results.labels}).", *results.notes, *notes]
 

@@ -11,6 +11,7 @@ from time import monotonic
 
 from ...batch import Result, Summary, detect_files, track
 from ...errors import LabelsError
+from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
@@ -21,7 +22,6 @@ from ..state.catalogue import reading_as
 from ..state.focal_stacks import is_repeat, without_labelled_elsewhere
 from ..state.predictions import Prediction, Predictions, with_doubtful, write_predictions
 from ..state.project import Project
-from ..state.stamps import Stamp, stamp_of
 from .compiling import when_compiled
 from .session import Session
 from .wording import what_to_try
@@ -86,7 +86,7 @@ class FolderSearch:
         stamps = {image.path: one.stamp for image, one in self.project.predictions.items()}
         with closing(detect_files(self.model, files, resume=resume, progress=progress, **options)) as results:
             for path, of_file in groupby(results, lambda one: one.image.path):
-                stamp = stamp_of(path, stamps.get(path))
+                stamp = portable_stamp(path, stamps.get(path))
                 for result in of_file:
                     self.summary.add(result)
                     if (prediction := self._prediction(result, stamp)) is not None:

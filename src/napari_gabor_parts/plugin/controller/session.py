@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 
 from ...detection import Detection
 from ...labels import ImageRef
-from ...merging.pairing import pair_by_place
+from ...places import pair_by_place
 from ..canvas.display import ImageDisplay
 from ..canvas.labelling import LabelLayer
 from ..canvas.loupe import Magnified

@@ -9,8 +9,8 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from ...errors import LabelsError
+from ...io.stamps import Stamp
 from ...labels import Labels
-from ..state.stamps import Stamp
 from .context import ViewerContext
 from .models import Training
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...labels import Instance
-from ...merging.pairing import pair_by_place
+from ...places import pair_by_place
 from ...tracking.film import Film, frame_of
 from ...tracking.naming import anchor_tracks
 from .records import Corners, Correction, as_box

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...errors import ImageError
 from ...io.images import Plane, open_image
 from ...labels import ImageRef
-from ...merging.pairing import pair_by_place
+from ...places import pair_by_place
 from .predictions import Prediction
 from .project import Project
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from ...detection import Detection
 from ...errors import LabelsError
 from ...io.label_files import import_labels, write_labels
+from ...io.stamps import Stamp, portable_stamp, renewed
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...merging.landmarks import rearranged
 from ...settings import DetectSettings
 from ...specimens import holds_object
 from . import edits
 from .sidecar import Sidecar
-from .stamps import Stamp, renewed, stamp_of
 
 LOWEST_SCORE = 0.1
 """Searches keep objects down to this score, so that a lower threshold needs no new search."""
@@ -110,7 +110,7 @@ def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int
     for image, objects in labels.by_image().items():
         stamp = searched[image].stamp if image in searched else None
         if stamp is None:  # All that is known is that the search came before this file was written.
-            stamp = stamp_of(image.path, stamps.get(image.path))
+            stamp = portable_stamp(image.path, stamps.get(image.path))
             stamps[image.path] = stamp
             if stamp is not None and stamp.modified_ns > written_ns:
                 newer += 1

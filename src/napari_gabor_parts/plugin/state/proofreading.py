@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
-from ...merging.pairing import bounds
+from ...places import bounds
 from ...specimens import holds_object
 from ...tracking.film import frame_of
 from .editor import Editor

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...labels import Instance
-from ...merging.pairing import bounds, pair_by_place
+from ...places import bounds, pair_by_place
 from ...specimens import holds_object
 from . import edits
 from .predictions import Prediction

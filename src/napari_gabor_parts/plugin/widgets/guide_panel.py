@@ -6,7 +6,7 @@ import numpy as np
 
 from ...curves import resample
 from ...labels import ImageRef, Instance
-from ...merging.pairing import bounds
+from ...places import bounds
 from ..canvas import layer_data, object_layers
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session

@@ -1,5 +1,0 @@
-"""Moved to `places`."""
-
-from ..places import bounds, pair_by_place
-
-__all__ = ["bounds", "pair_by_place"]
