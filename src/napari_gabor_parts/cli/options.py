@@ -19,10 +19,10 @@ SkipBadOption = Annotated[
 
 _Specimens = partial(Option, rich_help_panel="Specimens")
 SpecimensOption = Annotated[
-    Path | None, _Specimens(metavar="TABLE", help="A CSV of your own data, by image name, ID or well.")
+    Path | None, _Specimens(metavar="TABLE", help="A CSV or Excel table of your own data, by image name, ID or well.")
 ]
 KeyOption = Annotated[
-    str | None, _Specimens(metavar="COLUMN", help="The table's column to match. By default, the one that does.")
+    str | None, _Specimens(metavar="COLUMN", help="The table's column to match. Needed only where it is in doubt.")
 ]
 PatternOption = Annotated[
     str | None, _Specimens(help="Fields in folder and file names, such as `{plate}/{well}_f{field}`.")

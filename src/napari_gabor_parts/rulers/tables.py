@@ -16,6 +16,7 @@ from ..io.image_names import PathLike, absolute, find_images, name_in
 from ..io.label_files import import_labels
 from ..io.provenance import OVERWRITE, is_replaceable, sign
 from ..io.tables import as_number, as_text, write_table
+from ..io.workbooks import open_table
 from ..labels import ImageRef, Labels, Scale
 
 # Headings by their `column_key`, as of "mm per pixel", "Scale (µm/px)" and ImageJ's "pixels/mm".
@@ -50,7 +51,7 @@ def read_scales(
     -------
     dict of ImageRef to Scale
     """
-    file = LabelFile(absolute(path))
+    file = open_table(absolute(path), lambda sheet: sheet.has_header(_is_header))
     with file.blamed():
         if file.path.is_file() and file.has_header(_is_header):
             return _place(list(_rows(file)), file, images, among)

@@ -10,7 +10,7 @@ from ..io.images import place_in_plate, short_name
 from ..io.tables import column_key
 from ..labels import Instance, Labels
 from .names import NamePattern
-from .table import join
+from .table import Join, join
 
 _MOST_NAMED = 5
 
@@ -26,9 +26,10 @@ def with_specimens(
     ----------
     labels : Labels
     table : path, optional
-        A CSV with a row for each image, ID or well. Its values replace those that an object has already.
+        A CSV file or Excel workbook with a row for each image, ID or well. Its values replace those that an object
+        has, except for its ID: other IDs go into a column such as ``ID_table``.
     key : str, optional
-        The table's column of image names or IDs. By default, the one that matches.
+        The table's column of image names or IDs. It is needed only where the table leaves a doubt.
     pattern : str, optional
         For the end of each image's path, such as ``{species}/{ID}_*``.
 
@@ -58,7 +59,7 @@ def with_specimens(
             notes.append(f"specimens with no row in {path.name}: {some_of(others)}")
         if joined.unused:
             notes.append(f"rows of {path.name} whose '{joined.key}' matches no specimen: {some_of(joined.unused)}")
-        notes += _add(instances, joined.columns, path.name)
+        notes += _add(instances, _keeping_ids(instances, joined), path.name)
     return replace(labels, instances=tuple(instances)), notes
 
 
@@ -82,6 +83,20 @@ def check_columns(labels: Labels, headings: Iterable[str]) -> None:
 def some_of(names: Sequence[str]) -> str:
     """The first few names, and how many there are."""
     return f"{', '.join(names[:_MOST_NAMED])}{', ...' if len(names) > _MOST_NAMED else ''} ({len(names):,})"
+
+
+def _keeping_ids(instances: Sequence[Instance], joined: Join) -> dict[int, dict[str, str]]:
+    """An object's ID links its rows to its TPS record, so a table's other IDs get a column of their own."""
+    clashing = {
+        heading
+        for at, row in joined.columns.items()
+        for heading, cell in row.items()
+        if column_key(heading) == "id" and column_value(instances[at], "id") not in ("", cell)
+    }
+    return {
+        at: {f"{heading}_table" if heading in clashing else heading: cell for heading, cell in row.items()}
+        for at, row in joined.columns.items()
+    }
 
 
 def _add(instances: list[Instance], columns: Mapping[int, Mapping[str, str]], origin: str) -> list[str]:

@@ -1,6 +1,7 @@
 """How each group of specimens fared, so that a loss of one species does not hide in the total."""
 
 from collections.abc import Mapping
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,11 @@ from ..arrays import finite_mean
 from ..labels import ImageRef, Instance, Labels
 from .columns import column_value
 from .replicates import replicates_of
-from .status import holds_object, mean_confidence
+from .status import holds_object, is_checked, mean_confidence
 
 
 class Group(NamedTuple):
-    """The objects with one value in a column. `lost` counts images with none; a mean of nothing is NaN."""
+    """The objects with one value in a column. `lost` counts empty images; `confidence` is of unchecked objects."""
 
     value: str
     found: int
@@ -47,6 +48,6 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
     for value, own in sorted(members.items()):
         found = list(filter(holds_object, own))
         error = finite_mean(np.array([(errors or {}).get(one.image, np.nan) for one in own]))
-        confidence = finite_mean(np.array([np.nan, *map(mean_confidence, found)]))
+        confidence = finite_mean(np.array([np.nan, *map(mean_confidence, filterfalse(is_checked, found))]))
         groups.append(Group(value, len(found), len(own) - len(found), float(error), float(confidence)))
     return groups
