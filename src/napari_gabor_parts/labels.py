@@ -20,6 +20,11 @@ class Source(StrEnum):
     CORRECTED = "corrected"
     """Predicted, then moved by a person."""
 
+    @property
+    def is_manual(self) -> bool:
+        """Whether a person chose the position. Only such points may judge a model."""
+        return self in (Source.HAND, Source.CORRECTED)
+
 
 @dataclass(frozen=True)
 class ImageRef:

@@ -23,6 +23,7 @@ class TrainingReport:
     ----------
     errors_px, errors_percent : (L,) arrays
         Each landmark's mean error in pixels and in % of the object's size, on images that were held out.
+        Only points that a person placed or moved count, and a landmark that has none is NaN.
     curve_errors_px, curve_errors_percent : (C,) arrays
         The same for each curve: the mean distance of its found points from the trace.
     suspects : tuple of Suspect

@@ -149,3 +149,27 @@ def test_labels_without_a_frame_are_of_the_first_or_of_any_focal_plane(tmp_path,
     tifffile.imwrite(stack := tmp_path / "a.tif", np.zeros((5, 9, 9), np.uint8), ome=True, metadata={"axes": axes})
     found = [replace(predicted(KITE), image=gp.ImageRef(stack, frame)), predicted(KITE)]
     assert evaluate(found, [labelled(KITE, stack), labelled(KITE)]).lost.sum() == lost
+
+
+def test_accepted_predictions_leave_every_figure_as_it_was():
+    rng = np.random.default_rng(0)
+    truths = [labelled(KITE + rng.normal(0, 3, KITE.shape), f"{at}.png") for at in range(4)]
+    found = [predicted(truth.points + rng.normal(0, 2, KITE.shape), truth.image.path) for truth in truths]
+    more = [predicted(KITE + 300, "0.png"), *(predicted(KITE, f"more{at}.png") for at in range(30))]
+    accepted = [replace(guess, sources=(Source.ACCEPTED,) * 4) for guess in more]
+    headline = evaluate(found + more, truths + accepted).headline()
+    assert headline.pop("Not counted").startswith("31 predictions")
+    assert headline == evaluate(found, truths).headline()
+    with pytest.raises(gp.GaborPartsError, match="only accepted"):
+        evaluate(more, accepted)
+
+
+def test_of_a_corrected_object_only_the_moved_points_count_and_give_no_shape():
+    sources = (Source.CORRECTED, *[Source.ACCEPTED] * 3)
+    moved = KITE + np.array([(3, 4), (0, 0), (0, 0), (0, 0)])
+    truths = [replace(labelled(KITE, f"{at}.png"), sources=sources) for at in range(3)]
+    result = evaluate([predicted(moved, truth.image.path) for truth in truths], [*truths, replace(truths[0], name="2")])
+    np.testing.assert_allclose(result.errors, [[5 / SIZE, np.nan, np.nan, np.nan]] * 3)
+    np.testing.assert_allclose(result.bias_px, [5, np.nan, np.nan, np.nan])
+    assert result.shapes is None
+    assert not result.replicates

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.evaluation import cross_validate
+from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 
@@ -139,3 +140,11 @@ def test_a_fold_may_lack_the_pair_of_landmarks_and_the_column_to_group_by(model,
     known = [np.linalg.norm(one.points[0] - one.points[1]) for one in others]
     np.testing.assert_allclose(result.lengths, [np.median(known), *known])
     assert (result.normalise, result.group_by) == (pair, ("sex",))
+
+
+def test_cross_validation_trains_on_accepted_objects_and_is_not_judged_by_them(model, held_out):
+    accepted = [replace(truth, sources=(Source.ACCEPTED,) * 12) for truth in held_out.instances[3:]]
+    labels = replace(held_out, instances=(*held_out.instances[:3], *accepted))
+    trained_on = []
+    result = cross_validate(labels, lambda kept: trained_on.append(len(kept.instances)) or model)
+    assert (len(result.truths), result.accepted, trained_on) == (3, 2, [4, 4, 4])

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 from specimens import draw_face, draw_seed, small_wing, train_on
+
+import napari_gabor_parts as gp
+from napari_gabor_parts.labels import Source
 
 
 def misplaced(draw, how):
@@ -38,3 +43,11 @@ def tiny(seed):
 @pytest.mark.parametrize("draw", [small_wing, draw_face, draw_seed, blurred, tiny])
 def test_sound_labels_get_none_even_on_a_poor_picture(draw):
     assert train_on(draw, 5, shape="rigid").report.warnings == ()
+
+
+def test_only_points_that_a_person_placed_give_the_errors(model, sample_labels, tmp_path):
+    sources = (Source.ACCEPTED, Source.CORRECTED, *[Source.HAND] * 10)
+    instances = tuple(replace(instance, sources=sources) for instance in sample_labels.instances)
+    gp.train(replace(sample_labels, instances=instances)).save(tmp_path / "model.gparts")
+    errors = gp.load_model(tmp_path / "model.gparts").report.errors_px
+    np.testing.assert_allclose(errors, [np.nan, *model.report.errors_px[1:]], rtol=1e-5)

@@ -13,6 +13,7 @@ from ..model import Model
 from ..settings import DetectSettings
 from . import measures
 from .comparison import Evaluation
+from .matching import manual_only
 
 _MOST_GUESSES = 100
 
@@ -61,4 +62,4 @@ class BestOf:
         """(count, L) errors in pixels of the first guessed shapes, infinite where there are too few."""
         padded = np.full((self.count, *truth.points.shape), np.nan)
         padded[: len(guesses)] = guesses[: self.count].reshape(-1, *truth.points.shape)
-        return measures.landmark_errors(truth.points, padded)
+        return measures.landmark_errors(manual_only(truth).points, padded)

@@ -16,7 +16,7 @@ from ..settings import DetectOptions, DetectSettings, TrainSettings
 from ..specimens import with_specimens
 from ..specimens.columns import check_columns
 from .comparison import Evaluation, normalised
-from .matching import checked_objects, pair_indices
+from .matching import can_judge, checked_objects, pair_indices
 from .pictures import pictures_to_search
 from .runs import evaluate
 
@@ -71,21 +71,33 @@ def cross_validate(
         images=sum(result.images for result in results),
         lengths=np.concatenate([result.lengths for result in results]),
         trained_on=tuple(image for result in results for image in result.trained_on),
+        accepted=_count_accepted(labels),
         replicates={one: first for result in results for one, first in result.replicates.items()},
     )
     # These are settled for all the folds together, since one may lack the pair of landmarks or a column.
     return normalised(replace(joined, group_by=groups), normalise)
 
 
+def _count_accepted(labels: Labels) -> int:
+    return sum(not can_judge(instance) for objects in checked_objects(labels).values() for instance in objects)
+
+
 def _folds(labels: Labels) -> list[set[ImageRef]]:
-    """The images to leave out together. Each fold has an object, and the planes of a focal stack share a fold."""
+    """The images to leave out together. The planes of a focal stack share a fold.
+
+    Each fold has an object that a person placed. Images that were only accepted are in none, and are always trained on.
+    """
     objects = checked_objects(labels)
     occupied: list[list[ImageRef]] = []
     empty: list[list[ImageRef]] = []
     for images, _ in pictures_to_search(objects, TrainSettings()):
-        (occupied if any(objects[image] for image in images) else empty).append(images)
+        own = [instance for image in images for instance in objects[image]]
+        if not own:
+            empty.append(images)
+        elif any(map(can_judge, own)):
+            occupied.append(images)
     if len(occupied) < _FEWEST_IMAGES:
-        raise LabelsError(f"Label at least {_FEWEST_IMAGES} images, so that one can be left out.")
+        raise LabelsError(f"Label at least {_FEWEST_IMAGES} images by hand, so that one can be left out.")
     count = min(_FOLDS, len(occupied))
     pictures = occupied + empty
     return [{image for images in pictures[start::count] for image in images} for start in range(count)]

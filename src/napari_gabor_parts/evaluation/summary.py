@@ -60,6 +60,8 @@ def _counts(result: "Evaluation") -> Iterator[tuple[str, str]]:
     yield "Objects", f"{count} labelled in {result.images} images"
     if result.trained_on:
         yield "Left out", f"{len(result.trained_on)} images that the model was trained on"
+    if result.accepted:
+        yield "Not counted", f"{result.accepted} predictions that were accepted as they were"
     yield "Found", f"{count - lost} ({lost} lost, {len(result.extra)} extra)"
     yield "Average precision", f"{result.average_precision:.1%}"
     if len(classes := result.by_group("class")) > 1:

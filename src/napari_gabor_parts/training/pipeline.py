@@ -16,6 +16,7 @@ from ..labels import ImageRef, Labels, Landmarks
 from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
+from ..report import TrainingReport
 from ..rulers import Rulers, learn_rulers
 from ..rulers.tables import scales_in
 from ..settings import TrainOptions, TrainSettings
@@ -101,7 +102,8 @@ def train(
         ]
         # Reading rulers is slow, and is no help while labelling.
         rulers = _rulers(labels, load, progress) if isinstance(labels, Labels) and cache is None else Rulers()
-    model = _assemble(trained, subjects, landmarks, settings, warnings, rulers)
+    report = report_on(trained, landmarks, labels.instances if isinstance(labels, Labels) else (), warnings)
+    model = _assemble(trained, subjects, landmarks, settings, report, rulers)
     if cache is not None:
         cache.keep(model, trained)
     return model
@@ -112,14 +114,14 @@ def _assemble(
     subjects: list[Subject],
     landmarks: Landmarks,
     settings: TrainSettings,
-    warnings: list[str],
+    report: TrainingReport,
     rulers: Rulers,
 ) -> Model:
     pictures = subjects[0].pictures
     return Model(
         landmarks=landmarks,
         settings=settings,
-        report=report_on(trained, landmarks, warnings),
+        report=report,
         pixel_size=_common_pixel_size(pictures[:: math.ceil(len(pictures) / 10)]),
         objects_per_image=max(len(picture.points) + len(picture.other_classes) for picture in pictures),
         training_images=tuple(sorted({digest for each in trained for digest in each.aligned.gallery.digests})),
