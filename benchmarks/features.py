@@ -77,7 +77,7 @@ class _Engine:
         report = fresh(self.folder, "out.html")
         return (
             usual_seconds(lambda: gp.evaluate(self.model, gp.read_labels(self.truth), report=report)),
-            command_seconds("evaluate", self.model_path, self.truth, "-o", report),
+            command_seconds("evaluate", self.model_path, self.truth, "-o", fresh(self.folder, "out.html")),
             self._in_window(lambda window: window.evaluate(self.truth, report)),
         )
 

@@ -7,6 +7,7 @@ import pytest
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import Result
 from napari_gabor_parts.batch.tables import frame_table
+from napari_gabor_parts.io.provenance import Manifest
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def test_a_streamed_frame_table_equals_one_written_whole(model, wings, names, tm
         Result(gp.ImageRef(tmp_path / "clip.mp4", 2 * number), dict(zip(present, wings, strict=False)))
         for number, present in enumerate(names)
     ]
-    with frame_table(tmp_path / "streamed.dlc.csv", model.landmarks.names) as add:
+    with frame_table(tmp_path / "streamed.dlc.csv", Manifest(tmp_path, "detect"), model.landmarks.names) as add:
         for result in results:
             add(result)
     instances = [one.as_instance(result.image, name) for result in results for name, one in result.objects.items()]
@@ -32,7 +33,7 @@ def test_a_streamed_frame_table_equals_one_written_whole(model, wings, names, tm
 def test_a_frame_table_holds_no_frames(model, wings, tmp_path):
     def peak(frames):
         tracemalloc.start()
-        with frame_table(tmp_path / "clip.dlc.csv", model.landmarks.names) as add:
+        with frame_table(tmp_path / "clip.dlc.csv", Manifest(tmp_path, "detect"), model.landmarks.names) as add:
             for number in range(frames):
                 add(Result(gp.ImageRef(tmp_path / "clip.mp4", number), {"0": wings[0]}))
         most = tracemalloc.get_traced_memory()[1]

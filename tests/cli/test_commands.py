@@ -62,7 +62,7 @@ def test_train_can_skip_a_bad_record_and_says_what_it_chose(cli, sample_labels, 
         ("train labels.csv -o m.gparts", "gone.png"),
         ("info cut.gparts", "cut.gparts"),
         ("evaluate cut.gparts labels.csv", "cut.gparts"),
-        ("evaluate labels.csv labels.csv -o labels.csv", "must end in .html"),
+        ("evaluate labels.csv labels.csv -o report.csv", "must end in .html"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_no_file(cli, model_path, tmp_path, monkeypatch, arguments, words):
@@ -88,7 +88,7 @@ def test_a_terminal_gets_a_progress_bar(cli, model_path, unseen_path, tmp_path, 
 def test_a_model_and_its_results_evaluate_alike(cli, model_path, unseen_path, tmp_path):
     cli("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv")
     by_model, by_results = (
-        cli("evaluate", source, unseen_path, "-o", tmp_path / "report.html").out.partition("Landmark")[2]
+        cli("evaluate", source, unseen_path, "-o", tmp_path / "report.html", "--overwrite").out.partition("Landmark")[2]
         for source in (model_path, tmp_path / "found.csv")
     )
     assert "Found: 5 (0 lost, 0 extra)" in by_model

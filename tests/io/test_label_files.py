@@ -53,7 +53,7 @@ def test_other_files_are_left_alone(tmp_path):
     with pytest.raises(LabelsError, match="placed by hand"):
         write_labels(wings(tmp_path), tmp_path / "curves.tps")
     (tmp_path / "weights.csv").write_text("fly,mg\n1,0.8\n")
-    with pytest.raises(LabelsError, match="not a file of predictions"):
+    with pytest.raises(LabelsError, match="cannot be made again"):
         write_labels(wings(tmp_path), tmp_path / "weights.csv")
     with pytest.raises(LabelsError, match="one of the labelled images"):
         write_labels(wings(tmp_path), tmp_path / "a.png", format="csv", overwrite=True)

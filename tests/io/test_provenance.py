@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 
 import pytest
@@ -5,10 +6,14 @@ from label_examples import blank, instance, labels_of
 
 from napari_gabor_parts import read_labels, write_labels
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.provenance import growing, is_replaceable
+from napari_gabor_parts.io.provenance import MANIFEST, SAVED, Manifest, growing
 from napari_gabor_parts.labels import Source
 
 ROWS = "image,landmark,x,y\r\na.png,eye,1,2\r\n"
+
+
+def is_replaceable(path, writer=SAVED):
+    return Manifest(path.parent, writer).may_replace(path)
 
 
 @pytest.fixture
@@ -38,7 +43,7 @@ def test_predictions_from_elsewhere_are_not_replaced(tmp_path, found):
 
 def test_a_growing_file_is_replaceable_at_any_time_and_readable_only_at_the_end(tmp_path, found):
     path = tmp_path / "found.csv"
-    with growing(path) as file:
+    with growing(path, Manifest(tmp_path, "detect")) as file:
         file.write(ROWS)
         assert is_replaceable(path)
         with pytest.raises(LabelsError, match="did not finish"):
@@ -52,7 +57,7 @@ def test_a_full_disk_leaves_a_growing_file_replaceable(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill():
-        with growing(tmp_path / "found.csv") as file:
+        with growing(tmp_path / "found.csv", Manifest(tmp_path, "detect")) as file:
             file.write(ROWS)
             resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
             file.write(ROWS * 100)
@@ -63,3 +68,50 @@ def test_a_full_disk_leaves_a_growing_file_replaceable(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert is_replaceable(tmp_path / "found.csv")
+
+
+def test_an_unfinished_file_that_was_edited_is_kept(tmp_path):
+    path = tmp_path / "found.csv"
+    with growing(path, Manifest(tmp_path, "detect")) as file:
+        file.write(ROWS)
+        (tmp_path / "edited.csv").write_bytes(path.read_bytes().replace(b"eye,1", b"eye,7"))
+    assert not is_replaceable(tmp_path / "edited.csv", "detect")
+
+
+def test_a_command_replaces_only_its_own_files(tmp_path):
+    path = tmp_path / "a b%é.csv"
+    path.write_text(ROWS)
+    Manifest(tmp_path, "ruler").sign(path)
+    assert [is_replaceable(path, writer) for writer in ("ruler", "detect", SAVED)] == [True, False, True]
+
+
+def test_runs_share_one_manifest_that_stays_small(tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    first, second = (Manifest(tmp_path, "detect") for _ in paths)
+    for path in paths:
+        path.write_text(ROWS)
+    first.sign(paths[0])
+    for _ in range(300):
+        second.sign(paths[1])
+    assert all(is_replaceable(path, "detect") for path in paths)
+    assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "a.csv", "b.csv"}
+    assert len((tmp_path / MANIFEST).read_text().splitlines()) < 110
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff\x00 a\n\n", b"0 detect a.csv"])
+def test_a_damaged_manifest_keeps_every_file(tmp_path, content):
+    (tmp_path / "a.csv").write_text(ROWS)
+    (tmp_path / MANIFEST).write_bytes(content)
+    assert not is_replaceable(tmp_path / "a.csv", "detect")
+
+
+@pytest.mark.parametrize(("earlier", "writers"), [("", {SAVED, "export"}), ("0\n", {SAVED, "export", "detect"})])
+def test_what_version_0_2_saved_is_not_taken_for_a_search_s_own(tmp_path, earlier, writers):
+    path = tmp_path / "a.csv"
+    path.write_bytes(ROWS.encode())
+    (tmp_path / ".a.csv.sha256").write_text(f"{earlier}{hashlib.sha256(ROWS.encode()).hexdigest()}\n")
+    assert {writer for writer in (SAVED, "export", "detect", "convert") if is_replaceable(path, writer)} == writers
+    path.write_text("edited")
+    assert not is_replaceable(path)
+    Manifest(tmp_path, "detect").sign(path)
+    assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "a.csv"}

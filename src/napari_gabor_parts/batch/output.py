@@ -1,6 +1,7 @@
 """A whole run, from images to files on disk: safe to break off, and resumed by running it again."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
@@ -12,14 +13,14 @@ from ..io import formats
 from ..io.atomic import replacing
 from ..io.formats.capacity import Holds
 from ..io.image_names import PathLike, absolute
-from ..io.label_files import write_labels
-from ..io.provenance import check_replaceable, companion
+from ..io.label_files import write_labels_as
+from ..io.provenance import Manifest, check_not_input, companion
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
 from ..settings import DetectSettings, FileOptions, FileSettings
-from .inputs import Inputs
+from .inputs import Inputs, relocated
 from .job import Job
 from .journal import open_journal
 from .overlays import Overlays
@@ -40,6 +41,7 @@ def detect_to_file(
     overlays: PathLike | None = None,
     labels: Labels | PathLike | None = None,
     scale_table: Mapping[ImageRef, Scale] | PathLike | None = None,
+    overwrite: bool = False,
     workers: int | None = None,
     processes: bool = False,
     client: Any = None,
@@ -60,6 +62,8 @@ def detect_to_file(
         Any that `write_labels` takes. By default the end of the name tells.
     overlays : path, optional
         A folder in which to draw the results.
+    overwrite : bool
+        Whether to replace files other than the unchanged results of an earlier search.
     **options
 
     Returns
@@ -88,22 +92,35 @@ def detect_to_file(
     drawn = Overlays(absolute(overlays), root) if overlays else None
     job = Job.from_options(model, options, drawn, read_rulers=scale_table is None)
     specimens = Specimens.read(landmarks, images, labels, scale_table)
-    _check_output(output, kind)
     objects = companion(output, ".objects.csv")
-    check_replaceable(objects)
+    for given in (labels, scale_table):
+        if isinstance(given, str | os.PathLike):
+            for path in (output, objects, companion(output, ".run.json")):
+                check_not_input(path, absolute(given))
+    if overwrite:
+        for path in images:
+            check_not_input(output, path)
+    manifest = Manifest(output.parent, "detect", overwrite=overwrite)
+    _check_output(output, kind, overwrite)
+    manifest.check(objects)
     summary = Summary()
     if labels is not None and not any(map(specimens.labels_in, images)):
         summary.notes.append("the labels hold no checked object in these images, so they gave no names or columns.")
 
-    writers = [object_table(objects)]
+    def table_for(film: Path) -> Path:
+        return Path(f"{relocated(film, root, output.with_suffix('.dlc'))}.dlc.csv")
+
+    writers = [object_table(objects, manifest)]
     if kind is formats.FORMATS["csv"]:
-        writers.append(landmark_table(output, landmarks, specimens.headings))
+        writers.append(landmark_table(output, manifest, landmarks, specimens.headings))
         if landmarks.names:
-            writers.append(frame_tables(output.with_suffix(".dlc"), root, landmarks.names))
+            for path in images if output.with_suffix(".dlc").is_dir() else ():
+                manifest.check(table_for(path))
+            writers.append(frame_tables(table_for, manifest, landmarks.names))
     elif landmarks.names and kind is formats.FORMATS["dlc"] and len(images) == 1 and job.tasks(*images)[0].frames:
-        writers.append(frame_table(output, landmarks.names))
+        writers.append(frame_table(output, manifest, landmarks.names))
     else:
-        writers.append(_label_file(output, format, landmarks, summary))
+        writers.append(_label_file(output, format, overwrite, landmarks, summary))
     if drawn:
         writers.append(drawn.contact_sheet())
 
@@ -119,10 +136,12 @@ def detect_to_file(
     return summary
 
 
-def _check_output(path: Path, kind: formats.Format) -> None:
+def _check_output(path: Path, kind: formats.Format, overwrite: bool) -> None:
     """Refuse to replace a person's work, whether the format writes one file or fills a folder."""
-    for file in path.glob(f"*{kind.suffixes[0]}") if kind.writes_folder and path.is_dir() else [path]:
-        check_replaceable(file)
+    is_folder = kind.writes_folder and path.is_dir()
+    manifest = Manifest(path if is_folder else path.parent, "detect", overwrite=overwrite)
+    for file in path.glob(f"*{kind.suffixes[0]}") if is_folder else [path]:
+        manifest.check(file)
 
 
 def _write_record(output: Path, job: Job, **outcome: Any) -> None:
@@ -132,7 +151,9 @@ def _write_record(output: Path, job: Job, **outcome: Any) -> None:
 
 
 @contextmanager
-def _label_file(path: Path, format: str | None, landmarks: Landmarks, summary: Summary) -> Iterator[Sink]:
+def _label_file(
+    path: Path, format: str | None, overwrite: bool, landmarks: Landmarks, summary: Summary
+) -> Iterator[Sink]:
     """Hold the results, for a format that is written whole."""
     instances: list[Instance] = []
     scales: dict[ImageRef, Scale] = {}
@@ -143,5 +164,5 @@ def _label_file(path: Path, format: str | None, landmarks: Landmarks, summary: S
             scales[result.image] = result.scale
 
     yield add
-    _check_output(path, formats.for_writing(path, format))
-    summary.notes += write_labels(Labels(landmarks, tuple(instances), scales), path, format=format, overwrite=True)
+    labels = Labels(landmarks, tuple(instances), scales)
+    summary.notes += write_labels_as("detect", labels, path, format=format, overwrite=overwrite)

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -12,11 +12,10 @@ from ..io.formats import deeplabcut
 from ..io.formats.native import ResultRows
 from ..io.image_names import name_in
 from ..io.images import PlateField, place_in_plate
-from ..io.provenance import check_replaceable, growing, sign
+from ..io.provenance import Manifest, growing
 from ..io.tables import as_number, as_text
 from ..labels import Landmarks
 from ..tracking.sighting import MARKS
-from .inputs import relocated
 from .result import Result, Sink
 
 _BOX = ("x_min", "y_min", "x_max", "y_max")
@@ -28,17 +27,17 @@ _OBJECT_COLUMNS = (
 
 
 @contextmanager
-def landmark_table(path: Path, landmarks: Landmarks, own_columns: Sequence[str]) -> Iterator[Sink]:
+def landmark_table(path: Path, manifest: Manifest, landmarks: Landmarks, own_columns: Sequence[str]) -> Iterator[Sink]:
     """Yield a function that adds a result's landmarks and curves to the file, in our own format for labels."""
     rows = ResultRows(landmarks, path.parent, classes=True, own_columns=[*MARKS, *own_columns])
-    with growing(path) as file:
+    with growing(path, manifest) as file:
         writer = csv.writer(file)
         writer.writerows(rows.head())
         yield lambda result: writer.writerows(row for one in result.instances for row in rows.of(one, result.scale))
 
 
 @contextmanager
-def object_table(path: Path) -> Iterator[Sink]:
+def object_table(path: Path, manifest: Manifest) -> Iterator[Sink]:
     """Yield a function that adds a row for each of a result's objects, or one that says why there is none."""
     place_of_file = lru_cache(maxsize=1)(place_in_plate)
 
@@ -65,24 +64,23 @@ def object_table(path: Path) -> Iterator[Sink]:
                 **{mark: instance.columns.get(mark, "") for mark in MARKS},
             }
 
-    with growing(path) as file:
+    with growing(path, manifest) as file:
         writer = csv.DictWriter(file, _OBJECT_COLUMNS)
         writer.writeheader()
         yield lambda result: writer.writerows(rows(result))
 
 
 @contextmanager
-def frame_table(path: Path, names: Sequence[str]) -> Iterator[Sink]:
+def frame_table(path: Path, manifest: Manifest, names: Sequence[str]) -> Iterator[Sink]:
     """Yield a function that adds a frame to a DeepLabCut CSV, which appears when the film ends."""
-    check_replaceable(path)
     with replacing(path, make_folder=True) as scratch, deeplabcut.frame_table(scratch, names) as add:
         yield lambda result: add(result.image, result.instances)
-        check_replaceable(path)  # It may have been edited during the run.
-    sign(path)
+        manifest.check(path)  # It may have been edited during the run.
+    manifest.sign(path)
 
 
 @contextmanager
-def frame_tables(folder: Path, root: Path | None, names: Sequence[str]) -> Iterator[Sink]:
+def frame_tables(path_for: Callable[[Path], Path], manifest: Manifest, names: Sequence[str]) -> Iterator[Sink]:
     """Yield a function that writes a `frame_table` for each file that gives several results."""
     first: Result | None = None
     sink: Sink | None = None
@@ -95,8 +93,7 @@ def frame_tables(folder: Path, root: Path | None, names: Sequence[str]) -> Itera
             sink = None
             return
         if sink is None:
-            path = Path(f"{relocated(result.image.path, root, folder)}.dlc.csv")
-            sink = table.enter_context(frame_table(path, names))
+            sink = table.enter_context(frame_table(path_for(result.image.path), manifest, names))
             sink(first)
         sink(result)
 

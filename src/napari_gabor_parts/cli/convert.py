@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..errors import LabelsError
+from ..io.provenance import check_not_input
 from .console import note, say
-from .options import ImagesOption, SkipBadOption, YAxisOption
-from .steps import check_not_input, open_labels
+from .options import ImagesOption, OverwriteOption, SkipBadOption, YAxisOption
+from .steps import open_labels
 
 
 def convert(
@@ -40,20 +41,20 @@ def convert(
     checked_only: Annotated[
         bool, Option("--checked-only", help="Leave out the predictions that nobody has checked.")
     ] = False,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the output even if it may hold a person's work.")
-    ] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Convert labels or results to another format, and say what that format cannot hold."""
     from ..io.formats import for_writing
-    from ..io.label_files import write_labels
+    from ..io.label_files import write_labels_as
 
-    title = for_writing(output, to).title
+    format = for_writing(output, to)
     check_not_input(output, labels)
+    if format.writes_folder:
+        check_not_input(output / f"{labels.stem}{format.suffixes[0]}", labels)
     read = open_labels(labels, images, y_axis, format=from_, skip_bad=skip_bad)
     kept = read.checked_only() if checked_only else read
     if checked_only and not kept.instances:
         raise LabelsError(f"Nothing in {labels} has been checked, so --checked-only leaves nothing to write.")
-    losses = write_labels(kept, output, format=to, y_axis=y_axis, overwrite=overwrite)
+    losses = write_labels_as("convert", kept, output, format=to, y_axis=y_axis, overwrite=overwrite)
     note(*losses)
-    say(f"Wrote {output} as {title}")
+    say(f"Wrote {output} as {format.title}")

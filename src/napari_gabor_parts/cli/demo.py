@@ -8,8 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
+from ..io.provenance import Manifest
 from .console import say, warn
 from .detect import detect
+from .options import OverwriteOption
 from .train import train
 
 
@@ -19,6 +21,7 @@ def demo(
     ),
     animal: Annotated[bool, Option("--animal", help="Use jointed lizards in place of wings.")] = False,
     window: Annotated[bool, Option(help="Open napari at the end, where there is a display.")] = True,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Train on synthetic wings or lizards, find the landmarks of unseen ones, and show them in napari."""
     from ..evaluation import evaluate
@@ -35,15 +38,18 @@ def demo(
     model = labels.parent / "synthetic.gparts"
     found = labels.parent / "found.csv"
     picture = labels.parent / "found.png"
+    manifest = Manifest(picture.parent, "demo", overwrite=overwrite)
+    manifest.check(picture, "is not just as the demo drew it")
     say(f"Training on ten synthetic {things}, drawn by code.")
-    train(labels, model)
+    train(labels, model, overwrite=overwrite)
     say(f"\nFinding the landmarks of five {things} that the model has not seen.")
-    detect(model, [truth.parent], found)
+    detect(model, [truth.parent], found, overwrite=overwrite)
 
     result = evaluate(read_labels(found), read_labels(truth))
     first = result.truths[0]
     guess = result.found[0]
     case(read_image(first.image), first, [guess] if guess else []).savefig(picture, dpi=200)
+    manifest.sign(picture)
     say(f"\nAgainst their true positions:\n{result.summary()}\nWrote {picture}")
 
     if window and _has_display():

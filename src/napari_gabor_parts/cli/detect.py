@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..errors import SettingsError
+from ..io.provenance import check_not_input, companion
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
 from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, say, warn
-from .options import ImagesOption, SkipBadOption, YAxisOption
+from .options import ImagesOption, OverwriteOption, SkipBadOption, YAxisOption
 from .settings_flags import STACKS, offers
 from .start_up import load_kernels, long_lived_objects
 from .steps import choose_reading, open_labels
@@ -57,6 +58,7 @@ def detect(
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
+    overwrite: OverwriteOption = False,
     angles: Annotated[tuple[float, float] | None, _Where(metavar="LOW HIGH", help=_ANGLES)] = None,
     region: Annotated[
         tuple[int, int, int, int] | None,
@@ -78,10 +80,10 @@ def detect(
         raise SettingsError(f"--region takes left, top, right and bottom, in that order, not {region}.")
     options["angles"] = angles and (math.radians(angles[0]), math.radians(angles[1]))
     options["region"] = region and (region[1], region[0], region[3], region[2])
+    check_not_input(output, model, labels)
     with long_lived_objects():
         from ..batch import detect_to_file
         from ..batch.workers import keep_freed_memory
-        from ..io.provenance import companion
         from ..model import load_model
 
         keep_freed_memory()
@@ -102,6 +104,7 @@ def detect(
                 overlays=overlays,
                 labels=known,
                 scale_table=scale_table,
+                overwrite=overwrite,
                 workers=workers,
                 processes=True,
                 client=scheduler,

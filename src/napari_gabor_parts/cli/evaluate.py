@@ -7,11 +7,21 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..io.provenance import Manifest, check_not_input
 from ..settings import MODEL_SUFFIX, DetectSettings, FileSettings
 from .console import note, progress_bar, say, say_table
-from .options import GroupByOption, ImagesOption, KeyOption, PatternOption, SkipBadOption, SpecimensOption, YAxisOption
+from .options import (
+    GroupByOption,
+    ImagesOption,
+    KeyOption,
+    OverwriteOption,
+    PatternOption,
+    SkipBadOption,
+    SpecimensOption,
+    YAxisOption,
+)
 from .settings_flags import STACKS, offers
-from .steps import choose_reading, explaining_waits, open_labels
+from .steps import choose_reading, explaining_waits, open_labels, writer_of
 
 _MODEL_ONLY = "With a model"
 _ModelOnly = partial(Option, rich_help_panel=_MODEL_ONLY)
@@ -45,6 +55,7 @@ def evaluate(
     training: Annotated[
         Path | None, _ModelOnly(metavar="LABELS", help="Also measure models trained on more and more of these images.")
     ] = None,
+    overwrite: OverwriteOption = False,
     **options: Any,
 ) -> None:
     """Compare a model or its results with labels: print a summary and write an HTML report."""
@@ -53,6 +64,11 @@ def evaluate(
     from ..model import Model, load_model
     from ..specimens import with_specimens
 
+    inputs = (predictor, labels, empty, specimens, training)
+    check_not_input(output, *inputs)
+    settings = options | {"normalise": normalise, "group_by": group_by, "pattern": pattern, "best_of": best_of}
+    manifest = Manifest(output.parent, writer_of("evaluate", output, inputs, settings), overwrite=overwrite)
+    manifest.check(output, "is not the report that this same command wrote")
     read = partial(open_labels, images=images, y_axis=y_axis, skip_bad=skip_bad)
     is_model = predictor.suffix.lower() == MODEL_SUFFIX
     source = load_model(predictor) if is_model else read(predictor)
@@ -77,6 +93,7 @@ def evaluate(
             progress=progress,
             **options,
         )
+    manifest.sign(output)
     if result.all_errors_px.size:
         say_table(*result.landmark_table())
     for column in result.groupings:

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from ..io.provenance import check_not_input
 from .console import note, say, warn
-from .options import ImagesOption, SkipBadOption, YAxisOption
-from .steps import check_not_input, open_labels
+from .options import ImagesOption, OverwriteOption, SkipBadOption, YAxisOption
+from .steps import open_labels
 
 
 def merge(
@@ -23,12 +24,10 @@ def merge(
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the output even if it holds hand-placed labels.")
-    ] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Merge two people's labels and corrections, and list the points on which they disagree."""
-    from ..io.label_files import write_labels
+    from ..io.label_files import write_labels_as
     from ..merging import merge_labels
 
     check_not_input(output, ours, theirs, base)
@@ -40,7 +39,7 @@ def merge(
         landmarks=landmarks,
         prefix=theirs.name.partition(".")[0],
     )
-    losses = write_labels(merged.labels, output, y_axis=y_axis, overwrite=overwrite)
+    losses = write_labels_as("merge", merged.labels, output, y_axis=y_axis, overwrite=overwrite)
     note(*merged.notes, *losses)
     for conflict in merged.conflicts:
         instance = conflict.ours or conflict.theirs

@@ -16,6 +16,9 @@ YAxisOption = Annotated[
 SkipBadOption = Annotated[
     bool, Option("--skip-bad", help="Leave out a faulty record or file of the labels, and read the rest.")
 ]
+OverwriteOption = Annotated[
+    bool, Option("--overwrite", help="Replace the output even if it was edited, or was made in another way.")
+]
 
 _Specimens = partial(Option, rich_help_panel="Specimens")
 SpecimensOption = Annotated[

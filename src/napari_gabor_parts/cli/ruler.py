@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..errors import LabelsError
+from ..io.provenance import check_not_input
 from .console import SOME_FAILED, note, progress_bar, say, warn
 from .options import ImagesOption, SkipBadOption, YAxisOption
-from .steps import check_not_input
 
 if TYPE_CHECKING:
     from ..labels import ImageRef
@@ -35,12 +35,12 @@ def ruler(
     from ..specimens.columns import some_of
 
     check_not_input(output, known)
-    if not overwrite:
-        check_output(output)
+    check_output(output, overwrite=overwrite)
     given = read_scales(known, images=images, y_axis=y_axis, skip_bad=skip_bad)
     if not given:
         raise LabelsError(f"{known} holds no scale. Measure the ruler in a picture or two of each kind first.")
     scales = {image: scale_for(given, image) for path in Inputs(photographs) for image in _pictures(path)}
+    check_not_input(output, *(image.path for image in scales))
     unknown = [image for image, scale in scales.items() if scale is None]
     errors = []
     with progress_bar() as progress:

@@ -1,11 +1,12 @@
 """Steps that several commands begin with."""
 
 import functools
+import hashlib
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..errors import LabelsError
 from .console import note, say, warn
 
 if TYPE_CHECKING:
@@ -13,10 +14,13 @@ if TYPE_CHECKING:
     from ..model import Model
 
 
-def check_not_input(output: Path, *inputs: Path | None) -> None:
-    """Refuse to write over an input, under whatever name it is reached."""
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise LabelsError(f"{output} is the input. Choose another name for the output.")
+def writer_of(command: str, output: Path, inputs: Iterable[Path | None], settings: Mapping[str, Any]) -> str:
+    """The manifest's word for a command with these files and settings, so that only a rerun replaces its output."""
+    from ..io.image_names import absolute, name_in
+
+    names = [path and name_in(absolute(output).parent, absolute(path)) for path in inputs]
+    given = sorted((name, value) for name, value in settings.items() if value is not None)
+    return f"{command}:{hashlib.sha256(ascii((names, given)).encode()).hexdigest()[:16]}"
 
 
 def open_labels(

@@ -1,16 +1,19 @@
 """`gabor-parts train`."""
 
+import filecmp
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from typer import Argument, Option
 
 from ..errors import SettingsError
+from ..io.atomic import replacing
+from ..io.provenance import Manifest
 from ..settings import MODEL_SUFFIX, TrainOptions, TrainSettings
 from .console import note, progress_bar, say, say_table
-from .options import ImagesOption, SkipBadOption, YAxisOption
+from .options import ImagesOption, OverwriteOption, SkipBadOption, YAxisOption
 from .settings_flags import STACKS, offers
-from .steps import explaining_waits, open_labels
+from .steps import explaining_waits, open_labels, writer_of
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -27,6 +30,7 @@ def train(
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
     skip_bad: SkipBadOption = False,
+    overwrite: OverwriteOption = False,
     **options: Unpack[TrainOptions],
 ) -> None:
     """Learn a model from labelled images, and say how good it is."""
@@ -38,7 +42,12 @@ def train(
     output.parent.mkdir(parents=True, exist_ok=True)
     with explaining_waits(), progress_bar() as progress:
         model = training.train(examples, progress=progress, **options)
-    model.save(output)
+    manifest = Manifest(output.parent, writer_of("train", output, [labels], options), overwrite=overwrite)
+    with replacing(output) as scratch:
+        model.save(scratch)
+        if not (output.is_file() and filecmp.cmp(scratch, output, shallow=False)):
+            manifest.check(output, "is a different model, which this same command did not write")
+    manifest.sign(output)
     say_quality(model)
     say(f"Wrote {output}")
 

@@ -22,7 +22,7 @@ from .formats.source import LabelFile
 from .formats.target import Target
 from .image_names import PathLike, absolute
 from .images import SUFFIXES
-from .provenance import OVERWRITE, check_replaceable, sign, unsign
+from .provenance import SAVED, Manifest
 
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 _FAULTS_NAMED = 20
@@ -160,19 +160,26 @@ def write_labels(
     >>> gp.read_labels("wings/wings.tps").instances[0].points.shape
     (12, 2)
     """
+    return write_labels_as(SAVED, labels, absolute(path), format=format, y_axis=y_axis, overwrite=overwrite)
+
+
+def write_labels_as(
+    writer: str, labels: Labels, path: Path, *, format: str | None = None, y_axis: YAxis | None = None, overwrite: bool
+) -> list[str]:
+    """`write_labels` for the command `writer`, which replaces only its own files unasked."""
     path = absolute(path)
     _check_y_axis(y_axis)
     chosen = formats.for_writing(path, format)
     if any(path == image.path for image in labels.by_image()):
         raise LabelsError(f"{path} is one of the labelled images. Choose another name.")
+    manifest = Manifest(path if chosen.writes_folder else path.parent, writer, overwrite=overwrite)
     # Predictions can be made again, and so may be replaced later. A person's work cannot.
-    record = unsign if labels.checked_only().instances else sign
+    record = manifest.unsign if labels.checked_only().instances else manifest.sign
     with _writing(path, chosen):
         labels, notes = fit_to_format(labels, chosen.holds)
         files = _file_for_each_image(labels, path, chosen.suffixes[0]) if chosen.writes_folder else {path: labels}
-    if not overwrite:
-        for file in files:
-            check_replaceable(file, OVERWRITE)
+    for file in files:
+        manifest.check(file)
     assert chosen.write is not None
     for file, content in files.items():
         with _writing(file, chosen):

@@ -1,57 +1,147 @@
-"""Proof that this package wrote a file of results and that nobody has changed it since.
+"""Which files may be replaced unasked: those that the same command wrote, and that nobody has changed since.
 
-Other programs keep a point's mark of being predicted when a person corrects it, so a file's content cannot show
-that it is safe to replace. Its hash is therefore kept in a hidden file beside it. Without that, nothing is proved.
+Other programs keep a point's mark of being predicted when a person corrects it, and a proofread track has no mark at
+all. So a file's content cannot show that it is safe to replace, and each output folder has a manifest that does.
 """
 
 import hashlib
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+from urllib.parse import quote
 
 from ..errors import LabelsError, Remedy
 from .atomic import replacing
+from .stamps import content_hash
 
+MANIFEST = ".gabor-parts.manifest"
+SAVED = "saved"
+"""The writer of predictions that a script or the window saved, perhaps after a person had edited them."""
 UNFINISHED = "UNFINISHED: the run that writes this file has not reached its end"
-"""The last line of a `growing` file, until it is complete."""
+"""Begins the last line of a `growing` file, until it is complete."""
 OVERWRITE = Remedy("overwrite", "{} replaces it all the same.")
 
-_LAST_LINE = f"{UNFINISHED}\r\n".encode()
+_HAND_WORK = "may hold work that cannot be made again, such as labels placed by hand or proofread tracks"
+_NO_HASH = "-"
+_MOST_OUTDATED_LINES = 100
 _SECONDS_BETWEEN_WRITES = 1.0
+_BYTES_AT_ONCE = 1 << 20
+# Version 0.2.0 listed an export's pictures here, and kept each other hash in a file of its own.
+_OLD_PICTURE_LIST = ".pictures.sha256"
 
 
-def sign(path: Path) -> None:
-    """Record that the file, as it is now, holds only what can be made again. Never sign a person's work."""
-    _record(path, _hash_of(path))
+class _Entry(NamedTuple):
+    sha256: str
+    writer: str
 
 
-def unsign(path: Path) -> None:
-    """Forget any record of the file."""
-    _signature(path).unlink(missing_ok=True)
+class Manifest:
+    """The list of what this package wrote in a `folder`, as one `writer` uses it.
+
+    Each line has a file's hash, its writer and its path. Lines are appended, so that several runs can share the
+    folder, and a file's last line counts. A line that is lost or damaged only makes its file safe from replacement.
+
+    Parameters
+    ----------
+    folder : Path
+    writer : str
+        One word. A command replaces only its own files; `SAVED` replaces those of any writer.
+    overwrite : bool
+        Whether the user has asked to replace files, whatever they hold.
+    """
+
+    def __init__(self, folder: Path, writer: str, *, overwrite: bool = False) -> None:
+        self.folder = folder
+        self.writer = writer
+        self.overwrite = overwrite
+        self._read()
+
+    def __contains__(self, path: Path) -> bool:
+        """Whether a file of this name was written, even if it has changed since."""
+        return self._name(path) in self._entries
+
+    def owns(self, path: Path) -> bool:
+        """Whether the file is just as this writer left it."""
+        entry = self._entries.get(self._name(path))
+        if entry is None:
+            return self._owned_in_first_release(path)
+        return self.writer in (entry.writer, SAVED) and entry.sha256 == content_hash(path)
+
+    def may_replace(self, path: Path) -> bool:
+        """Whether writing to `path` loses nothing, or was asked for."""
+        if not path.is_file():
+            return not path.exists()
+        return self.overwrite or not path.stat().st_size or self.owns(path) or _is_unfinished(path)
+
+    def check(self, path: Path, reason: str = _HAND_WORK) -> None:
+        """Raise unless `may_replace`."""
+        if path.is_dir():
+            raise LabelsError(f"{path} is a folder. Choose another name.")
+        if not self.may_replace(path):
+            raise LabelsError(f"{path} exists, and {reason}. Choose another name.", OVERWRITE)
+
+    def sign(self, path: Path, sha256: str | None = None) -> None:
+        """Record that the file, as it is or as it will be with this hash, holds only what can be made again."""
+        self._append(path, sha256 or content_hash(path))
+
+    def unsign(self, path: Path) -> None:
+        """Forget the file."""
+        if path in self:
+            self._append(path, _NO_HASH)
+        _old_signature(path).unlink(missing_ok=True)
+
+    def _name(self, path: Path) -> str:
+        return quote(os.fsencode(path.relative_to(self.folder).as_posix()))
+
+    def _read(self) -> None:
+        pictures = (line.split("  ") for line in _lines(self.folder / _OLD_PICTURE_LIST))
+        self._entries = {quote(words[-1]): _Entry(words[0], "export") for words in pictures}
+        lines = _lines(self.folder / MANIFEST)
+        self._line_count = len(lines)
+        for words in map(str.split, lines):
+            if len(words) == 3:
+                self._enter(*words)
+
+    def _enter(self, sha256: str, writer: str, name: str) -> None:
+        if sha256 == _NO_HASH:
+            self._entries.pop(name, None)
+        else:
+            self._entries[name] = _Entry(sha256, writer)
+
+    def _append(self, path: Path, sha256: str) -> None:
+        manifest = self.folder / MANIFEST
+        is_bloated = self._line_count > 2 * len(self._entries) + _MOST_OUTDATED_LINES
+        # In a shared folder, a colleague's file can be replaced but not added to.
+        if manifest.exists() and (is_bloated or not os.access(manifest, os.W_OK)):
+            self._rewrite(manifest)
+        words = (sha256, self.writer, self._name(path))
+        with manifest.open("a", encoding="utf-8") as file:
+            file.write(" ".join(words) + "\n")
+        self._enter(*words)
+        self._line_count += 1
+        _old_signature(path).unlink(missing_ok=True)
+
+    def _rewrite(self, manifest: Path) -> None:
+        self._read()  # Another run may have added lines.
+        with replacing(manifest) as scratch:
+            lines = (f"{entry.sha256} {entry.writer} {name}\n" for name, entry in self._entries.items())
+            scratch.write_text("".join(lines), encoding="utf-8")
+        self._line_count = len(self._entries)
+
+    def _owned_in_first_release(self, path: Path) -> bool:
+        """Version 0.2.0 signed saved tracks as it did results. Only what `detect` streamed has two hashes."""
+        hashes = _lines(_old_signature(path))
+        is_writer = len(hashes) == 2 if self.writer == "detect" else self.writer in (SAVED, "export", "ruler")
+        return bool(hashes) and is_writer and content_hash(path) in hashes
 
 
-def is_replaceable(path: Path) -> bool:
-    """Whether `path` is free, is an empty file, or is signed and has not changed since."""
-    if not path.is_file():
-        return not path.exists()
-    if not path.stat().st_size:
-        return True
-    with suppress(OSError):
-        signed = _signature(path).read_bytes().split()
-        return _hash_of(path).encode() in signed
-    return False
-
-
-def check_replaceable(path: Path, remedy: Remedy | None = None) -> None:
-    """Raise unless `is_replaceable`."""
-    if not is_replaceable(path):
-        raise LabelsError(
-            f"{path} exists, and is not a file of predictions just as this program wrote it, so it may hold labels "
-            "placed by hand. Choose another name, or move it away.",
-            remedy,
-        )
+def check_not_input(output: Path, *inputs: Path | None) -> None:
+    """Refuse to write over an input, under whatever name it is reached."""
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise LabelsError(f"{output} is the input. Choose another name for the output.")
 
 
 def companion(results: Path, ending: str) -> Path:
@@ -60,16 +150,19 @@ def companion(results: Path, ending: str) -> Path:
 
 
 class GrowingFile:
-    """A text file that is signed as it grows, so that even a killed run leaves one that it may replace."""
+    """A text file whose last line holds the hash of the others, so that a killed run leaves one that it may replace."""
 
-    def __init__(self, path: Path, stream: BinaryIO) -> None:
-        self._path = path
+    def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self._waiting: list[str] = []
-        self._written = hashlib.sha256()
+        self._hash = hashlib.sha256()
         self._size = 0
-        self._on_disk = ""
         self._due = 0.0
+
+    @property
+    def sha256(self) -> str:
+        """Of the lines that have been flushed."""
+        return self._hash.hexdigest()
 
     def write(self, text: str) -> None:
         """Add whole lines. They reach the disk with the first call that comes a second after the last write."""
@@ -77,26 +170,24 @@ class GrowingFile:
         if time.monotonic() >= self._due:
             self.flush()
 
-    def flush(self, *, finished: bool = False) -> None:
-        """Write what is waiting and, unless the file is `finished`, the line that says that it is not."""
+    def flush(self) -> None:
+        """Write what is waiting, and then the line that says that the file is unfinished."""
         added = "".join(self._waiting).encode(errors="backslashreplace")
-        ending = b"" if finished else _LAST_LINE
-        written = self._written.copy()
-        written.update(added)
-        whole = written.copy()
-        whole.update(ending)
-        # Both states are signed first, for the run may be killed on either side of the write.
-        _record(self._path, self._on_disk, whole.hexdigest())
+        grown = self._hash.copy()
+        grown.update(added)
         try:
-            self._end_with(added + ending)
-        except OSError:  # A full disk must not leave a state that is not signed.
-            self._end_with(_LAST_LINE if self._on_disk else b"")
+            self._end_with(added + _last_line(grown.hexdigest()))
+        except OSError:  # A full disk must not leave a state that cannot be recognised.
+            self._end_with(_last_line(self.sha256) if self._size else b"")
             raise
         self._waiting = []
-        self._written = written
+        self._hash = grown
         self._size += len(added)
-        self._on_disk = whole.hexdigest()
         self._due = time.monotonic() + _SECONDS_BETWEEN_WRITES
+
+    def finish(self) -> None:
+        """Take the last line away."""
+        self._end_with(b"")
 
     def _end_with(self, data: bytes) -> None:
         self._stream.seek(self._size)
@@ -107,28 +198,41 @@ class GrowingFile:
 
 
 @contextmanager
-def growing(path: Path) -> Iterator[GrowingFile]:
-    """Yield a new file for `csv.writer`. It ends in the line `UNFINISHED` until the block ends without error."""
+def growing(path: Path, manifest: Manifest) -> Iterator[GrowingFile]:
+    """Yield a new file for `csv.writer`. It is marked `UNFINISHED` until the block ends without error."""
     with path.open("wb", buffering=0) as stream:
-        file = GrowingFile(path, stream)
+        file = GrowingFile(stream)
         try:
             yield file
         except BaseException:
             with suppress(OSError):
                 file.flush()
             raise
-        file.flush(finished=True)
+        file.flush()
+        manifest.sign(path, file.sha256)  # first, since the run may be killed between the two
+        file.finish()
 
 
-def _signature(path: Path) -> Path:
+def _last_line(sha256: str) -> bytes:
+    return f"{UNFINISHED},{sha256}\r\n".encode()
+
+
+def _is_unfinished(path: Path) -> bool:
+    """Whether it is a `growing` file, just as a broken run left it."""
+    above = hashlib.sha256()
+    size = path.stat().st_size - len(_last_line(above.hexdigest()))
+    with path.open("rb") as file:
+        for start in range(0, size, _BYTES_AT_ONCE):
+            above.update(file.read(min(_BYTES_AT_ONCE, size - start)))
+        return file.read() == _last_line(above.hexdigest())
+
+
+def _old_signature(path: Path) -> Path:
     return path.with_name(f".{path.name}.sha256")
 
 
-def _hash_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _record(path: Path, *hashes: str) -> None:
-    with replacing(_signature(path)) as scratch:
-        scratch.write_text("\n".join(hashes).strip() + "\n", encoding="ascii")
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace").splitlines()
+    except OSError:
+        return []

@@ -14,7 +14,7 @@ from ..io.formats.values import checked_scale, parse_unit
 from ..io.image_index import ImageIndex
 from ..io.image_names import PathLike, absolute, find_images, name_in
 from ..io.label_files import import_labels
-from ..io.provenance import OVERWRITE, is_replaceable, sign
+from ..io.provenance import Manifest
 from ..io.tables import as_number, as_text, write_table
 from ..io.workbooks import open_table
 from ..labels import ImageRef, Labels, Scale
@@ -81,8 +81,7 @@ def write_scales(scales: Mapping[ImageRef, Scale | None], path: PathLike, *, ove
         Whether to replace a file that this did not write, or that was changed since.
     """
     path = absolute(path)
-    if not overwrite:
-        check_output(path)
+    manifest = check_output(path, overwrite=overwrite)
     width = 4 if any(image.frame is not None for image in scales) else 3
     rows = [["image", "units_per_pixel", "unit", "frame"]]
     for image, scale in scales.items():
@@ -90,16 +89,14 @@ def write_scales(scales: Mapping[ImageRef, Scale | None], path: PathLike, *, ove
         rows.append([name_in(path.parent, image.path), *cells, as_number(image.frame)])
     with replacing(path, make_folder=True) as scratch:
         write_table(scratch, (row[:width] for row in rows))
-    sign(path)
+    manifest.sign(path)
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, *, overwrite: bool) -> Manifest:
     """Raise if a table of scales written to `path` might replace something that a person made or edited."""
-    if not is_replaceable(path):
-        raise LabelsError(
-            f"{path} exists, and may hold scales that were typed in. Choose another name.",
-            OVERWRITE,
-        )
+    manifest = Manifest(path.parent, "ruler", overwrite=overwrite)
+    manifest.check(path, "may hold scales that were typed in")
+    return manifest
 
 
 _Row = tuple[int | None, str, int | None, Scale]

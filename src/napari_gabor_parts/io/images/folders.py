@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ...errors import ImageError
+from ..provenance import Manifest
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp")
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs")
@@ -16,9 +16,7 @@ SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, 
 OVERLAY_SUFFIX = ".overlay.jpg"
 """Ends the name of a picture of results, which must not become an input in its turn."""
 EXPORTED_FOLDERS = ("crops", "objects")
-EXPORTED_PICTURES = f"{'[0-9]' * 6}_*.tif"
-EXPORTED_HASHES = ".pictures.sha256"
-"""Signs an export's pictures in the folders beside it. They are searched only if their own folder is asked for."""
+"""The images that an export wrote in these are searched only if their own folder is asked for."""
 ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -51,11 +49,11 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if whole:
         yield folder
         return
-    holds_export = above and folder.name in EXPORTED_FOLDERS and (folder.parent / EXPORTED_HASHES).exists()
+    exported = Manifest(folder.parent, "export") if above and folder.name in EXPORTED_FOLDERS else None
     for name in sorted(is_folder, key=natural_key):
         if name.startswith(".") or name in _CLUTTER_FOLDERS:
             continue
-        if holds_export and fnmatchcase(name, EXPORTED_PICTURES):
+        if exported and folder / name in exported:
             continue
         if is_folder[name]:
             yield from _walk(folder / name, above | {real})
