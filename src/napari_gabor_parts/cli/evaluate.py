@@ -64,10 +64,8 @@ def evaluate(
     from ..model import Model, load_model
     from ..specimens import with_specimens
 
-    inputs = (predictor, labels, empty, specimens, training)
-    check_not_input(output, *inputs)
-    settings = options | {"normalise": normalise, "group_by": group_by, "pattern": pattern, "best_of": best_of}
-    manifest = Manifest(output.parent, writer_of("evaluate", output, inputs, settings), overwrite=overwrite)
+    check_not_input(output, predictor, labels, specimens, training)
+    manifest = Manifest(output.parent, writer_of("evaluate", output, [predictor, labels], options), overwrite=overwrite)
     manifest.check(output, "is not the report that this same command wrote")
     read = partial(open_labels, images=images, y_axis=y_axis, skip_bad=skip_bad)
     is_model = predictor.suffix.lower() == MODEL_SUFFIX
