@@ -190,6 +190,15 @@ def test_a_stack_that_is_cut_short_never_reads_as_whole(path, dialect, compressi
         read_all(path)
 
 
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("options", [{"compression": "lzw"}, {"compression": "jpeg"}, {"tile": (16, 16)}])
+def test_a_page_that_is_cut_short_is_not_filled_with_black(path, options, count):
+    tifffile.imwrite(path, PAGES[:count], photometric="minisblack", metadata=None, **options)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(ImageError, match="cut short"):
+        read_image(ImageRef(path, count - 1))
+
+
 def test_pages_that_a_recording_never_reached_are_not_black_frames(path):
     tifffile.imwrite(path, PAGES[:6], ome=True, compression="zlib", metadata={"axes": "TYX"})
     tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace('SizeT="6"', 'SizeT="8"'))

@@ -1,3 +1,5 @@
+import re
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -6,16 +8,17 @@ import pytest
 from napari_gabor_parts.errors import ImageError
 from napari_gabor_parts.io.images import image_info, list_images, open_image, read_image
 from napari_gabor_parts.labels import ImageRef
+from napari_gabor_parts.samples.synthetic import draw_specimen
 
 av = pytest.importorskip("av")
 COUNT = 70
 
 
-def write_counter(path, codec, options, steps=(1,)):
+def write_counter(path, codec, options, steps=(1,), pixel_format="yuv420p"):
     """A video whose frame N has a bright bar at column 2 N."""
-    with av.open(path, "w", options={"movflags": "faststart"}) as container:
+    with av.open(path, "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         stream = container.add_stream(codec, 25, options=options, width=160, height=32)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else pixel_format
         stamps = np.r_[0, np.cumsum(np.resize(steps, COUNT - 1))]
         for number, stamp in enumerate(stamps):
             pixels = np.zeros((32, 160), np.uint8)
@@ -48,10 +51,21 @@ OPEN_GROUPS = {"x264-params": REORDERED["x264-params"] + ":open-gop=1"}
         ("a.avi", "mpeg4", {"bf": "2"}),
         ("a.AVI", "mjpeg", {}),
         ("a.avi", "rawvideo", {}),
+        ("a.mpg", "mpeg2video", {"bf": "2"}),
+        ("a.mpeg", "mpeg1video", {}),
+        ("a.wmv", "wmv2", {}),
+        ("a.flv", "libx264", REORDERED),
+        ("a.mxf", "mpeg2video", {"bf": "2"}),
+        ("a.MTS", "libx264", OPEN_GROUPS),
+        ("a.m2ts", "libx264", {"x264-params": REORDERED["x264-params"] + ":interlaced=1"}),
+        ("a.h264", "libx264", REORDERED),
+        ("a.h264", "libx264", {"g": "12", "bf": "0"}),
+        ("a.h265", "libx265", {"x265-params": "keyint=12:log-level=none:pools=none"}),
     ],
 )
 def test_frame_numbers_are_exact_in_any_order(tmp_path, name, codec, options):
     write_counter(tmp_path / name, codec, options)
+    assert list_images(tmp_path) == [tmp_path / name]
     assert image_info(tmp_path / name).frames == COUNT
     order = [*range(COUNT), *np.random.default_rng(0).permutation(COUNT), 5, 5]
     with open_image(tmp_path / name) as file:
@@ -81,6 +95,47 @@ def test_a_damaged_frame_is_refused_and_the_others_keep_their_numbers(tmp_path):
         with pytest.raises(ImageError, match="frame 20 is damaged"):
             file.frame(20)
         assert shown(file.frame(21).levels[0]) == 21
+
+
+def test_frames_that_the_decoder_patched_up_fail_until_the_next_key_frame(tmp_path):
+    path = tmp_path / "a.avi"
+    write_counter(path, "mpeg4", {"g": "12", "sc_threshold": "1000000000"})
+    with av.open(path) as container:
+        start, size = [(packet.pos, packet.size) for packet in container.demux()][24]
+    with path.open("r+b") as file:
+        file.seek(start + size - 40)
+        file.write(bytes(40))
+    with open_image(path) as file:
+        for number in (23, 24, 25, 36, 35, 37):
+            if 24 <= number < 36:
+                with pytest.raises(ImageError, match=f"frame {number} is damaged"):
+                    file.frame(number)
+            else:
+                assert shown(file.frame(number).levels[0]) == number
+
+
+def test_seeking_heeds_what_only_the_first_packet_says(tmp_path):
+    """It names the encoder's version. An old one's 4:4:4 is decoded in another way, which here spoils the frames."""
+    path = tmp_path / "a.mp4"
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 25, {"g": "4", "qp": "35"}, width=256, height=192, pix_fmt="yuv444p")
+        for seed in range(12):
+            pixels = np.dstack([draw_specimen(seed + shift)[0][::2, ::2] for shift in range(3)])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        container.mux(stream.encode())
+    sound = read_image(ImageRef(path, 8))
+    path.write_bytes(re.sub(rb"x264 - core \d{3}", b"x264 - core 142", path.read_bytes()))
+    with suppress(ImageError):
+        assert not np.array_equal(read_image(ImageRef(path, 8)), sound)
+
+
+def test_recordings_that_were_joined_follow_each_other(tmp_path):
+    write_counter(path := tmp_path / "a.ts", "libx264", REORDERED)
+    path.write_bytes(2 * path.read_bytes())
+    with open_image(path) as file:
+        assert file.info.frames == 2 * COUNT
+        frames = [file.frame(number) for number in (COUNT + 30, 30, COUNT)]
+    assert [(shown(frame.levels[0]), frame.time) for frame in frames] == [(30, 4), (30, 1.2), (0, 2.8)]
 
 
 def test_text_under_the_name_of_a_video_is_refused(tmp_path):

@@ -100,11 +100,16 @@ def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) 
         develop=developer(page),
         channel_names=names,
         pixel_size=pixel_size_of(file, page, ome),
-        times=times_of(file, ome, series.sizes.get("time", 1)),
+        times=times_of(file, ome, dict(zip(axes, series.shape, strict=True)).get("T", 1)),
         orientation=page.tags.valueof("Orientation"),
         dpi=dpi_of(page),
         doubtful_axes="" if any(names) else doubtful_axes(file, series),
     )
+
+
+def _runs_past_end(page: Any) -> bool:
+    ends = (offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False))
+    return max(ends, default=0) > page.parent.filehandle.size
 
 
 class _Level:
@@ -122,16 +127,16 @@ class _Level:
             # Mapped afresh each time, so that what has been read does not stay in memory.
             stored = self.dtype.newbyteorder(series.parent.byteorder)
             return np.array(np.memmap(self._path, stored, "r", series.dataoffset, self.shape)[key])
+        if self._absent is not None and self._absent[key[: self._absent.ndim]].any():
+            raise EOFError("the file is cut short, and lacks some of the pages that it describes")
         if len(series) == 1 and series.keyframe.imagelength * series.keyframe.imagewidth <= LAZY_PIXELS:
             return self._whole[key]
-        if self._absent is not None and self._absent[key[: self._absent.ndim]].any():
-            raise EOFError("the file lacks some of the pages that it describes")
         return self._chunks[key]
 
     @cached_property
     def _absent(self) -> Flags | None:
-        """Along the axes that pages run on, those that were never written. tifffile would give them as black."""
-        absent = np.array([page is None for page in self._series])
+        """Along the axes that pages run on, those not written in full. tifffile would fill them up with black."""
+        absent = np.array([page is None or _runs_past_end(page) for page in self._series])
         if not absent.any():
             return None
         leading = next(count for count in range(len(self.shape)) if math.prod(self.shape[:count]) == len(absent))
@@ -141,7 +146,7 @@ class _Level:
     def _whole(self) -> Pixels:
         self._check_chunks()
         check_size(self._path, self.shape, self._series.axes, self.dtype.itemsize)
-        return self._series.asarray(maxworkers=1)
+        return self._series.asarray(maxworkers=1).reshape(self.shape)
 
     @cached_property
     def _chunks(self) -> Any:
