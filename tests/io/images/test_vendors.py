@@ -1,3 +1,4 @@
+import importlib.util
 import struct
 import sys
 
@@ -21,27 +22,125 @@ def assert_holds_the_stack(path, frames, aspect=2):
     np.testing.assert_array_equal(read_image(later, channel=1, plane="max"), TZCYX[1, :, 1].max(axis=0))
 
 
-def test_czi_gives_each_scene_with_its_axes_and_calibration(tmp_path):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    path = tmp_path / "a.czi"
-    with czi.create_czi(str(path)) as file:
-        for scene in range(2):
-            for index in np.ndindex(TZCYX.shape[:3]):
-                plane = dict(zip("TZC", index, strict=True))
-                file.write(TZCYX[index][..., None] + scene, (100 * scene - 7, 5), plane, scene=scene)
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=0.5e-6, scale_y=1e-6)
-    assert_holds_the_stack(path, frames=4)
-    np.testing.assert_array_equal(read_image(ImageRef(path, 2), channel="GFP", plane=0), TZCYX[0, 0, 1] + 1)
-    with open_image(path) as file:
+def czi_segment(name, content):
+    return struct.pack("<16sqq", name, len(content), len(content)) + content
+
+
+def write_czi(path, tiles, xml="", stamps=None):
+    """A header, the tiles, their list, the metadata and any times. A tile is its pixels and its start on each axis."""
+    pixel_types = {("uint8", 1): 0, ("uint16", 1): 1, ("uint8", 3): 3}
+    content = bytes(544)
+    entries = []
+    for pixels, starts in tiles:
+        pixels = np.atleast_3d(pixels)
+        starts = {"X": 0, "Y": 0, "C": 0} | starts
+        zoom = starts.pop("zoom", 1)
+        kind = pixel_types[pixels.dtype.name, pixels.shape[2]]
+        entry = struct.pack("<2siqii6xi", b"DV", kind, len(content), 0, 0, len(starts))
+        for axis, start in starts.items():
+            stored = dict(zip("YX", pixels.shape, strict=False)).get(axis, 1)
+            entry += struct.pack("<4siifi", axis.encode(), start, stored * zoom ** (axis in "XY"), 0, stored)
+        entries.append(entry)
+        head = struct.pack("<iiq", 0, 0, pixels.nbytes) + entry
+        content += czi_segment(b"ZISRAWSUBBLOCK", head.ljust(256, b"\0") + pixels.tobytes())
+    directory_at = len(content)
+    content += czi_segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(entries)) + b"".join(entries))
+    metadata_at = len(content)
+    document = f"<ImageDocument><Metadata>{xml}</Metadata></ImageDocument>".encode()
+    content += czi_segment(b"ZISRAWMETADATA", struct.pack("<i252x", len(document)) + document)
+    attachments_at = 0
+    if stamps:
+        entry = struct.pack("<2s10xqi16x8s80s", b"A1", len(content), 0, b"CZTIMS", b"TimeStamps")
+        data = struct.pack(f"<ii{len(stamps)}d", 8 + 8 * len(stamps), len(stamps), *stamps)
+        content += czi_segment(b"ZISRAWATTACH", struct.pack("<i12x", len(data)) + entry + bytes(112) + data)
+        attachments_at = len(content)
+        content += czi_segment(b"ZISRAWATTDIR", struct.pack("<i252x", 1) + entry)
+    header = struct.pack("<ii40xiqqiq", 1, 0, 0, directory_at, metadata_at, 0, attachments_at)
+    path.write_bytes(czi_segment(b"ZISRAWFILE", header.ljust(512, b"\0")) + content[544:])
+
+
+def czi_dimensions(xml):
+    return f"<Information><Image><Dimensions>{xml}</Dimensions></Image></Information>"
+
+
+@pytest.fixture
+def czi(tmp_path):
+    pytest.importorskip("czifile")
+    return tmp_path / "a.czi"
+
+
+def test_czi_gives_each_scene_with_its_axes_and_calibration(czi):
+    tiles = [
+        (TZCYX[tuple(index)] + scene, dict(zip("TZC", index, strict=True), S=scene, X=100 * scene - 7, Y=5))
+        for scene, *index in np.ndindex(2, *TZCYX.shape[:3])
+    ]
+    scale = '<Distance Id="X"><Value>5e-7</Value></Distance><Distance Id="Y"><Value>1e-6</Value></Distance>'
+    channels = czi_dimensions('<Channels><Channel Name="DAPI"/><Channel Name="GFP"/></Channels>')
+    write_czi(czi, tiles, f"<Scaling><Items>{scale}</Items></Scaling>{channels}")
+    assert_holds_the_stack(czi, frames=4)
+    np.testing.assert_array_equal(read_image(ImageRef(czi, 2), channel="GFP", plane=0), TZCYX[0, 0, 1] + 1)
+    with open_image(czi) as file:
         assert series_of(file) == [(range(2), "film"), (range(2, 4), "film")]
-        np.testing.assert_array_equal(file.stacks[0].levels[0][0, 0, 0, 3:17:4, 5::3, 0], TZCYX[0, 0, 0, 3:17:4, 5::3])
 
 
-def test_czi_colours_come_red_first(tmp_path):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        file.write(np.full((4, 5, 3), (10, 20, 30), np.uint8))
-    assert read_image(tmp_path / "a.czi")[0, 0].tolist() == [30, 20, 10]
+def test_czi_tiles_are_put_together_without_their_pyramid(czi):
+    whole = TZCYX[0, 0, 0]
+    covered = np.pad(whole[:, :12], [(0, 0), (0, 5)])
+    reduced = (whole[::2, ::2], {"M": 2, "zoom": 2})
+    write_czi(czi, [(whole[:, 12:], {"X": 12, "M": 1}), (covered, {"M": 0}), reduced])
+    np.testing.assert_array_equal(read_image(czi), whole, strict=True)
+    with open_image(czi) as file:
+        np.testing.assert_array_equal(file.stacks[0].levels[0][3:17:4, 5::3, 0], whole[3:17:4, 5::3])
+
+
+def test_czi_scenes_keep_their_own_depth_and_a_missing_plane_is_not_black(czi):
+    tiles = [
+        (np.full((4, 5), 100 + plane, np.uint8), {"S": scene, "T": time, "Z": plane})
+        for scene, depth in enumerate((7, 2))
+        for time, plane in np.ndindex(2, depth)
+    ]
+    write_czi(czi, tiles[:-1])
+    assert [read_image(ImageRef(czi, frame)).mean() for frame in range(3)] == [103, 103, 101]
+    with pytest.raises(ImageError, match="never recorded"):
+        read_image(ImageRef(czi, 3))
+
+
+def test_czi_channels_keep_their_own_pixel_types_and_colours_come_red_first(czi):
+    deep = TZCYX[0, 0, 0]
+    write_czi(czi, [(np.full((*deep.shape, 3), (10, 20, 30), np.uint8), {}), (deep, {"C": 1})])
+    np.testing.assert_array_equal(read_image(czi, channel=1), deep, strict=True)
+    assert read_image(czi, channel=0)[0, 0].tolist() == [30, 20, 10]
+    assert read_image(czi)[0, 0].tolist() == [30, 20, 10, *[deep[0, 0]] * 3]
+
+
+@pytest.mark.parametrize(
+    ("positions", "stamps", "expected"),
+    [
+        ("<Interval><Increment>2</Increment></Interval>", None, [0, 2, 4]),
+        ("<List><Offsets>1 3.5 7</Offsets></List>", None, [0, 2.5, 6]),
+        ("<Interval><Increment>2</Increment></Interval>", [100, 102.5, 105], [0, 2.5, 5]),
+        ("", None, [None] * 3),
+    ],
+)
+def test_czi_gives_the_times_that_were_recorded(czi, positions, stamps, expected):
+    tiles = [(TZCYX[0, 0, 0], {"T": time}) for time in range(3)]
+    write_czi(czi, tiles, czi_dimensions(f"<T><Positions>{positions}</Positions></T>"), stamps)
+    with open_image(czi) as file:
+        assert [file.frame(number).time for number in range(3)] == expected
+
+
+if importlib.util.find_spec("pylibCZIrw"):  # Zeiss's own writer, which has no wheel for some platforms
+
+    @pytest.mark.parametrize("compression", ["uncompressed:", "zstd0:", "zstd1:", "zstd1:PreProcess=HiLoByteUnpack"])
+    @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+    @pytest.mark.parametrize("samples", [1, 3])
+    def test_czi_is_read_as_zeiss_writes_it(czi, compression, dtype, samples):
+        from pylibCZIrw.czi import create_czi
+
+        blue_first = np.dstack(TZCYX[0, :samples, 0]).astype(dtype)
+        with create_czi(str(czi), compression_options=compression) as file:
+            file.write(blue_first, (-7, 5))
+        np.testing.assert_array_equal(read_image(czi), blue_first[..., ::-1].squeeze(), strict=True)
 
 
 def write_lif(path):

@@ -33,7 +33,7 @@ _READERS = {
     b"p\x00": "vendors.lif",
 }
 _READERS_BY_SUFFIX = dict.fromkeys(VIDEO_SUFFIXES, "video") | {".nd2": "vendors.nd2"}
-_EXTRAS = {"av": "video", "pylibCZIrw": "microscopy", "nd2": "microscopy", "liffile": "microscopy"}
+_EXTRAS = {"av": "video", "czifile": "microscopy", "nd2": "microscopy", "liffile": "microscopy"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,4 +39,5 @@ class PagedArray:
         chosen = [np.arange(size)[part] for size, part in zip(self.shape[:leading], key, strict=False)]
         indices = product(*(np.ravel(each).tolist() for each in chosen))
         pages = [self.read(dict(zip(self.sizes, index, strict=False)), key[leading:]) for index in indices]
+        pages = list(np.broadcast_arrays(*pages))  # a grey channel may lie beside one in colour
         return np.reshape(pages, [len(each) for each in chosen if each.ndim] + list(pages[0].shape))
