@@ -39,7 +39,10 @@ contributions:
     - command: napari-gabor-parts.read_labels
       filename_patterns: ["*.labels.csv", "*.tps", "*.slp"]
     - command: napari-gabor-parts.read_video
-      filename_patterns: ["*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mj2", "*.czi", "*.nd2", "*.lif"]
+      filename_patterns: [
+          "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm", "*.mj2", "*.wmv", "*.asf", "*.flv", "*.mxf",
+          "*.mpg", "*.mpeg", "*.mts", "*.m2ts", "*.ts", "*.h264", "*.h265", "*.hevc", "*.czi", "*.nd2", "*.lif",
+        ]
   writers:
     - command: napari-gabor-parts.write_labels
       display_name: Gabor Parts labels
