@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import median_filter
 from skimage.transform import downscale_local_mean
 
 from napari_gabor_parts.appearance import channels
@@ -53,3 +54,20 @@ def test_pixels_that_are_not_finite_take_the_median_and_the_image_is_left_alone(
 def test_another_number_of_channels_is_refused():
     with pytest.raises(ImageError, match="3 channels, and this one has 5"):
         build_pyramid(np.zeros((9, 9, 5)), MIX)
+
+
+@pytest.mark.parametrize("value", [65535, -5000])
+def test_hot_pixels_take_the_median_of_their_neighbours(value):
+    image = RGB[..., 0].astype(np.float32)
+    hot = [0, 10, 10, 36], [0, 20, 21, 7]
+    spoilt = image.copy()
+    spoilt[hot] = value
+    image[hot] = median_filter(spoilt, 3, mode="mirror")[hot]
+    np.testing.assert_array_equal(finest(build_pyramid(spoilt, GREY))[..., 0], image)
+
+
+@pytest.mark.parametrize("bright", [np.s_[50:53, 60:63], (range(20, 90), range(40, 110))], ids=["spot", "thin line"])
+def test_a_small_bright_object_on_a_dark_ground_is_no_hot_pixel(bright):
+    image = np.random.default_rng(0).poisson(5, (300, 300))
+    image[bright] = 4000
+    np.testing.assert_array_equal(finest(build_pyramid(image, GREY))[..., 0], image)

@@ -16,6 +16,7 @@ _STRIP_PIXELS = 1 << 25
 # Larger values mark missing data, as NaN does, and their squares would overflow.
 _LARGEST = 1e18
 _DIGESTED_VALUES = 1 << 20
+_SAMPLED_PIXELS = 500
 _COMPILED_TYPES = (np.uint8, np.uint16, np.float32)
 
 Window = tuple[int, int, int, int]
@@ -42,7 +43,7 @@ def check_not_empty(image: Sliceable) -> None:
 
 
 def digest_of(image: Sliceable) -> str:
-    """A short hash by which a picture is known again, whatever its file is called. A large one is sampled."""
+    """A short hash by which an image is known again, whatever its file is called. A large one is sampled."""
     step = math.isqrt(math.prod(image.shape) // _DIGESTED_VALUES) + 1
     return hashlib.sha256(np.ascontiguousarray(image[::step, ::step]).data).hexdigest()[:16]
 
@@ -69,13 +70,35 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
                 _reduce(strip.reshape(len(strip), -1), weight, reduction, plane[row : row + height])
         if strip.dtype.kind == "f" and not (finite := (np.abs(planes) < _LARGEST).all(axis=0)).all():
             planes[:, ~finite] = np.median(planes[:, finite], axis=1, keepdims=True) if finite.any() else 0
+        for plane in planes:
+            _remove_hot_pixels(plane)
 
     shape = len(mix), -((top - bottom) // reduction), -((left - right) // reduction)
     return Pyramid.drawn(draw, shape, (top, left), reduction)
 
 
+def _remove_hot_pixels(plane: Floats) -> None:
+    """Give a pixel the median of its neighbours if it lies far outside the range of everything else in the image.
+
+    That range takes in every value that three neighbouring pixels reach, so thin lines and small objects stay.
+    """
+    sample = np.sort(plane.ravel()[:: plane.size // _SAMPLED_PIXELS | 1])
+    low = sample[len(sample) // 100]
+    high = sample[-1 - len(sample) // 100]
+    if 2 * low - high <= plane.min() and plane.max() <= 2 * high - low:
+        return
+    rows, cols = np.nonzero((plane < 2 * low - high) | (plane > 2 * high - low))
+    down, across = np.mgrid[:3, :3].reshape(2, 1, 9)
+    neighbourhoods = np.sort(np.pad(plane, 1, "reflect")[rows[:, None] + down, cols[:, None] + across])
+    low = min(low, neighbourhoods[:, 2].min())
+    high = max(high, neighbourhoods[:, -3].max())
+    values = plane[rows, cols]
+    hot = (values < 2 * low - high) | (values > 2 * high - low)
+    plane[rows[hot], cols[hot]] = neighbourhoods[hot, 4]
+
+
 def _weights_for(image: Sliceable, mix: Floats) -> Floats:
-    """Grey and colour pictures stand in for each other, and a model of three colours passes over alpha.
+    """Grey and colour images stand in for each other, and a model of three colours passes over alpha.
 
     To a grey model a second or fourth channel is a microscope's, since files are read without their alpha.
     """
