@@ -10,7 +10,7 @@ from qtpy.QtCore import QPoint
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Source
-from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.samples.synthetic import LANDMARKS
 
 CLICK = 1.0  # A click lands on a whole screen pixel, which is less than this in the image.

@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 from plugin.fakes import detection, open_path
 
+from napari_gabor_parts.batch import Result
 from napari_gabor_parts.batch.job import Job
+from napari_gabor_parts.errors import Remedy
 from napari_gabor_parts.labels import ImageRef
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer
 from napari_gabor_parts.plugin.controller import folder_search
@@ -22,8 +24,8 @@ def stalled(qtbot, viewer_model, blanks, model, monkeypatch):
     release = threading.Event()
 
     def run(search, progress):
-        catalogue = search.project.catalogue
-        yield catalogue.images[0], Prediction.of(catalogue.images[0], {"0": detection(model.mean_shape)})
+        catalogue = search.results.catalogue
+        yield Result(catalogue.images[0]), Prediction.of(catalogue.images[0], {"0": detection(model.mean_shape)})
         release.wait()
 
     def start():
@@ -79,4 +81,24 @@ def test_a_file_can_be_searched_beside_a_layer_that_has_none(qapp, viewer_model,
     project = annotate_in_viewer(viewer_model, layer, folder=blanks, assist=False).project
     stack = Workspace.of(viewer_model).session.display.stack
     images = [ImageRef(blanks / "1.png")]
-    assert list(dict(folder_search.FolderSearch(model, project, stack, DetectSettings(), images).run())) == images
+    search = folder_search.FolderSearch(model, project, stack, DetectSettings(), images)
+    assert [result.image for result, _ in search.run()] == images
+
+
+def test_files_that_a_search_refuses_are_asked_about_and_searched_again(
+    qtbot, viewer_model, blanks, model, choose, monkeypatch
+):
+    def detect_files(model, files, stack=None, **_):
+        for path in files:
+            is_unclear = path.name == "2.png" and stack is None
+            calls.append((path.name, stack))
+            yield Result(ImageRef(path), {}, "Is it a film?" * is_unclear, remedy=Remedy("stack", "{}"))
+
+    calls = []
+    monkeypatch.setattr("napari_gabor_parts.plugin.controller.searching.detect_files", detect_files)
+    project = annotate_in_viewer(viewer_model, blanks, assist=False).project
+    session = Workspace.of(viewer_model).session
+    folder_search.start_search(session, model, DetectSettings())
+    qtbot.waitUntil(lambda: not session.search.running, timeout=180_000)
+    assert (choose, calls[4:]) == (["Is it a film?"], [("2.png", "film")])
+    assert not any(prediction.error for prediction in project.predictions.values())

@@ -11,7 +11,7 @@ from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.images import read_image
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer, train_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
 
 NAMES = ["a", "b", "c"]
@@ -195,7 +195,7 @@ def test_opening_another_folder_leaves_the_first_one_s_labels_alone(qapp, viewer
 
 def test_unsaved_labels_are_not_abandoned_for_another_folder(qapp, viewer_model, blanks, monkeypatch, notices):
     editor = annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False)
-    monkeypatch.setattr("shutil.copyfile", lambda *_: (_ for _ in ()).throw(PermissionError("read-only")))
+    monkeypatch.setattr("pathlib.Path.write_bytes", lambda *_: (_ for _ in ()).throw(PermissionError("read-only")))
     editor.click((1, 1))
     assert "read-only" in notices[0]
     with pytest.raises(LabelsError, match="Save as"):

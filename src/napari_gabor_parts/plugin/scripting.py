@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer, Points, Shapes
 
 from ..detection import Detection
-from ..errors import LabelsError, ModelError
+from ..errors import ImageError, LabelsError, ModelError
 from ..io.image_names import PathLike
 from ..io.images import read_image
 from ..labels import Labels
@@ -22,8 +22,10 @@ from .canvas.findings import Findings
 from .canvas.from_layers import labels_from_layer
 from .canvas.plane import LayerPlane
 from .canvas.search import PlaneSearch
-from .controller.layer_tracking import track_layer
+from .canvas.stacks import LayerStack
+from .canvas.track_layers import show_tracks
 from .controller.result_layers import LayerKind, add_results
+from .controller.searching import FolderSearch, film_options
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
 from .state.review import ReviewRow, review
@@ -199,7 +201,7 @@ def track_in_viewer(
     channel_axis: int | None = None,
     **options: Unpack[DetectOptions],
 ) -> list[dict[str, Detection]]:
-    """Follow objects along the layer's first slider, and show a Points and a Tracks layer.
+    """Follow objects along the layer's first slider as 'Track frames' does, and show a Points and a Tracks layer.
 
     Parameters
     ----------
@@ -227,7 +229,22 @@ def track_in_viewer(
     """
     workspace = _using(viewer, model)
     plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(image_layer), channel, channel_axis)
-    return track_layer(workspace, model, plane, DetectSettings(**options))
+    settings = DetectSettings(**options)
+    if all(axis == channel_axis for axis in plane.other_axes):
+        raise ImageError(f"{plane.layer.name} has only one frame. Choose a video or a stack.")
+    results, _, stack = workspace.results_for(plane, model)
+    stack = stack or LayerStack(plane, Path.cwd())
+    frames = stack.film_on_view(plane)
+    found = list(FolderSearch(model, results, stack, settings, frames, film_options(model, plane)).run())
+    results.set_min_score(settings.min_score)
+    results.predict({result.image: prediction for result, prediction in found})
+    workspace.clear_findings()
+    placed = [(at, each) for image in frames if (at := stack.plane_of(image, plane)) for each in results.objects(image)]
+    show_tracks(workspace.layers, placed, model.landmarks, plane, stack.time_axis)
+    return [
+        {name: detection for name, detection in result.objects.items() if detection.score >= settings.min_score}
+        for result, _ in found
+    ]
 
 
 @takes(DetectSettings)
@@ -259,8 +276,6 @@ def review_in_viewer(
     >>> len(plugin.review_in_viewer(viewer))
     3
     """
-    from .controller.folder_search import FolderSearch
-
     workspace = Workspace.of(viewer)
     settings = DetectSettings(**options)
     if (session := workspace.session) is None:
@@ -272,7 +287,8 @@ def review_in_viewer(
     _using(viewer, model)
     project.view.max_objects = settings.max_objects
     project.set_min_score(settings.min_score)
-    project.predict(dict(FolderSearch(model, project, session.display.stack, settings).run()))
+    found = FolderSearch(model, project, session.display.stack, settings).run()
+    project.predict({result.image: prediction for result, prediction in found})
     project.save_predictions()
     rows = review(project).rows
     session.editor.follow([row.image for row in rows])
@@ -283,7 +299,7 @@ def review_in_viewer(
 def add_results_to_viewer(viewer: ViewerModel, kind: LayerKind = "points", name: str | None = None) -> list[Layer]:
     """Add the results on view as ordinary layers, which later searches leave alone.
 
-    They are the latest findings or, without any, the objects of the image or layer that is being labelled.
+    They are the objects of the layer that was searched last, or of the image or layer that is being labelled.
 
     Parameters
     ----------

@@ -11,8 +11,8 @@ from napari_gabor_parts.curves import length_of
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
-from napari_gabor_parts.plugin.state.project import State
 from napari_gabor_parts.plugin.state.prompts import prompt
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.snapping import snapped_path
 from napari_gabor_parts.plugin.state.targets import Spot
 

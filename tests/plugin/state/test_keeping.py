@@ -14,9 +14,8 @@ from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.plugin.state import scales
 from napari_gabor_parts.plugin.state.conflicts import keep_ours, take_theirs
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
-from napari_gabor_parts.plugin.state.predictions import read_predictions
-from napari_gabor_parts.plugin.state.project import State
-from napari_gabor_parts.plugin.state.results import with_absences
+from napari_gabor_parts.plugin.state.predictions import Prediction, read_predictions
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.specimen_data import joined
 from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.specimens import Absence
@@ -44,7 +43,7 @@ def test_predictions_end_with_their_picture_and_outlast_a_copy_of_the_folder(sea
 
 
 def test_predictions_with_no_record_of_their_pictures_go_by_the_time_of_the_file(searched, blanks):
-    (blanks / "landmarks.predicted.json").unlink()
+    gp.write_labels(searched.project.results(), blanks / "landmarks.predicted.csv")
     os.utime(blanks / "2.png", (2**32, 2**32))
     assert len(open_path(blanks).project.predictions) == 3
 
@@ -89,7 +88,7 @@ def test_ids_columns_classes_and_traces_survive_edits_a_search_and_a_rejection(e
         predict(project, image, detection())
     editor.go(third)
     editor.reject()
-    results, lacking = with_absences(project)
+    results, lacking = project.with_absences()
     assert [(one.columns.get("ID"), len(one.placed)) for one in results.instances] == [
         ("F1", 3),
         ("F2", 3),
@@ -195,7 +194,7 @@ def test_a_joined_table_reaches_objects_that_are_found_later_and_images_with_non
     project.edit(joined(project.document, project.catalogue.images[:3], table=table)[0])
     project = edit(blanks).project
     predict(project, project.catalogue.images[1], detection())
-    results, _ = with_absences(project)
+    results, _ = project.with_absences()
     assert [one.columns.get("species") for one in results.instances] == ["cod", "eel", "gar", None]
     assert results.instances[1].sources[0] is Source.PREDICTED
     np.testing.assert_array_equal(results.instances[0].points, TRIANGLE)
@@ -224,3 +223,14 @@ def test_fingerprints_of_version_1_are_read_whole(tmp_path):
     Image.new("L", (9, 9)).save(tmp_path / "wing.png")
     os.utime(tmp_path / "wing.png", (0, 0))  # so that only the fingerprint can tell
     assert read_predictions(path, landmarks)[1] == 1
+
+
+def test_predictions_of_two_files_become_one_with_their_stamps_and_errors(searched, blanks):
+    project = searched.project
+    (old := blanks / "landmarks.predicted.json").write_text('{"version": 1, "images": []}')
+    project.predict({project.catalogue.images[1]: Prediction(error="=2.png, cut short")})
+    project.save_predictions()
+    again = open_path(blanks).project.predictions
+    assert (old.exists(), [each.error for each in again.values()]) == (False, ["", "=2.png, cut short", "", ""])
+    first = project.catalogue.images[0]
+    assert (again[first].stamp, again[first].objects[0].columns) == (project.predictions[first].stamp, {})

@@ -14,7 +14,7 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.errors import ImageError, LabelsError
 from napari_gabor_parts.labels import ImageRef, Scale
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
-from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
 
 NAMES = ["1.png", "2.png", "10.png", "more/1.png"]
@@ -124,14 +124,12 @@ def test_a_folder_moved_from_windows_opens(labelled, edit, blanks, tmp_path):
     assert (shifts(project), project.catalogue.missing) == (ALL, set())
 
 
-def test_the_previous_and_the_opened_state_are_backed_up(labelled, edit, blanks):
+def test_the_opened_state_is_backed_up(labelled, edit, blanks):
     path = blanks / DEFAULT_NAME
     opened = path.read_bytes()
     editor = edit(blanks)
     editor.drag(Spot("0", 0), (1, 1))
-    previous = path.read_bytes()
     editor.drag(Spot("0", 0), (2, 2))
-    assert path.with_name(path.name + ".bak").read_bytes() == previous
     assert path.with_name(path.name + ".opened.bak").read_bytes() == opened
 
 

@@ -11,7 +11,7 @@ from napari_gabor_parts.labels import Landmarks
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer
 from napari_gabor_parts.plugin.controller import commands
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.state.project import State
+from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
@@ -232,3 +232,10 @@ def test_a_model_is_not_saved_over_one_that_the_dialog_did_not_ask_about(make, v
     answer(tmp_path / "wings")
     make(TrainWidget).save.native.click()
     assert (tmp_path / "wings.gparts").read_text() == "another"
+
+
+def test_what_detect_finds_in_the_image_being_labelled_is_what_enter_accepts(qapp, viewer_model, wings, model):
+    editor = annotate_in_viewer(viewer_model, wings, assist=False)
+    (found,) = detect_in_viewer(viewer_model, model, viewer_model.layers["image"]).objects
+    Workspace.of(viewer_model).session.do(commands.ACCEPT)
+    np.testing.assert_array_equal([each.points for each in editor.project.training_labels().instances], [found.points])

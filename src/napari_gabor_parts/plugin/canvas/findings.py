@@ -10,7 +10,6 @@ from psygnal import Signal
 from ...arrays import Floats
 from ...detection import Detection, Detections, Hypothesis
 from ...errors import SettingsError
-from ...labels import ImageRef, Instance
 from ...places import pair_by_place
 from ...settings import DetectSettings
 from ...specimens import is_bare_box
@@ -38,12 +37,14 @@ _SAME_OUTLINE = 0.015  # of its extent
 
 
 class Findings:
-    """What a search found, as layers. Changing the threshold or the part on show needs no new search.
+    """What a search saw, as layers; the objects are stored in `Results`. Changing the threshold needs no new search.
 
     Attributes
     ----------
     hypotheses : tuple of Hypothesis
         Best first, as on the Shapes layer. Hopeless ones are left out, unless there is little else to pick.
+    is_picking : bool
+        Whether a picked object is just being stored, which does not outdate the layers as another edit would.
     """
 
     changed = Signal()
@@ -52,19 +53,20 @@ class Findings:
     def __init__(self, viewer: ViewerModel, layers: OwnLayers, search: PlaneSearch, found: Detections) -> None:
         self.hypotheses = _worth_showing(found, search.settings.min_score)
         self.search = search
+        self.is_picking = False
         self.on_click: Callable[[int], Any] = self.pick
         self._viewer = viewer
         self._layers = layers
         self._found = found
         self._picked: list[Detection] = []
-        self._min_score = search.settings.min_score
+        self.min_score = search.settings.min_score
         self._maps: Maps | None = None
         layers.clear(CANDIDATES)
         layers.lift(ALL, above=search.plane.layer)
         for name in (LIKELIHOOD, PARTS):  # They are of the last search until `show_maps`.
             if (stale := layers.get(name)) is not None:
                 stale.visible = False
-        shapes = layers.put(HYPOTHESES, layer_data.hypothesis_shapes(self.hypotheses, self._min_score, search.plane))
+        shapes = layers.put(HYPOTHESES, layer_data.hypothesis_shapes(self.hypotheses, self.min_score, search.plane))
         ours = [old for old in shapes.mouse_drag_callbacks if isinstance(getattr(old, "__self__", None), Findings)]
         for old in ours:
             shapes.mouse_drag_callbacks.remove(old)
@@ -74,12 +76,8 @@ class Findings:
     @property
     def objects(self) -> list[Detection]:
         """The objects on show: those that pass the threshold, and those picked. Points are in pixels."""
-        passed = [one for one in self._found if one.score >= self._min_score]
+        passed = [one for one in self._found if one.score >= self.min_score]
         return [one for one in passed if not any(_same_object(one, other) for other in self._picked)] + self._picked
-
-    def instances(self, image: ImageRef = edits.NO_IMAGE) -> tuple[Instance, ...]:
-        """The `objects` as unchecked labels of an image."""
-        return Prediction.of(image, numbered(self.objects)).objects
 
     @property
     def best_score(self) -> float | None:
@@ -88,7 +86,7 @@ class Findings:
 
     def set_threshold(self, min_score: float) -> None:
         """Show the objects that score at least this. Below 0.1 there are none that were not asked for."""
-        self._min_score = DetectSettings(min_score=min_score).min_score
+        self.min_score = DetectSettings(min_score=min_score).min_score
         if (shapes := self._layers.get(HYPOTHESES)) is not None and len(shapes.data) == len(self.hypotheses) > 0:
             style = layer_data.hypothesis_shapes(self.hypotheses, min_score, self.search.plane).options
             shapes.edge_color = style["edge_color"]
@@ -105,7 +103,11 @@ class Findings:
     def show_picked(self, found: Detection) -> None:
         self._picked = [*(one for one in self._picked if not _same_object(one, found)), found]
         self._draw()
-        self.picked.emit(found)
+        self.is_picking = True
+        try:
+            self.picked.emit(found)
+        finally:
+            self.is_picking = False
 
     def compute_maps(self, *, confidence: bool = False) -> Maps:
         return self.search.maps(self._found, confidence=confidence)
@@ -147,7 +149,7 @@ class Findings:
         landmarks = self.search.model.landmarks
         layers = self._layers
         found = self.objects
-        objects = self.instances()
+        objects = Prediction.of(edits.NO_IMAGE, numbered(found)).objects
         placed = [(plane, one) for one in objects]
         points = layers.put(LANDMARKS, object_layers.landmark_points(placed, landmarks, plane))
         shaped = [one for one in objects if not is_bare_box(one)]
@@ -158,7 +160,7 @@ class Findings:
         layers.put_unless_empty(SAMPLES, layer_data.sample_points(found, landmarks.names, plane), below=points)
         names = object_layers.name_captions(shaped[0], landmarks, plane) if shaped else []
         layers.caption(LANDMARKS, [*object_layers.object_captions(objects, plane), *names])
-        layers.caption(HYPOTHESES, layer_data.hypothesis_captions(self.hypotheses, self._min_score, plane))
+        layers.caption(HYPOTHESES, layer_data.hypothesis_captions(self.hypotheses, self.min_score, plane))
         self.changed.emit()
 
     def _on_press(self, layer: Any, event: Any) -> Any:

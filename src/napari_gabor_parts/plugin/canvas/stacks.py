@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Pixels
 from ...io.images import read_image
 from ...labels import ImageRef
-from ..state.catalogue import Catalogue
+from ..state.catalogue import Catalogue, Reader
 from .layer_files import file_of
 from .plane import LayerPlane
 
@@ -41,7 +41,7 @@ class LayerStack:
 
     @property
     def time_axis(self) -> int:
-        return self._axes[0]
+        return (self._axes or self.plane.other_axes)[0]
 
     def film_on_view(self, plane: LayerPlane) -> list[ImageRef]:
         """The frames along the first slider, with any others where they are in `plane`."""
@@ -66,6 +66,11 @@ class LayerStack:
         plane = None if self.has_file else self.plane_of(image)
         return read_image(image, **choices) if plane is None else plane.in_colour(choices.get("channel")).pixels()
 
+    @property
+    def reader(self) -> Reader:
+        return read_image if self.has_file else self.read
+
     def catalogue(self, folder: Path) -> Catalogue:
         frames = range(self._count) if self._count > 1 else [None]
-        return Catalogue(folder, (ImageRef(self.path, frame) for frame in frames), self.read)
+        images = (ImageRef(self.path, frame) for frame in frames)
+        return Catalogue(folder, images, self.reader)

@@ -17,7 +17,7 @@ from ..state import edits, targets
 from ..state.editor import Editor
 from ..state.focal_stacks import is_repeat
 from ..state.predictions import Prediction, numbered
-from ..state.project import State
+from ..state.results import State
 from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob

@@ -2,70 +2,60 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-from napari.layers import Image
 
 from ...errors import LabelsError
 from ...exports import export
 from ...io.images import read_image
 from ...io.label_files import write_labels
 from ...io.stamps import portable_stamp, renewed
-from ...labels import ImageRef, Labels, Scale
+from ...labels import ImageRef, Labels
 from ...progress import Progress
 from ...specimens import Absence
-from ..canvas.findings import Findings
-from ..canvas.stacks import LayerStack
+from ...specimens.columns import some_of
 from ..state.autosave import is_ours
-from ..state.catalogue import Reader
-from ..state.predictions import Prediction, still_valid
+from ..state.catalogue import Catalogue
+from ..state.predictions import still_valid
 from ..state.project import Project
-from ..state.results import absence_notes, with_absences
-from .session import Session
 from .wording import SEARCHING
 from .workspace import Workspace
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
-    """Objects, with the images that are `lacking` one and `notes` that name those. `read` gives their pixels."""
+class Gathered:
+    """The objects to write, and the images of their `catalogue` that are `lacking` one."""
 
     labels: Labels
-    read: Reader = read_image
+    catalogue: Catalogue
     lacking: dict[ImageRef, Absence] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
 
 
-def shows_session(workspace: Workspace, layer: Image | None) -> bool:
-    """Whether a layer is the one in which the open project's images are shown."""
-    if (session := workspace.session) is None:
-        return False
-    return layer is None or layer in workspace.layers or session.display.stack_in(layer) is not None
+def refusal(workspace: Workspace) -> str:
+    """Why nothing can be exported now; empty if it can."""
+    if workspace.shown is None:
+        return "Open a folder, or search an image, first."
+    return SEARCHING if workspace.session is not None and workspace.session.search.running else ""
 
 
-def refusal(workspace: Workspace, layer: Image | None) -> str:
-    """Why the results in a layer cannot be exported now; empty if they can."""
-    session = workspace.session
-    if session is not None and shows_session(workspace, layer):
-        return SEARCHING if session.search.running else ""
-    if layer is None:
-        return "Open a folder in 'Annotate landmarks', or an image, first."
-    if workspace.findings is not None and workspace.findings.search.plane.layer is layer:
-        return ""
-    other = "" if session is None else f" For {session.project.catalogue.folder.name}, choose its layer under 'Image'."
-    return f"Nothing has been searched in '{layer.name}'.{other}"
+def gathering(workspace: Workspace) -> Callable[[], Gathered]:
+    """The work, for any thread, of collecting the workspace's results."""
+    if workspace.session is not None:
+        workspace.session.editor.finish_trace(amend=True)
+    assert workspace.shown is not None
+    stack = workspace.shown.stack
+    scale = stack and stack.plane.scale
+    results = workspace.shown.results.snapshot()
 
+    def gather() -> Gathered:
+        results.predictions = still_valid(results.predictions)
+        labels, lacking = results.with_absences()
+        if stack and scale:  # A layer's own scale counts for the frames that were given no other.
+            frames = {image: scale for image in labels.by_image() if image.path == stack.path}
+            labels = replace(labels, scales={**frames, **labels.scales})
+        return Gathered(labels, results.catalogue, lacking)
 
-def gathering(workspace: Workspace, layer: Image | None) -> Callable[[], Results]:
-    """The work, for any thread, of collecting the results in a layer: the open project's, or else its findings."""
-    if reason := refusal(workspace, layer):
-        raise LabelsError(reason)
-    if workspace.session is not None and shows_session(workspace, layer):
-        return _of_session(workspace.session)
-    assert workspace.findings is not None
-    return _of_findings(workspace.findings)
+    return gather
 
 
 def check_not_working_file(project: Project, path: Path) -> None:
@@ -75,60 +65,25 @@ def check_not_working_file(project: Project, path: Path) -> None:
         )
 
 
-def write_copy(workspace: Workspace, results: Results, path: Path) -> list[str]:
+def write_copy(workspace: Workspace, gathered: Gathered, path: Path) -> list[str]:
     """Write in the format that the name asks for, over only what was written here and has not changed. Gives notes."""
     ours = path in workspace.copies and renewed(path, workspace.copies[path]) is not None
-    notes = write_labels(results.labels, path, overwrite=ours)
+    notes = write_labels(gathered.labels, path, overwrite=ours)
     if stamp := portable_stamp(path):
         workspace.copies[path] = stamp
-    return [f"Wrote {path.name} ({results.labels}).", *results.notes, *notes]
+    for absence in Absence:
+        if names := [gathered.catalogue.name(image) for image, why in gathered.lacking.items() if why is absence]:
+            notes.append(f"{absence}: {some_of(names)}")
+    return [f"Wrote {path.name}{_counts(gathered)}", *notes]
 
 
-def write_measures(results: Results, folder: Path, options: dict[str, Any], progress: Progress) -> list[str]:
+def write_measures(gathered: Gathered, folder: Path, options: dict[str, Any], progress: Progress) -> list[str]:
     """`export`, with its keyword `options`. Gives notes."""
-    load = None if results.read is read_image else results.read
-    notes = export(results.labels, folder, lacking=results.lacking, load=load, progress=progress, **options)
-    return [f"Wrote the measures into {folder}.", *notes]
+    load = None if gathered.catalogue.read is read_image else gathered.catalogue.read
+    notes = export(gathered.labels, folder, lacking=gathered.lacking, load=load, progress=progress, **options)
+    return [f"Wrote the measures into {folder.name}{_counts(gathered)}", *notes]
 
 
-def _of_session(session: Session) -> Callable[[], Results]:
-    session.editor.finish_trace(amend=True)
-    project = session.project.snapshot()
-    findings = session.context.findings
-    image = session.editor.image
-    is_searched = image in project.predictions and image.path in project.view.films
-    if findings is not None and session.findings_are_here and not is_searched:
-        if findings.search.model.landmarks.names != project.landmarks.names:
-            return _of_findings(findings)
-        project.predictions[image] = Prediction(findings.instances(image))
-    return _gatherer(project, session.display.stack)
-
-
-def _gatherer(project: Project, stack: LayerStack | None) -> Callable[[], Results]:
-    scale = None if stack is None else stack.plane.scale
-
-    def gather() -> Results:
-        project.predictions = still_valid(project.predictions)
-        labels, lacking = with_absences(project)
-        if stack is not None:
-            labels = _with_scale(labels, stack.path, scale)
-        read = read_image if stack is None or stack.has_file else stack.read
-        return Results(labels, read, lacking, absence_notes(project, lacking))
-
-    return gather
-
-
-def _of_findings(findings: Findings) -> Callable[[], Results]:
-    plane = findings.search.plane
-    stack = LayerStack(plane, Path.cwd())
-    image = plane.image or stack.image_of(plane)
-    if not findings.objects:
-        raise LabelsError(f"Nothing was found in '{plane.layer.name}', so there is nothing to export.")
-    labels = Labels(findings.search.model.landmarks, findings.instances(image))
-    return partial(Results, _with_scale(labels, image.path, plane.scale), read_image if plane.image else stack.read)
-
-
-def _with_scale(labels: Labels, path: Path, scale: Scale | None) -> Labels:
-    """With a layer's own scale for those of its frames that were given no other."""
-    frames = {one.image: scale for one in labels.instances if scale is not None and one.image.path == path}
-    return replace(labels, scales={**frames, **labels.scales})
+def _counts(gathered: Gathered) -> str:
+    objects = sum(instance.image not in gathered.lacking for instance in gathered.labels.instances)
+    return f". Objects: {objects:,}." + (f" Images with none: {len(gathered.lacking):,}." if gathered.lacking else "")

@@ -1,28 +1,23 @@
-"""Searching all the images of a project."""
+"""Searching a project's images in the background."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import groupby
-from pathlib import Path
 from time import monotonic
+from typing import Any
 
-from ...batch import Result, Summary, detect_files, track
-from ...errors import LabelsError
-from ...io.stamps import Stamp, portable_stamp
+from ...batch import detect_files
+from ...errors import GaborPartsError, LabelsError
 from ...labels import ImageRef
 from ...model import Model
-from ...progress import Progress, silent
+from ...progress import Progress
 from ...settings import DetectSettings
 from ...specimens import is_checked
-from ..canvas.stacks import LayerStack
-from ..state.catalogue import reading_as
-from ..state.focal_stacks import is_repeat, without_labelled_elsewhere
-from ..state.predictions import Prediction, Predictions, with_doubtful, write_predictions
+from ..state.predictions import Prediction, Predictions, write_predictions
 from ..state.project import Project
 from .compiling import when_compiled
+from .questions import ask
+from .searching import FolderSearch
 from .session import Session
 from .wording import what_to_try
 
@@ -31,87 +26,17 @@ _SAVE_INTERVAL = 10.0
 _MOST_SAVING = 0.05  # of the search's time
 
 
-@dataclass(frozen=True, eq=False)
-class FolderSearch:
-    """Searches as the command line does, keeping the objects that a lower threshold would show.
-
-    Files that an earlier search finished, with the same model and settings, are not searched again.
-
-    Attributes
-    ----------
-    images : sequence of ImageRef, optional
-        By default, all.
-    channel : int, optional
-        Is read in place of the model's.
-    summary : Summary
-        Counts the results of the files.
-    """
-
-    model: Model
-    project: Project
-    stack: LayerStack | None
-    settings: DetectSettings
-    images: Sequence[ImageRef] | None = None
-    channel: int | None = None
-    summary: Summary = field(default_factory=Summary)
-
-    def run(self, progress: Progress = silent) -> Iterator[tuple[ImageRef, Prediction]]:
-        catalogue = self.project.catalogue
-        images = catalogue.images if self.images is None else self.images
-        files = list(dict.fromkeys(image.path for image in images if image.path not in catalogue.missing))
-        if (stack := self.stack) is not None and not stack.has_file and stack.path in files:
-            files.remove(stack.path)
-            yield from self._of_layer(stack, [image for image in images if image.path == stack.path], progress)
-        if files:
-            yield from self._of_files(files, progress)
-
-    def _of_layer(
-        self, stack: LayerStack, frames: list[ImageRef], progress: Progress
-    ) -> Iterator[tuple[ImageRef, Prediction]]:
-        trained = self.model.settings
-        read = reading_as(trained if self.channel is None else replace(trained, channel=self.channel), stack.read)
-        options = asdict(with_doubtful(self.settings))
-        followed = track(self.model, map(read, frames), pixel_size=stack.plane.pixel_size, **options)
-        for done, (image, found) in enumerate(zip(frames, followed, strict=True)):
-            progress("Searching", done, len(frames))
-            yield image, Prediction.of(image, found)
-
-    def _of_files(self, files: list[Path], progress: Progress) -> Iterator[tuple[ImageRef, Prediction]]:
-        options = asdict(with_doubtful(self.settings))
-        options["channel"] = self.channel
-        if self.stack is not None and files == [self.stack.path]:
-            options["pixel_size"] = self.stack.plane.pixel_size
-        journal = self.project.file.sibling(".predicted.resume")
-        resume = journal if os.access(journal.parent, os.W_OK) else None
-        stamps = {image.path: one.stamp for image, one in self.project.predictions.items()}
-        with closing(detect_files(self.model, files, resume=resume, progress=progress, **options)) as results:
-            for path, of_file in groupby(results, lambda one: one.image.path):
-                stamp = portable_stamp(path, stamps.get(path))
-                for result in of_file:
-                    self.summary.add(result)
-                    if (prediction := self._prediction(result, stamp)) is not None:
-                        yield result.image, prediction
-
-    def _prediction(self, result: Result, stamp: Stamp | None) -> Prediction | None:
-        """None for a plane of a focal stack whose objects are counted on another."""
-        image = result.image
-        prediction = Prediction.of(image, result.objects, result.error, stamp)
-        if result.kind == "focal":
-            prediction = without_labelled_elsewhere(self.project, image, prediction)
-            adds_nothing = not prediction.objects and (result.is_redundant or result.objects)
-            if adds_nothing and image not in self.project.predictions:
-                return None
-        return None if is_repeat(self.project, image, self.model.settings.plane) else prediction
-
-
 def start_search(
     session: Session,
     model: Model,
     settings: DetectSettings,
     images: Sequence[ImageRef] | None = None,
-    channel: int | None = None,
+    **options: Any,
 ) -> None:
-    """Search in the background. Results arrive as they come, and are kept if it is cancelled or napari ends."""
+    """Search in the background. Results arrive as they come, and are kept if it is cancelled or napari ends.
+
+    If files are refused for want of one of the `options` of `detect_files`, it is asked for and they are retried.
+    """
     project = session.project
     job = session.search
     project.adopt(model.landmarks)
@@ -120,7 +45,8 @@ def start_search(
     path = project.files.predictions_path
     so_far = dict(project.predictions)
     searched: list[ImageRef] = []
-    search = FolderSearch(model, frozen, session.display.stack, settings, images, channel)
+    refused: dict[ImageRef, GaborPartsError] = {}
+    search = FolderSearch(model, frozen, session.display.stack, settings, images, options)
 
     def take(batch: Predictions, more_to_come: bool = True) -> None:
         if project.landmarks.names == model.landmarks.names:
@@ -142,10 +68,12 @@ def start_search(
         save_at = monotonic() + _SAVE_INTERVAL
         saved = False
         try:
-            for image, prediction in search.run(progress):
-                batch[image] = prediction
-                so_far[image] = prediction
-                searched.append(image)
+            for result, prediction in search.run(progress):
+                batch[result.image] = prediction
+                so_far[result.image] = prediction
+                searched.append(result.image)
+                if result.error and result.remedy:
+                    refused[result.image] = GaborPartsError(result.error, result.remedy)
                 if monotonic() > send_at:
                     job.post(partial(take, batch))
                     batch = {}
@@ -163,6 +91,10 @@ def start_search(
         read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
         if said := _advice(search, read, project.view.min_score):
             session.context.notices.tell(*said)
+        first = next(iter(refused.values()), None)
+        if first is not None and (answer := ask(first, [detect_files], options)):
+            alike = [image for image, error in refused.items() if error.remedy and error.remedy.option in answer]
+            start_search(session, model, settings, alike, **{**options, **answer})
 
     job.start("Searching", when_compiled(work), advise)
 

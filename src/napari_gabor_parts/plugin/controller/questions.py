@@ -25,7 +25,7 @@ def start_asking(
     """Start `work(progress, **answers)`, and again with each answer that the user gives to a refusal."""
 
     def failed(error: Failure) -> None:
-        if (answer := _ask(error, calls, answers)) is None:
+        if (answer := ask(error, calls, answers)) is None:
             show_failure(error)
         else:
             start_asking(job, stage, work, done, calls, **{**answers, **answer})
@@ -39,12 +39,12 @@ def call_asking(work: Callable[..., T], calls: Calls, **answers: Any) -> T:
         try:
             return work(**answers)
         except GaborPartsError as error:
-            if (answer := _ask(error, calls, answers)) is None:
+            if (answer := ask(error, calls, answers)) is None:
                 raise
             answers |= answer
 
 
-def _ask(error: Failure, calls: Calls, given: Mapping[str, Any]) -> dict[str, Any] | None:
+def ask(error: Failure, calls: Calls, given: Mapping[str, Any]) -> dict[str, Any] | None:
     """The option and its new value. None if there is nothing to ask, or the user cancels or repeats an answer."""
     remedy = error.remedy if isinstance(error, GaborPartsError) else None
     kinds = {name: each.annotation for call in calls for name, each in inspect.signature(call).parameters.items()}

@@ -14,7 +14,7 @@ LayerKind = Literal["points", "shapes", "labels"]
 
 
 def add_results(workspace: Workspace, kind: LayerKind, name: str | None = None) -> list[Layer]:
-    """Of the latest findings or, without any, of the image or layer that is being labelled."""
+    """Of the image on view or, in a layer with several planes, of them all."""
     if kind not in get_args(LayerKind):
         raise SettingsError(f"kind must be one of {', '.join(get_args(LayerKind))}, not {kind!r}.")
     placed, landmarks = _on_view(workspace)
@@ -26,13 +26,10 @@ def add_results(workspace: Workspace, kind: LayerKind, name: str | None = None) 
 
 
 def _on_view(workspace: Workspace) -> tuple[Placed, Landmarks]:
-    if (findings := workspace.findings) is not None:
-        search = findings.search
-        return [(search.plane, one) for one in findings.instances()], search.model.landmarks
-    session = workspace.session
-    if session is None or (plane := session.display.plane) is None:
+    if (shown := workspace.shown) is None or shown.plane is None:
         raise LabelsError("There are no results on view. Search an image first.")
-    if (stack := session.display.stack_in(plane.layer)) is None:
-        return [(plane, one) for one in session.editor.objects], session.project.landmarks
-    objects = session.project.results().instances
-    return [(at, one) for one in objects if (at := stack.plane_of(one.image, plane))], session.project.landmarks
+    results, plane, stack = shown
+    planes = {} if stack is None else {image: stack.plane_of(image, plane) for image in results.catalogue.images}
+    planes[shown.image] = shown.plane
+    placed = [(at, instance) for image, at in planes.items() if at for instance in results.objects(image)]
+    return placed, results.landmarks

@@ -18,7 +18,6 @@ from ..canvas.layer_data import LayerData
 from ..canvas.track_layers import track_paths
 from ..state.editor import Editor
 from ..state.project import Project
-from ..state.results import with_absences
 from ..state.review import Review, review
 from ..state.specimen_data import groupings
 from .context import ViewerContext
@@ -118,7 +117,7 @@ class Reviewer:
     def _survey(self, project: Project, progress: Progress) -> Overview:
         ranking = review(project)
         progress("Reviewing", 0, 0)
-        results, lacking = with_absences(project)
+        results, lacking = project.with_absences()
         searched = (one for one in results.instances if lacking.get(one.image) is not Absence.NOT_SEARCHED)
         specimens = replace(results, instances=tuple(searched))
         in_films = [

@@ -8,14 +8,11 @@ from typing import Any
 from napari.utils.notifications import show_info, show_warning
 from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 
-from ...detection import Detection
 from ...labels import ImageRef
-from ...places import pair_by_place
 from ..canvas.display import ImageDisplay
 from ..canvas.labelling import LabelLayer
 from ..canvas.loupe import Magnified
 from ..canvas.stacks import LayerStack
-from ..state import edits
 from ..state.editor import Editor
 from ..state.project import Project
 from .assistant import Assistant
@@ -49,8 +46,7 @@ class Session:
         viewer = context.viewer
         self.context = context
         self.project = project
-        if project.view.min_score != context.models.detect_settings.min_score:
-            project.set_min_score(context.models.detect_settings.min_score)
+        project.set_min_score(context.models.detect_settings.min_score)
         self.editor = Editor(project)
         self.editor.moved.connect(self._drop_findings)
         self.display = ImageDisplay(viewer, context.layers, self.editor, stack)
@@ -61,12 +57,10 @@ class Session:
         self.search.abandoned.connect(project.save_predictions)
         self.rulers = BackgroundJob(context)
         self.reviewer = Reviewer(context, self.editor, self.display, self.search)
-        self._when_searched = project.document
-        self._picking = False
+        self._document = project.document
         project.warned.connect(self._warn)
         project.changed.connect(self._drop_outdated_findings)
         self.label_layer.refused.connect(show_info)
-        context.findings_changed.connect(self._watch_findings)
         if context.overlay is not None:
             context.overlay.magnified = self._magnified
         for command in COMMANDS:
@@ -74,17 +68,9 @@ class Session:
         viewer.bind_key("Escape", lambda _, ruler=self.label_layer.ruler: ruler.stop(), overwrite=True)
         self.editor.go(self.editor.image if stack is None else stack.image_of(stack.plane))
 
-    @property
-    def findings_are_here(self) -> bool:
-        """Whether the latest findings are of the image that is being labelled."""
-        findings = self.context.findings
-        plane = self.display.plane
-        return findings is not None and plane is not None and findings.search.plane.layer is plane.layer
-
     def close(self) -> None:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
-        self.context.findings_changed.disconnect(self._watch_findings)
         for job in (self.search, self.rulers, self.read_ahead.job):
             job.cancel()
         self.reviewer.close()
@@ -131,29 +117,18 @@ class Session:
             self.context.notices.keep(message)
 
     def _drop_findings(self) -> None:
-        if self.findings_are_here:
+        findings = self.context.findings
+        plane = self.display.plane
+        if findings is not None and plane is not None and findings.search.plane.layer is plane.layer:
             self.context.clear_findings()
 
     def _drop_outdated_findings(self, image: ImageRef | None) -> None:
         """They lie over the labels, where they would make a dragged or rejected point seem to stay."""
-        if image == self.editor.image and not self._picking and self._when_searched is not self.project.document:
+        findings = self.context.findings
+        is_edit = self._document is not self.project.document
+        self._document = self.project.document
+        if findings is not None and is_edit and image == self.editor.image and not findings.is_picking:
             self._drop_findings()
-
-    def _watch_findings(self) -> None:
-        self._when_searched = self.project.document
-        if self.context.findings is not None and self.findings_are_here:
-            self.context.findings.picked.connect(self._add_picked)
-
-    def _add_picked(self, found: Detection) -> None:
-        """A hypothesis that is picked in the image being labelled becomes one of its objects."""
-        picked = edits.predicted(found)
-        if len(found.points) == len(self.project.landmarks) and not pair_by_place([picked], self.editor.objects):
-            self._picking = True
-            try:
-                self.editor.add(found)
-            finally:
-                self._when_searched = self.project.document
-                self._picking = False
 
 
 def _platform_key(command: Command) -> str:

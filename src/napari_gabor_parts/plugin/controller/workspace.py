@@ -2,15 +2,27 @@
 
 import inspect
 import weakref
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari.components import ViewerModel
+from napari.layers import Image
 from psygnal import Signal
 
+from ...detection import Detections
 from ...errors import LabelsError
-from ...io.stamps import Stamp
-from ...labels import Labels
+from ...io.stamps import Stamp, portable_stamp
+from ...labels import ImageRef, Labels
+from ...model import Model
+from ..canvas.findings import Findings
+from ..canvas.plane import LayerPlane
+from ..canvas.search import PlaneSearch
+from ..canvas.stacks import LayerStack
+from ..state.catalogue import Catalogue
+from ..state.document import Document
+from ..state.predictions import Prediction, numbered
+from ..state.results import Results
 from .context import ViewerContext
 from .models import Training
 
@@ -23,6 +35,22 @@ _WORKSPACES: weakref.WeakKeyDictionary[ViewerModel, "Workspace"] = weakref.WeakK
 def unwrapped(thing: Any) -> Any:
     """The viewer or layer behind one of the proxies that napari hands to plugins, which has its identity."""
     return inspect.unwrap(thing)
+
+
+class Shown(NamedTuple):
+    """Results, the `plane` of them that is on view if it can be read, and the `stack` of which it may be one."""
+
+    results: Results
+    plane: LayerPlane | None
+    stack: LayerStack | None
+
+    @property
+    def image(self) -> ImageRef:
+        """The one on view."""
+        assert self.plane is not None
+        stack = self.stack or LayerStack(self.plane, Path.cwd())
+        own = stack.image_of(self.plane)
+        return own if own in self.results.catalogue else self.plane.image or own
 
 
 class Workspace(ViewerContext):
@@ -38,6 +66,8 @@ class Workspace(ViewerContext):
     """
 
     session_changed = Signal()
+    results_changed = Signal()
+    """Other results may be `shown`."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
@@ -45,6 +75,7 @@ class Workspace(ViewerContext):
         self.assists = True
         self.widgets: dict[type, Any] = {}
         self.copies: dict[Path, Stamp] = {}
+        self._elsewhere: Shown | None = None
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
@@ -56,7 +87,58 @@ class Workspace(ViewerContext):
     def set_session(self, session: "Session") -> None:
         self.session = session
         self.assists = session.assistant.enabled
+        for signal in (session.editor.moved, session.search.changed):
+            signal.connect(self._set_elsewhere)
+        self._set_elsewhere(None)
         self.session_changed.emit()
+
+    @property
+    def shown(self) -> Shown | None:
+        """The results that an export writes: those of another layer if it was searched last, or else the project."""
+        elsewhere = self._elsewhere
+        if elsewhere is not None and elsewhere.plane is not None and elsewhere.plane.layer in self.viewer.layers:
+            return elsewhere
+        session = self.session
+        return None if session is None else Shown(session.project, session.display.plane, session.display.stack)
+
+    def shows_session(self, layer: Image | None) -> bool:
+        """Whether a layer is the one in which the open project's images are shown."""
+        if self.session is None:
+            return False
+        return layer is None or layer in self.layers or self.session.display.stack_in(layer) is not None
+
+    def results_for(self, plane: LayerPlane, model: Model) -> Shown:
+        """Where a model's results in a layer go: into the open project if that fits them, and else into memory."""
+        session = self.session
+        if session is not None and self.shows_session(plane.layer) and session.project.can_adopt(model.landmarks):
+            session.project.adopt(model.landmarks)
+            self._set_elsewhere(None)
+            return Shown(session.project, plane, session.display.stack_in(plane.layer))
+        stack = LayerStack(plane, Path.cwd())
+        scales = {ImageRef((plane.image or stack).path): plane.scale} if plane.scale else {}
+        document = Document.of(Labels(model.landmarks, (), scales))
+        shown = Shown(Results(Catalogue(Path.cwd(), (), stack.reader), document), plane, stack)
+        self._set_elsewhere(shown)
+        return shown
+
+    def show(self, search: PlaneSearch, found: Detections) -> Findings:
+        """Store the objects that a search of one plane has found, and show them with all that it saw."""
+        shown = self.results_for(search.plane, search.model)
+        results = shown.results
+        image = shown.image
+        # A search of one frame or of one region knows less than one of the film or of the whole image.
+        knows_less = image in results.predictions and (search.settings.region or image.path in results.view.films)
+        if not knows_less:
+            results.predict({image: Prediction.of(image, numbered(found), stamp=portable_stamp(image.path))})
+        results.set_min_score(search.settings.min_score)
+        findings = super().show(search, found)
+        findings.picked.connect(partial(results.add, image))
+        findings.changed.connect(lambda: results.set_min_score(findings.min_score))
+        return findings
+
+    def _set_elsewhere(self, elsewhere: Shown | None = None) -> None:
+        self._elsewhere = elsewhere
+        self.results_changed.emit()
 
     def training_on_session(self) -> tuple[Training, Labels]:
         """The work of training on the labels being edited, and the checked labels that the model then follows."""

@@ -1,6 +1,5 @@
 """The file that every edit is written to."""
 
-import shutil
 from itertools import count
 from pathlib import Path
 
@@ -23,11 +22,10 @@ def _base_path(branch: Path, trunk: Path) -> Path:
 
 
 class AutosavedFile:
-    """A labels file that is written atomically, with backups, and never over someone else's changes.
+    """A labels file that is written atomically, with a backup, and never over someone else's changes.
 
-    Beside `x.labels.csv`, `x.labels.csv.bak` holds it as it was before the last write, and
-    `x.labels.csv.opened.bak` as it was when it was opened. If it branched off from `y.labels.csv`,
-    `x.from-y.bak` holds what the two then had in common.
+    Beside `x.labels.csv`, `x.labels.csv.opened.bak` holds it as it was when it was opened. If it branched off
+    from `y.labels.csv`, `x.from-y.bak` holds what the two then had in common.
     """
 
     def __init__(self, path: Path) -> None:
@@ -57,9 +55,9 @@ class AutosavedFile:
             common = content
         else:
             common = None
-            self._back_up(".bak")
             if self._untouched:
-                self._back_up(".opened.bak")
+                with replacing(self.path.with_name(self.path.name + ".opened.bak")) as scratch:
+                    scratch.write_bytes(on_disk)
         with replacing(self.path) as scratch:
             scratch.write_bytes(content)
         if self._trunk is not None and common is not None:
@@ -102,10 +100,6 @@ class AutosavedFile:
             return self.path.read_bytes()
         except FileNotFoundError:
             return None
-
-    def _back_up(self, ending: str) -> None:
-        with replacing(self.path.with_name(self.path.name + ending)) as scratch:
-            shutil.copyfile(self.path, scratch)
 
     def _unused_path(self) -> Path:
         return next(path for path in (self.sibling(f"-{n}{SUFFIX}") for n in count(2)) if not path.exists())

@@ -11,7 +11,8 @@ from ...specimens import holds_object
 from . import edits, targets
 from .classes import class_names
 from .navigation import Route
-from .project import Project, State
+from .project import Project
+from .results import State
 from .targets import Spot
 from .tracer import Tracer
 

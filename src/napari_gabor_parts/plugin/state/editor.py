@@ -161,17 +161,11 @@ class Editor(Cursor):
                 self.image, (fitted if one is instance else one for one in self.objects), amend=True
             )
 
-    def add(self, found: Detection) -> None:
-        """Add a predicted object to the image on view."""
-        instance = edits.predicted(found, self.image, edits.unused_name(self.objects))
-        self.project.set_objects(self.image, (*self.objects, instance))
-
     def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
         return traces.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
 
     def _replace_all(self, objects: Iterable[Instance]) -> None:
-        kept = [one for one in objects if edits.is_worth_keeping(one)]
-        self.project.set_objects(self.image, kept, vacant=bool(kept) and not any(map(holds_object, kept)))
+        self.project.change_objects({self.image: objects})
 
     def _return_to(self, image: ImageRef | None) -> None:
         self.target = None

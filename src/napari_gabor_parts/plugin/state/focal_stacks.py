@@ -7,10 +7,10 @@ from ...io.images import Plane, open_image
 from ...labels import ImageRef
 from ...places import pair_by_place
 from .predictions import Prediction
-from .project import Project
+from .results import Results
 
 
-def is_repeat(project: Project, image: ImageRef, plane: Plane) -> bool:
+def is_repeat(results: Results, image: ImageRef, plane: Plane) -> bool:
     """Whether a search on `plane` would only find again the objects on another plane of the same focal stack."""
     if plane is None or image.frame is None:
         return False
@@ -21,16 +21,16 @@ def is_repeat(project: Project, image: ImageRef, plane: Plane) -> bool:
             others = [ImageRef(image.path, frame) for frame in range(file.stacks[0].size("Z"))]
     except ImageError:
         return False
-    searched = image.frame != own and others[own] in project.predictions
-    return searched or any(other != image and other in project.document.objects for other in others)
+    searched = image.frame != own and others[own] in results.predictions
+    return searched or any(other != image and other in results.document.objects for other in others)
 
 
-def without_labelled_elsewhere(project: Project, image: ImageRef, prediction: Prediction) -> Prediction:
+def without_labelled_elsewhere(results: Results, image: ImageRef, prediction: Prediction) -> Prediction:
     """What was found in one plane of a focal stack, without the objects that are labelled in another."""
     if not prediction.objects:
         return prediction
     planes = (
-        objects for other, objects in project.document.objects.items() if other.path == image.path and other != image
+        objects for other, objects in results.document.objects.items() if other.path == image.path and other != image
     )
     repeats = pair_by_place(prediction.objects, [one for objects in planes for one in objects])
     return replace(prediction, objects=tuple(one for one in prediction.objects if one not in repeats))

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from ...labels import ImageRef
-from .project import Project, State
+from .project import Project
+from .results import State
 from .scales import unread_files
 from .specimen_data import column_names, columns_of
 

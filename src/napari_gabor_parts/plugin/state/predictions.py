@@ -1,7 +1,9 @@
 """What the model said about each image. It is kept apart from the labels, and never trained on."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ...detection import Detection
@@ -17,6 +19,8 @@ from .sidecar import Sidecar
 
 LOWEST_SCORE = 0.1
 """Searches keep objects down to this score, so that a lower threshold needs no new search."""
+_STAMP = "file_stamp"
+_ERROR = "search_error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +46,15 @@ Predictions = dict[ImageRef, Prediction]
 
 @dataclass(frozen=True)
 class _Searched:
+    """What is known of the search of one image. Release 0.2.0 kept it in a JSON file beside the predictions."""
+
     stamp: Stamp | None = None
     error: str = ""
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, str]) -> "_Searched":
+        found = re.fullmatch(r"(\d+):(-?\d+):(\w*)", columns.get(_STAMP, ""))
+        return cls(found and Stamp(int(found[1]), int(found[2]), found[3]), columns.get(_ERROR, ""))
 
 
 def with_doubtful(settings: DetectSettings) -> DetectSettings:
@@ -90,11 +101,13 @@ def write_predictions(predictions: Mapping[ImageRef, Prediction], landmarks: Lan
         raise LabelsError(f"The folder {path.parent} is gone.")
     instances: list[Instance] = []
     for image, prediction in predictions.items():
-        if not prediction.error:
-            instances += prediction.objects or [replace(edits.blank(image, "0", len(landmarks)), score=0.0)]
+        stamp = prediction.stamp
+        columns = {_STAMP: f"{stamp.size}:{stamp.modified_ns}:{stamp.digest}"} if stamp else {}
+        columns |= {_ERROR: prediction.error} if prediction.error else {}
+        objects = prediction.objects or [replace(edits.blank(image, "0", len(landmarks)), score=0.0)]
+        instances += [replace(instance, columns={**instance.columns, **columns}) for instance in objects]
     write_labels(Labels(landmarks, tuple(instances)), path)
-    searched = {image: _Searched(one.stamp, one.error) for image, one in predictions.items() if one.stamp or one.error}
-    Sidecar(_Searched).write(path.with_suffix(".json"), searched)
+    path.with_suffix(".json").unlink(missing_ok=True)
 
 
 def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int]:
@@ -102,19 +115,21 @@ def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int
     labels = import_labels(path, search=False).labels if path.exists() else None
     if labels is None or labels.landmarks.names != landmarks.names:
         return {}, 0
-    searched = Sidecar(_Searched).read(path.with_suffix(".json"))
-    stored = {image: Prediction((), one.error, one.stamp) for image, one in searched.items() if one.error}
+    by_image = labels.by_image()
+    searched = {image: _Searched.from_columns(objects[0].columns) for image, objects in by_image.items()}
+    searched |= Sidecar(_Searched).read(path.with_suffix(".json"))
     written_ns = path.stat().st_mtime_ns
-    stamps: dict[Path, Stamp | None] = {}
-    newer = 0
-    for image, objects in labels.by_image().items():
-        stamp = searched[image].stamp if image in searched else None
-        if stamp is None:  # All that is known is that the search came before this file was written.
-            stamp = portable_stamp(image.path, stamps.get(image.path))
-            stamps[image.path] = stamp
-            if stamp is not None and stamp.modified_ns > written_ns:
-                newer += 1
-                continue
-        stored[image] = Prediction(tuple(one for one in objects if holds_object(one)), stamp=stamp)
+    stamp_now = cache(portable_stamp)
+    stored = {}
+    for image, search in searched.items():
+        stamp = search.stamp or stamp_now(image.path)
+        # Without a stamp, all that is known is that the search came before this file was written.
+        if search.stamp or stamp is None or stamp.modified_ns <= written_ns:
+            objects = map(_without_own_columns, filter(holds_object, by_image.get(image, ())))
+            stored[image] = Prediction(tuple(objects), search.error, stamp)
     valid = still_valid(stored)
-    return valid, newer + len(stored) - len(valid)
+    return valid, len(searched) - len(valid)
+
+
+def _without_own_columns(instance: Instance) -> Instance:
+    return replace(instance, columns={name: text for name, text in instance.columns.items() if name != _STAMP})

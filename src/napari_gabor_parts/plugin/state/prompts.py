@@ -3,7 +3,7 @@
 from ...specimens import holds_object
 from . import edits
 from .editor import Editor
-from .project import State
+from .results import State
 from .targets import Spot
 
 

@@ -13,7 +13,8 @@ from ...exports.configurations import in_square_pixels
 from ...labels import ImageRef, Instance, Labels
 from ...specimens import holds_object, is_bare_box, mean_confidence
 from . import edits
-from .project import Project, State
+from .project import Project
+from .results import State
 
 OUTLIER = 2.0
 """A shape is an outlier when it lies this many times further from the median shape than a typical one."""

@@ -11,7 +11,7 @@ from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
-from ..state.project import State
+from ..state.results import State
 from ..state.specimen_data import columns_of
 from ..state.suggestions import suggest
 from .controls import Button, JobBar, Note, row

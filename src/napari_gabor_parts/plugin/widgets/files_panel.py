@@ -110,7 +110,9 @@ class FilesPanel(SessionPanel):
             exporting.check_not_working_file(project, path)
             self.job.start(
                 "Saving",
-                lambda _: exporting.write_copy(self.workspace, exporting.Results(frozen.labelled()), path),
+                lambda _: exporting.write_copy(
+                    self.workspace, exporting.Gathered(frozen.labelled(), frozen.catalogue), path
+                ),
                 lambda said: self.workspace.notices.tell(*said),
             )
 

@@ -38,7 +38,7 @@ class FolderPanel(SessionPanel):
         self.job = BackgroundJob(workspace)
         self._search_bar = JobBar()
         self.add(row(self.search, self.export, self.measure), self._search_bar, JobBar(self.job))
-        for signal in (workspace.models.changed, workspace.findings_changed, image.changed, self.job.changed):
+        for signal in (workspace.models.changed, workspace.results_changed, self.job.changed):
             signal.connect(self._refresh)
         self.attach()
 
@@ -52,19 +52,19 @@ class FolderPanel(SessionPanel):
         self.search.refuse(NO_SESSION if session is None else running or no_model)
         writing = "Wait for the export to end." if self.job.running else ""
         for button in (self.export, self.measure):
-            button.refuse(writing or exporting.refusal(self.workspace, self._image.value))
+            button.refuse(writing or exporting.refusal(self.workspace))
 
     def _search(self) -> None:
         models = self.workspace.models
         assert models.current is not None
         start_search(self.session, models.current, self._settings())
-        if not exporting.shows_session(self.workspace, self._image.value):
+        if not self.workspace.shows_session(self._image.value):
             self.session.editor.go(self.session.editor.image)
 
     def _export(self) -> None:
         workspace = self.workspace
-        gather = exporting.gathering(workspace, self._image.value)
-        is_project = exporting.shows_session(workspace, self._image.value)
+        gather = exporting.gathering(workspace)
+        is_project = workspace.session is not None
         start = self.session.project.file.sibling("-results.csv") if is_project else Path("results.csv")
         if path := dialogs.ask_where_to_save("Export all landmarks", start):
             if workspace.session is not None:
@@ -73,7 +73,7 @@ class FolderPanel(SessionPanel):
 
     def _measure(self) -> None:
         options = self.options.options()
-        gather = exporting.gathering(self.workspace, self._image.value)
+        gather = exporting.gathering(self.workspace)
         if folder := dialogs.ask_folder("Choose a folder for the measures"):
 
             def measure(progress: Progress, **answers: Any) -> list[str]:

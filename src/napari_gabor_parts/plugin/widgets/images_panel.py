@@ -8,7 +8,7 @@ from ...labels import ImageRef
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.listing import Listing
-from ..state.project import State
+from ..state.results import State
 from .controls import Note
 from .panel import SessionPanel
 from .tables import Table

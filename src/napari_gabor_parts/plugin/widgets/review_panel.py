@@ -6,7 +6,7 @@ from ...labels import ImageRef
 from ..controller import commands
 from ..controller.session import Session
 from ..controller.workspace import Workspace
-from ..state.project import State
+from ..state.results import State
 from ..state.review import ReviewRow
 from .class_panel import ClassPanel
 from .controls import Box

@@ -18,10 +18,10 @@ from ..canvas.layer_files import layer_of_channel
 from ..canvas.plane import LayerPlane
 from ..canvas.search import Maps, PlaneSearch
 from ..controller.compiling import when_compiled
-from ..controller.exporting import shows_session
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
 from ..controller.opening import start_opening_layer
+from ..controller.searching import film_options
 from ..controller.session import Session
 from ..controller.wording import NO_MODEL, SEARCHING, what_to_try
 from ..controller.workspace import Workspace
@@ -107,7 +107,7 @@ class SearchPanel(Box):
         reason = self._refusal()
         self.detect.refuse(reason)
         busy = SEARCHING if session is not None and session.search.running else ""
-        shown = session if shows_session(workspace, layer) else None
+        shown = session if workspace.shows_session(layer) else None
         has_sliders = layer is not None and layer.ndim > 2
         is_film = has_sliders if shown is None else shown.editor.image.frame is not None
         self.track.refuse(reason or busy or ("" if is_film else "This layer has only one frame."))
@@ -156,16 +156,14 @@ class SearchPanel(Box):
         """Open the layer for labelling, if it is not, and search its film as 'Search folder' would."""
         workspace = self._workspace
         model, plane, settings = self._request()
-        # Like 'Detect', a model of grey pictures searches the channel on view, and not a blend of the file's.
-        channel = plane.channel_on_view if model.is_grey and model.settings.channel is None else plane.channel
 
         def search(session: Session) -> None:
             stack = session.display.stack_in(plane.layer)
             workspace.clear_findings()
             images = [session.editor.image] if stack is None else stack.film_on_view(plane)
-            start_search(session, model, settings, images, channel)
+            start_search(session, model, settings, images, **film_options(model, plane))
 
-        if workspace.session is not None and shows_session(workspace, plane.layer):
+        if workspace.session is not None and workspace.shows_session(plane.layer):
             search(workspace.session)
         else:
             start_opening_layer(workspace, self.job, plane, search)

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePo
 
 from ..controller.notices import reporting
 from ..state.listing import sort_key
-from ..state.project import State
+from ..state.results import State
 from .controls import plain_tooltip
 
 # In screen pixels.
