@@ -7,6 +7,7 @@ from PIL import Image
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import LabelsError
+from napari_gabor_parts.io.formats import FORMATS
 from napari_gabor_parts.labels import Scale, Source
 
 IMAGE = gp.ImageRef(Path("/a.png"))
@@ -138,3 +139,89 @@ def test_each_object_of_a_crowd_finds_its_own():
     theirs = [one(shift=40 * at + 2, name=str(29 - at)) for at in reversed(range(30))]
     merged = gp.merge_labels(labels(*ours), labels(*theirs)).labels
     assert [each.points[0, 0] for each in merged.instances] == [7 + 40 * at for at in range(30)]
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A wing with a curve and columns, a bare box, and an object that is only a curve."""
+    (tmp_path / "ours").mkdir()
+    image = gp.ImageRef(tmp_path / "ours/a.png")
+    Image.new("L", (400, 400)).save(image.path)
+    edge = {"edge": gp.Trace(np.array([[9.0, 9], [9, 30], [30, 30], [31, 9]]))}
+    wing = one("hac", traces=edge, columns={"sex": "f"}, class_name="wing")
+    box = one("---", name="1", box=TRIANGLE[[0, 2]] + 100, class_name="egg")
+    vein = one("---", name="2", traces={"edge": gp.Trace(TRIANGLE + 200)}, class_name="wing")
+    objects = tuple(replace(item, image=image) for item in (wing, box, vein))
+    return gp.Labels(replace(NAMES, curves=(gp.Curve("edge", 5),)), objects, {image: Scale(0.0123456, "mm", 1.5)})
+
+
+def contents(labels):
+    def plain(item):
+        traces = {name: trace.points.tolist() for name, trace in item.traces.items()}
+        return np.nan_to_num(item.points).tolist(), traces, item.columns.get("sex"), item.class_name, item.name
+
+    return labels.landmarks.names, sorted(map(plain, labels.instances), key=repr), labels.scales
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("format", ["csv", "sleap", "dlc", "tps", "coco", "dlib", "roi", "wide", "morphoj"])
+def test_what_a_format_cannot_hold_is_not_taken_as_deleted(study, tmp_path, format, order):
+    if format == "sleap":
+        pytest.importorskip("sleap_io")
+    wing, *others = study.instances
+    edited = replace(study, instances=(replace(wing, points=one(moved=[1]).points), *others))
+    path = tmp_path / f"ours/theirs{(FORMATS[format].suffixes or ['.csv'])[0]}"
+    gp.write_labels(edited, path, format=format)
+    merged = gp.merge_labels(*[study, gp.read_labels(path, y_axis="up")][::order], base=study)
+    assert (contents(merged.labels), merged.conflicts) == (contents(edited), ())
+
+
+def test_a_part_that_they_have_elsewhere_can_be_deleted():
+    base = labels(one(columns={"sex": "f"}), one(shift=200, name="1", columns={"sex": "m"}))
+    merged = gp.merge_labels(base, labels(one(), base.instances[1]), base=base).labels
+    assert [item.columns for item in merged.instances] == [{}, {"sex": "m"}]
+
+
+def test_an_inferred_point_and_who_placed_each_outlast_a_format_that_drops_them():
+    base = labels(one("acp", inferred=np.array([False, False, True])))
+    (result,) = gp.merge_labels(base, labels(one("hh-")), base=base).labels.instances
+    assert (result.placed, result.sources) == ([0, 1, 2], base.instances[0].sources)
+
+
+def test_numbered_landmarks_follow_the_order_of_the_base():
+    reordered = gp.Labels(gp.Landmarks(("c", "b", "a")), (replace(one(), points=TRIANGLE[::-1]),))
+    numbered = gp.Labels(gp.Landmarks(("L01", "L02", "L03")), (one(moved=[0]),))
+    (result,) = gp.merge_labels(reordered, numbered, base=labels(one())).labels.instances
+    np.testing.assert_array_equal(result.points, one(moved=[0]).points[::-1])
+
+
+def in_folder(folder, shades, moved=()):
+    """Labels of an image for each letter in `shades`; a shade of None has no file."""
+    folder.mkdir(exist_ok=True)
+    for name, shade in shades.items():
+        if shade is not None:
+            Image.new("L", (60, 60), shade).save(folder / f"{name}.png")
+    return labels(*(replace(one(moved=moved), image=gp.ImageRef(folder / f"{name}.png")) for name in shades))
+
+
+def test_copies_of_a_folder_hold_the_same_specimens(tmp_path):
+    in_folder(tmp_path / "ours", {"c": 3})
+    ours = in_folder(tmp_path / "ours", {"a": 1, "b": 2})
+    base = in_folder(tmp_path / "base", {"a": None})
+    theirs = in_folder(tmp_path / "theirs", {"a": 1, "b": 99, "c": 3}, moved=[0])
+    merged = gp.merge_labels(ours, theirs, base=base)
+    found = {item.image.path.relative_to(tmp_path).as_posix(): item.points[0, 0] for item in merged.labels.instances}
+    assert (found, merged.conflicts) == ({"ours/a.png": 8, "ours/b.png": 5, "theirs/b.png": 8, "ours/c.png": 8}, ())
+
+
+def test_names_alone_count_only_for_labels_that_came_without_images(tmp_path):
+    ours = in_folder(tmp_path / "ours", {"a": 1})
+    assert len(gp.merge_labels(ours, in_folder(tmp_path / "sent", {"a": None})).labels.instances) == 1
+    assert len(gp.merge_labels(ours, in_folder(tmp_path / "other", {"a": None, "b": 2})).labels.instances) == 3
+
+
+@pytest.mark.parametrize(("names", "expected"), [("ba", "ba"), ("xb", "xb"), ("01", "ab")])
+def test_the_base_tells_who_renamed_an_animal(names, expected):
+    base, theirs = (labels(one(name=first), one(shift=200, name=second)) for first, second in ("ab", names))
+    assert "".join(item.name for item in gp.merge_labels(base, theirs, base=base).labels.instances) == expected

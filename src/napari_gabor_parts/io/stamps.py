@@ -29,13 +29,17 @@ class Stamp:
     @classmethod
     def of(cls, path: Path) -> Self:
         """Stamp a file without reading it."""
-        members = [member for member in path.rglob("*") if member.is_file()] if path.is_dir() else [path]
-        statuses = [member.stat() for member in members]
+        statuses = [member.stat() for member in files_of(path)]
         return cls(
             size=sum(status.st_size for status in statuses),
             modified_ns=max((status.st_mtime_ns for status in statuses), default=0),
             changed_ns=max((status.st_ctime_ns for status in statuses), default=0),
         )
+
+
+def files_of(path: Path) -> list[Path]:
+    """The file itself, or those in an OME-Zarr folder, in a fixed order."""
+    return sorted(member for member in path.rglob("*") if member.is_file()) if path.is_dir() else [path]
 
 
 def content_hash(path: Path) -> str:

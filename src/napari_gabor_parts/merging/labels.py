@@ -2,17 +2,26 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Literal, get_args
 
 from ..errors import SettingsError
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..places import median_distance, pair_by_place
-from .landmarks import Matching, new_names, renamed, united, widened
-from .objects import Standing, is_unchanged, merge_object, standing_of
-
-_SAME_SCALE = 1e-4  # Files round a scale to a few digits.
+from .images import with_our_paths
+from .landmarks import Matching, united, widened, with_common_names
+from .objects import (
+    Key,
+    Standing,
+    can_hold,
+    is_unchanged,
+    merge_object,
+    parts_held,
+    restored,
+    scales_agree,
+    standing_of,
+)
 
 _Scales = Mapping[ImageRef, Scale]
 _Fate = Literal["kept", "dropped", "disputed"]
@@ -56,6 +65,7 @@ def merge_labels(
     base: Labels | None = None,
     landmarks: Matching | None = None,
     prefix: str = "other",
+    find_copies: bool = True,
 ) -> Merged:
     """Merge two people's labels and corrections.
 
@@ -67,10 +77,13 @@ def merge_labels(
     ours, theirs : Labels
     base : Labels, optional
         What both began with. It tells which side has moved or deleted something, so there are fewer conflicts.
+        A landmark, curve, column or box that one side has nowhere is taken as lost to its format, and is kept.
     landmarks : "same" or "separate", optional
         Needed where the names cannot tell, as with two TPS files of 8 and 11 points.
     prefix : str
         Goes before the names of their landmarks and curves, if those are separate.
+    find_copies : bool
+        Whether an image of theirs with the name and content of one of ours is that image, in whatever folder.
 
     Returns
     -------
@@ -90,100 +103,130 @@ def merge_labels(
     """
     if landmarks not in (None, *get_args(Matching)):
         raise SettingsError(f"landmarks must be 'same' or 'separate', not {landmarks!r}.")
-    related = base is not None and landmarks is None
-    names = {} if related else new_names(ours.landmarks, theirs.landmarks, landmarks, prefix)
-    theirs = renamed(theirs, names)
-    if len(classes := ours.classes + theirs.classes) == 1:  # Many formats name even the only kind of object.
-        ours, theirs = (side if side.classes else _all_of_class(side, classes[0]) for side in (ours, theirs))
-    joint = united(ours.landmarks, theirs.landmarks)
-    by_image = widened(ours, joint).by_image()
-    before = {} if base is None else widened(base, joint).by_image()
-    conflicts: list[Conflict] = []
-    grown = 0
-    for image, objects in widened(theirs, joint).by_image().items():
-        if image in by_image:
-            had = len(by_image[image])
-            by_image[image], disputes = _merge_image(by_image[image], objects, before.get(image, []), joint)
-            conflicts += disputes
-            grown += len(by_image[image]) > had
-        else:
-            by_image[image] = objects
-    scales, disputes = _merge_scales(ours.scales, theirs.scales, {} if base is None else base.scales)
-    conflicts += disputes
     notes = []
+    if find_copies:
+        theirs, copies = with_our_paths(theirs, ours)
+        base = base and with_our_paths(base, ours)[0]
+        if copies:
+            notes.append(f"its images are taken for copies of those of the same names here ({copies:,})")
+    ours, theirs, base, names = with_common_names(ours, theirs, base, landmarks, prefix)
     if names:
         how = "kept apart as" if landmarks == "separate" else "taken as"
         notes.append(f"its landmarks were {how} {', '.join(names.values())}")
+    if len(classes := ours.classes + theirs.classes) == 1:  # Many formats name even the only kind of object.
+        ours, theirs = (side if side.classes else _all_of_class(side, classes[0]) for side in (ours, theirs))
+    joint = united(ours.landmarks, theirs.landmarks)
+    merger = _ImageMerger(joint, parts_held(ours), parts_held(theirs))
+    by_image = widened(ours, joint).by_image()
+    before = widened(base, joint).by_image()
+    grown = 0
+    for image, objects in widened(theirs, joint).by_image().items():
+        if had := by_image.get(image):
+            objects = merger.merge(had, objects, before.get(image, []))
+            grown += len(objects) > len(had)
+        by_image[image] = objects
     if grown:
         notes.append(f"images that had labels have gained objects in other places ({grown:,})")
-    instances = tuple(one for objects in by_image.values() for one in objects)
-    return Merged(Labels(joint, instances, scales), tuple(conflicts), tuple(notes))
+    scales, disputes = _merge_scales(ours.scales, theirs.scales, base.scales)
+    instances = tuple(chain.from_iterable(by_image.values()))
+    return Merged(Labels(joint, instances, scales), (*merger.conflicts, *disputes), tuple(notes))
 
 
 def _all_of_class(labels: Labels, class_name: str) -> Labels:
-    return replace(labels, instances=tuple(replace(one, class_name=class_name) for one in labels.instances))
+    return replace(labels, instances=tuple(replace(item, class_name=class_name) for item in labels.instances))
 
 
 def _merge_scales(ours: _Scales, theirs: _Scales, base: _Scales) -> tuple[_Scales, list[Conflict]]:
-    scales = dict(ours)
+    scales = {**theirs, **ours}
     conflicts = []
     for image, scale in theirs.items():
-        if image not in ours or _are_equal(ours[image], base.get(image)):
+        if scales_agree(scale, scales[image]):
+            scales[image] = replace(scales[image], unit=scales[image].unit or scale.unit)
+        elif scales_agree(ours[image], base.get(image)):
             scales[image] = scale
-        elif not (_are_equal(scale, ours[image]) or _are_equal(scale, base.get(image))):
+        elif not scales_agree(scale, base.get(image)):
             conflicts.append(Conflict(image, ("scale",), scale=scale))
     return scales, conflicts
 
 
-def _are_equal(one: Scale, other: Scale | None) -> bool:
-    if other is None or (one.unit and other.unit and one.unit != other.unit):
-        return False
-    return math.isclose(one.per_pixel, other.per_pixel, rel_tol=_SAME_SCALE) and one.aspect == other.aspect
+@dataclass
+class _ImageMerger:
+    """Merges the objects of one image at a time, and gathers the conflicts."""
 
+    landmarks: Landmarks
+    we_hold: set[Key]
+    they_hold: set[Key]
+    conflicts: list[Conflict] = field(default_factory=list)
 
-def _merge_image(
-    ours: Sequence[Instance], theirs: Sequence[Instance], base: Sequence[Instance], landmarks: Landmarks
-) -> tuple[list[Instance], list[Conflict]]:
-    blank = ours[0]
-    ours, theirs, base = ([one for one in side if not _says_nothing_here(one)] for side in (ours, theirs, base))
-    pairs = _pair_objects(ours, theirs)
-    earlier = _pair_objects(ours, base) | _pair_objects(theirs, base)
-    merged: list[Instance] = []
-    conflicts: list[Conflict] = []
-
-    def fate_of(one: Instance, other_side: Sequence[Instance]) -> _Fate:
-        """Of an object that the other side lacks. It is disputed if they took away what this side has worked on."""
-        if one in earlier and is_unchanged(one, earlier[one], landmarks):
-            return "dropped"
-        if other_side and one not in earlier:
-            return "kept"
-        standing = standing_of(one, landmarks)
-        if standing >= Standing.ACCEPTED:
-            return "disputed"
-        return "kept" if standing is Standing.ABSENT else "dropped"
-
-    for one in ours:
-        if one in pairs:
-            our_way, their_way, parts = merge_object(one, pairs[one], earlier.get(one), landmarks)
-            merged.append(our_way)
-            if parts:
-                conflicts.append(Conflict(one.image, parts, our_way, their_way))
-        elif (fate := fate_of(one, theirs)) != "dropped":
-            merged.append(one)
-            if fate == "disputed":
-                conflicts.append(Conflict(one.image, ("whole object",), ours=one))
-    paired = set(pairs.values())
-    taken = {one.name for one in merged}
-    free_names = (name for name in map(str, count()) if name not in taken)
-    for one in theirs:
-        if one not in paired and (fate := fate_of(one, ours)) != "dropped":
-            added = replace(one, name=next(free_names)) if one.name in taken else one
+    def merge(self, ours: Sequence[Instance], theirs: Sequence[Instance], base: Sequence[Instance]) -> list[Instance]:
+        blank = ours[0]
+        base = list(filter(_says_something, base))
+        our_bases = self._with_bases(ours, base, self.we_hold)
+        their_bases = self._with_bases(theirs, base, self.they_hold)
+        pairs = _pair_objects(list(our_bases), list(their_bases))
+        names = self._their_names(our_bases, pairs)
+        merged: list[Instance] = []
+        for instance, earlier in our_bases.items():
+            if instance in pairs:
+                named = replace(instance, name=names[instance]) if instance in names else instance
+                our_way, their_way, parts = merge_object(named, pairs[instance], earlier, self.landmarks)
+                merged.append(our_way)
+                if parts:
+                    self.conflicts.append(Conflict(blank.image, parts, our_way, their_way))
+            elif (fate := self._fate(instance, earlier, bool(their_bases), self.they_hold)) != "dropped":
+                merged.append(instance)
+                if fate == "disputed":
+                    self.conflicts.append(Conflict(blank.image, ("whole object",), ours=instance))
+        paired = set(pairs.values())
+        taken = {instance.name for instance in merged}
+        free_names = (name for name in map(str, count()) if name not in taken)
+        for instance, earlier in their_bases.items():
+            if (
+                instance in paired
+                or (fate := self._fate(instance, earlier, bool(our_bases), self.we_hold)) == "dropped"
+            ):
+                continue
+            added = replace(instance, name=next(free_names)) if instance.name in taken else instance
             taken.add(added.name)
             if fate == "kept":
                 merged.append(added)
             else:
-                conflicts.append(Conflict(one.image, ("whole object",), theirs=added))
-    return merged or [_emptied(blank)], conflicts
+                self.conflicts.append(Conflict(blank.image, ("whole object",), theirs=added))
+        return merged or [Instance(blank.image, "0", blank.points * math.nan, blank.sources)]
+
+    def _with_bases(
+        self, side: Sequence[Instance], base: Sequence[Instance], held: set[Key]
+    ) -> dict[Instance, Instance | None]:
+        """One side's objects, with what their format dropped put back, each with its version in the base."""
+        objects = list(filter(_says_something, side))
+        earlier = _pair_objects(objects, base)
+        return {
+            restored(item, earlier[item], held, self.landmarks) if item in earlier else item: earlier.get(item)
+            for item in objects
+        }
+
+    def _their_names(
+        self, our_bases: Mapping[Instance, Instance | None], pairs: Mapping[Instance, Instance]
+    ) -> dict[Instance, str]:
+        """New names for the objects that only they have renamed, as in proofreading, unless any would clash."""
+        names = {
+            item: pairs[item].name
+            for item, earlier in our_bases.items()
+            if item in pairs and earlier and earlier.name == item.name != pairs[item].name
+        }
+        are_distinct = len({names.get(item, item.name) for item in our_bases}) == len(our_bases)
+        return names if are_distinct and ("name", "") in self.they_hold else {}
+
+    def _fate(self, instance: Instance, earlier: Instance | None, they_have_others: bool, held: set[Key]) -> _Fate:
+        """Of an object that the other side lacks. It is disputed if they took away what this side has worked on."""
+        if not can_hold(held, instance, self.landmarks) or (they_have_others and earlier is None):
+            return "kept"
+        if earlier and is_unchanged(instance, earlier, self.landmarks):
+            return "dropped"
+        standing = standing_of(instance, self.landmarks)
+        if standing >= Standing.ACCEPTED:
+            return "disputed"
+        return "kept" if standing is Standing.ABSENT else "dropped"
 
 
 def _pair_objects(first: Sequence[Instance], second: Sequence[Instance]) -> dict[Instance, Instance]:
@@ -202,9 +245,5 @@ def _have_a_part_in_common(first: Instance, second: Instance) -> bool:
     return (first.box is not None and second.box is not None) or median_distance(first, second) < math.inf
 
 
-def _says_nothing_here(instance: Instance) -> bool:
-    return not (instance.placed or instance.traces or instance.columns) and instance.box is None
-
-
-def _emptied(instance: Instance) -> Instance:
-    return Instance(instance.image, "0", instance.points * math.nan, instance.sources)
+def _says_something(instance: Instance) -> bool:
+    return bool(instance.placed or instance.traces or instance.columns) or instance.box is not None

@@ -16,7 +16,30 @@ Matching = Literal["same", "separate"]
 """Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common."""
 
 
-def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, prefix: str) -> dict[str, str]:
+def with_common_names(
+    ours: Labels, theirs: Labels, base: Labels | None, matching: Matching | None, prefix: str
+) -> tuple[Labels, Labels, Labels, dict[str, str]]:
+    """The three with one name for each landmark, and the new names of those of theirs that changed."""
+    if base is None or matching == "separate":
+        names = _new_names(ours.landmarks, theirs.landmarks, matching, prefix)
+        return ours, _renamed(theirs, names), base or Labels(ours.landmarks), names
+
+    def names_after(model: Labels, labels: Labels) -> dict[str, str]:
+        # With a base, a longer list of the same numbers means that one side has added landmarks.
+        own, other = (set(side.landmarks.names) for side in (labels, model))
+        return {} if own <= other or other <= own else _new_names(model.landmarks, labels.landmarks, matching, prefix)
+
+    # A format that only numbers the landmarks has them in the order of the base.
+    if not _are_numbers(base.landmarks.names):
+        ours, theirs = (
+            _renamed(side, names_after(base, side)) if _are_numbers(side.landmarks.names) else side
+            for side in (ours, theirs)
+        )
+    names = names_after(ours, theirs)
+    return ours, _renamed(theirs, names), _renamed(base, names_after(ours, base)), names
+
+
+def _new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, prefix: str) -> dict[str, str]:
     """What to call those of their landmarks and curves that do not keep their names beside ours."""
     if matching == "separate":
         return {name: f"{prefix}_{name}" for name in (*theirs.names, *(curve.name for curve in theirs.curves))}
@@ -40,8 +63,10 @@ def new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, pre
     return {old: new for old, new in names.items() if old != new}
 
 
-def renamed(labels: Labels, names: Mapping[str, str]) -> Labels:
+def _renamed(labels: Labels, names: Mapping[str, str]) -> Labels:
     """The labels with other names for some of their landmarks and curves."""
+    if not names:
+        return labels
 
     def called(name: Any) -> Any:
         return names.get(name, name)
@@ -49,13 +74,16 @@ def renamed(labels: Labels, names: Mapping[str, str]) -> Labels:
     old = labels.landmarks
     landmarks = Landmarks(
         tuple(map(called, old.names)),
-        tuple((called(one), called(other)) for one, other in old.skeleton),
-        tuple((called(one), called(other)) for one, other in old.pairs),
-        tuple(replace(one, name=called(one.name), start=called(one.start), end=called(one.end)) for one in old.curves),
+        tuple((called(start), called(end)) for start, end in old.skeleton),
+        tuple((called(left), called(right)) for left, right in old.pairs),
+        tuple(
+            replace(curve, name=called(curve.name), start=called(curve.start), end=called(curve.end))
+            for curve in old.curves
+        ),
     )
     instances = (
-        replace(one, traces={called(name): trace for name, trace in one.traces.items()}) if one.traces else one
-        for one in labels.instances
+        replace(instance, traces={called(name): trace for name, trace in instance.traces.items()})
+        for instance in labels.instances
     )
     return replace(labels, landmarks=landmarks, instances=tuple(instances))
 
@@ -80,7 +108,8 @@ def widened(labels: Labels, landmarks: Landmarks) -> Labels:
         return replace(labels, landmarks=landmarks)
     indices = {name: index for index, name in enumerate(old)}
     origins = [indices.get(name) for name in landmarks.names]
-    return replace(labels, landmarks=landmarks, instances=tuple(rearranged(one, origins) for one in labels.instances))
+    instances = tuple(rearranged(instance, origins) for instance in labels.instances)
+    return replace(labels, landmarks=landmarks, instances=instances)
 
 
 def rearranged(instance: Instance, origins: Sequence[int | None]) -> Instance:

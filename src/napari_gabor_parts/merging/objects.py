@@ -1,5 +1,6 @@
 """Two versions of one object, merged part by part."""
 
+import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -7,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..curves import distances_to
-from ..labels import Instance, Landmarks, Source, Trace
+from ..curves import distances_to, semilandmarks
+from ..labels import Curve, Instance, Labels, Landmarks, Scale, Source, Trace
 
 _SAME_PLACE = 0.5  # pixels
+_SAME_SCALE = 1e-4  # Files round a scale to a few digits.
+_SHAPES = ("landmark", "curve", "box")
 
 
 class Standing(IntEnum):
@@ -45,22 +48,74 @@ class Version:
         second = other.value
         if first is None or second is None:
             return first is second
+        if isinstance(first, Scale):
+            return scales_agree(first, second)
         if isinstance(first, Trace):
             misses = distances_to(first.points, second.points), distances_to(second.points, first.points)
             return bool(np.concatenate(misses).max() <= _SAME_PLACE)
         return bool(abs(first - second).max() <= _SAME_PLACE if isinstance(first, np.ndarray) else first == second)
 
     def is_as(self, base: "Version") -> bool:
-        return self.agrees_with(base) and (self.standing == base.standing or self.value is None)
+        """Whether nobody has worked on it since. Few formats tell a placed point from an accepted one."""
+        is_newly_checked = base.standing < Standing.ACCEPTED <= self.standing
+        return self.agrees_with(base) and not is_newly_checked
 
 
 _ABSENT = Version()
 
 
+def scales_agree(first: Scale, second: Scale | None) -> bool:
+    """Whether they are equal in all that both state. Some formats have no unit, or only square pixels."""
+    if second is None or not math.isclose(first.per_pixel, second.per_pixel, rel_tol=_SAME_SCALE):
+        return False
+    return len({first.unit, second.unit} - {""}) <= 1 and len({first.aspect, second.aspect} - {1}) <= 1
+
+
+def parts_held(labels: Labels) -> set[Key]:
+    """The parts that these labels are seen to have a place for. Only of those can an absence be a deletion."""
+    landmarks = labels.landmarks
+    held = {("landmark", name) for name in landmarks.names}
+    held |= {("curve", curve.name) for curve in landmarks.curves}
+    held |= {("column", name) for name in labels.column_names}
+    present = {
+        "box": not (landmarks.names or landmarks.curves) or any(item.box is not None for item in labels.instances),
+        "class": labels.classes,
+        "name": any(item.name != str(at) for objects in labels.by_image().values() for at, item in enumerate(objects)),
+        "scale": any(item.scale for item in labels.instances),
+    }
+    return held | {(kind, "") for kind in present if present[kind]}
+
+
+def can_hold(held: set[Key], instance: Instance, landmarks: Landmarks) -> bool:
+    """Whether labels with a place for the `held` parts could show anything of this object."""
+    shapes = _shapes(instance, landmarks)
+    return not shapes or not held.isdisjoint(shapes)
+
+
+def restored(instance: Instance, base: Instance, held: set[Key], landmarks: Landmarks) -> Instance:
+    """The object with those parts of its `base` that its file had no place for."""
+    lost = _parts(base, landmarks).keys() - held
+    if base.inferred is not None:  # Most formats write an inferred point as missing.
+        missing = np.flatnonzero(base.inferred & np.isnan(instance.points[:, 0]))
+        lost |= {("landmark", landmarks.names[index]) for index in missing if instance.inferred is None}
+    lost |= {("curve", curve.name) for curve in landmarks.curves if _is_resampled(instance, base, curve, landmarks)}
+    return _with_parts(instance, base, lost, landmarks)
+
+
+def _is_resampled(instance: Instance, base: Instance, curve: Curve, landmarks: Landmarks) -> bool:
+    """Whether its trace is just the semilandmarks of the base's, perhaps without the two anchors, as TPS has it."""
+    trace = instance.traces.get(curve.name)
+    original = base.traces.get(curve.name)
+    if not (trace and original) or len(trace.points) < curve.count - 2 or Version(trace).agrees_with(Version(original)):
+        return False
+    apart = abs(trace.points[:, None] - semilandmarks(base, curve, landmarks)).max(axis=2)
+    return bool((apart <= _SAME_PLACE).any(axis=1).all())
+
+
 def _prefers_theirs(ours: Version, theirs: Version, base: Version | None = None) -> bool | None:
     """Whether their version of a part wins. None if two people disagree."""
     if ours.agrees_with(theirs):
-        return theirs.standing > ours.standing
+        return theirs.standing > ours.standing and not (base and base.value is not None and theirs.is_as(base))
     if base is not None and base.value is not None:
         if theirs.is_as(base) or ours.is_as(base):
             return ours.is_as(base)
@@ -73,8 +128,7 @@ def _prefers_theirs(ours: Version, theirs: Version, base: Version | None = None)
 
 def standing_of(instance: Instance, landmarks: Landmarks) -> Standing:
     """That of the object's most worked-on point, trace or box."""
-    shapes = (one for (kind, _), one in _parts(instance, landmarks).items() if kind in ("landmark", "curve", "box"))
-    return max((one.standing for one in shapes if one.value is not None), default=Standing.ABSENT)
+    return max((version.standing for version in _shapes(instance, landmarks).values()), default=Standing.ABSENT)
 
 
 def is_unchanged(instance: Instance, base: Instance, landmarks: Landmarks) -> bool:
@@ -115,6 +169,11 @@ def take_parts(ours: Instance, theirs: Instance, parts: Container[str], landmark
     return _with_parts(ours, theirs, {(kind, name) for kind, name in keys if (name or kind) in parts}, landmarks)
 
 
+def _shapes(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
+    parts = _parts(instance, landmarks).items()
+    return {key: version for key, version in parts if key[0] in _SHAPES and version.value is not None}
+
+
 def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
     parts = {}
     placed = set(instance.placed)
@@ -128,7 +187,7 @@ def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
     if instance.box is not None and not (parts and instance.score is not None):
         parts["box", ""] = Version(instance.box, Standing.PLACED if instance.score is None else Standing.PREDICTED)
     if instance.class_name:
-        checked = any(one.standing >= Standing.ACCEPTED for one in parts.values())
+        checked = any(version.standing >= Standing.ACCEPTED for version in parts.values())
         parts["class", ""] = Version(instance.class_name, Standing.PLACED if checked else Standing.PREDICTED)
     if instance.scale is not None:
         parts["scale", ""] = Version(instance.scale, Standing.PLACED)
@@ -142,15 +201,15 @@ def _with_parts(ours: Instance, theirs: Instance, keys: set[Key], landmarks: Lan
     taken = np.array([("landmark", name) in keys for name in landmarks.names], dtype=bool)
 
     def per_point(name: str, filler: Any, shape: tuple[int, ...] = ()) -> Any:
-        sides = [getattr(one, name) for one in (theirs, ours)]
+        sides = [getattr(instance, name) for instance in (theirs, ours)]
         if all(side is None for side in sides):
             return None
         filled = (np.full((len(taken), *shape), filler) if side is None else side for side in sides)
         return np.where(taken.reshape(-1, *[1] * len(shape)), *filled)
 
     def by_name(kind: str, field: str) -> dict[str, Any]:
-        kept = {name: one for name, one in getattr(ours, field).items() if (kind, name) not in keys}
-        return kept | {name: one for name, one in getattr(theirs, field).items() if (kind, name) in keys}
+        kept = {name: value for name, value in getattr(ours, field).items() if (kind, name) not in keys}
+        return kept | {name: value for name, value in getattr(theirs, field).items() if (kind, name) in keys}
 
     def side(kind: str) -> Instance:
         return theirs if (kind, "") in keys else ours

@@ -34,12 +34,20 @@ def has_images(labels: Labels) -> bool:
 
 
 def merge_import(
-    document: Document, path: Path, imported: Imported, base: Labels | None = None, landmarks: Matching | None = None
+    document: Document,
+    path: Path,
+    imported: Imported,
+    base: Labels | None = None,
+    landmarks: Matching | None = None,
+    *,
+    find_copies: bool = True,
 ) -> tuple[Document, list[str]]:
     """The document with the labels merged in, and notes for the user."""
     prefix = path.name.partition(".")[0]
     theirs = with_frames(imported.labels)
-    merged = merge_labels(document.labels(), theirs, base=base, landmarks=landmarks, prefix=prefix)
+    merged = merge_labels(
+        document.labels(), theirs, base=base, landmarks=landmarks, prefix=prefix, find_copies=find_copies
+    )
     notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
     if merged.conflicts:
         notes.append(

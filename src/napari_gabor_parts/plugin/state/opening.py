@@ -98,7 +98,7 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     for source in sources:
         try:
             imported = import_labels(source, search=not is_ours(source))
-            document, said = merge_import(document, source, imported)
+            document, said = merge_import(document, source, imported, find_copies=False)
         except GaborPartsError as error:
             said = [f"{source.name} was not imported. {error.cause} Open it with 'Labels…'."]
         notes += said
