@@ -15,11 +15,17 @@ from ..progress import Progress, silent
 BAD_INPUT = 1
 SOME_FAILED = 3
 INTERRUPTED = 130
+_OF_CONVERT = {
+    "format": "`convert --from`",
+    "orientation": "`convert --orientation`",
+    "image_column": "`convert --image-column`",
+}
+"""What few label files need is an option of one command, whose output the others then take."""
 
 
 def as_flag(option: str) -> str:
     """An option's name on the command line."""
-    return "--" + option.replace("_", "-")
+    return _OF_CONVERT.get(option) or "--" + option.replace("_", "-")
 
 
 def say(message: str) -> None:

@@ -1,7 +1,7 @@
 """`gabor-parts convert`: labels or results from one format to another."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -33,10 +33,21 @@ def convert(
     ] = None,
     from_: Annotated[
         str | None,
-        Option("--from", metavar="FORMAT", help="A variant that content cannot tell: mlmorph, tps-curves or pts0."),
+        Option(
+            "--from",
+            metavar="FORMAT",
+            help="A variant that content cannot tell: mlmorph, tps-curves, pts0 or yolo-pose.",
+        ),
     ] = None,
     images: ImagesOption = None,
     y_axis: YAxisOption = None,
+    orientation: Annotated[
+        Literal["upright", "stored"] | None,
+        Option(help="How images with an EXIF or rotation tag were labelled, for a file that cannot say."),
+    ] = None,
+    image_column: Annotated[
+        str | None, Option(metavar="HEADING", help="The column of a wide CSV that names the images.")
+    ] = None,
     skip_bad: SkipBadOption = False,
     checked_only: Annotated[
         bool, Option("--checked-only", help="Leave out the predictions that nobody has checked.")
@@ -51,7 +62,9 @@ def convert(
     check_not_input(output, labels)
     if format.writes_folder:
         check_not_input(output / f"{labels.stem}{format.suffixes[0]}", labels)
-    read = open_labels(labels, images, y_axis, format=from_, skip_bad=skip_bad)
+    read = open_labels(
+        labels, images, y_axis, orientation=orientation, image_column=image_column, format=from_, skip_bad=skip_bad
+    )
     kept = read.checked_only() if checked_only else read
     if checked_only and not kept.instances:
         raise LabelsError(f"Nothing in {labels} has been checked, so --checked-only leaves nothing to write.")

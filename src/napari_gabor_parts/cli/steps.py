@@ -27,17 +27,12 @@ def open_labels(
     path: Path,
     images: Path | None,
     y_axis: Literal["up", "down"] | None,
-    *,
-    format: str | None = None,
-    skip_bad: bool = False,
-    need_images: bool = True,
+    **options: Any,
 ) -> "Labels":
-    """Read labels, and report their counts and whatever was left out or assumed."""
+    """Read labels with the options of `read_labels`, and report their counts and whatever was left out or assumed."""
     from ..io.label_files import import_labels
 
-    imported = import_labels(
-        path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad, need_images=need_images
-    )
+    imported = import_labels(path, images=images, y_axis=y_axis, **options)
     say(f"Read {path} ({imported.labels})")
     note(*imported.notes)
     return imported.labels

@@ -14,7 +14,7 @@ from . import formats
 from .atomic import replacing
 from .formats.assembly import drop_unusable
 from .formats.capacity import fit_to_format
-from .formats.draft import Draft, YAxis
+from .formats.draft import Draft, Orientation, YAxis
 from .formats.folders import read_folder
 from .formats.pictures import Pictures
 from .formats.placing import lay_on_images
@@ -41,6 +41,8 @@ def read_labels(
     *,
     images: PathLike | None = None,
     y_axis: YAxis | None = None,
+    orientation: Orientation | None = None,
+    image_column: str | None = None,
     format: str | None = None,
     skip_bad: bool = False,
     need_images: bool = True,
@@ -56,6 +58,10 @@ def read_labels(
         does not name its image, it may be the image itself.
     y_axis : "up" or "down", optional
         Which way y runs, for a file that cannot say. A wide CSV needs it.
+    orientation : "upright" or "stored", optional
+        Whether images with an EXIF or rotation tag were labelled as the tag turns them, for a file that cannot say.
+    image_column : str, optional
+        The heading of a wide CSV's column that names the images, where several might.
     format : str, optional
         A name from `formats.FORMATS`. By default the file's content tells.
     skip_bad : bool
@@ -77,7 +83,14 @@ def read_labels(
     images: 2, objects: 2, landmarks: 12, points: 24
     """
     imported = import_labels(
-        path, images=images, y_axis=y_axis, format=format, skip_bad=skip_bad, need_images=need_images
+        path,
+        images=images,
+        y_axis=y_axis,
+        orientation=orientation,
+        image_column=image_column,
+        format=format,
+        skip_bad=skip_bad,
+        need_images=need_images,
     )
     for note in imported.notes:
         warnings.warn(f"{Path(path).name}: {note}", stacklevel=2)
@@ -89,6 +102,8 @@ def import_labels(
     *,
     images: PathLike | None = None,
     y_axis: YAxis | None = None,
+    orientation: Orientation | None = None,
+    image_column: str | None = None,
     format: str | None = None,
     skip_bad: bool = False,
     need_images: bool = True,
@@ -99,7 +114,8 @@ def import_labels(
     Without `search`, an image that is not where the file says is not looked for elsewhere.
     """
     path = absolute(path)
-    _check_y_axis(y_axis)
+    _check_choice("y_axis", y_axis, YAxis)
+    _check_choice("orientation", orientation, Orientation)
     if images is not None and not Path(images).exists():
         raise ImageError(f"{images}: there is no such folder of images.")
     if (suffix := path.suffix.lower()) in (MODEL_SUFFIX, *SUFFIXES):
@@ -107,7 +123,7 @@ def import_labels(
     if suffix in _PROJECT_SUFFIXES and path.is_file():  # the settings of DeepLabCut or YOLO stand for their folder
         path = path.parent
     pictures = Pictures(path if path.is_dir() else path.parent, absolute(images) if images else None, search=search)
-    draft = Draft(pictures, y_axis, skip_bad=skip_bad, need_images=need_images)
+    draft = Draft(pictures, y_axis, orientation, image_column, skip_bad, need_images)
     if path.is_dir():
         read_folder(path, format, draft)
     else:
@@ -168,7 +184,7 @@ def write_labels_as(
 ) -> list[str]:
     """`write_labels` for the command `writer`, which replaces only its own files unasked."""
     path = absolute(path)
-    _check_y_axis(y_axis)
+    _check_choice("y_axis", y_axis, YAxis)
     chosen = formats.for_writing(path, format)
     if any(path == image.path for image in labels.by_image()):
         raise LabelsError(f"{path} is one of the labelled images. Choose another name.")
@@ -209,6 +225,6 @@ def _file_for_each_image(labels: Labels, folder: Path, suffix: str) -> dict[Path
     return files
 
 
-def _check_y_axis(y_axis: str | None) -> None:
-    if y_axis not in (None, *get_args(YAxis)):
-        raise SettingsError(f"y_axis must be 'up' or 'down', not {y_axis!r}.")
+def _check_choice(option: str, value: str | None, choices: object) -> None:
+    if value not in (None, *get_args(choices)):
+        raise SettingsError(f"{option} must be {' or '.join(map(repr, get_args(choices)))}, not {value!r}.")

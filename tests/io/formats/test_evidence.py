@@ -78,13 +78,15 @@ def test_the_stated_size_tells_whether_the_tool_turned_the_picture(tmp_path, tex
     assert_points(imported(tmp_path, "a.dat", text(10, 20, WIDTH, HEIGHT)).labels, [[[20, 10]]])
 
 
-def test_points_that_fit_only_the_turned_picture_settle_it_for_the_whole_file(tmp_path):
+def test_points_that_fit_only_the_upright_image_make_it_ask(tmp_path):
     tagged(tmp_path / "a.png", 8)
     tagged(tmp_path / "b.png", 3)
     x, y = seen_at(20, 150, 8)
     other_x, other_y = seen_at(20, 10, 3)
     text = f"LM=1\n{x} {WIDTH - y}\nIMAGE=a.png\nLM=1\n{other_x} {HEIGHT - other_y}\nIMAGE=b.png\n"
-    assert_points(imported(tmp_path, "a.tps", text).labels, [[[20, 150]], [[20, 10]]])
+    with pytest.raises(LabelsError, match=r"a\.png has an EXIF .* `orientation`"):
+        imported(tmp_path, "a.tps", text, skip_bad=True)
+    assert_points(imported(tmp_path, "a.tps", text, orientation="upright").labels, [[[20, 150]], [[20, 10]]])
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -181,16 +183,19 @@ def test_what_is_not_labels_is_named_for_what_it_is(tmp_path, content, message):
         import_labels(tmp_path / "log.txt", y_axis="down")
 
 
-def test_points_that_fit_only_the_turned_picture_outweigh_a_size_copied_from_its_header(tmp_path):
+def test_points_that_contradict_the_stated_size_make_it_ask(tmp_path):
     tagged(tmp_path / "a.png", 6)
-    read = imported(tmp_path, "a.json", coco([*seen_at(20, 150, 6), 2], width=WIDTH, height=HEIGHT))
-    assert_points(read.labels, [[[20, 150]]])
-    assert "sides swapped" in read.notes[0]
+    text = coco([*seen_at(20, 150, 6), 2], width=WIDTH, height=HEIGHT)
+    with pytest.raises(LabelsError, match="`orientation`"):
+        imported(tmp_path, "a.json", text)
+    assert_points(imported(tmp_path, "a.json", text, orientation="upright").labels, [[[20, 150]]])
 
 
-def test_a_stray_point_does_not_outweigh_the_stated_size(tmp_path):
-    tagged(tmp_path / "a.png", 6)
-    annotations = [{"image_id": 1, "keypoints": point} for point in ([10, 150, 2], [150, 20, 2])]
-    images = [{"id": 1, "file_name": "a.png", "width": WIDTH, "height": HEIGHT}]
-    read = imported(tmp_path, "a.json", json.dumps({"images": images, "annotations": annotations}))
-    assert_points(read.labels, [[[150, 10]], [[20, 150]]])
+def test_coco_comes_from_both_kinds_of_tool_so_a_half_turn_is_asked_about(cli, tmp_path):
+    tagged(tmp_path / "a.png", 3)
+    (tmp_path / "a.json").write_text(coco([10, 20, 2], width=WIDTH, height=HEIGHT))
+    command = "convert", tmp_path / "a.json", "-o"
+    assert "--orientation" in cli(*command, tmp_path / "a.csv").err
+    for orientation, expected in ("stored", [20, 10]), ("upright", [79, 149]):
+        cli(*command, tmp_path / f"{orientation}.csv", "--orientation", orientation)
+        assert_points(import_labels(tmp_path / f"{orientation}.csv").labels, [[expected]])

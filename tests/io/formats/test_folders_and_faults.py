@@ -24,9 +24,15 @@ def pictures_of(read):
     return [one.image.path for one in read.labels.instances]
 
 
-@pytest.mark.parametrize("suffix", NAMING)
-@pytest.mark.parametrize("folders", [("set", "set"), ("Shapes", "Images")])
-def test_a_file_labels_the_picture_of_its_own_name_whatever_it_says(tmp_path, suffix, folders):
+@pytest.mark.parametrize(
+    ("suffix", "folders"),
+    [
+        *((suffix, ("set", "set")) for suffix in NAMING),
+        (".txt", ("Shapes", "Images")),
+        (".xml", ("Annotations", "JPEGImages")),
+    ],
+)
+def test_files_and_images_that_were_renamed_together_stay_paired(tmp_path, suffix, folders):
     images = [blank(tmp_path / folders[1] / f"{number}.png") for number in (1, 2)]
     (tmp_path / folders[0]).mkdir(exist_ok=True)
     for image, stale in zip(images, ("2.png", "1.png"), strict=True):

@@ -151,11 +151,6 @@ def test_clicks_in_different_channels_are_one_object(tmp_path, hyperstack, colum
     assert [one.image for one in labels.instances] == [ImageRef(hyperstack, 2)]
 
 
-def test_a_position_past_the_end_of_the_stack_is_refused(tmp_path, hyperstack):
-    with pytest.raises(LabelsError, match=r"frame 5 of a stack, but a\.tif has only 4"):
-        imported(tmp_path, "a.csv", " ,X,Y,Slice\n1,1,2,25\n")
-
-
 def test_the_counter_names_the_landmark(tmp_path):
     rows = ["a.png,5,6,2", "a.png,1,2,0", "b.png,3,4,1", "b.png,1,2,0", "b.png,5,6,2"]
     labels = imported(tmp_path, "Results.csv", "Label,X,Y,Counter\n" + "\n".join(rows) + "\n").labels

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from label_examples import assert_points, blank, instance, labels_of, points_of, wings
@@ -18,6 +19,7 @@ from napari_gabor_parts.labels import Source
 
 ODD = ["01", "1", "NA", "=1+1", "'=2", "-", "a,b", 'q"q', "x;y", "左", "é <&>", "x", "x_y", "#", "A", "a", "single"]
 IMAGES = ["a.png", "ü 1.PNG", "=1.png", "sub/a.png", "FISH_SCALE_ID.png", "1,5;2.png", "a&b.png"]
+STACK = "stack.tif"
 TOLERANCE = {"dlib": 0.5, "roi": 1e-3, "csv": 0}
 quick = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 
@@ -29,6 +31,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
     for name in IMAGES:
         blank(folder / name)
+    tifffile.imwrite(folder / STACK, np.zeros((5, 100, 160), np.uint8), imagej=True, metadata={"axes": "TYX"})
     return folder
 
 
@@ -37,8 +40,8 @@ def any_labels(draw, folder):
     landmarks = draw(st.lists(names, min_size=12, max_size=15, unique=True))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     instances = []
-    for image in draw(st.lists(st.sampled_from(IMAGES), min_size=1, max_size=3, unique=True)):
-        frame = draw(st.sampled_from([None, None, 3]))
+    for image in draw(st.lists(st.sampled_from([STACK, *IMAGES]), min_size=1, max_size=3, unique=True)):
+        frame = 3 if image == STACK else None
         for name in draw(st.lists(names, min_size=1, max_size=2, unique=True)):
             points = rng.uniform(-20, 2000, (len(landmarks), 2))
             points[rng.permutation(len(points))[: rng.integers(5)]] = np.nan
@@ -76,7 +79,7 @@ def test_every_writable_format_gives_back_what_it_holds(folder, format, data):
 READ_ONLY = {
     "pts": "version: 1\nn_points: 2\n{\n1 2\n3.5 4\n}\n",
     "curves": "LM=1\n1 2\nCURVES=1\nPOINTS=2\n3 4\n5 6\nIMAGE=a.png\nID=0\nSCALE=0.5\n",
-    "napari": "index,axis-0,axis-1,axis-2,name\n0,1,2,3,eye\n1,1,4,5,fin\n",
+    "napari": "index,axis-0,axis-1,axis-2,name\n0,0,2,3,eye\n1,0,4,5,fin\n",
     "results": " ,Label,X,Y,Slice\n1,a.png,2,3,1\n2,a.png,4,5,1\n",
     "xy": "1 2\n3.5 4\n",
     "yolo": "0 0.5 0.5 0.4 0.4 0.4 0.4 2 0.6 0.5 1\n",

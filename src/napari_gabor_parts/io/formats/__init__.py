@@ -108,6 +108,7 @@ FORMATS = {
     "napari": Format("napari Points CSV", (".csv",), napari_points.matches, napari_points.read, one_image=True),
     "results": Format("ImageJ Results", (".csv", ".txt", ".xls"), results.matches, results.read, one_image=True),
     "yolo": Format("YOLO", (".txt",), yolo.matches, yolo.read, one_image=True),
+    "yolo-pose": Format("YOLO with key points", (), None, partial(yolo.read, pose=True), one_image=True),
     "xy": Format("x and y as text", (".txt", ".csv", ".tsv", ".xy"), xy.matches, xy.read, one_image=True),
     "wide": Format("wide CSV", (".wide.csv",), wide.matches, wide.read, wide.write, Holds.LANDMARK_NAMES | _DETAILS),
     "morphoj": Format(

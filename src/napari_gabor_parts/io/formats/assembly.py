@@ -1,13 +1,15 @@
 """From a draft to labels: which objects count, what each is called, and the landmarks and curves that they share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import count, filterfalse
 from pathlib import Path
 from statistics import mode
 
 import numpy as np
 
+from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance, Labels, Landmarks
 from ..image_names import folded
@@ -21,6 +23,9 @@ CURVE_POINTS = 20
 
 _PLAUSIBLE_COUNTS = range(5, 101)
 _SAME_PLACE = 0.5
+# The gap that an outline may leave: in its longest steps, and as a share of its length.
+_LAST_STEP = 1.5
+_WIDEST_GAP = 0.15
 
 
 def drop_unusable(draft: Draft) -> None:
@@ -29,16 +34,16 @@ def drop_unusable(draft: Draft) -> None:
         return
     for entry in draft.entries:
         if entry.placed.bit_count() > 1 and not entry.points.any():
-            entry.clear_points()
+            entry.remove_points(entry.listed)
     if empty := [entry for entry in draft.entries if entry.is_empty]:
         draft.notes[f"records with no points are left out, such as that of {empty[0].image}"] = len(empty)
         draft.entries = [entry for entry in draft.entries if not entry.is_empty]
 
     counts = {entry: draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed and entry.placed}
     usual = mode(counts.values()) if counts else 0
-    odd = {entry: count for entry, count in counts.items() if count != usual}
-    for entry, count in odd.items():
-        fault = f"{entry.image} has {count} landmarks where others have {usual}, so there is no telling which is which"
+    odd = {entry: number for entry, number in counts.items() if number != usual}
+    for entry, number in odd.items():
+        fault = f"{entry.image} has {number} landmarks where others have {usual}, so there is no telling which is which"
         draft.reject(LabelsError(f"{draft.unnamed[entry][1]}: {fault}."))
     draft.entries = [entry for entry in draft.entries if entry not in odd]
 
@@ -50,13 +55,13 @@ def assemble(draft: Draft, paths: Mapping[str, Path]) -> Labels:
     order = _landmark_order(draft)
     scales = {ImageRef(paths[image], frame): scale for (image, frame), scale in draft.scales.items()}
     instances = []
-    for image, entries in _by_image(draft, paths).items():
-        taken = {entry.name for entry in entries}
-        numbers = (name for name in map(str, range(len(entries))) if name not in taken)
+    grouped = _by_image(draft, paths)
+    _number_objects(grouped, draft)
+    for image, entries in grouped.items():
         for entry in entries:
             if entry.scale and scales.setdefault(image, entry.scale) == entry.scale:
                 entry.scale = None
-            instances.append(entry.as_instance(image, entry.name or next(numbers), len(draft.names), order))
+            instances.append(entry.as_instance(image, len(draft.names), order))
     met = list(draft.names)
     names = tuple(met[index] for index in order)
     curves = tuple(_completed(curve, names, instances, draft) for curve in draft.curves.values())
@@ -81,9 +86,11 @@ def _landmark_order(draft: Draft) -> list[int]:
     """Without the numbered landmarks that only objects now left out had."""
     order = agreed_order(list(draft.names), list(draft.declared), (entry.listed for entry in draft.entries))
     kept = max((draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed), default=0)
-    most = max((count for count, _ in draft.unnamed.values()), default=0)
+    most = max((number for number, _ in draft.unnamed.values()), default=0)
     surplus = {draft.names.get(name) for name in numbered_names(most)[kept:]}.difference(draft.declared)
-    return [index for index in order if index not in surplus or any(one.placed >> index & 1 for one in draft.entries)]
+    return [
+        index for index in order if index not in surplus or any(entry.placed >> index & 1 for entry in draft.entries)
+    ]
 
 
 def _by_image(draft: Draft, paths: Mapping[str, Path]) -> dict[ImageRef, list[Entry]]:
@@ -107,6 +114,23 @@ def _by_image(draft: Draft, paths: Mapping[str, Path]) -> dict[ImageRef, list[En
     return grouped
 
 
+def _number_objects(grouped: Mapping[ImageRef, list[Entry]], draft: Draft) -> None:
+    """Name the objects that have no name. A number comes back in another frame only for the sole one of its class."""
+    files: dict[ImageRef | Path, list[list[Entry]]] = defaultdict(list)
+    for image, entries in grouped.items():
+        files[image if image.frame is None else image.path].append(entries)
+    for frames in files.values():
+        is_crowded = any(len({entry.class_name for entry in entries}) < len(entries) for entries in frames)
+        unnamed = [entry for entries in frames for entry in entries if not entry.name]
+        taken = {entry.name for entries in frames for entry in entries}
+        numbers: dict[object, str] = defaultdict(filterfalse(taken.__contains__, map(str, count())).__next__)
+        for entry in unnamed:
+            entry.name = numbers[entry if is_crowded else entry.class_name]
+        if is_crowded and unnamed and len(frames) > 1:
+            note = "objects with no track or name are each given their own number, so they make no tracks"
+            draft.notes[note] += len(unnamed)
+
+
 def _completes(entry: Entry, first: Entry) -> bool:
     overlaps = first.placed & entry.placed or first.traces.keys() & entry.traces.keys()
     return bool(entry.placed or entry.traces) and not overlaps and entry.class_name in ("", first.class_name)
@@ -121,8 +145,8 @@ def _completed(curve: Curve, names: Sequence[str], instances: Sequence[Instance]
         raise LabelsError(f"curve '{curve.name}' starts or ends on '{lacking[0]}', which is not a landmark.")
     if curve.count:
         return curve
-    traced = [one for one in instances if curve.name in one.traces]
-    counts = {len(one.traces[curve.name].points) for one in traced}
+    traced = [instance for instance in instances if curve.name in instance.traces]
+    counts = {len(instance.traces[curve.name].points) for instance in traced}
     # Traces that all have the same, moderate number of points were resampled to it on purpose.
     if len(counts) == 1 and (min(counts) in _PLAUSIBLE_COUNTS or curve.name in draft.counted_curves):
         curve = replace(curve, count=max(*counts, 2))
@@ -131,10 +155,21 @@ def _completed(curve: Curve, names: Sequence[str], instances: Sequence[Instance]
     if draft.is_ours or curve.closed or not traced:
         return curve
 
-    ends = np.array([one.traces[curve.name].points[[0, -1]] for one in traced])
-    if min(counts) > 3 and (np.abs(ends[:, 0] - ends[:, 1]) <= _SAME_PLACE).all():
-        return replace(curve, closed=True)
-    gaps = np.abs(np.array([one.points for one in traced])[:, None] - ends[:, :, None]).max(axis=3)
+    lines = [instance.traces[curve.name].points for instance in traced]
+    ends = np.array([line[[0, -1]] for line in lines])
+    gaps = np.abs(np.array([instance.points for instance in traced])[:, None] - ends[:, :, None]).max(axis=3)
     is_on = (gaps <= _SAME_PLACE).any(axis=0) & ~(gaps > _SAME_PLACE).any(axis=0)
     start, end = (names[hits.argmax()] if hits.any() else None for hits in is_on)
+    joins_two_landmarks = start and end and start != end
+    if min(counts) > 3 and not joins_two_landmarks and _are_outlines(lines):
+        return replace(curve, closed=True)
     return replace(curve, start=start, end=end)
+
+
+def _are_outlines(lines: Sequence[Floats]) -> bool:
+    """Whether traces typically end within a step of their start, and none is left wide open."""
+    steps = [np.linalg.norm(np.diff(line, axis=0), axis=1) for line in lines]
+    gaps = np.array([np.linalg.norm(line[-1] - line[0]) for line in lines])
+    is_near = gaps <= _LAST_STEP * np.array([step.max() for step in steps]) + _SAME_PLACE
+    is_narrow = gaps <= _WIDEST_GAP * np.array([step.sum() for step in steps])
+    return bool(is_near.mean() >= 0.5 and is_narrow.all())

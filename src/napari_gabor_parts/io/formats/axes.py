@@ -10,7 +10,7 @@ from ...arrays import Floats
 from ...errors import ImageError, LabelsError
 from ...labels import Instance, Labels
 from ..images import ImageInfo
-from .headers import Headers
+from .pictures import Headers
 
 Size = tuple[int, int]
 """Rows and columns."""
@@ -28,11 +28,11 @@ class Axes:
         Whether 0 is the edge of the first pixel, and not its centre. A box is then given by its edges.
     unit : "pixel", "calibrated" or "share"
         "calibrated" numbers are real lengths if the image states a pixel size. A "share" is of the picture's size.
-    upright : bool
-        Whether the tool shows a picture as its EXIF or rotation tag turns it.
+    upright : bool or None
+        Whether the format's tools show an image as its EXIF or rotation tag turns it. None if they differ.
     sure : bool
-        Whether `upright` is known, so that the points need not bear it out.
-    on_pictures : bool
+        Whether `upright` holds for certain, so that neither a stated size nor the user can change it.
+    on_images : bool
         False if the user takes the numbers as they stand, whether or not they lie on the pictures.
     size : (int, int), optional
         The rows and columns that the file states for the picture.
@@ -41,9 +41,9 @@ class Axes:
     y_up: bool = False
     from_corner: bool = False
     unit: Literal["pixel", "calibrated", "share"] = "pixel"
-    upright: bool = False
+    upright: bool | None = False
     sure: bool = False
-    on_pictures: bool = True
+    on_images: bool = True
     size: Size | None = None
 
     def stating(self, height: float | None, width: float | None) -> "Axes":

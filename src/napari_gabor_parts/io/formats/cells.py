@@ -7,8 +7,11 @@ from collections.abc import Iterable, Sequence
 from ...errors import LabelsError
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+VISIBILITY = ("visible", "visibility", "vis", "v")
+"""The headings of a flag that tells whether a point was labelled."""
 ROWS_COMPARED = 5
 
+_INVISIBLE = {"0", "0.0", "0,0", "-1", "-1.0", "false", "no"}
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _NUMERIC = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?")
 
@@ -54,3 +57,8 @@ def looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
     if all(re.fullmatch(r"-?\d+\.\d+", ending) for ending in endings):
         return bool(re.fullmatch(r"-?\d*\.?", row[-1]))
     return len(endings) == 1 and not looks_numeric(row[-1]) and endings.pop()[:-1].startswith(row[-1])
+
+
+def is_invisible(cell: str | None) -> bool:
+    """Whether a point's flag of visibility says that it was not labelled."""
+    return (cell or "").casefold() in _INVISIBLE

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Curve, Instance, Labels, Source
-from .axes import Axes
+from .axes import STORED, Axes
 from .details import Details
 from .draft import Draft
 from .entry import Entry
@@ -95,7 +95,7 @@ def read(file: LabelFile, draft: Draft) -> None:
     for category in dataset.categories:
         if str(category.id) in used:
             _read_category(category, draft)
-    axes = Axes(sure=_WRITTEN_BY_US.encode() in file.start)
+    axes = STORED if _WRITTEN_BY_US.encode() in file.start else Axes(upright=None)
     # Some labelling tools give every object the full score.
     if all(one.score == 1 and one.keypoint_sources is None for one in dataset.annotations):
         for annotation in dataset.annotations:
@@ -131,11 +131,12 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
     entry = draft.add(image, annotation.instance_name)
     entry.score = annotation.score
     entry.class_name = "" if category.name == _NO_CLASS else category.name or ""
-    if isinstance(annotation.attributes, dict):  # CVAT's
-        entry.columns = {key: value for key, value in annotation.attributes.items() if value and isinstance(value, str)}
+    attributes = annotation.attributes if isinstance(annotation.attributes, dict) else {}  # CVAT's
+    entry.columns = {key: value for key, value in attributes.items() if value and isinstance(value, str)}
     if annotation.details:
         annotation.details.give_to(entry)
-    _read_box(annotation.bbox, entry, draft)
+    rotation = attributes.get("rotation")
+    _read_box(annotation, rotation if isinstance(rotation, int | float) else 0, entry, draft)
     if annotation.keypoints:
         _read_points(annotation, category.landmarks, entry, draft)
     for name, trace in annotation.traces.items():
@@ -159,12 +160,14 @@ def _read_category(category: _Category, draft: Draft) -> None:
             draft.notes["skeleton lines to unknown keypoints are left out"] += 1
 
 
-def _read_box(bbox: list[float] | None, entry: Entry, draft: Draft) -> None:
-    if bbox and len(bbox) == 4 and min(bbox[2:]) >= 1:
+def _read_box(annotation: _Annotation, degrees: float, entry: Entry, draft: Draft) -> None:
+    """A box smaller than a pixel marks a point, unless it is empty or only fills the place beside key points."""
+    bbox = annotation.bbox or []
+    if len(bbox) == 4 and any(bbox) and min(bbox[2:]) >= (1 if annotation.keypoints else 0):
         x, y, width, height = bbox
-        entry.set_box(x, y, x + (width - 1), y + (height - 1))
+        entry.set_box(x, y, x + max(width - 1, 0), y + max(height - 1, 0), degrees)
     elif bbox:
-        draft.notes["boxes that are not x, y, width, height are left out"] += 1
+        draft.notes["boxes that are not x, y, width, height, such as rotated ones, are left out"] += 1
 
 
 def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, draft: Draft) -> None:

@@ -1,11 +1,13 @@
 """CVAT's XML, for images or for a video: skeletons, points, boxes, polylines and polygons."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lxml import etree
 
+from ...errors import LabelsError
 from ...labels import Source
 from .axes import Axes
 from .draft import Draft
@@ -20,6 +22,12 @@ _Drawn = tuple[etree._Element, etree._Element]
 """A shape, and the element that has its label and group: its track, or the shape itself."""
 
 
+class _Task(NamedTuple):
+    video: str
+    first_frame: int
+    axes: Axes
+
+
 def matches(file: LabelFile) -> bool:
     return file.start.startswith(b"<") and re.search(rb"<annotations[\s>]", file.start) is not None
 
@@ -27,26 +35,53 @@ def matches(file: LabelFile) -> bool:
 def read(file: LabelFile, draft: Draft) -> None:
     root = file.xml()
     draft.boxes_name_classes = True
+    tasks = _tasks(root, file)
     for image in file.elements(root, "image"):
         with draft.record():
             draft.axes = _AXES.stating(file.number(image.get("height")), file.number(image.get("width")))
             drawn = [(element, element) for element in image.iterfind("*")]
-            _read_picture(image.get("name", ""), None, drawn, file, draft)
+            name = image.get("name", "")
+            if (number := re.fullmatch(r"frame_(\d+)", name)) and (task := _task_of(image, tasks)).video:
+                _read_shapes(task.video, int(number[1]) - task.first_frame, drawn, file, draft)
+            else:
+                _read_shapes(name, None, drawn, file, draft)
 
-    frames: dict[int, list[_Drawn]] = defaultdict(list)
+    frames: dict[tuple[_Task, int], list[_Drawn]] = defaultdict(list)
     for track in file.elements(root, "track"):
+        task = _task_of(track, tasks)
         for element in file.elements(track, "*"):
-            frames[file.whole_number(element.get("frame", ""))].append((element, track))
-    if frames:
-        sides = (file.number(root.findtext(f"meta//original_size/{side}")) for side in ("height", "width"))
-        draft.axes = _AXES.stating(*sides)
-        video = root.findtext("meta//source") or draft.pictures.of_file(file.path)
-        for frame in sorted(frames):
-            with draft.record():
-                _read_picture(video, frame, frames[frame], file, draft)
+            frames[task, file.whole_number(element.get("frame", ""))].append((element, track))
+    for task, frame in sorted(frames, key=lambda key: key[1]):
+        with draft.record():
+            if not task.video and len(tasks) > 1:
+                raise LabelsError("a track belongs to a task that names no video. Export that as 'CVAT for images'.")
+            draft.axes = task.axes
+            video = task.video or draft.pictures.of_file(file.path)
+            _read_shapes(video, frame - task.first_frame, frames[task, frame], file, draft)
 
 
-def _read_picture(image: str, frame: int | None, drawn: Sequence[_Drawn], file: LabelFile, draft: Draft) -> None:
+def _tasks(root: etree._Element, file: LabelFile) -> dict[str | None, _Task]:
+    """By id. In a project, the frame numbers of each subset run on from one task to the next."""
+    tasks = {}
+    next_frame: Counter[str | None] = Counter()
+    for task in root.findall("meta/project/tasks/task") or [root]:
+        sides = (file.number(task.findtext(f".//original_size/{side}")) for side in ("height", "width"))
+        subset = task.findtext("subset")
+        tasks[task.findtext("id")] = _Task(task.findtext(".//source", ""), next_frame[subset], _AXES.stating(*sides))
+        step = re.search(r"step\s*=\s*(\d+)", task.findtext("frame_filter", ""))
+        start, size = (file.whole_number(task.findtext(key) or "0") for key in ("start_frame", "size"))
+        next_frame[subset] += start + size * (int(step[1]) if step else 1)
+    return tasks
+
+
+def _task_of(element: etree._Element, tasks: dict[str | None, _Task]) -> _Task:
+    key = element.get("task_id") if len(tasks) > 1 else next(iter(tasks))
+    if key not in tasks:
+        raise LabelsError("it does not say to which of the project's tasks this belongs. Export each task by itself.")
+    return tasks[key]
+
+
+def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: LabelFile, draft: Draft) -> None:
     shapes = []
     for element, owner in drawn:
         file.line = element.sourceline
@@ -57,14 +92,15 @@ def _read_picture(image: str, frame: int | None, drawn: Sequence[_Drawn], file: 
         elif element.tag == "skeleton" or (element.tag == "points" and ";" in element.get("points", "")):
             _read_object(image, frame, element, owner, file, draft)
         else:
+            group = owner.get("group_id", "").lstrip("0")
             # Each track of a box follows one object. Tracks of single points are landmarks, unless grouped.
-            track = owner.get("id", "") if element.tag == "box" and owner is not element else ""
-            group = owner.get("group_id", "").lstrip("0") or track
-            kind = _KINDS[str(element.tag)]
-            points = _points(element, file)
-            shapes.append(
-                Shape(kind, owner.get("label", ""), points, group, _source(element, owner), _columns(element))
-            )
+            if owner is not element:
+                group = f"group{group}" if group else owner.get("id", "") if element.tag == "box" else ""
+            shape = Shape(_KINDS[str(element.tag)], owner.get("label", ""), _points(element, file), group)
+            shape.source = _source(element, owner)
+            shape.columns = _columns(element)
+            shape.degrees = file.number(element.get("rotation"))
+            shapes.append(shape)
     add_shapes(draft, image, shapes, frame)
 
 
@@ -98,4 +134,4 @@ def _source(element: etree._Element, owner: etree._Element) -> Source:
 
 
 def _columns(element: etree._Element) -> dict[str, str]:
-    return {one.get("name", "attribute"): one.text for one in element.iterfind("attribute") if one.text}
+    return {child.get("name", "attribute"): child.text for child in element.iterfind("attribute") if child.text}

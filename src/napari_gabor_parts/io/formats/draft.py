@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -22,6 +23,7 @@ from .values import numbered_names
 
 T = TypeVar("T")
 YAxis = Literal["up", "down"]
+Orientation = Literal["upright", "stored"]
 
 MAX_LANDMARKS = 10_000
 MAX_POINTS = 20_000_000
@@ -34,71 +36,40 @@ _MARKS_FOR_MISSING = (-1, -999, 9999, -9999)
 """What other tools write for both x and y of a point that is not there."""
 
 
+@dataclass(eq=False)
 class Draft:
-    """Labels under construction, from one file or from a folder of them.
+    """Labels under construction, from one file or from a folder of them. The options are those of `read_labels`."""
 
-    Attributes
-    ----------
-    pictures : Pictures
-    y_axis : "up", "down" or None
-        What the user said of a file that cannot say.
-    need_images : bool
-        As in `read_labels`.
-    axes : Axes
-        Set by a reader, for the objects that it adds from then on.
-    is_ours : bool
-        Set by the reader of our own CSV, which may be empty and whose every number is meant.
-    is_folder : bool
-        Whether the files are read as a folder, and were not named one by one.
-    boxes_name_classes : bool
-        Set by a reader whose objects have a class only if they have a box.
-    names : dict
-        The index of each landmark, in order of first appearance.
-    declared : dict
-        Has as its keys the indices of the landmarks whose order the file states.
-    curves : dict
-        By name. Those with a count of 0 were not declared in full.
-    counted_curves : set of str
-        The curves whose traces have their number of points by design, however large or small it is.
-    unnamed : dict
-        For each object whose points are told apart by order alone, their number and where the file has them.
-    scales : dict
-        Of the images, by name and frame, that have no object to carry theirs.
-    notes : Counter
-        What the user should know about the import, and of how many things; 0 where a count makes no sense.
-    skipped : list of str
-        With `skip_bad`, what was left out and why.
-    """
+    pictures: Pictures
+    y_axis: YAxis | None
+    orientation: Orientation | None
+    image_column: str | None
+    skip_bad: bool
+    need_images: bool
 
-    def __init__(
-        self, pictures: Pictures, y_axis: YAxis | None = None, *, skip_bad: bool = False, need_images: bool = True
-    ) -> None:
-        self.pictures = pictures
-        self.y_axis = y_axis
-        self.need_images = need_images
-        self.axes = Axes()
-        self.is_ours = False
+    def __post_init__(self) -> None:
+        self.axes = Axes()  # set by a reader, for the objects that it adds from then on
+        self.is_ours = False  # our own CSV may be empty, and its every number is meant
         self.is_folder = False
-        self.boxes_name_classes = False
+        self.boxes_name_classes = False  # whether an object has a class only if it has a box
         self.entries: list[Entry] = []
-        self.names: dict[str, int] = {}
-        self.declared: dict[int, None] = {}
+        self.names: dict[str, int] = {}  # each landmark's index, in order of first appearance
+        self.declared: dict[int, None] = {}  # the landmarks whose order the file states
         self.skeleton: list[tuple[str, str]] = []
         self.pairs: list[tuple[str, str]] = []
-        self.curves: dict[str, Curve] = {}
-        self.counted_curves: set[str] = set()
-        self.unnamed: dict[Entry, tuple[int, str]] = {}
-        self.scales: dict[tuple[str, int | None], Scale] = {}
-        self.notes: Counter[str] = Counter()
-        self.skipped: list[str] = []
-        self._skip_bad = skip_bad
+        self.curves: dict[str, Curve] = {}  # a count of 0 marks one that was not declared in full
+        self.counted_curves: set[str] = set()  # whose traces have their number of points by design
+        self.unnamed: dict[Entry, tuple[int, str]] = {}  # the number and place of points told apart by order alone
+        self.scales: dict[tuple[str, int | None], Scale] = {}  # of images and frames with no object to carry theirs
+        self.notes: Counter[str] = Counter()  # for the user, with a count of 0 where none makes sense
+        self.skipped: list[str] = []  # what `skip_bad` left out, and why
         self._file: LabelFile | None = None
         self._named: dict[tuple[str, int | None, str, str], Entry] = {}
         self._spellings: dict[str, int] = {}
         self._remembered: dict[tuple[object, Path], Any] = {}
 
     @property
-    def images(self) -> list[str]:
+    def image_names(self) -> list[str]:
         """Every image, as the file names it."""
         return list(dict.fromkeys([entry.image for entry in self.entries] + [name for name, _ in self.scales]))
 
@@ -121,7 +92,7 @@ class Draft:
 
     def reject(self, error: LabelsError) -> None:
         """Raise for a fault in one part of the labels or, with `skip_bad`, note it. The caller leaves that part out."""
-        if not self._skip_bad:
+        if not self.skip_bad:
             raise LabelsError(error.cause, error.remedy or SKIP_BAD) from error
         if self._file and not error.cause.startswith(str(self._file.path)):
             self.skipped.append(f"{self._file.place}: {error.cause}")

@@ -47,6 +47,10 @@ class Entry:
         return not (self.placed or self.traces) and self.box is None
 
     @property
+    def has_predictions(self) -> bool:
+        return _SOURCES.index(Source.PREDICTED) in np.frombuffer(self.packed, _POINT)["source"]
+
+    @property
     def listed(self) -> tuple[int, ...]:
         """The indices of its landmarks, in the file's order."""
         return tuple(map(int, self.packed[:: _POINT.itemsize // self.packed.itemsize]))
@@ -74,15 +78,24 @@ class Entry:
         self.placed |= 1 << landmark
         self.packed.extend((landmark, _SOURCES.index(source), confidence, inferred, y, x, *covariance))
 
-    def clear_points(self) -> None:
-        self.placed = 0
-        self.packed = array("d")
+    def remove_points(self, landmarks: Sequence[int]) -> None:
+        points = np.frombuffer(self.packed, _POINT)
+        self.packed = array("d", points[~np.isin(points["landmark"], landmarks)].tobytes())
+        self.placed = sum(1 << index for index in self.listed)
 
-    def set_box(self, x_min: float, y_min: float, x_max: float, y_max: float) -> None:
-        """Give it a box: by its first and last pixel or, if the axes count from a corner, by its edges."""
+    def set_box(self, x_min: float, y_min: float, x_max: float, y_max: float, degrees: float = 0) -> None:
+        """Give it a box: by its first and last pixel or, if the axes count from a corner, by its edges.
+
+        A box that is rotated about its centre by `degrees` becomes the upright one around it.
+        """
         if not (-MAX_VALUE <= x_min <= x_max <= MAX_VALUE and -MAX_VALUE <= y_min <= y_max <= MAX_VALUE):
             raise LabelsError(f"({x_min:g}, {y_min:g}) to ({x_max:g}, {y_max:g}) is not a box.")
         self.box = np.array([[y_min, x_min], [y_max, x_max]], dtype=float)
+        if abs(degrees) > 0:
+            sides = self.box[1] - self.box[0] + (not self.axes.from_corner)
+            angle = math.radians(degrees)
+            growth = abs(math.cos(angle)) * sides + abs(math.sin(angle)) * sides[::-1] - sides
+            self.box -= growth * _HALF_PIXEL_INWARDS
 
     def join(self, other: "Entry") -> None:
         """Take over another part of the same object."""
@@ -100,7 +113,7 @@ class Entry:
             edges = self.box if self.axes.from_corner else self.box - _HALF_PIXEL_INWARDS
             self.box = np.sort(np.sort(to_stored(edges), axis=0) + _HALF_PIXEL_INWARDS, axis=0)
 
-    def as_instance(self, image: ImageRef, name: str, landmarks: int, order: list[int]) -> Instance:
+    def as_instance(self, image: ImageRef, landmarks: int, order: list[int]) -> Instance:
         """The finished object. `order` picks from the `landmarks` that the draft has met."""
         placed = np.frombuffer(self.packed, _POINT)
         table = np.full(landmarks, np.nan, _POINT)
@@ -110,7 +123,7 @@ class Entry:
         inferred = table["inferred"] == 1
         return Instance(
             image,
-            name,
+            self.name or "",
             table["position"].copy(),
             tuple(_SOURCES[index] for index in table["source"].astype(int).tolist()),
             box=self.box,

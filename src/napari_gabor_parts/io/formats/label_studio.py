@@ -1,4 +1,4 @@
-"""Label Studio's JSON export: key points, rectangles and polygons, in percent of each picture's size."""
+"""Label Studio's JSON export: key points, rectangles and polygons, in percent of each image's size."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Source
+from ..images import SUFFIXES
 from .axes import Axes
 from .draft import Draft
 from .shapes import OTHER_SHAPES, Shape, add_shapes
@@ -40,6 +41,9 @@ class _Region:
     parentID: str | None = None
     from_id: str | None = None
     to_id: str | None = None
+    to_name: str | None = None
+    item_index: int | None = None
+    score: float | None = None
     original_width: float = 0
     original_height: float = 0
     value: _Value = field(default_factory=_Value)
@@ -67,35 +71,47 @@ class _Task:
     data: dict[str, Any] = field(default_factory=dict)
     meta: _Meta = field(default_factory=_Meta)
     annotations: list[_Annotation] = field(default_factory=list)
+    completions: list[_Annotation] = field(default_factory=list)  # what annotations were called before version 1
     predictions: list[_Annotation | int] = field(default_factory=list)
 
 
 def matches(file: LabelFile) -> bool:
-    return file.start.startswith(b"[") and '"result"' in file.text and '"original_width"' in file.text
+    """Its other exports match too, so that they can be refused by name."""
+    if file.start.startswith(b"[") and '"original_width"' in file.text:
+        return True
+    return bool(re.search(rb'"((keypoint|rectangle|polygon)labels|videorectangle|framesCount)"', file.start))
 
 
 def read(file: LabelFile, draft: Draft) -> None:
+    if b'"videorectangle"' in file.start or b'"framesCount"' in file.start:
+        raise LabelsError("it holds Label Studio's boxes on a video, and only its labels of images can be read.")
+    if not file.start.startswith(b"[") or '"result"' not in file.text:
+        layout = {b"[": "JSON-MIN export", b"{": "file of a single task"}.get(file.start[:1], "CSV or TSV export")
+        raise LabelsError(f"it is Label Studio's {layout}, which cannot be read. Export the project as JSON.")
     draft.boxes_name_classes = True
     for number, task in enumerate(file.json(list[_Task]), 1):
-        by_hand = [one for one in task.annotations if not one.was_cancelled]
-        predicted = [one for one in task.predictions if isinstance(one, _Annotation)]
+        by_hand = [annotation for annotation in task.annotations + task.completions if not annotation.was_cancelled]
+        predicted = [prediction for prediction in task.predictions if isinstance(prediction, _Annotation)]
         source = Source.HAND if by_hand else Source.PREDICTED
         with draft.record():
             for annotation in by_hand or predicted[-1:]:
                 if sized := [region for region in annotation.result if region.original_width]:
                     draft.axes = _AXES.stating(sized[0].original_height, sized[0].original_width)
-                    image, frame = _picture(task, number)
-                    add_shapes(draft, image, list(_shapes(annotation.result, source, draft)), frame)
+                    image, frame = _image(task, sized, number)
+                    add_shapes(draft, image, list(_shapes(annotation.result, source, draft)), frame, named=False)
 
 
-def _picture(task: _Task, number: int) -> tuple[str, int | None]:
+def _image(task: _Task, regions: list[_Region], number: int) -> tuple[str, int | None]:
     if task.meta.video:
         return task.meta.video.filename, task.meta.video.frame_idx
-    texts = [value for value in task.data.values() if isinstance(value, str)]
-    address = task.data.get("image") or task.data.get("img") or next(iter(texts), None)
-    if not isinstance(address, str):
-        raise LabelsError(f"task {number} does not name its image.")
-    return unquote(_SERVED.sub("", address).partition("?")[0]), None
+    texts = {key: value for key, value in task.data.items() if isinstance(value, str)}
+    names = {key: unquote(_SERVED.sub("", text).partition("?")[0]) for key, text in texts.items()}
+    images = {key: name for key, name in names.items() if name.lower().endswith(SUFFIXES)} or names
+    targets = {(region.to_name, region.item_index) for region in regions}
+    key = next(iter(images)) if len(images) == 1 else regions[0].to_name or "image"
+    if key not in images or len(targets) > 1 or regions[0].item_index is not None:
+        raise LabelsError(f"Label Studio's task {number} has several images or names none, and must have just one.")
+    return images[key], None
 
 
 def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Shape]:
@@ -119,6 +135,7 @@ def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Sh
             width, height = (value.width, value.height) * to_pixels
             corners = np.array([0, width, width + 1j * height, 1j * height]) * np.exp(1j * np.radians(value.rotation))
             points = np.column_stack([corners.real, corners.imag]) + (value.x, value.y) * to_pixels
-            yield Shape("box", value.rectanglelabels[0], points.tolist(), group, source)
+            score = region.score if source is Source.PREDICTED else None
+            yield Shape("box", value.rectanglelabels[0], points.tolist(), group, source, score=score)
         else:
             draft.notes[OTHER_SHAPES] += 1

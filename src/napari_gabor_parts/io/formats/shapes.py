@@ -1,14 +1,15 @@
 """Gathering the loose points, boxes and lines of a drawing tool into objects."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Source
+from .axes import STORED
 from .draft import Draft
 from .entry import Entry
 
@@ -27,10 +28,15 @@ class Shape:
     group: str = ""
     source: Source = Source.HAND
     columns: dict[str, str] = field(default_factory=dict)
+    degrees: float = 0
+    """By which a box is rotated about its centre."""
+    score: float | None = None
 
 
-def add_shapes(draft: Draft, image: str, shapes: Sequence[Shape], frame: int | None = None) -> list[Entry]:
-    """Each group makes an object, and so do all the shapes without one, unless they plainly belong to several."""
+def add_shapes(
+    draft: Draft, image: str, shapes: Sequence[Shape], frame: int | None = None, *, named: bool = True
+) -> list[Entry]:
+    """Each group makes an object, `named` after it. So do all the other shapes, unless they belong to several."""
     loose = [shape for shape in shapes if not shape.group]
     counts = Counter(map(_role, loose))
     points_repeat = any(count > 1 for (kind, _), count in counts.items() if kind == "point")
@@ -43,9 +49,34 @@ def add_shapes(draft: Draft, image: str, shapes: Sequence[Shape], frame: int | N
         elif not shape.group and shape.kind != "point" and counts[_role(shape)] > 1:
             key = shape
         if key not in entries:
-            entries[key] = draft.add(image, shape.group or None, frame)
+            entries[key] = draft.add(image, shape.group if named else None, frame)
         _add(shape, entries[key], draft)
     return list(entries.values())
+
+
+def read_pixel_boxes_as_points(draft: Draft) -> None:
+    """Tools that have only boxes save a point as a box of one pixel, with the landmark's name as its class."""
+    if draft.is_ours or any(entry.placed or entry.traces for entry in draft.entries):
+        return
+    boxes = {entry: entry.box for entry in draft.entries if entry.box is not None}
+    large = {entry.class_name for entry, box in boxes.items() if (box[1] - box[0]).max() > 1}
+    if all(entry.class_name in large for entry in boxes):
+        return
+    drawn: dict[tuple[str, int | None], list[Shape]] = defaultdict(list)
+    for entry, box in boxes.items():
+        source = Source.HAND if entry.score is None else Source.PREDICTED
+        shape = Shape("box", entry.class_name, box[:, ::-1].tolist(), "", source, entry.columns, score=entry.score)
+        if entry.class_name not in large:
+            shape = replace(shape, kind="point", label=shape.label or "point", points=[np.mean(shape.points, axis=0)])
+        drawn[entry.image, entry.frame].append(shape)
+    draft.notes["boxes of one pixel are read as points, named after their class"] = 0
+    draft.entries = []
+    draft.axes = STORED
+    for (image, frame), shapes in drawn.items():
+        try:
+            add_shapes(draft, image, shapes, frame)
+        except LabelsError as error:
+            raise LabelsError(f"its boxes of one pixel stand for points, but {error.cause}") from error
 
 
 def _role(shape: Shape) -> tuple[Kind, str]:
@@ -76,7 +107,8 @@ def _add(shape: Shape, entry: Entry, draft: Draft) -> None:
         if entry.box is not None:
             raise LabelsError(f"group {shape.group} has two boxes.")
         xs, ys = zip(*shape.points, strict=True)
-        entry.set_box(min(xs), min(ys), max(xs), max(ys))
+        entry.set_box(min(xs), min(ys), max(xs), max(ys), shape.degrees)
+        entry.score = shape.score
         entry.class_name = shape.label
     else:
         draft.trace(entry, shape.label, shape.points, shape.source, closed=shape.kind == "outline")

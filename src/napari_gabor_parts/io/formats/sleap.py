@@ -1,6 +1,7 @@
 """SLEAP's project file (.slp) and analysis file (.h5), through sleap-io."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -107,7 +108,11 @@ def write(labels: Labels, target: Target) -> None:
     sleap_io = _sleap_io()
     landmarks = labels.landmarks
     skeleton = sleap_io.Skeleton(list(landmarks.names), list(landmarks.skeleton), list(landmarks.pairs))
-    tracks = {name: sleap_io.Track(name) for name in dict.fromkeys(one.name for one in labels.instances)}
+    counts = Counter(instance.name for instance in labels.instances)
+    # Numbers that never come back in another frame are those of untracked animals.
+    is_film = len({instance.image.frame for instance in labels.instances}) > 1
+    is_untracked = is_film and all(name.isdecimal() and count == 1 for name, count in counts.items())
+    tracks = {} if is_untracked else {name: sleap_io.Track(name) for name in counts}
     categories = {name: sleap_io.Category(name) for name in labels.classes}
     videos: dict[tuple[Path, bool], Any] = {}
     frames = []
@@ -120,7 +125,7 @@ def write(labels: Labels, target: Target) -> None:
         for one in instances:
             # SLEAP reads videos with OpenCV, which turns them by their tags.
             points = as_shown(one.points, info) if info and is_video else one.points
-            shared = {"skeleton": skeleton, "track": tracks[one.name], "category": categories.get(one.class_name)}
+            shared = {"skeleton": skeleton, "track": tracks.get(one.name), "category": categories.get(one.class_name)}
             converted.append(_instance(one, points[:, ::-1], shared, sleap_io))
         frames.append(sleap_io.LabeledFrame(videos[image.path, is_video], image.frame or 0, converted))
     project = sleap_io.Labels(frames, list(videos.values()), [skeleton], list(tracks.values()))

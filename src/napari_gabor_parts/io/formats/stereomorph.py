@@ -31,7 +31,7 @@ def read(file: LabelFile, draft: Draft) -> None:
     elements = _elements(file)
     if ("landmarks",) in elements and ("landmarks.pixel",) not in elements:
         raise LabelsError(THREE_D)
-    entry = draft.add(draft.pictures.of_file(file.path, _value(elements, "image.name")))
+    entry = draft.add(draft.pictures.of_file(file.path, _value(elements, "image.name"), by_name=True))
     for file.line, line in elements.get(("landmarks.pixel",), []):
         named = re.fullmatch(r"(.+?)\s+(\S+\s+\S+)", line)
         if not named:
@@ -105,7 +105,7 @@ def write(labels: Labels, target: Target) -> None:
     factors = {"pixel": np.ones(2)}
     lines = [_vector("image.name", instance.image.path.name)]
     if scale:
-        factors["scaled"] = scale.per_pixel * np.array([scale.aspect, 1])
+        factors["scaled"] = scale.per_pixel * np.array([-scale.aspect, 1])  # In these blocks y runs up.
         lines += [_vector("scaling", as_number(scale.per_pixel), numeric=True), _vector("scaling.units", scale.unit)]
     for kind, factor in factors.items():
         lines += _matrix(f"landmarks.{kind}", instance.points * factor, names)

@@ -9,7 +9,7 @@ from ...arrays import Floats
 from ...labels import ImageRef, Instance
 from ..image_names import name_in
 from .draft import YAxis
-from .headers import Headers
+from .pictures import Headers
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
+from ..images import SUFFIXES
 from ..tables import as_number, as_text, column_key, from_text, write_table
 from .axes import Axes, for_other_tool, is_any_turned
-from .cells import check_unique, fill_row, looks_numeric
+from .cells import VISIBILITY, check_unique, fill_row, is_invisible, looks_numeric
 from .draft import Draft
 from .mirror_images import mirror_notes
 from .own_columns import OWN, own_headings, own_name
@@ -17,40 +19,33 @@ from .source import THREE_D, LabelFile
 from .target import Target
 from .values import numbered_name, numbered_names, scale_in_row
 
+_AXIS = rf"(?P<axis>[xyz]|{'|'.join(VISIBILITY)})"
 _HEADINGS = [
     re.compile(pattern + r"(?: ?\((?:px|pixels?)\))?", re.IGNORECASE | re.DOTALL)
     for pattern in (
         r"(?P<name>.+)[_. ](?P<axis>[xyz])",
-        r"(?P<axis>[xyz])[_. ]?(?P<number>\d{1,5})",
+        rf"{_AXIS}[_. ]?(?P<number>\d{{1,5}})",
         r"(?P<axis>[xyz])[_. ](?P<name>.+?)",
-        r"(?P<name>.*\d)(?P<axis>[xyz])",
+        rf"(?P<name>.+)[_. ]{_AXIS}",
+        rf"(?P<name>.*\d){_AXIS}",
     )
 ]
 # What a log of specimens or of a microscope has an x and a y of.
 _NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
 _UPRIGHT = "upright_image"
-_FILE_HEADINGS = ("image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
-_IMAGE_HEADINGS = (_UPRIGHT, *_FILE_HEADINGS, "id", "specimen", "name", "label")
+_FILE_HEADINGS = (_UPRIGHT, "image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
+_ID_HEADINGS = ("id", "specimen", "name", "label")
 _OURS = ("image", _UPRIGHT, "class", "placed_by", "units_per_pixel", "unit", "pixel_aspect")
 _FEWEST_VALUES = 4
+_CELLS_TRIED = 50
 
 
 @dataclass(frozen=True)
 class _Layout:
-    """Where things are.
+    """The columns of each landmark's x, y and perhaps flag of visibility, "v"; and the other columns, by heading."""
 
-    Attributes
-    ----------
-    image : int
-    landmarks : dict
-        The column of each landmark's x and y.
-    others : dict
-        The other columns, by heading.
-    """
-
-    image: int
     landmarks: dict[str, dict[str, int]]
-    others: dict[str, int] = field(default_factory=dict)
+    others: dict[str, int]
     has_header: bool = True
 
 
@@ -73,25 +68,23 @@ def _coordinate(heading: str) -> tuple[str, str] | None:
     found = next(filter(None, (form.fullmatch(from_text(heading)) for form in _HEADINGS)), None)
     if not found or heading.startswith(OWN):
         return None
-    return found.groupdict().get("name") or numbered_name(int(found["number"])), found["axis"].lower()
+    return found.groupdict().get("name") or numbered_name(int(found["number"])), found["axis"][0].lower()
 
 
 def _headed_layout(row: list[str]) -> _Layout | None:
     landmarks: dict[str, dict[str, int]] = {}
-    others: dict[str, int] = {}
     for column, cell in enumerate(row):
         if coordinate := _coordinate(cell):
             landmarks.setdefault(coordinate[0], {}).setdefault(coordinate[1], column)
-        else:
-            others.setdefault(cell, column)
+    landmarks = {name: axes for name, axes in landmarks.items() if axes.keys() != {"v"}}
+    taken = {row[column] for axes in landmarks.values() for column in axes.values()}
+    others = {cell: row.index(cell) for cell in dict.fromkeys(row) if cell not in taken}
     points = [name for name, axes in landmarks.items() if {"x", "y"} <= axes.keys()]
     if not others or len(points) < 2 or all(map(_NOT_LANDMARKS.fullmatch, points)):
         return None
-    keys = {column_key(heading): column for heading, column in reversed(others.items())}
-    image = next((keys[key] for key in _IMAGE_HEADINGS if key in keys), min(others.values()))
     if set(landmarks) == set(numbered := numbered_names(len(landmarks))):
         landmarks = {name: landmarks[name] for name in numbered}
-    return _Layout(image, landmarks, {heading: column for heading, column in others.items() if column != image})
+    return _Layout(landmarks, others)
 
 
 def _bare_layout(row: list[str]) -> _Layout | None:
@@ -101,7 +94,8 @@ def _bare_layout(row: list[str]) -> _Layout | None:
     if len(values) < _FEWEST_VALUES or len(values) % 2 or not (counted or all(map(looks_numeric, values))):
         return None
     names = numbered_names(len(values) // 2)
-    return _Layout(0, {name: {"x": 2 * i + 1, "y": 2 * i + 2} for i, name in enumerate(names)}, has_header=counted)
+    landmarks = {name: {"x": 2 * index + 1, "y": 2 * index + 2} for index, name in enumerate(names)}
+    return _Layout(landmarks, {row[0] if counted else "name": 0}, has_header=counted)
 
 
 def _is_reserved(heading: str) -> bool:
@@ -116,39 +110,102 @@ def read(file: LabelFile, draft: Draft) -> None:
     if layout.has_header:
         check_unique(first)
     for name, axes in layout.landmarks.items():
-        if axes.keys() != {"x", "y"}:
+        if axes.keys() - {"v"} != {"x", "y"}:
             raise LabelsError(THREE_D if "z" in axes else f"landmark '{name}' needs columns for both x and y.")
     if draft.y_axis is None:
         file.line = None
         raise LabelsError(
             "a table with a row for each specimen cannot say which way y runs: up from the bottom of the image "
             "(ml-morph, tpsDig), or down from the top (ImageJ).",
-            Remedy("y_axis", "Say which with {}."),
+            Remedy("y_axis", "Say which with {}.", (("Up from the bottom", "up"), ("Down from the top", "down"))),
         )
-    is_marked = column_key(first[layout.image]) == _UPRIGHT
+    heading = _image_heading(layout, file, draft)
+    if heading is None:
+        draft.notes["no column names an image or tells all the rows apart, so each row is taken as its own image"] = 0
+    is_marked = column_key(heading or "") == _UPRIGHT
     is_ml_morph = first[0] == "id" and "X1" in first
     draft.axes = Axes(y_up=draft.y_axis == "up", upright=is_marked or is_ml_morph, sure=is_marked)
     draft.declare(layout.landmarks)
-    for row in (row for row in rows if row != first) if layout.has_header else chain([first], rows):
+    for number, row in enumerate(_below(first, layout, rows), 1):
         with draft.record():
-            _read_row(fill_row(row, len(first)), layout, file, draft)
+            row = fill_row(row, len(first))
+            cells = {heading: row[column] for heading, column in layout.others.items()}
+            if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
+                draft.notes["rows with no points are left out"] += 1
+                continue
+            image = f"{file.path.stem}_row{number}" if heading is None else cells.pop(heading)
+            _read_row(row, image, cells, layout, file, draft)
 
 
-def _read_row(row: list[str], layout: _Layout, file: LabelFile, draft: Draft) -> None:
-    if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
-        draft.notes["rows with no points are left out"] += 1
-        return
-    entry = draft.add(row[layout.image])
-    cells = {heading: row[column] for heading, column in layout.others.items() if row[column]}
+def _below(first: list[str], layout: _Layout, rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    return (row for row in rows if row != first) if layout.has_header else chain([first], rows)
+
+
+def _image_heading(layout: _Layout, file: LabelFile, draft: Draft) -> str | None:
+    """That of the column of file names or, with no images at hand, of one that tells all the specimens apart."""
+    keys = {column_key(heading): heading for heading in reversed(layout.others)}
+    if draft.image_column is not None:
+        if column_key(draft.image_column) not in keys:
+            raise LabelsError(f"it has no column '{draft.image_column}', only {', '.join(layout.others)}.")
+        return keys[column_key(draft.image_column)]
+    columns = _other_columns(file.path, layout)
+    distinct = [heading for heading, cells in columns.items() if len(set(cells)) == len(cells) > 0]
+    fitting = [heading for heading, cells in columns.items() if any(map(_is_file_name, cells[:_CELLS_TRIED]))]
+    fitting = fitting or [heading for heading, cells in columns.items() if _are_images(cells[:_CELLS_TRIED], draft)]
+    if headed := [keys[key] for key in _FILE_HEADINGS if key in keys and keys[key] in (fitting or columns)]:
+        return headed[0]
+    if not fitting:
+        ids = [keys[key] for key in _ID_HEADINGS if key in keys and layout.has_header]
+        candidates = ids + [heading for heading in columns if heading][:1]
+        return next((heading for heading in candidates if heading in distinct or list(columns) == ids), None)
+    fitting = [heading for heading in fitting if heading in distinct] or fitting
+    if len(fitting) == 1 and (fitting[0] or not columns[""][0].isdecimal()):  # R numbers the rows under no heading.
+        return fitting[0]
+    file.line = None
+    answers = tuple((heading or "The column with no heading", heading) for heading in fitting)
+    raise LabelsError(
+        f"the images may be those named under {' or '.join(map(repr, fitting))}.",
+        Remedy("image_column", "Say which column names them with {}.", answers),
+    )
+
+
+def _other_columns(path: Path, layout: _Layout) -> dict[str, list[str]]:
+    """The filled cells of each column that holds no coordinates. Faults are left for the reading proper."""
+    rows = LabelFile(path, lambda fault: None).rows()
+    first, _ = _find_layout(rows) or ([], layout)
+    columns: dict[str, list[str]] = {heading: [] for heading in layout.others}
+    for row in _below(first, layout, rows):
+        for heading, column in layout.others.items():
+            columns[heading] += filter(None, row[column : column + 1])
+    return columns
+
+
+def _is_file_name(cell: str) -> bool:
+    return re.sub(r"#\d+$", "", cell).lower().endswith(SUFFIXES)
+
+
+def _are_images(cells: list[str], draft: Draft) -> bool:
+    try:
+        return not draft.pictures.only and 2 * sum(draft.pictures.find(cell) is not None for cell in cells) > len(cells)
+    except LabelsError:  # It fits several.
+        return True
+
+
+def _read_row(
+    row: list[str], image: str, cells: dict[str, str], layout: _Layout, file: LabelFile, draft: Draft
+) -> None:
+    ours = {column_key(heading): cell for heading, cell in cells.items() if cell}
+    info = draft.pictures.header(image) if "frame" in ours else None
+    entry = draft.add(image, frame=file.frame(ours["frame"]) if info and info.frames > 1 else None)
     for heading, cell in cells.items():
-        if name := own_name(heading, _is_reserved):
+        if cell and (name := own_name(heading, lambda heading: column_key(heading) in _OURS)):
             entry.columns[name] = from_text(cell)
-    ours = {column_key(heading): cell for heading, cell in cells.items()}
     entry.class_name = from_text(ours.get("class", ""))
     entry.scale = scale_in_row(ours, file)
     source = Source.PREDICTED if Source.PREDICTED in ours.get("placed_by", "") else Source.HAND
     for name, axes in layout.landmarks.items():
-        draft.place(entry, name, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
+        if not ("v" in axes and is_invisible(row[axes["v"]])):
+            draft.place(entry, name, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
 
 
 def write(labels: Labels, target: Target, *, bare: bool = False) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...arrays import Floats
-from ...errors import LabelsError
+from ...errors import LabelsError, Remedy
 from ...labels import Source
 from .axes import Axes
 from .draft import Draft
@@ -18,9 +18,12 @@ _SHARE = r"\s+-?(?:[01](?:\.\d*)?|\.\d+|\d(?:\.\d*)?e-\d+)"
 _LINE = re.compile(rf"\d+(?:\.0*)?(?:{_SHARE}){{4}}(?:\s+[-+.\de]+)*")
 _BOX_END = 5
 _FOLDERS_SEARCHED = 3
-_BOX_MARGIN = 0.25
-_LAYOUTS = ((3, 0), (2, 0), (3, 1), (2, 1))
-"""The numbers in each key point and after the last, likeliest first."""
+_FLAGS = (-1, 0, 1, 2)
+_AS_POSE = Remedy(
+    "format",
+    "If they are key points with a confidence each, choose yolo-pose for {}; else give kpt_shape in data.yaml.",
+    (("Key points with a confidence each", "yolo-pose"),),
+)
 
 
 @dataclass
@@ -46,7 +49,8 @@ def matches(file: LabelFile) -> bool:
     return bool(lines) and bool(_LINE.fullmatch(lines[0]))
 
 
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: LabelFile, draft: Draft, *, pose: bool = False) -> None:
+    """With `pose`, the user says that key points of three numbers each follow the box."""
     draft.axes = Axes(from_corner=True, unit="share", upright=True)
     dataset = draft.remembered(_dataset, file.path.parent)
     image = draft.pictures.of_file(file.path)
@@ -55,18 +59,23 @@ def read(file: LabelFile, draft: Draft) -> None:
         if len(cells) < _BOX_END:
             raise LabelsError("an object needs a class and the centre, width and height of its box.")
         number = file.whole_number(cells[0])
+        names = dataset.landmarks(number)
         x, y, width, height, *rest = map(file.number, cells[1:])
-        entry = draft.add(image)
+        keypoints = _keypoints(rest, _shapes(rest, len(names), dataset, pose), cells[-1])
+        ending = rest[keypoints.size :]
+        has_track = bool(ending) and _is_track(cells[-1])
+        entry = draft.add(image, cells[-1] if has_track else None)
+        entry.score = ending[0] if len(ending) > has_track else None
         entry.class_name = dataset.class_name(number)
         entry.set_box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        keypoints, entry.score = _keypoints(np.array(rest), np.array([[x, y], [width, height]]), dataset)
-        flags = keypoints[:, 2] if keypoints.shape[1] == 3 else np.ones(len(keypoints))
-        is_predicted = entry.score is not None or bool((flags % 1).any())
-        is_there = (flags > 0) & keypoints[:, :2].any(axis=1)
-        points = np.where(is_there[:, None], keypoints[:, :2], np.nan).tolist()
+
+        flags = keypoints[:, 2] if keypoints.shape[1] == 3 else np.full(len(keypoints), np.nan)
+        is_predicted = bool(ending) or bool((flags % 1 > 0).any())
+        is_missing = (flags <= 0) | ~keypoints[:, :2].any(axis=1)
+        points = np.where(is_missing[:, None], np.nan, keypoints[:, :2]).tolist()
         source = Source.PREDICTED if is_predicted else Source.HAND
-        confidences = flags.tolist() if is_predicted and keypoints.shape[1] == 3 else [math.nan] * len(points)
-        if len(names := dataset.landmarks(number)) == len(points):
+        confidences = flags.tolist() if is_predicted else [math.nan] * len(points)
+        if len(names) == len(points):
             draft.declare(names)
             for name, (x, y), confidence in zip(names, points, confidences, strict=True):
                 draft.place(entry, name, x, y, source, confidence)
@@ -74,33 +83,29 @@ def read(file: LabelFile, draft: Draft) -> None:
             draft.place_in_order(entry, points, [source] * len(points), confidences)
 
 
-def _keypoints(values: Floats, box: Floats, dataset: _Dataset) -> tuple[Floats, float | None]:
-    """(K, 2 or 3) x, y and perhaps a flag, and the score that ends a prediction's line."""
-    readings = [
-        (values[: len(values) - extra].reshape(-1, width), float(values[-1]) if extra else None)
-        for width, extra in _LAYOUTS
-        if len(values) >= extra and (len(values) - extra) % width == 0
-    ]
-    if len(values) > 1 and dataset.kpt_shape:
-        readings = [reading for reading in readings if reading[0].shape == dataset.kpt_shape]
-    elif len(values) > 1:
-        flagged = [one for one in readings if one[1] is None and _has_flags(one[0])]
-        readings = flagged or [reading for reading in readings if _lie_in(reading[0][:, :2], box)]
-    if not readings:
-        raise LabelsError(
-            "the numbers after the box are not its key points. Outlines for segmentation cannot be read; "
-            "for key points, give their kpt_shape in data.yaml."
-        )
-    return readings[0]
+def _shapes(values: list[float], named: int, dataset: _Dataset, pose: bool) -> list[tuple[int, int]]:
+    """How many key points there are, and of how many numbers each, as far as anything states it."""
+    if dataset.kpt_shape:
+        return [dataset.kpt_shape]
+    if pose or (len(values) % 3 == 0 and np.isin(values[2::3], _FLAGS).all()):
+        return [(len(values) // 3, 3)]
+    return [(named, 3), (named, 2)]
 
 
-def _has_flags(keypoints: Floats) -> bool:
-    return keypoints.shape[1] == 3 and bool(np.isin(keypoints[:, 2], (-1, 0, 1, 2)).all())
+def _keypoints(values: list[float], shapes: list[tuple[int, int]], last_cell: str) -> Floats:
+    """(K, 2 or 3) x, y and perhaps a flag. A prediction's score, its track's id, or both may follow them."""
+    for count, width in [*shapes, (0, 2)]:
+        if count >= 0 and width in (2, 3) and 0 <= len(values) - count * width <= 1 + _is_track(last_cell):
+            return np.reshape(values[: count * width], (count, width))
+    raise LabelsError(
+        "nothing says that the numbers after the first five are key points. "
+        "YOLO's oriented boxes (OBB) and outlines for segmentation look the same, and cannot be read.",
+        _AS_POSE,
+    )
 
 
-def _lie_in(points: Floats, box: Floats) -> bool:
-    centre, size = box
-    return bool((np.abs(points[points.any(axis=1)] - centre) <= size * (0.5 + _BOX_MARGIN)).all())
+def _is_track(cell: str) -> bool:
+    return cell.isdecimal() and int(cell) > 0
 
 
 def _dataset(folder: Path) -> _Dataset:

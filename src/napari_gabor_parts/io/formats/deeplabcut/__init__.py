@@ -1,6 +1,6 @@
 """DeepLabCut's CSV: a row for each image or frame, under three header rows, or four with several animals."""
 
 from .reading import TRAINING_PREFIX, matches, read
-from .writing import frame_table, write
+from .writing import TooManyIdentities, frame_table, write
 
-__all__ = ["TRAINING_PREFIX", "frame_table", "matches", "read", "write"]
+__all__ = ["TRAINING_PREFIX", "TooManyIdentities", "frame_table", "matches", "read", "write"]

@@ -13,7 +13,7 @@ from ....labels import Source
 from ...images import SUFFIXES
 from ...tables import column_key, from_text
 from ..axes import Axes
-from ..cells import fill_row
+from ..cells import VISIBILITY, fill_row, is_invisible
 from ..draft import Draft
 from ..source import THREE_D, LabelFile
 from .scorer import Scorer
@@ -25,7 +25,7 @@ TRAINING_PREFIX = "CollectedData"
 
 _NETWORK = re.compile(r"(DLC|DeepCut)_.*shuffle|heatmap_tracker")
 _Columns = dict[str, dict[str, dict[str, int]]]
-"""The column of each individual's, landmark's x, y and likelihood."""
+"""The column of each individual's, landmark's x, y, likelihood and flag of visibility."""
 _Kind = Literal["hand", "predicted", "checked at 1", "unknown"]
 
 
@@ -111,7 +111,8 @@ def _read_row(
         entry = None
         for part, places in parts.items():
             x, y, likelihood = (file.number(row[places[key]]) if key in places else math.nan for key in COORDS)
-            if draft.is_missing(x, y) or (x == y == 0 and likelihood <= 0):
+            is_flagged = VISIBILITY[0] in places and is_invisible(row[places[VISIBILITY[0]]])
+            if is_flagged or draft.is_missing(x, y) or (x == y == 0 and likelihood <= 0):
                 continue
             entry = entry or draft.add(picture[0], individual or None, picture[1])
             is_checked = kind == "checked at 1" and likelihood == 1
@@ -134,14 +135,14 @@ def _image(row: list[str], first: int, unheaded: list[int]) -> str:
 
 
 def _columns(header: dict[str, list[str]]) -> _Columns:
-    coords = [cell.lower() for cell in header["coords"]]
+    coords = [VISIBILITY[0] if cell.lower() in VISIBILITY else cell.lower() for cell in header["coords"]]
     if "z" in coords:
         raise LabelsError(THREE_D)
     parts, individuals = (fill_row(header.get(key, []), len(coords)) for key in ("bodyparts", "individuals"))
     columns: _Columns = {}
     individual = part = ""
     for column, coord in enumerate(coords):
-        if coord in COORDS:
+        if coord in COORDS or coord == VISIBILITY[0]:
             # Merged cells keep their text only in the first column.
             individual = from_text(individuals[column]) or individual
             part = from_text(parts[column]) or part

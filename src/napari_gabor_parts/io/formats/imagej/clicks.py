@@ -35,7 +35,7 @@ class Click:
     name: str = ""
 
 
-def frame_of(position: Position, info: ImageInfo | None, image: str) -> int | None:
+def frame_of(position: Position, info: ImageInfo | None) -> int | None:
     """The frame at a position; None in a single picture, or if no position is given."""
     if position == Position():
         return None
@@ -46,15 +46,13 @@ def frame_of(position: Position, info: ImageInfo | None, image: str) -> int | No
     else:
         is_time_lapse = info.time_points > 1 or (info.planes == 1 and position.time > 1)
         frame = ((position.time if is_time_lapse else position.plane) or 1) - 1
-    if frame >= info.frames:
-        raise LabelsError(f"it has points on frame {frame + 1} of a stack, but {image} has only {info.frames}.")
-    return frame if info.frames > 1 else None
+    return frame if info.frames > 1 or frame else None
 
 
 def add_clicks(draft: Draft, image: str, clicks: Sequence[Click], *, by_counter: bool) -> list[Entry]:
     """Add the objects on one image. With `by_counter`, a point's counter says which landmark it is."""
     info = draft.pictures.header(image)
-    frames = {position: frame_of(position, info, image) for position in {click.position for click in clicks}}
+    frames = {position: frame_of(position, info) for position in {click.position for click in clicks}}
     if info is None and not any(frames.values()):
         frames = dict.fromkeys(frames)  # Nothing says that it is a stack.
     selections: dict[tuple[int | None, int], list[Click]] = defaultdict(list)

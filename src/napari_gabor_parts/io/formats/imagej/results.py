@@ -1,12 +1,14 @@
 """ImageJ's Results table after measuring points: columns X and Y, and perhaps Label, Counter and Slice."""
 
 import math
+import re
 from collections import defaultdict
 from functools import cache, partial
 
 from ....errors import LabelsError
 from ...images import SUFFIXES
 from ..axes import Axes
+from ..cells import VISIBILITY, is_invisible
 from ..draft import Draft
 from ..source import THREE_D, LabelFile, NotLabels
 from .clicks import Click, Position, add_clicks, uses_counters
@@ -18,6 +20,7 @@ _HEADINGS = """
     length counter count group index no no. # point
 """
 _KNOWN = {"", *_HEADINGS.split()}
+_OBJECT_HEADING = re.compile("track|trajectory|particle|object|instance|specimen|individual|animal")
 _Row = dict[str, str]
 
 
@@ -36,11 +39,11 @@ def read(file: LabelFile, draft: Draft) -> None:
     is_numbered = next(iter(headings)) == ""
     picture = cache(partial(_picture, file=file, draft=draft))
     clicks: dict[str, list[Click]] = defaultdict(list)
-    images: dict[str, str] = {}
+    earlier: dict[str, str] = {}
     for row in rows:
         if "z" in row:
             raise LabelsError(THREE_D)
-        _check_one_image(row, images)
+        _check_one_object(row, earlier)
         if row.get("label") in _SUMMARIES or row.keys().isdisjoint("xy"):
             continue
         if is_numbered and all(row.get(key, "-") == "-" for key in ("", "x", "y")):
@@ -68,6 +71,8 @@ def _click(row: _Row, position: Position, file: LabelFile) -> Click:
         raise LabelsError("the point needs both an X and a Y.")
     if file.number(row.get("area")) > 1:
         raise NotLabels("it measures areas, whose centres are not landmarks. Measure a point selection.")
+    if any(is_invisible(row.get(key)) for key in VISIBILITY):
+        x = y = math.nan
     return Click(x, y, position, file.whole_number(row.get("counter", "0")))
 
 
@@ -95,10 +100,12 @@ def _picture(label: str, file: LabelFile, draft: Draft) -> tuple[str, bool]:
     return draft.pictures.of_file(file.path), False
 
 
-def _check_one_image(row: _Row, earlier: dict[str, str]) -> None:
-    """Read as ImageJ's, the points of all the images in such a table would make one object."""
+def _check_one_object(row: _Row, earlier: dict[str, str]) -> None:
+    """Read as ImageJ's, the points of all the images or tracks in such a table would make one object."""
     for key, cell in row.items():
-        if key != "label" and cell.lower().endswith(SUFFIXES) and earlier.setdefault(key, cell) != cell:
+        names_image = key != "label" and cell.lower().endswith(SUFFIXES)
+        if (names_image or _OBJECT_HEADING.match(key)) and earlier.setdefault(key, cell) != cell:
             raise NotLabels(
-                f"the column '{key}' names images. Head it 'image', and the column that names the points 'landmark'."
+                f"the column '{key}' tells {'images' if names_image else 'objects'} apart. "
+                "A CSV of labels has the columns image, instance, landmark, x and y."
             )

@@ -87,7 +87,7 @@ def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str
         closed = roi.roitype in _OUTLINES
         # Areas count from a pixel's corner, and lines and points from its centre.
         line = np.array(_coordinates(roi)) - 0.5 * closed
-        frame = frame_of(_positions(roi)[0], info, image)
+        frame = frame_of(_positions(roi)[0], info)
         if near := on_frame[frame or 0]:
             entry = near[np.linalg.norm(centres[frame or 0] - line.mean(axis=0), axis=1).argmin()]
         else:

@@ -9,7 +9,7 @@ from ....labels import Curve, Source
 from ...image_names import folded
 from ...tables import from_text
 from ..axes import STORED
-from ..cells import MISSING
+from ..cells import MISSING, VISIBILITY, is_invisible
 from ..draft import Draft
 from ..entry import Entry
 from ..own_columns import own_name
@@ -93,6 +93,10 @@ def read(file: LabelFile, draft: Draft) -> None:
     draft.entries = [entry for entry in draft.entries if not (entry in faulty and entry.is_empty)]
     for (entry, name), values in own_cells.items():
         entry.columns[name] = _one_value(values)
+        # A flag that is the same on all of an object's rows is about the object.
+        if name.casefold() in VISIBILITY and any(map(is_invisible, values)) and not all(map(is_invisible, values)):
+            hidden = [landmark for flag, landmarks in values.items() if is_invisible(flag) for landmark in landmarks]
+            entry.remove_points([draft.names.get(landmark, -1) for landmark in hidden])
     named = {(entry.image, entry.frame) for entry in draft.entries if entry.name}
     if split := sum(not entry.name and (entry.image, entry.frame) in named for entry in draft.entries):
         draft.notes["rows with no instance make an object apart from the others in their image; fill it in"] = split

@@ -49,7 +49,7 @@ def matches(file: LabelFile) -> bool:
 def read(file: LabelFile, draft: Draft, *, curves_as_landmarks: bool = False, upright: bool = False) -> None:
     """With `curves_as_landmarks`, the points of curves follow the landmarks, as with geomorph's `readcurves`."""
     as_they_stand = draft.y_axis == "down"
-    axes = Axes(y_up=not as_they_stand, on_pictures=not as_they_stand, upright=upright, sure=upright)
+    axes = Axes(y_up=not as_they_stand, on_images=not as_they_stand, upright=upright, sure=upright)
     chunks = list(_split(file))
     shifted = []
     unscaled = []
