@@ -60,6 +60,18 @@ class ImageError(GaborPartsError):
     """An image cannot be found, decoded or used."""
 
 
+class DoubtfulScaleError(ImageError):
+    """A ruler is seen in an image, but the scale that it gives is not borne out."""
+
+    @staticmethod
+    def advice(images: str) -> str:
+        """What every front says about the named images."""
+        return (
+            f"The ruler gives a doubtful scale, which is not used, in {images}. It may be another ruler: the "
+            "specimen's size, or the magnification, is unlike those of known scale. Measure some, and read again."
+        )
+
+
 class ModelError(GaborPartsError):
     """A model file cannot be read."""
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
-from napari_gabor_parts.labels import ImageRef, Scale
+from napari_gabor_parts.errors import DoubtfulScaleError
+from napari_gabor_parts.labels import ImageRef, Instance, Scale, Source
 from napari_gabor_parts.model import load_model
 from napari_gabor_parts.rulers import learn_rulers
 from napari_gabor_parts.samples.photographs import draw_ruler
@@ -22,10 +24,23 @@ def photograph(kind, period, angle=0.1, centre=(240, 260), on=WING):
     return shaded + np.random.default_rng(0).normal(0, 3, on.shape)
 
 
-def learn(*known):
-    """From (picture, scale) pairs."""
-    pictures = {ImageRef(Path(f"{number}.png")): pair for number, pair in enumerate(known)}
-    return learn_rulers({image: scale for image, (_, scale) in pictures.items()}, load=lambda at: pictures[at][0])
+def learn(*known, specimens=()):
+    """From (image, scale) pairs, each with the same specimens."""
+    pixels = {ImageRef(Path(f"{number}.png")): image for number, (image, _) in enumerate(known)}
+    scales = dict(zip(pixels, (scale for _, scale in known), strict=True))
+    return learn_rulers(scales, load=pixels.get, locate=lambda *_: specimens)
+
+
+def specimen(*points):
+    return [Instance(ImageRef(Path("a.png")), "0", np.array(points, float), (Source.HAND,) * len(points))]
+
+
+def striped(period, seed=0):
+    """Four even bands, each with a grain of its own, as on an insect."""
+    grain = gaussian_filter(np.random.default_rng(seed).normal(0, 130, WING.shape), 2)
+    rows, cols = np.indices(WING.shape)
+    on_body = (abs(rows - 240) < period) & (abs(cols - 260) < 2.25 * period)
+    return np.where(on_body, 128 + grain + 45 * np.sin(2 * np.pi * cols / period), 200)
 
 
 @cache
@@ -52,10 +67,10 @@ def test_the_line_lies_along_the_ruler_in_a_mirrored_colour_picture():
     assert np.linalg.norm((start + end) / 2 - (240, 219)) < 25
 
 
-@pytest.mark.parametrize("period", [1.6, 2.4, 3.2])
-def test_ticks_too_fine_to_see_give_no_multiple(period):
-    reading = learnt("ticks").read(photograph("ticks", period))
-    assert reading is None or reading.scale.per_pixel == pytest.approx(1 / period, rel=0.005)
+def test_ticks_are_read_down_to_the_finest_that_show_and_finer_ones_give_no_multiple():
+    readings = [learnt("ticks").read(photograph("ticks", period)) for period in (1.6, 2.4, 3.2, 3.6)]
+    assert readings[:3] == [None] * 3
+    assert readings[3].scale.per_pixel == pytest.approx(1 / 3.6, rel=0.005)
 
 
 @pytest.mark.parametrize("known", [2.4, 9])
@@ -75,8 +90,10 @@ def test_three_blocks_are_enough(left):
 
 
 def test_half_millimetres_are_not_taken_for_millimetres():
-    reading = learnt("ticks").read(photograph("halves", 16))
-    assert reading is None or reading.scale.per_pixel == pytest.approx(1 / 16, rel=0.005)
+    assert learnt("ticks").read(photograph("halves", 16)) is None
+    both = learn(*((photograph(kind, 12), Scale(1 / 12, "mm")) for kind in ("ticks", "halves")))
+    for kind in ("ticks", "halves"):
+        assert both.read(photograph(kind, 16)).scale.per_pixel == pytest.approx(1 / 16, rel=0.005)
 
 
 @pytest.mark.parametrize(("known", "shown"), [("ticks", "blocks"), ("checkerboard", "blocks"), ("blocks", "ticks")])
@@ -110,6 +127,43 @@ def test_a_card_with_two_sizes_of_square_is_read_only_when_both_show():
     rulers = learn((card(60), Scale(1 / 60, "cm")))
     assert rulers.read(card(44)).scale.per_pixel == pytest.approx(1 / 44, rel=0.005)
     assert rulers.read(photograph("checkerboard", 44)) is None
+
+
+def test_marks_that_are_not_plainly_printed_count_only_if_most_known_images_show_them():
+    banded = [(striped(30, seed), Scale(0.1, "mm")) for seed in range(2)]
+    bare = [(WING, Scale(0.1, "mm"))] * 2
+    assert learn(*banded)
+    assert not learn(banded[0])
+    assert not learn(*banded, *bare)
+
+
+def test_a_pattern_that_keeps_its_size_in_pixels_while_the_scale_changes_is_no_ruler():
+    assert not learn(*((photograph("ticks", 9), Scale(per_pixel, "mm")) for per_pixel in (0.1, 0.1, 0.1, 0.13)))
+
+
+@pytest.mark.parametrize("kind", ["ticks", "checkerboard"])
+def test_marks_on_a_specimen_are_neither_learnt_nor_read(kind):
+    image = photograph(kind, KNOWN_PERIODS[kind], 0)
+    head_and_tail = specimen((222, 80), (222, 440))
+    assert not learn((image, Scale(1, "mm")), specimens=head_and_tail)
+    assert learnt(kind).read(image, head_and_tail) is None
+    assert learnt(kind).read(image, specimen((120, 80), (120, 440)))
+
+
+def test_graph_paper_is_read_though_it_shows_between_the_landmarks():
+    legs = specimen((180, 200), (180, 320), (300, 260))
+    rulers = learn((photograph("grid", 9), Scale(1 / 9, "mm")), specimens=legs)
+    assert rulers.read(photograph("grid", 8), legs).scale.per_pixel == pytest.approx(1 / 8, rel=0.005)
+
+
+def test_a_scale_must_give_the_specimen_a_usual_size_at_whatever_magnification():
+    rulers = learn(*[(photograph("ticks", 10), Scale(0.1, "mm"))] * 3, specimens=specimen((40, 50), (40, 250)))
+    doubled = photograph("ticks", 20)
+    assert rulers.read(doubled, specimen((40, 50), (40, 450))).scale.per_pixel == pytest.approx(0.05, rel=0.005)
+    assert rulers.read(doubled, specimen((40, 50), (40, 250))) is None
+    with pytest.raises(DoubtfulScaleError):
+        rulers.read(doubled, raise_doubt=True)
+    assert rulers.read(photograph("ticks", 11)).scale.per_pixel == pytest.approx(1 / 11, rel=0.005)
 
 
 def test_what_is_learnt_can_be_stored(model, tmp_path):

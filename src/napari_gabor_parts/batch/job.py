@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import ImageError
+from ..errors import DoubtfulScaleError, ImageError
 from ..io.images import Frame, ImageFile
 from ..labels import ImageRef, Scale
 from ..model import Model
@@ -149,28 +149,33 @@ class Job:
         frame, found = searched
         if self.overlays:
             self.overlays.draw(image, frame.levels, found, self.model.landmarks)
-        return Result(
+        result = Result(
             image,
             _by_rank(sightings_in(frame, found) if task.kind == "film" else found),
             time=frame.time,
             pixel_size=frame.pixel_size,
-            scale=self._scale(task, image, frame),
+            scale=Scale(frame.pixel_size, "um", frame.pixel_aspect) if frame.pixel_size else None,
             zoom=implied_zoom(self.model, frame.pixel_size, self.search) or 1.0,
             kind=task.kind,
             remark=remark,
         )
+        return self._with_ruler_read(result, task, searched)
 
     def _remark(self, file: ImageFile) -> str | None:
         is_blended = self.model.is_grey and self.files.channel is None and file.info.channels > 1
         return file.remark or (_CHANNELS_AVERAGED if is_blended else None)
 
-    def _scale(self, task: Task, image: ImageRef, frame: Frame) -> Scale | None:
+    def _with_ruler_read(self, result: Result, task: Task, searched: Searched) -> Result:
         """The ruler of a film or focal stack is read once, in its first frame. A slide has none."""
-        is_own_scene = not task.series or task.kind == "pages" or image.frame == task.series.frames[0]
-        pixels = frame.levels[0]
-        if self.rulers and is_own_scene and isinstance(pixels, np.ndarray) and (reading := self.rulers.read(pixels)):
-            return reading.scale
-        return Scale(frame.pixel_size, "um", frame.pixel_aspect) if frame.pixel_size else None
+        is_own_scene = not task.series or task.kind == "pages" or result.image.frame == task.series.frames[0]
+        pixels = searched.frame.levels[0]
+        if not (self.rulers and is_own_scene and isinstance(pixels, np.ndarray)):
+            return result
+        try:
+            reading = self.rulers.read(pixels, searched.found, raise_doubt=True)
+        except DoubtfulScaleError:
+            return replace(result, has_doubtful_ruler=True)
+        return replace(result, scale=reading.scale) if reading else result
 
 
 def _or_failures(task: Task, search: Iterator[Result]) -> list[Result]:

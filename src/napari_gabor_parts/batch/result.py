@@ -30,6 +30,8 @@ class Result:
         In micrometres, as the file or the `pixel_size` option states it.
     scale : Scale, optional
         For measuring: from a table of scales, or else from a ruler in the picture, or else the pixel size.
+    has_doubtful_ruler : bool
+        Whether a ruler was seen whose scale is not borne out, and so is not used.
     zoom : float
         By how much the model was scaled because the pixel size differs from that in training.
     kind : {"film", "focal", "pages"}, optional
@@ -53,6 +55,7 @@ class Result:
     is_redundant: bool = False
     remark: str | None = None
     remedy: Remedy | None = None
+    has_doubtful_ruler: bool = False
 
     @classmethod
     def failure(cls, image: ImageRef, error: GaborPartsError) -> Self:
@@ -82,6 +85,8 @@ class Summary:
         Files whose planes were searched as one picture.
     unscaled : int
         Pictures that were searched and have no scale.
+    doubtful_rulers : list of str
+        The names of the images whose ruler gave a doubtful scale.
     rescaled : int
         Pictures for which the model was scaled, because their pixel size differs from that in training.
     zooms : list of float
@@ -105,6 +110,7 @@ class Summary:
     errors: list[str] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    doubtful_rulers: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._last_stack: Path | None = None
@@ -126,6 +132,8 @@ class Summary:
         self.empty += not (result.objects or result.error)
         self.failed += bool(result.error)
         self.unscaled += not (result.scale or result.error)
+        if result.has_doubtful_ruler and not result.scale:
+            self.doubtful_rulers.append(result.image.path.name)
         if result.zoom != 1:
             self.rescaled += 1
             self.zooms = [min([*self.zooms, result.zoom]), max([*self.zooms, result.zoom])]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..errors import SettingsError
+from ..errors import DoubtfulScaleError, SettingsError
 from ..io.provenance import check_not_input, companion
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
@@ -127,6 +127,8 @@ def detect(
 
 
 def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:
+    from ..specimens.columns import some_of
+
     yield from summary.notes
     if summary.focal_stacks:
         yield (
@@ -142,6 +144,8 @@ def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator
         )
     if expects_scales and summary.unscaled:
         yield f"{summary.unscaled:,} of {summary.images:,} images have no scale, so their results are in pixels."
+    if summary.doubtful_rulers:
+        yield DoubtfulScaleError.advice(some_of(summary.doubtful_rulers))
     if 2 * summary.empty > summary.images - summary.failed:
         yield (
             "nothing was found in most images. Objects must be about 0.5 to 2 times their size in training, "

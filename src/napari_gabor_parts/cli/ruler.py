@@ -1,19 +1,24 @@
 """`gabor-parts ruler`: each photograph's scale, from the ruler in it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ..errors import LabelsError
+from ..errors import DoubtfulScaleError, GaborPartsError, LabelsError
 from ..io.provenance import check_not_input
 from .console import SOME_FAILED, note, progress_bar, say, warn
 from .options import ImagesOption, SkipBadOption, YAxisOption
 
 if TYPE_CHECKING:
-    from ..labels import ImageRef
+    from ..labels import ImageRef, Labels
+    from ..progress import Progress
+    from ..rulers.reader import Locator
 
 _MOST_ERRORS = 5
+_MOST_TRAINED_ON = 20
 
 
 def ruler(
@@ -27,9 +32,11 @@ def ruler(
 ) -> None:
     """Learn the ruler, checkerboard or scale card from a few known scales, and read it in the other pictures.
 
-    A picture that cannot be read with certainty gets an empty value. The exit status is 3 if some could not be opened.
+    If the known scales come with landmarks, the specimens are found too, and each scale is checked by their size.
+    An image that cannot be read with certainty gets an empty value. The exit status is 3 if some could not be opened.
     """
     from ..batch.inputs import Inputs
+    from ..io.label_files import import_labels
     from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for, write_scales
     from ..rulers.tables import check_output
     from ..specimens.columns import some_of
@@ -42,15 +49,22 @@ def ruler(
     scales = {image: scale_for(given, image) for path in Inputs(photographs) for image in _pictures(path)}
     check_not_input(output, *(image.path for image in scales))
     unknown = [image for image, scale in scales.items() if scale is None]
+    labels = None
+    with suppress(LabelsError):  # A table of scales holds no labels.
+        labels = import_labels(known, images=images, y_axis=y_axis, skip_bad=skip_bad).labels
+    doubtful = []
     errors = []
     with progress_bar() as progress:
-        rulers = learn_rulers(given, progress=progress)
+        locate = _locator(labels, progress) if labels and labels.instances else None
+        rulers = learn_rulers(given, locate=locate, progress=progress)
         note(*rulers.notes)
         if not rulers:
             raise LabelsError(f"No ruler, checkerboard or scale card is seen in the pictures of {known}.")
-        for image, outcome in read_rulers(rulers, unknown, progress=progress):
+        for image, outcome in read_rulers(rulers, unknown, locate=locate, progress=progress):
             if isinstance(outcome, Reading):
                 scales[image] = outcome.scale
+            elif isinstance(outcome, DoubtfulScaleError):
+                doubtful.append(image.path.name)
             elif outcome is not None:
                 errors.append(outcome)
     write_scales(scales, output, overwrite=overwrite)
@@ -60,10 +74,28 @@ def ruler(
     say(f"Wrote {output} ({counts})")
     if unread:
         note(f"not read: {some_of(unread)}. Measure them, and type their scales in.")
+    if doubtful:
+        note(DoubtfulScaleError.advice(some_of(doubtful)))
     for error in errors[:_MOST_ERRORS]:
         warn(f"Error: {error}")
     if errors:
         raise Exit(SOME_FAILED)
+
+
+def _locator(labels: "Labels", progress: "Progress") -> "Locator":
+    """Gives an image's labelled objects, or else those that a model finds, if the labels can train one."""
+    from ..labels import Labels
+    from ..specimens import holds_object
+    from ..training import train
+
+    labelled = Labels(labels.landmarks, tuple(filter(holds_object, labels.instances))).by_image()
+    # With scales, training would learn the rulers a second time.
+    unscaled = (replace(each, scale=None) for image in list(labelled)[:_MOST_TRAINED_ON] for each in labelled[image])
+    try:
+        model = train(Labels(labels.landmarks, tuple(unscaled)), progress=progress)
+    except GaborPartsError:
+        return lambda image, _pixels: labelled.get(image, ())
+    return lambda image, pixels: labelled.get(image) or model.detect(pixels, max_objects=model.objects_per_image)
 
 
 def _pictures(path: Path) -> list["ImageRef"]:

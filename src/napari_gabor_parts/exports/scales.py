@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from ..errors import LabelsError, SettingsError
+from ..arrays import Pixels
+from ..errors import DoubtfulScaleError, LabelsError, SettingsError
 from ..io.formats.values import parse_unit
 from ..io.image_names import PathLike
 from ..io.images import MICROMETRES, Loader, header_if_any, read_image, short_name
-from ..labels import ImageRef, Labels, Scale
+from ..labels import ImageRef, Instance, Labels, Scale
 from ..progress import Progress
 from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for
 from ..rulers.tables import scales_in
@@ -64,11 +65,19 @@ def with_rulers_read(labels: Labels, load: Loader | None, progress: Progress) ->
     bare = (one.image for one in labels.instances if not labels.scale_of(one) and holds_object(one))
     unknown = list(dict.fromkeys(image for image in bare if image.frame is None))
     load = load or read_image
-    if not unknown or not (rulers := learn_rulers(scales_in(labels), load=load, progress=progress)):
+    objects = labels.by_image()
+
+    def locate(image: ImageRef, _pixels: Pixels) -> list[Instance]:
+        return objects.get(image, [])
+
+    if not unknown or not (rulers := learn_rulers(scales_in(labels), locate=locate, load=load, progress=progress)):
         return labels, []
-    outcomes = read_rulers(rulers, unknown, load=load, progress=progress)
-    read = {image: outcome.scale for image, outcome in outcomes if isinstance(outcome, Reading)}
-    notes = [*rulers.notes, f"scales that are read from the ruler in the picture ({len(read):,})"]
-    if unread := [short_name(image.path) for image in unknown if image not in read]:
+    outcomes = dict(read_rulers(rulers, unknown, locate=locate, load=load, progress=progress))
+    read = {image: outcome.scale for image, outcome in outcomes.items() if isinstance(outcome, Reading)}
+    doubtful = [image for image, outcome in outcomes.items() if isinstance(outcome, DoubtfulScaleError)]
+    notes = [*rulers.notes, f"scales that are read from the ruler in the image ({len(read):,})"]
+    if doubtful:
+        notes.append(DoubtfulScaleError.advice(some_of([short_name(image.path) for image in doubtful])))
+    if unread := [short_name(image.path) for image in unknown if image not in read and image not in doubtful]:
         notes.append(f"the ruler is not read in: {some_of(unread)}")
     return with_scales(labels, [labels.scale_of(one) or read.get(one.image) for one in labels.instances]), notes

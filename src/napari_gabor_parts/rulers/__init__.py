@@ -1,8 +1,8 @@
 """Reading each photograph's scale from the ruler, checkerboard or scale card in it.
 
 A Gabor bank proposes places that look periodic (`proposals`). From each, a row of identical marks is followed and its
-period measured (`runs`). A picture of known scale gives the real period of its runs (`graduations`), and a run
-in another picture takes that period only if it looks the same (`looks`) and no other reading comes close (`matching`).
+period measured (`runs`). Images of known scale give the real periods (`graduations`). A run in another image takes
+one only if it looks the same (`looks`), no other fits as well (`matching`), and the specimen agrees (`specimens`).
 """
 
 from .matching import Reading

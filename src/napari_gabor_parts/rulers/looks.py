@@ -10,12 +10,14 @@ from ..arrays import Complexes, Flags, Floats
 from .runs import SAMPLES, Run
 from .sampling import Octaves, grid
 
-FEWEST_FOR_ALTERNATION = 5
+CONVINCING = 0.82
+"""The least `similarity` of two looks of the same marks."""
+FEWEST_TICKS = 5
+"""Fewer do not show whether every other one differs."""
 _ROWS_PER_PERIOD = 8
 _HALF_HEIGHT = 6 * _ROWS_PER_PERIOD
 _MOST_SHIFT = 4 * _ROWS_PER_PERIOD
 _HARMONICS = 3
-_PHASES = 32
 # A harmonic whose period is under this many pixels says more about the lens than about the marks.
 _FINEST_DETAIL = 4.0
 # Two looks are compared only where each shows at least this share of its marks' energy.
@@ -31,15 +33,8 @@ class Look:
     """The mean period of a run, row by row, for six periods to each side of it.
 
     It holds how long the marks are for their spacing, which tells millimetres from centimetres.
-
-    Attributes
-    ----------
-    harmonics : (rows, H) complex array
-        The first Fourier coefficients of each row; near 0 where nothing repeats.
-    seen : (rows,) bool array
-        The rows that lie on the picture.
-    alternation : float or None
-        How much every other mark differs, as half millimetres do: from 0 to about 0.5. None for a short run.
+    `harmonics` are (rows, H) Fourier coefficients, near 0 where nothing repeats. `seen` flags the rows in the image.
+    `alternation`, up to about 0.5, is how much every other mark differs, as half millimetres do; None for a short run.
     """
 
     harmonics: Complexes
@@ -54,7 +49,7 @@ class Look:
 
 
 def look_of(octaves: Octaves, run: Run) -> Look:
-    """Fold the picture about a run onto one period."""
+    """Fold the image about a run onto one period."""
     along = (np.arange(run.repeats * SAMPLES) + 0.5) / SAMPLES - run.repeats / 2
     across = np.arange(-_HALF_HEIGHT, _HALF_HEIGHT + 1) / _ROWS_PER_PERIOD
     places = grid(run.centre, run.step, along, across)
@@ -74,22 +69,22 @@ def look_of(octaves: Octaves, run: Run) -> Look:
     return Look(harmonics, inside.sum(axis=1) >= 2, alternation)
 
 
-def similarity(one: Look, other: Look) -> float:
+def similarity(look: Look, other: Look) -> float:
     """The correlation of two looks, at the best shift along and across the run, and either way round."""
-    alternations = [look.alternation for look in (one, other) if look.alternation is not None]
+    alternations = [each.alternation for each in (look, other) if each.alternation is not None]
     if max(alternations, default=0) - min(alternations, default=0) > _ALTERNATION_SLACK:
         return 0.0
-    count = min(one.harmonics.shape[1], other.harmonics.shape[1])
-    mine = one.harmonics[:, :count]
+    count = min(look.harmonics.shape[1], other.harmonics.shape[1])
+    mine = look.harmonics[:, :count]
     my_energy = (abs(mine) ** 2).sum(axis=1)
-    turns = np.exp(2j * np.pi * np.outer(np.arange(1, count + 1), np.arange(_PHASES)) / _PHASES)
+    turns = np.exp(2j * np.pi * np.outer(np.arange(1, count + 1), np.arange(2 * SAMPLES)) / (2 * SAMPLES))
     best = 0.0
     for rows, backwards in itertools.product((slice(None), slice(None, None, -1)), (False, True)):
         theirs = other.harmonics[rows, :count].conj() if backwards else other.harmonics[rows, :count]
         their_energy = (abs(theirs) ** 2).sum(axis=1)
         products = np.column_stack([_slid(mine[:, at], theirs[:, at]) for at in range(count)])
         shared_mine = _slid(my_energy, other.seen[rows].astype(float))
-        shared_theirs = _slid(one.seen.astype(float), their_energy)
+        shared_theirs = _slid(look.seen.astype(float), their_energy)
         enough = shared_mine > _LEAST_OVERLAP * my_energy.sum()
         enough &= shared_theirs > _LEAST_OVERLAP * their_energy.sum()
         correlations = (products[enough] @ turns).real.max(axis=1) / np.sqrt((shared_mine * shared_theirs)[enough])
@@ -97,16 +92,16 @@ def similarity(one: Look, other: Look) -> float:
     return best
 
 
-def _slid(one: Complexes | Floats, other: Complexes | Floats) -> np.ndarray:
+def _slid(column: Complexes | Floats, other: Complexes | Floats) -> np.ndarray:
     """The inner product of two columns at each shift that is tried."""
-    middle = len(one) - 1
-    return np.correlate(one, other, "full")[middle - _MOST_SHIFT : middle + _MOST_SHIFT + 1]
+    middle = len(column) - 1
+    return np.correlate(column, other, "full")[middle - _MOST_SHIFT : middle + _MOST_SHIFT + 1]
 
 
 def _alternation(fundamentals: Complexes, strongest: float) -> float | None:
     """The largest difference between odd and even marks in any row, relative to the strongest row."""
     repeats = fundamentals.shape[1]
-    if repeats < FEWEST_FOR_ALTERNATION or not strongest:
+    if repeats < FEWEST_TICKS or not strongest:
         return None
     differences = np.diff(fundamentals, axis=1) * (-1) ** np.arange(repeats - 1)
     directions = np.exp(-1j * np.angle(differences.sum(axis=1, keepdims=True)))

@@ -1,4 +1,4 @@
-"""Where a picture may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period."""
+"""Where an image may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period."""
 
 import cmath
 import math
@@ -21,17 +21,16 @@ _SIGMA_ALONG = 1.0
 _SIGMA_ACROSS = 0.5
 # How much of the spectrum is kept on each side of a filter's centre, as a share of its frequency.
 _BAND_REACH = 0.75
-_PEAKS_PER_FILTER = 12
 _PROPOSALS_PER_OCTAVE = 16
 # In periods to each side: where a long row of marks must still answer.
 _SUSTAINED_AT = (-3, -1.5, 1.5, 3)
-# As a share of the picture's range of brightness. The blocks of a JPEG are fainter.
+# As a share of the image's range of brightness. The blocks of a JPEG are fainter.
 _FAINTEST = 0.004
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A place where the picture holds a wave. `wave` points across its crests, and is one period long."""
+    """A place where the image holds a wave. `wave` points across its crests, and is one period long."""
 
     centre: complex
     wave: complex
@@ -44,14 +43,14 @@ def propose(octaves: Octaves) -> list[Proposal]:
     A card's few blocks stand out by their contrast, and a ruler's faint ticks by their number, so both are ranked.
     """
     octave = next((at for at, level in enumerate(octaves.levels) if level.size <= _MOST_PIXELS), -1)
-    picture = octaves.levels[octave]
-    reduction = round(max(octaves.levels[0].shape) / max(picture.shape))
-    size = (scipy.fft.next_fast_len(picture.shape[0]), scipy.fft.next_fast_len(picture.shape[1]))
-    padded = np.pad(picture, [(0, new - old) for new, old in zip(size, picture.shape, strict=True)], mode="edge")
-    spectrum = scipy.fft.fft2(padded - picture.mean(), norm="forward")
+    image = octaves.levels[octave]
+    reduction = round(max(octaves.levels[0].shape) / max(image.shape))
+    size = (scipy.fft.next_fast_len(image.shape[0]), scipy.fft.next_fast_len(image.shape[1]))
+    padded = np.pad(image, [(0, new - old) for new, old in zip(size, image.shape, strict=True)], mode="edge")
+    spectrum = scipy.fft.fft2(padded - image.mean(), norm="forward")
     bands = math.floor(_BANDS_PER_OCTAVE * math.log2(max(size) / 2 / SHORTEST_PERIOD))
     periods = SHORTEST_PERIOD * 2 ** (np.arange(bands) / _BANDS_PER_OCTAVE)
-    floor = _FAINTEST * float(np.ptp(picture))
+    floor = _FAINTEST * float(np.ptp(image))
 
     ranked: dict[tuple[int, int], list[Proposal]] = defaultdict(list)
     for turn in range(_DIRECTIONS):
@@ -62,12 +61,13 @@ def propose(octaves: Octaves) -> list[Proposal]:
             rankings = (_prominent(amplitudes, band), _sustained(amplitudes[band], in_shares))
             for ranking, (shares, strengths) in enumerate(rankings):
                 centres = (shares[1] * size[1] + 1j * shares[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
-                best = np.argsort(-strengths)[:_PEAKS_PER_FILTER]
+                best = np.argsort(-strengths)[:_PROPOSALS_PER_OCTAVE]
                 ranked[ranking, band // _BANDS_PER_OCTAVE] += [
                     Proposal(complex(centres[at]), wave * reduction, float(strengths[at]))
                     for at in best[strengths[best] > floor]
                 ]
-    return _strongest_first([one for found in ranked.values() for one in _suppress_neighbours(found)])
+    kept = (proposal for found in ranked.values() for proposal in _suppress_neighbours(found))
+    return sorted(kept, key=lambda proposal: -proposal.strength)
 
 
 def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
@@ -87,7 +87,7 @@ def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
 
 
 def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
-    """The (2, n) local maxima as shares of the picture's sides, and their heights."""
+    """The (2, n) local maxima as shares of the image's sides, and their heights."""
     # Shifted slices are several times as quick as SciPy's maximum filter, which is made for wider windows.
     highest = amplitude.copy()
     for lines in (highest, highest.T):
@@ -108,7 +108,7 @@ def _prominent(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
 
 
 def _sustained(amplitude: Floats, wave: Floats) -> tuple[Floats, Floats]:
-    """The `_peaks` of the least amplitude along a few periods. `wave` is in shares of the picture's sides."""
+    """The `_peaks` of the least amplitude along a few periods. `wave` is in shares of the image's sides."""
     shifts = np.outer(_SUSTAINED_AT, wave * amplitude.shape).round().astype(int)
     return _peaks(np.minimum.reduce([amplitude, *(np.roll(amplitude, shift, axis=(0, 1)) for shift in shifts)]))
 
@@ -116,13 +116,9 @@ def _sustained(amplitude: Floats, wave: Floats) -> tuple[Floats, Floats]:
 def _suppress_neighbours(proposals: list[Proposal]) -> list[Proposal]:
     """The strongest few, without those that lie within a period of a stronger one."""
     kept: list[Proposal] = []
-    for one in _strongest_first(proposals):
-        if all(abs(one.centre - other.centre) > abs(other.wave) for other in kept):
-            kept.append(one)
+    for proposal in sorted(proposals, key=lambda proposal: -proposal.strength):
+        if all(abs(proposal.centre - other.centre) > abs(other.wave) for other in kept):
+            kept.append(proposal)
         if len(kept) == _PROPOSALS_PER_OCTAVE:
             break
     return kept
-
-
-def _strongest_first(proposals: list[Proposal]) -> list[Proposal]:
-    return sorted(proposals, key=lambda one: -one.strength)

@@ -3,7 +3,9 @@
 import cmath
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import scipy
@@ -13,8 +15,11 @@ from ..arrays import Floats, Integers
 from .proposals import SHORTEST_PERIOD, Proposal, propose
 from .sampling import Octaves, grid
 
+Item = TypeVar("Item")
+
 SAMPLES = 16
 """In one period."""
+MANY_MARKS = 10
 _FEWEST_REPEATS = 3
 # How many periods are followed to each side: at first, and then for what repeats.
 _FIRST_REACH = 4
@@ -25,48 +30,44 @@ _ALIKE = 0.75
 # In periods: how far a proposal's period may be off, and how far a repeat may lie from where it is due.
 _PERIOD_SLACK = 0.28
 _STEP_SLACK = 0.07
-# What sets printed marks apart from ribs, scales and segments: their length in pixels, and their jitter.
+# What sets printed marks apart from ribs, scales and segments: their length in pixels, and their jitter in periods.
 _SHORTEST_RUN = 64
 _MOST_JITTER = 0.03
 
 
 @dataclass(frozen=True)
 class Run:
-    """Marks in a straight row, such as the ticks of a ruler or a row of a checkerboard.
-
-    Attributes
-    ----------
-    centre : complex
-    step : complex
-        From one mark to the next, in pixels.
-    repeats : int
-    likeness : float
-        The median correlation of the marks with the first one.
-    jitter : float
-        The standard deviation of the marks about their even places, in periods.
-    """
+    """Marks in a straight row, such as a ruler's ticks, a `step` apart. `likeness` is their median correlation."""
 
     centre: complex
     step: complex
     repeats: int
     likeness: float
-    jitter: float
 
     @property
     def period(self) -> float:
         """In pixels."""
         return abs(self.step)
 
-    @property
-    def is_even(self) -> bool:
-        """Whether the marks keep their spacing over too long a way for chance."""
-        return self.period * self.repeats >= _SHORTEST_RUN and self.jitter <= _MOST_JITTER
-
     def covers(self, centre: complex, step: complex) -> bool:
         """Whether marks at that place and of about that step are part of this run."""
         place = (centre - self.centre) / self.step
         same_step = min(abs(step / self.step - 1), abs(step / self.step + 1)) < _PERIOD_SLACK
         return same_step and abs(place.real) < self.repeats / 2 and abs(place.imag) < 1
+
+
+def same_length(length: float, other: float) -> bool:
+    """Whether two lengths are within 8%, which allows for perspective and a person's clicks."""
+    return abs(math.log(length / other)) < 0.08
+
+
+def groups_by_length(items: list[Item], length: Callable[[Item], float]) -> list[list[Item]]:
+    """Each item, in order, joins the first group whose first item has the `same_length`."""
+    groups: dict[float, list[Item]] = {}
+    for item in items:
+        first = next((first for first in groups if same_length(first, length(item))), length(item))
+        groups.setdefault(first, []).append(item)
+    return list(groups.values())
 
 
 def find_runs(octaves: Octaves) -> list[Run]:
@@ -78,10 +79,11 @@ def find_runs(octaves: Octaves) -> list[Run]:
         for step in _steps(octaves, proposal):
             if any(run.covers(proposal.centre, step) for run in runs):
                 continue
-            rough = _follow(octaves, proposal.centre, step, _FIRST_REACH)
-            run = rough and _follow(octaves, proposal.centre, _squared_up(octaves, rough), _REACH)
-            if run and run.is_even and run.period >= SHORTEST_PERIOD:
-                runs.append(run)
+            if rough := _follow(octaves, proposal.centre, step, _FIRST_REACH):
+                squared_up = rough.step * cmath.exp(1j * _edge_angle(octaves, rough.centre, rough.step, rough.repeats))
+                run = _follow(octaves, proposal.centre, squared_up, _REACH, _MOST_JITTER)
+                if run and run.period >= SHORTEST_PERIOD and run.period * run.repeats >= _SHORTEST_RUN:
+                    runs.append(run)
     return runs
 
 
@@ -95,10 +97,6 @@ def _steps(octaves: Octaves, proposal: Proposal) -> list[complex]:
     return [proposal.wave * cmath.exp(1j * angle) / math.cos(angle) for angle in sides]
 
 
-def _squared_up(octaves: Octaves, run: Run) -> complex:
-    return run.step * cmath.exp(1j * _edge_angle(octaves, run.centre, run.step, run.repeats))
-
-
 def _edge_angle(octaves: Octaves, centre: complex, step: complex, periods: int) -> float:
     """How far, within 45 degrees either way, the edges about a place are turned from being square to `step`."""
     along = np.arange(-periods * SAMPLES // 2, periods * SAMPLES // 2) / SAMPLES
@@ -110,7 +108,7 @@ def _edge_angle(octaves: Octaves, centre: complex, step: complex, periods: int) 
     return cmath.phase(np.sum(gradients**4)) / 4
 
 
-def _follow(octaves: Octaves, centre: complex, step: complex, reach: int) -> Run | None:
+def _follow(octaves: Octaves, centre: complex, step: complex, reach: int, most_jitter: float = math.inf) -> Run | None:
     """Slide the period at `centre` along its row, and fit a line to the places where it matches."""
     places = grid(centre, step, np.arange(-reach * SAMPLES, reach * SAMPLES) / SAMPLES, _STRIP)
     inside = octaves.contains(places)
@@ -125,7 +123,8 @@ def _follow(octaves: Octaves, centre: complex, step: complex, reach: int) -> Run
     spacing = float(numbers @ marks / (numbers @ numbers))
     jitter = math.sqrt(np.sum((marks - marks.mean() - spacing * numbers) ** 2) / (len(marks) - 2)) / spacing
     middle = (marks.mean() + (SAMPLES - 1) / 2) / SAMPLES - reach
-    return Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), likeness, jitter)
+    run = Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), likeness)
+    return run if jitter <= most_jitter else None
 
 
 def _quiet_start(edges: Floats, starts: Integers) -> int:

@@ -1,4 +1,4 @@
-"""A grey picture that can be sampled along any direction, at any spacing.
+"""A grey image that can be sampled along any direction, at any spacing.
 
 In this package a position or a direction is a complex number, column + i row.
 """
@@ -15,7 +15,7 @@ _SMALLEST_SIDE = 16
 
 
 class Octaves:
-    """A picture in grey, and copies of it that are each half as large as the last."""
+    """An image in grey, and copies of it that are each half as large as the last."""
 
     def __init__(self, image: Pixels) -> None:
         pixels = np.asarray(image)
@@ -27,7 +27,7 @@ class Octaves:
             self.levels.append(_halved(self.levels[-1]))
 
     def contains(self, places: Complexes) -> Flags:
-        """Which of the places lie on the picture."""
+        """Which of the places lie on the image."""
         rows, cols = self.levels[0].shape
         return (abs(places.real - (cols - 1) / 2) <= cols / 2) & (abs(places.imag - (rows - 1) / 2) <= rows / 2)
 

@@ -1,4 +1,4 @@
-"""The table of scales: a row for each picture, with `image`, `units_per_pixel` and `unit`."""
+"""The table of scales: a row for each image, with `image`, `units_per_pixel` and `unit`."""
 
 import math
 import re
@@ -62,7 +62,7 @@ def read_scales(
 
 def scales_in(labels: Labels) -> dict[ImageRef, Scale]:
     """The scale of each image that has one, or else that of one of its objects."""
-    return {one.image: one.scale for one in labels.instances if one.scale} | dict(labels.scales)
+    return {each.image: each.scale for each in labels.instances if each.scale} | dict(labels.scales)
 
 
 def scale_for(scales: Mapping[ImageRef, Scale], image: ImageRef) -> Scale | None:

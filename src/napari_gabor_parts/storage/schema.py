@@ -99,6 +99,8 @@ class Graduation(Record):
 class Rulers(Record):
     graduations: tuple[Graduation, ...]
     notes: tuple[str, ...]
+    sizes: tuple[float, ...]
+    scales: tuple[float, ...]
 
 
 # The recipes for features, and the part models.

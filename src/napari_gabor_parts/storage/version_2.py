@@ -7,7 +7,8 @@ Tree = dict[str, Any]
 
 def upgrade(model: Tree) -> Tree:
     """Arrays may still be the names of the archive's members."""
-    return model | {"components": [_component(component) for component in model["components"]]}
+    rulers = model["rulers"] | {"sizes": [], "scales": []}
+    return model | {"rulers": rulers, "components": [_component(component) for component in model["components"]]}
 
 
 def _component(stored: Tree) -> Tree:

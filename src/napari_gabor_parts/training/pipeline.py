@@ -133,9 +133,8 @@ def _assemble(
 def _rulers(labels: Labels, load: Callable[[ImageRef], Pixels], progress: Progress) -> Rulers:
     """The rulers in the pictures that have a scale, unless their files state one by themselves."""
     known = {image: scale for image, scale in scales_in(labels).items() if not _pixel_size(image)}
-    with suppress(ImageError):
-        return learn_rulers(known, load=load, progress=progress) if known else Rulers()
-    return Rulers()
+    objects = labels.by_image()
+    return learn_rulers(known, locate=lambda image, _: objects.get(image, ()), load=load, progress=progress)
 
 
 def _common_pixel_size(pictures: list[Picture]) -> float | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from plugin.fakes import TRIANGLE, detection, label, predict
 from qtpy.QtCore import QPoint, Qt
 
@@ -20,7 +21,7 @@ from napari_gabor_parts.plugin.state.predictions import Prediction
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
-from napari_gabor_parts.samples.photographs import draw_photograph, write_study
+from napari_gabor_parts.samples.photographs import draw_photograph, draw_ruler, write_study
 from napari_gabor_parts.samples.synthetic import LANDMARKS
 
 NAMES = ["a", "b", "c"]
@@ -76,6 +77,20 @@ def test_rulers_are_read_and_the_unread_are_queued_for_measuring(make, run, view
     saved = gp.read_labels(tmp_path / "landmarks.labels.csv").scales
     assert [saved[image].per_pixel for image in editor.project.catalogue.images[1::2]] == [0.02, 0.02]
     assert not panel.unread.enabled
+
+
+def test_a_doubtful_scale_is_queued_for_measuring(make, run, viewer_model, tmp_path):
+    for name, period in zip("abcde", (10, 10, 10, 11, 20), strict=True):
+        paper = np.full((200, 640), 200, np.uint8)
+        Image.fromarray(draw_ruler(paper, "ticks", period, (100, 320))).save(tmp_path / f"{name}.png")
+    panel = make(AnnotateWidget).scale
+    editor = annotate_in_viewer(viewer_model, tmp_path, names=NAMES, assist=False)
+    images = editor.project.catalogue.images
+    editor.project.edit(editor.project.document.with_scale([image.path for image in images[:3]], Scale(0.1, "mm")))
+    run(panel.read, Workspace.of(viewer_model).session.rulers)
+    assert [bool(editor.project.document.scale_of(image)) for image in images[3:]] == [True, False]
+    run(panel.unread)
+    assert editor.image == images[4]
 
 
 def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(

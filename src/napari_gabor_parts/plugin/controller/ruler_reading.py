@@ -2,10 +2,14 @@
 
 from functools import partial
 
-from ...errors import LabelsError
+from ...arrays import Pixels
+from ...errors import DoubtfulScaleError, LabelsError
 from ...labels import ImageRef
 from ...progress import Progress
 from ...rulers import Reading, learn_rulers, read_rulers
+from ...rulers.specimens import Specimens
+from ...specimens import holds_object
+from ...specimens.columns import some_of
 from ..state import scales
 from .session import Session
 
@@ -24,21 +28,31 @@ def start_reading(session: Session) -> None:
     readable = (image for image in project.catalogue.images if image.path not in project.catalogue.missing)
     images = scales.without_own_scale(project.document, readable)
     readings: dict[ImageRef, Reading | None] = {}
+    snapshot = project.snapshot()
+
+    def locate(image: ImageRef, pixels: Pixels) -> Specimens:
+        shown = list(filter(holds_object, snapshot.objects(image)))
+        return shown if shown or model is None else model.detect(pixels, max_objects=model.objects_per_image)
 
     def keep() -> None:
         if readings:
             project.edit(scales.with_readings(project.document, readings))
 
     def work(progress: Progress) -> list[str]:
-        rulers = learn_rulers(known, load=project.catalogue.read, progress=progress) if known else learnt
+        load = project.catalogue.read
+        rulers = learn_rulers(known, locate=locate, load=load, progress=progress) if known else learnt
         if not rulers:
-            raise LabelsError("No ruler, checkerboard or scale card was recognised in the images that have a scale.")
+            cause = "No ruler, checkerboard or scale card was recognised in the images that have a scale."
+            raise LabelsError("\n".join([cause, *(rulers.notes if rulers is not None else ())]))
+        doubtful = []
         try:
-            for image, reading in read_rulers(rulers, images, load=project.catalogue.read, progress=progress):
-                readings[image] = reading if isinstance(reading, Reading) else None
+            for image, outcome in read_rulers(rulers, images, locate=locate, load=load, progress=progress):
+                readings[image] = outcome if isinstance(outcome, Reading) else None
+                if isinstance(outcome, DoubtfulScaleError):
+                    doubtful.append(image.path.name)
         finally:
             session.rulers.post(keep)
-        return list(rulers.notes)
+        return [DoubtfulScaleError.advice(some_of(doubtful)), *rulers.notes] if doubtful else list(rulers.notes)
 
     session.rulers.start("Learning the rulers", work, partial(_report, session, len(images)))
 
