@@ -174,7 +174,7 @@ class FileSettings(Settings):
     stack: Annotated[
         Kind | None,
         About(
-            "Take each file's frames as a film, a focal stack or unrelated pages. By default the file tells.",
+            "Take each file's frames as a film, a focal stack or unrelated pages. By default, as the file says.",
             "one of film, focal, pages",
         ),
     ] = None

@@ -9,6 +9,7 @@ from results import records
 from scipy.ndimage import gaussian_filter
 
 import napari_gabor_parts as gp
+from napari_gabor_parts.io.images import is_film
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
 SHAPE = (420, 520)
@@ -70,14 +71,14 @@ def test_planes_in_memory_give_each_object_once(model):
     assert sorted(one.plane for one in gp.detect_in_planes(model, focal_stack([1, 2])[0])) == [1, 2]
 
 
-@pytest.mark.parametrize("metadata", [{"axes": "ZYX"}, {"axes": "TYX"}, {}], ids=["slices", "frames", "channels"])
+@pytest.mark.parametrize("metadata", [{"axes": "TYX"}, {}], ids=["frames", "plain"])
 def test_unrelated_pages_give_what_single_pictures_give(model, tmp_path, metadata):
     def page(number):
         wings = range(1 + (number % 3 == 1))
         return np.min([draw_specimen(2 * number + at, angle=0, shape=SHAPE, centre=CENTRES[at])[0] for at in wings], 0)
 
     pages = np.array([page(number) for number in range(9)])
-    tifffile.imwrite(tmp_path / "a.tif", pages, imagej=True, metadata=metadata)
+    tifffile.imwrite(tmp_path / "a.tif", pages, metadata=metadata)
     for result, pixels in zip(gp.detect_files(model, tmp_path), pages, strict=True):
         found, alone = (
             sorted(one.points.tolist() for one in each) for each in (result.objects.values(), model.detect(pixels))
@@ -99,3 +100,17 @@ def test_a_stack_that_breaks_off_or_has_doubtful_channels_is_reported(cli, model
     assert "cut short: its frames from 3 on" in outcome.err
     assert "marked.tif are marked as channels" in outcome.err
     assert [row["status"] for row in records(tmp_path / "found.objects.csv")][:4] == ["found"] * 3 + ["failed"]
+
+
+def test_what_a_folder_leaves_open_is_reported_with_the_option_that_settles_it(cli, model_path, tmp_path):
+    film = np.array([draw_specimen(100, centre=(190, 230 + 6 * step))[0] for step in range(2)])
+    tifffile.imwrite(tmp_path / "a.tif", film, photometric="minisblack", resolution=(300, 300), resolutionunit="inch")
+    (tmp_path / "b.heic").touch()
+    found = tmp_path / "found.csv"
+    said = cli("detect", model_path, tmp_path, "-o", found).err
+    assert all(words in " ".join(said.split()) for words in ("1 .heic", "--stack", "(300 dpi)", "--pixel-size"))
+    assert not is_film(tmp_path / "a.tif", gp.read_labels(found).instances)
+
+    said = cli("detect", model_path, tmp_path / "a.tif", "-o", found, "--stack", "film", "--pixel-size", "84.7").err
+    assert not said.strip()
+    assert is_film(tmp_path / "a.tif", gp.read_labels(found).instances)

@@ -101,9 +101,9 @@ def test_a_focal_stack_is_left_out_if_any_plane_was_trained_on(model, sample_lab
         gp.evaluate(model, replace(sample_labels, instances=(replace(seen, image=gp.ImageRef(stack, 1)),)))
 
 
-def test_slices_that_are_not_depths_stay_separate_pictures(model, held_out, unseen, tmp_path):
+def test_plain_pages_stay_separate_images(model, held_out, unseen, tmp_path):
     pages = np.stack([image for image, _ in unseen[:3]])
-    tifffile.imwrite(stack := tmp_path / "pages.tif", pages, imagej=True, metadata={"axes": "ZYX"})
+    tifffile.imwrite(stack := tmp_path / "pages.tif", pages, photometric="minisblack")
     truths = (replace(one, image=gp.ImageRef(stack, at)) for at, one in enumerate(held_out.instances[:2]))
     labels = replace(held_out, instances=tuple(truths))
     gp.detect_to_file(model, stack, tmp_path / "found.csv")

@@ -1,5 +1,6 @@
 """Searching many files, and yielding the results."""
 
+import warnings
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any, Unpack
@@ -75,6 +76,8 @@ def detect_files(
     # Outside the generator, so that bad arguments are refused at once.
     job = Job.from_options(model, options, read_rulers=scale_table is None)
     images = Inputs(inputs)
+    if images.note:
+        warnings.warn(images.note, stacklevel=2)
     resources = Resources(workers, processes, client)
     specimens = Specimens.read(model.landmarks, images, labels, scale_table)
 

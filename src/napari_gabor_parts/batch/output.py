@@ -103,7 +103,7 @@ def detect_to_file(
     manifest = Manifest(output.parent, "detect", overwrite=overwrite)
     _check_output(output, kind, overwrite)
     manifest.check(objects)
-    summary = Summary()
+    summary = Summary(notes=[images.note] if images.note else [])
     if labels is not None and not any(map(specimens.labels_in, images)):
         summary.notes.append("the labels hold no checked object in these images, so they gave no names or columns.")
 

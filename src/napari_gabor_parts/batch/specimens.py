@@ -10,7 +10,7 @@ import numpy as np
 
 from ..detection import Detection
 from ..io.image_names import PathLike
-from ..io.images import Series
+from ..io.images import TRACKED, Series, is_film
 from ..io.label_files import read_labels
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
 from ..places import NEAR, distances_between, nearest_pairs, place_of
@@ -73,6 +73,8 @@ class Specimens:
             results = _matched(list(results), labelled)
         elif labelled:
             results = _matched_by_page(results, labelled, is_one_picture=series is None)
+        if kind == "film" and not is_film(path):
+            results = map(_marked_as_tracked, results)
         scale = None
         for result in results:
             # The ruler of a film or focal stack is read in its first frame only.
@@ -114,6 +116,13 @@ def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int])
 
     for named in link(sightings(), most, numbers):
         yield replace(waiting.popleft(), objects=dict(named))
+
+
+def _marked_as_tracked(result: Result) -> Result:
+    """So that exports and the window know the file for a film without being told again."""
+    sightings = cast(dict[str, Sighting], result.objects)
+    marked = {name: replace(found, columns={**found.columns, TRACKED: "1"}) for name, found in sightings.items()}
+    return replace(result, objects=dict(marked))
 
 
 def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import ImageError
-from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, open_image, series_of
+from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, leaves_kind_open, open_image, series_of
 from ..io.images.folders import PHOTO_SUFFIXES
+from ..io.images.header import MICROMETRES_IN_INCH
 from ..io.stamps import Stamp
 from ..labels import ImageRef
 from ..settings import FileSettings, Kind
@@ -55,6 +56,21 @@ class FileReader(FileSettings):
 
     def open(self, path: Path) -> AbstractContextManager[ImageFile]:
         return open_image(path, channel=self.channel, plane=self.plane)
+
+    def doubts(self, file: ImageFile) -> str:
+        """What the file leaves open and these settings do not settle. Options are named between backticks."""
+        doubts = [file.remark]
+        if self.stack is None and leaves_kind_open(file):
+            doubts.append(
+                "A stack does not say what its pages are, so each was searched as an image of its own. "
+                "If they are a film or a focal stack, say so with `stack`."
+            )
+        if self.pixel_size is None and (size := file.info.print_pixel_size):
+            doubts.append(
+                f"A stated pixel size of {size:.5g} micrometres was not used, since it may be only a print resolution "
+                f"({MICROMETRES_IN_INCH / size:.0f} dpi). If it is true, as it is of a scan, give it as `pixel_size`."
+            )
+        return " ".join(filter(None, doubts))
 
     def read(self, file: ImageFile, number: int | None, plane: int | None = None) -> Frame:
         """A frame, or one `plane` of a frame that has several."""

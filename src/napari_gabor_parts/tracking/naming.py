@@ -61,7 +61,7 @@ def name_tracks(labels: Labels) -> Labels:
         predicted = {one for one in instances if holds_object(one)}.difference(checked)
         empty_frames = {frame_of(one) for one in instances if not holds_object(one) and one.score is None}
         empty_frames.difference_update(map(frame_of, checked))
-        if predicted and (checked or empty_frames) and is_film(path):
+        if predicted and (checked or empty_frames) and is_film(path, instances):
             refuted = {one for one in predicted if frame_of(one) in empty_frames}
             names, superseded = anchor_tracks(checked, predicted - refuted)
             columns = shared_columns(checked, names)

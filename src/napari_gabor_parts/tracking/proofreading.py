@@ -76,7 +76,7 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
     suspects: list[Suspect] = []
     for path, instances in by_file(labels).items():
         occupied = sorted({frame_of(one) for one in instances})
-        if len(occupied) > 1 and is_film(path):
+        if len(occupied) > 1 and is_film(path, instances):
             step = mode(np.diff(occupied).tolist())
             frames = frames_searched.get(path) or range(occupied[0], occupied[-1], step)
             suspects += _Proofreader(path, Film(instances), sorted({*occupied, *frames})).suspects()

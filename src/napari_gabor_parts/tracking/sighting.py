@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import Floats, Pixels, Sliceable
 from ..detection import Detection
+from ..io.images import TRACKED
 from ..labels import ImageRef, Instance
 from ..places import outline_points
 
-MARKS = ("plane", "filled")
+MARKS = ("plane", "filled", TRACKED)
 """The columns that a sighting adds to the user's own."""
 
 # From the centre to each outer point; the outer points themselves often lie on the background.

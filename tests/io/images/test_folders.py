@@ -1,7 +1,9 @@
+from collections import Counter
+
 import pytest
 
 from napari_gabor_parts.errors import ImageError
-from napari_gabor_parts.io.images import list_images
+from napari_gabor_parts.io.images import left_out_note, list_images
 
 
 def test_images_are_listed_in_natural_order_without_clutter(tmp_path):
@@ -11,6 +13,14 @@ def test_images_are_listed_in_natural_order_without_clutter(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list_images(tmp_path) == [tmp_path / name for name in images]
+
+
+def test_other_kinds_of_file_are_counted_but_not_labels_and_tables(tmp_path):
+    for name in ["a.png", "a.heic", "b.CR2", "c.cr2", "labels.csv", "Thumbs.db", ".a.heic", "a.overlay.jpg"]:
+        (tmp_path / name).touch()
+    left_out = Counter()
+    assert list_images(tmp_path, left_out) == [tmp_path / "a.png"]
+    assert left_out_note(left_out).endswith("left out: 2 .cr2, 1 .heic.")
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):

@@ -14,7 +14,25 @@ PLANE = TZCYX[0, 0, 0]
 
 def times_in(path):
     with open_image(path) as file:
-        return [file.frame(number).time for number in range(file.info.frames)]
+        times = [file.time_of(number) for number in range(file.info.frames)]
+        assert times == [file.frame(number).time for number in range(file.info.frames)]
+        return times
+
+
+@pytest.mark.parametrize(
+    ("options", "set_aside"),
+    [
+        ({"ome": True, "metadata": {"PhysicalSizeX": 84.7}}, 84.7),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 80}}, None),
+        ({"resolution": (1000, 1000), "resolutionunit": "inch"}, 25.4),
+        ({"resolution": (200, 200), "resolutionunit": "centimeter"}, 50),
+        ({"resolution": (72, 72), "resolutionunit": "inch"}, None),
+        ({}, None),
+    ],
+)
+def test_a_pixel_size_that_is_set_aside_is_kept_to_be_reported(tmp_path, options, set_aside):
+    tifffile.imwrite(tmp_path / "a.tif", PLANE, **options)
+    assert image_info(tmp_path / "a.tif").print_pixel_size == pytest.approx(set_aside)
 
 
 def test_dpi_is_reported_and_is_no_pixel_size(tmp_path):

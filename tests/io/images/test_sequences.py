@@ -1,29 +1,10 @@
 import numpy as np
 import pytest
 import tifffile
-from scipy.ndimage import gaussian_filter
 
-from napari_gabor_parts.io.images import Series, is_film, open_image, series_of
-from napari_gabor_parts.samples.synthetic import draw_specimen
+from napari_gabor_parts.io.images import is_film, leaves_kind_open, open_image, series_of
 
-
-@pytest.fixture(scope="module")
-def stacks():
-    wing = draw_specimen(100)[0]
-    noise = np.random.default_rng(0).normal(0, 3, (8, *wing.shape))
-    clean = {
-        "pages": [draw_specimen(seed, angle=0, scale=1)[0] for seed in range(8)],
-        "film": [draw_specimen(100, centre=(190, 200 + 12 * step))[0] for step in range(8)],
-        "focal": [gaussian_filter(wing, 1.5 * abs(plane - 3)) for plane in range(8)],
-        "scattered": [
-            np.hstack([gaussian_filter(part, abs(plane - depth)) for depth, part in enumerate(np.hsplit(wing, 8))])
-            for plane in range(8)
-        ],
-        "still": [wing] * 8,
-        "fading": [wing * 0.7**step for step in range(8)],
-        "aligned": [gaussian_filter(np.roll(wing, 9 * (step % 2), 0), step % 3) for step in range(8)],
-    }
-    return {name: (pages + noise).clip(0, 255).astype(np.uint8) for name, pages in clean.items()}
+PAGES = np.zeros((8, 20, 30), np.uint8)
 
 
 def series_in(path, kind=None, **choices):
@@ -31,27 +12,29 @@ def series_in(path, kind=None, **choices):
         return series_of(file, kind)
 
 
-@pytest.mark.parametrize("options", [{}, {"imagej": True, "metadata": {"axes": "ZYX"}}], ids=["plain", "slices"])
+def saved_by_imagej(entries=""):
+    return {"description": f"ImageJ=1.54f\nimages=8\nslices=8\n{entries}", "metadata": None, "resolution": (4, 4)}
+
+
 @pytest.mark.parametrize(
-    ("name", "kind"),
+    ("options", "kind"),
     [
-        ("pages", "pages"),
-        ("film", "film"),
-        ("focal", "focal"),
-        ("scattered", "focal"),
-        ("still", "film"),
-        ("fading", "film"),
+        ({}, None),
+        ({"metadata": None}, None),
+        (saved_by_imagej(), None),
+        (saved_by_imagej("unit=um\nspacing=0.25\n"), None),
+        (saved_by_imagej("unit=um\nspacing=2\n"), "focal"),
+        ({"imagej": True, "metadata": {"axes": "ZYX"}}, "focal"),
+        ({"imagej": True, "metadata": {"axes": "TYX"}}, "film"),
+        ({"metadata": {"axes": "TYX"}}, "film"),
     ],
 )
-def test_pages_without_a_trusted_axis_are_known_by_their_content(tmp_path, stacks, name, kind, options):
-    tifffile.imwrite(tmp_path / "a.tif", stacks[name], **options)
-    assert series_in(tmp_path / "a.tif") == [Series(range(8), kind)]
-    assert is_film(tmp_path / "a.tif") == (kind == "film")
-
-
-def test_pages_that_differ_in_sharpness_but_also_in_layout_are_no_focal_stack(tmp_path, stacks):
-    tifffile.imwrite(tmp_path / "a.tif", stacks["aligned"])
-    assert series_in(tmp_path / "a.tif")[0].kind != "focal"
+def test_pages_are_what_the_file_says_and_otherwise_separate(tmp_path, options, kind):
+    tifffile.imwrite(path := tmp_path / "a.tif", PAGES, **options)
+    assert series_in(path) == [(range(8), kind or "pages")]
+    assert is_film(path) == (kind == "film")
+    with open_image(path) as file:
+        assert leaves_kind_open(file) == (kind is None)
 
 
 def test_each_scene_is_a_series_of_the_kind_that_it_states(tmp_path):

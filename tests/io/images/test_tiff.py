@@ -247,26 +247,12 @@ def test_ycbcr_and_lab_are_turned_into_rgb(path):
     np.testing.assert_allclose(read_image(path), flat, atol=3)
 
 
-def test_frames_that_are_marked_as_channels_are_frames_or_are_remarked_on(path):
-    tifffile.imwrite(path, PAGES, imagej=True)
-    np.testing.assert_array_equal(read_all(path), PAGES)
-    np.testing.assert_array_equal(read_image(path, channel=12), PAGES[12])
-    for metadata, channel, is_doubtful in [({}, None, True), ({}, 1, False), ({"mode": "composite"}, None, False)]:
-        tifffile.imwrite(path, PAGES[:5], imagej=True, metadata=metadata)
+@pytest.mark.parametrize("count", [2, 20])
+def test_pages_that_are_marked_as_channels_are_channels_whatever_they_show(path, count):
+    film = np.stack([np.roll(draw_specimen(0)[0][::4, ::4], 6 * step, axis=1) for step in range(count)])
+    luts = {"LUTs": [np.zeros((3, 256), np.uint8)] * count}
+    for metadata, channel, is_doubtful in [({}, None, True), ({}, 1, False), (luts, None, False)]:
+        tifffile.imwrite(path, film, imagej=True, metadata=metadata)
+        np.testing.assert_array_equal(read_image(path), np.moveaxis(film, 0, -1))
         with open_image(path, channel=channel) as file:
-            assert file.info.frames == 1
-            assert ("5 pictures in a.tif are marked as channels" in (file.remark or "")) == is_doubtful
-
-
-@pytest.mark.parametrize("count", [2, 5])
-def test_a_few_pages_marked_as_channels_are_frames_if_things_move_and_tones_stay(path, count):
-    wing = draw_specimen(0)[0]
-    film = np.stack([np.roll(wing, 6 * step, axis=1) for step in range(count)])
-    tifffile.imwrite(path, film, imagej=True)
-    np.testing.assert_array_equal(read_all(path), film)
-
-    stains = np.stack([page // (2**step) for step, page in enumerate(film)])
-    noise = np.random.default_rng(0).integers(0, 255, film.shape, np.uint8)
-    for channels in (stains, noise, np.stack([wing] * count), wing // 2 + noise // 64):
-        tifffile.imwrite(path, channels, imagej=True)
-        assert read_image(path).shape == (*wing.shape, count)
+            assert (f"{count} pages of a.tif are marked as channels" in (file.remark or "")) == is_doubtful

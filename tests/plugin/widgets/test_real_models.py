@@ -132,6 +132,20 @@ def test_a_grey_model_tracks_the_channel_on_view(make, qtbot, viewer_model, mode
     assert [one.image.frame for one in workspace.session.project.results().instances] == [0, 1, 2]
 
 
+def test_tracking_tells_that_plain_pages_are_a_film(make, qtbot, viewer_model, model, unseen, tmp_path):
+    film = np.array([np.roll(unseen[0][0], step, axis=1) for step in range(2)])
+    tifffile.imwrite(path := tmp_path / "film.tif", film, photometric="minisblack")
+    search = make(DetectWidget).search
+    workspace = Workspace.of(viewer_model)
+    workspace.models.use(model)
+    PluginManager.instance().discover()
+    viewer_model.open(path)
+    search.track.native.click()
+    qtbot.waitUntil(lambda: workspace.session is not None and not search.job.running, timeout=60_000)
+    qtbot.waitUntil(lambda: not workspace.session.search.running, timeout=60_000)
+    assert workspace.session.project.view.films == {path}
+
+
 def test_the_review_s_tabs_get_their_room_back_in_the_next_folder(hands, wings, blanks, model):
     tabs = hands.viewer.window.add_plugin_dock_widget("napari-gabor-parts", "Detect")[1].review.tabs
     for folder in (blanks, wings):

@@ -4,15 +4,16 @@ Pixels come as they are stored. EXIF orientation is never applied, which is also
 """
 
 from .files import ImageFile, Loader, header_if_any, image_info, open_image, read_image
-from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, list_images, walk_images
+from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, left_out_note, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
 from .plates import PlateField, place_in_plate, short_name
-from .sequences import Series, focal_stacks, is_film, series_of
+from .sequences import TRACKED, Series, focal_stacks, is_film, leaves_kind_open, series_of
 from .stack import Channel, Frame, Plane
 
 __all__ = [
     "MICROMETRES",
     "SUFFIXES",
+    "TRACKED",
     "VENDOR_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Channel",
@@ -27,6 +28,8 @@ __all__ = [
     "header_if_any",
     "image_info",
     "is_film",
+    "leaves_kind_open",
+    "left_out_note",
     "list_images",
     "open_image",
     "place_in_plate",

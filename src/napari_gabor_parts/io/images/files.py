@@ -15,7 +15,6 @@ from ...labels import ImageRef
 from .decoding import reading
 from .folders import VIDEO_SUFFIXES
 from .header import ImageInfo
-from .marked_channels import with_plausible_channels
 from .stack import Channel, Frame, Plane, Stack
 
 Loader = Callable[[ImageRef], Pixels]
@@ -79,7 +78,7 @@ class ImageFile:
         if count == 1 or self.channel is not None:
             return None
         return (
-            f"The {count} pictures in {self.path.name} are marked as channels, so they are read as one. "
+            f"The {count} pages of {self.path.name} are marked as channels, so they are read as one image. "
             "If they are frames, correct that under Image > Properties in ImageJ."
         )
 
@@ -87,6 +86,11 @@ class ImageFile:
         """The frame with this number, counted from 0. Its lazy levels can be read while the file is open."""
         stack, within = self._locate(number)
         return stack.frame(self.path, within, self.channel, self.plane)
+
+    def time_of(self, number: int) -> float | None:
+        """The `time` of a frame, without decoding it."""
+        stack, within = self._locate(number)
+        return stack.time_of(within, self.plane)
 
     def depth(self, number: int) -> int:
         """How many focal planes a frame has: several in a time-lapse of stacks, unless `plane` has chosen."""
@@ -121,8 +125,6 @@ def open_image(path: Path | str, *, channel: Channel = None, plane: Plane = None
     with ExitStack() as resources:
         with reading(path):
             stacks = _open_stacks(path, resources)
-            if channel is None:
-                stacks = [with_plausible_channels(stack) for stack in stacks]
         yield ImageFile(path, stacks, channel, plane)
 
 

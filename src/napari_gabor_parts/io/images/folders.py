@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,24 +23,39 @@ EXPORTED_FOLDERS = ("crops", "objects")
 """The images that an export wrote in these are searched only if their own folder is asked for."""
 ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# Labels, tables, results and the like, which nobody expects to be searched.
+_NOT_IMAGES = {
+    *("", ".csv", ".tsv", ".txt", ".xlsx", ".json", ".xml", ".yaml", ".html", ".md", ".log", ".db", ".ini"),
+    *(".tps", ".nts", ".pts", ".slp", ".roi", ".gparts", ".resume"),
+}
+_KINDS_NAMED = 8
 
 
-def list_images(folder: Path | str) -> list[Path]:
+def list_images(folder: Path | str, left_out: Counter[str] | None = None) -> list[Path]:
     """The images, videos and OME-Zarr fields in a folder and its sub-folders, as absolute paths.
 
     They come in natural order (2.png before 10.png). Hidden files and other kinds of file are left out.
+    The other kinds that could be images are counted in `left_out`, by suffix.
     """
-    return list(walk_images(folder))
+    return list(walk_images(folder, left_out))
 
 
-def walk_images(folder: Path | str) -> Iterator[Path]:
+def walk_images(folder: Path | str, left_out: Counter[str] | None = None) -> Iterator[Path]:
     """Yield what `list_images` lists, holding only one folder's names at a time."""
     if not Path(folder).is_dir():
         raise ImageError(f"There is no folder {folder}.")
-    return _walk(Path(os.path.abspath(folder)), frozenset())  # noqa: PTH100 (links keep their names)
+    root = Path(os.path.abspath(folder))  # noqa: PTH100 (links keep their names)
+    return _walk(root, frozenset(), Counter() if left_out is None else left_out)
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def left_out_note(left_out: Counter[str]) -> str:
+    """A sentence on the commonest kinds of file that a search passed over, or "" if there were none."""
+    kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in left_out.most_common(_KINDS_NAMED))
+    more = ", and others" if len(left_out) > _KINDS_NAMED else ""
+    return kinds and f"Files of kinds that cannot be read were left out: {kinds}{more}."
+
+
+def _walk(folder: Path, above: frozenset[Path], left_out: Counter[str]) -> Iterator[Path]:
     real = folder.resolve()
     if real in above:
         return  # a link back to a folder that holds it
@@ -59,9 +75,11 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         if exported and folder / name in exported:
             continue
         if is_folder[name]:
-            yield from _walk(folder / name, above | {real})
+            yield from _walk(folder / name, above | {real}, left_out)
         elif name.lower().endswith(SUFFIXES) and not name.endswith(OVERLAY_SUFFIX):
             yield folder / name
+        elif (suffix := Path(name).suffix.lower()) not in _NOT_IMAGES and suffix not in SUFFIXES:
+            left_out[suffix] += 1
 
 
 def _is_zarr_image(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 """What a file says about its pixels: their number, their real size, their times and how viewers turn them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 MICROMETRES = {
@@ -41,22 +41,31 @@ class PixelSize:
         In micrometres.
     aspect : float
         Its height over its width, which may be known when the width is not.
+    print_width : float, optional
+        A stated width that was set aside, because it is a print resolution.
     """
 
     width: float | None = None
     aspect: float = 1.0
+    print_width: float | None = None
 
     @classmethod
     def stated(cls, width: float | None, height: float | None) -> Self:
-        """From a file's own figures in micrometres, where 0 is unknown. A print resolution is no calibration."""
+        """From a file's own figures in micrometres, where 0 is unknown."""
         if not width or not 0 < width < math.inf:
             return cls()
         aspect = height / width if height and 0 < height < math.inf else 1.0
-        if math.isclose(aspect, 1, rel_tol=1e-4):
-            aspect = 1.0
-        dpi = MICROMETRES_IN_INCH / width
+        return cls(width, 1.0 if math.isclose(aspect, 1, rel_tol=1e-4) else aspect)
+
+    def unless_printed(self) -> Self:
+        """Set aside if it equals a customary dpi, which converters copy from a photograph into any metadata."""
+        dpi = MICROMETRES_IN_INCH / (self.width or math.inf)
         is_print = any(math.isclose(dpi, customary, rel_tol=_ROUNDING) for customary in _CUSTOMARY_DPI)
-        return cls(None if is_print else width, aspect)
+        return self.set_aside() if is_print else self
+
+    def set_aside(self) -> Self:
+        """With its width kept only to be reported."""
+        return replace(self, width=None, print_width=self.width)
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,8 @@ class ImageInfo:
         A pixel's height over its width.
     dpi : (float, float), optional
         A TIFF's dots per inch, down and across. Often made up by a camera, but ImageJ measures by it.
+    print_pixel_size : float, optional
+        A stated width of a pixel, in micrometres, that is not used because it may be only a print resolution.
     channels, planes, time_points : int
         The lengths of the stack's axes. The colours of an RGB picture are one channel, and plain pages have no axis.
     channel_names : tuple of str
@@ -90,6 +101,7 @@ class ImageInfo:
     orientation: int = 1
     pixel_aspect: float = 1.0
     dpi: tuple[float, float] | None = None
+    print_pixel_size: float | None = None
     channels: int = 1
     planes: int = 1
     time_points: int = 1

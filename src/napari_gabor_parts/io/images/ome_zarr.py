@@ -30,7 +30,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
         for transformation in holder.get("coordinateTransformations", ()):
             for axis, factor in zip(axes, transformation.get("scale", ()), strict=False):
                 steps[axis] *= factor
-    pixel_size = PixelSize.stated(*(steps[axis] * MICROMETRES.get(units[axis], 0) for axis in "XY"))
+    pixel_size = PixelSize.stated(*(steps[axis] * MICROMETRES.get(units[axis], 0) for axis in "XY")).unless_printed()
     interval = steps["T"] * SECONDS.get(units["T"], 0) if "T" in axes else 0
     levels = [_checked(path, node[level["path"]], axes) for level in image["datasets"]]
     names = [channel.get("label", "") for channel in metadata.get("omero", {}).get("channels", ())]

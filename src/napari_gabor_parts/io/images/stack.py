@@ -22,8 +22,6 @@ MAX_SLIDE_PIXELS = 100_000_000_000
 """The most in a frame that is read piece by piece."""
 LAZY_PIXELS = 32_000_000
 """Larger frames stay on disk, where the format allows."""
-MOST_UNNAMED_CHANNELS = 8
-"""A longer axis that nothing shows to be channels is taken for something else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +104,7 @@ class Stack:
             orientation=int(self.orientation) if self.orientation and self.orientation in range(9) else 1,
             pixel_aspect=self.pixel_size.aspect,
             dpi=self.dpi,
+            print_pixel_size=self.pixel_size.print_width,
             channels=self.size("C"),
             planes=self.size("Z"),
             time_points=self.size("T"),
@@ -152,18 +151,28 @@ class Stack:
         elif channel is not None:
             colour = _choose(path, "channel", channel, self._colours, self.channel_names)
         key = [chosen.get(axis, slice(None)) for axis in self.axes]
-        rest = number
-        for at, length in reversed(self.frame_axes(plane).items()):
-            rest, key[at] = divmod(rest, length)
+        for at, index in self._indices(number, plane).items():
+            key[at] = index
 
         views: list[Sliceable] = [
             FrameView(path, level, self.axes, tuple(key), self.develop, colour) for level in self.levels
         ]
         if not self.is_lazy:
             views = [views[0][:, :]]
-        time_point = key[self.axes.index("T")] if "T" in self.axes else None
-        time = self.times[time_point] if self.times and isinstance(time_point, int) else None
-        return Frame(views, self.pixel_size.width, time, self.pixel_size.aspect)
+        return Frame(views, self.pixel_size.width, self.time_of(number, plane), self.pixel_size.aspect)
+
+    def time_of(self, number: int, plane: Plane) -> float | None:
+        """A frame's seconds since the first, if the file states them."""
+        if not self.times or "T" not in self.axes:
+            return None
+        return self.times[self._indices(number, plane)[self.axes.index("T")]]
+
+    def _indices(self, number: int, plane: Plane) -> dict[int, int]:
+        """A frame's index along each of the `frame_axes`."""
+        indices = {}
+        for at, length in reversed(self.frame_axes(plane).items()):
+            number, indices[at] = divmod(number, length)
+        return indices
 
     @property
     def _colours(self) -> int:

@@ -14,10 +14,13 @@ import numpy as np
 import tifffile
 
 from ...arrays import Flags, Pixels
+from ..stamps import Stamp
 from .decoding import check_size
-from .stack import LAZY_PIXELS, MOST_UNNAMED_CHANNELS, Stack
+from .stack import LAZY_PIXELS, Stack
 from .tiff_colour import developer, has_alpha
 from .tiff_metadata import doubtful_axes, dpi_of, pixel_size_of, times_of
+
+_MOST_UNNAMED_CHANNELS = 8
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -28,10 +31,9 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
         file = resources.enter_context(tifffile.TiffFile(path, is_mmstack=False, is_ome=False))
     if not file.pages:
         raise EOFError("the file is cut short")
-    status = path.stat()
     if not file.flags - {"uniform"} and file.pages.is_multipage:
         # tifffile judges from a few pages whether all are alike.
-        file.is_uniform = _has_uniform_pages(path, status.st_size, status.st_mtime_ns)
+        file.is_uniform = _has_uniform_pages(path, Stamp.of(path))
     scenes = _scenes(file)
     is_cut_short = _check_length(file, scenes)
     described = ElementTree.fromstring(file.ome_metadata).findall(".//{*}Pixels") if file.ome_metadata else []
@@ -43,7 +45,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
 
 
 @lru_cache(maxsize=8)
-def _has_uniform_pages(path: Path, size: int, modified: int) -> bool:
+def _has_uniform_pages(path: Path, stamp: Stamp) -> bool:
     with tifffile.TiffFile(path) as file:
         return not file.pages.first.subifds and len({page.hash for page in file.pages}) == 1
 
@@ -88,7 +90,7 @@ def _check_length(file: Any, scenes: list[Any]) -> bool:
 def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) -> Stack:
     page = series.keyframe
     axes = series.axes
-    if axes == "QYX" and series.shape[2] <= MOST_UNNAMED_CHANNELS < series.shape[0]:
+    if axes == "QYX" and series.shape[2] <= _MOST_UNNAMED_CHANNELS < series.shape[0]:
         axes = "YXC"  # a channels-last array, saved with no word of its axes
     levels = [_Level(path, level) for level in series.levels]
     names = [] if ome is None else [channel.get("Name", "") for channel in ome.findall("{*}Channel")]

@@ -7,16 +7,20 @@ from xml.etree.ElementTree import Element
 
 import tifffile
 
-from .header import MICROMETRES, SECONDS, PixelSize
+from .header import MICROMETRES, MICROMETRES_IN_INCH, SECONDS, PixelSize
 
 # A coarser resolution in the plain tags is a print resolution, which says nothing of the specimen.
 _COARSEST_MICROSCOPE_PIXEL = 20.0
+# Up to this, a resolution in the plain tags is a screen's, and not even worth reporting.
+_SCREEN_DPI = 97
+_RESOLUTION_UNITS = {tifffile.RESUNIT.INCH: MICROMETRES_IN_INCH, tifffile.RESUNIT.CENTIMETER: MICROMETRES["cm"]}
 
 
 def pixel_size_of(file: Any, page: Any, ome: Element | None) -> PixelSize:
     """The size of a page's pixels. `ome` is the Pixels element that describes it."""
     if ome is not None:
-        return PixelSize.stated(*(_quantity(ome, f"PhysicalSize{axis}", MICROMETRES, "um") for axis in "XY"))
+        sides = (_quantity(ome, f"PhysicalSize{axis}", MICROMETRES, "um") for axis in "XY")
+        return PixelSize.stated(*sides).unless_printed()
     if aperio := re.search(r"\|MPP = (\d*\.?\d+)", page.description):
         return PixelSize(float(aperio[1]) or None)
     across, down = page.resolution
@@ -26,11 +30,14 @@ def pixel_size_of(file: Any, page: Any, ome: Element | None) -> PixelSize:
         unit = str(file.imagej_metadata.get("unit")).lower()
         unit_down = str(file.imagej_metadata.get("yunit", unit)).lower()
         if unit in MICROMETRES:
-            return PixelSize.stated(MICROMETRES[unit] / across, MICROMETRES.get(unit_down, 0) / down)
-    width = MICROMETRES["cm"] / across
-    if page.resolutionunit == tifffile.RESUNIT.CENTIMETER and width <= _COARSEST_MICROSCOPE_PIXEL:
-        return PixelSize.stated(width, MICROMETRES["cm"] / down)
-    return PixelSize(aspect=across / down if "YResolution" in page.tags else 1.0)
+            return PixelSize.stated(MICROMETRES[unit] / across, MICROMETRES.get(unit_down, 0) / down).unless_printed()
+    width = _RESOLUTION_UNITS.get(page.resolutionunit, math.inf) / across
+    aspect = across / down if "YResolution" in page.tags else 1.0
+    if width > MICROMETRES_IN_INCH / _SCREEN_DPI:
+        return PixelSize(aspect=aspect)
+    size = PixelSize.stated(width, width * aspect)
+    is_microscope = page.resolutionunit == tifffile.RESUNIT.CENTIMETER and width <= _COARSEST_MICROSCOPE_PIXEL
+    return size if is_microscope else size.set_aside()
 
 
 def dpi_of(page: Any) -> tuple[float, float] | None:
@@ -44,11 +51,11 @@ def doubtful_axes(file: Any, series: Any) -> str:
     """The letter of a stack's only axis, if writers give that letter to any run of pages unless told otherwise."""
     imagej = file.imagej_metadata or {}
     if series.axes in ("CYX", "CYXS") and series.kind in ("imagej", "ome"):
-        return "" if imagej.get("mode") in ("composite", "color") or "LUTs" in imagej else "C"
+        return "" if "LUTs" in imagej or "Ranges" in imagej else "C"
     if series.axes == "SYX" and series.kind == "shaped":
         return "S"
-    if series.kind == "imagej" and "T" not in series.axes:
-        # Setting the scale of a film in ImageJ gives its slices a spacing too, equal to a pixel's width.
+    if series.kind == "imagej" and "T" not in series.axes and not imagej.get("hyperstack"):
+        # ImageJ calls the pages of any plain stack slices, and setting its scale spaces them by a pixel's width.
         pixels_apart = float(imagej.get("spacing", 0)) * series.keyframe.resolution[0]
         return "" if pixels_apart and not math.isclose(pixels_apart, 1, rel_tol=1e-3) else "Z"
     return ""

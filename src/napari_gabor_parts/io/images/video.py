@@ -11,6 +11,7 @@ import av
 import numpy as np
 
 from ...arrays import Pixels
+from ..stamps import Stamp
 from .header import PixelSize
 from .stack import Stack
 from .video_index import VideoIndex, decode, describe, index_video, open_container
@@ -21,8 +22,7 @@ _ORIENTATIONS = (1, 8, 3, 6)
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     """Open a video and list its frames."""
-    status = path.stat()
-    index = index_video(path, status.st_size, status.st_mtime_ns)
+    index = index_video(path, Stamp.of(path))
     video = resources.enter_context(closing(_Video(path, index)))
     return [
         Stack(

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
+from ..stamps import Stamp
+
 # These state their length, and start with a whole frame.
 _FINITE_FORMATS = {"mov", "avi", "matroska"}
 _BARE_STREAMS = {"h264", "hevc", "mpegvideo"}
@@ -88,8 +90,8 @@ def decode(packets: Iterator[Any], serial: int = 0) -> Iterator[tuple[int, Any]]
 
 
 @lru_cache(maxsize=8)
-def index_video(path: Path, size: int, modified: int) -> VideoIndex:
-    """The file's size and time of change only keep the cache fresh."""
+def index_video(path: Path, stamp: Stamp) -> VideoIndex:
+    """List a video's frames. The `stamp` only keeps the cache fresh."""
     with open_container(path) as container:
         if not container.streams.video:
             raise ValueError("it holds no video")
@@ -120,7 +122,7 @@ def index_video(path: Path, size: int, modified: int) -> VideoIndex:
 
     seconds = None
     if stamps:
-        seconds = [(stamp - stamps[0]) * tick for stamp in stamps[: len(shown)]]
+        seconds = [(shown_at - stamps[0]) * tick for shown_at in stamps[: len(shown)]]
     elif rate:
         seconds = [float(number / rate) for number in range(len(shown))]
     keys = {serial: packets[serial] for serial in shown if packets[serial].is_key}

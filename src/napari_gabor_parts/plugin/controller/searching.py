@@ -107,4 +107,5 @@ class FolderSearch:
 
 def film_options(model: Model, plane: LayerPlane) -> dict[str, Any]:
     """As on a single plane, a model of grey images searches the channel on view, and not a blend of the file's."""
-    return {"channel": plane.channel_on_view if model.is_grey and model.settings.channel is None else plane.channel}
+    is_blend = model.is_grey and model.settings.channel is None
+    return {"channel": plane.channel_on_view if is_blend else plane.channel, "stack": "film"}

@@ -107,7 +107,7 @@ class Results:
                 continue
             absence = self._absence(image)
             is_passed_over = absence is Absence.NOT_SEARCHED and image.frame is not None and image.path in done
-            if is_passed_over and not is_film(image.path):
+            if is_passed_over and image.path not in self.view.films and not is_film(image.path):
                 continue  # It is another plane of a focal stack.
             lacking[image] = absence
             marks = self.objects(image) or [edits.blank(image, "0", len(self.landmarks))]

@@ -52,7 +52,12 @@ class View:
         for image in predictions:
             if image.frame is not None:
                 frames[image.path].append(image)
-        self.films = {path for path, searched in frames.items() if len(searched) > 1 and is_film(path)}
+        self.films = {
+            path
+            for path, searched in frames.items()
+            if len(searched) > 1
+            and is_film(path, (found for image in searched for found in predictions[image].objects))
+        }
         linked: dict[ImageRef, _Linked] = {}
         for path in self.films:
             linked |= self._link_film(path, frames[path], document, predictions)
