@@ -125,6 +125,7 @@ class Job:
             if task.kind == "focal":
                 yield from self._search_focal_stack(task, searcher, file)
                 return
+            remark = self._remark(file)
             for number, outcome in search_frames(task, searcher, self.files, file):
                 image = ImageRef(task.path, number)
                 if isinstance(outcome, ImageError):
@@ -132,7 +133,7 @@ class Job:
                 elif task.tile is not None:
                     yield Result(image, _by_rank(outcome.found))
                 else:
-                    yield self._result(task, image, outcome, self._remark(file))
+                    yield self._result(task, image, outcome, remark)
 
     def _search_focal_stack(self, task: Task, searcher: Searcher, file: ImageFile) -> Iterator[Result]:
         assert task.frames
@@ -163,7 +164,8 @@ class Job:
 
     def _remark(self, file: ImageFile) -> str | None:
         is_blended = self.model.is_grey and self.files.channel is None and file.info.channels > 1
-        return file.remark or (_CHANNELS_AVERAGED if is_blended else None)
+        averaged = _CHANNELS_AVERAGED if is_blended and not file.remark else ""
+        return f"{self.files.doubts(file)} {averaged}".strip() or None
 
     def _with_ruler_read(self, result: Result, task: Task, searched: Searched) -> Result:
         """The ruler of a film or focal stack is read once, in its first frame. A slide has none."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -129,7 +130,7 @@ def detect(
 def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:
     from ..specimens.columns import some_of
 
-    yield from summary.notes
+    yield from (re.sub(r"`(\w+)`", lambda option: as_flag(option[1]), text) for text in summary.notes)
     if summary.focal_stacks:
         yield (
             f"focal stacks: {summary.focal_stacks:,}. Each object is reported once, in its sharpest plane. "

@@ -1,5 +1,6 @@
 """Opening a project from whatever the user points at."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...errors import GaborPartsError, ImageError, LabelsError, Remedy
 from ...io.image_names import absolute
-from ...io.images import list_images
+from ...io.images import left_out_note, list_images
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
 from ...merging.landmarks import Matching
@@ -40,7 +41,9 @@ def read_path(
     """
     images = options.get("images") and absolute(options["images"])
     if path.is_dir() and not images:
-        return _ready(open_catalogue(_catalogue(path)))
+        left_out: Counter[str] = Counter()
+        project, notes = open_catalogue(_catalogue(path, left_out=left_out))
+        return _ready(Opened(project, [*notes, left_out_note(left_out)] if left_out else notes))
     if current is not None and path == current.file.path:
         return _ready(Opened(current, []))
     in_place = is_ours(path) and not images and path.exists()
@@ -106,11 +109,12 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     return Opened(project, notes + project.notes)
 
 
-def _catalogue(folder: Path, labels: Labels | None = None) -> Catalogue:
-    catalogue = Catalogue(folder, map(ImageRef, list_images(folder)))
+def _catalogue(folder: Path, labels: Labels | None = None, left_out: Counter[str] | None = None) -> Catalogue:
+    catalogue = Catalogue(folder, map(ImageRef, list_images(folder, left_out)))
     catalogue.include(() if labels is None else labels.by_image())
     if not catalogue.images:
-        raise ImageError(f"There are no images in {folder} or its sub-folders. Choose another folder.")
+        advice = left_out_note(left_out) if left_out else "Choose another folder."
+        raise ImageError(f"There are no images in {folder} or its sub-folders. {advice}")
     return catalogue
 
 
