@@ -28,7 +28,7 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class ImageRef:
-    """One picture.
+    """One image.
 
     Attributes
     ----------

@@ -15,10 +15,10 @@ from .images.folders import ZARR_MARKERS, walk_images
 PathLike = str | os.PathLike[str]
 
 MAX_IMAGES_SEARCHED = 1_000_000
-PICTURE_FOLDERS = frozenset(
+IMAGE_FOLDERS = frozenset(
     ("image", "images", "img", "imgs", "jpegimages", "photo", "photos", "photographs", "pics", "pictures")
 )
-"""Names that people give to a folder of any pictures."""
+"""Names that people give to a folder of any images."""
 
 
 def absolute(path: PathLike) -> Path:
@@ -176,16 +176,16 @@ def may_show(name: str, path: Path, root: Path) -> bool:
     return not (difference and differ_by_number(*difference))
 
 
-def differ_by_number(one: str, other: str) -> bool:
+def differ_by_number(first: str, other: str) -> bool:
     """Whether two names are of one numbered series, as day1 and day2 are."""
-    return one != other and re.sub(r"\d+", "0", one) == re.sub(r"\d+", "0", other)
+    return first != other and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", other)
 
 
 def _telling_folders(name: str) -> list[str]:
-    """The folders in a path, without those that say nothing of which pictures they hold."""
-    return [part for part in folded_parts(name)[:-1] if part not in PICTURE_FOLDERS and not part.endswith(":")]
+    """The folders in a path, without those that say nothing of which images they hold."""
+    return [part for part in folded_parts(name)[:-1] if part not in IMAGE_FOLDERS and not part.endswith(":")]
 
 
 def _agree(folders: list[str], others: list[str]) -> bool:
     """Whether two paths end in the same folders, as far as both give them."""
-    return all(one == other for one, other in zip(reversed(folders), reversed(others), strict=False))
+    return all(first == other for first, other in zip(reversed(folders), reversed(others), strict=False))

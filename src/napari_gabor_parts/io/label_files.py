@@ -16,7 +16,7 @@ from .formats.assembly import drop_unusable
 from .formats.capacity import fit_to_format
 from .formats.draft import Draft, Orientation, YAxis
 from .formats.folders import read_folder
-from .formats.pictures import Pictures
+from .formats.labelled_images import LabelledImages
 from .formats.placing import lay_on_images
 from .formats.source import LabelFile
 from .formats.target import Target
@@ -119,11 +119,13 @@ def import_labels(
     if images is not None and not Path(images).exists():
         raise ImageError(f"{images}: there is no such folder of images.")
     if (suffix := path.suffix.lower()) in (MODEL_SUFFIX, *SUFFIXES):
-        raise LabelsError(f"{path} {'is a model' if suffix == MODEL_SUFFIX else 'holds pictures'}, not labels.")
+        raise LabelsError(f"{path} {'is a model' if suffix == MODEL_SUFFIX else 'holds images'}, not labels.")
     if suffix in _PROJECT_SUFFIXES and path.is_file():  # the settings of DeepLabCut or YOLO stand for their folder
         path = path.parent
-    pictures = Pictures(path if path.is_dir() else path.parent, absolute(images) if images else None, search=search)
-    draft = Draft(pictures, y_axis, orientation, image_column, skip_bad, need_images)
+    labelled = LabelledImages(
+        path if path.is_dir() else path.parent, absolute(images) if images else None, search=search
+    )
+    draft = Draft(labelled, y_axis, orientation, image_column, skip_bad, need_images)
     if path.is_dir():
         read_folder(path, format, draft)
     else:

@@ -7,7 +7,7 @@ import tifffile
 from label_examples import assert_points, blank, imported, wings
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.formats.imagej import rois as imagej_roi
+from napari_gabor_parts.io.formats import imagej
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.labels import ImageRef
 
@@ -172,7 +172,7 @@ def test_results_on_a_scan_are_in_inches(tmp_path, dpi, row):
 
 def test_a_roi_set_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):
     write_labels(wings(tmp_path), tmp_path / "a.zip")
-    monkeypatch.setattr(imagej_roi, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(imagej, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(LabelsError, match="unpacks to more than the limit"):
         import_labels(tmp_path / "a.zip")
 

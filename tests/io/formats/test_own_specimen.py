@@ -8,7 +8,7 @@ import tifffile
 from label_examples import NAN, assert_points, blank, imported, instance, labels_of
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.formats.deeplabcut import TooManyIdentities, frame_table, writing
+from napari_gabor_parts.io.formats import deeplabcut
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.labels import ImageRef
 
@@ -196,7 +196,7 @@ def test_a_stated_image_is_not_overruled_by_a_namesake_elsewhere(tmp_path):
 
 
 def test_a_deeplabcut_table_that_would_be_nearly_empty_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MAX_CELLS", 100)
+    monkeypatch.setattr(deeplabcut, "MAX_CELLS", 100)
     film = tmp_path / "clip.mp4"
     steady = [instance(film, [1, 2], name, frame=frame) for frame in range(30) for name in "mf"]
     write_labels(labels_of("a", *steady), tmp_path / "steady.dlc.csv")
@@ -205,10 +205,10 @@ def test_a_deeplabcut_table_that_would_be_nearly_empty_is_refused(tmp_path, monk
         write_labels(labels_of("a", *changing), tmp_path / "changing.dlc.csv")
 
     def stream():
-        with frame_table(tmp_path / "changing.dlc.csv", "a") as add:
+        with deeplabcut.frame_table(tmp_path / "changing.dlc.csv", "a") as add:
             for image, animals in labels_of("a", *changing).by_image().items():
                 add(image, animals)
 
-    with pytest.raises(TooManyIdentities):
+    with pytest.raises(deeplabcut.TooManyIdentities):
         stream()
     assert not (tmp_path / "changing.dlc.csv").exists()

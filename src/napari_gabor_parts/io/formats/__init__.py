@@ -13,13 +13,13 @@ from . import (
     cvat,
     deeplabcut,
     dlib,
+    imagej,
     label_studio,
     labelme,
     napari_points,
     native,
     pts,
     sleap,
-    sleap_csv,
     stereomorph,
     tps,
     voc,
@@ -29,39 +29,22 @@ from . import (
 )
 from .capacity import Holds
 from .draft import Draft
-from .imagej import results, rois
 from .source import LabelFile
 from .target import Target
 
 
 @dataclass(frozen=True)
 class Format:
-    """One kind of label file.
-
-    Attributes
-    ----------
-    title : str
-    suffixes : tuple of str
-        The ends of file names that stand for it. They choose the format to write, never the one to read.
-    matches : callable or None
-        Whether a file's content is of this format. None for a variant that must be asked for by name.
-    read, write : callable
-    holds : Holds
-        What `write` keeps.
-    one_image : bool
-        Whether a file labels a single image, so that a folder of them makes a set of labels.
-    writes_folder : bool
-        Whether `write` takes the labels of one image, and is called for each to fill a folder.
-    """
+    """One kind of label file."""
 
     title: str
-    suffixes: tuple[str, ...]
-    matches: Callable[[LabelFile], bool] | None
+    suffixes: tuple[str, ...]  # They choose the format to write, never the one to read.
+    matches: Callable[[LabelFile], bool] | None  # None for a variant that must be asked for by name
     read: Callable[[LabelFile, Draft], None]
     write: Callable[[Labels, Target], None] | None = None
-    holds: Holds = Holds.NOTHING
-    one_image: bool = False
-    writes_folder: bool = False
+    holds: Holds = Holds.NOTHING  # what `write` keeps
+    one_image: bool = False  # whether a file labels a single image, so that a folder of them is a set of labels
+    writes_folder: bool = False  # whether `write` is called for each image, to fill a folder
 
 
 _NAMES = Holds.LANDMARK_NAMES | Holds.OBJECT_NAMES
@@ -76,7 +59,9 @@ _STEREOMORPH = Holds.LANDMARK_NAMES | Holds.CURVES | Holds.SCALES | Holds.SCALE_
 _TPS = Holds.OBJECT_NAMES | _WHO | _DETAILS | Holds.CURVES
 
 FORMATS = {
-    "roi": Format("ImageJ ROIs", (".zip", ".roi"), rois.matches, rois.read, rois.write, _ROI, one_image=True),
+    "roi": Format(
+        "ImageJ ROIs", (".zip", ".roi"), imagej.matches_rois, imagej.read_rois, imagej.write_rois, _ROI, one_image=True
+    ),
     "sleap": Format("SLEAP", (".slp",), sleap.matches, sleap.read, sleap.write, _SLEAP),
     "labelme": Format("LabelMe", (".json",), labelme.matches, labelme.read, one_image=True),
     "label-studio": Format("Label Studio", (".json",), label_studio.matches, label_studio.read),
@@ -96,7 +81,7 @@ FORMATS = {
     "voc": Format("Pascal VOC", (".xml",), voc.matches, voc.read, one_image=True),
     "csv": Format("CSV", (".csv",), native.matches, native.read, native.write, ~Holds.NOTHING),
     "dlc": Format("DeepLabCut CSV", (".dlc.csv",), deeplabcut.matches, deeplabcut.read, deeplabcut.write, _DLC),
-    "sleap-csv": Format("SLEAP analysis CSV", (".csv",), sleap_csv.matches, sleap_csv.read),
+    "sleap-csv": Format("SLEAP analysis CSV", (".csv",), sleap.matches_csv, sleap.read_csv),
     "tps": Format("TPS", (".tps",), tps.matches, tps.read, tps.write, _TPS),
     "tpsdig": Format("TPS with -1 for missing points", (), None, tps.read, partial(tps.write, for_tpsdig=True), _TPS),
     "mlmorph": Format(
@@ -106,7 +91,9 @@ FORMATS = {
     "pts": Format(".pts", (".pts",), pts.matches, pts.read, one_image=True),
     "pts0": Format(".pts counted from 0", (".pts",), None, partial(pts.read, origin=0), one_image=True),
     "napari": Format("napari Points CSV", (".csv",), napari_points.matches, napari_points.read, one_image=True),
-    "results": Format("ImageJ Results", (".csv", ".txt", ".xls"), results.matches, results.read, one_image=True),
+    "results": Format(
+        "ImageJ Results", (".csv", ".txt", ".xls"), imagej.matches_results, imagej.read_results, one_image=True
+    ),
     "yolo": Format("YOLO", (".txt",), yolo.matches, yolo.read, one_image=True),
     "yolo-pose": Format("YOLO with key points", (), None, partial(yolo.read, pose=True), one_image=True),
     "xy": Format("x and y as text", (".txt", ".csv", ".tsv", ".xy"), xy.matches, xy.read, one_image=True),
@@ -117,14 +104,14 @@ FORMATS = {
 }
 """By name, in the order in which a file is tried against them."""
 
-WRITABLE = {name: one for name, one in FORMATS.items() if one.write and not one.writes_folder}
+WRITABLE = {name: format for name, format in FORMATS.items() if format.write and not format.writes_folder}
 """Those that are written as one file."""
 
 
 def recognise(file: LabelFile) -> Format | None:
     """The format that the file's content is in, if any."""
     tried = [FORMATS["roi"], FORMATS["sleap"]] if file.binary_kind else FORMATS.values()
-    return next((one for one in tried if one.matches and one.matches(file)), None)
+    return next((format for format in tried if format.matches and format.matches(file)), None)
 
 
 def for_reading(file: LabelFile, name: str | None) -> Format:
@@ -139,7 +126,7 @@ def for_reading(file: LabelFile, name: str | None) -> Format:
         raise LabelsError(file.binary_kind)
     next(file.lines(), None)  # If it is in another encoding, that is the cause to name.
     file.line = None
-    readable = ", ".join(name for name, one in FORMATS.items() if one.matches)
+    readable = ", ".join(name for name, format in FORMATS.items() if format.matches)
     headings = next((row for row in file.head if sum(map(bool, row)) > 1), [])
     is_table = headings and not file.start.startswith((b"{", b"[", b"<"))
     seen = f"Its columns are {shorten(', '.join(headings), 80)}. " if is_table else ""
@@ -152,10 +139,10 @@ def for_reading(file: LabelFile, name: str | None) -> Format:
 def for_writing(path: Path, name: str | None = None) -> Format:
     """The format of this name, or else DeepLabCut's for a file named as it does, or that of the longest suffix."""
     if name is not None:
-        return _named(name, {key: one for key, one in FORMATS.items() if one.write}, "written")
+        return _named(name, {key: format for key, format in FORMATS.items() if format.write}, "written")
     if path.name.startswith(deeplabcut.TRAINING_PREFIX) and path.suffixes == [".csv"]:
         return FORMATS["dlc"]
-    by_suffix = {suffix: one for one in WRITABLE.values() for suffix in one.suffixes}
+    by_suffix = {suffix: format for format in WRITABLE.values() for suffix in format.suffixes}
     if fitting := [suffix for suffix in by_suffix if path.name.casefold().endswith(suffix)]:
         return by_suffix[max(fitting, key=len)]
     raise LabelsError(f"Cannot tell a format from the name {path.name}. End it in one of {', '.join(by_suffix)}.")

@@ -1,9 +1,12 @@
 """From a draft to labels: which objects count, what each is called, and the landmarks and curves that they share."""
 
+import heapq
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import count, filterfalse
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, count, filterfalse, pairwise
 from pathlib import Path
 from statistics import mode
 
@@ -15,7 +18,6 @@ from ...labels import Curve, ImageRef, Instance, Labels, Landmarks
 from ..image_names import folded
 from .draft import Draft
 from .entry import Entry
-from .landmark_order import agreed_order
 from .values import numbered_names
 
 CURVE_POINTS = 20
@@ -84,7 +86,7 @@ def _unify_classes(draft: Draft) -> None:
 
 def _landmark_order(draft: Draft) -> list[int]:
     """Without the numbered landmarks that only objects now left out had."""
-    order = agreed_order(list(draft.names), list(draft.declared), (entry.listed for entry in draft.entries))
+    order = _agreed_order(list(draft.names), list(draft.declared), (entry.listed for entry in draft.entries))
     kept = max((draft.unnamed[entry][0] for entry in draft.entries if entry in draft.unnamed), default=0)
     most = max((number for number, _ in draft.unnamed.values()), default=0)
     surplus = {draft.names.get(name) for name in numbered_names(most)[kept:]}.difference(draft.declared)
@@ -173,3 +175,36 @@ def _are_outlines(lines: Sequence[Floats]) -> bool:
     is_near = gaps <= _LAST_STEP * np.array([step.max() for step in steps]) + _SAME_PLACE
     is_narrow = gaps <= _WIDEST_GAP * np.array([step.sum() for step in steps])
     return bool(is_near.mean() >= 0.5 and is_narrow.all())
+
+
+def _agreed_order(names: Sequence[str], declared: Sequence[int], listed: Iterable[tuple[int, ...]]) -> list[int]:
+    """One order of the indices of `names` that agrees with the order in which each object lists its own.
+
+    Where the objects leave a choice, numbered names go by their numbers and others by first appearance. Where they
+    disagree, the `declared` order counts first, and then that of the fullest object.
+    """
+    orders = [declared, *sorted(dict.fromkeys(listed), key=len, reverse=True)]
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(len(names)), ()))
+    for before, after in {pair for order in orders for pair in pairwise(order)}:
+        sorter.add(after, before)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return list(dict.fromkeys(chain(*orders, range(len(names)))))
+    ranks = _numbers(names) or range(len(names))
+    ready: list[tuple[int, int]] = []
+    agreed = []
+    while sorter.is_active():
+        for index in sorter.get_ready():
+            heapq.heappush(ready, (ranks[index], index))
+        agreed.append(heapq.heappop(ready)[1])
+        sorter.done(agreed[-1])
+    return agreed
+
+
+def _numbers(names: Sequence[str]) -> list[int] | None:
+    """The number in each name, if all are one word and a number, as in L01 and L02."""
+    found = [match for name in names if (match := re.fullmatch(r"(\D*)(\d{1,9})", name))]
+    if len(found) == len(names) and len({match[1] for match in found}) == 1:
+        return [int(match[2]) for match in found]
+    return None

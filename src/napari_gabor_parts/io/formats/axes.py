@@ -10,7 +10,7 @@ from ...arrays import Floats
 from ...errors import ImageError, LabelsError
 from ...labels import Instance, Labels
 from ..images import ImageInfo
-from .pictures import Headers
+from .labelled_images import Headers
 
 Size = tuple[int, int]
 """Rows and columns."""
@@ -20,34 +20,19 @@ Size = tuple[int, int]
 class Axes:
     """What the numbers in a file mean.
 
-    Attributes
-    ----------
-    y_up : bool
-        Whether y counts up from the bottom of the picture.
-    from_corner : bool
-        Whether 0 is the edge of the first pixel, and not its centre. A box is then given by its edges.
-    unit : "pixel", "calibrated" or "share"
-        "calibrated" numbers are real lengths if the image states a pixel size. A "share" is of the picture's size.
-    upright : bool or None
-        Whether the format's tools show an image as its EXIF or rotation tag turns it. None if they differ.
-    sure : bool
-        Whether `upright` holds for certain, so that neither a stated size nor the user can change it.
-    on_images : bool
-        False if the user takes the numbers as they stand, whether or not they lie on the pictures.
-    size : (int, int), optional
-        The rows and columns that the file states for the picture.
+    "calibrated" numbers are real lengths if the image states a pixel size, and a "share" is of the image's size.
     """
 
     y_up: bool = False
-    from_corner: bool = False
+    from_corner: bool = False  # whether 0 is the first pixel's edge and not its centre, and boxes are given by edges
     unit: Literal["pixel", "calibrated", "share"] = "pixel"
-    upright: bool | None = False
-    sure: bool = False
-    on_images: bool = True
-    size: Size | None = None
+    upright: bool | None = False  # whether the format's tools turn an image by its tag; None if they differ
+    sure: bool = False  # whether `upright` holds whatever a stated size or the user says
+    on_images: bool = True  # False if the user takes the numbers as they stand
+    size: Size | None = None  # that the file states for the image
 
     def stating(self, height: float | None, width: float | None) -> "Axes":
-        """The same axes on a picture of this size. Tools write 0, or nothing, where they do not know it."""
+        """The same axes on an image of this size. Tools write 0, or nothing, where they do not know it."""
         known = height and width and height >= 1 and width >= 1
         return replace(self, size=(round(height or 0), round(width or 0)) if known else None)
 
@@ -57,12 +42,12 @@ STORED = Axes(sure=True)
 
 
 def shown_size(info: ImageInfo) -> Size:
-    """The size of the picture as its tag turns it."""
+    """The size of the image as its tag turns it."""
     return info.shape[::-1] if info.orientation >= 5 else info.shape
 
 
 def as_shown(points: Floats, info: ImageInfo) -> Floats:
-    """From (row, col) in the stored pixels to the picture as its tag turns it."""
+    """From (row, col) in the stored pixels to the image as its tag turns it."""
     flipped = _flip(points, info)
     return flipped[:, ::-1] if info.orientation >= 5 else flipped
 
@@ -73,19 +58,19 @@ def as_stored(points: Floats, info: ImageInfo) -> Floats:
 
 
 def flip_y(points: Floats, height: int) -> Floats:
-    """From y up to y down, or back: each is the picture's height less the other, as in ml-morph."""
+    """From y up to y down, or back: each is the image's height less the other, as in ml-morph."""
     return points * (-1, 1) + (height, 0)
 
 
 def is_any_turned(labels: Labels, headers: Headers) -> bool:
-    """Whether a tag turns any of the pictures. A missing one counts as upright."""
+    """Whether a tag turns any of the images. A missing one counts as upright."""
     return any(info and info.orientation > 1 for info in map(headers.if_any, labels.by_image()))
 
 
 def for_other_tool(
     labels: Labels, headers: Headers, *, upright: bool = False, y_up: bool = False, need_images: bool = True
 ) -> Labels:
-    """The labels in the axes of a tool that turns pictures by their tags, or counts y upwards, or both."""
+    """The labels in the axes of a tool that turns images by their tags, or counts y upwards, or both."""
 
     def converted(instance: Instance) -> Instance:
         info = headers.of(instance.image) if y_up and need_images else headers.if_any(instance.image)

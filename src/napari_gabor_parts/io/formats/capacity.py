@@ -46,20 +46,19 @@ def fit_to_format(labels: Labels, holds: Holds) -> tuple[Labels, list[str]]:
         raise LabelsError("it holds landmarks, and these labels have none.")
     notes = []
     if lost := carried(labels) & ~holds:
-        what = ", ".join(str(one.name).lower().replace("_", " ") for one in lost)
+        what = ", ".join(str(kind.name).lower().replace("_", " ") for kind in lost)
         notes.append(f"the format has no place for: {what}")
 
     instances = labels.instances
-    inferred = sum(int(one.inferred.sum()) for one in instances if one.inferred is not None)
+    inferred = sum(int(instance.inferred.sum()) for instance in instances if instance.inferred is not None)
     if inferred and Holds.INFERRED_POINTS not in holds:
         # Unmarked, a point that nobody saw would pass for a measurement.
         notes.append(f"inferred points are written as missing ({inferred:,})")
-        instances = tuple(replace(one, points=one.seen_points, inferred=None) for one in instances)
-    if Holds.EMPTY_OBJECTS not in holds:
-        if empty := {one: None for one in instances if not _has_content(one, holds)}:
-            example = next(iter(empty)).image.path.name
-            notes.append(f"objects with no points are left out, such as on {example} ({len(empty):,})")
-        instances = tuple(one for one in instances if one not in empty)
+        instances = tuple(replace(instance, points=instance.seen_points, inferred=None) for instance in instances)
+    if empty := {instance: None for instance in instances if not _has_content(instance, holds)}:
+        example = next(iter(empty)).image.path.name
+        notes.append(f"objects with no points are left out, such as on {example} ({len(empty):,})")
+        instances = tuple(instance for instance in instances if instance not in empty)
     return replace(labels, instances=instances), notes
 
 
@@ -73,31 +72,31 @@ def likelihoods(instance: Instance) -> Floats:
 def _has_content(instance: Instance, holds: Holds) -> bool:
     has_box = Holds.BOXES in holds and instance.box is not None
     has_traces = Holds.CURVES in holds and bool(instance.traces)
-    return has_box or has_traces or not np.isnan(instance.points).all()
+    return Holds.EMPTY_OBJECTS in holds or has_box or has_traces or not np.isnan(instance.points).all()
 
 
 def carried(labels: Labels) -> Holds:
     """What these labels have that not every format can hold."""
     landmarks = labels.landmarks
     instances = labels.instances
-    traces = [trace for one in instances for trace in one.traces.values()]
-    sources = {source for one in instances for source in one.sources} | {trace.source for trace in traces}
-    scales = [*labels.scales.values(), *(one.scale for one in instances if one.scale)]
+    traces = [trace for instance in instances for trace in instance.traces.values()]
+    sources = {source for instance in instances for source in instance.sources} | {trace.source for trace in traces}
+    scales = [*labels.scales.values(), *(instance.scale for instance in instances if instance.scale)]
     present = {
         Holds.LANDMARK_NAMES: landmarks.names != numbered_names(len(landmarks)),
         Holds.OBJECT_NAMES: any(
-            one.name != str(index) for group in labels.by_image().values() for index, one in enumerate(group)
+            instance.name != str(index) for group in labels.by_image().values() for index, instance in enumerate(group)
         ),
-        Holds.BOXES: any(one.box is not None for one in instances),
+        Holds.BOXES: any(instance.box is not None for instance in instances),
         Holds.SCALES: scales,
         Holds.SCALE_UNITS: any(scale.unit for scale in scales),
         Holds.OBLONG_PIXELS: any(scale.aspect != 1 for scale in scales),
         Holds.WHO_PLACED_EACH_POINT: sources - {Source.HAND},
-        Holds.SCORES: any(one.score is not None for one in instances),
-        Holds.CONFIDENCES: (landmarks.names and any(one.confidence is not None for one in instances))
+        Holds.SCORES: any(instance.score is not None for instance in instances),
+        Holds.CONFIDENCES: (landmarks.names and any(instance.confidence is not None for instance in instances))
         or any(trace.confidence is not None for trace in traces),
-        Holds.COVARIANCES: landmarks.names and any(one.covariances is not None for one in instances),
-        Holds.UNUSUAL_SHAPE_FLAGS: any(one.unusual for one in instances),
+        Holds.COVARIANCES: landmarks.names and any(instance.covariances is not None for instance in instances),
+        Holds.UNUSUAL_SHAPE_FLAGS: any(instance.unusual for instance in instances),
         Holds.SKELETON: landmarks.skeleton,
         Holds.LEFT_RIGHT_PAIRS: landmarks.pairs,
         Holds.CLASSES: labels.classes,

@@ -12,12 +12,12 @@ import numpy as np
 from ...errors import LabelsError
 from ...labels import Curve, Instance, Labels, Source
 from .axes import STORED, Axes
-from .details import Details
 from .draft import Draft
 from .entry import Entry
 from .source import LabelFile
 from .target import Target, box_of
-from .values import numbered_names
+from .validation import parse_json
+from .values import Details, numbered_names
 
 _MISSING = 0
 _HIDDEN = 1
@@ -88,7 +88,7 @@ def matches(file: LabelFile) -> bool:
 def read(file: LabelFile, draft: Draft) -> None:
     if file.start.startswith(b"["):
         raise LabelsError("it is a bare list of COCO results, which does not name its images.")
-    dataset = file.json(_Dataset)
+    dataset = parse_json(file.text, _Dataset)
     images = _images_by_id(dataset)
     categories = {str(category.id): category for category in dataset.categories}
     used = {str(annotation.category_id) for annotation in dataset.annotations} or set(categories)
@@ -97,7 +97,7 @@ def read(file: LabelFile, draft: Draft) -> None:
             _read_category(category, draft)
     axes = STORED if _WRITTEN_BY_US.encode() in file.start else Axes(upright=None)
     # Some labelling tools give every object the full score.
-    if all(one.score == 1 and one.keypoint_sources is None for one in dataset.annotations):
+    if all(annotation.score == 1 and annotation.keypoint_sources is None for annotation in dataset.annotations):
         for annotation in dataset.annotations:
             annotation.score = None
 
@@ -202,7 +202,7 @@ def write(labels: Labels, target: Target) -> None:
     for image, number in ids.items():
         size = dict(zip(("height", "width"), info.shape, strict=True)) if (info := headers[image]) else {}
         images.append({"id": number, "file_name": target.name(image), **size})
-    skeleton = [[one + 1, other + 1] for one, other in labels.landmarks.links]
+    skeleton = [[first + 1, other + 1] for first, other in labels.landmarks.links]
     shared: dict[str, Any] = {"keypoints": names, "skeleton": skeleton}
     if labels.landmarks.curves:
         shared["curves"] = list(map(asdict, labels.landmarks.curves))

@@ -56,7 +56,7 @@ def read(file: LabelFile, draft: Draft) -> None:
             if not task.video and len(tasks) > 1:
                 raise LabelsError("a track belongs to a task that names no video. Export that as 'CVAT for images'.")
             draft.axes = task.axes
-            video = task.video or draft.pictures.of_file(file.path)
+            video = task.video or draft.images.of_file(file.path)
             _read_shapes(video, frame - task.first_frame, frames[task, frame], file, draft)
 
 

@@ -8,16 +8,15 @@ from lxml import etree
 from ...labels import Instance, Labels, Scale, Source
 from ..tables import as_number
 from .axes import Axes, for_other_tool, is_any_turned
-from .details import Details
 from .draft import Draft
 from .source import LabelFile
 from .target import Target, box_of
 from .validation import parse_json
-from .values import parse_source
+from .values import Details, parse_source
 
 _NAMES = "landmarks:"
 """Starts the comment that gives the real names of parts 0, 1, 2..."""
-_UPRIGHT = "on the pictures as their EXIF tags turn them"
+_UPRIGHT = "on the images as their EXIF tags turn them"
 
 
 def matches(file: LabelFile) -> bool:

@@ -15,9 +15,9 @@ from ...errors import LabelsError, Remedy
 from ...labels import Curve, Scale, Source, Trace
 from ..image_names import folded
 from .axes import Axes
+from .cells import MAX_VALUE
 from .entry import NO_COVARIANCE, Entry
-from .numbers import MAX_VALUE
-from .pictures import Pictures
+from .labelled_images import LabelledImages
 from .source import LabelFile, NotLabels
 from .values import numbered_names
 
@@ -40,7 +40,7 @@ _MARKS_FOR_MISSING = (-1, -999, 9999, -9999)
 class Draft:
     """Labels under construction, from one file or from a folder of them. The options are those of `read_labels`."""
 
-    pictures: Pictures
+    images: LabelledImages
     y_axis: YAxis | None
     orientation: Orientation | None
     image_column: str | None
@@ -125,12 +125,12 @@ class Draft:
         for name in names:
             self.declared[self._add_landmark(name)] = None
 
-    def link(self, one: str, other: str, *, paired: bool = False) -> None:
+    def link(self, first: str, other: str, *, paired: bool = False) -> None:
         """Add a line of the skeleton or, if `paired`, a left-right pair."""
-        self._add_landmark(one)
+        self._add_landmark(first)
         self._add_landmark(other)
         links = self.pairs if paired else self.skeleton
-        if (link := (one.strip(), other.strip())) not in links:
+        if (link := (first.strip(), other.strip())) not in links:
             links.append(link)
 
     def declare_curve(self, curve: Curve) -> None:

@@ -11,7 +11,7 @@ from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Scale, Source, Trace
 from .axes import Axes
-from .numbers import MAX_VALUE
+from .cells import MAX_VALUE
 
 NO_COVARIANCE = (math.nan,) * 4
 

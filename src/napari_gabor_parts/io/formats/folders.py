@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ...errors import LabelsError
 from . import FORMATS, Format, for_reading, recognise
-from .deeplabcut.reading import TRAINING_PREFIX
+from .deeplabcut import TRAINING_PREFIX
 from .draft import Draft
 from .source import LabelFile, NotLabels
 
-_SUFFIXES = tuple({suffix for one in FORMATS.values() if one.one_image for suffix in one.suffixes} | {".tps"})
+_SUFFIXES = tuple({suffix for kind in FORMATS.values() if kind.one_image for suffix in kind.suffixes} | {".tps"})
 
 
 def read_folder(folder: Path, format: str | None, draft: Draft) -> None:
@@ -21,8 +21,8 @@ def read_folder(folder: Path, format: str | None, draft: Draft) -> None:
         return
     for deep in (False, True):
         found = {path: _format_of(path) for path in _candidates(folder, deep=deep)}
-        of_one = {path: one for path, one in found.items() if one and one.one_image}
-        of_many = {path: one for path, one in found.items() if one is FORMATS["tps"]}
+        of_one = {path: kind for path, kind in found.items() if kind and kind.one_image}
+        of_many = {path: kind for path, kind in found.items() if kind is FORMATS["tps"]}
         # A TPS among the files of single images is usually those same labels, gathered.
         chosen: dict[Path, Format | None] = dict(of_many if len(of_many) > len(of_one) else of_one)
         chosen |= dict.fromkeys(_damaged(found, chosen, draft))
@@ -51,7 +51,7 @@ def _candidates(folder: Path, *, deep: bool) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if deep and name[0] != "." and not name.endswith(".zarr"))
         for name in sorted(names):
             path = Path(home, name)
-            # YOLO marks a picture of nothing by an empty file.
+            # YOLO marks an image of nothing by an empty file.
             if name.casefold().endswith(_SUFFIXES) and name[0] != "." and path.is_file() and path.stat().st_size:
                 yield path
 
@@ -65,11 +65,11 @@ def _format_of(path: Path) -> Format | None:
 
 
 def _damaged(found: dict[Path, Format | None], chosen: dict[Path, Format | None], draft: Draft) -> list[Path]:
-    """The files of no known format that must be labels, for they end like the others and have a picture."""
+    """The files of no known format that must be labels, for they end like the others and have an image."""
     suffixes = {path.suffix.casefold() for path in chosen}
-    unknown = [path for path, one in found.items() if one is None and path.suffix.casefold() in suffixes]
-    pictures = draft.pictures
-    return [path for path in unknown if not pictures.only and pictures.find(pictures.of_file(path))]
+    unknown = [path for path, kind in found.items() if kind is None and path.suffix.casefold() in suffixes]
+    images = draft.images
+    return [path for path in unknown if not images.only and images.find(images.of_file(path))]
 
 
 def _read_files(files: dict[Path, Format | None], format: str | None, draft: Draft) -> list[Path]:

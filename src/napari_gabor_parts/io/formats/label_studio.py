@@ -15,6 +15,7 @@ from .axes import Axes
 from .draft import Draft
 from .shapes import OTHER_SHAPES, Shape, add_shapes
 from .source import LabelFile
+from .validation import parse_json
 
 _AXES = Axes(from_corner=True, upright=True)
 # How its server names a file that was uploaded, with a random prefix, or that lies in its local storage.
@@ -89,7 +90,7 @@ def read(file: LabelFile, draft: Draft) -> None:
         layout = {b"[": "JSON-MIN export", b"{": "file of a single task"}.get(file.start[:1], "CSV or TSV export")
         raise LabelsError(f"it is Label Studio's {layout}, which cannot be read. Export the project as JSON.")
     draft.boxes_name_classes = True
-    for number, task in enumerate(file.json(list[_Task]), 1):
+    for number, task in enumerate(parse_json(file.text, list[_Task]), 1):
         by_hand = [annotation for annotation in task.annotations + task.completions if not annotation.was_cancelled]
         predicted = [prediction for prediction in task.predictions if isinstance(prediction, _Annotation)]
         source = Source.HAND if by_hand else Source.PREDICTED

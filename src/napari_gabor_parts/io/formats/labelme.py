@@ -6,6 +6,7 @@ from .axes import Axes
 from .draft import Draft
 from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
 from .source import LabelFile
+from .validation import parse_json
 
 _KINDS: dict[str | None, Kind] = {
     "point": "point",
@@ -40,7 +41,7 @@ def matches(file: LabelFile) -> bool:
 
 
 def read(file: LabelFile, draft: Draft) -> None:
-    annotation = file.json(_Annotation)
+    annotation = parse_json(file.text, _Annotation)
     draft.axes = Axes(from_corner=True, upright=True).stating(annotation.imageHeight, annotation.imageWidth)
     draft.boxes_name_classes = True
     shapes = []
@@ -51,5 +52,5 @@ def read(file: LabelFile, draft: Draft) -> None:
             shapes.append(Shape(_KINDS[shape.shape_type], shape.label, shape.points, group, columns=columns))
         else:
             draft.notes[OTHER_SHAPES] += 1
-    for entry in add_shapes(draft, draft.pictures.of_file(file.path, annotation.imagePath), shapes):
+    for entry in add_shapes(draft, draft.images.of_file(file.path, annotation.imagePath), shapes):
         entry.columns |= {name: str(int(flag)) for name, flag in (annotation.flags or {}).items()}

@@ -27,8 +27,8 @@ def _is_header(keys: list[str]) -> bool:
 
 def read(file: LabelFile, draft: Draft) -> None:
     draft.axes = STORED
-    image = draft.pictures.of_file(file.path)
-    info = draft.pictures.header(image)
+    image = draft.images.of_file(file.path)
+    info = draft.images.header(image)
     counts: Counter[Entry] = Counter()
     by_order = False
     headings, rows = file.table(_is_header)

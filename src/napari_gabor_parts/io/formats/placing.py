@@ -35,7 +35,7 @@ _OBJECTS_SAMPLED = 200
 
 def lay_on_images(draft: Draft) -> Labels:
     """The labels in the stored pixels, with what was doubtful added to the draft's notes."""
-    paths, notes = draft.pictures.locate(draft.image_names)
+    paths, notes = draft.images.locate(draft.image_names)
     draft.notes.update(dict.fromkeys(notes, 0))
     _check_found(draft, paths)
     _check_frames(draft, paths)
@@ -46,7 +46,7 @@ def lay_on_images(draft: Draft) -> Labels:
             groups[ImageRef(paths[entry.image], entry.frame), entry.axes].append(entry)
     left_out: set[Entry] = set()
     for (image, axes), entries in groups.items():
-        info = draft.pictures.headers.if_any(image)
+        info = draft.images.headers.if_any(image)
         if info and info.orientation > 1 and not axes.sure:
             axes = _view_of_tagged_image(entries, info, image.path, draft)
         try:
@@ -84,10 +84,10 @@ def _why_size_is_needed(axes: Axes, draft: Draft) -> str:
 
 def _check_frames(draft: Draft, paths: Mapping[str, Path]) -> None:
     """A frame past the end shows that the labels are of another file, or that their numbers are not frames."""
-    if not draft.pictures.search:  # A project's own file must open whole, whatever has become of its images.
+    if not draft.images.search:  # A project's own file must open whole, whatever has become of its images.
         return
     names = {entry.image for entry in draft.entries if entry.frame}
-    lengths = {name: info.frames for name in names if (info := draft.pictures.headers.if_any(ImageRef(paths[name])))}
+    lengths = {name: info.frames for name in names if (info := draft.images.headers.if_any(ImageRef(paths[name])))}
     beyond = {entry: None for entry in draft.entries if (entry.frame or 0) >= lengths.get(entry.image, np.inf)}
     for name, frame in {entry.image: entry.frame for entry in beyond}.items():
         fault = f"it labels frame {frame}, counted from 0, but {paths[name].name} has only {lengths[name]:,}."
@@ -125,7 +125,7 @@ def _view_of_tagged_image(entries: Sequence[Entry], info: ImageInfo, path: Path,
 
 def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft) -> None:
     """Move the objects that one tool placed on one image to its stored pixels."""
-    headers = draft.pictures.headers
+    headers = draft.images.headers
     try:
         info = headers.of(image) if _why_size_is_needed(axes, draft) else headers.if_any(image)
     except ImageError as error:
@@ -223,7 +223,7 @@ def _check_inside(draft: Draft, paths: Mapping[str, Path]) -> None:
 def _sample(entries: Sequence[Entry], draft: Draft, paths: Mapping[str, Path]) -> Iterator[tuple[Entry, ImageInfo]]:
     """Some of the objects, evenly spread, with the headers of their images."""
     for entry in entries[:: len(entries) // _OBJECTS_SAMPLED + 1]:
-        if not entry.is_empty and (info := draft.pictures.headers.if_any(ImageRef(paths[entry.image], entry.frame))):
+        if not entry.is_empty and (info := draft.images.headers.if_any(ImageRef(paths[entry.image], entry.frame))):
             yield entry, info
 
 

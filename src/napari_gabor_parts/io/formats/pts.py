@@ -33,4 +33,4 @@ def read(file: LabelFile, draft: Draft, *, origin: int = 1) -> None:
     # A mark for a missing point is not counted from the origin.
     if any(x or y for x, y in points):
         points = [(x, y) if draft.is_missing(x, y) else (x - origin, y - origin) for x, y in points]
-    draft.place_in_order(draft.add(draft.pictures.of_file(file.path)), points)
+    draft.place_in_order(draft.add(draft.images.of_file(file.path)), points)

@@ -1,4 +1,4 @@
-"""SLEAP's project file (.slp) and analysis file (.h5), through sleap-io."""
+"""SLEAP's project (.slp) and analysis (.h5), through sleap-io, and its CSV of a row for each animal in each frame."""
 
 import math
 from collections import Counter
@@ -13,11 +13,11 @@ from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Source
 from ..images import ImageInfo
 from .axes import Axes, as_shown, shown_size
-from .binary_files import HDF5
 from .capacity import likelihoods
+from .cells import MISSING, is_invisible
 from .draft import Draft
 from .entry import Entry
-from .source import LabelFile
+from .source import HDF5, LabelFile
 from .target import Target
 
 _MARKS = (b"videos_json", b"track_occupancy")
@@ -33,13 +33,13 @@ def read(file: LabelFile, draft: Draft) -> None:
     project, is_analysis = _load(file.path)
     for skeleton in project.skeletons:
         draft.declare(skeleton.node_names)
-        for one, other in skeleton.edge_names:
-            draft.link(one, other)
-        for one, other in skeleton.symmetry_names:
-            draft.link(*sorted((one, other), key=skeleton.node_names.index), paired=True)
+        for first, other in skeleton.edge_names:
+            draft.link(first, other)
+        for first, other in skeleton.symmetry_names:
+            draft.link(*sorted((first, other), key=skeleton.node_names.index), paired=True)
     for labelled in project.labeled_frames:
         with draft.record():
-            image, frame = _picture(labelled.video, int(labelled.frame_idx), file, draft)
+            image, frame = _image(labelled.video, int(labelled.frame_idx), file, draft)
             left, top, *_ = labelled.video.backend_metadata.get("crop") or (0, 0)
             # A prediction stays in the file after a person has corrected a copy of it.
             for instance in (*labelled.user_instances, *labelled.unused_predictions):
@@ -89,17 +89,17 @@ def _load(path: Path) -> tuple[Any, bool]:
         raise LabelsError(f"it is not a sound SLEAP file ({error}).") from error
 
 
-def _picture(video: Any, frame: int, file: LabelFile, draft: Draft) -> tuple[str, int | None]:
-    """Set the draft's axes, and give the picture's name and frame. A package points to the video that it came from."""
+def _image(video: Any, frame: int, file: LabelFile, draft: Draft) -> tuple[str, int | None]:
+    """Set the draft's axes, and give the image's name and frame. A package points to the video that it came from."""
     while video.source_video is not None:
         video = video.source_video
     shape = video.backend_metadata.get("source_shape") or video.backend_metadata.get("shape") or (0, 0, 0)
     if isinstance(video.filename, str):
         draft.axes = Axes(upright=True).stating(shape[1], shape[2])
-        return video.filename or draft.pictures.of_file(file.path), frame
+        return video.filename or draft.images.of_file(file.path), frame
     if frame >= len(video.filename):
-        raise LabelsError(f"it labels picture {frame} of a list of {len(video.filename)}.")
-    # The size that it states is that of the list's first picture.
+        raise LabelsError(f"it labels image {frame} of a list of {len(video.filename)}.")
+    # The size that it states is that of the list's first image.
     draft.axes = Axes().stating(shape[1], shape[2]) if frame == 0 else Axes()
     return video.filename[frame], None
 
@@ -122,11 +122,15 @@ def write(labels: Labels, target: Target) -> None:
         if (image.path, is_video) not in videos:
             videos[image.path, is_video] = _video(image, info, sleap_io)
         converted = []
-        for one in instances:
+        for instance in instances:
             # SLEAP reads videos with OpenCV, which turns them by their tags.
-            points = as_shown(one.points, info) if info and is_video else one.points
-            shared = {"skeleton": skeleton, "track": tracks.get(one.name), "category": categories.get(one.class_name)}
-            converted.append(_instance(one, points[:, ::-1], shared, sleap_io))
+            points = as_shown(instance.points, info) if info and is_video else instance.points
+            shared = {
+                "skeleton": skeleton,
+                "track": tracks.get(instance.name),
+                "category": categories.get(instance.class_name),
+            }
+            converted.append(_instance(instance, points[:, ::-1], shared, sleap_io))
         frames.append(sleap_io.LabeledFrame(videos[image.path, is_video], image.frame or 0, converted))
     project = sleap_io.Labels(frames, list(videos.values()), [skeleton], list(tracks.values()))
     sleap_io.save_slp(project, str(target.path), verbose=False)
@@ -144,9 +148,49 @@ def _video(image: ImageRef, info: ImageInfo | None, sleap_io: ModuleType) -> Any
     return sleap_io.Video(name, backend_metadata=metadata, open_backend=False)
 
 
-def _instance(one: Instance, points: Floats, shared: dict[str, Any], sleap_io: ModuleType) -> Any:
+def _instance(instance: Instance, points: Floats, shared: dict[str, Any], sleap_io: ModuleType) -> Any:
     """An object is a prediction while any of its points is unchecked."""
-    if all(one.sources[index] is not Source.PREDICTED for index in one.placed):
+    if all(instance.sources[index] is not Source.PREDICTED for index in instance.placed):
         return sleap_io.Instance.from_numpy(points, **shared)
-    score = math.nan if one.score is None else one.score
-    return sleap_io.PredictedInstance.from_numpy(points, point_scores=likelihoods(one), score=score, **shared)
+    score = math.nan if instance.score is None else instance.score
+    return sleap_io.PredictedInstance.from_numpy(points, point_scores=likelihoods(instance), score=score, **shared)
+
+
+def matches_csv(file: LabelFile) -> bool:
+    return file.has_header(_is_header)
+
+
+def _is_header(keys: list[str]) -> bool:
+    return "frame_idx" in keys and ("node" in keys or any(key.endswith(".x") for key in keys))
+
+
+def read_csv(file: LabelFile, draft: Draft) -> None:
+    draft.axes = Axes(upright=True)
+    headings, rows = file.table(_is_header)
+    nodes = {key[:-2]: heading[:-2] for key, heading in headings.items() if key.endswith(".x")}
+    # Those of a row for each frame have columns such as inst0.head.x.
+    if not nodes or ("track" not in headings and all("." in node for node in nodes)):
+        layout = "frames" if nodes else "points"
+        raise LabelsError(f"it has sleap-io's layout '{layout}'. Save it as 'sleap' or 'instances', or give the .slp.")
+    if lacking := [name for key, name in nodes.items() if f"{key}.y" not in headings]:
+        raise LabelsError(f"node '{lacking[0]}' needs a column for x and one for y.")
+    draft.declare(nodes.values())
+    own_video = draft.images.of_file(file.path)
+    scores = "score" if "score" in headings else "instance.score"
+    for row in rows:
+        if file.number(row.get("video_idx")) > 0:
+            raise LabelsError("it only numbers its videos. Save it with their paths, or give the .slp.")
+        with draft.record():
+            track = row.get("track", "")
+            frame = file.whole_number(row.get("frame_idx", ""))
+            video = row.get("video_path") or row.get("video", own_video)
+            entry = draft.add(video, None if track.casefold() in MISSING else track, frame)
+            # SLEAP gives no score to an instance that a person made.
+            score = file.number(row.get(scores))
+            entry.score = None if math.isnan(score) else score
+            is_scored = entry.score is not None or any(file.number(row.get(f"{key}.score")) > 0 for key in nodes)
+            source = Source.PREDICTED if is_scored or scores not in headings else Source.HAND
+            for key, name in nodes.items():
+                x, y, confidence = (file.number(row.get(f"{key}.{part}")) for part in ("x", "y", "score"))
+                if not is_invisible(row.get(f"{key}.visible")):
+                    draft.place(entry, name, x, y, source, confidence if source is Source.PREDICTED else math.nan)

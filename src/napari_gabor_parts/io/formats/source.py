@@ -2,25 +2,20 @@
 
 import csv
 import math
+import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 from lxml import etree
 
 from ...errors import LabelsError
 from ..provenance import UNFINISHED
 from ..tables import column_key
-from .binary_files import describe_binary
-from .cells import MISSING, ROWS_COMPARED, check_unique, fill_row, is_summary, looks_cut, looks_numeric, point_cells
-from .numbers import NumberParser
-from .validation import parse_json, parse_yaml
-
-T = TypeVar("T")
+from .cells import MISSING, NumberParser, check_unique, fill_row, is_summary, looks_numeric, point_cells
 
 THREE_D = "its points are 3-D, and only 2-D landmarks can be used."
 NOT_UTF_8 = "it is not UTF-8 text. Save labels as UTF-8 ('CSV UTF-8' in Excel)."
@@ -30,6 +25,19 @@ CUT_SHORT = (
 MAX_BYTES = 2**30
 _HEAD_BYTES = 2**16
 _HEAD_ROWS = 50
+_ROWS_COMPARED = 5
+HDF5 = b"\x89HDF"
+
+_WORKBOOK = "it is a spreadsheet workbook. Save the sheet of labels as CSV ('CSV UTF-8' in Excel), and give that."
+_BY_SIGNATURE = {
+    b"\xd0\xcf\x11\xe0": _WORKBOOK,
+    b"PK\3\4": "it is a zip archive with no ImageJ ROIs in it. Unpack it, and give the labels inside.",
+    b"\x1f\x8b": "it is compressed with gzip, as R's .rds files are. Unpack it, or save the labels as CSV.",
+    b"\x80": "it is a Python pickle, which can run code and is never opened. Save the labels as CSV.",
+    b"\x93NUMPY": "it is a NumPy array, which names no images. Save the labels as CSV.",
+    b"MATLAB": "it is a MATLAB file. Save the labels as CSV.",
+}
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def _raise(error: LabelsError) -> None:
@@ -77,7 +85,7 @@ class LabelFile:
     @property
     def binary_kind(self) -> str | None:
         """What to say of a file that is not meant to be text."""
-        return describe_binary(self.path, self.start)
+        return _describe_binary(self.path, self.start)
 
     @cached_property
     def ends_in_mid_line(self) -> bool:
@@ -105,14 +113,14 @@ class LabelFile:
 
     def rows(self) -> Iterator[list[str]]:
         """The rows, with their cells stripped, but not blank ones or the totals that people add."""
-        above: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
+        above: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
         for (line, row), following in pairwise(chain(self._split(self.separator), [(0, [])])):
             self.line = line
             if row[0] == UNFINISHED:
                 self._reject(LabelsError("the run that was writing it did not finish. Run it again to resume."))
             elif is_summary(row):
                 continue
-            elif not following[1] and self.ends_in_mid_line and looks_cut(row, above):
+            elif not following[1] and self.ends_in_mid_line and _looks_cut(row, above):
                 self._reject(LabelsError(CUT_SHORT))
             else:
                 above.append(row)
@@ -163,14 +171,6 @@ class LabelFile:
         lines = self.start.decode(errors="replace").splitlines()[:_HEAD_ROWS]
         whole = lines[:-1] if len(lines) < _HEAD_ROWS and self.path.stat().st_size > _HEAD_BYTES else lines
         return [line for line in map(str.strip, whole) if line.strip(",;\x1a") and not line.startswith("# ")]
-
-    def yaml(self, layout: type[T]) -> T:
-        """The file as YAML, checked against a dataclass."""
-        return parse_yaml(self.text, layout)
-
-    def json(self, layout: type[T]) -> T:
-        """The file as JSON, checked against a dataclass."""
-        return parse_json(self.text, layout)
 
     def xml(self) -> etree._Element:
         """The root element. Entities are not followed, and libxml2 limits nesting to 256 levels."""
@@ -229,3 +229,36 @@ class LabelFile:
             for _, row in islice(rows, _HEAD_ROWS):
                 head.append(row)
         return head
+
+
+def _looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
+    """Whether a last row has fewer cells than those above it, or ends in a stump of what they end in."""
+    if above and all(len(row) < len(other) for other in list(above)[-2:]):
+        return True
+    if len(above) < _ROWS_COMPARED:
+        return False
+    endings = {other[-1] for other in above}
+    if all(re.fullmatch(r"-?\d+\.\d+", ending) for ending in endings):
+        return bool(re.fullmatch(r"-?\d*\.?", row[-1]))
+    return len(endings) == 1 and not looks_numeric(row[-1]) and endings.pop()[:-1].startswith(row[-1])
+
+
+def _describe_binary(path: Path, start: bytes) -> str | None:
+    """What the file is and what to do about it, from its first bytes. None if it is text in any encoding."""
+    if start.startswith(HDF5):
+        return _describe_hdf5(path, start)
+    if start.startswith(b"PK\3\4") and (b"xl/" in start or b"opendocument.spreadsheet" in start):
+        return _WORKBOOK
+    if known := [text for signature, text in _BY_SIGNATURE.items() if start.startswith(signature)]:
+        return known[0]
+    if b"\0\0" in start and not start.startswith(_UTF_16_MARKS):
+        return "it is a binary file, in none of the formats that can be read."
+    return None
+
+
+def _describe_hdf5(path: Path, start: bytes) -> str:
+    if b"pandas" not in start and "DLC" not in path.name and not path.name.startswith("CollectedData"):
+        return "it is an HDF5 file, but not one of SLEAP's. Export the labels as CSV."
+    table = path.with_suffix(".csv")
+    advice = f"Give {table.name}, which is beside it." if table.exists() else f"Have DeepLabCut save {table.name}."
+    return f"DeepLabCut's HDF5 files hold pickles, which can run code and are never opened. {advice}"

@@ -31,7 +31,7 @@ def read(file: LabelFile, draft: Draft) -> None:
     elements = _elements(file)
     if ("landmarks",) in elements and ("landmarks.pixel",) not in elements:
         raise LabelsError(THREE_D)
-    entry = draft.add(draft.pictures.of_file(file.path, _value(elements, "image.name"), by_name=True))
+    entry = draft.add(draft.images.of_file(file.path, _value(elements, "image.name"), by_name=True))
     for file.line, line in elements.get(("landmarks.pixel",), []):
         named = re.fullmatch(r"(.+?)\s+(\S+\s+\S+)", line)
         if not named:
@@ -39,8 +39,9 @@ def read(file: LabelFile, draft: Draft) -> None:
         draft.place(entry, named[1], *file.point(named[2]))
     curves = (path[1] for path in elements if path[0] in ("curves.control", "curves.pixel") and path[1:])
     for name in dict.fromkeys(curves):
-        pixels = _points(elements.get(("curves.pixel", name), []), file)
-        draft.trace(entry, name, pixels or _bezier(_points(elements.get(("curves.control", name), []), file)))
+        pixels = elements.get(("curves.pixel", name))
+        points = [file.point(line) for file.line, line in pixels or elements.get(("curves.control", name), [])]
+        draft.trace(entry, name, points if pixels else _bezier(points))
     file.line = None
     if (scaling := file.number(_value(elements, "scaling"))) > 0:
         entry.scale = checked_scale(scaling, parse_unit(_value(elements, "scaling.units")))
@@ -71,13 +72,6 @@ def _elements(file: LabelFile) -> dict[tuple[str, ...], _Rows]:
 
 def _value(elements: dict[tuple[str, ...], _Rows], name: str) -> str:
     return elements.get((name,), [(None, "")])[0][1]
-
-
-def _points(rows: _Rows, file: LabelFile) -> list[tuple[float, float]]:
-    points = []
-    for file.line, line in rows:
-        points.append(file.point(line))
-    return points
 
 
 def _bezier(controls: Sequence[tuple[float, float]]) -> Sequence[Sequence[float]]:

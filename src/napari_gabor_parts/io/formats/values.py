@@ -1,14 +1,21 @@
-"""What many formats state besides coordinates: a landmark's number, who placed a point, and a scale."""
+"""What many formats state besides coordinates: a landmark's number, who placed a point, a scale, own columns."""
 
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from ...errors import LabelsError
 from ...labels import Scale, Source
 from ..images import MICROMETRES
-from ..tables import from_text
+from ..tables import as_text, column_key, from_text
+from .entry import Entry
 from .source import LabelFile
+
+OWN = "own:"
+"""Starts the heading of a column that would otherwise pass for one of the format's."""
 
 
 def numbered_name(number: int) -> str:
@@ -47,3 +54,46 @@ def scale_in_row(row: Mapping[str, str], file: LabelFile) -> Scale | None:
         return None
     aspect = file.number(row.get("pixel_aspect"))
     return checked_scale(per_pixel, parse_unit(row.get("unit", "")), 1.0 if math.isnan(aspect) else aspect)
+
+
+@dataclass(kw_only=True)
+class Details:
+    """A format adds fields of its own. Those that are empty are not written."""
+
+    class_name: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    scale: Scale | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value}
+
+    def as_json(self) -> str:
+        """One line of ASCII; empty if there is nothing to say."""
+        return json.dumps(filled) if (filled := self.as_dict()) else ""
+
+    def give_to(self, entry: Entry) -> None:
+        entry.class_name = entry.class_name or self.class_name
+        entry.columns |= self.columns
+        if self.scale:
+            entry.scale = checked_scale(self.scale.per_pixel, parse_unit(self.scale.unit), self.scale.aspect)
+
+
+def own_headings(names: Iterable[str], is_reserved: Callable[[str], bool]) -> dict[str, str]:
+    """The heading for each of the user's own columns. `is_reserved` takes a heading."""
+    headings = {}
+    taken = set()
+    for name in names:
+        heading = as_text(name)
+        while column_key(heading) in taken or own_name(heading, is_reserved) is None:
+            heading = OWN + heading
+        taken.add(column_key(heading))
+        headings[name] = heading
+    return headings
+
+
+def own_name(heading: str, is_reserved: Callable[[str], bool]) -> str | None:
+    """The name of the user's own column under this heading. None for a reserved one, and for row numbers."""
+    if heading.startswith(OWN):
+        return from_text(heading.rpartition(OWN)[2])
+    key = column_key(heading)
+    return None if not key or key.startswith("unnamed:") or is_reserved(heading) else from_text(heading)

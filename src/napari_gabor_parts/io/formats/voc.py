@@ -19,7 +19,7 @@ def matches(file: LabelFile) -> bool:
 def read(file: LabelFile, draft: Draft) -> None:
     root = file.xml()
     draft.axes = Axes(upright=None).stating(*(_number(root, f"size/{side}", file) for side in ("height", "width")))
-    image = draft.pictures.of_file(file.path, (root.findtext("filename") or "").strip(), by_name=True)
+    image = draft.images.of_file(file.path, (root.findtext("filename") or "").strip(), by_name=True)
     for element in file.elements(root, "object"):
         if element.find("robndbox") is not None:  # roLabelImg's rotated box
             x, y, width, height, angle = (_number(element, f"robndbox/{key}", file) for key in _ROTATED_BOX)

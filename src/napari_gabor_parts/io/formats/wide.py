@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
 from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
@@ -13,11 +12,9 @@ from ..tables import as_number, as_text, column_key, from_text, write_table
 from .axes import Axes, for_other_tool, is_any_turned
 from .cells import VISIBILITY, check_unique, fill_row, is_invisible, looks_numeric
 from .draft import Draft
-from .mirror_images import mirror_notes
-from .own_columns import OWN, own_headings, own_name
 from .source import THREE_D, LabelFile
-from .target import Target
-from .values import numbered_name, numbered_names, scale_in_row
+from .target import Target, mirror_notes
+from .values import OWN, numbered_name, numbered_names, own_headings, own_name, scale_in_row
 
 _AXIS = rf"(?P<axis>[xyz]|{'|'.join(VISIBILITY)})"
 _HEADINGS = [
@@ -95,7 +92,7 @@ def _bare_layout(row: list[str]) -> _Layout | None:
         return None
     names = numbered_names(len(values) // 2)
     landmarks = {name: {"x": 2 * index + 1, "y": 2 * index + 2} for index, name in enumerate(names)}
-    return _Layout(landmarks, {row[0] if counted else "name": 0}, has_header=counted)
+    return _Layout(landmarks, {row[0] if counted else "first column": 0}, has_header=counted)
 
 
 def _is_reserved(heading: str) -> bool:
@@ -119,65 +116,48 @@ def read(file: LabelFile, draft: Draft) -> None:
             "(ml-morph, tpsDig), or down from the top (ImageJ).",
             Remedy("y_axis", "Say which with {}.", (("Up from the bottom", "up"), ("Down from the top", "down"))),
         )
-    heading = _image_heading(layout, file, draft)
+    below = (row for row in rows if row != first) if layout.has_header else chain([first], rows)
+    table = [(file.line, row) for row in below]
+    filled = {name: [row[at] for _, row in table if any(row[at : at + 1])] for name, at in layout.others.items()}
+    heading = _image_heading(filled, draft)
     if heading is None:
         draft.notes["no column names an image or tells all the rows apart, so each row is taken as its own image"] = 0
     is_marked = column_key(heading or "") == _UPRIGHT
     is_ml_morph = first[0] == "id" and "X1" in first
     draft.axes = Axes(y_up=draft.y_axis == "up", upright=is_marked or is_ml_morph, sure=is_marked)
     draft.declare(layout.landmarks)
-    for number, row in enumerate(_below(first, layout, rows), 1):
+    for number, (file.line, row) in enumerate(table, 1):
         with draft.record():
-            row = fill_row(row, len(first))
-            cells = {heading: row[column] for heading, column in layout.others.items()}
-            if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
-                draft.notes["rows with no points are left out"] += 1
-                continue
-            image = f"{file.path.stem}_row{number}" if heading is None else cells.pop(heading)
-            _read_row(row, image, cells, layout, file, draft)
+            _read_row(fill_row(row, len(first)), layout, heading, f"{file.path.stem}_row{number}", file, draft)
 
 
-def _below(first: list[str], layout: _Layout, rows: Iterator[list[str]]) -> Iterator[list[str]]:
-    return (row for row in rows if row != first) if layout.has_header else chain([first], rows)
-
-
-def _image_heading(layout: _Layout, file: LabelFile, draft: Draft) -> str | None:
-    """That of the column of file names or, with no images at hand, of one that tells all the specimens apart."""
-    keys = {column_key(heading): heading for heading in reversed(layout.others)}
+def _image_heading(columns: dict[str, list[str]], draft: Draft) -> str | None:
+    """That of the column that names images or, with none at hand, of one that tells all the specimens apart."""
+    keys = {column_key(heading): heading for heading in reversed(columns)}
     if draft.image_column is not None:
         if column_key(draft.image_column) not in keys:
-            raise LabelsError(f"it has no column '{draft.image_column}', only {', '.join(layout.others)}.")
+            raise LabelsError(f"it has no column '{draft.image_column}', only {', '.join(columns)}.")
         return keys[column_key(draft.image_column)]
-    columns = _other_columns(file.path, layout)
+    headed = [keys[key] for key in _FILE_HEADINGS if key in keys]
+    files = [heading for heading, cells in columns.items() if any(map(_is_file_name, cells[:_CELLS_TRIED]))]
+    if plain := [heading for heading in headed if heading in files]:
+        return plain[0]
     distinct = [heading for heading, cells in columns.items() if len(set(cells)) == len(cells) > 0]
-    fitting = [heading for heading, cells in columns.items() if any(map(_is_file_name, cells[:_CELLS_TRIED]))]
-    fitting = fitting or [heading for heading, cells in columns.items() if _are_images(cells[:_CELLS_TRIED], draft)]
-    if headed := [keys[key] for key in _FILE_HEADINGS if key in keys and keys[key] in (fitting or columns)]:
-        return headed[0]
+    found = [heading for heading, cells in columns.items() if _are_images(cells[:_CELLS_TRIED], draft)]
+    fitting = [heading for heading in files if heading in found] or files + found
     if not fitting:
-        ids = [keys[key] for key in _ID_HEADINGS if key in keys and layout.has_header]
+        ids = [keys[key] for key in _ID_HEADINGS if key in keys]
         candidates = ids + [heading for heading in columns if heading][:1]
-        return next((heading for heading in candidates if heading in distinct or list(columns) == ids), None)
-    fitting = [heading for heading in fitting if heading in distinct] or fitting
+        return next(iter(headed + [name for name in candidates if name in distinct or list(columns) == ids]), None)
+    for preferred in (headed, distinct):
+        fitting = [heading for heading in fitting if heading in preferred] or fitting
     if len(fitting) == 1 and (fitting[0] or not columns[""][0].isdecimal()):  # R numbers the rows under no heading.
         return fitting[0]
-    file.line = None
     answers = tuple((heading or "The column with no heading", heading) for heading in fitting)
     raise LabelsError(
         f"the images may be those named under {' or '.join(map(repr, fitting))}.",
         Remedy("image_column", "Say which column names them with {}.", answers),
     )
-
-
-def _other_columns(path: Path, layout: _Layout) -> dict[str, list[str]]:
-    """The filled cells of each column that holds no coordinates. Faults are left for the reading proper."""
-    rows = LabelFile(path, lambda fault: None).rows()
-    first, _ = _find_layout(rows) or ([], layout)
-    columns: dict[str, list[str]] = {heading: [] for heading in layout.others}
-    for row in _below(first, layout, rows):
-        for heading, column in layout.others.items():
-            columns[heading] += filter(None, row[column : column + 1])
-    return columns
 
 
 def _is_file_name(cell: str) -> bool:
@@ -186,26 +166,30 @@ def _is_file_name(cell: str) -> bool:
 
 def _are_images(cells: list[str], draft: Draft) -> bool:
     try:
-        return not draft.pictures.only and 2 * sum(draft.pictures.find(cell) is not None for cell in cells) > len(cells)
+        return not draft.images.only and 2 * sum(draft.images.find(cell) is not None for cell in cells) > len(cells)
     except LabelsError:  # It fits several.
         return True
 
 
-def _read_row(
-    row: list[str], image: str, cells: dict[str, str], layout: _Layout, file: LabelFile, draft: Draft
-) -> None:
-    ours = {column_key(heading): cell for heading, cell in cells.items() if cell}
-    info = draft.pictures.header(image) if "frame" in ours else None
+def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, file: LabelFile, draft: Draft) -> None:
+    """The image is named under `heading`. Without one, the row's own `name` stands for it."""
+    if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
+        draft.notes["rows with no points are left out"] += 1
+        return
+    cells = {other: row[column] for other, column in layout.others.items()}
+    image = name if heading is None else cells.pop(heading)
+    ours = {column_key(other): cell for other, cell in cells.items() if cell}
+    info = draft.images.header(image) if "frame" in ours else None
     entry = draft.add(image, frame=file.frame(ours["frame"]) if info and info.frames > 1 else None)
-    for heading, cell in cells.items():
-        if cell and (name := own_name(heading, lambda heading: column_key(heading) in _OURS)):
-            entry.columns[name] = from_text(cell)
+    for other, cell in cells.items():
+        if cell and (own := own_name(other, lambda heading: column_key(heading) in _OURS)):
+            entry.columns[own] = from_text(cell)
     entry.class_name = from_text(ours.get("class", ""))
     entry.scale = scale_in_row(ours, file)
     source = Source.PREDICTED if Source.PREDICTED in ours.get("placed_by", "") else Source.HAND
-    for name, axes in layout.landmarks.items():
+    for landmark, axes in layout.landmarks.items():
         if not ("v" in axes and is_invisible(row[axes["v"]])):
-            draft.place(entry, name, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
+            draft.place(entry, landmark, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
 
 
 def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
@@ -228,17 +212,17 @@ def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
 def _extra_columns(labels: Labels) -> dict[str, list[str]]:
     """The cells under each heading, for those that are in use."""
     instances = labels.instances
-    scales = [labels.scale_of(one) for one in instances]
+    scales = [labels.scale_of(instance) for instance in instances]
     placed_by = list(map(_placed_by, instances))
     columns = {
-        "class": [as_text(one.class_name) for one in instances],
+        "class": [as_text(instance.class_name) for instance in instances],
         "placed_by": placed_by if len({Source.PREDICTED in words for words in placed_by}) > 1 else [],
         "units_per_pixel": [as_number(scale.per_pixel) if scale else "" for scale in scales],
         "unit": [as_text(scale.unit) if scale else "" for scale in scales],
         "pixel_aspect": [as_number(scale.aspect) if scale and scale.aspect != 1 else "" for scale in scales],
     }
     for name, heading in own_headings(labels.column_names, _is_reserved).items():
-        columns[heading] = [as_text(one.columns.get(name, "")) for one in instances]
+        columns[heading] = [as_text(instance.columns.get(name, "")) for instance in instances]
     return {heading: cells for heading, cells in columns.items() if any(cells)}
 
 

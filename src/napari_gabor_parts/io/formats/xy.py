@@ -36,7 +36,7 @@ def read(file: LabelFile, draft: Draft) -> None:
             points.append(file.point(line))
     if count not in (None, len(points)):
         raise LabelsError(f"it promises {count} points and gives {len(points)}.")
-    draft.place_in_order(draft.add(draft.pictures.of_file(file.path)), points)
+    draft.place_in_order(draft.add(draft.images.of_file(file.path)), points)
 
 
 def _is_point(line: str) -> bool:

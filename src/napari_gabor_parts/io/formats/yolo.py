@@ -13,6 +13,7 @@ from ...labels import Source
 from .axes import Axes
 from .draft import Draft
 from .source import LabelFile
+from .validation import parse_yaml
 
 _SHARE = r"\s+-?(?:[01](?:\.\d*)?|\.\d+|\d(?:\.\d*)?e-\d+)"
 _LINE = re.compile(rf"\d+(?:\.0*)?(?:{_SHARE}){{4}}(?:\s+[-+.\de]+)*")
@@ -53,7 +54,7 @@ def read(file: LabelFile, draft: Draft, *, pose: bool = False) -> None:
     """With `pose`, the user says that key points of three numbers each follow the box."""
     draft.axes = Axes(from_corner=True, unit="share", upright=True)
     dataset = draft.remembered(_dataset, file.path.parent)
-    image = draft.pictures.of_file(file.path)
+    image = draft.images.of_file(file.path)
     for line in file.lines():
         cells = line.split()
         if len(cells) < _BOX_END:
@@ -114,7 +115,7 @@ def _dataset(folder: Path) -> _Dataset:
         for path in sorted([*home.glob("*.yaml"), *home.glob("*.yml")]):
             with (file := LabelFile(path)).blamed():
                 if re.search(rb"(?m)^(names|kpt_shape):", file.start):
-                    return file.yaml(_Dataset)
+                    return parse_yaml(file.text, _Dataset)
         if (path := home / "classes.txt").is_file():
             with (file := LabelFile(path)).blamed():
                 return _Dataset(list(file.lines()))

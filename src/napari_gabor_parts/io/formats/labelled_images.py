@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...errors import ImageError, LabelsError
 from ...labels import ImageRef
-from ..image_names import PICTURE_FOLDERS, ImageFinder, differ_by_number, folded, is_image_path, may_show
+from ..image_names import IMAGE_FOLDERS, ImageFinder, differ_by_number, folded, is_image_path, may_show
 from ..images import SUFFIXES, ImageInfo, open_image, walk_images
 
 _ADDED_TO_NAME = re.compile(
@@ -37,10 +37,10 @@ class Headers:
         return None if isinstance(self._read(image.path), ImageError) else self.of(image)
 
 
-class Pictures:
-    """The pictures that the label files in `folder` may lie on. `images` is their folder, or the only one.
+class LabelledImages:
+    """The images that the label files in `folder` may lie on. `images` is their folder, or the only one.
 
-    Pictures go by names as in a label file in `folder`.
+    Images go by names as in a label file in `folder`.
     """
 
     def __init__(self, folder: Path, images: Path | None, *, search: bool) -> None:
@@ -55,12 +55,12 @@ class Pictures:
         self._unstated: set[str] = set()
 
     def find(self, name: str) -> Path | None:
-        """The picture of this name, if it is there."""
+        """The image of this name, if it is there."""
         return self.only or self._finder.find(name)
 
     def header(self, name: str) -> ImageInfo | None:
-        """The header of the picture that `locate` would give, if it can be read."""
-        path = self.find(name) or self._lone_picture(name)
+        """The header of the image that `locate` would give, if it can be read."""
+        path = self.find(name) or self._lone_image(name)
         return self.headers.if_any(ImageRef(path)) if path else None
 
     def of_file(self, file: Path, stated: str = "", *, by_name: bool = False) -> str:
@@ -90,10 +90,9 @@ class Pictures:
         path = file.parent / stated.replace("\\", "/")
         if is_image_path(path):
             return self._name_of(path, stated)
-        if may_show(stated, file.parent / path.name, file.parent) and (
-            near := self._in_folders([file.parent], path.name)
-        ):
-            return near
+        beside = self._in_folders([file.parent], path.name)
+        if beside and may_show(stated, file.parent / path.name, file.parent):
+            return beside
         if path.parent != file.parent:
             return stated
         # day1/a and day2/a stay apart.
@@ -107,12 +106,12 @@ class Pictures:
                 raise LabelsError(f"it labels {len(names)} images, so give their folder and not {self.only.name}.")
             return dict.fromkeys(names, self.only), []
         paths = self._finder.find_all(names)
-        if len(names) == 1 and not is_image_path(paths[names[0]]) and (lone := self._lone_picture(names[0])):
+        if len(names) == 1 and not is_image_path(paths[names[0]]) and (lone := self._lone_image(names[0])):
             return {names[0]: lone}, [f"the file names no image; it is laid on the only one, {lone.name}"]
         return paths, []
 
-    def _lone_picture(self, name: str) -> Path | None:
-        """The only picture there is, for a file that names none. But wing2.pts does not label wing1.png."""
+    def _lone_image(self, name: str) -> Path | None:
+        """The only image there is, for a file that names none. But wing2.pts does not label wing1.png."""
         candidates = self._first_two if name in self._unstated else []
         if len(candidates) == 1 and not differ_by_number(folded(Path(name).name), folded(candidates[0].stem)):
             return candidates[0]
@@ -123,7 +122,7 @@ class Pictures:
         return list(islice(walk_images(self._images or self.folder), 2))
 
     def _name_of(self, path: Path, fallback: str) -> str:
-        """Where the user gave a folder of images, its copy of the picture is the one that counts."""
+        """Where the user gave a folder of images, its copy of the image is the one that counts."""
         name = Path(os.path.relpath(path, self.folder)).as_posix()
         if self._images and not self.only and not path.is_relative_to(self._images):
             return name if self.find(name) else fallback
@@ -140,7 +139,7 @@ def _homes(folder: Path) -> list[Path]:
     homes = [folder]
     for above in (folder, folder.parent):
         if folded(above.name) in _LABEL_FOLDERS:
-            siblings = sorted(path for path in above.parent.glob("*") if folded(path.name) in PICTURE_FOLDERS)
+            siblings = sorted(path for path in above.parent.glob("*") if folded(path.name) in IMAGE_FOLDERS)
             homes += [sibling / folder.relative_to(above) for sibling in siblings]
     return homes
 

@@ -1,1 +1,0 @@
-"""ImageJ's ROIs and its Results table."""
