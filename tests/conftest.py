@@ -8,6 +8,8 @@ import functools
 import os
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +42,16 @@ def why_no_window():
         return "there is no display, and Xvfb is not running"
     trial = subprocess.run([sys.executable, "-c", OPEN_A_WINDOW], capture_output=True, text=True)
     return f"Qt cannot open a window: {' '.join(trial.stderr.split())[:300]}" if trial.returncode else None
+
+
+@functools.cache
+def can_make_links():
+    """Windows lets only some users, and Wine reports success without making one."""
+    with tempfile.TemporaryDirectory() as folder, suppress(OSError):
+        link = Path(folder, "link")
+        link.symlink_to("target")
+        return link.is_symlink()
+    return False
 
 
 @pytest.hookimpl(wrapper=True)
@@ -84,6 +96,12 @@ def pytest_itemcollected(item):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("window") and (reason := why_no_qt() or why_no_window()):
         pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def skip_where_links_cannot_be_made(monkeypatch):
+    if not can_make_links():
+        monkeypatch.setattr(Path, "symlink_to", lambda *_: pytest.skip("symbolic links cannot be made here"))
 
 
 @pytest.fixture(scope="session")

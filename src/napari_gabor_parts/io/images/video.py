@@ -39,6 +39,9 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
 class _Video:
     """A (frames, rows, cols, 3) array. It decodes onwards where it can, and seeks where it must."""
 
+    _number: int  # of the frame last decoded
+    _frame: Any
+
     def __init__(self, path: Path, index: VideoIndex) -> None:
         self._path = path
         self._index = index
@@ -75,7 +78,7 @@ class _Video:
     def _start_at(self, packets: Iterator[Any], serial: int) -> None:
         self._frames = _numbered(decode(packets, serial), self._index)
         self._number = -1
-        self._frame: Any = None
+        self._frame = None
 
     def _seek(self, start: int) -> bool:
         """Go to a key frame, or to one before it. Demuxers may overshoot, so the packet reached is checked."""
