@@ -99,8 +99,9 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def skip_where_links_cannot_be_made(monkeypatch):
+def skip_where_links_cannot_be_made(request):
     if not can_make_links():
+        monkeypatch = request.getfixturevalue("monkeypatch")
         monkeypatch.setattr(Path, "symlink_to", lambda *_: pytest.skip("symbolic links cannot be made here"))
 
 
