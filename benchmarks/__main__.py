@@ -12,7 +12,19 @@ from pathlib import Path
 import napari_gabor_parts as gp
 from napari_gabor_parts.training import warm_up
 
-from . import ablations, accuracy, features, files, labelling, large_jobs, responsiveness, robustness, speed, study
+from . import (
+    ablations,
+    accuracy,
+    audit,
+    features,
+    files,
+    labelling,
+    large_jobs,
+    responsiveness,
+    robustness,
+    speed,
+    study,
+)
 from .data import Run
 
 BENCHMARKS = {
@@ -20,6 +32,7 @@ BENCHMARKS = {
     for module in (
         accuracy,
         ablations,
+        audit,
         labelling,
         robustness,
         speed,

@@ -44,6 +44,11 @@ def test_right_answers_keep_all_the_variation_and_mislead_nobody(benchmark):
     assert 0.9 < float(kept) < 1.1
 
 
+def test_simulated_audits_of_good_results_say_stop(benchmark):
+    ((unchecked, *_, stop, _, _),) = benchmark("audit", "--quick")
+    assert (unchecked, stop) == ("5", "100")
+
+
 def test_every_ablation_still_has_something_to_patch():
     script = "from benchmarks.ablations import ABLATIONS\nfor one in ABLATIONS.values():\n    with one.applied(): pass"
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)

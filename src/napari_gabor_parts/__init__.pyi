@@ -6,6 +6,7 @@ from .batch import track as track
 from .detection import Detection as Detection
 from .detection import Pose as Pose
 from .errors import GaborPartsError as GaborPartsError
+from .evaluation import Audit as Audit
 from .evaluation import evaluate as evaluate
 from .io.images import read_image as read_image
 from .io.label_files import read_labels as read_labels

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from ..errors import GaborPartsError
-from . import convert, demo, detect, evaluate, export, info, merge, ruler, train
+from . import audit, convert, demo, detect, evaluate, export, info, merge, ruler, train
 from .console import BAD_INPUT, as_flag, warn
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ COMMANDS = (
     train.train,
     detect.detect,
     evaluate.evaluate,
+    audit.audit,
     ruler.ruler,
     convert.convert,
     merge.merge,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Integers, finite_mean
+from ..arrays import Flags, Floats, Integers, finite_mean
 from ..exports.configurations import comparable, seen_points, with_semilandmarks
 from ..geometry import size_of
 from ..labels import Instance, Labels, Landmarks
@@ -17,6 +17,8 @@ from ..shape.alignment import align, align_shapes
 
 COMPONENTS = 3
 """Along how many principal components the variation is compared. Later ones are mostly clicking error."""
+FEWEST_POINTS = 3
+"""Of a shape."""
 # At size 1. Shapes that differ by less differ only by rounding.
 _NEGLIGIBLE = 1e-6
 
@@ -57,15 +59,14 @@ def configurations(landmarks: Landmarks, *sets: Sequence[Instance]) -> Floats:
     return points[:, :, np.isfinite(points).any(axis=(0, 1, 3))]
 
 
-def paired_shapes(landmarks: Landmarks, pairs: Sequence[tuple[Instance, Instance]]) -> tuple[Floats, Floats] | None:
-    """The points that each (labelled, predicted) pair shares, if two or more pairs share enough for a shape."""
+def shared_points(landmarks: Landmarks, pairs: Sequence[tuple[Instance, Instance]]) -> tuple[Flags, Floats]:
+    """Which (labelled, predicted) pairs share enough points for a shape, and the (2, M, P, 2) points of those."""
     if not pairs:
-        return None
+        return np.empty(0, bool), np.empty((2, 0, 0, 2))
     both = configurations(landmarks, *zip(*pairs, strict=True))
     shared = np.isfinite(both[0, ..., 0] + both[1, ..., 0])
-    usable = shared.sum(axis=1) >= 3
-    hand, model = np.where(shared[..., None], both, np.nan)[:, usable]
-    return (hand, model) if usable.sum() >= 2 else None
+    usable = shared.sum(axis=1) >= FEWEST_POINTS
+    return usable, np.where(shared[..., None], both, np.nan)[:, usable]
 
 
 def aligned_offsets(truths: Labels, found: Floats) -> tuple[Floats, Floats]:
@@ -91,17 +92,38 @@ def aligned_offsets(truths: Labels, found: Floats) -> tuple[Floats, Floats]:
 
 def agreement(hand: Floats, model: Floats) -> Agreement | None:
     """Compare two sets of shapes with the same points missing. None if the hand's do not vary."""
-    aligned = align_shapes(np.concatenate([hand, model])).reshape(2, len(hand), -1)
-    true, found = (np.nan_to_num(shapes - finite_mean(shapes, axis=0)) for shapes in aligned)
-    spread = np.sqrt((true**2).sum() / (len(hand) - 1))
+    aligned = align_shapes(np.concatenate([hand, model])).reshape(2, *hand.shape)
+    of_shapes = compare_aligned(aligned[0], aligned[1], np.ones(len(hand)))
+    return of_shapes and Agreement(*of_shapes, float(np.mean(size_of(model) / size_of(hand)) - 1))
+
+
+def compare_aligned(hand: Floats, model: Floats, weights: Floats) -> tuple[float, float, float] | None:
+    """The first three figures of `Agreement`, for aligned shapes with weights. None if the hand's do not vary."""
+    if len(hand) < 2:
+        return None
+    shares = weights / weights.sum()
+    both = np.array([hand, model]).reshape(2, len(hand), -1)
+    known = np.isfinite(both[0]) * shares[:, None]
+    means = np.nansum(both * known, axis=1) / np.maximum(known.sum(axis=0), _NEGLIGIBLE**2)
+    # Scaled so that sums of squares are unbiased weighted variances.
+    true, found = np.nan_to_num(both - means[:, None]) * np.sqrt(shares / (1 - shares @ shares))[:, None]
+    spread = np.linalg.norm(true)
     if spread < _NEGLIGIBLE:
         return None
     axes = np.linalg.svd(true, full_matrices=False)[2][:COMPONENTS].T
     kept = ((true @ axes) * (found @ axes)).sum() / ((true @ axes) ** 2).sum()
-    offset = np.linalg.norm(np.nan_to_num(finite_mean(aligned[1] - aligned[0], axis=0)))
-    by_chance = np.sqrt(((found - true) ** 2).sum() / (len(hand) - 1) / len(hand))
-    size_bias = np.mean(size_of(model) / size_of(hand)) - 1
-    return Agreement(float(kept), float(offset / spread), float(by_chance / spread), float(size_bias))
+    by_chance = np.linalg.norm(found - true) * np.linalg.norm(shares)
+    return float(kept), float(np.linalg.norm(means[1] - means[0]) / spread), float(by_chance / spread)
+
+
+def repeatability_of(landmarks: Landmarks, specimens: Sequence[Sequence[Instance]]) -> float:
+    """The `repeatability` of specimens, each given as one or more digitisations."""
+    if not specimens:
+        return np.nan
+    (shapes,) = configurations(landmarks, [digitised for specimen in specimens for digitised in specimen])
+    numbers = np.repeat(np.arange(len(specimens)), list(map(len, specimens)))
+    usable = np.isfinite(shapes[..., 0]).sum(axis=1) >= FEWEST_POINTS
+    return repeatability(shapes[usable], numbers[usable])
 
 
 def repeatability(shapes: Floats, specimens: Integers) -> float:

@@ -1,0 +1,9 @@
+"""A blind audit: how good the unchecked results are, from a random few that a person digitises without seeing them."""
+
+from .folder import Audit
+from .intervals import Estimate
+from .result import AuditResult
+from .sample import Accuracy
+from .sessions import Session
+
+__all__ = ["Accuracy", "Audit", "AuditResult", "Estimate", "Session"]
