@@ -26,6 +26,20 @@ def test_distances_are_those_to_the_nearest_of_many_points_on_the_line(closed):
     np.testing.assert_allclose(curves.distances_to(points, line, closed), slow, atol=1e-3)
 
 
+@pytest.mark.parametrize("degrees", [5, 22.5, 45, 80])
+def test_a_line_of_pixels_is_as_long_as_its_ends_are_apart(degrees):
+    end = np.round(300 * np.array([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))]))
+    stairs = np.linspace((0, 0), end, int(end.max()) + 1).round()
+    line = curves.without_staircase(stairs, closed=False)
+    assert curves.length_of(line) == pytest.approx(np.linalg.norm(end), rel=0.007)
+    np.testing.assert_allclose(line[[0, -1]], [(0, 0), end], atol=1e-6)
+
+
+def test_clicked_corners_and_smooth_traces_are_no_staircase():
+    for line in (np.tile(CORNER * 9, (4, 1)), curves.resample(CORNER, 30)):
+        assert curves.without_staircase(line, closed=False) is line
+
+
 def test_a_trace_drawn_backwards_still_runs_from_its_start_landmark():
     curve = gp.Curve("edge", 8, start="a", end="b")
     traced = gp.Instance(gp.ImageRef(Path("a")), "0", CORNER[::2], (), traces={"edge": gp.Trace(CORNER[:0:-1])})

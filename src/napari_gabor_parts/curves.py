@@ -3,9 +3,15 @@
 from collections.abc import Mapping
 
 import numpy as np
+import scipy
 
 from .arrays import Floats, Integers
 from .labels import Curve, Instance, Landmarks, Trace
+
+# In pixels. Rounding to the grid adds about 1% to steps of this length, and up to 41% to those of one pixel.
+_SHORT_STEP = 3
+_STAIRCASE_BLUR = 2
+_FEWEST_STAIRS = 8
 
 
 def arc_lengths(line: Floats, closed: bool = False) -> Floats:
@@ -32,6 +38,35 @@ def resample(line: Floats, count: int, closed: bool = False) -> Floats:
     return np.column_stack([np.interp(wanted, along, axis) for axis in _vertices(line, closed).T])
 
 
+def restarted(outline: Floats, share: float, *, backwards: bool = False) -> Floats:
+    """The same outline, starting this share of the way round."""
+    along = arc_lengths(outline, closed=True)
+    start = [np.interp(share * along[-1], along, axis) for axis in _vertices(outline, closed=True).T]
+    rest = np.roll(outline, -int(np.searchsorted(along, share * along[-1], side="right")), axis=0)
+    return np.concatenate([[start], rest[::-1] if backwards else rest])
+
+
+def without_staircase(line: Floats, closed: bool) -> Floats:
+    """A smooth line through a trace that moves in short steps on the grid of pixels. Any other is left as it is."""
+    steps = np.diff(line, axis=0)
+    # A contour of a mask runs between the pixels, in half steps.
+    if len(steps) < _FEWEST_STAIRS or abs(2 * steps - (2 * steps).round()).max() > 1e-6:
+        return line
+    sizes = np.linalg.norm(steps, axis=1)
+    if not sizes.any() or np.quantile(sizes[sizes > 0], 0.4) > _SHORT_STEP:
+        return line
+    length = length_of(line, closed)
+    even = resample(line, min(round(2 * length), 100 * len(line)), closed)
+    blur = _STAIRCASE_BLUR * len(even) / length
+    # Continuing an open line straight on keeps its ends where they are.
+    margin = 0 if closed else round(8 * blur) + 2
+    padded = np.pad(even, [(margin, margin), (0, 0)], mode="reflect", reflect_type="odd")
+    smooth = scipy.ndimage.gaussian_filter1d(padded, blur, axis=0, mode="wrap")
+    # Blurring shrinks every bend. Adding the blurred remainder back (Tukey's twicing) undoes that.
+    smooth += scipy.ndimage.gaussian_filter1d(padded - smooth, blur, axis=0, mode="wrap")
+    return smooth[margin : margin + len(even)]
+
+
 def nearest_points(points: Floats, line: Floats, closed: bool = False) -> Floats:
     """(Q, 2) the place on a polyline that is nearest to each of the (Q, 2) points."""
     vertices = _vertices(line, closed or len(line) == 1)
@@ -56,6 +91,11 @@ def anchored(line: Floats, curve: Curve, landmarks: Landmarks, points: Floats) -
     as_drawn = np.linalg.norm(start - line[0]) + np.linalg.norm(end - line[-1])
     backwards = np.linalg.norm(start - line[-1]) + np.linalg.norm(end - line[0])
     return np.concatenate([start, line[::-1] if backwards < as_drawn else line, end])
+
+
+def traced_line(instance: Instance, curve: Curve, landmarks: Landmarks) -> Floats | None:
+    """An object's whole trace of a curve, from landmark to landmark and `without_staircase`, if it has one."""
+    return _traced_line(instance.traces.get(curve.name), curve, landmarks, instance.points)
 
 
 def semilandmarks(instance: Instance, curve: Curve, landmarks: Landmarks) -> Floats:
@@ -113,10 +153,15 @@ def smoothed(line: Floats, closed: bool) -> Floats:
     return line
 
 
-def _semilandmarks(trace: Trace | None, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats:
+def _traced_line(trace: Trace | None, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats | None:
     if trace is None or len(trace.points) < 2:
-        return np.full((curve.count, 2), np.nan)
-    return resample(anchored(trace.points, curve, landmarks, points), curve.count, curve.closed)
+        return None
+    return anchored(without_staircase(trace.points, curve.closed), curve, landmarks, points)
+
+
+def _semilandmarks(trace: Trace | None, curve: Curve, landmarks: Landmarks, points: Floats) -> Floats:
+    line = _traced_line(trace, curve, landmarks, points)
+    return np.full((curve.count, 2), np.nan) if line is None else resample(line, curve.count, curve.closed)
 
 
 def _subdivided(line: Floats, closed: bool) -> Floats:

@@ -83,6 +83,15 @@ def test_export(cli, squares, tmp_path):
     assert one.shape == other.shape
 
 
+def test_export_measures_a_tps_without_its_images_by_the_chosen_points(cli, tmp_path):
+    (tmp_path / "a.tps").write_text("LM=3\n0 1\n6 9\n50 1\nCURVES=1\nPOINTS=3\n9 5\n9 9\n13 9\nIMAGE=a.png\nID=F7\n")
+    options = ("--points", "L01, L02", "--semilandmarks", "curve1=5", "--heading", "L01,L02")
+    assert cli("export", tmp_path / "a.tps", "-o", tmp_path / "out", *options).code == 0
+    (row,) = records(tmp_path / "out/measurements.csv")
+    assert [row["ID"], row["centroid_size_px"][:5], row["heading_deg"][:5]] == ["F7", "7.071", "53.13"]
+    assert len(records(tmp_path / "out/coordinates.csv")) == 3 + 5
+
+
 def test_export_replaces_an_edited_table_only_on_request(cli, squares, tmp_path):
     command = ("export", squares, "-o", tmp_path / "out", "--scale")
     measurements = tmp_path / "out" / "measurements.csv"

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from ome_zarr_files import write_plate
 
 import napari_gabor_parts as gp
 from napari_gabor_parts import exports
+from napari_gabor_parts.batch import Result
 from napari_gabor_parts.io.images import list_images
 from napari_gabor_parts.labels import Curve, ImageRef, Labels, Landmarks, Scale, Source, Trace
 from napari_gabor_parts.samples.photographs import draw_photograph, write_study
@@ -216,6 +218,41 @@ def test_a_track_has_the_length_of_its_path_whichever_points_go_missing(tmp_path
     exports.export(labels_of("abcd", *objects), out)
     rows = column(out / "tracks.csv", "instance", "last_frame", "frames", "path_px", "a_path_px", "path_real")
     assert rows == [["male", "5", "4", "25", "25", "50"], ["female", "1", "2", "0", "0", ""]]
+
+
+def test_a_film_gives_times_speeds_and_signed_angles(tmp_path):
+    film = tmp_path / "film.tif"
+    metadata = {"axes": "TYX", "finterval": 0.5}
+    tifffile.imwrite(film, np.zeros((6, 9, 9), np.uint8), imagej=True, metadata=metadata)
+    bent = {0: 10, 1: 10, 5: -10}
+    worms = {frame: np.add([[0.0, 0], [0, 10], [down, 10]], (0, 3 * frame)) for frame, down in bent.items()}
+    worms[5][:, 0] += 20 / 3  # The centre moves only sideways.
+    objects = [instance(film, worms[frame], frame=frame, scale=Scale(2, "mm")) for frame in (5, 0, 1)]
+    tables, _ = exports.tabulate(Labels(WORM, tuple(objects)))
+    table = tables["measurements"].sort_values("frame")
+    np.testing.assert_allclose(table["time_s"], [0, 0.5, 2.5])
+    speeds = table[["speed_px_per_frame", "speed_px_per_s", "speed_real_per_s"]]
+    np.testing.assert_allclose(speeds, [[NAN] * 3, [3, 6, 12], [3, 6, 12]])
+    assert table["signed_angle_head_middle_tail_deg"].tolist() == [90, 90, -90]
+    assert table["angle_head_middle_tail_deg"].tolist() == [90] * 3
+    np.testing.assert_allclose(tables["tracks"][["duration_s", "mean_speed_real_per_s"]], [[2.5, 12]])
+    assert tables["images"]["time_s"].tolist() == [0, 0.5, 2.5]
+
+    film.unlink()
+    tables, notes = exports.tabulate(Labels(WORM, tuple(objects)))
+    assert tables["measurements"]["speed_px_per_s"].isna().all()
+    assert any("fps" in note for note in notes)
+    assert exports.tabulate(Labels(WORM, tuple(objects)), fps=10)[0]["measurements"]["speed_px_per_s"][2] == 30
+
+
+def test_a_detection_run_becomes_tables_with_a_row_for_every_image(tmp_path):
+    images = [ImageRef(tmp_path / f"{name}.png") for name in "abc"]
+    found = Mock(as_instance=lambda image, name: instance(image.path, BOX, name, Source.PREDICTED, score=0.9))
+    results = [Result(images[0], {"0": found}, scale=Scale(2, "mm")), Result(images[1]), Result(images[2], error="x")]
+    table = exports.tabulate_results(iter(results), Landmarks(tuple("abcd")), read_rulers=False)[0]["measurements"]
+    assert table["image"].tolist() == [str(image.path) for image in images]
+    assert table["status"].tolist() == ["found", "nothing found", "unreadable"]
+    np.testing.assert_allclose(table["centroid_size_real"], [100, NAN, NAN])
 
 
 def test_a_label_image_fills_outlines_hulls_and_boxes_with_the_smaller_on_top(tmp_path):

@@ -28,6 +28,14 @@ def export(
         list[str] | None, _Measures(metavar="A,B,C", help="Measure the angle at B. May be repeated.")
     ] = None,
     heading: Annotated[str | None, _Measures(metavar="A,B", help="Give the direction from A to B.")] = None,
+    points: Annotated[
+        str | None, _Measures(metavar="A,B,...", help="The landmarks and curves that make up size and shape.")
+    ] = None,
+    semilandmarks: Annotated[
+        list[str] | None, _Measures(metavar="[CURVE=]N", help="Give every curve, or one, N points. May be repeated.")
+    ] = None,
+    harmonics: Annotated[int, _Measures(help="Of each outline's elliptic Fourier series.")] = 20,
+    fps: Annotated[float | None, _Measures(help="Frames a second, in place of the times that a film states.")] = None,
     intensity: Annotated[
         bool, _Measures("--intensity", help="Give the mean of every channel within each object.")
     ] = False,
@@ -65,6 +73,7 @@ def export(
 ) -> None:
     """Write tables of coordinates, sizes, angles, shapes and counts, with a row for every specimen, found or not."""
     from .. import exports
+    from ..exports.configurations import parse_counts
     from ..exports.files import check_not_replaced
     from ..specimens.status import lacking_beside
 
@@ -81,6 +90,10 @@ def export(
             distances=[_landmarks("--distance", text, 2, names) for text in distance or ()],
             angles=[_landmarks("--angle", text, 3, names) for text in angle or ()],
             heading=_landmarks("--heading", heading, 2, names) if heading else None,
+            points=[name.strip() for name in points.split(",")] if points else (),
+            semilandmarks=parse_counts(semilandmarks or ()),
+            harmonics=harmonics,
+            fps=fps,
             scale=scale,
             unit=unit,
             scale_table=scale_table,

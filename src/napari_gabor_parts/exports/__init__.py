@@ -10,6 +10,7 @@ from .lengths import centroid_sizes, distances
 from .principal_components import ShapeSpace, shape_space
 from .regions import label_image
 from .superimposition import Procrustes, procrustes
+from .tables import tabulate, tabulate_results
 
 __all__ = [
     "Procrustes",
@@ -23,4 +24,6 @@ __all__ = [
     "label_image",
     "procrustes",
     "shape_space",
+    "tabulate",
+    "tabulate_results",
 ]

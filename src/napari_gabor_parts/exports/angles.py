@@ -28,45 +28,48 @@ def headings(labels: Labels, start: str, end: str) -> Floats:
     return np.angle(np.where(first == last, np.nan, last - first), deg=True)
 
 
-def joint_angles(labels: Labels, one: str, joint: str, other: str) -> Floats:
+def joint_angles(labels: Labels, start: str, joint: str, end: str, *, signed: bool = False) -> Floats:
     """The angle at a landmark of each object, between the lines to two others.
 
     Parameters
     ----------
     labels : Labels
-    one, joint, other : str
+    start, joint, end : str
         The landmarks' names.
+    signed : bool
+        Measure anticlockwise from the line to `start` to the line to `end`, from -180 to 180.
 
     Returns
     -------
     (N,) array
         Degrees from 0 to 180, which is straight. NaN where any of the three is missing.
     """
-    return angles_at(labels, [(one, joint, other)])[0]
+    (angles,) = signed_angles(labels, [(start, joint, end)])
+    return angles if signed else abs(angles)
 
 
-def angles_at(labels: Labels, corners: Sequence[Sequence[str]]) -> list[Floats]:
-    """The `joint_angles` for each three landmarks."""
+def signed_angles(labels: Labels, corners: Sequence[Sequence[str]]) -> list[Floats]:
+    """The signed `joint_angles` for each three landmarks."""
     places = _places(labels)
     angles = []
     for names in corners:
         first, middle, last = places[indices_of(labels.landmarks, *names)]
         turns = (last - middle) * (first - middle).conj()
-        angles.append(abs(np.angle(np.where(turns == 0, np.nan, turns), deg=True)))
+        angles.append(np.angle(np.where(turns == 0, np.nan, turns), deg=True))
     return angles
 
 
 def joints(landmarks: Landmarks) -> list[tuple[str, str, str]]:
     """Every two lines of the skeleton that meet, as three landmarks with the shared one in the middle."""
     linked: list[set[int]] = [set() for _ in landmarks.names]
-    for one, other in landmarks.links:
-        linked[one].add(other)
-        linked[other].add(one)
+    for start, end in landmarks.links:
+        linked[start].add(end)
+        linked[end].add(start)
     names = landmarks.names
     return [
-        (names[one], joint, names[other])
+        (names[start], joint, names[end])
         for joint, ends in zip(names, linked, strict=True)
-        for one, other in combinations(sorted(ends), 2)
+        for start, end in combinations(sorted(ends), 2)
     ]
 
 

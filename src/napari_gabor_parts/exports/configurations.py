@@ -1,14 +1,17 @@
 """Each object as one array of points: its landmarks, then the semilandmarks of each curve."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..errors import LabelsError
-from ..labels import Curve, Instance, Labels, Landmarks, Source
-from .correspondence import corresponding
+from ..curves import between_anchors, resample, without_staircase
+from ..errors import LabelsError, SettingsError
+from ..labels import Instance, Labels, Landmarks, Source
+from ..shape.correspondence import corresponding_lines
+
+MOST_SEMILANDMARKS = 1000
 
 
 def seen_points(labels: Labels) -> Floats:
@@ -28,23 +31,50 @@ def indices_of(landmarks: Landmarks, *names: str) -> list[int]:
 
 def aspects(labels: Labels) -> Floats:
     """(N,) the height over the width of each object's pixels."""
-    return np.array([scale.aspect if (scale := labels.scale_of(one)) else 1.0 for one in labels.instances])
+    return np.array([scale.aspect if scale else 1.0 for scale in map(labels.scale_of, labels.instances)])
 
 
 def in_square_pixels(labels: Labels) -> Labels:
     """The objects with their rows stretched to pixels as high as they are wide, so that angles and ratios are true."""
     instances = list(labels.instances)
-    for at, one in enumerate(instances):
-        if (scale := labels.scale_of(one)) and scale.aspect != 1:
+    for at, instance in enumerate(instances):
+        if (scale := labels.scale_of(instance)) and scale.aspect != 1:
             stretch = np.array([scale.aspect, 1])
-            instances[at] = replace(
-                one,
-                points=one.points * stretch,
-                box=None if one.box is None else (one.box + np.array([[-0.5], [0.5]])) * stretch + [[0.5], [-0.5]],
-                traces={name: replace(trace, points=trace.points * stretch) for name, trace in one.traces.items()},
-                scale=replace(scale, aspect=1.0),
-            )
+            edges = np.array([[-0.5], [0.5]])
+            traces = {
+                curve.name: replace(trace, points=without_staircase(trace.points, curve.closed) * stretch)
+                for curve in labels.landmarks.curves
+                if (trace := instance.traces.get(curve.name))
+            }
+            box = None if instance.box is None else (instance.box + edges) * stretch - edges
+            square = replace(scale, aspect=1.0)
+            instances[at] = replace(instance, points=instance.points * stretch, box=box, traces=traces, scale=square)
     return replace(labels, instances=tuple(instances))
+
+
+def parse_counts(texts: Sequence[str]) -> dict[str, int]:
+    """Numbers of points as people type them, "40" or "rim=40", for `with_counts`."""
+    counts = {}
+    for text in texts:
+        name, _, count = text.rpartition("=")
+        if not count.strip().isdecimal():
+            raise SettingsError(f"Give the semilandmarks as a number, or as CURVE=NUMBER, not as {text!r}.")
+        counts[name.strip()] = int(count)
+    return counts
+
+
+def with_counts(landmarks: Landmarks, counts: int | Mapping[str, int] | None) -> Landmarks:
+    """With another number of points on every curve, or on those that are named. The name "" stands for the rest."""
+    known = [curve.name for curve in landmarks.curves]
+    if not isinstance(counts, Mapping):
+        counts = {} if counts is None else {"": counts}
+    for name, count in counts.items():
+        if name and name not in known:
+            raise LabelsError(f"There is no curve '{name}'. The curves are {', '.join(known) or 'none'}.")
+        if not 3 <= count <= MOST_SEMILANDMARKS:
+            raise SettingsError(f"A curve's points must number from 3 to {MOST_SEMILANDMARKS:,}, not {count}.")
+    curves = (replace(curve, count=counts.get(curve.name, counts.get("", curve.count))) for curve in landmarks.curves)
+    return replace(landmarks, curves=tuple(curves))
 
 
 def with_semilandmarks(labels: Labels) -> Labels:
@@ -55,22 +85,58 @@ def with_semilandmarks(labels: Labels) -> Labels:
     landmarks = labels.landmarks
     if not landmarks.curves:
         return labels
-    names = list(landmarks.names)
+    square = in_square_pixels(labels).instances
+    parts = [seen_points(labels)]
     for curve in landmarks.curves:
-        for number in range(curve.count)[_free(curve)]:
-            name = f"{curve.name}_{number + 1:02}"
-            names.append(f"{name}_curve" if name in names else name)
-    square = in_square_pixels(labels)
-    lines = np.concatenate([corresponding(square, curve)[:, _free(curve)] for curve in landmarks.curves], axis=1)
-    lines[..., 0] /= aspects(labels)[:, None]
-    points = np.concatenate([seen_points(labels), lines], axis=1)
-    instances = tuple(_flattened(one, own, landmarks) for one, own in zip(labels.instances, points, strict=True))
-    return replace(labels, landmarks=replace(landmarks, names=tuple(names), curves=()), instances=instances)
+        lines = np.full((len(square), curve.count, 2), np.nan)
+        for at, line in corresponding_lines(square, curve, landmarks).items():
+            lines[at] = resample(line, curve.count, curve.closed)
+        lines[..., 0] /= aspects(labels)[:, None]
+        parts.append(lines[:, between_anchors(curve)])
+    pairs = zip(labels.instances, np.concatenate(parts, axis=1), strict=True)
+    instances = tuple(_flattened(instance, points, landmarks) for instance, points in pairs)
+    return replace(labels, landmarks=replace(landmarks, names=_flat_names(landmarks), curves=()), instances=instances)
+
+
+def chosen_landmarks(landmarks: Landmarks, names: Sequence[str]) -> Landmarks:
+    """Only the landmarks and curves with these names, and those on which the curves end. No names choose all."""
+    if not names:
+        return landmarks
+    names = [names] if isinstance(names, str) else names
+    known = [*landmarks.names, *(curve.name for curve in landmarks.curves)]
+    for name in names:
+        if name not in known:
+            raise LabelsError(f"There is no landmark or curve '{name}'. They are {', '.join(known) or 'none'}.")
+    curves = tuple(curve for curve in landmarks.curves if curve.name in names)
+    wanted = {*names, *(curve.start for curve in curves), *(curve.end for curve in curves)}
+    return Landmarks(tuple(name for name in landmarks.names if name in wanted), curves=curves)
+
+
+def with_only(flat: Labels, chosen: Landmarks) -> Labels:
+    """Of labels `with_semilandmarks`, the points of the `chosen_landmarks`."""
+    names = _flat_names(chosen)
+    if names == flat.landmarks.names:
+        return flat
+    kept = indices_of(flat.landmarks, *names)
+    instances = (
+        Instance(
+            instance.image,
+            instance.name,
+            instance.seen_points[kept],
+            tuple(instance.sources[at] for at in kept),
+            scale=instance.scale,
+            class_name=instance.class_name,
+            columns=instance.columns,
+        )
+        for instance in flat.instances
+    )
+    return replace(flat, landmarks=Landmarks(names), instances=tuple(instances))
 
 
 def curve_of_points(landmarks: Landmarks) -> list[str]:
     """The curve of each point of `with_semilandmarks`; "" for a landmark."""
-    return [""] * len(landmarks) + [one.name for one in landmarks.curves for _ in range(one.count)[_free(one)]]
+    on_curves = (curve.name for curve in landmarks.curves for _ in range(curve.count)[between_anchors(curve)])
+    return [""] * len(landmarks) + list(on_curves)
 
 
 def sliders(landmarks: Landmarks) -> Iterator[tuple[int, int, int]]:
@@ -96,17 +162,20 @@ def comparable(labels: Labels) -> Iterator[tuple[Integers, Integers]]:
             yield np.arange(len(labels.instances)), np.arange(len(labels.landmarks))
         return
     used: dict[str, set[int]] = {}
-    for one in labels.instances:
-        used.setdefault(one.class_name, set()).update(one.placed)
+    for instance in labels.instances:
+        used.setdefault(instance.class_name, set()).update(instance.placed)
     members: dict[frozenset[int], list[int]] = {}
-    for at, one in enumerate(labels.instances):
-        members.setdefault(frozenset(used[one.class_name]), []).append(at)
+    for at, instance in enumerate(labels.instances):
+        members.setdefault(frozenset(used[instance.class_name]), []).append(at)
     yield from ((np.array(rows), np.array(sorted(columns))) for columns, rows in members.items() if columns)
 
 
-def _free(curve: Curve) -> slice:
-    """The points of a curve that are not landmarks."""
-    return slice(1 if curve.start else 0, -1 if curve.end and not curve.closed else None)
+def _flat_names(landmarks: Landmarks) -> tuple[str, ...]:
+    names = list(landmarks.names)
+    for curve in landmarks.curves:
+        numbered = (f"{curve.name}_{number + 1:02}" for number in range(curve.count)[between_anchors(curve)])
+        names += [f"{name}_curve" if name in landmarks.names else name for name in numbered]
+    return tuple(names)
 
 
 def _flattened(instance: Instance, points: Floats, landmarks: Landmarks) -> Instance:
@@ -114,7 +183,7 @@ def _flattened(instance: Instance, points: Floats, landmarks: Landmarks) -> Inst
     confidence = [np.full(len(landmarks), np.nan) if instance.confidence is None else instance.confidence]
     for curve in landmarks.curves:
         trace = instance.traces.get(curve.name)
-        shares = np.linspace(0, 1, curve.count)[_free(curve)]
+        shares = np.linspace(0, 1, curve.count)[between_anchors(curve)]
         sources += [trace.source if trace else Source.HAND] * len(shares)
         known = np.full(2, np.nan) if trace is None or trace.confidence is None else trace.confidence
         confidence.append(np.interp(shares, np.linspace(0, 1, len(known)), known))

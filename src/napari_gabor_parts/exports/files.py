@@ -1,57 +1,43 @@
-"""The exports as a folder of tables and pictures."""
+"""The exports as a folder of tables and images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from ..errors import GaborPartsError, LabelsError
-from ..io.image_names import PathLike, absolute
-from ..io.images import Loader, Plane, short_name
+import numpy as np
+import pandas as pd
+import tifffile
+
+from ..errors import LabelsError
+from ..io.formats import tps
+from ..io.formats.target import Target
+from ..io.image_names import PathLike, absolute, name_in
 from ..io.images.folders import EXPORTED_FOLDERS
-from ..labels import ImageRef, Labels, Scale
-from ..progress import Progress, silent
-from ..specimens import Absence, holds_object, with_lacking, with_specimens
-from ..specimens.columns import check_columns, some_of
-from ..tracking import name_tracks
-from . import object_tables, summaries
+from ..io.tables import as_text
+from ..labels import Labels
+from ..options import takes
+from ..progress import Progress
 from .configurations import in_square_pixels
-from .crops import views
-from .folder import TABLES, ExportFolder
-from .measures import Measures, measure
-from .notes import export_notes
-from .picture_files import write_crops, write_label_images
-from .pictures import PictureReader, mean_intensities
-from .principal_components import shape_space
-from .regions import check_width
-from .roster import Roster, Rows
-from .scales import given_scales, object_scales, with_rulers_read, with_scales
-from .superimposition import procrustes
+from .crops import View, views, write_crop
+from .folder import TABLES, ExportFolder, numbered_name
+from .options import TableOptions
+from .pictures import PictureReader
+from .regions import label_image
+from .roster import Roster
+from .tables import Study
 
 
+@takes(TableOptions)
 def export(
     labels: Labels,
     folder: PathLike,
     *,
-    lacking: Mapping[ImageRef, Absence] | None = None,
-    distances: Sequence[tuple[str, str]] = (),
-    angles: Sequence[tuple[str, str, str]] = (),
-    heading: tuple[str, str] | None = None,
-    scale: float | None = None,
-    unit: str = "",
-    scale_table: PathLike | Mapping[ImageRef, Scale] | None = None,
-    read_rulers: bool = True,
-    specimens: PathLike | None = None,
-    key: str | None = None,
-    pattern: str | None = None,
-    group_by: str | Sequence[str] = (),
-    intensity: bool = False,
     crops: bool = False,
     horizontal: bool = False,
     label_images: bool = False,
-    width: float | None = None,
-    plane: Plane = None,
-    load: Loader | None = None,
     overwrite: bool = False,
-    progress: Progress = silent,
+    **options: Any,
 ) -> list[str]:
     """Write tables of coordinates, measurements, shapes and counts into a folder, in place of an earlier export.
 
@@ -59,102 +45,47 @@ def export(
     ----------
     labels : Labels
     folder : path
-    lacking : mapping of ImageRef to Absence, optional
-        The images that gave no object, and why, as from `specimens.read_lacking`. Each keeps a row.
-    distances : sequence of (str, str)
-        Pairs of landmarks to measure between, besides those that the skeleton links.
-    angles : sequence of (str, str, str)
-        Angles to measure at the middle landmark, besides the joints of the skeleton.
-    heading : (str, str), optional
-        Give the direction from the first landmark to the second.
-    scale : float, optional
-        The real width of a pixel in every image. By default the labels' own scales are used or, if they have
-        none at all, the pixel sizes that the image files state, in micrometres.
-    unit : str
-        The unit of `scale`, and of the scales that name none, as in TPS.
-    scale_table : path or mapping of ImageRef to Scale, optional
-        Scales of single images, which go before all others.
-    read_rulers : bool
-        Whether pictures with no scale get that of their ruler, if those with a scale show one.
-    specimens, key, pattern : optional
-        A table of the specimens' own data, its column of image names or IDs, and a pattern of fields in the
-        images' names, as in `specimens.with_specimens`.
-    group_by : str or sequence of str
-        The columns by which `groups.csv` counts and takes medians.
-    intensity : bool
-        Whether to give the mean of every channel within each object.
     crops : bool
         Whether also to write `aligned_crops` as TIFF files in `crops/`, listed in `crops.csv`.
     horizontal : bool
         Write the crops with `heading` pointing right, or else with the long axis level.
     label_images : bool
-        Whether also to write a `label_image` of each picture in `objects/`.
-    width : float, optional
-        Of a slender object in pixels, for `intensity` and `label_images`.
-    plane : int or "max", optional
-        The focal plane to crop and measure.
-    load : callable, optional
-        Gives the pixels of an `ImageRef`, in place of its file.
+        Whether also to write a `label_image` of each image in `objects/`.
     overwrite : bool
         Whether to replace files that no export wrote, or that were changed since.
-    progress : callable, optional
+    **options
 
     Returns
     -------
     list of str
         Which specimens are lacking, and what is left blank or was changed, and why.
     """
+    settings = TableOptions(**options)
     target = ExportFolder(absolute(folder))
-    groups = [group_by] if isinstance(group_by, str) else list(group_by)
-    labels = with_lacking(name_tracks(labels), lacking or {})
-    _check_inputs(labels, target, specimens, None if isinstance(scale_table, Mapping) else scale_table)
-    check_width(width)
-    labels, notes = with_specimens(labels, table=specimens, key=key, pattern=pattern)
-    check_columns(labels, groups)
-    scales = object_scales(labels, scale=scale, unit=unit, table=given_scales(scale_table, labels))
-    labels = with_scales(labels, scales)
-    if read_rulers:
-        labels, on_rulers = with_rulers_read(labels, load, progress)
-        notes += on_rulers
-
-    roster = Roster(labels, lacking or {}, target.path)
-    flat = roster.flat
-    measures = measure(labels, flat, distances, angles, heading)
-    crop_views = views(flat, horizontal=horizontal and (heading or True)) if crops or horizontal else None
-    fitted = procrustes(flat)
-    space = shape_space(flat)
-    has_curves = any(one.traces for one in labels.instances)
-    with PictureReader(plane, load) as pictures:
-        if intensity:
-            means = mean_intensities(labels, pictures, width, progress)
-            measures = replace(measures, others={**measures.others, **means})
-        tables = _summary_tables(roster, measures, groups)
-        if flat.landmarks.names:
-            tables["coordinates.csv"] = object_tables.coordinates(roster)
-            tables["procrustes.csv"] = object_tables.aligned_shapes(roster, fitted)
-        if len(space.shares):
-            tables["shape_space.csv"] = object_tables.scores(roster, space)
-        wanted = [*tables, "measurements.csv"]
-        if has_curves:
-            wanted += ["sliders.csv", "semilandmarks.tps"]
-        if crop_views is not None:
+    _check_inputs(labels, target, settings)
+    with PictureReader(settings.plane, settings.load) as pictures:
+        study = Study(labels, settings, pictures)
+        crop_views = None
+        wanted = [f"{name}.csv" for name in (*study.values, *study.others)]
+        if crops or horizontal:
+            crop_views = views(study.flat, horizontal=horizontal and (settings.heading or True))
             wanted += ["crops.csv", "crops"]
         if label_images:
             wanted.append("objects")
+        if "sliders" in study.others:
+            wanted.append("semilandmarks.tps")
 
-        with target.renewing(wanted, notes, overwrite=overwrite):
+        with target.renewing(wanted, study.notes, overwrite=overwrite):
             if crop_views is not None:
-                tables["crops.csv"] = write_crops(roster, crop_views, pictures, target, progress)
-            links = write_label_images(roster, width, pictures, target, progress) if label_images else {}
-            tables["measurements.csv"] = object_tables.measurements(roster, measures, links)
-            if has_curves:
-                tables["sliders.csv"] = object_tables.slider_rows(labels.landmarks)
-                notes += _write_tps(flat, target)
-            for name, rows in tables.items():
-                target.write_table(name, rows)
-    if pictures.errors:
-        notes.append(f"images whose pixels cannot be read: {some_of([short_name(at.path) for at in pictures.errors])}")
-    return [*export_notes(roster, measures, fitted, space), *notes]
+                study.values["crops"] = _write_crops(study.roster, crop_views, pictures, target, settings.progress)
+            if label_images:
+                links = _write_label_images(study.roster, settings.width, pictures, target, settings.progress)
+                study.values["measurements"] = study.values["measurements"].join(links)
+            if "semilandmarks.tps" in wanted:
+                study.notes += _write_tps(study, target.draft("semilandmarks.tps"))
+            for name, table in study.tables().items():
+                _write_csv(table, target.draft(f"{name}.csv"))
+    return [*study.notes, *pictures.notes]
 
 
 def check_not_replaced(path: PathLike, folder: PathLike) -> None:
@@ -163,35 +94,73 @@ def check_not_replaced(path: PathLike, folder: PathLike) -> None:
         raise LabelsError(f"The export would replace its input, {path}. Choose another folder.")
 
 
-def _check_inputs(labels: Labels, target: ExportFolder, *tables: PathLike | None) -> None:
-    if not labels.instances:
-        raise LabelsError("There are no objects to measure.")
+def _check_inputs(labels: Labels, target: ExportFolder, options: TableOptions) -> None:
     if target.path.is_file():
         raise LabelsError(f"{target.path} is a file. An export needs a folder.")
-    for table in filter(None, tables):
-        check_not_replaced(table, target.path)
-    folders = {one.image.path.parent for one in labels.instances}
+    for table in (options.specimens, options.scale_table):
+        if table and not isinstance(table, Mapping):
+            check_not_replaced(table, target.path)
+    folders = {image.path.parent for image in (*labels.by_image(), *(options.lacking or ()))}
     for name in EXPORTED_FOLDERS:
         if target.path / name in folders:
             raise LabelsError(f"{target.path / name} holds labelled images. Choose another folder.")
 
 
-def _summary_tables(roster: Roster, measures: Measures, groups: list[str]) -> dict[str, Rows]:
-    tables = {"images.csv": summaries.by_image(roster, measures)}
-    if wells := summaries.well_columns(roster.labels):
-        tables["wells.csv"] = summaries.by_columns(roster, measures, wells)
-    if groups:
-        tables["groups.csv"] = summaries.by_columns(roster, measures, groups)
-    if tracks := summaries.tracks(roster):
-        tables["tracks.csv"] = summaries.by_track(roster, tracks)
-    return tables
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """With images named from the file's folder, and no text that a spreadsheet would run as a formula."""
+    cells = table.set_axis(range(table.shape[1]), axis=1)
+    for at, column in cells.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            values = column.dropna().unique()
+            if at == 0 and table.columns[0] == "image":
+                cells[at] = column.map({text: name_in(path.parent, Path(text)) for text in values})
+            else:
+                cells[at] = column.map({text: as_text(text) for text in values})
+    headings = list(map(as_text, table.columns))
+    cells.to_csv(path, header=headings, index=False, float_format="%.10g", lineterminator="\r\n")
 
 
-def _write_tps(flat: Labels, target: ExportFolder) -> list[str]:
-    """The points that `sliders.csv` counts. TPS needs each image's height, which the tables can do without."""
-    objects = replace(flat, instances=tuple(filter(holds_object, flat.instances)))
-    try:
-        notes = target.write_labels("semilandmarks.tps", in_square_pixels(objects))
-    except GaborPartsError as error:
-        return [f"semilandmarks.tps is left out: {error.cause}"]
-    return [f"semilandmarks.tps: {note}" for note in notes]
+def _write_tps(study: Study, path: Path) -> list[str]:
+    """The points that `sliders.csv` counts, under the tables' IDs."""
+    records = tuple(
+        replace(instance, columns={**instance.columns, study.roster.id_heading: study.roster.ids[at]})
+        for at, instance in enumerate(in_square_pixels(study.shapes).instances)
+        if instance.placed
+    )
+    target = Target(path, need_images=False)
+    tps.write(replace(study.shapes, instances=records), target)
+    return [f"semilandmarks.tps: {note}" for note in target.notes]
+
+
+def _write_crops(
+    roster: Roster, views: dict[int, View], pictures: PictureReader, folder: ExportFolder, progress: Progress
+) -> pd.DataFrame:
+    """Write an image of each object into `crops/`, and return the values of the table that lists them."""
+    labels = roster.labels
+    rows = {}
+    for at, picture in pictures.each(labels, sorted(views), "Cutting out objects", progress):
+        scale = labels.scale_of(labels.instances[at])
+        step = views[at].step(scale.aspect if scale else 1)
+        scale = scale and replace(scale, per_pixel=scale.per_pixel * step, aspect=1.0)
+        name = numbered_name("crops", at + 1, labels.instances[at].image.path)
+        write_crop(folder.draft(name), views[at].cut_from(picture.pixels), picture.channel_names, scale)
+        rows[at] = name, step, scale.per_pixel if scale else np.nan, scale.unit if scale else ""
+    headings = ["crop", "pixel_px", "pixel_real", "unit"]
+    return pd.DataFrame(rows.values(), list(rows), headings).reindex(roster.names.index)
+
+
+def _write_label_images(
+    roster: Roster, width: float | None, pictures: PictureReader, folder: ExportFolder, progress: Progress
+) -> pd.DataFrame:
+    """Write a label image of each image into `objects/`, and return each object's file and number."""
+    labels = roster.labels
+    counted = ([at for at in rows if roster.counted[at]] for rows in roster.by_image.values())
+    groups = {rows[0]: rows for rows in counted if rows}
+    links: dict[int, tuple[str, int]] = {}
+    for count, (first, picture) in enumerate(pictures.each(labels, list(groups), "Painting objects", progress), 1):
+        instances = [labels.instances[at] for at in groups[first]]
+        painted = label_image(labels.landmarks, instances, picture.pixels.shape, width=width)
+        name = numbered_name("objects", count, instances[0].image.path)
+        tifffile.imwrite(folder.draft(name), painted, compression="zlib")
+        links |= {at: (name, number) for number, at in enumerate(groups[first], 1)}
+    return pd.DataFrame(links.values(), list(links), ["label_image", "label"]).astype({"label": "Int64"})

@@ -1,17 +1,14 @@
 """The folder of an export. It never mixes two exports, and nothing that a person made or edited is lost unasked."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..io.images import short_name
 from ..io.images.folders import EXPORTED_FOLDERS
-from ..io.label_files import write_labels
 from ..io.provenance import Manifest
-from ..io.tables import write_table
-from ..labels import Labels
 
 TABLES = (
     *("coordinates.csv", "measurements.csv", "procrustes.csv", "shape_space.csv", "sliders.csv", "semilandmarks.tps"),
@@ -51,19 +48,6 @@ class ExportFolder:
             self._drafts[path].unlink(missing_ok=True)  # of a run that was killed
         return self._drafts[path]
 
-    def write_table(self, name: str, rows: Iterable[Sequence[str]]) -> None:
-        write_table(self.draft(name), rows)
-
-    def write_labels(self, name: str, labels: Labels) -> list[str]:
-        return write_labels(labels, self.draft(name))
-
-    @contextmanager
-    def picture(self, folder: str, number: int, image: Path) -> Iterator[tuple[Path, str]]:
-        """Yield where to write a numbered image that is made from `image`, and the name that tables give it."""
-        stem = re.sub(r"[^\w.-]", "_", short_name(image, with_suffix=False))[:50]
-        name = f"{folder}/{number:06}_{stem}.tif"
-        yield self.draft(name), name
-
     def _last_export(self, wanted: Collection[str], manifest: Manifest) -> tuple[set[Path], set[Path]]:
         """The files to remove, and those to leave, which a person made or edited. Raise if one is in the way."""
         names = sorted({*TABLES, *wanted}.difference(EXPORTED_FOLDERS))
@@ -92,6 +76,12 @@ class ExportFolder:
             _hidden(path, "old").unlink()
             if path not in new:
                 manifest.unsign(path)
+
+
+def numbered_name(folder: str, number: int, image: Path) -> str:
+    """The name of a crop or label image that is made from `image`."""
+    stem = re.sub(r"[^\w.-]", "_", short_name(image, with_suffix=False))[:50]
+    return f"{folder}/{number:06}_{stem}.tif"
 
 
 def _hidden(path: Path, state: str) -> Path:

@@ -1,79 +1,71 @@
-"""The tables with a row for each object or point."""
-
-import math
-from collections import Counter
-from collections.abc import Iterator, Mapping
+"""The values of the tables with a row for each object or point. `Roster.table` adds the names."""
 
 import numpy as np
+import pandas as pd
 
-from ..io.tables import as_number, as_text
-from ..labels import Landmarks, Source
-from .configurations import aspects, comparable, curve_of_points, sliders
-from .measures import Measures, pixel_widths
+from ..labels import Labels, Landmarks, Source
+from .configurations import comparable, curve_of_points, seen_points, sliders
 from .principal_components import ShapeSpace
-from .roster import Roster, Rows, number_cells
+from .roster import FOUND, Roster
 from .superimposition import Procrustes
 
 
-def coordinates(roster: Roster) -> Rows:
-    """A row for each landmark and semilandmark."""
-    flat = roster.flat
-    landmarks = roster.labels.landmarks
-    curves = [[as_text(name)] if landmarks.curves else [] for name in curve_of_points(landmarks)]
-    names = list(map(as_text, flat.landmarks.names))
+def coordinates(roster: Roster, flat: Labels) -> pd.DataFrame:
+    """A row for each landmark and semilandmark. `flat` is the labels `with_semilandmarks`."""
+    count = len(flat.landmarks)
+    scales = roster.scales.loc[roster.scales.index.repeat(count)]
+    y, x = seen_points(flat).reshape(-1, 2).T
+    sources = np.array([source.value for instance in flat.instances for source in instance.sources], object)
+    unknown = np.full(count, np.nan)
+    confidence = np.concatenate([unknown if each.confidence is None else each.confidence for each in flat.instances])
+    columns = {
+        "landmark": flat.landmarks.names * len(flat.instances),
+        "x_px": x,
+        "y_px": y,
+        "x_real": x * scales["width"].to_numpy(),
+        "y_real": y * (scales["width"] * scales["aspect"]).to_numpy(),
+        "unit": scales["unit"].to_numpy(),
+        "source": np.where(np.isnan(x), "", sources),
+        "confidence": np.where(np.isnan(x), np.nan, confidence),
+    }
+    if roster.labels.landmarks.curves:
+        columns["curve"] = curve_of_points(roster.labels.landmarks) * len(flat.instances)
+    return pd.DataFrame(columns, scales.index)
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for at, (one, width, aspect) in enumerate(zip(flat.instances, pixel_widths(flat), aspects(flat), strict=True)):
-            for index, (y, x) in enumerate(one.seen_points.tolist()):
-                confidence = None if one.confidence is None else one.confidence[index]
-                origin = ["", ""] if math.isnan(x) else [one.sources[index].value, as_number(confidence)]
-                place = number_cells((x, y, x * width, y * width * aspect))
-                yield at, [names[index], *place, as_text(roster.units[at]), *origin, *curves[index]]
 
-    headings = ["landmark", "x_px", "y_px", "x_real", "y_real", "unit", "source", "confidence"]
-    return roster.table([*headings, "curve"] if landmarks.curves else headings, rows())
-
-
-def measurements(roster: Roster, measures: Measures, links: Mapping[str, Mapping[int, str]]) -> Rows:
-    """A row for each object. `links` are further columns, with the cells of the rows that have one."""
-    lengths = {**measures.pixels, **measures.real}
-    others = {**measures.directions, **measures.others, "units_per_pixel": pixel_widths(roster.labels)}
-
+def provenance(roster: Roster) -> pd.DataFrame:
+    """Each object's scale and score, and the count of its landmarks from each source."""
+    labels = roster.labels
+    is_seen = np.isfinite(seen_points(labels)[..., 0])
+    sources = np.array([instance.sources for instance in labels.instances], object).reshape(is_seen.shape)
     # The landmarks of another class are not missing.
-    expected = np.full(len(roster.labels.instances), len(roster.labels.landmarks) * (len(roster.labels.classes) < 2))
-    for members, own in comparable(roster.labels):
-        expected[members] = len(own)
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for at, one in enumerate(roster.labels.instances):
-            unseen = np.isnan(one.seen_points[:, 0])
-            counts = Counter(source for source, gone in zip(one.sources, unseen, strict=True) if not gone)
-            cells = number_cells(values[at] for values in lengths.values())
-            cells += [as_text(roster.units[at]), as_number(one.score)]
-            cells += [*(str(counts[source]) for source in Source), str(expected[at] - counts.total())]
-            cells += number_cells(values[at] for values in others.values())
-            yield at, [*cells, *(column.get(at, "") for column in links.values())]
-
-    tallies = (f"points_{kind}" for kind in (*Source, "missing"))
-    return roster.table([*lengths, "unit", "score", *tallies, *others, *links], rows())
+    expected = np.full(len(is_seen), len(labels.landmarks) * (len(labels.classes) < 2))
+    for rows, columns in comparable(labels):
+        expected[rows] = len(columns)
+    return pd.DataFrame(
+        {
+            "units_per_pixel": roster.scales["width"],
+            "unit": roster.scales["unit"],
+            "score": np.array([instance.score for instance in labels.instances], float),
+            **{f"points_{source}": (is_seen & (sources == source.value)).sum(axis=1) for source in Source},
+            "points_missing": expected - is_seen.sum(axis=1),
+        }
+    )
 
 
-def aligned_shapes(roster: Roster, fitted: Procrustes) -> Rows:
-    """A row of Procrustes coordinates for each object."""
-    flags = ("" if absence else str(int(flag)) for absence, flag in zip(roster.absences, fitted.mirrored, strict=True))
-    points = (number_cells(shape[:, ::-1].ravel().tolist()) for shape in fitted.points)
-    rows = ([flag, *cells] for flag, cells in zip(flags, points, strict=True))
-    headings = (f"{name}_{axis}" for name in roster.flat.landmarks.names for axis in "xy")
-    return roster.table(["mirrored", *headings], enumerate(rows))
+def aligned_shapes(roster: Roster, fitted: Procrustes, landmarks: Landmarks) -> pd.DataFrame:
+    """Each object's Procrustes coordinates."""
+    headings = [f"{name}_{axis}" for name in landmarks.names for axis in "xy"]
+    table = pd.DataFrame(fitted.points[..., ::-1].reshape(len(fitted.points), -1), columns=headings)
+    table.insert(0, "mirrored", pd.Series(fitted.mirrored, dtype="Int64").where(roster.facts["status"] == FOUND))
+    return table
 
 
-def scores(roster: Roster, space: ShapeSpace) -> Rows:
-    """A row of principal component scores for each object."""
-    headings = [f"PC{number + 1}" for number in range(len(space.shares))]
-    return roster.table(headings, enumerate(map(number_cells, space.scores.tolist())))
+def scores(space: ShapeSpace) -> pd.DataFrame:
+    """Each object's principal component scores."""
+    return pd.DataFrame(space.scores, columns=[f"PC{number + 1}" for number in range(len(space.shares))])
 
 
-def slider_rows(landmarks: Landmarks) -> Rows:
+def slider_table(landmarks: Landmarks) -> pd.DataFrame:
     """The matrix that geomorph's `gpagen` takes as `curves`, counted from 1."""
-    yield ["before", "slide", "after"]
-    yield from ([str(index + 1) for index in slider] for slider in sliders(landmarks))
+    return pd.DataFrame(sliders(landmarks), columns=["before", "slide", "after"]) + 1

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..arrays import Floats, Sliceable, finite_mean
 from ..errors import ImageError
-from ..io.images import ImageFile, Loader, Plane, open_image
+from ..io.images import ImageFile, Loader, Plane, open_image, short_name
 from ..labels import ImageRef, Instance, Labels
 from ..progress import Progress
 from ..specimens import holds_object
+from ..specimens.columns import some_of
 from .regions import region
 
 
@@ -40,6 +41,11 @@ class PictureReader(ExitStack):
         self._file: ImageFile | None = None
         self._last: dict[tuple[ImageRef, int | None], Picture] = {}
         self.errors: dict[ImageRef, ImageError] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        names = [short_name(image.path) for image in self.errors]
+        return [f"images whose pixels cannot be read: {some_of(names)}"] if names else []
 
     def of(self, instance: Instance) -> Picture:
         """An object's picture, in the focal plane that it was found in. It can be read until the next is asked for."""

@@ -10,10 +10,9 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from ..arrays import Flags, Floats, Integers
-from ..curves import length_of
+from ..curves import length_of, traced_line
 from ..errors import LabelsError, SettingsError
 from ..labels import Instance, Landmarks
-from .lengths import traced_line
 
 MAX_PIXELS = 200_000_000
 """In one crop, region or label image."""

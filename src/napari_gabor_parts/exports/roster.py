@@ -1,129 +1,122 @@
-"""The specimens of an export, found or not, and the cells that say which one a row is about."""
+"""The specimens of an export, found or not, and the columns that say which one a row is about."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
-from pathlib import Path
 
-from ..io.image_names import name_in
-from ..io.images import focal_stacks
-from ..io.tables import as_number, as_text, column_key
-from ..labels import ImageRef, Instance, Labels
+import numpy as np
+import pandas as pd
+
+from ..errors import ImageError
+from ..io.formats.tps import identifiers_of
+from ..io.images import focal_stacks, is_film, open_image
+from ..io.tables import column_key
+from ..labels import ImageRef, Labels
 from ..specimens import Absence, holds_object, placed_by, replicates_of
-from .configurations import with_semilandmarks
-
-Rows = Iterator[list[str]]
+from ..tracking.film import by_file, frame_of
 
 FOUND = "found"
 
 
-@dataclass(frozen=True, eq=False)
 class Roster:
-    """N rows: the objects, and a mark for each image that has none.
+    """A row for each object, and for each image that has none. Every table's index counts these rows.
 
     Attributes
     ----------
     labels : Labels
-    lacking : mapping of ImageRef to Absence
-    folder : Path
-        Of the tables, from which they name the images.
+    names, facts, own : DataFrame
+        The columns before a row's values, those after them, and the user's own.
+    ids : Series
+        Of each object in a TPS file. The tables give them under `id_heading`.
+    scales : DataFrame
+        The `width`, `aspect` and `unit` of each object's pixels.
+    counted, in_film : Series of bool
+        The rows that hold an object, other than a repeated digitisation; those of a film's frames.
     """
 
-    labels: Labels
-    lacking: Mapping[ImageRef, Absence]
-    folder: Path
+    def __init__(self, labels: Labels, lacking: Mapping[ImageRef, Absence], fps: float | None) -> None:
+        self.labels = labels
+        instances = labels.instances
+        images = [instance.image for instance in instances]
+        frames = pd.array([image.frame for image in images], "Int64")
+        self.names = pd.DataFrame({"image": [str(image.path) for image in images], "frame": frames})
+        times = _times(labels, fps)
+        self.in_film = pd.Series([image in times for image in images])
+        if times:
+            self.names["time_s"] = np.array([times.get(image) for image in images], float)
+        self.names["instance"] = [instance.name for instance in instances]
+        self.own = pd.DataFrame([dict(instance.columns) for instance in instances], self.names.index).fillna("")
+
+        found = pd.Series(map(holds_object, instances), dtype=bool)
+        reasons = {(image.path, image.frame or 0): absence for image, absence in lacking.items()}
+        absences = [reasons.get((image.path, image.frame or 0), Absence.REJECTED).value for image in images]
+        self.facts = pd.DataFrame({"status": absences, "placed_by": list(map(placed_by, instances))})
+        self.facts.loc[found, "status"] = FOUND
+        self.facts.loc[~found, "placed_by"] = ""
+        if labels.classes:
+            self.facts["class"] = [instance.class_name for instance in instances]
+        replicates = replicates_of(instances)
+        if replicates:
+            self.facts["replicate_of"] = [replicates[each].name if each in replicates else "" for each in instances]
+        self.counted = found & np.array([instance not in replicates for instance in instances])
+
+        ids = identifiers_of(replace(labels, instances=tuple(filter(holds_object, instances))))
+        self.ids = pd.Series(ids, found.index[found], dtype=object)
+        self.id_heading = next((name for name in self.own if name.casefold() == "id"), "ID")
+        scales = (labels.scale_of(instance) for instance in instances)
+        rows = [(scale.per_pixel, scale.aspect, scale.unit) if scale else (np.nan, 1.0, "") for scale in scales]
+        self.scales = pd.DataFrame(rows, columns=["width", "aspect", "unit"])
+
+    def table(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Put each row of values between the name of its object and all that is known of the specimen."""
+        own = self.own.copy()
+        own[self.id_heading] = self.ids.reindex(own.index).fillna(own.get(self.id_heading, ""))
+        parts = (self.names.loc[values.index], values, self.facts.loc[values.index], own.loc[values.index])
+        *ours, users = (part.reset_index(drop=True) for part in parts)
+        return with_own_columns(pd.concat(ours, axis=1), users)
 
     @cached_property
-    def flat(self) -> Labels:
-        """The labels `with_semilandmarks`."""
-        return with_semilandmarks(self.labels)
+    def image_numbers(self) -> pd.Series:
+        """Each row's place in `by_image`."""
+        return pd.Series({at: number for number, rows in enumerate(self.by_image.values()) for at in rows}).sort_index()
 
     @cached_property
-    def absences(self) -> list[Absence | None]:
-        """Why each row has no object; None where it has one."""
-        reasons = {(image.path, image.frame or 0): absence for image, absence in self.lacking.items()}
-        return [
-            None if holds_object(one) else reasons.get((one.image.path, one.image.frame or 0), Absence.REJECTED)
-            for one in self.labels.instances
-        ]
-
-    @cached_property
-    def replicates(self) -> dict[Instance, Instance]:
-        """Each repeated digitisation, with the first."""
-        return replicates_of(self.labels.instances)
-
-    @cached_property
-    def origins(self) -> list[str]:
-        """Who placed each row's object."""
-        pairs = zip(self.labels.instances, self.absences, strict=True)
-        return ["" if absence else placed_by(one) for one, absence in pairs]
-
-    @cached_property
-    def units(self) -> list[str]:
-        """Of each row's scale."""
-        return [scale.unit if (scale := self.labels.scale_of(one)) else "" for one in self.labels.instances]
-
-    @cached_property
-    def by_picture(self) -> dict[ImageRef, list[int]]:
-        """The rows of each picture, in order of path and frame. A focal stack is one picture."""
+    def by_image(self) -> dict[ImageRef, list[int]]:
+        """The rows of each image or frame, in order of path and frame. A focal stack is one image."""
         stacks = cache(focal_stacks)
         groups: dict[ImageRef, list[int]] = {}
-        for at, one in enumerate(self.labels.instances):
-            image = one.image
+        for at, instance in enumerate(self.labels.instances):
+            image = instance.image
             for planes in stacks(image.path) if image.frame is not None else ():
                 if image.frame in planes:
                     image = ImageRef(image.path, planes.start if len(stacks(image.path)) > 1 else None)
             groups.setdefault(image, []).append(at)
         return dict(sorted(groups.items(), key=lambda item: (item[0].path, item[0].frame or 0)))
 
-    def specimens(self, rows: Iterable[int]) -> list[int]:
-        """Those of the rows that hold an object, other than a repeated digitisation."""
-        return [at for at in rows if not self.absences[at] and self.labels.instances[at] not in self.replicates]
 
-    def image_cells(self, image: ImageRef) -> list[str]:
-        """Under the headings image and frame."""
-        return [name_in(self.folder, image.path), as_number(image.frame)]
-
-    def table(self, headings: Sequence[str], rows: Iterable[tuple[int, Sequence[str]]]) -> Rows:
-        """Put each row's cells between the name of its object and all that is known of the specimen."""
-        ours = ["image", "frame", "instance", *headings, *self._facts]
-        yield [*map(as_text, ours), *own_headings(self.labels.column_names, ours)]
-        for at, cells in rows:
-            before, after = self._cells[at]
-            yield [*before, *cells, *after]
-
-    @cached_property
-    def _facts(self) -> dict[str, list[str]]:
-        instances = self.labels.instances
-        facts = {
-            "status": [absence.value if absence else FOUND for absence in self.absences],
-            "placed_by": self.origins,
-        }
-        if self.labels.classes:
-            facts["class"] = [one.class_name for one in instances]
-        if self.replicates:
-            facts["replicate_of"] = [first.name if (first := self.replicates.get(one)) else "" for one in instances]
-        return facts
-
-    @cached_property
-    def _cells(self) -> list[tuple[list[str], list[str]]]:
-        names = self.labels.column_names
-        images = {image: self.image_cells(image) for image in self.labels.by_image()}
-        return [
-            (
-                [*images[one.image], as_text(one.name)],
-                [*map(as_text, facts), *(as_text(one.columns.get(name, "")) for name in names)],
-            )
-            for one, *facts in zip(self.labels.instances, *self._facts.values(), strict=True)
-        ]
+def with_own_columns(table: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+    """A table, and then the user's columns. One whose heading is taken gets ``_own`` after it."""
+    taken = set(map(column_key, table))
+    own = own.rename(columns=lambda name: f"{name}_own" if column_key(name) in taken else name)
+    return pd.concat([table, own], axis=1)
 
 
-def own_headings(names: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """The headings of the user's columns. One that a table has already gets ``_own`` after it."""
-    keys = set(map(column_key, taken))
-    return [as_text(f"{name}_own" if column_key(name) in keys else name) for name in names]
+def shared_values(own: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
+    """The user's columns for each group of rows, where all of them agree."""
+    grouped = own.groupby(groups)
+    return grouped.first().where(grouped.nunique() == 1, "")
 
 
-def number_cells(values: Iterable[float]) -> list[str]:
-    """Empty where NaN."""
-    return list(map(as_number, values))
+def _times(labels: Labels, fps: float | None) -> dict[ImageRef, float | None]:
+    """Seconds from its film's start to each image that is a frame of one, if that is known."""
+    times: dict[ImageRef, float | None] = {}
+    for path, instances in by_file(labels).items():
+        if not is_film(path, instances):
+            continue
+        frames = {instance.image: frame_of(instance) for instance in instances}
+        times |= {image: frame / fps if fps else None for image, frame in frames.items()}
+        if fps is None:
+            with suppress(ImageError), open_image(path) as film:
+                times |= {image: film.time_of(frame) for image, frame in frames.items()}
+    return times

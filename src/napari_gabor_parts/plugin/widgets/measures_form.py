@@ -5,12 +5,18 @@ from typing import Any
 from magicgui.widgets import CheckBox, LineEdit
 
 from ...errors import SettingsError
+from ...exports.configurations import parse_counts
+from ...exports.options import TableOptions
 from .controls import Box, Form, row
 
 _TYPED = {
     "distances": ("a, b; a, c", "Pairs of landmarks to measure between, besides those of the skeleton."),
     "angles": ("a, b, c; b, c, d", "Angles to measure at the middle landmark, besides the skeleton's joints."),
     "heading": ("tail, head", "Give the direction from the first landmark to the second."),
+    "points": ("a, b, c, rim", "The landmarks and curves that make up size and shape."),
+    "semilandmarks": ("40, or rim=40", "The number of points on every curve, or on those that you name."),
+    "harmonics": ("20", "Of each outline's elliptic Fourier series."),
+    "fps": ("the film's own", "Frames a second, for times and speeds."),
     "group_by": ("species, sex", "The columns by which to count and take medians."),
     "width": ("pixels", "An object is a band this wide along its skeleton or curves."),
     "plane": ("a number, or max", "The focal plane to crop and measure."),
@@ -43,10 +49,17 @@ class MeasuresForm(Box):
         plane = self._text("plane")
         if plane not in ("", "max") and not plane.isdecimal():
             raise SettingsError(f"'Plane' must be a number or max, not {plane!r}.")
+        harmonics = self._text("harmonics") or str(TableOptions.harmonics)
+        if not harmonics.isdecimal():
+            raise SettingsError(f"'Harmonics' must be a whole number, not {harmonics!r}.")
         return {name: self.controls[name].value for name in _TICKED} | {
             "distances": self._landmarks("distances", 2),
             "angles": self._landmarks("angles", 3),
             "heading": next(iter(self._landmarks("heading", 2)), None),
+            "points": _names(self._text("points")),
+            "semilandmarks": parse_counts(_names(self._text("semilandmarks"))),
+            "harmonics": int(harmonics),
+            "fps": self._number("fps"),
             "group_by": _names(self._text("group_by")),
             "width": self._number("width"),
             "plane": int(plane) if plane.isdecimal() else plane or None,
