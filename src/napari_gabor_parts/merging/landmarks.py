@@ -15,6 +15,12 @@ from ..labels import Instance, Labels, Landmarks, Source
 Matching = Literal["same", "separate"]
 """Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common."""
 
+_SAY_HOW_THEY_RELATE = Remedy(
+    "landmarks",
+    "Say with {} whether they are the same, in order, or separate.",
+    answers=(("Keep them separate", "separate"), ("They are the same, in order", "same")),
+)
+
 
 def with_common_names(
     ours: Labels, theirs: Labels, base: Labels | None, matching: Matching | None, prefix: str
@@ -51,7 +57,7 @@ def _new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, pr
         raise LabelsError(
             f"The names do not tell how its {len(theirs)} landmarks ({', '.join(theirs.names[:3])}, ...) relate to"
             f" these {len(ours)} ({', '.join(ours.names[:3])}, ...).",
-            Remedy("landmarks", "Say with {} whether they are the same, in order, or separate."),
+            _SAY_HOW_THEY_RELATE,
         )
     if numbered or unrelated:
         names = dict(zip(theirs.names, ours.names, strict=False))
