@@ -1,12 +1,12 @@
 """Stick animals that walk along a row, for tests of identities. Each is 10 px from corner to corner."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Source
-from napari_gabor_parts.tracking.sighting import Sighting
 
 FILM = Path("/nowhere/film.mp4")
 LANDMARKS = gp.Landmarks(("head", "tail"))
@@ -15,7 +15,7 @@ LANDMARKS = gp.Landmarks(("head", "tail"))
 def sighting(col, row=0.0, shade=100.0, **more):
     box = np.array([[row, col], [row + 6.0, col + 8]])
     plain = gp.Detection(box, np.ones(2), 1.0, np.zeros((2, 2, 2)), np.zeros(2, bool), box, gp.Pose())
-    return Sighting.of(plain, appearance=np.array([shade]), **more)
+    return replace(plain, appearance=np.array([shade]), **more)
 
 
 def predicted(frame, name, col, row=0.0):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from .arrays import Flags, Floats
 from .labels import ImageRef, Instance, Source, Trace
 
@@ -77,6 +79,14 @@ class Detection:
         The kind of object, for a model of several classes.
     traces : mapping of str to Trace
         Evenly spaced points along each curve, by its name.
+    plane : int, optional
+        In a focal stack, the plane in which it is sharpest.
+    filled : bool
+        In a film, whether it or one of its landmarks was found only with the help of the frames on both sides.
+    appearance : (n,) array
+        In a film, the size and colours by which it is told from other animals.
+    columns : mapping of str to str
+        The user's own data about the specimen, from the label that it lies on.
     """
 
     points: Floats
@@ -90,9 +100,18 @@ class Detection:
     samples: Floats | None = None
     class_name: str = ""
     traces: Mapping[str, Trace] = field(default_factory=dict)
+    plane: int | None = None
+    filled: bool = False
+    appearance: Floats = field(default_factory=lambda: np.empty(0))
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def as_instance(self, image: ImageRef, name: str) -> Instance:
-        """The same object as a label, with every point marked as predicted."""
+        """The same object as a label, with every point marked as predicted. `plane` and `filled` become columns."""
+        columns = dict(self.columns)
+        if self.plane is not None:
+            columns["plane"] = str(self.plane)
+        if self.filled:
+            columns["filled"] = "1"
         return Instance(
             image,
             name,
@@ -106,6 +125,7 @@ class Detection:
             unusual=self.unusual,
             class_name=self.class_name,
             traces=self.traces,
+            columns=columns,
         )
 
 

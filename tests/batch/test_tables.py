@@ -6,7 +6,8 @@ import pytest
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import Result
-from napari_gabor_parts.batch.tables import frame_table
+from napari_gabor_parts.batch.tables import frame_table, frame_tables
+from napari_gabor_parts.io.formats.deeplabcut import writing
 from napari_gabor_parts.io.provenance import Manifest
 
 
@@ -41,3 +42,15 @@ def test_a_frame_table_holds_no_frames(model, wings, tmp_path):
         return most
 
     assert peak(2000) < 1.5 * peak(200)
+
+
+def test_a_frame_table_of_too_many_identities_is_left_out_with_the_last_run_s(model, unseen, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "MAX_CELLS", 10)
+    found = model.detect(unseen[0][0])[0]
+    path = tmp_path / "clip.dlc.csv"
+    for identities, is_written in [(2, True), (40, False)]:
+        notes = []
+        with frame_tables(lambda film: path, Manifest(tmp_path, "detect"), model.landmarks.names, notes) as add:
+            for frame in range(identities):
+                add(Result(gp.ImageRef(tmp_path / "clip.mp4", frame), {f"fly{frame}": found}))
+        assert (path.exists(), len(notes)) == (is_written, not is_written)

@@ -1,6 +1,7 @@
 """Finding each object of a focal stack once, in the plane where it is sharpest."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..options import takes
 from ..places import SAME_PLACE, diagonal_of, distances_between, outline_points
 from ..progress import Progress, silent
 from ..settings import DetectOptions, DetectSettings
-from ..tracking.sighting import Sighting, inner_points, window_around
+from ..tracking.appearance import inner_points, window_around
 from .searcher import Searcher
 
 # The blur that keeps noise out of the Laplacian: in pixels, and for a large object as a share of its diagonal.
@@ -31,7 +32,7 @@ def detect_in_planes(
     pixel_size: float | None = None,
     progress: Progress = silent,
     **options: Unpack[DetectOptions],
-) -> list[Sighting]:
+) -> list[Detection]:
     """Find each object of a focal stack once, in the plane where it is sharpest.
 
     Parameters
@@ -62,7 +63,7 @@ def detect_in_planes(
     return search_planes(searcher, range(len(planes)), lambda plane: Frame([planes[plane]], pixel_size))
 
 
-def search_planes(searcher: Searcher, planes: range, read: Callable[[int], Frame]) -> list[Sighting]:
+def search_planes(searcher: Searcher, planes: range, read: Callable[[int], Frame]) -> list[Detection]:
     """`detect_in_planes` for planes that are read when needed, so that only one is held at a time."""
     if not planes:
         return []
@@ -79,7 +80,7 @@ def search_planes(searcher: Searcher, planes: range, read: Callable[[int], Frame
         apart = distances_between([one], found[plane])[0]
         there = found[plane][apart.argmin()] if (apart < SAME_PLACE).any() else searcher.follow(read(plane), one)
         planes_of[there or one] = plane
-    return [Sighting.of(one, plane=planes_of[one]) for one in searcher.distinct(first, planes_of)]
+    return [replace(one, plane=planes_of[one]) for one in searcher.distinct(first, planes_of)]
 
 
 def _sharpness(image: Sliceable, one: Detection) -> float:

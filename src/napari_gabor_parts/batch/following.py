@@ -1,7 +1,7 @@
 """Finding the objects in every frame of a film, without searching every frame in full."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
@@ -13,8 +13,8 @@ from ..model import Model
 from ..options import takes
 from ..places import SAME_PLACE, distances_between
 from ..settings import DetectOptions, DetectSettings, FileSettings
+from ..tracking.appearance import describe_appearance
 from ..tracking.linking import link
-from ..tracking.sighting import Sighting, describe_appearance
 from .change import Background
 from .mending import mend
 from .searcher import Searched, Searcher, blend
@@ -70,8 +70,8 @@ def track(
     FileSettings(search_every=search_every, pixel_size=pixel_size)  # refuses a bad value at once
     film = (Frame([image], pixel_size) for image in frames)
     searched = search_film(Searcher(model, DetectSettings(**options)), film, search_every)
-    sightings = (sightings_in(*each) for each in searched)
-    return (dict(named) for named in link(sightings, options.get("max_objects")))
+    sightings = (with_appearance(*each) for each in searched)
+    return link(sightings, options.get("max_objects"))
 
 
 def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) -> Iterator[Searched]:
@@ -81,9 +81,9 @@ def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) 
     return mend(searcher, _Follower(searcher, search_every).run(frames))
 
 
-def sightings_in(frame: Frame, found: Sequence[Detection]) -> list[Sighting]:
+def with_appearance(frame: Frame, found: Sequence[Detection]) -> list[Detection]:
     """A frame's objects with their appearance, which is all that linking needs of the pixels."""
-    return [Sighting.of(one, appearance=describe_appearance(frame.levels[0], one)) for one in found]
+    return [replace(one, appearance=describe_appearance(frame.levels[0], one)) for one in found]
 
 
 @dataclass(frozen=True)

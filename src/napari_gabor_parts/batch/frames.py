@@ -36,7 +36,7 @@ def search_frames(
         if task.tile is not None:
             return Searched(frame, searcher.level(frame).search_tile(task.tile))
         if (depth := file.depth(number or 0)) > 1:
-            return Searched(frame, [*search_planes(searcher, range(depth), partial(files.read, file, number))])
+            return Searched(frame, search_planes(searcher, range(depth), partial(files.read, file, number)))
         return Searched(frame, searcher.search(frame))
 
     is_followed = task.kind == "film" and task.tile is None and files.search_every > 1

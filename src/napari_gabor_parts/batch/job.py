@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..detection import Detection
 from ..errors import DoubtfulScaleError, ImageError
 from ..io.images import Frame, ImageFile
 from ..labels import ImageRef, Scale
@@ -19,7 +20,7 @@ from ..progress import Progress, silent
 from ..rulers import Rulers
 from ..settings import DetectSettings
 from .focus import search_planes
-from .following import sightings_in
+from .following import with_appearance
 from .frames import search_frames
 from .levels import implied_zoom
 from .overlays import Overlays
@@ -152,7 +153,7 @@ class Job:
             self.overlays.draw(image, frame.levels, found, self.model.landmarks)
         result = Result(
             image,
-            _by_rank(sightings_in(frame, found) if task.kind == "film" else found),
+            _by_rank(with_appearance(frame, found) if task.kind == "film" else found),
             time=frame.time,
             pixel_size=frame.pixel_size,
             scale=Scale(frame.pixel_size, "um", frame.pixel_aspect) if frame.pixel_size else None,
@@ -193,5 +194,5 @@ def _or_failures(task: Task, search: Iterator[Result]) -> list[Result]:
     return [results.get(image) or Result.failure(image, failure) for image in task.images]
 
 
-def _by_rank(found: Iterable[Any]) -> dict[str, Any]:
+def _by_rank(found: Iterable[Detection]) -> dict[str, Detection]:
     return {str(rank): one for rank, one in enumerate(found)}

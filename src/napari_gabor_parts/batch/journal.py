@@ -8,19 +8,17 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
 from ..detection import Detection, Pose
 from ..errors import GaborPartsError
-from ..labels import ImageRef, Scale, Source, Trace
-from ..tracking.sighting import Sighting
+from ..labels import Scale, Source, Trace
 from .job import Job
 from .result import Result
 from .tasks import Task
@@ -41,6 +39,16 @@ _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "Delete it to start afresh.",
     sqlite3.SQLITE_CORRUPT: "Delete it to start afresh.",
 }
+_KIND = ""  # the key of a record's type, which is the name of no object, curve or column
+_NOT_KEPT = ("image", "samples")
+_RECORDS: dict[str, Callable[..., Any]] = {
+    "array": lambda values, dtype, shape: np.array(values, dtype).reshape(shape),
+    "Result": dict,
+    "Detection": Detection,
+    "Pose": Pose,
+    "Scale": Scale,
+    "Trace": lambda points, source, confidence: Trace(points, Source(source), confidence),
+}
 
 
 @dataclass(frozen=True)
@@ -54,19 +62,19 @@ class Journal:
     def has(self, task: Task) -> bool:
         """Whether the task was finished, and its results are still good."""
         overlays = self.job.overlays if task.tile is None else None
-        return bool(self._stored(task)) and (not overlays or all(overlays.path(one).exists() for one in task.images))
+        return bool(self._stored(task)) and (not overlays or all(overlays.path(at).exists() for at in task.images))
 
     def recall(self, task: Task) -> list[Result]:
         """The results of a task that it has."""
-        stored = json.loads(self._stored(task)[0])
-        return [_result(image, plain) for image, plain in zip(task.images, stored, strict=True)]
+        stored = json.loads(self._stored(task)[0], object_hook=_decoded)
+        return [Result(image, **fields) for image, fields in zip(task.images, stored, strict=True)]
 
     def keep(self, finished: Mapping[Task, list[Result]]) -> None:
         """Keep these results. Tasks that failed are left out, to be tried again."""
         with self.database:
             for task, results in finished.items():
                 if not any(result.error for result in results):
-                    row = (*self._key(task), json.dumps([_plain_result(result) for result in results]))
+                    row = (*self._key(task), json.dumps(results, default=_encoded))
                     self.database.execute("REPLACE INTO tasks VALUES (?, ?, ?)", row)
 
     def _stored(self, task: Task) -> Any:
@@ -92,65 +100,15 @@ def open_journal(path: Path, job: Job) -> Iterator[Journal]:
         raise GaborPartsError(f"Cannot use {path}: {error}. {remedy}") from error
 
 
-def _plain_result(result: Result) -> dict[str, Any]:
-    """All but its image, as JSON can hold it."""
-    plain = {name: value for name, value in vars(result).items() if name != "image"}
-    plain["objects"] = {name: _plain_detection(one) for name, one in result.objects.items()}
-    plain["scale"] = result.scale and astuple(result.scale)
-    return plain
+def _encoded(value: Any) -> Any:
+    """An array or one of the `_RECORDS` as JSON can hold it. Python writes every float exactly."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        return {_KIND: "array", "values": value.ravel().tolist(), "dtype": value.dtype.name, "shape": value.shape}
+    fields = {name: field for name, field in vars(value).items() if name not in _NOT_KEPT}
+    return {_KIND: type(value).__name__, **fields}
 
 
-def _result(image: ImageRef, plain: dict[str, Any]) -> Result:
-    plain["objects"] = {name: _detection(one) for name, one in plain["objects"].items()}
-    plain["scale"] = plain["scale"] and Scale(*plain["scale"])
-    return Result(image, **plain)
-
-
-def _plain_detection(one: Detection) -> dict[str, Any]:
-    whole = (one.score, one.unusual, one.pose.angle, one.pose.scale, one.pose.mirrored)
-    landmarks = np.column_stack([one.points, one.confidence, one.inferred, one.covariances.reshape(-1, 4)])
-    plain: dict[str, Any] = {
-        "numbers": _packed(whole, one.box, landmarks),
-        "class": one.class_name,
-        "traces": {
-            name: [_packed(trace.points), None if trace.confidence is None else _packed(trace.confidence)]
-            for name, trace in one.traces.items()
-        },
-    }
-    if isinstance(one, Sighting):
-        plain["sighting"] = [_packed(one.appearance), one.plane, one.filled]
-    return plain
-
-
-def _detection(plain: dict[str, Any]) -> Detection:
-    whole, box, rest = np.split(_unpacked(plain["numbers"]), [5, 9])
-    score, unusual, angle, scale, mirrored = whole.tolist()
-    landmarks = rest.reshape(-1, 8)
-    one = Detection(
-        points=landmarks[:, :2],
-        confidence=landmarks[:, 2],
-        score=score,
-        covariances=landmarks[:, 4:].reshape(-1, 2, 2),
-        inferred=landmarks[:, 3] > 0,
-        box=box.reshape(2, 2),
-        pose=Pose(angle, scale, bool(mirrored)),
-        unusual=bool(unusual),
-        class_name=plain["class"],
-        traces={
-            name: Trace(_unpacked(points).reshape(-1, 2), Source.PREDICTED, confidence and _unpacked(confidence))
-            for name, (points, confidence) in plain["traces"].items()
-        },
-    )
-    if "sighting" not in plain:
-        return one
-    appearance, plane, filled = plain["sighting"]
-    return Sighting.of(one, appearance=_unpacked(appearance), plane=plane, filled=filled)
-
-
-def _packed(*arrays: Any) -> str:
-    """Numbers in hexadecimal, which is exact and many times quicker to write than decimals."""
-    return np.concatenate(arrays, axis=None, dtype="<f8").tobytes().hex()
-
-
-def _unpacked(packed: str) -> Floats:
-    return np.frombuffer(bytearray.fromhex(packed), "<f8")
+def _decoded(plain: dict[str, Any]) -> Any:
+    return _RECORDS[plain.pop(_KIND)](**plain) if _KIND in plain else plain

@@ -11,7 +11,6 @@ from ..detection import Detection
 from ..geometry import box_around
 from ..io.images import Frame
 from ..places import LONGEST_MOVE, NEAR, diagonal_of, distances_between, nearest_pairs, outline_points
-from ..tracking.sighting import Sighting
 from .searcher import Searched, Searcher, blend
 
 LONGEST_GAP = 5
@@ -61,7 +60,7 @@ def _search_again(searcher: Searcher, searched: Searched, expected: Detection) -
     frame, found = searched
     one = searcher.follow(frame, expected, min_score=_SHARE_OF_SCORE * searcher.settings(frame).min_score)
     if one and len(searcher.distinct(frame, [*found, one])) > len(found):
-        found.append(Sighting.of(one, filled=True))
+        found.append(replace(one, filled=True))
         found.sort(key=lambda each: -each.score)
 
 
@@ -98,7 +97,7 @@ def _settled(searcher: Searcher, frame: Frame, one: Detection, before: Detection
     points = np.where(astray[:, None], expected, one.points)
     refined = searcher.refine(frame, points, pinned=~astray, class_name=one.class_name)
     seen = astray & ~refined.inferred & (np.linalg.norm(refined.points - expected, axis=1) <= tolerance)
-    settled = Sighting.of(
+    settled = replace(
         one,
         points=np.where(seen[:, None], refined.points, points),
         confidence=np.where(seen, refined.confidence, one.confidence),

@@ -2,20 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
 
-from ..errors import LabelsError
+from ..errors import LabelsError, SettingsError
 from ..io import formats
 from ..io.atomic import replacing
 from ..io.formats.capacity import Holds
 from ..io.image_names import PathLike, absolute
+from ..io.images import SUFFIXES
 from ..io.label_files import write_labels_as
 from ..io.provenance import Manifest, check_not_input, companion
-from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
+from ..labels import ImageRef, Instance, Labels, Scale
 from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
@@ -29,6 +31,8 @@ from .scheduling import run_job
 from .specimens import Specimens
 from .tables import frame_table, frame_tables, landmark_table, object_table
 from .workers import Resources
+
+_Writer = AbstractContextManager[Sink]
 
 
 @takes(FileSettings, DetectSettings)
@@ -61,7 +65,7 @@ def detect_to_file(
     format : str, optional
         Any that `write_labels` takes. By default the end of the name tells.
     overlays : path, optional
-        A folder in which to draw the results.
+        A folder in which to draw the results or, for one film, an MP4 file.
     overwrite : bool
         Whether to replace files other than the unchanged results of an earlier search.
     **options
@@ -80,49 +84,23 @@ def detect_to_file(
     >>> gp.detect_to_file(model, "new", "found.csv").objects
     2
     """
-    output = absolute(output)
-    kind = formats.for_writing(output, format)
-    landmarks = model.landmarks
-    # Otherwise this would be found out only after the search.
-    if not (landmarks.names or landmarks.curves) and Holds.BOXES not in kind.holds:
-        raise LabelsError(f"{kind.title} has no place for boxes, which are all that this model finds. Write a .csv.")
     resources = Resources(workers, processes, client)
     images = Inputs(inputs)
-    root = images.common_folder()
-    drawn = Overlays(absolute(overlays), root) if overlays else None
-    job = Job.from_options(model, options, drawn, read_rulers=scale_table is None)
-    specimens = Specimens.read(landmarks, images, labels, scale_table)
-    objects = companion(output, ".objects.csv")
-    for given in (labels, scale_table):
-        if isinstance(given, str | os.PathLike):
-            for path in (output, objects, companion(output, ".run.json")):
-                check_not_input(path, absolute(given))
-    if overwrite:
-        for path in images:
-            check_not_input(output, path)
-    manifest = Manifest(output.parent, "detect", overwrite=overwrite)
-    _check_output(output, kind, overwrite)
-    manifest.check(objects)
+    drawn = absolute(overlays) if overlays else None
+    is_video = drawn is not None and drawn.suffix.lower() == ".mp4" and not drawn.is_dir()
+    folder = Overlays(drawn, images.common_folder()) if drawn and not is_video else None
+    job = Job.from_options(model, options, folder, read_rulers=scale_table is None)
+    specimens = Specimens.read(model.landmarks, images, labels, scale_table)
     summary = Summary(notes=[images.note] if images.note else [])
     if labels is not None and not any(map(specimens.labels_in, images)):
         summary.notes.append("the labels hold no checked object in these images, so they gave no names or columns.")
 
-    def table_for(film: Path) -> Path:
-        return Path(f"{relocated(film, root, output.with_suffix('.dlc'))}.dlc.csv")
-
-    writers = [object_table(objects, manifest)]
-    if kind is formats.FORMATS["csv"]:
-        writers.append(landmark_table(output, manifest, landmarks, specimens.headings))
-        if landmarks.names:
-            for path in images if output.with_suffix(".dlc").is_dir() else ():
-                manifest.check(table_for(path))
-            writers.append(frame_tables(table_for, manifest, landmarks.names))
-    elif landmarks.names and kind is formats.FORMATS["dlc"] and len(images) == 1 and job.tasks(*images)[0].frames:
-        writers.append(frame_table(output, manifest, landmarks.names))
-    else:
-        writers.append(_label_file(output, format, overwrite, landmarks, summary))
+    output = absolute(output)
+    tables = [absolute(given) for given in (labels, scale_table) if isinstance(given, str | os.PathLike)]
+    files = _OutputFiles(job, images, tables, overwrite, summary.notes)
+    writers = files.for_results(output, format, specimens.headings)
     if drawn:
-        writers.append(drawn.contact_sheet())
+        writers.append(folder.contact_sheet() if folder else files.for_video(drawn))
 
     with open_journal(output.with_suffix(".resume"), job) as journal:
         _write_record(output, job, complete=False)
@@ -136,33 +114,84 @@ def detect_to_file(
     return summary
 
 
-def _check_output(path: Path, kind: formats.Format, overwrite: bool) -> None:
-    """Refuse to replace a person's work, whether the format writes one file or fills a folder."""
-    is_folder = kind.writes_folder and path.is_dir()
-    manifest = Manifest(path if is_folder else path.parent, "detect", overwrite=overwrite)
-    for file in path.glob(f"*{kind.suffixes[0]}") if is_folder else [path]:
-        manifest.check(file)
+@dataclass(frozen=True)
+class _OutputFiles:
+    """Makes the writers of a run, and refuses before the search whatever they could not or must not write."""
+
+    job: Job
+    images: Inputs
+    input_tables: Sequence[Path]
+    overwrite: bool
+    notes: list[str]
+
+    def for_results(self, output: Path, format: str | None, headings: Sequence[str]) -> list[_Writer]:
+        kind = formats.for_writing(output, format)
+        landmarks = self.job.model.landmarks
+        if not (landmarks.names or landmarks.curves) and Holds.BOXES not in kind.holds:
+            raise LabelsError(f"{kind.title} has no place for boxes, which are all this model finds. Write a .csv.")
+        if kind.writes_folder and output.is_dir():
+            self._claim(output, *output.glob(f"*{kind.suffixes[0]}"))
+        else:
+            self._claim(output.parent, output)
+        objects = companion(output, ".objects.csv")
+        manifest = self._claim(output.parent, objects)
+        writers: list[_Writer] = [object_table(objects, manifest)]
+        if kind is formats.FORMATS["csv"]:
+            writers.append(landmark_table(output, manifest, landmarks, headings))
+            if landmarks.names:
+                writers.append(self._for_films(output.with_suffix(".dlc"), manifest))
+        elif kind is formats.FORMATS["dlc"] and landmarks.names and self._only_film():
+            writers.append(frame_table(output, manifest, landmarks.names))
+        else:
+            writers.append(self._written_whole(output, format))
+        return writers
+
+    def for_video(self, path: Path) -> _Writer:
+        if not (film := self._only_film()):
+            raise SettingsError(f"{path.name} can show one readable film. Search just one, or draw into a folder.")
+        if not find_spec("av"):
+            raise SettingsError(f"Writing {path.name} needs the 'video' extra, or: pip install av")
+        from .overlay_video import overlay_video
+
+        return overlay_video(path, self._claim(path.parent, path), self.job, film)
+
+    def _only_film(self) -> Path | None:
+        path = next(iter(self.images))
+        return path if len(self.images) == 1 and self.job.tasks(path)[0].series else None
+
+    def _claim(self, folder: Path, *paths: Path) -> Manifest:
+        manifest = Manifest(folder, "detect", overwrite=self.overwrite)
+        for path in filter(Path.exists, paths):
+            check_not_input(path, *self.input_tables, *(self.images if path.suffix.lower() in SUFFIXES else ()))
+            manifest.check(path)
+        return manifest
+
+    def _for_films(self, folder: Path, manifest: Manifest) -> _Writer:
+        root = self.images.common_folder()
+
+        def table_of(film: Path) -> Path:
+            return Path(f"{relocated(film, root, folder)}.dlc.csv")
+
+        if folder.is_dir():
+            self._claim(folder.parent, *filter(Path.exists, map(table_of, self.images)))
+        return frame_tables(table_of, manifest, self.job.model.landmarks.names, self.notes)
+
+    @contextmanager
+    def _written_whole(self, path: Path, format: str | None) -> Iterator[Sink]:
+        instances: list[Instance] = []
+        scales: dict[ImageRef, Scale] = {}
+
+        def add(result: Result) -> None:
+            instances.extend(result.instances)
+            if result.scale:
+                scales[result.image] = result.scale
+
+        yield add
+        labels = Labels(self.job.model.landmarks, tuple(instances), scales)
+        self.notes.extend(write_labels_as("detect", labels, path, format=format, overwrite=self.overwrite))
 
 
 def _write_record(output: Path, job: Job, **outcome: Any) -> None:
     record = {"output": output.name, **job.describe(), **outcome}
     with replacing(companion(output, ".run.json")) as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-
-
-@contextmanager
-def _label_file(
-    path: Path, format: str | None, overwrite: bool, landmarks: Landmarks, summary: Summary
-) -> Iterator[Sink]:
-    """Hold the results, for a format that is written whole."""
-    instances: list[Instance] = []
-    scales: dict[ImageRef, Scale] = {}
-
-    def add(result: Result) -> None:
-        instances.extend(result.instances)
-        if result.scale:
-            scales[result.image] = result.scale
-
-    yield add
-    labels = Labels(landmarks, tuple(instances), scales)
-    summary.notes += write_labels_as("detect", labels, path, format=format, overwrite=overwrite)

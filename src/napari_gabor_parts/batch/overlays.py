@@ -1,10 +1,11 @@
-"""Results drawn on their pictures, and a contact sheet of the least sure."""
+"""Results drawn on their images, and a contact sheet of the least sure."""
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,13 @@ from ..specimens import mean_confidence
 from .inputs import relocated
 from .result import Result, Sink
 
-_SHEET_PICTURES = 24
+_SHEET_IMAGES = 24
 _LONGEST_SIDE = 2000
 _ROWS_AT_ONCE = 64
 _SHEET_COLUMNS = 4
 _CELL = (400, 300)
 _CAPTION = 18
-# Told apart with any kind of colour vision.
+# People with any kind of colour blindness can tell these apart.
 _SURE = "#00b4ff"
 _UNSURE = "#ff6000"
 _BOX = "#ffd700"
@@ -32,7 +33,7 @@ _BOX = "#ffd700"
 
 @dataclass(frozen=True)
 class Overlays:
-    """A `folder` of pictures, laid out as the inputs are under `root`."""
+    """A `folder` of overlays, laid out as the inputs are under `root`."""
 
     folder: Path
     root: Path | None
@@ -49,32 +50,8 @@ class Overlays:
     def draw(
         self, image: ImageRef, levels: Sequence[Sliceable], found: Sequence[Detection], landmarks: Landmarks
     ) -> None:
-        """Draw each object's box, score, curves and landmarks: orange where unsure, hollow where inferred."""
-        picture, scale = _thumbnail(levels)
-        pen = ImageDraw.Draw(picture)
-        closed = {curve.name for curve in landmarks.curves if curve.closed}
-
-        def shown(places: Floats) -> Floats:
-            return (places[:, ::-1] + 0.5) * scale - 0.5
-
-        for one in found:
-            box = shown(one.box)
-            points = shown(one.points)
-            radius = float(np.clip(np.ptp(box, axis=0).max() / 90, 1.5, 8))
-            caption = f"{one.class_name} {one.score:.2f}".strip()
-            pen.rectangle(box.ravel().tolist(), outline=_BOX)
-            pen.text(np.maximum(box[0] + 3, 0).tolist(), caption, _BOX, stroke_width=1, stroke_fill=0)
-            lines = [points[link] for link in landmarks.links]
-            lines += [shown(trace.points) for trace in one.traces.values()]
-            lines += [shown(one.traces[name].points[[-1, 0]]) for name in closed & one.traces.keys()]
-            for line in lines:
-                if np.isfinite(line).all():
-                    pen.line(line.ravel().tolist(), _SURE)
-            for point, confidence, inferred in zip(points, one.confidence, one.inferred, strict=True):
-                colour = _SURE if confidence >= 0.5 else _UNSURE
-                if np.isfinite(point).all():
-                    pen.circle(point.tolist(), radius, None if inferred else colour, colour)
-        _save(picture, self.path(image))
+        """Write an image's overlay."""
+        _save(draw_objects(levels, [("", detection) for detection in found], landmarks), self.path(image))
 
     @contextmanager
     def contact_sheet(self) -> Iterator[Sink]:
@@ -83,13 +60,13 @@ class Overlays:
 
         def add(result: Result) -> None:
             if not result.error and not result.is_redundant:
-                sureness = (np.nanmin([one.score, mean_confidence(one)]) for one in result.objects.values())
+                sureness = (np.nanmin([found.score, mean_confidence(found)]) for found in result.objects.values())
                 candidates = [*worst, (float(min(sureness, default=0)), result)]
-                worst[:] = heapq.nsmallest(_SHEET_PICTURES, candidates, key=lambda pair: pair[0])
+                worst[:] = heapq.nsmallest(_SHEET_IMAGES, candidates, key=lambda pair: pair[0])
 
         yield add
         if worst:
-            self._draw_sheet([(one.image, f"{sure:.2f}" if one.objects else "none") for sure, one in worst])
+            self._draw_sheet([(item.image, f"{sure:.2f}" if item.objects else "none") for sure, item in worst])
 
     def _draw_sheet(self, worst: Sequence[tuple[ImageRef, str]]) -> None:
         """Lay these images' overlays side by side, each above its name and a remark."""
@@ -106,9 +83,42 @@ class Overlays:
         _save(sheet, self.folder / f"worst{OVERLAY_SUFFIX}")
 
 
+def draw_objects(
+    levels: Sequence[Sliceable], named: Iterable[tuple[str, Detection]], landmarks: Landmarks, title: str = ""
+) -> Image.Image:
+    """The image with each object's box, name, score, curves and landmarks: orange if unsure, hollow if inferred."""
+    overlay, scale = _thumbnail(levels)
+    pen = ImageDraw.Draw(overlay)
+    write = partial(pen.text, fill=_BOX, stroke_width=1, stroke_fill=0, font_size=max(max(overlay.size) // 70, 10))
+    closed = {curve.name for curve in landmarks.curves if curve.closed}
+
+    def shown(places: Floats) -> Floats:
+        return (places[:, ::-1] + 0.5) * scale - 0.5
+
+    for name, found in named:
+        box = shown(found.box)
+        points = shown(found.points)
+        radius = float(np.clip(np.ptp(box, axis=0).max() / 90, 1.5, 8))
+        pen.rectangle(box.ravel().tolist(), outline=_BOX)
+        words = (name and f"{name}:", found.class_name, f"{found.score:.2f}")
+        write(np.maximum(box[0] + 3, 0).tolist(), " ".join(filter(None, words)))
+        lines = [points[link] for link in landmarks.links]
+        lines += [shown(trace.points) for trace in found.traces.values()]
+        lines += [shown(found.traces[curve].points[[-1, 0]]) for curve in closed & found.traces.keys()]
+        for line in lines:
+            if np.isfinite(line).all():
+                pen.line(line.ravel().tolist(), _SURE)
+        for point, confidence, inferred in zip(points, found.confidence, found.inferred, strict=True):
+            colour = _SURE if confidence >= 0.5 else _UNSURE
+            if np.isfinite(point).all():
+                pen.circle(point.tolist(), radius, None if inferred else colour, colour)
+    write((3, 3), title)
+    return overlay
+
+
 def _thumbnail(levels: Sequence[Sliceable]) -> tuple[Image.Image, Floats]:
     """The image in 8-bit colour at a size fit to look at, and its (x, y) scale."""
-    level = next((one for one in reversed(levels) if max(one.shape[:2]) >= _LONGEST_SIDE), levels[0])
+    level = next((level for level in reversed(levels) if max(level.shape[:2]) >= _LONGEST_SIDE), levels[0])
     step = math.ceil(max(level.shape[:2]) / _LONGEST_SIDE)
     band = _ROWS_AT_ONCE * step
     middle = min(step // 2, min(level.shape[:2]) - 1)
@@ -124,6 +134,6 @@ def _thumbnail(levels: Sequence[Sliceable]) -> tuple[Image.Image, Floats]:
     return Image.fromarray(pixels).convert("RGB"), scale
 
 
-def _save(picture: Image.Image, path: Path) -> None:
+def _save(overlay: Image.Image, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    picture.save(path, quality=85)
+    overlay.save(path, quality=85)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
@@ -16,10 +16,9 @@ from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
 from ..places import NEAR, distances_between, nearest_pairs, place_of
 from ..rulers import read_scales, scale_for
 from ..specimens import is_checked
-from ..tracking.film import frame_of, is_named
+from ..tracking.film import MARKS, frame_of, is_named
 from ..tracking.linking import link
 from ..tracking.naming import anchor_tracks, shared_columns
-from ..tracking.sighting import MARKS, Sighting
 from .result import Result
 
 
@@ -109,20 +108,19 @@ def _is_within(one: Instance, frames: range) -> bool:
 def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
     waiting: deque[Result] = deque()
 
-    def sightings() -> Iterator[list[Sighting]]:
+    def sightings() -> Iterator[list[Detection]]:
         for result in results:
             waiting.append(result)
-            yield cast(list[Sighting], list(result.objects.values()))
+            yield list(result.objects.values())
 
     for named in link(sightings(), most, numbers):
-        yield replace(waiting.popleft(), objects=dict(named))
+        yield replace(waiting.popleft(), objects=named)
 
 
 def _marked_as_tracked(result: Result) -> Result:
     """So that exports and the window know the file for a film without being told again."""
-    sightings = cast(dict[str, Sighting], result.objects)
-    marked = {name: replace(found, columns={**found.columns, TRACKED: "1"}) for name, found in sightings.items()}
-    return replace(result, objects=dict(marked))
+    marked = {name: replace(found, columns={**found.columns, TRACKED: "1"}) for name, found in result.objects.items()}
+    return replace(result, objects=marked)
 
 
 def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
@@ -135,7 +133,7 @@ def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
         for found, instance in zip(result.objects.values(), instances, strict=True):
             label = superseded.get(instance)
             name = names[label or instance]
-            objects[name] = Sighting.of(found, columns={**columns.get(name, {}), **(label.columns if label else {})})
+            objects[name] = replace(found, columns={**columns.get(name, {}), **(label.columns if label else {})})
         yield replace(result, objects=objects)
 
 
@@ -160,5 +158,5 @@ def _matched(scene: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
             label = labels.get(one)
             if label and is_named(label) and label.name not in objects:
                 name = label.name
-            objects[name] = Sighting.of(one, columns=label.columns) if label else one
+            objects[name] = replace(one, columns=label.columns) if label else one
         yield replace(result, objects=objects)

@@ -15,7 +15,7 @@ from ..io.images import PlateField, place_in_plate
 from ..io.provenance import Manifest, growing
 from ..io.tables import as_number, as_text
 from ..labels import Landmarks
-from ..tracking.sighting import MARKS
+from ..tracking.film import MARKS
 from .result import Result, Sink
 
 _BOX = ("x_min", "y_min", "x_max", "y_max")
@@ -33,7 +33,7 @@ def landmark_table(path: Path, manifest: Manifest, landmarks: Landmarks, own_col
     with growing(path, manifest) as file:
         writer = csv.writer(file)
         writer.writerows(rows.head())
-        yield lambda result: writer.writerows(row for one in result.instances for row in rows.of(one, result.scale))
+        yield lambda result: writer.writerows(row for item in result.instances for row in rows.of(item, result.scale))
 
 
 @contextmanager
@@ -52,14 +52,14 @@ def object_table(path: Path, manifest: Manifest) -> Iterator[Sink]:
             shared.update(zip(place._fields, map(as_text, place), strict=True))
         if not result.objects and not result.is_redundant:
             yield shared | {"status": "failed" if result.error else "none"}
-        for one, instance in zip(result.objects.values(), result.instances, strict=True):
-            pose = (math.degrees(one.pose.angle), one.pose.scale, int(one.pose.mirrored), int(one.unusual))
-            numbers = map(as_number, (one.score, *one.box[:, ::-1].ravel().tolist(), *pose))
+        for found, instance in zip(result.objects.values(), result.instances, strict=True):
+            pose = (math.degrees(found.pose.angle), found.pose.scale, int(found.pose.mirrored), int(found.unusual))
+            numbers = map(as_number, (found.score, *found.box[:, ::-1].ravel().tolist(), *pose))
             yield {
                 **shared,
                 "instance": as_text(instance.name),
                 "status": "found",
-                "class": as_text(one.class_name),
+                "class": as_text(found.class_name),
                 **dict(zip(("score", *_BOX, *_POSE), numbers, strict=True)),
                 **{mark: instance.columns.get(mark, "") for mark in MARKS},
             }
@@ -80,10 +80,22 @@ def frame_table(path: Path, manifest: Manifest, names: Sequence[str]) -> Iterato
 
 
 @contextmanager
-def frame_tables(path_for: Callable[[Path], Path], manifest: Manifest, names: Sequence[str]) -> Iterator[Sink]:
-    """Yield a function that writes a `frame_table` for each file that gives several results."""
+def frame_tables(
+    path_for: Callable[[Path], Path], manifest: Manifest, names: Sequence[str], notes: list[str]
+) -> Iterator[Sink]:
+    """Yield a function that writes a `frame_table` for each file that gives several results, unless it is too large."""
     first: Result | None = None
     sink: Sink | None = None
+
+    @contextmanager
+    def optional_table(path: Path) -> Iterator[Sink]:
+        try:
+            with frame_table(path, manifest, names) as table_sink:
+                yield table_sink
+        except deeplabcut.TooManyIdentities as error:
+            notes.append(f"{path.name} is left out: {error}")
+            if manifest.may_replace(path):  # That of an earlier run would pass for this one's.
+                path.unlink(missing_ok=True)
 
     def add(result: Result) -> None:
         nonlocal first, sink
@@ -93,7 +105,7 @@ def frame_tables(path_for: Callable[[Path], Path], manifest: Manifest, names: Se
             sink = None
             return
         if sink is None:
-            sink = table.enter_context(frame_table(path_for(result.image.path), manifest, names))
+            sink = table.enter_context(optional_table(path_for(result.image.path)))
             sink(first)
         sink(result)
 

@@ -47,7 +47,8 @@ def detect(
         str | None, Option(metavar="FORMAT", help="A format that `convert` writes, whatever the suffix.")
     ] = None,
     overlays: Annotated[
-        Path | None, Option(metavar="DIR", help="Draw the results here, with a contact sheet of the worst.")
+        Path | None,
+        Option(metavar="DIR|FILE.mp4", help="Draw the results in a folder, or those of one film as a video."),
     ] = None,
     labels: Annotated[
         Path | None,

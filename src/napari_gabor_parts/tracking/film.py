@@ -5,8 +5,12 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from ..io.images import TRACKED
 from ..labels import Instance, Labels
 from ..specimens import is_checked
+
+MARKS = ("plane", "filled", TRACKED)
+"""The columns that a search adds to the user's own."""
 
 Track = dict[int, Instance]
 """One identity's objects, by frame."""

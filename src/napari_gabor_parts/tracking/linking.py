@@ -12,9 +12,9 @@ from itertools import count
 import numpy as np
 
 from ..arrays import Floats
+from ..detection import Detection
 from ..errors import ImageError
 from ..places import LONGEST_MOVE, NEAR, centre_of, distance, distances, nearest_pairs, place_of
-from .sighting import Sighting
 
 WINDOW = 15
 """How many frames of a tracklet are seen before it is given an identity."""
@@ -41,13 +41,13 @@ _TOO_FAR_COST = 1000.0
 class _Tracklet:
     """Its first sightings, with their places; its latest place, and the step that led there."""
 
-    head: list[Sighting] = field(default_factory=list)
+    head: list[Detection] = field(default_factory=list)
     head_places: list[Floats] = field(default_factory=list)
     place: Floats = field(init=False)
     step: Floats = field(default_factory=lambda: np.zeros(2))
     track: "_Track | None" = None
 
-    def extend(self, one: Sighting, place: Floats) -> None:
+    def extend(self, one: Detection, place: Floats) -> None:
         if self.head:
             self.step = centre_of(place) - centre_of(self.place)
         self.place = place
@@ -70,17 +70,17 @@ class _Track:
         return self.recent[-1][0]
 
 
-_Linked = list[tuple[Sighting, Floats, _Tracklet]]
+_Linked = list[tuple[Detection, Floats, _Tracklet]]
 
 
 def link(
-    frames: Iterable[Sequence[Sighting]], most: int | None = None, numbers: Iterator[int] | None = None
-) -> Iterator[dict[str, Sighting]]:
+    frames: Iterable[Sequence[Detection]], most: int | None = None, numbers: Iterator[int] | None = None
+) -> Iterator[dict[str, Detection]]:
     """Yield each frame's objects, in their order, under identities that last. It reads up to `WINDOW` frames ahead.
 
     Parameters
     ----------
-    frames : iterable of sequences of Sighting
+    frames : iterable of sequences of Detection
     most : int, optional
         How many objects there can be. No more identities are used, however far or long one strays.
     numbers : iterator of int, optional
@@ -95,7 +95,7 @@ def link(
     yield from map(identities.take, waiting)
 
 
-def _tracklets(frames: Iterable[Sequence[Sighting]]) -> Iterator[_Linked]:
+def _tracklets(frames: Iterable[Sequence[Detection]]) -> Iterator[_Linked]:
     live: list[_Tracklet] = []
     appearance_sizes: set[int] = set()
     for found in frames:
@@ -142,7 +142,7 @@ class _Identities:
         continuing = sum(tracklet.track is not None for _, _, tracklet in linked)
         return continuing < min(len(linked), len(self._tracks))
 
-    def take(self, linked: _Linked) -> dict[str, Sighting]:
+    def take(self, linked: _Linked) -> dict[str, Detection]:
         """Name the next frame's objects."""
         if self._most is None:
             self._tracks = [track for track in self._tracks if self._frame - track.last_frame <= FRAMES_REMEMBERED + 1]
@@ -205,7 +205,7 @@ class _Identities:
             costs.append(_APPEARANCE_WEIGHT * np.log1p(squared) + _OTHER_CLASS_COST * other_class)
         return np.array(costs)
 
-    def _update(self, track: _Track, one: Sighting, place: Floats) -> None:
+    def _update(self, track: _Track, one: Detection, place: Floats) -> None:
         residual = one.appearance - track.appearance
         if track.classes:
             self._residuals += 1

@@ -12,9 +12,8 @@ from ..io.images import is_film
 from ..labels import Instance, Labels
 from ..places import LONGEST_MOVE, NEAR, SAME_PLACE, distance, distances_between, nearest_pairs, place_of
 from ..specimens import holds_object, is_checked
-from .film import Film, Track, by_file, frame_of, is_named
+from .film import MARKS, Film, Track, by_file, frame_of, is_named
 from .linking import FRAMES_REMEMBERED
-from .sighting import MARKS
 
 # Added to a distance: for each frame between the two, and if their names differ. They only settle close calls.
 _COST_OF_FRAME = 0.01

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...errors import ImageError
-from ..provenance import Manifest
+from ..provenance import MANIFEST, Manifest
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp")
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs")
@@ -69,11 +69,14 @@ def _walk(folder: Path, above: frozenset[Path], left_out: Counter[str]) -> Itera
         yield folder
         return
     exported = Manifest(folder.parent, "export") if above and folder.name in EXPORTED_FOLDERS else None
+    searched = Manifest(folder, "detect") if MANIFEST in is_folder else None
     for name in sorted(is_folder, key=natural_key):
         if name.startswith(".") or name in _CLUTTER_FOLDERS:
             continue
         if exported and folder / name in exported:
             continue
+        if searched and name.lower().endswith(".mp4") and folder / name in searched and searched.owns(folder / name):
+            continue  # a film with its results drawn on it
         if is_folder[name]:
             yield from _walk(folder / name, above | {real}, left_out)
         elif name.lower().endswith(SUFFIXES) and not name.endswith(OVERLAY_SUFFIX):

@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import LabelsError
 from ...labels import ImageRef, Labels
 from ...specimens import column_value, with_specimens
-from ...tracking.sighting import MARKS
+from ...tracking.film import MARKS
 from . import edits
 from .document import Document
 
