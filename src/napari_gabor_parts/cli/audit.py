@@ -98,7 +98,5 @@ def _say_result(folder: "Audit") -> None:
         report = folder.write_report(result, progress=progress)
     say(result.summary())
     if result.groups:
-        headings, rows = result.tables()[0]
-        shown = [headings.index(name) for name in (headings[0], "Audited", "Error", "Badly wrong", "Variation kept")]
-        say_table([headings[at] for at in shown], ([row[at] for at in shown] for row in rows[1:]))
+        say_table(*result.group_table())
     say(f"Wrote {report}, with a methods paragraph, and pairs.csv beside it")

@@ -173,9 +173,17 @@ class AuditResult:
         """Headings and rows: the estimates overall and for each group, and those of each session of repeats."""
         return list(wording.tables(self))
 
+    def group_table(self) -> Table:
+        """The main estimates for each group, in few enough columns for a narrow window."""
+        return wording.group_table(self)
+
+    def headline(self) -> dict[str, str]:
+        """The overall estimates in words, under their names."""
+        return wording.headline(self)
+
     def summary(self) -> str:
         """The verdict, the warnings and the overall estimates, one a line."""
-        figures = (f"{name}: {value}" for name, value in wording.headline(self).items())
+        figures = (f"{name}: {value}" for name, value in self.headline().items())
         return "\n".join([self.verdict, *self.warnings, *figures])
 
     @property

@@ -93,6 +93,16 @@ def tables(result: "AuditResult") -> Iterator[Table]:
         yield ["Session", "Repeated", *names], rows
 
 
+def group_table(result: "AuditResult") -> Table:
+    """The main estimates for each group."""
+    names = ["Error", "Badly wrong", "Variation kept"]
+    rows = [
+        [_named(value), str(group.audited), *(_figures(group)[name] for name in names)]
+        for value, group in result.groups.items()
+    ]
+    return [result.population.group_by if result.population else "", "Audited", *names], rows
+
+
 def methods(result: "AuditResult") -> str:
     """How the landmarks were placed and how good they are, in the style of a paper."""
     sentences = list(_audit_methods(result, result.population)) if result.population and result.pairs else []
