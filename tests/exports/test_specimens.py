@@ -28,6 +28,7 @@ def joined(folder, text, *objects, **options):
         "image\tSex\nD:\\old\\pics\\007.png\tf\nD:\\old\\pics\\008.png\tm\n",
         "image,Sex,,\n007,f,,\n008,m,torn,see notes\n",
         "image,Sex\n7,f\n8,m\n",
+        "image,Sex\n7.0,f\n8.0,m\n",
     ],
 )
 def test_a_table_is_joined_by_image_name_however_it_is_saved(tmp_path, text):
@@ -81,6 +82,7 @@ def test_each_specimen_gets_its_own_row_whatever_counts_the_rows(tmp_path, text,
         ("id,kind\n1,A\n2,B\n3,C\n", "xyz", "012", ["id"]),
         ("id,kind\n0,A\n1,B\n2,C\n", "xyz", "000", ["id"]),
         ("id,kind\n1,A\n2,B\n3,C\n", "123", "213", ["id"]),
+        ("id,kind\n1.0,A\n2.0,B\n3.0,C\n", "xyz", "012", ["id"]),
         ("row,kind\n1,A\n2,B\n3,C\n", "123", "", ["row"]),
         ("id,image,kind\n1,3.tif,C\n2,1.tif,A\n3,2.tif,B\n", "123", "", ["id"]),
         ("id,Bild,kind\n1,3,C\n2,1,A\n3,2,B\n", "123", "", ["id", "Bild"]),
@@ -114,14 +116,14 @@ def workbook(path, **sheets):
 def test_a_workbook_gives_specimens_and_scales_from_the_sheet_that_names_the_images(tmp_path):
     path = tmp_path / "study.xlsx"
     rows = [[], [None, "Wings"], [None, "image", "site", "mm per pixel", "count"]]
-    rows += [[None, 7, "Região", 1.234, 12], [None, 8, None, 0.1 + 0.2, 3]]
+    rows += [[None, 7, "São\xa0Paulo", 1.234, "1,5"], [None, 8, None, 0.1 + 0.2, 3]]
     book = workbook(path, notes=[["made by", "me"]], data=rows)
     book["data"].merge_cells("C4:C5")
     book.save(path)
     objects = numbered(tmp_path, "78")
     labels, _ = with_specimens(labels_of("a", *objects), table=path)
     cells = [list(specimen.columns.values()) for specimen in labels.instances]
-    assert cells == [["Região", "1.234", "12"], ["Região", "0.3", "3"]]
+    assert cells == [["São Paulo", "1.234", "1.5"], ["São Paulo", "0.3", "3"]]
     scales = read_scales(path, among=[specimen.image.path for specimen in objects])
     assert list(scales.values()) == [Scale(1.234, "mm"), Scale(0.3, "mm")]
 

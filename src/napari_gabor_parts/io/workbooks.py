@@ -30,7 +30,7 @@ def open_table(path: Path, fits: Callable[[LabelFile], bool]) -> LabelFile:
 class _Sheet(LabelFile):
     """A sheet's cells as text, so that it is read just as a CSV file is."""
 
-    separator = ","
+    separator = "\t"  # Any but a comma, for a number that was typed as text may have a decimal comma.
     ends_in_mid_line = False
 
     def __init__(self, path: Path, sheet: CalamineSheet) -> None:

@@ -102,13 +102,16 @@ def _keeping_ids(instances: Sequence[Instance], joined: Join) -> dict[int, dict[
 def _add(instances: list[Instance], columns: Mapping[int, Mapping[str, str]], origin: str) -> list[str]:
     """A heading that the objects have already, in any letter case, keeps its spelling.
 
-    Accents are composed, for macOS stores them apart in names, and one species would make two groups.
+    Accents are composed, as macOS does not in names, and no-break spaces made plain, or one species would be two.
     """
     spelling = {column_key(name): name for one in instances for name in one.columns}
     changed = []
     for at, added in columns.items():
         own = instances[at].columns
-        added = {spelling.get(column_key(name), name): normalize("NFC", value) for name, value in added.items()}
+        added = {
+            spelling.get(column_key(name), name): normalize("NFC", value).replace("\N{NO-BREAK SPACE}", " ")
+            for name, value in added.items()
+        }
         changed += [name for name, value in added.items() if own.get(name, value) not in ("", value)]
         instances[at] = replace(instances[at], columns={**own, **added})
     names = ", ".join(dict.fromkeys(changed))

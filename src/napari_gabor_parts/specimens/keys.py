@@ -114,7 +114,7 @@ def _keys(objects: ObjectIndex, columns: Iterable[str], rows: list[Row]) -> Iter
         namesake = "well" if column.startswith("well_") else "" if column in ("frame", "instance") else column
         for field in dict.fromkeys((namesake, "image", "id", "instance")):
             # Objects are numbered afresh in each file.
-            if field == "instance" and len(objects.paths) > 1 and any(map(str.isdecimal, cells)):
+            if field == "instance" and len(objects.paths) > 1 and any(_plain("", cell).isdecimal() for cell in cells):
                 continue
             named = {cell: objects.find(field, cell) for cell in cells}
             if any(named.values()):
@@ -129,7 +129,7 @@ def _evidence(key: Key, objects: ObjectIndex) -> _Evidence:
         return _Evidence.IMAGE_HEADING
     if key.field not in ("image", "id", "instance", *USUAL_HEADINGS):
         return _Evidence.SHARED_COLUMN
-    if all(map(str.isdecimal, matched)):
+    if all(_plain("", cell).isdecimal() for cell in matched):
         return _Evidence.NUMBERS
     return _Evidence.USUAL_HEADING if key.column in USUAL_HEADINGS else _Evidence.NAMES
 
@@ -147,7 +147,7 @@ def _numbers_identify(key: Key, objects: ObjectIndex, headings: Iterable[str]) -
 
 
 def _is_counter(cells: Iterable[str]) -> bool:
-    numbers = sorted(int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10)
+    numbers = sorted(int(number) for cell in cells if (number := _plain("", cell)).isdecimal() and len(number) < 10)
     return bool(numbers) and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
@@ -159,5 +159,8 @@ def _differ(key: Key, other: Key, rows: list[Row]) -> bool:
 
 
 def _plain(field: str, cell: str) -> str:
-    """Spreadsheets drop the zeros in front of a number, and the well B07 is B7."""
-    return re.sub(r"(?<=[a-z])0+(?=\d)" if field == "well" else r"^0+(?=\d+$)", "", folded(cell.strip()))
+    """Spreadsheets turn 007 into 7, pandas turns it into 7.0, and the well B07 is B7."""
+    cell = folded(cell.strip())
+    return (
+        re.sub(r"(?<=[a-z])0+(?=\d)", "", cell) if field == "well" else re.sub(r"^0*([1-9]\d*|0)(\.0)?$", r"\1", cell)
+    )
