@@ -163,3 +163,14 @@ def test_a_trace_that_ends_a_step_from_its_start_is_an_outline(tmp_path, count, 
     landmarks = ["LM=2", points[0], points[-1]] if anchored else ["LM=0"]
     text = "\n".join([*landmarks, "CURVES=1", f"POINTS={count}", *points, "IMAGE=a.png"])
     assert imported(tmp_path, "a.tps", text).labels.landmarks.curves[0].closed == closed
+
+
+def test_an_infinite_stated_size_is_unknown(tmp_path):
+    text = coco(("fish", [1, 2, 30, 40])).replace('"file_name"', '"height": 100, "width": Infinity, "file_name"')
+    assert imported(tmp_path, "a.json", text).labels.instances[0].box.tolist() == [[2, 1], [41, 30]]
+
+
+def test_a_full_stop_makes_no_second_landmark(tmp_path):
+    read = imported(tmp_path, "a.csv", "image,instance,landmark,x,y\na.png,0,eye,10,20\na.png,1,eye.,30,40\n")
+    assert read.labels.landmarks.names == ("eye",)
+    assert "'eye.' is read as" in read.notes[0]

@@ -164,6 +164,7 @@ def _completed(curve: Curve, names: Sequence[str], instances: Sequence[Instance]
     start, end = (names[hits.argmax()] if hits.any() else None for hits in is_on)
     joins_two_landmarks = start and end and start != end
     if min(counts) > 3 and not joins_two_landmarks and _are_outlines(lines):
+        draft.notes[f"curve '{curve.name}' ends within a step of its start, and is read as an outline"] = 0
         return replace(curve, closed=True)
     return replace(curve, start=start, end=end)
 

@@ -10,6 +10,7 @@ from ...arrays import Floats
 from ...errors import ImageError, LabelsError
 from ...labels import Instance, Labels
 from ..images import ImageInfo
+from .cells import MAX_VALUE
 from .labelled_images import Headers
 
 Size = tuple[int, int]
@@ -33,7 +34,7 @@ class Axes:
 
     def stating(self, height: float | None, width: float | None) -> "Axes":
         """The same axes on an image of this size. Tools write 0, or nothing, where they do not know it."""
-        known = height and width and height >= 1 and width >= 1
+        known = height and width and 1 <= height <= MAX_VALUE and 1 <= width <= MAX_VALUE
         return replace(self, size=(round(height or 0), round(width or 0)) if known else None)
 
 

@@ -234,7 +234,7 @@ class Draft:
         name = name.strip()
         if not name:
             raise LabelsError("a landmark has no name.")
-        self._spellings.setdefault(folded(name), self.names.setdefault(name, len(self.names)))
+        self._spellings.setdefault(folded(name).rstrip("."), self.names.setdefault(name, len(self.names)))
         if len(self.names) > MAX_LANDMARKS:
             raise LabelsError(f"there are more landmarks than the limit of {MAX_LANDMARKS:,}.")
         return self.names[name]
@@ -242,8 +242,8 @@ class Draft:
     def _index(self, landmark: str, entry: Entry) -> int:
         if landmark in self.names:
             return self.names[landmark]
-        twin = self._spellings.get(folded(landmark.strip()))
+        twin = self._spellings.get(folded(landmark.strip()).rstrip("."))
         if twin is not None and not entry.placed >> twin & 1:
-            self.notes[f"'{landmark}' is read as the landmark that it differs from only in letter case or spaces"] = 0
+            self.notes[f"'{landmark}' is read as the landmark spelt so but for letter case, spaces or a stop"] = 0
             return twin
         return self._add_landmark(landmark)
