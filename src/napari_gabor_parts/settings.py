@@ -13,7 +13,7 @@ Transform = Literal["isometry", "similarity", "affinity", "projective"]
 Features = Literal["complex", "magnitude"]
 Spatial = Literal["gaussian", "mixture"]
 BoxParts = Literal["auto", "grid"]
-Shape = Literal["auto", "rigid", "articulated"]
+Shape = Literal["auto", "rigid", "articulated", "chain"]
 Search = Literal["ransac", "pairs"]
 Refine = Literal["map", "mcmc", "none"]
 Mirror = Literal["auto", "never", "always"]
@@ -51,7 +51,10 @@ class TrainSettings(Settings):
 
     shape: Annotated[
         Shape,
-        About("Whether landmarks stay near their usual places, or are searched for wherever they can be."),
+        About(
+            "Whether landmarks stay near their usual places, are searched for wherever they can be, "
+            "or lie along a body that bends."
+        ),
     ] = "auto"
     parts: Annotated[Parts, About("The model of each part's appearance.")] = "gaussian"
     transform: Annotated[Transform, About("The changes of shape that count as pose.")] = "similarity"

@@ -95,7 +95,7 @@ class Pyramid:
 
     def part(self, box: Floats, step: float) -> Self:
         """A copy of the (2, 2) `box`, with no more detail than samples `step` image pixels apart can show."""
-        octave = self._octave_for(step)
+        octave = self.octave_for(step)
         pixel = self.step * 2**octave
         planes = self.planes(octave)
         low = np.clip((box[0] - self.corner) // pixel, 0, np.subtract(planes.shape[1:], 1)).astype(int)
@@ -107,14 +107,14 @@ class Pyramid:
 
         The (R, S, 2) `mesh` gives the image position of every `spacing`-th sample, the last ones included.
         """
-        octave = self._octave_for(step)
+        octave = self.octave_for(step)
         mesh = ((mesh - self.corner) / (self.step * 2**octave) - 0.5).astype(np.float32)
         out = np.empty((len(self.pixels), *((side - 1) * spacing + 1 for side in mesh.shape[:2])), np.float32)
         for source, target in zip(self.planes(octave), out, strict=True):
             _warp(source, mesh, spacing, target)
         return out
 
-    def _octave_for(self, step: float) -> int:
+    def octave_for(self, step: float) -> int:
         return min(max(math.ceil(math.log2(step / self.step / _LONGEST_STEP)), 0), len(self.octaves) - 1)
 
     def planes(self, octave: int) -> Floats:

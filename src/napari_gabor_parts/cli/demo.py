@@ -20,20 +20,22 @@ def demo(
         "gabor-parts-demo"
     ),
     animal: Annotated[bool, Option("--animal", help="Use jointed lizards in place of wings.")] = False,
+    worm: Annotated[bool, Option("--worm", help="Use curling worms in place of wings.")] = False,
     window: Annotated[bool, Option(help="Open napari at the end, where there is a display.")] = True,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Train on synthetic wings or lizards, find the landmarks of unseen ones, and show them in napari."""
+    """Train on synthetic wings, lizards or worms, find the landmarks of unseen ones, and show them in napari."""
     from ..evaluation import evaluate
     from ..evaluation.figures import case
     from ..io.images import read_image
     from ..io.label_files import read_labels
     from ..samples.animals import write_animals
     from ..samples.synthetic import write_sample
+    from ..samples.worms import write_worms
 
-    write = write_animals if animal else write_sample
-    things = "lizards" if animal else "wings"
-    labels = write(folder / things if animal else folder, 10)
+    things = "worms" if worm else "lizards" if animal else "wings"
+    write = {"worms": write_worms, "lizards": write_animals, "wings": write_sample}[things]
+    labels = write(folder if things == "wings" else folder / things, 10)
     truth = write(labels.parent / "unseen", 5, first_seed=100)
     model = labels.parent / "synthetic.gparts"
     found = labels.parent / "found.csv"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -49,6 +50,7 @@ class Component:
         The log odds that later stages can be expected to add. A hypothesis that needs more is dropped.
     """
 
+    kind: ClassVar[str] = "whole"
     class_name: str
     channel_mix: Floats
     scene: tuple[float, float]

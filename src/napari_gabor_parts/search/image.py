@@ -15,6 +15,8 @@ from ..errors import LabelsError, SettingsError
 from ..labels import Landmarks
 from ..progress import Progress, silent
 from ..settings import DetectSettings
+from .chain.component import Chain
+from .chain.finder import ChainFinder
 from .component import Component
 from .finder import AnyComponent, Finder, Start, reduction_for
 from .tiles import Tile, cut_tiles
@@ -33,7 +35,11 @@ class Detector:
     def finders(self) -> list[Finder]:
         """One for each kind of component. All the components of a class are of one kind."""
         wholes = [each for each in self.components if isinstance(each, Component)]
-        finders: list[Finder] = [WholeFinder(self.landmarks, wholes, self.settings)]
+        chains = [each for each in self.components if isinstance(each, Chain)]
+        finders: list[Finder] = [
+            WholeFinder(self.landmarks, wholes, self.settings),
+            ChainFinder(self.landmarks, chains, self.settings),
+        ]
         return [finder for finder in finders if finder.components]
 
     @property

@@ -16,7 +16,11 @@ from ..detection import Detection, Pose
 from ..errors import ImageError, SettingsError
 from ..geometry import Poses, determinant
 from ..settings import DetectSettings
+from ..shape.midline import as_points
 from .align.candidates import find_candidates
+from .chain.finder import ChainFinder
+from .chain.linking import LENGTH, STATIONS
+from .chain.parts import find_nodes, scored_nodes
 from .component import Component
 from .fit.articulation import Articulation
 from .fit.landmarks import LandmarkFitter
@@ -28,6 +32,8 @@ _MOST_VALUES = 30_000_000
 _MOST_PIXELS = 2_000_000
 # In pixels of a level: how far its parts see.
 _BORDER = 10
+# The side of a pixel of a chain's maps, in the units of its view.
+_CHAIN_STEP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,8 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
     if not 0 < pose.scale < math.inf:
         raise SettingsError(f"A pose's scale must be above 0, not {pose.scale!r}.")
     (finder,) = detector.finders
+    if isinstance(finder, ChainFinder):
+        return _chain_maps(finder, image, pose.scale)
     assert isinstance(finder, WholeFinder)
     component = finder.components[0]
     found: list[Detection] = []
@@ -97,6 +105,22 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
     return _context_maps(
         maps, articulation, pyramid, Poses.join(finder.pose_in_image(each, component) for each in found)
     )
+
+
+def _chain_maps(finder: ChainFinder, image: Sliceable, scale: float) -> PartMaps:
+    """The gain of each point's station at the best node in each pixel."""
+    (chain,) = finder.components
+    step = _CHAIN_STEP * chain.length * scale / LENGTH
+    shape = len(chain.mean), *(math.ceil(side / step) for side in image.shape[:2])
+    if not 0 < math.prod(shape) <= _MOST_VALUES:
+        raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
+    view = finder.view(chain, image, None, scale)
+    nodes = scored_nodes(chain.parts.stations, view, *find_nodes(chain.parts.ridges, view))
+    gains = nodes.gains[:, np.rint(chain.layout.shares * (STATIONS - 1)).astype(int)]
+    pixels = np.rint(as_points(np.tile(nodes.places, 2)) / _CHAIN_STEP).clip(0, np.subtract(shape[1:], 1)).astype(int)
+    logs = np.full(shape, gains.min(initial=-2), np.float32)
+    np.maximum.at(logs.transpose(1, 2, 0), tuple(pixels.T), gains)
+    return PartMaps(scipy.special.expit(2 * logs), step, np.zeros(2), logs)
 
 
 def _articulation_of(component: Component) -> Articulation | None:

@@ -12,6 +12,7 @@ from ..appearance.gabor import GaborBank
 from ..appearance.gaussian import GaussianParts
 from ..appearance.level import Level
 from ..appearance.mixture_parts import MixtureParts
+from ..appearance.patches import PatchNetwork
 from ..appearance.perceptron import Perceptron
 from ..appearance.random_gmm import RandomGmmParts
 from ..geometry import Poses
@@ -22,6 +23,10 @@ from ..rulers.graduations import Graduation
 from ..rulers.looks import Look
 from ..rulers.reader import Rulers
 from ..search.align.parts import CoarseParts
+from ..search.chain.component import Chain
+from ..search.chain.doubt import Doubt
+from ..search.chain.linking import Links
+from ..search.chain.parts import BodyParts
 from ..search.component import Component
 from ..search.fit.articulation import Articulation
 from ..search.fit.boxes import BoxFitter
@@ -36,6 +41,7 @@ from ..settings import TrainSettings
 from ..shape.constellation import Constellation
 from ..shape.extent import Extent
 from ..shape.gaussian import ShapeGaussian
+from ..shape.midline import Layout
 from ..shape.poses import PosePrior
 from ..shape.positions import PartPositions
 from ..shape.tree import ShapeTree
@@ -45,7 +51,9 @@ from .archive import checksum_of, open_archive, pack, write_archive
 _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Articulation: Articulation,
     schema.Bank: GaborBank,
+    schema.BodyParts: BodyParts,
     schema.BoxFitter: BoxFitter,
+    schema.Chain: Chain,
     schema.CoarseParts: CoarseParts,
     schema.ColourCells: ColourCells,
     schema.Component: Component,
@@ -54,6 +62,7 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.ContextParts: ContextParts,
     schema.Crop: Crop,
     schema.Curve: Curve,
+    schema.Doubt: Doubt,
     schema.Extent: Extent,
     schema.FactorModel: ShapeGaussian,
     schema.Features: GaborFeatures,
@@ -61,14 +70,17 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Graduation: Graduation,
     schema.LandmarkFitter: LandmarkFitter,
     schema.Landmarks: Landmarks,
+    schema.Layout: Layout,
     schema.Level: Level,
     schema.LinearParts: GaussianParts,
+    schema.Links: Links,
     schema.Mixture: Mixture,
     schema.MixtureParts: MixtureParts,
     schema.Model: dict,
     schema.Options: TrainSettings,
     schema.PartDescriptor: Descriptor,
     schema.PartPositions: PartPositions,
+    schema.PatchNetwork: PatchNetwork,
     schema.Perceptron: Perceptron,
     schema.PosePrior: PosePrior,
     schema.Poses: Poses,

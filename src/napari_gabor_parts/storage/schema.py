@@ -340,6 +340,7 @@ class Scorer(Record):
 
 
 class Component(Record):
+    kind: Literal["whole"]
     class_name: str
     channel_mix: Matrix  # searched C
     scene: Pair
@@ -354,6 +355,56 @@ class Component(Record):
     pruning_margin: float
 
 
+# Bodies that bend.
+
+
+class Layout(Record):
+    shares: Vector  # P
+    named: int
+
+
+class PatchNetwork(Record):
+    grids: tuple[tuple[int, float], ...]
+    perceptron: Perceptron
+
+
+class BodyParts(Record):
+    ridges: PatchNetwork
+    stations: PatchNetwork
+    offsets: PatchNetwork
+    ends: PatchNetwork
+
+
+class Links(Record):
+    bend: float
+    length: float
+
+
+class Doubt(Record):
+    typical: float
+    score_weights: Vector  # a constant, the value, the lead, the weaker end's support and the mean support
+    point_weights: Vector  # the same, the point's own support, and whether it is an end
+    direction_weight: float | None
+    variances: Matrix  # P 2
+
+
+class Chain(Record):
+    kind: Literal["chain"]
+    class_name: str
+    channel_mix: Matrix  # 1 C
+    scene: Pair
+    landmarks: Landmarks
+    size: float
+    mean: Matrix  # P 2
+    spread: Matrices  # P 2 2
+    length: float
+    contrast: float
+    layout: Layout
+    parts: BodyParts
+    links: Links
+    doubt: Doubt
+
+
 class Model(Record):
     landmarks: Landmarks
     settings: Options
@@ -362,4 +413,4 @@ class Model(Record):
     objects_per_image: int
     training_images: tuple[str, ...]
     rulers: Rulers
-    components: Annotated[tuple[Component, ...], Field(min_length=1)]
+    components: Annotated[tuple[Annotated[Component | Chain, Field(discriminator="kind")], ...], Field(min_length=1)]

@@ -12,6 +12,6 @@ def upgrade(model: Tree) -> Tree:
 
 
 def _component(stored: Tree) -> Tree:
-    component = dict(stored)
+    component = stored | {"kind": "whole"}
     component["pose_prior"] = component.pop("poses")
     return component

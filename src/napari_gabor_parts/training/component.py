@@ -65,6 +65,10 @@ class Trained:
     rejected_with: int = 0
 
     @property
+    def digests(self) -> list[str]:
+        return self.aligned.gallery.digests
+
+    @property
     def loss(self) -> float:
         """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
         missed = float(np.mean(np.array(list(self.log_odds.values())) < 0))

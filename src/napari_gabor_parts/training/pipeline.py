@@ -22,6 +22,7 @@ from ..rulers.tables import scales_in
 from ..settings import TrainOptions, TrainSettings
 from .arrays import subject_from_arrays
 from .cache import TrainingCache
+from .chain.component import TrainedChain, bending_of, layout_to_try, train_chain
 from .component import Trained, articulated
 from .pictures import Picture, Subject
 from .reporting import report_on
@@ -95,22 +96,35 @@ def train(
     with _BLAS.limit(limits=1, user_api="blas"):
         if cache is not None and (updated := cache.update(subjects, landmarks, settings, progress)):
             return updated
-        trained = [
-            articulated(view, settings, cache.earlier(view, settings) if cache else None, progress)
-            for subject in subjects
-            for view in train_views(subject, settings, progress)
-        ]
+        trained = [each for subject in subjects for each in _train_class(subject, settings, cache, progress)]
         # Reading rulers is slow, and is no help while labelling.
         rulers = _rulers(labels, load, progress) if isinstance(labels, Labels) and cache is None else Rulers()
     report = report_on(trained, landmarks, labels.instances if isinstance(labels, Labels) else (), warnings)
     model = _assemble(trained, subjects, landmarks, settings, report, rulers)
-    if cache is not None:
-        cache.keep(model, trained)
+    wholes = [each for each in trained if isinstance(each, Trained)]
+    if cache is not None and wholes:
+        cache.keep(model, wholes)
     return model
 
 
+def _train_class(
+    subject: Subject, settings: TrainSettings, cache: TrainingCache | None, progress: Progress
+) -> Sequence[Trained | TrainedChain]:
+    """A chain, or components that have a pose as a whole: whichever loses less on held-out labels."""
+    layout = layout_to_try(subject, settings)
+    chain = train_chain(subject, layout, progress) if layout else None
+    # A chain that beats the mean shape in its true pose needs no rival.
+    if chain and (settings.shape == "chain" or chain.loss < bending_of(subject)):
+        return [chain]
+    wholes = [
+        articulated(view, settings, cache.earlier(view, settings) if cache else None, progress)
+        for view in train_views(subject, settings, progress)
+    ]
+    return [chain] if chain and chain.loss < np.mean([each.loss for each in wholes]) else wholes
+
+
 def _assemble(
-    trained: list[Trained],
+    trained: list[Trained | TrainedChain],
     subjects: list[Subject],
     landmarks: Landmarks,
     settings: TrainSettings,
@@ -124,7 +138,7 @@ def _assemble(
         report=report,
         pixel_size=_common_pixel_size(pictures[:: math.ceil(len(pictures) / 10)]),
         objects_per_image=max(len(picture.points) + len(picture.other_classes) for picture in pictures),
-        training_images=tuple(sorted({digest for each in trained for digest in each.aligned.gallery.digests})),
+        training_images=tuple(sorted({digest for each in trained for digest in each.digests})),
         rulers=rulers,
         components=tuple(each.component for each in trained),
     )

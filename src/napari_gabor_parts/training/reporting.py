@@ -9,6 +9,7 @@ from ..curves import neighbours_along, point_names
 from ..labels import Instance, Landmarks
 from ..report import Suspect, TrainingReport
 from ..search.fit.landmarks import LandmarkFitter
+from .chain.component import TrainedChain
 from .component import Trained
 from .screening import Slip
 
@@ -27,11 +28,11 @@ _Part = tuple[str, str, str]
 
 
 def report_on(
-    trained: Sequence[Trained], landmarks: Landmarks, instances: Sequence[Instance], warnings: list[str]
+    trained: Sequence[Trained | TrainedChain], landmarks: Landmarks, instances: Sequence[Instance], warnings: list[str]
 ) -> TrainingReport:
     """One report on all the components. The labelled `instances` tell which points are a model's own."""
     automatic = set(_automatic_parts(landmarks, instances))
-    misplaced = [each for each in trained if _seems_misplaced(each)]
+    misplaced = [each for each in trained if isinstance(each, Trained) and _seems_misplaced(each)]
     suspects = [*map(_worst_object, misplaced), *(suspect for each in trained for suspect in _suspects(each))]
     warnings = warnings + [
         "The pictures show little in common at the labelled points, so the labels may not lie on these pictures. "
@@ -59,15 +60,17 @@ def _automatic_parts(landmarks: Landmarks, instances: Sequence[Instance]) -> Ite
 
 
 def _mean_errors(
-    trained: Sequence[Trained], names: Sequence[str], automatic: set[_Part], on_curves: bool
+    trained: Sequence[Trained | TrainedChain], names: Sequence[str], automatic: set[_Part], on_curves: bool
 ) -> tuple[Floats, Floats]:
     """Of each name, in pixels and in % of the size, over all the components that have it."""
     pooled = {name: [np.full((2, 1), np.nan)] for name in names}
     for each in trained:
-        if each.checks is not None:
-            errors = np.array([each.checks.validation.errors_px, 100 * each.checks.validation.errors])
+        validation = each if isinstance(each, TrainedChain) else each.checks and each.checks.validation
+        if validation is not None:
+            errors = np.array([validation.errors_px, 100 * validation.errors])
+            numbers = validation.tested if isinstance(validation, TrainedChain) else validation.tested.objects
             objects = each.subject.objects
-            tested = [objects[index] for index in each.checks.validation.tested.objects]
+            tested = [objects[index] for index in numbers]
             for at, name in enumerate(point_names(each.subject.landmarks)):
                 if (at >= len(each.subject.landmarks)) == on_curves:
                     manual = [(*owner, name) not in automatic for owner in tested]
@@ -76,14 +79,17 @@ def _mean_errors(
     return pixels, percent
 
 
-def _choice(views: list[Trained]) -> str:
+def _choice(views: list[Trained | TrainedChain]) -> str:
     kinds = " and ".join(dict.fromkeys(map(_kind, views)))
     split = f", in {len(views)} components for looks that differ too much for one" if len(views) > 1 else ""
     name = views[0].subject.class_name
     return f"{name}: learnt as {kinds}{split}." if name else f"Learnt as {kinds}{split}."
 
 
-def _kind(trained: Trained) -> str:
+def _kind(trained: Trained | TrainedChain) -> str:
+    if isinstance(trained, TrainedChain):
+        either_way = ", from either end" if trained.component.doubt.direction_weight is None else ""
+        return f"a body that bends, which is traced along its midline{either_way}"
     fitter = trained.component.fitter
     if not isinstance(fitter, LandmarkFitter):
         return "a box"
@@ -92,12 +98,13 @@ def _kind(trained: Trained) -> str:
     return "an articulated object, whose points are searched for wherever they can be"
 
 
-def _suspects(trained: Trained) -> list[Suspect]:
+def _suspects(trained: Trained | TrainedChain) -> list[Suspect]:
     objects = trained.subject.objects
     names = point_names(trained.subject.landmarks)
+    slips = trained.slips if isinstance(trained, TrainedChain) else [*trained.aligned.slips, *_doubted(trained)]
     return [
         Suspect(*objects[slip.example], tuple(dict.fromkeys(names[at] for at in slip.landmarks)), slip.reason)
-        for slip in sorted([*trained.aligned.slips, *_doubted(trained)])
+        for slip in sorted(slips)
     ]
 
 

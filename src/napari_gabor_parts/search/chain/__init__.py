@@ -1,0 +1,1 @@
+"""Finding bodies that bend, from their parts up."""

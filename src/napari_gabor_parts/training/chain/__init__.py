@@ -1,0 +1,1 @@
+"""Learning a body that bends."""

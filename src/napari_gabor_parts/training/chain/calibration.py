@@ -1,0 +1,83 @@
+"""From held-out searches to a chain's scores, confidences and error ellipses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Complexes, Flags, Floats
+from ...geometry import ELLIPSE_90
+from ...logistic import fit_logistic
+from ...search.chain.doubt import Body, Doubt, inflation
+from ...search.fit.uncertainty import TOLERANCE
+from ...shape.midline import Layout, headings_of, interpolated
+
+# The means and deviations of the priors on the weights. Ten labels may show no mistake at all.
+_SCORE_PRIOR = np.array([-4.5, 4.0, 1.5, 1.5, 4.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
+_POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
+# In log odds, for evidence of the usual strength.
+_DIRECTION_DEVIATION = 4.0
+# In standard deviations of chance. The ends of a bare curve are told apart only if held-out labels bear it out so well.
+_SIGNIFICANT = 2.3
+# Each point's own few errors are pooled with this many typical ones.
+_POOLED = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What networks found in images that they had not learnt from.
+
+    Attributes
+    ----------
+    layout : Layout
+    right : sequence of Body
+        Those that match a label, in the label's direction.
+    truth : (N, P) complex array
+        The points of those labels, NaN where missing.
+    wrong : sequence of Body
+    """
+
+    layout: Layout
+    right: Sequence[Body]
+    truth: Complexes
+    wrong: Sequence[Body]
+
+    def calibrated(self) -> Doubt:
+        typical = max(float(np.median([body.value for body in self.right] or [0])), 1.0)
+        features = np.reshape([body.features(typical) for body in (*self.right, *self.wrong)], (-1, 5))
+        score_weights = _fit(features, np.arange(len(features)) < len(self.right), 1, _SCORE_PRIOR)
+
+        shares = self.layout.shares
+        errors = self.layout.errors([body.line for body in self.right], self.truth)
+        known = np.isfinite(errors)
+        sizes = np.nanstd(self.truth, axis=1, keepdims=True)
+        features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 7))
+        # The points of one body err together, so they count for less than as many bodies.
+        point_weights = _fit(features[known], (abs(errors) < TOLERANCE * sizes)[known], 3 / len(shares), _POINT_PRIOR)
+        doubt = Doubt(typical, score_weights, point_weights, self._direction_weight(), np.ones((len(shares), 2)))
+        return replace(doubt, variances=self._variances(doubt, errors)) if known.any() else doubt
+
+    def _direction_weight(self) -> float | None:
+        evidence = np.array([body.direction for body in self.right])
+        usual = np.sqrt((evidence**2).sum() / max(len(evidence), 1)) + 1e-9
+        if not self.layout.named and evidence.sum() <= _SIGNIFICANT * usual * np.sqrt(len(evidence)):
+            return None
+        prior = np.zeros(1), np.full(1, _DIRECTION_DEVIATION)
+        return max(float(_fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)[0] / usual), 0.0)
+
+    def _variances(self, doubt: Doubt, errors: Complexes) -> Floats:
+        """Along and across the body, scaled so that 90% of the errors lie in their ellipses."""
+        shares = self.layout.shares
+        headings = np.array([interpolated(headings_of(body.line), shares) for body in self.right])
+        turned = errors * np.exp(-1j * np.angle(headings))
+        inflations = np.array([inflation(doubt.chances(body, shares)) for body in self.right])
+        squares = np.stack([turned.real**2, turned.imag**2], axis=-1) / inflations[..., None]
+        # One gross error would otherwise set a point's ellipse for good.
+        tamed = np.minimum(squares, np.nanquantile(squares, 0.9, axis=(0, 1)))
+        pooled = _POOLED * np.nanmean(tamed, axis=(0, 1)) + 1e-6
+        variances = (np.nansum(tamed, axis=0) + pooled) / (np.isfinite(tamed).sum(axis=0) + _POOLED)
+        return variances * np.nanquantile((squares / variances).sum(axis=-1), 0.9, method="weibull") / ELLIPSE_90 + 1e-4
+
+
+def _fit(features: Floats, truth: Flags, weight: float, prior: tuple[Floats, Floats]) -> Floats:
+    return fit_logistic(features, truth, np.full(len(truth), min(weight, 1)), *prior)

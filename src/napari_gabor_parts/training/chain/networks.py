@@ -1,0 +1,99 @@
+"""Training the networks of a bending body, on patches that are bent, relit and overlaid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...appearance.patches import Grids, PatchNetwork, normalised
+from ...appearance.perceptron import Adam, Perceptron
+from ...arrays import Floats, Integers
+from ...search.chain.linking import STEP
+from .lessons import Patches, Plan, TracedView
+
+_BATCH = 128
+_RATE = 0.01
+# The share of patches on which another is laid: of a body, or of the busy background.
+_OVERLAID = 0.4
+# The deviation of the curvature that is added to half the patches.
+_BEND = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The normalised (N, D) `inputs` of a network, and the rest of their `Patches`."""
+
+    plan: Plan
+    inputs: Floats
+    classes: Floats
+    values: Floats
+    folds: Integers
+
+    @classmethod
+    def of(cls, plan: Plan, views: Sequence[TracedView]) -> Self:
+        rng = np.random.default_rng(0)
+        weights = [max(len(traced.lines), 1) for traced in views]
+        donor = next(traced for traced in views if len(traced.lines))
+        chosen = []
+        inputs = []
+        for traced, weight in zip(views, weights, strict=True):
+            chosen.append(plan.choose(traced, plan.count * weight // sum(weights), rng))
+            inputs.append(_varied(plan.grids, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
+        *_, classes, values, folds = map(np.concatenate, zip(*chosen, strict=True))
+        return cls(plan, np.concatenate(inputs), classes.astype(np.float32), values.astype(np.float32), folds)
+
+    def learn(self, without: int = -1) -> PatchNetwork:
+        """A network that has seen all but one fold: by cross-entropy on the classes, and Huber's loss on the values."""
+        steps = self.plan.steps
+        rng = np.random.default_rng(without + 1)
+        count = self.classes.shape[1]
+        outputs = count + self.values.shape[1]
+        adam = Adam(Perceptron.untrained(self.inputs.shape[1], self.plan.units, outputs, rng))
+        perceptron = adam.perceptron
+        for step, batch in enumerate(rng.choice(np.flatnonzero(self.folds != without), (steps, _BATCH))):
+            inputs = self.inputs[batch]
+            activations = perceptron.activations(inputs)
+            slopes = activations @ perceptron.output
+            if count:
+                chances = np.exp(slopes[:, :count] - slopes[:, :count].max(axis=1, keepdims=True)) + 1e-9
+                slopes[:, :count] = chances / chances.sum(axis=1, keepdims=True) - self.classes[batch]
+            misses = slopes[:, count:] - self.values[batch]
+            slopes[:, count:] = np.where(np.isnan(misses), 0, misses.clip(-0.5, 0.5))
+            adam.step(perceptron.gradient(inputs, activations, slopes), _RATE * min(step / 20 + 0.05, 1 - step / steps))
+        return PatchNetwork(self.plan.grids, perceptron)
+
+
+def averaged(networks: Sequence[PatchNetwork]) -> PatchNetwork:
+    """One network whose outputs are the mean of theirs."""
+    perceptrons = [network.perceptron for network in networks]
+    hidden = np.hstack([each.hidden for each in perceptrons])
+    bias = np.hstack([each.bias for each in perceptrons])
+    output = np.vstack([each.output for each in perceptrons]) / len(networks)
+    return PatchNetwork(networks[0].grids, Perceptron(hidden, bias, output))
+
+
+def _varied(grids: Grids, traced: TracedView, patches: Patches, donor: TracedView, rng: np.random.Generator) -> Floats:
+    count = len(patches.places)
+    bends = rng.normal(0, _BEND, count) * (rng.random(count) < 0.5)
+    cut = traced.view.cut(grids, patches.places, patches.along, patches.across, bends)
+    overlaid = np.flatnonzero(rng.random(count) < _OVERLAID)
+    gains = np.exp(rng.normal(0, 0.5, (count, 1))).astype(np.float32)
+    noises = rng.random((count, 1), np.float32) ** 2
+    for grid, overlay in zip(cut, _overlays(grids, donor, len(overlaid), rng), strict=True):
+        grid[overlaid] += overlay
+        grid *= gains
+        grid += noises * (rng.random(grid.shape, np.float32) - 0.5)
+    return normalised(cut)
+
+
+def _overlays(grids: Grids, traced: TracedView, count: int, rng: np.random.Generator) -> list[Floats]:
+    """Patches that have a body beside or across their middle, or else a busy piece of background."""
+    places, headings, _ = traced.draw(rng.random(count), rng)
+    aside = rng.uniform(0.8, 2.2, count) * rng.choice([-STEP, STEP], count)
+    places += 1j * headings * aside * np.where(rng.random(count) < 0.3, rng.random(count), 1)
+    headings *= np.exp(1j * rng.normal(0, rng.choice([0.2, 2], count)))
+    ground = rng.random(count) < 0.5
+    places[ground] = traced.background(int(ground.sum()), rng)
+    strengths = rng.uniform(0.5, 1.1, (count, 1)).astype(np.float32)
+    return [strengths * grid for grid in traced.view.cut(grids, places, headings, 1j * headings, np.zeros(count))]
