@@ -15,7 +15,7 @@ from ..io.images import MICROMETRES, Plane
 from ..labels import Instance, Labels, Scale
 from ..specimens import is_bare_box
 from .configurations import aspects, comparable, indices_of, with_semilandmarks
-from .pictures import PictureReader
+from .pixels import PixelReader
 from .regions import check_size
 from .superimposition import procrustes
 
@@ -52,7 +52,7 @@ class View:
 def aligned_crops(
     labels: Labels, *, margin: float = _MARGIN, plane: Plane = None, horizontal: bool | tuple[str, str] = False
 ) -> Iterator[tuple[Instance, Pixels]]:
-    """Yield each object and its picture: turned, mirrored and scaled onto the mean shape at median size.
+    """Yield each object and its image: turned, mirrored and scaled onto the mean shape at median size.
 
     Parameters
     ----------
@@ -71,9 +71,9 @@ def aligned_crops(
     crop : (rows, cols) or (rows, cols, channels) array
         Of one size for all objects with the same landmarks, with the image's type and channels; 0 outside the image.
     """
-    with PictureReader(plane) as pictures:
+    with PixelReader(plane) as reader:
         for at, view in sorted(views(labels, margin, horizontal).items()):
-            yield labels.instances[at], view.cut_from(pictures.of(labels.instances[at]).pixels)
+            yield labels.instances[at], view.cut_from(reader.of(labels.instances[at]).pixels)
 
 
 def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str, str] = False) -> dict[int, View]:
@@ -83,9 +83,9 @@ def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str,
     if not isinstance(horizontal, bool):
         indices_of(labels.landmarks, *horizontal)
     found = {}
-    for at, (one, aspect) in enumerate(zip(labels.instances, aspects(labels), strict=True)):
-        if one.box is not None and is_bare_box(one):
-            first, last = one.box.round()
+    for at, (instance, aspect) in enumerate(zip(labels.instances, aspects(labels), strict=True)):
+        if instance.box is not None and is_bare_box(instance):
+            first, last = instance.box.round()
             shape = np.maximum(((last - first + 1) * (aspect, 1)).round(), 1).astype(int)
             found[at] = View(np.column_stack([np.diag([1 / aspect, 1]), first]), tuple(shape.tolist()))
     flat = with_semilandmarks(labels)

@@ -22,7 +22,7 @@ from .configurations import in_square_pixels
 from .crops import View, views, write_crop
 from .folder import TABLES, ExportFolder, numbered_name
 from .options import TableOptions
-from .pictures import PictureReader
+from .pixels import PixelReader
 from .regions import label_image
 from .roster import Roster
 from .tables import Study
@@ -63,8 +63,8 @@ def export(
     settings = TableOptions(**options)
     target = ExportFolder(absolute(folder))
     _check_inputs(labels, target, settings)
-    with PictureReader(settings.plane, settings.load) as pictures:
-        study = Study(labels, settings, pictures)
+    with PixelReader(settings.plane, settings.load) as reader:
+        study = Study(labels, settings, reader)
         crop_views = None
         wanted = [f"{name}.csv" for name in (*study.values, *study.others)]
         if crops or horizontal:
@@ -77,15 +77,15 @@ def export(
 
         with target.renewing(wanted, study.notes, overwrite=overwrite):
             if crop_views is not None:
-                study.values["crops"] = _write_crops(study.roster, crop_views, pictures, target, settings.progress)
+                study.values["crops"] = _write_crops(study.roster, crop_views, reader, target, settings.progress)
             if label_images:
-                links = _write_label_images(study.roster, settings.width, pictures, target, settings.progress)
+                links = _write_label_images(study.roster, settings.width, reader, target, settings.progress)
                 study.values["measurements"] = study.values["measurements"].join(links)
             if "semilandmarks.tps" in wanted:
                 study.notes += _write_tps(study, target.draft("semilandmarks.tps"))
             for name, table in study.tables().items():
                 _write_csv(table, target.draft(f"{name}.csv"))
-    return [*study.notes, *pictures.notes]
+    return [*study.notes, *reader.notes]
 
 
 def check_not_replaced(path: PathLike, folder: PathLike) -> None:
@@ -133,33 +133,33 @@ def _write_tps(study: Study, path: Path) -> list[str]:
 
 
 def _write_crops(
-    roster: Roster, views: dict[int, View], pictures: PictureReader, folder: ExportFolder, progress: Progress
+    roster: Roster, views: dict[int, View], reader: PixelReader, folder: ExportFolder, progress: Progress
 ) -> pd.DataFrame:
     """Write an image of each object into `crops/`, and return the values of the table that lists them."""
     labels = roster.labels
     rows = {}
-    for at, picture in pictures.each(labels, sorted(views), "Cutting out objects", progress):
+    for at, image in reader.each(labels, sorted(views), "Cutting out objects", progress):
         scale = labels.scale_of(labels.instances[at])
         step = views[at].step(scale.aspect if scale else 1)
         scale = scale and replace(scale, per_pixel=scale.per_pixel * step, aspect=1.0)
         name = numbered_name("crops", at + 1, labels.instances[at].image.path)
-        write_crop(folder.draft(name), views[at].cut_from(picture.pixels), picture.channel_names, scale)
+        write_crop(folder.draft(name), views[at].cut_from(image.pixels), image.channel_names, scale)
         rows[at] = name, step, scale.per_pixel if scale else np.nan, scale.unit if scale else ""
     headings = ["crop", "pixel_px", "pixel_real", "unit"]
     return pd.DataFrame(rows.values(), list(rows), headings).reindex(roster.names.index)
 
 
 def _write_label_images(
-    roster: Roster, width: float | None, pictures: PictureReader, folder: ExportFolder, progress: Progress
+    roster: Roster, width: float | None, reader: PixelReader, folder: ExportFolder, progress: Progress
 ) -> pd.DataFrame:
     """Write a label image of each image into `objects/`, and return each object's file and number."""
     labels = roster.labels
     counted = ([at for at in rows if roster.counted[at]] for rows in roster.by_image.values())
     groups = {rows[0]: rows for rows in counted if rows}
     links: dict[int, tuple[str, int]] = {}
-    for count, (first, picture) in enumerate(pictures.each(labels, list(groups), "Painting objects", progress), 1):
+    for count, (first, image) in enumerate(reader.each(labels, list(groups), "Painting objects", progress), 1):
         instances = [labels.instances[at] for at in groups[first]]
-        painted = label_image(labels.landmarks, instances, picture.pixels.shape, width=width)
+        painted = label_image(labels.landmarks, instances, image.pixels.shape, width=width)
         name = numbered_name("objects", count, instances[0].image.path)
         tifffile.imwrite(folder.draft(name), painted, compression="zlib")
         links |= {at: (name, number) for number, at in enumerate(groups[first], 1)}

@@ -101,9 +101,9 @@ def _lengths(labels: Labels, pairs: Sequence[tuple[str, str]]) -> list[Floats]:
 def _skeleton_lengths(labels: Labels) -> Floats:
     """The sum of the lines between the landmarks of each object's class; NaN if it lacks one of them."""
     links = labels.landmarks.links
-    each = np.column_stack(_lengths(labels, labels.landmarks.skeleton))
-    totals = np.full(len(each), np.nan)
+    lengths = np.column_stack(_lengths(labels, labels.landmarks.skeleton))
+    totals = np.full(len(lengths), np.nan)
     for rows, columns in comparable(labels):
         if (own := np.isin(links, columns).all(axis=1)).any():
-            totals[rows] = each[rows][:, own].sum(axis=1)
+            totals[rows] = lengths[rows][:, own].sum(axis=1)
     return totals

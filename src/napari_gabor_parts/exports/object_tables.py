@@ -17,7 +17,9 @@ def coordinates(roster: Roster, flat: Labels) -> pd.DataFrame:
     y, x = seen_points(flat).reshape(-1, 2).T
     sources = np.array([source.value for instance in flat.instances for source in instance.sources], object)
     unknown = np.full(count, np.nan)
-    confidence = np.concatenate([unknown if each.confidence is None else each.confidence for each in flat.instances])
+    confidence = np.concatenate(
+        [unknown if instance.confidence is None else instance.confidence for instance in flat.instances]
+    )
     columns = {
         "landmark": flat.landmarks.names * len(flat.instances),
         "x_px": x,

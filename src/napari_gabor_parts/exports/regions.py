@@ -26,7 +26,7 @@ Window = tuple[slice, slice]
 def label_image(
     landmarks: Landmarks, instances: Sequence[Instance], shape: tuple[int, ...], *, width: float | None = None
 ) -> Integers:
-    """Paint the objects of one picture, as for a Labels layer.
+    """Paint the objects of one image, as for a Labels layer.
 
     An object is what its outlines enclose. Without one, it is a band along its midline if its skeleton is one
     chain or it is only open curves, and otherwise the convex hull of its points. A bare box is filled.
@@ -36,7 +36,7 @@ def label_image(
     landmarks : Landmarks
     instances : sequence of Instance
     shape : (int, int)
-        Rows and columns of the picture.
+        Rows and columns of the image.
     width : float, optional
         Of the band, in pixels; by default a twentieth of its length. It makes a band of any skeleton.
 
@@ -47,7 +47,7 @@ def label_image(
     """
     check_size("label image", shape)
     labelled = np.zeros(shape[:2], np.uint16 if len(instances) < 2**16 else np.uint32)
-    regions = {number: region(one, landmarks, shape, width) for number, one in enumerate(instances, 1)}
+    regions = {number: region(instance, landmarks, shape, width) for number, instance in enumerate(instances, 1)}
     for number in sorted(regions, key=lambda number: -regions[number][1].sum()):
         window, mask = regions[number]
         labelled[window][mask] = number
@@ -57,7 +57,7 @@ def label_image(
 def region(
     instance: Instance, landmarks: Landmarks, shape: tuple[int, ...], width: float | None = None
 ) -> tuple[Window, Flags]:
-    """A window of the picture, and which of its pixels are the object's, as in `label_image`."""
+    """A window of the image, and which of its pixels are the object's, as in `label_image`."""
     check_width(width)
     polygons, lines = _figure(instance, landmarks, as_band=width is not None)
     if not polygons and not lines:
@@ -82,15 +82,15 @@ def check_width(width: float | None) -> None:
 
 
 def check_size(what: str, shape: tuple[int, ...]) -> None:
-    """Raise if a picture of this shape is too large to make."""
+    """Raise if an image of this shape is too large to make."""
     if math.prod(shape[:2]) > MAX_PIXELS:
         raise LabelsError(f"A {what} of {shape[1]} x {shape[0]} is past the limit of {MAX_PIXELS:,} pixels.")
 
 
 def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple[list[Floats], list[Floats]]:
     """The polygons to fill, and the lines to widen."""
-    each = ((curve, traced_line(instance, curve, landmarks)) for curve in landmarks.curves)
-    traced = [(curve, line) for curve, line in each if line is not None]
+    pairs = ((curve, traced_line(instance, curve, landmarks)) for curve in landmarks.curves)
+    traced = [(curve, line) for curve, line in pairs if line is not None]
     if outlines := [line for curve, line in traced if curve.closed]:
         return outlines, []
     lines = [line for _, line in traced]

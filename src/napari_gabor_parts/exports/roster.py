@@ -58,7 +58,9 @@ class Roster:
             self.facts["class"] = [instance.class_name for instance in instances]
         replicates = replicates_of(instances)
         if replicates:
-            self.facts["replicate_of"] = [replicates[each].name if each in replicates else "" for each in instances]
+            self.facts["replicate_of"] = [
+                replicates[instance].name if instance in replicates else "" for instance in instances
+            ]
         self.counted = found & np.array([instance not in replicates for instance in instances])
 
         ids = identifiers_of(replace(labels, instances=tuple(filter(holds_object, instances))))

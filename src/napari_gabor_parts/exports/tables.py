@@ -23,7 +23,7 @@ from .configurations import chosen_landmarks, in_square_pixels, with_counts, wit
 from .fourier import fourier_coefficients
 from .lengths import extents
 from .options import TableOptions
-from .pictures import PictureReader, mean_intensities
+from .pixels import PixelReader, mean_intensities
 from .principal_components import shape_space
 from .regions import check_width
 from .roster import FOUND, Roster
@@ -58,9 +58,9 @@ def tabulate(labels: Labels, **options: Any) -> tuple[Tables, list[str]]:
         Which specimens are lacking, and what is left blank or was changed, and why.
     """
     settings = TableOptions(**options)
-    with PictureReader(settings.plane, settings.load) as pictures:
-        study = Study(labels, settings, pictures)
-    return study.tables(), [*study.notes, *pictures.notes]
+    with PixelReader(settings.plane, settings.load) as reader:
+        study = Study(labels, settings, reader)
+    return study.tables(), [*study.notes, *reader.notes]
 
 
 @takes(TableOptions)
@@ -98,7 +98,7 @@ class Study:
     notes : list of str
     """
 
-    def __init__(self, labels: Labels, options: TableOptions, pictures: PictureReader) -> None:
+    def __init__(self, labels: Labels, options: TableOptions, reader: PixelReader) -> None:
         _check(options)
         groups = [options.group_by] if isinstance(options.group_by, str) else list(options.group_by)
         labels, notes = _prepared(labels, options, groups)
@@ -109,7 +109,7 @@ class Study:
         self.notes = [*_notes_on_specimens(self.roster), *notes]
         self.values: Tables = {}
         self.others: Tables = {}
-        self._summarise(self._measure(options, pictures), groups)
+        self._summarise(self._measure(options, reader), groups)
         self._compare_shapes()
         if any(instance.traces for instance in labels.instances):
             self.others["sliders"] = object_tables.slider_table(chosen)
@@ -119,7 +119,7 @@ class Study:
     def tables(self) -> Tables:
         return {name: self.roster.table(values) for name, values in self.values.items()} | self.others
 
-    def _measure(self, options: TableOptions, pictures: PictureReader) -> pd.DataFrame:
+    def _measure(self, options: TableOptions, reader: PixelReader) -> pd.DataFrame:
         """Make the table of measurements, and return those of them that have a median."""
         roster = self.roster
         labels = roster.labels
@@ -139,7 +139,7 @@ class Study:
         angles = dict(zip(map("_".join, corners), signed_angles(labels, corners), strict=True))
         columns |= {f"angle_{name}_deg": abs(values) for name, values in angles.items()}
         if options.intensity:
-            columns |= mean_intensities(labels, pictures, options.width, options.progress)
+            columns |= mean_intensities(labels, reader, options.width, options.progress)
         measures = pd.DataFrame(columns, roster.names.index)
         if moving := motion(roster, self.flat):
             speeds, self.others["tracks"] = moving
@@ -160,7 +160,9 @@ class Study:
     def _summarise(self, measures: pd.DataFrame, groups: list[str]) -> None:
         roster = self.roster
         # A prediction's confidence says nothing of an object that a person has checked since.
-        confidence = [np.nan if is_checked(each) else mean_confidence(each) for each in roster.labels.instances]
+        confidence = [
+            np.nan if is_checked(instance) else mean_confidence(instance) for instance in roster.labels.instances
+        ]
         measures = pd.concat([measures, pd.Series(confidence, name="confidence")], axis=1)
         self.others["images"] = summaries.by_image(roster, measures)
         own = {column_key(name): name for name in roster.own}

@@ -40,22 +40,23 @@ def with_specimens(
         On the images and rows that were not matched, and the values that were replaced.
     """
     instances = list(labels.instances)
-    notes = []
-    places = {path: place_in_plate(path) for path in {one.image.path for one in instances}}
-    wells = {at: place._asdict() for at, one in enumerate(instances) if (place := places[one.image.path])}
+    paths = [instance.image.path for instance in instances]
+    places = {path: place._asdict() for path in set(paths) if (place := place_in_plate(path))}
+    wells = {at: places[path] for at, path in enumerate(paths) if path in places}
     _add(instances, {at: own for at, own in wells.items() if not column_value(instances[at], "well")}, "the plate")
+    notes = []
     if pattern and instances:
         named = NamePattern(pattern)
-        fields = {path: named.fields(path) for path in {one.image.path: None for one in instances}}
+        fields = {path: named.fields(path) for path in dict.fromkeys(paths)}
         if not any(fields.values()):
-            raise LabelsError(f"The pattern {pattern} matches no image, such as {instances[0].image.path}.")
+            raise LabelsError(f"The pattern {pattern} matches no image, such as {paths[0]}.")
         if others := [short_name(path) for path, found in fields.items() if not found]:
             notes.append(f"images that the pattern does not match: {some_of(others)}")
-        notes += _add(instances, {at: fields[one.image.path] for at, one in enumerate(instances)}, "their names")
+        notes += _add(instances, {at: fields[path] for at, path in enumerate(paths)}, "their names")
     if table is not None and instances:
         path = absolute(table)
         joined = join(instances, path, key)
-        if others := [short_name(one.image.path) for at, one in enumerate(instances) if at not in joined.columns]:
+        if others := [short_name(image) for at, image in enumerate(paths) if at not in joined.columns]:
             notes.append(f"specimens with no row in {path.name}: {some_of(others)}")
         if joined.unused:
             notes.append(f"rows of {path.name} whose '{joined.key}' matches no specimen: {some_of(joined.unused)}")
@@ -104,7 +105,7 @@ def _add(instances: list[Instance], columns: Mapping[int, Mapping[str, str]], or
 
     Accents are composed, as macOS does not in names, and no-break spaces made plain, or one species would be two.
     """
-    spelling = {column_key(name): name for one in instances for name in one.columns}
+    spelling = {column_key(name): name for instance in instances for name in instance.columns}
     changed = []
     for at, added in columns.items():
         own = instances[at].columns

@@ -41,13 +41,13 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
     """
     repeats = replicates_of(labels.instances)
     members: dict[str, list[Instance]] = {}
-    for one in labels.instances:
-        if one not in repeats:
-            members.setdefault(column_value(one, column), []).append(one)
+    for instance in labels.instances:
+        if instance not in repeats:
+            members.setdefault(column_value(instance, column), []).append(instance)
     groups = []
     for value, own in sorted(members.items()):
         found = list(filter(holds_object, own))
-        error = finite_mean(np.array([(errors or {}).get(one.image, np.nan) for one in own]))
+        error = finite_mean(np.array([(errors or {}).get(instance.image, np.nan) for instance in own]))
         confidence = finite_mean(np.array([np.nan, *map(mean_confidence, filterfalse(is_checked, found))]))
         groups.append(Group(value, len(found), len(own) - len(found), float(error), float(confidence)))
     return groups

@@ -14,7 +14,7 @@ _SAME_SPECIMEN = 0.1
 def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
     """Each repeated digitisation, with the first one of its specimen.
 
-    Only objects of one class in one picture, which a person placed or checked, can be replicates.
+    Only objects of one class in one image, which a person placed or checked, can be replicates.
 
     Parameters
     ----------
@@ -25,8 +25,8 @@ def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
     dict of Instance to Instance
     """
     groups: dict[tuple[ImageRef, str], list[Instance]] = {}
-    for one in filter(_is_wholly_checked, instances):
-        groups.setdefault((one.image, one.class_name), []).append(one)
+    for instance in filter(_is_wholly_checked, instances):
+        groups.setdefault((instance.image, instance.class_name), []).append(instance)
     repeats: dict[Instance, Instance] = {}
     for group in groups.values():
         if len(group) > 1:

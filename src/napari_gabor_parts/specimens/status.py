@@ -56,7 +56,7 @@ def is_checked(instance: Instance) -> bool:
 
 def with_lacking(labels: Labels, images: Iterable[ImageRef]) -> Labels:
     """The labels, with a mark that holds no object for each of these images that they do not mention."""
-    mentioned = {(one.image.path, one.image.frame or 0) for one in labels.instances}
+    mentioned = {(instance.image.path, instance.image.frame or 0) for instance in labels.instances}
     points = np.full((len(labels.landmarks), 2), np.nan)
     sources = (Source.HAND,) * len(points)
     marks = (Instance(at, "", points, sources) for at in images if (at.path, at.frame or 0) not in mentioned)

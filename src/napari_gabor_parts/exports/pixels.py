@@ -18,15 +18,15 @@ from .regions import region
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class ImagePixels:
     """One image with all its channels. A slide is read only where it is sliced."""
 
     pixels: Sliceable
     channel_names: Sequence[str] = ()
 
 
-class PictureReader(ExitStack):
-    """Opens one file at a time, and keeps the last picture, since objects come image by image.
+class PixelReader(ExitStack):
+    """Opens one file at a time, and keeps the last image, since objects come image by image.
 
     Attributes
     ----------
@@ -39,7 +39,7 @@ class PictureReader(ExitStack):
         self._plane = plane
         self._load = load
         self._file: ImageFile | None = None
-        self._last: dict[tuple[ImageRef, int | None], Picture] = {}
+        self._last: dict[tuple[ImageRef, int | None], ImagePixels] = {}
         self.errors: dict[ImageRef, ImageError] = {}
 
     @property
@@ -47,8 +47,8 @@ class PictureReader(ExitStack):
         names = [short_name(image.path) for image in self.errors]
         return [f"images whose pixels cannot be read: {some_of(names)}"] if names else []
 
-    def of(self, instance: Instance) -> Picture:
-        """An object's picture, in the focal plane that it was found in. It can be read until the next is asked for."""
+    def of(self, instance: Instance) -> ImagePixels:
+        """An object's image, in the focal plane that it was found in. It can be read until the next is asked for."""
         stated = instance.columns.get("plane", "")
         place = (instance.image, int(stated) if stated.isdecimal() else None)
         if place not in self._last:
@@ -58,8 +58,8 @@ class PictureReader(ExitStack):
 
     def each(
         self, labels: Labels, indices: Sequence[int], stage: str, progress: Progress
-    ) -> Iterator[tuple[int, Picture]]:
-        """Those of the objects at `indices` whose pictures can be read, with them. It is an error if none can."""
+    ) -> Iterator[tuple[int, ImagePixels]]:
+        """Those of the objects at `indices` whose images can be read, with them. It is an error if none can."""
         ranked = sorted(
             indices, key=lambda at: (labels.instances[at].image.path, labels.instances[at].image.frame or 0)
         )
@@ -74,9 +74,9 @@ class PictureReader(ExitStack):
         if images and all(image in self.errors for image in images):
             raise self.errors[images[0]]
 
-    def _read(self, image: ImageRef, plane: int | None) -> Picture:
+    def _read(self, image: ImageRef, plane: int | None) -> ImagePixels:
         if self._load is not None:
-            return Picture(self._load(image))
+            return ImagePixels(self._load(image))
         if self._file is None or self._file.path != image.path:
             self._file = None
             self.close()
@@ -86,20 +86,18 @@ class PictureReader(ExitStack):
             frame = self._file.focal_plane(number, plane)
         else:
             frame = self._file.frame(number)
-        return Picture(frame.levels[0], self._file.stacks[0].channel_names)
+        return ImagePixels(frame.levels[0], self._file.stacks[0].channel_names)
 
 
-def mean_intensities(
-    labels: Labels, pictures: PictureReader, width: float | None, progress: Progress
-) -> dict[str, Floats]:
+def mean_intensities(labels: Labels, reader: PixelReader, width: float | None, progress: Progress) -> dict[str, Floats]:
     """(N,) the mean stored value within each object, by a heading with the channel's name or number."""
     means: dict[str, Floats] = defaultdict(lambda: np.full(len(labels.instances), np.nan))
-    objects = [at for at, one in enumerate(labels.instances) if holds_object(one)]
-    for at, picture in pictures.each(labels, objects, "Measuring intensities", progress):
-        window, mask = region(labels.instances[at], labels.landmarks, picture.pixels.shape, width)
+    objects = [at for at, instance in enumerate(labels.instances) if holds_object(instance)]
+    for at, image in reader.each(labels, objects, "Measuring intensities", progress):
+        window, mask = region(labels.instances[at], labels.landmarks, image.pixels.shape, width)
         if mask.any():
-            values = finite_mean(np.atleast_3d(picture.pixels[window])[mask].astype(float), axis=0)
-            is_named = len(set(filter(None, picture.channel_names))) == len(picture.channel_names) == len(values)
-            for name, value in zip(picture.channel_names if is_named else range(len(values)), values, strict=True):
+            values = finite_mean(np.atleast_3d(image.pixels[window])[mask].astype(float), axis=0)
+            is_named = len(set(filter(None, image.channel_names))) == len(image.channel_names) == len(values)
+            for name, value in zip(image.channel_names if is_named else range(len(values)), values, strict=True):
                 means[f"mean_{name}"][at] = value
     return dict(means)
