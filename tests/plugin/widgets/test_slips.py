@@ -99,7 +99,7 @@ def test_an_export_cannot_take_the_place_of_a_working_file(detect, viewer_model,
 
 def test_a_picture_or_a_model_is_not_read_as_labels(make, run, blanks, model_path, answer, notices):
     files = make(AnnotateWidget).files
-    for path, cause in ((blanks / "1.png", "holds pictures"), (model_path, "is a model")):
+    for path, cause in ((blanks / "1.png", "holds images"), (model_path, "is a model")):
         answer(path)
         run(files.labels, files.job)
         assert cause in notices[-1]
