@@ -136,6 +136,7 @@ def test_a_larger_audit_asks_only_for_the_rest_and_is_sharper(tmp_path):
     small = audit.estimate().overall
     session = audit.draw(results, 50)
     assert len(session.remaining()) == 35
+    assert "not digitised: 35" in audit.estimate().warnings[0]
     session.add(truth)
     large = audit.estimate().overall
     assert large.audited == 50

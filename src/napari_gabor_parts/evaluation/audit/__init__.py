@@ -1,9 +1,9 @@
 """A blind audit: how good the unchecked results are, from a random few that a person digitises without seeing them."""
 
-from .folder import Audit
+from .folder import USUAL_COUNT, Audit
 from .intervals import Estimate
 from .result import AuditResult
 from .sample import Accuracy
 from .sessions import Session
 
-__all__ = ["Accuracy", "Audit", "AuditResult", "Estimate", "Session"]
+__all__ = ["USUAL_COUNT", "Accuracy", "Audit", "AuditResult", "Estimate", "Session"]

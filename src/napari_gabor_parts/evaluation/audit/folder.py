@@ -167,7 +167,8 @@ class Audit:
         landmarks = chosen.landmarks
         pairs = Answers(audits.values(), landmarks).pairs(chosen) if chosen.population else []
         repeats = [pair for each in sessions if not each.population for pair in Answers([each], landmarks).pairs(each)]
-        return AuditResult(landmarks, chosen.population, pairs, repeats, chosen.record.package_version)
+        undone = len(chosen.drawn) - len(pairs) if chosen.population else 0
+        return AuditResult(landmarks, chosen.population, pairs, repeats, chosen.record.package_version, undone)
 
     def write_report(
         self, result: AuditResult | None = None, *, load: Loader = read_image, progress: Progress = silent

@@ -51,6 +51,8 @@ class AuditResult:
         Each blind repeat, with the person's first digitisation.
     version : str
         Of this package, at the time of the draw.
+    undone : int
+        How many of the drawn results have not been digitised.
     """
 
     landmarks: Landmarks
@@ -58,6 +60,7 @@ class AuditResult:
     pairs: Sequence[Pair]
     repeats: Sequence[Pair] = ()
     version: str = ""
+    undone: int = 0
 
     @cached_property
     def sample(self) -> Sample:

@@ -129,11 +129,13 @@ class Session:
 
     def add(self, labels: Labels) -> None:
         """Take digitisations of the remaining images that were made elsewhere, and pass over any others."""
+        if not (remaining := self.remaining()):
+            raise LabelsError(f"Session {self.number} is complete, and blind digitisations are never replaced.")
         order = landmark_order(labels.landmarks, self.landmarks)
         objects = labels.by_image()
         new = [
             replace(as_labelled(digitised, order, self.landmarks), image=own[0], scale=labels.scale_of(digitised))
-            for own, other in same_pictures(self.remaining(), objects)
+            for own, other in same_pictures(remaining, objects)
             for image in other
             for digitised in objects[image]
             # An object with no points marks an empty image, unless it is a specimen that the file only lists.

@@ -41,6 +41,8 @@ def warnings(result: "AuditResult") -> Iterator[str]:
     """What could mislead an analysis, and what would settle it."""
     if result.lacking:
         return
+    if result.undone:
+        yield f"Drawn but not digitised: {result.undone}. To pass over the hard ones would flatter the model."
     overall = result.overall
     groups = {name: group for name, group in result.groups.items() if group.audited >= _FEWEST_TO_COMPARE}
     kept = {name: group.variation_kept.value for name, group in groups.items()}
@@ -161,6 +163,8 @@ def _comparison(result: "AuditResult", population: Population) -> str:
     wrong = overall.badly_wrong
     if wrong.value:
         mistakes = f"about {wrong.value:.0%} of the results are badly wrong"
+    elif overall.audited == population.size:
+        mistakes = "none is badly wrong"
     else:
         mistakes = f"none audited was badly wrong, though up to {wrong.high:.0%} could be"
     if math.isnan(overall.shape_error.value):
