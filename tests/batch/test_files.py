@@ -16,7 +16,7 @@ from napari_gabor_parts.errors import ImageError, SettingsError
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("options", [{"workers": 1}, {"workers": 2}, {"workers": 2, "processes": True}])
 def test_any_workers_give_what_a_loop_gives(model, unseen, unseen_path, options, monkeypatch):
-    monkeypatch.setattr(workers, "PICTURES_WORTH_PROCESSES", 3)
+    monkeypatch.setattr(workers, "IMAGES_WORTH_PROCESSES", 3)
     steps = []
     results = list(gp.detect_files(model, unseen_path.parent, progress=lambda *step: steps.append(step), **options))
     assert [result.image.path.name for result in results] == [f"synthetic_{n}.png" for n in range(100, 105)]
@@ -52,7 +52,7 @@ def test_an_image_named_twice_is_searched_once(model, unseen_path):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("processes", [False, True])
 def test_a_bad_file_is_a_result_and_the_rest_go_on(model, unseen_path, tmp_path, processes, monkeypatch):
-    monkeypatch.setattr(workers, "PICTURES_WORTH_PROCESSES", 3)
+    monkeypatch.setattr(workers, "IMAGES_WORTH_PROCESSES", 3)
     shutil.copy(unseen_path.with_name("synthetic_100.png"), tmp_path / "c.png")
     (tmp_path / "a.tif").write_bytes(b"II*\0")
     (tmp_path / "b.png").symlink_to(tmp_path / "gone.png")

@@ -9,6 +9,7 @@ import tifffile
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import LabelsError
+from napari_gabor_parts.rulers import write_scales
 
 LABELS = "wings/synthetic.labels.csv"
 
@@ -54,7 +55,7 @@ def test_an_input_is_never_replaced(refused, line):
 
 
 def test_a_table_of_scales_is_not_replaced_by_the_search_that_reads_it(refused, tmp_path):
-    gp.rulers.write_scales({gp.ImageRef(tmp_path / "wings/synthetic_000.png"): None}, "scales.csv")
+    write_scales({gp.ImageRef(tmp_path / "wings/synthetic_000.png"): None}, "scales.csv")
     assert "is the input" in refused("detect m.gparts wings --scale-table scales.csv -o scales.csv")
     assert "--overwrite" in refused("detect m.gparts wings -o scales.csv")
 

@@ -55,9 +55,9 @@ class Background:
 
     def _areas(self, found: Sequence[Detection]) -> list[tuple[slice, slice]]:
         areas = []
-        for one in found:
-            margin = _MARGIN * np.ptp(one.box, axis=0).max()
-            corners = (one.box + np.array([[-margin], [margin]])) / (self._step * _SAMPLES)
+        for detection in found:
+            margin = _MARGIN * np.ptp(detection.box, axis=0).max()
+            corners = (detection.box + np.array([[-margin], [margin]])) / (self._step * _SAMPLES)
             (top, left), (bottom, right) = np.maximum(corners, 0).astype(int).tolist()
             areas.append((slice(top, bottom + 1), slice(left, right + 1)))
         return areas

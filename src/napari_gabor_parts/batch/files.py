@@ -34,7 +34,7 @@ def detect_files(
     progress: Progress = silent,
     **options: Unpack[FileOptions],
 ) -> Generator[Result, None, None]:
-    """Search pictures, slides, stacks and videos. Closing the generator stops the work.
+    """Search images, slides, stacks and videos. Closing the generator stops the work.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ def detect_files(
     Yields
     ------
     Result
-        One for each picture or frame, even if it cannot be read, in the order of `inputs`.
+        One for each image or frame, even if it cannot be read, in the order of `inputs`.
 
     Examples
     --------

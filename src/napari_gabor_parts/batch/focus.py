@@ -69,27 +69,29 @@ def search_planes(searcher: Searcher, planes: range, read: Callable[[int], Frame
         return []
     found = {plane: searcher.search(read(plane)) for plane in planes}
     first = read(planes[0])
-    objects = searcher.distinct(first, (one for each in found.values() for one in each))
+    objects = searcher.distinct(first, (detection for each in found.values() for detection in each))
     if not objects:
         return []
-    sharpness = [[_sharpness(frame.levels[0], one) for one in objects] for frame in map(read, planes)]
+    sharpness = [[_sharpness(frame.levels[0], detection) for detection in objects] for frame in map(read, planes)]
     sharpest = [planes[at] for at in np.argmax(sharpness, axis=0)]
 
     planes_of: dict[Detection, int] = {}
-    for one, plane in zip(objects, sharpest, strict=True):
-        apart = distances_between([one], found[plane])[0]
-        there = found[plane][apart.argmin()] if (apart < SAME_PLACE).any() else searcher.follow(read(plane), one)
-        planes_of[there or one] = plane
-    return [replace(one, plane=planes_of[one]) for one in searcher.distinct(first, planes_of)]
+    for detection, plane in zip(objects, sharpest, strict=True):
+        apart = distances_between([detection], found[plane])[0]
+        there = found[plane][apart.argmin()] if (apart < SAME_PLACE).any() else searcher.follow(read(plane), detection)
+        planes_of[there or detection] = plane
+    return [replace(detection, plane=planes_of[detection]) for detection in searcher.distinct(first, planes_of)]
 
 
-def _sharpness(image: Sliceable, one: Detection) -> float:
+def _sharpness(image: Sliceable, detection: Detection) -> float:
     """The energy of the Laplacian on the object itself, since its box may hold a neighbour at another depth."""
     from scipy.ndimage import gaussian_laplace, uniform_filter  # slow to import, and only stacks need it
 
-    diagonal = float(diagonal_of(one.box))
+    diagonal = float(diagonal_of(detection.box))
     patch = max(round(_PATCH * diagonal), 1)
-    window, indices = window_around(image, np.concatenate([inner_points(one), outline_points(one)]), margin=patch)
+    window, indices = window_around(
+        image, np.concatenate([inner_points(detection), outline_points(detection)]), margin=patch
+    )
     channels = np.moveaxis(np.nan_to_num(np.atleast_3d(window).astype(np.float32)), 2, 0)
     energy = np.sum([gaussian_laplace(each, max(_BLUR * diagonal, _LEAST_BLUR)) ** 2 for each in channels], axis=0)
     return float(uniform_filter(energy, patch)[indices].mean())

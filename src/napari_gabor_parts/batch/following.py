@@ -45,7 +45,7 @@ def track(
     frames : iterable of arrays
         Several are held at a time, so each must be an array of its own.
     search_every : int
-        Search the whole picture this often, and whenever an object is lost or something else changes.
+        Search the whole image this often, and whenever an object is lost or something else changes.
         1 searches every frame by itself.
     pixel_size : float, optional
         In micrometres. It sets `zoom`, unless that is given.
@@ -83,7 +83,7 @@ def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) 
 
 def with_appearance(frame: Frame, found: Sequence[Detection]) -> list[Detection]:
     """A frame's objects with their appearance, which is all that linking needs of the pixels."""
-    return [replace(one, appearance=describe_appearance(frame.levels[0], one)) for one in found]
+    return [replace(detection, appearance=describe_appearance(frame.levels[0], detection)) for detection in found]
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,10 @@ class _Follower:
         previous: list[Detection] = []
         background: Background | None = None
         for frame in frames:
-            moves = {one: self._follow(frame, one) for one in _extrapolated(before, previous)}
+            moves = {detection: self._follow(frame, detection) for detection in _extrapolated(before, previous)}
             found = self.searcher.distinct(frame, moves.values())
             held.append(Searched(frame, found))
-            is_lost = any(now not in found and one.score >= _SURE for one, now in moves.items())
+            is_lost = any(now not in found and detection.score >= _SURE for detection, now in moves.items())
             is_due = len(held) >= min(self.search_every, _most_held(frame))
             if is_lost or is_due or not found or (background and background.has_changed(frame.levels[0], found)):
                 self._search_last(held)
@@ -122,7 +122,7 @@ class _Follower:
     def _background(self, frame: Frame, found: list[Detection]) -> Background | None:
         """None where there is nothing to watch for: with no object, or with as many sure ones as there can be."""
         settings = self.searcher.settings(frame)
-        if not found or sum(one.score >= _SURE for one in found) == settings.max_objects:
+        if not found or sum(detection.score >= _SURE for detection in found) == settings.max_objects:
             return None
         return Background(frame.levels[0], found, self.searcher.model.size * settings.magnification)
 
@@ -133,11 +133,11 @@ class _Follower:
             followed[:] = fresh
             return
         agree = distances_between(fresh, followed) < _SAME_POSE
-        unconfirmed = [one for col, one in enumerate(followed) if not agree[:, col].any()]
+        unconfirmed = [detection for col, detection in enumerate(followed) if not agree[:, col].any()]
         followed[:] = self.searcher.distinct(frame, [*fresh, *unconfirmed])
-        for row, one in enumerate(fresh):
-            if not agree[row].any() and one in followed:
-                self._trace_back(one, held[:-1])
+        for row, detection in enumerate(fresh):
+            if not agree[row].any() and detection in followed:
+                self._trace_back(detection, held[:-1])
 
     def _trace_back(self, newcomer: Detection, held: Sequence[Searched]) -> None:
         for frame, found in reversed(held):
@@ -147,15 +147,15 @@ class _Follower:
                 return
             newcomer = earlier
 
-    def _follow(self, frame: Frame, one: Detection) -> Detection | None:
-        now = self.searcher.follow(frame, one)
-        return now if now and now.score >= one.score - _SLIP else None
+    def _follow(self, frame: Frame, detection: Detection) -> Detection | None:
+        now = self.searcher.follow(frame, detection)
+        return now if now and now.score >= detection.score - _SLIP else None
 
 
 def _extrapolated(before: Sequence[Detection], previous: Sequence[Detection]) -> Iterator[Detection]:
     """Each of the `previous` frame's objects where it will be if it keeps moving as it has since the one `before`."""
-    for one, apart in zip(previous, distances_between(previous, before), strict=True):
-        yield blend(before[apart.argmin()], one, 2) if apart.min(initial=np.inf) < SAME_PLACE else one
+    for detection, apart in zip(previous, distances_between(previous, before), strict=True):
+        yield blend(before[apart.argmin()], detection, 2) if apart.min(initial=np.inf) < SAME_PLACE else detection
 
 
 def _most_held(frame: Frame) -> float:

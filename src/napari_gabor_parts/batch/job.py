@@ -30,7 +30,7 @@ from .tasks import FileReader, Task, plan_tasks
 
 _BYTES_READ_AHEAD = 16_000_000
 _CHANNELS_AVERAGED = (
-    "The model was trained on grey pictures, so it searched the mean of each file's channels. "
+    "The model was trained on grey images, so it searched the mean of each file's channels. "
     "If only one shows the objects, choose that channel."
 )
 
@@ -62,14 +62,14 @@ class Job:
         return plan_tasks(path, self.files, Searcher(self.model, self.search))
 
     def run(self, tasks: Sequence[Task], progress: Progress = silent) -> list[list[Result]]:
-        """Each task's results, with objects named by rank. A picture that cannot be read is a result too."""
+        """Each task's results, with objects named by rank. An image that cannot be read is a result too."""
         searcher = Searcher(self.model, self.search, progress)
         ready = self._read_ahead(tasks) if len(tasks) > 1 else {}
         results: list[list[Result]] = []
         for task in tasks:
             progress("Searching", len(results), len(tasks))
             if task in ready:
-                search = self._search_picture(task, searcher, *ready.pop(task))
+                search = self._search_image(task, searcher, *ready.pop(task))
             else:
                 search = self._search_file(task, searcher)
             results.append(_or_failures(task, search))
@@ -84,7 +84,7 @@ class Job:
             (image,) = slide.images
             with self.files.open(slide.path) as file:
                 frame = self.files.read(file, image.frame)
-                candidates = (one for part in parts for one in part.objects.values())
+                candidates = (detection for part in parts for detection in part.objects.values())
                 found = Searcher(self.model, self.search).distinct(frame, candidates)
                 yield self._result(slide, image, Searched(frame, found), self._remark(file))
 
@@ -106,7 +106,7 @@ class Job:
         }
 
     def _read_ahead(self, tasks: Sequence[Task]) -> dict[Task, tuple[Frame, str | None]]:
-        """Decoding small pictures in a row and then searching them is quicker than by turns, as caches stay warm."""
+        """Decoding small images in a row and then searching them is quicker than by turns, as caches stay warm."""
         ready = {}
         size = 0
         for task in tasks:
@@ -118,7 +118,7 @@ class Job:
                         size += np.asarray(frame.levels[0]).nbytes
         return ready
 
-    def _search_picture(self, task: Task, searcher: Searcher, frame: Frame, remark: str | None) -> Iterator[Result]:
+    def _search_image(self, task: Task, searcher: Searcher, frame: Frame, remark: str | None) -> Iterator[Result]:
         yield self._result(task, task.images[0], Searched(frame, searcher.search(frame)), remark)
 
     def _search_file(self, task: Task, searcher: Searcher) -> Iterator[Result]:
@@ -140,9 +140,9 @@ class Job:
         assert task.frames
         named = _by_rank(search_planes(searcher, task.frames, partial(self.files.read, file)))
         # If nothing was found, the middle plane says so.
-        reported = {one.plane for one in named.values()} or {task.frames[len(task.frames) // 2]}
+        reported = {detection.plane for detection in named.values()} or {task.frames[len(task.frames) // 2]}
         for image in task.images:
-            objects = {name: one for name, one in named.items() if one.plane == image.frame}
+            objects = {name: detection for name, detection in named.items() if detection.plane == image.frame}
             searched = Searched(self.files.read(file, image.frame), list(objects.values()))
             result = self._result(task, image, searched, self._remark(file))
             yield replace(result, objects=objects, is_redundant=image.frame not in reported)
@@ -195,4 +195,4 @@ def _or_failures(task: Task, search: Iterator[Result]) -> list[Result]:
 
 
 def _by_rank(found: Iterable[Detection]) -> dict[str, Detection]:
-    return {str(rank): one for rank, one in enumerate(found)}
+    return {str(rank): detection for rank, detection in enumerate(found)}

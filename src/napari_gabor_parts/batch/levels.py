@@ -104,18 +104,18 @@ class PyramidLevel:
         if self.pixels is self.full:
             return coarse
         steps = _steps(self.full, self.pixels)
-        found = [_enlarged(one, steps) for one in coarse]
+        found = [_enlarged(item, steps) for item in coarse]
         if self.settings.refine != "none":
-            # Pyramids are made by averaging or by skipping pixels, which shift the picture differently.
-            for index, one in enumerate(found):
-                if one.traces or np.isfinite(one.points[:, 0]).sum() >= 2:
+            # Pyramids are made by averaging or by skipping pixels, which shift the image differently.
+            for index, item in enumerate(found):
+                if item.traces or np.isfinite(item.points[:, 0]).sum() >= 2:
                     options = vars(self.full_settings)
                     refined = self.model.refine(
-                        self.full, one.points, traces=one.traces, class_name=one.class_name, **options
+                        self.full, item.points, traces=item.traces, class_name=item.class_name, **options
                     )
-                    found[index] = replace(refined, score=one.score)
+                    found[index] = replace(refined, score=item.score)
                 progress("Refining", index + 1, len(found))
-        return Detections(found, (_enlarged(one, steps) for one in coarse.hypotheses))
+        return Detections(found, (_enlarged(item, steps) for item in coarse.hypotheses))
 
 
 def implied_zoom(model: Model, pixel_size: float | None, settings: DetectSettings) -> float | None:
@@ -148,15 +148,15 @@ def _steps(full: Sliceable, level: Sliceable) -> Floats:
     return np.where(abs(sides / whole - reduced) < 1, whole, sides / reduced)
 
 
-def _enlarged(one: Found, steps: Floats) -> Found:
+def _enlarged(item: Found, steps: Floats) -> Found:
     changes: dict[str, Any] = {
         name: (places + 0.5) * steps - 0.5
         for name in ("points", "box", "outline", "samples")
-        if (places := getattr(one, name, None)) is not None
+        if (places := getattr(item, name, None)) is not None
     }
-    if isinstance(one, Detection):
-        changes["covariances"] = one.covariances * np.outer(steps, steps)
+    if isinstance(item, Detection):
+        changes["covariances"] = item.covariances * np.outer(steps, steps)
         changes["traces"] = {
-            name: replace(trace, points=(trace.points + 0.5) * steps - 0.5) for name, trace in one.traces.items()
+            name: replace(trace, points=(trace.points + 0.5) * steps - 0.5) for name, trace in item.traces.items()
         }
-    return replace(one, **changes)
+    return replace(item, **changes)

@@ -48,24 +48,26 @@ def _fill_gaps(searcher: Searcher, window: Sequence[Searched]) -> None:
             gap = window[start + 1 : -1]
             for step, searched in enumerate(gap, 1):
                 _search_again(searcher, searched, blend(vanished[row], appeared[col], step / (len(gap) + 1)))
-        appeared = [one for col, one in enumerate(appeared) if all(col != paired for _, paired in pairs)]
+        appeared = [detection for col, detection in enumerate(appeared) if all(col != paired for _, paired in pairs)]
 
 
 def _unmatched(these: Sequence[Detection], those: Sequence[Detection]) -> list[Detection]:
     matched = {row for row, _ in nearest_pairs(distances_between(these, those), NEAR)}
-    return [one for row, one in enumerate(these) if row not in matched]
+    return [detection for row, detection in enumerate(these) if row not in matched]
 
 
 def _search_again(searcher: Searcher, searched: Searched, expected: Detection) -> None:
     frame, found = searched
-    one = searcher.follow(frame, expected, min_score=_SHARE_OF_SCORE * searcher.settings(frame).min_score)
-    if one and len(searcher.distinct(frame, [*found, one])) > len(found):
-        found.append(replace(one, filled=True))
+    detection = searcher.follow(frame, expected, min_score=_SHARE_OF_SCORE * searcher.settings(frame).min_score)
+    if detection and len(searcher.distinct(frame, [*found, detection])) > len(found):
+        found.append(replace(detection, filled=True))
         found.sort(key=lambda each: -each.score)
 
 
 def _settle_landmarks(searcher: Searcher, before: Searched, now: Searched, after: Searched) -> None:
-    doubtful = [one for one in now.found if (~_trusted(one) & ~np.isnan(one.points[:, 0])).any()]
+    doubtful = [
+        detection for detection in now.found if (~_trusted(detection) & ~np.isnan(detection.points[:, 0])).any()
+    ]
     if not doubtful:
         return
     earlier = dict(nearest_pairs(distances_between(doubtful, before.found), NEAR))
@@ -75,38 +77,38 @@ def _settle_landmarks(searcher: Searcher, before: Searched, now: Searched, after
         now.found[now.found.index(doubtful[row])] = settled
 
 
-def _settled(searcher: Searcher, frame: Frame, one: Detection, before: Detection, after: Detection) -> Detection:
+def _settled(searcher: Searcher, frame: Frame, detection: Detection, before: Detection, after: Detection) -> Detection:
     """The object, with any doubtful landmark that lies far from where two sure neighbours agree placed again.
 
     A landmark that is itself trusted never moves, however brief its motion.
     """
-    trusted = _trusted(one)
+    trusted = _trusted(detection)
     known = _trusted(before) & _trusted(after)
     body = trusted & known
     if body.sum() < 2:
-        return one
+        return detection
     # Both are relative to the body, which may have sped up or slowed down.
     expected = (before.points + after.points) / 2
-    expected += np.median((one.points - expected)[body], axis=0)
+    expected += np.median((detection.points - expected)[body], axis=0)
     moves = after.points - before.points
-    tolerance = np.linalg.norm(moves - np.median(moves[body], axis=0), axis=1) + _TOLERANCE * diagonal_of(one.box)
-    astray = ~trusted & known & (np.linalg.norm(one.points - expected, axis=1) > 2 * tolerance)
+    tolerance = np.linalg.norm(moves - np.median(moves[body], axis=0), axis=1) + _TOLERANCE * diagonal_of(detection.box)
+    astray = ~trusted & known & (np.linalg.norm(detection.points - expected, axis=1) > 2 * tolerance)
     if not astray.any():
-        return one
+        return detection
 
-    points = np.where(astray[:, None], expected, one.points)
-    refined = searcher.refine(frame, points, pinned=~astray, class_name=one.class_name)
+    points = np.where(astray[:, None], expected, detection.points)
+    refined = searcher.refine(frame, points, pinned=~astray, class_name=detection.class_name)
     seen = astray & ~refined.inferred & (np.linalg.norm(refined.points - expected, axis=1) <= tolerance)
     settled = replace(
-        one,
+        detection,
         points=np.where(seen[:, None], refined.points, points),
-        confidence=np.where(seen, refined.confidence, one.confidence),
-        covariances=np.where(seen[:, None, None], refined.covariances, one.covariances),
-        inferred=np.where(astray, ~seen, one.inferred),
+        confidence=np.where(seen, refined.confidence, detection.confidence),
+        covariances=np.where(seen[:, None, None], refined.covariances, detection.covariances),
+        inferred=np.where(astray, ~seen, detection.inferred),
         filled=True,
     )
     return replace(settled, box=box_around(outline_points(settled)))
 
 
-def _trusted(one: Detection) -> Flags:
-    return (one.confidence >= _TRUSTED_CONFIDENCE) & ~one.inferred
+def _trusted(detection: Detection) -> Flags:
+    return (detection.confidence >= _TRUSTED_CONFIDENCE) & ~detection.inferred

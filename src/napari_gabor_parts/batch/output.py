@@ -73,7 +73,7 @@ def detect_to_file(
     Returns
     -------
     Summary
-        Counts of `images`, `objects`, `empty` and `failed` pictures, the first `errors`, and the format's `notes`.
+        Counts of `images`, `objects`, `empty` and `failed` images, the first `errors`, and the format's `notes`.
 
     Examples
     --------

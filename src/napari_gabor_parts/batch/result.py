@@ -1,4 +1,4 @@
-"""What a search of files gives for each picture, and how a whole run went."""
+"""What a search of files gives for each image, and how a whole run went."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ _MESSAGES_KEPT = 5
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """What was found in one picture or frame.
+    """What was found in one image or frame.
 
     Attributes
     ----------
@@ -23,13 +23,13 @@ class Result:
     objects : dict of str to Detection
         Best first. In a film an object keeps its name from frame to frame. In a focal stack it is in one plane only.
     error : str, optional
-        Why the picture could not be searched.
+        Why the image could not be searched.
     time : float, optional
         Seconds since the first frame of a video or time-lapse.
     pixel_size : float, optional
         In micrometres, as the file or the `pixel_size` option states it.
     scale : Scale, optional
-        For measuring: from a table of scales, or else from a ruler in the picture, or else the pixel size.
+        For measuring: from a table of scales, or else from a ruler in the image, or else the pixel size.
     has_doubtful_ruler : bool
         Whether a ruler was seen whose scale is not borne out, and so is not used.
     zoom : float
@@ -37,7 +37,7 @@ class Result:
     kind : {"film", "focal", "pages"}, optional
         What the frame is part of.
     is_redundant : bool
-        Whether it is an empty plane of a focal stack, for which other planes speak.
+        Whether it is an empty plane of a focal stack that is reported under another plane.
     remark : str, optional
         A doubt about how its file was read.
     remedy : Remedy, optional
@@ -59,13 +59,13 @@ class Result:
 
     @classmethod
     def failure(cls, image: ImageRef, error: GaborPartsError) -> Self:
-        """Of a picture that could not be searched."""
+        """Of an image that could not be searched."""
         return cls(image, error=error.cause, remedy=error.remedy)
 
     @property
     def instances(self) -> list[Instance]:
         """The objects as labels, marked as predicted."""
-        return [one.as_instance(self.image, name) for name, one in self.objects.items()]
+        return [detection.as_instance(self.image, name) for name, detection in self.objects.items()]
 
 
 Sink = Callable[[Result], None]
@@ -79,16 +79,16 @@ class Summary:
     Attributes
     ----------
     images, objects, empty, failed : int
-        Pictures or frames in all, objects found, pictures with none, and pictures that could not be read.
-        A focal stack is one picture.
+        Images or frames in all, objects found, images with none, and images that could not be read.
+        A focal stack is one image.
     focal_stacks : int
-        Files whose planes were searched as one picture.
+        Files whose planes were searched as one image.
     unscaled : int
-        Pictures that were searched and have no scale.
+        Images that were searched and have no scale.
     doubtful_rulers : list of str
         The names of the images whose ruler gave a doubtful scale.
     rescaled : int
-        Pictures for which the model was scaled, because their pixel size differs from that in training.
+        Images for which the model was scaled, because their pixel size differs from that in training.
     zooms : list of float
         The least and the greatest factor by which it was.
     errors : list of str

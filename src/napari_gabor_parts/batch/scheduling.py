@@ -13,7 +13,7 @@ from .journal import Journal
 from .result import Result
 from .specimens import Specimens
 from .tasks import Task
-from .workers import PICTURES_WORTH_PROCESSES, Bundle, Resources, Workers
+from .workers import IMAGES_WORTH_PROCESSES, Bundle, Resources, Workers
 
 Finished = tuple[Task, list[Result]]
 
@@ -23,7 +23,7 @@ _BYTES_IN_BUNDLE = 4_000_000
 def run_job(
     job: Job, inputs: Inputs, specimens: Specimens, resources: Resources, progress: Progress, journal: Journal | None
 ) -> Generator[Result, None, None]:
-    """Yield every picture's result, taking from the `journal` what an earlier run finished."""
+    """Yield every image's result, taking from the `journal` what an earlier run finished."""
     done = 0
     total = len(inputs)
 
@@ -42,7 +42,7 @@ def run_job(
             progress("Searching", done, total)
 
     tasks = planned()
-    first = list(islice(tasks, PICTURES_WORTH_PROCESSES))
+    first = list(islice(tasks, IMAGES_WORTH_PROCESSES))
     progress("Searching", done, total)
     with resources.open(job, first) as workers:
         finished = counted(_join_tiles(_in_order(chain(first, tasks), workers, journal), job, journal))
@@ -93,7 +93,7 @@ def _join_tiles(finished: Iterable[Finished], job: Job, journal: Journal | None)
 
 
 def _bundles(tasks: Iterable[Task], most: int) -> Iterator[Bundle]:
-    """Small pictures travel together, so that sending them costs less than searching them."""
+    """Small images travel together, so that sending them costs less than searching them."""
     bundle: list[Task] = []
     size = 0
     for task in tasks:

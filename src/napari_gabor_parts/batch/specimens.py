@@ -48,22 +48,22 @@ class Specimens:
         if not isinstance(labels, Labels):
             labels = read_labels(labels)
         labelled: dict[Path, list[Instance]] = {}
-        for one in labels.instances:
-            if is_checked(one) or one.columns.keys() - MARKS:
-                of_file = labelled.setdefault(one.image.path.resolve(), [])
-                of_file.append(_with_landmarks(one, labels.landmarks, landmarks))
+        for instance in labels.instances:
+            if is_checked(instance) or instance.columns.keys() - MARKS:
+                of_file = labelled.setdefault(instance.image.path.resolve(), [])
+                of_file.append(_with_landmarks(instance, labels.landmarks, landmarks))
         headings = [heading for heading in labels.column_names if heading not in MARKS]
         return cls(labelled, headings, {**labels.scales, **scale_table})
 
     def identify(
         self, path: Path, series: Series | None, results: Iterable[Result], most: int | None, numbers: Iterator[int]
     ) -> Iterator[Result]:
-        """Name the objects in all the results of one picture or one `series` of frames.
+        """Name the objects in all the results of one image or one `series` of frames.
 
         A film has at `most` so many identities, which take these `numbers` unless its labels have names.
         """
         kind = series.kind if series else None
-        labelled = [one for one in self.labels_in(path) if not series or _is_within(one, series.frames)]
+        labelled = [instance for instance in self.labels_in(path) if not series or _is_within(instance, series.frames)]
         if kind == "film":
             results = _linked(results, most, numbers)
         if labelled and kind == "film":
@@ -71,7 +71,7 @@ class Specimens:
         elif labelled and kind == "focal":
             results = _matched(list(results), labelled)
         elif labelled:
-            results = _matched_by_page(results, labelled, is_one_picture=series is None)
+            results = _matched_by_page(results, labelled, is_one_image=series is None)
         if kind == "film" and not is_film(path):
             results = map(_marked_as_tracked, results)
         scale = None
@@ -86,23 +86,23 @@ class Specimens:
         return self.labelled.get(path.resolve(), ()) if self.labelled else ()
 
 
-def _with_landmarks(one: Instance, own: Landmarks, wanted: Landmarks) -> Instance:
+def _with_landmarks(instance: Instance, own: Landmarks, wanted: Landmarks) -> Instance:
     """The object with the model's landmarks, and with a box by which to match it if they share none."""
-    points = dict(zip(own.names, one.points, strict=True))
-    sources = dict(zip(own.names, one.sources, strict=True))
+    points = dict(zip(own.names, instance.points, strict=True))
+    sources = dict(zip(own.names, instance.sources, strict=True))
     return Instance(
-        one.image,
-        one.name,
+        instance.image,
+        instance.name,
         np.reshape([points.get(name, (np.nan, np.nan)) for name in wanted.names], (-1, 2)),
         tuple(sources.get(name, Source.PREDICTED) for name in wanted.names),
-        box=place_of(one)[-2:],
-        score=None if is_checked(one) else one.score,
-        columns={heading: value for heading, value in one.columns.items() if heading not in MARKS},
+        box=place_of(instance)[-2:],
+        score=None if is_checked(instance) else instance.score,
+        columns={heading: value for heading, value in instance.columns.items() if heading not in MARKS},
     )
 
 
-def _is_within(one: Instance, frames: range) -> bool:
-    return frames[0] <= frame_of(one) <= frames[-1]
+def _is_within(instance: Instance, frames: range) -> bool:
+    return frames[0] <= frame_of(instance) <= frames[-1]
 
 
 def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
@@ -126,7 +126,7 @@ def _marked_as_tracked(result: Result) -> Result:
 def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
     """The whole film is held, since a label in its last frame may name a track in its first."""
     predicted = [result.instances for result in film]
-    names, superseded = anchor_tracks(labelled, (one for instances in predicted for one in instances))
+    names, superseded = anchor_tracks(labelled, (item for instances in predicted for item in instances))
     columns = shared_columns(labelled, names)
     for result, instances in zip(film, predicted, strict=True):
         objects: dict[str, Detection] = {}
@@ -137,26 +137,26 @@ def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
         yield replace(result, objects=objects)
 
 
-def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance], is_one_picture: bool) -> Iterator[Result]:
+def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance], is_one_image: bool) -> Iterator[Result]:
     pages: dict[int, list[Instance]] = {}
-    for one in labelled:
-        pages.setdefault(frame_of(one), []).append(one)
+    for instance in labelled:
+        pages.setdefault(frame_of(instance), []).append(instance)
     for result in results:
-        yield from _matched([result], labelled if is_one_picture else pages.get(result.image.frame or 0, ()))
+        yield from _matched([result], labelled if is_one_image else pages.get(result.image.frame or 0, ()))
 
 
 def _matched(scene: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
-    """Give the objects of one picture, or of one focal stack, the names and columns of the labels that they lie on."""
-    found = [one for result in scene for one in result.objects.values()]
+    """Give the objects of one image, or of one focal stack, the names and columns of the labels that they lie on."""
+    found = [detection for result in scene for detection in result.objects.values()]
     if len(found) == len(labelled) == 1:
         labels = {found[0]: labelled[0]}
     else:
         labels = {found[row]: labelled[col] for row, col in nearest_pairs(distances_between(found, labelled), NEAR)}
     for result in scene:
         objects: dict[str, Detection] = {}
-        for name, one in result.objects.items():
-            label = labels.get(one)
+        for name, detection in result.objects.items():
+            label = labels.get(detection)
             if label and is_named(label) and label.name not in objects:
                 name = label.name
-            objects[name] = replace(one, columns=label.columns) if label else one
+            objects[name] = replace(detection, columns=label.columns) if label else detection
         yield replace(result, objects=objects)

@@ -22,9 +22,9 @@ _FRAMES_OF_STACK = 60
 
 @dataclass(frozen=True)
 class Task:
-    """One picture, some `frames` of a `series`, or one `tile` of a slide that has so many `tiles`.
+    """One image, some `frames` of a `series`, or one `tile` of a slide that has so many `tiles`.
 
-    The `stamp` changes with the file. The `focal_frame` names a focal stack that is read as one picture.
+    The `stamp` changes with the file. The `focal_frame` names a focal stack that is read as one image.
     """
 
     path: Path
@@ -101,7 +101,7 @@ def _parts(whole: Task, file: ImageFile, files: FileReader) -> Iterator[Task]:
         return
     chosen = range(count)[files.frames or slice(None)]
     if not chosen:
-        # Asking for the frame past the end has the choice refused by name.
+        # `FileReader.read` takes the frame past the end to mean that none was chosen, and says so.
         yield replace(whole, frames=range(count, count + 1))
         return
     for frames, kind in series_of(file, files.stack):

@@ -27,7 +27,7 @@ from .tasks import Task
 Bundle = Sequence[Task]
 """Tasks that go to one worker together."""
 
-PICTURES_WORTH_PROCESSES = 200
+IMAGES_WORTH_PROCESSES = 200
 """With fewer, starting processes takes longer than they save."""
 
 _MOST_WORKERS = 1024
@@ -85,7 +85,7 @@ class Resources:
         slides = any(task.tiles for task in first)
         cores = min(available_cores(), _CORES_FOR_SLIDES) if slides else available_cores()
         workers = min(self.workers or cores, len(first))
-        large = slides or sum(len(task.images) for task in first) >= PICTURES_WORTH_PROCESSES
+        large = slides or sum(len(task.images) for task in first) >= IMAGES_WORTH_PROCESSES
         start = in_processes if self.processes and large and workers > 1 else in_threads
         return start(job, workers)
 
@@ -142,7 +142,7 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Workers]:
 
 
 def keep_freed_memory() -> None:
-    """Keep glibc from giving back each picture's arrays, which would have to be faulted in again for the next.
+    """Keep glibc from giving back each image's arrays, which would have to be faulted in again for the next.
 
     This retunes the whole process, so it is only for one that exists to search: the command, or its workers.
     """

@@ -25,7 +25,7 @@ def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Label
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.films import straight_tracks
     >>> film = straight_tracks("aaa", "bbb")
-    >>> [one.name for one in gp.swap_tracks(film, film.instances[1].image, "a", "b").instances]
+    >>> [fly.name for fly in gp.swap_tracks(film, film.instances[1].image, "a", "b").instances]
     ['a', 'b', 'b', 'b', 'a', 'a']
     """
     film, first = _open(labels, start, name, other)
@@ -53,7 +53,7 @@ def join_tracks(labels: Labels, start: ImageRef, name: str, into: str) -> Labels
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.films import straight_tracks
     >>> film = straight_tracks("001")
-    >>> [one.name for one in gp.join_tracks(film, film.instances[2].image, "1", "0").instances]
+    >>> [fly.name for fly in gp.join_tracks(film, film.instances[2].image, "1", "0").instances]
     ['0', '0', '0']
     """
     film, first = _open(labels, start, name, into)
@@ -80,7 +80,7 @@ def split_track(labels: Labels, start: ImageRef, name: str) -> Labels:
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.films import straight_tracks
     >>> film = straight_tracks("000")
-    >>> [one.name for one in gp.split_track(film, film.instances[2].image, "0").instances]
+    >>> [fly.name for fly in gp.split_track(film, film.instances[2].image, "0").instances]
     ['0', '0', '1']
     """
     film, first = _open(labels, start, name)
@@ -108,7 +108,7 @@ def rename_track(labels: Labels, start: ImageRef, name: str, new_name: str) -> L
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.films import straight_tracks
     >>> film = straight_tracks("00")
-    >>> [one.name for one in gp.rename_track(film, film.instances[0].image, "0", "male").instances]
+    >>> [fly.name for fly in gp.rename_track(film, film.instances[0].image, "0", "male").instances]
     ['male', 'male']
     """
     film, first = _open(labels, start, name)

@@ -21,8 +21,8 @@ class Film:
 
     def __init__(self, instances: Iterable[Instance]) -> None:
         self.tracks: dict[str, Track] = {}
-        for one in instances:
-            self.track(one.name)[frame_of(one)] = one
+        for instance in instances:
+            self.track(instance.name)[frame_of(instance)] = instance
 
     def track(self, name: str) -> Track:
         """The track of this name, which is empty if the name is new."""
@@ -41,7 +41,7 @@ class Film:
     def swap(self, name: str, other: str, start: int) -> None:
         """Exchange two tracks from `start` up to the next frame in which a person named either."""
         both = (*self.track(name).items(), *self.track(other).items())
-        named_later = (frame for frame, one in both if frame > start and is_named(one))
+        named_later = (frame for frame, instance in both if frame > start and is_named(instance))
         self.exchange(name, other, start, min(named_later, default=float("inf")))
 
     def join(self, name: str, into: str, start: int) -> None:
@@ -55,34 +55,35 @@ class Film:
     @property
     def names(self) -> dict[Instance, str]:
         """The track that each object is now in."""
-        return {one: name for name, track in self.tracks.items() for one in track.values()}
+        return {instance: name for name, track in self.tracks.items() for instance in track.values()}
 
     def _cut(self, name: str, start: int, stop: float) -> Track:
         track = self.track(name)
         return {frame: track.pop(frame) for frame in list(track) if start <= frame < stop}
 
 
-def frame_of(one: Instance) -> int:
-    return one.image.frame or 0
+def frame_of(instance: Instance) -> int:
+    return instance.image.frame or 0
 
 
 def by_file(labels: Labels) -> dict[Path, list[Instance]]:
     """The objects of each file that has frames."""
     grouped: dict[Path, list[Instance]] = {}
-    for one in labels.instances:
-        if one.image.frame is not None:
-            grouped.setdefault(one.image.path, []).append(one)
+    for instance in labels.instances:
+        if instance.image.frame is not None:
+            grouped.setdefault(instance.image.path, []).append(instance)
     return grouped
 
 
-def is_named(one: Instance) -> bool:
+def is_named(instance: Instance) -> bool:
     """Whether a person named it. A bare number tells only the order of clicks."""
-    return bool(one.name) and not one.name.isdecimal() and is_checked(one)
+    return bool(instance.name) and not instance.name.isdecimal() and is_checked(instance)
 
 
 def rename_objects(labels: Labels, names: Mapping[Instance, str]) -> Labels:
     """The same objects in the same order. Those whose names stay are not copied."""
     instances = (
-        one if names.get(one, one.name) == one.name else replace(one, name=names[one]) for one in labels.instances
+        instance if names.get(instance, instance.name) == instance.name else replace(instance, name=names[instance])
+        for instance in labels.instances
     )
     return replace(labels, instances=tuple(instances))

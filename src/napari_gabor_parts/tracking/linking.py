@@ -47,12 +47,12 @@ class _Tracklet:
     step: Floats = field(default_factory=lambda: np.zeros(2))
     track: "_Track | None" = None
 
-    def extend(self, one: Detection, place: Floats) -> None:
+    def extend(self, detection: Detection, place: Floats) -> None:
         if self.head:
             self.step = centre_of(place) - centre_of(self.place)
         self.place = place
         if len(self.head) < WINDOW:
-            self.head.append(one)
+            self.head.append(detection)
             self.head_places.append(place)
 
 
@@ -99,15 +99,15 @@ def _tracklets(frames: Iterable[Sequence[Detection]]) -> Iterator[_Linked]:
     live: list[_Tracklet] = []
     appearance_sizes: set[int] = set()
     for found in frames:
-        appearance_sizes.update(len(one.appearance) for one in found)
+        appearance_sizes.update(len(detection.appearance) for detection in found)
         if len(appearance_sizes) > 1:
             raise ImageError("The frames of a film must all have the same number of channels.")
-        places = [place_of(one) for one in found]
+        places = [place_of(detection) for detection in found]
         steps = _sure_steps(distances(places, [tracklet.place + tracklet.step for tracklet in live]))
         live = [live[steps[row]] if row in steps else _Tracklet() for row in range(len(found))]
         linked = list(zip(found, places, live, strict=True))
-        for one, place, tracklet in linked:
-            tracklet.extend(one, place)
+        for detection, place, tracklet in linked:
+            tracklet.extend(detection, place)
         yield linked
 
 
@@ -150,12 +150,12 @@ class _Identities:
         beginning = [tracklet for _, _, tracklet in linked if tracklet.track is None]
         self._resume(beginning, [track for track in self._tracks if track not in busy])
         named = {}
-        for one, place, tracklet in linked:
+        for detection, place, tracklet in linked:
             if tracklet.track is None:
-                tracklet.track = _Track(str(next(self._numbers)), one.appearance)
+                tracklet.track = _Track(str(next(self._numbers)), detection.appearance)
                 self._tracks.append(tracklet.track)
-            self._update(tracklet.track, one, place)
-            named[tracklet.track.name] = one
+            self._update(tracklet.track, detection, place)
+            named[tracklet.track.name] = detection
         self._frame += 1
         return named
 
@@ -199,19 +199,19 @@ class _Identities:
         variance = self._variance + (_LEAST_APPEARANCE_DEVIATION * known.mean(axis=0)) ** 2 + np.finfo(float).eps
         costs = []
         for tracklet in beginning:
-            seen = np.mean([one.appearance for one in tracklet.head], axis=0)
+            seen = np.mean([detection.appearance for detection in tracklet.head], axis=0)
             squared = ((known - seen) ** 2 / variance).sum(axis=1) / max(len(seen), 1)
-            other_class = np.mean([classes != one.class_name for one in tracklet.head], axis=0)
+            other_class = np.mean([classes != detection.class_name for detection in tracklet.head], axis=0)
             costs.append(_APPEARANCE_WEIGHT * np.log1p(squared) + _OTHER_CLASS_COST * other_class)
         return np.array(costs)
 
-    def _update(self, track: _Track, one: Detection, place: Floats) -> None:
-        residual = one.appearance - track.appearance
+    def _update(self, track: _Track, detection: Detection, place: Floats) -> None:
+        residual = detection.appearance - track.appearance
         if track.classes:
             self._residuals += 1
             weight = 1 / min(self._residuals, _APPEARANCE_MEMORY * len(self._tracks))
             self._variance = self._variance + weight * (residual**2 - self._variance)
-        track.classes[one.class_name] += 1
+        track.classes[detection.class_name] += 1
         track.appearance = track.appearance + residual / min(track.classes.total(), _APPEARANCE_MEMORY)
         track.recent.append((self._frame, place))
 

@@ -39,7 +39,7 @@ def name_tracks(labels: Labels) -> Labels:
     -------
     Labels
         In the same order, without any prediction of an animal that is labelled in that frame, or in a frame that a
-        person marked as empty. Single pictures, unrelated pages and films without predictions are unchanged.
+        person marked as empty. Single images, unrelated pages and films without predictions are unchanged.
         Applying it again changes nothing.
 
     Examples
@@ -51,22 +51,28 @@ def name_tracks(labels: Labels) -> Labels:
     >>> film = straight_tracks("000")
     >>> labelled = replace(film.instances[0], name="male", sources=(Source.HAND,) * 2, score=None)
     >>> named = gp.name_tracks(replace(film, instances=(labelled, *film.instances)))
-    >>> [one.name for one in named.instances]
+    >>> [fly.name for fly in named.instances]
     ['male', 'male', 'male']
     """
     changed: dict[Instance, Instance | None] = {}
     for path, instances in by_file(labels).items():
-        checked = [one for one in instances if is_checked(one)]
-        predicted = {one for one in instances if holds_object(one)}.difference(checked)
-        empty_frames = {frame_of(one) for one in instances if not holds_object(one) and one.score is None}
+        checked = [instance for instance in instances if is_checked(instance)]
+        predicted = {instance for instance in instances if holds_object(instance)}.difference(checked)
+        empty_frames = {
+            frame_of(instance) for instance in instances if not holds_object(instance) and instance.score is None
+        }
         empty_frames.difference_update(map(frame_of, checked))
         if predicted and (checked or empty_frames) and is_film(path, instances):
-            refuted = {one for one in predicted if frame_of(one) in empty_frames}
+            refuted = {instance for instance in predicted if frame_of(instance) in empty_frames}
             names, superseded = anchor_tracks(checked, predicted - refuted)
             columns = shared_columns(checked, names)
-            changed |= {one: _identified(one, name, columns.get(name, {})) for one, name in names.items()}
+            changed |= {
+                instance: _identified(instance, name, columns.get(name, {})) for instance, name in names.items()
+            }
             changed |= dict.fromkeys((*superseded, *refuted))
-    return replace(labels, instances=tuple(filter(None, (changed.get(one, one) for one in labels.instances))))
+    return replace(
+        labels, instances=tuple(filter(None, (changed.get(instance, instance) for instance in labels.instances)))
+    )
 
 
 def anchor_tracks(
@@ -74,7 +80,7 @@ def anchor_tracks(
 ) -> tuple[dict[Instance, str], dict[Instance, Instance]]:
     """For one film: each object's name; and, for each prediction that a label replaces, that label."""
     anchors = sorted(checked, key=frame_of)
-    film = _AnchoredFilm(sorted(predicted, key=lambda one: (frame_of(one), one.name)), anchors)
+    film = _AnchoredFilm(sorted(predicted, key=lambda instance: (frame_of(instance), instance.name)), anchors)
     for frame, labelled in groupby(anchors, frame_of):
         film.anchor(frame, list(labelled))
     return film.names, film.superseded
@@ -83,19 +89,19 @@ def anchor_tracks(
 def shared_columns(checked: Iterable[Instance], names: Mapping[Instance, str]) -> dict[str, dict[str, str]]:
     """For each track, the user's columns on which its labelled objects do not differ."""
     values: dict[str, dict[str, set[str]]] = {}
-    for one in checked:
-        for heading, value in one.columns.items():
+    for instance in checked:
+        for heading, value in instance.columns.items():
             if value and heading not in MARKS:
-                values.setdefault(names[one], {}).setdefault(heading, set()).add(value)
+                values.setdefault(names[instance], {}).setdefault(heading, set()).add(value)
     return {
         name: {heading: min(seen) for heading, seen in columns.items() if len(seen) == 1}
         for name, columns in values.items()
     }
 
 
-def _identified(one: Instance, name: str, columns: Mapping[str, str]) -> Instance:
-    unchanged = name == one.name and columns.keys() <= one.columns.keys()
-    return one if unchanged else replace(one, name=name, columns={**columns, **one.columns})
+def _identified(instance: Instance, name: str, columns: Mapping[str, str]) -> Instance:
+    unchanged = name == instance.name and columns.keys() <= instance.columns.keys()
+    return instance if unchanged else replace(instance, name=name, columns={**columns, **instance.columns})
 
 
 class _AnchoredFilm(Film):
@@ -111,19 +117,21 @@ class _AnchoredFilm(Film):
     def anchor(self, frame: int, labelled: list[Instance]) -> None:
         """Put a frame's labels into their tracks, and let those with names rename them."""
         matches = self._match(frame, labelled)
-        for one, name in matches.items():
+        for instance, name in matches.items():
             if prediction := self.track(name).get(frame):
-                self.superseded[prediction] = one
-            self.track(name)[frame] = one
-        for one in labelled:
-            if one not in matches:
-                is_free = frame not in self.track(one.name) and (is_named(one) or not self.track(one.name))
-                self.track(one.name if is_free else self.unused_name())[frame] = one
-        for one in filter(is_named, labelled):
-            current = next(name for name, track in self.tracks.items() if track.get(frame) is one)
-            if current != one.name:
-                self._rename(current, one.name, frame)
-            self._confirmed[one.name] = frame
+                self.superseded[prediction] = instance
+            self.track(name)[frame] = instance
+        for instance in labelled:
+            if instance not in matches:
+                is_free = frame not in self.track(instance.name) and (
+                    is_named(instance) or not self.track(instance.name)
+                )
+                self.track(instance.name if is_free else self.unused_name())[frame] = instance
+        for instance in filter(is_named, labelled):
+            current = next(name for name, track in self.tracks.items() if track.get(frame) is instance)
+            if current != instance.name:
+                self._rename(current, instance.name, frame)
+            self._confirmed[instance.name] = frame
 
     def _match(self, frame: int, labelled: list[Instance]) -> dict[Instance, str]:
         names = [name for name, track in self.tracks.items() if track]
@@ -138,7 +146,7 @@ class _AnchoredFilm(Film):
                 apart = distances_between(labelled, [track[other] for other in near])
                 limit = _ON_TRACK if frame in track else longest_move
                 waited = _COST_OF_FRAME * np.minimum(np.abs(np.subtract(near, frame)), FRAMES_REMEMBERED)
-                renamed = _COST_OF_RENAMING * np.array([one.name != name for one in labelled])
+                renamed = _COST_OF_RENAMING * np.array([instance.name != name for instance in labelled])
                 costs[:, col] = np.where(apart < limit, apart + waited, np.inf).min(axis=1) + renamed
         return {labelled[row]: names[col] for row, col in nearest_pairs(costs, 2 * longest_move)}
 

@@ -67,7 +67,7 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
     --------
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.films import straight_tracks
-    >>> [(one.kind, one.image.frame) for one in gp.find_suspects(straight_tracks("000 000"))]
+    >>> [(found.kind, found.image.frame) for found in gp.find_suspects(straight_tracks("000 000"))]
     [('gap', 3)]
     """
     frames_searched: dict[Path, set[int]] = {}
@@ -75,7 +75,7 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
         frames_searched.setdefault(image.path, set()).add(image.frame or 0)
     suspects: list[Suspect] = []
     for path, instances in by_file(labels).items():
-        occupied = sorted({frame_of(one) for one in instances})
+        occupied = sorted({frame_of(instance) for instance in instances})
         if len(occupied) > 1 and is_film(path, instances):
             step = mode(np.diff(occupied).tolist())
             frames = frames_searched.get(path) or range(occupied[0], occupied[-1], step)
@@ -123,11 +123,11 @@ class _Proofreader:
         reach = NEAR * diagonals.max()
         # Time is a third axis, on which no two frames are within reach of each other.
         tree = KDTree(np.column_stack([centres, 2 * reach * times])[placed])
-        one, other = placed[tree.query_pairs(reach, output_type="ndarray")].T
-        apart = np.linalg.norm(centres[one] - centres[other], axis=1) / np.maximum(diagonals[one], diagonals[other])
+        first, other = placed[tree.query_pairs(reach, output_type="ndarray")].T
+        apart = np.linalg.norm(centres[first] - centres[other], axis=1) / np.maximum(diagonals[first], diagonals[other])
         meetings: dict[tuple[str, str], dict[int, float]] = {}
         for at in np.flatnonzero(apart < NEAR):
-            meetings.setdefault((names[one[at]], names[other[at]]), {})[times[one[at]]] = float(apart[at])
+            meetings.setdefault((names[first[at]], names[other[at]]), {})[times[first[at]]] = float(apart[at])
         for pair, closeness in meetings.items():
             for run in _runs(sorted(closeness)):
                 closest = min(run.tolist(), key=closeness.__getitem__)
