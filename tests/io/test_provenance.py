@@ -115,3 +115,13 @@ def test_what_version_0_2_saved_is_not_taken_for_a_search_s_own(tmp_path, earlie
     assert not is_replaceable(path)
     Manifest(tmp_path, "detect").sign(path)
     assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "a.csv"}
+
+
+def test_the_crops_of_an_export_of_version_0_2_pass_into_the_manifest(tmp_path):
+    crop = tmp_path / "crops/000001_a.tif"
+    crop.parent.mkdir()
+    crop.write_bytes(b"II")
+    (tmp_path / ".pictures.sha256").write_text(f"{hashlib.sha256(b'II').hexdigest()}  crops/000001_a.tif\n")
+    Manifest(tmp_path, "detect").sign(tmp_path / "a.csv", "0")
+    assert Manifest(tmp_path, "export").owns(crop)
+    assert not (tmp_path / ".pictures.sha256").exists()

@@ -115,7 +115,8 @@ class Manifest:
         manifest = self.folder / MANIFEST
         is_bloated = self._line_count > 2 * len(self._entries) + _MOST_OUTDATED_LINES
         # In a shared folder, a colleague's file can be replaced but not added to.
-        if manifest.exists() and (is_bloated or not os.access(manifest, os.W_OK)):
+        is_foreign = manifest.exists() and not os.access(manifest, os.W_OK)
+        if is_bloated or is_foreign or (self.folder / _OLD_PICTURE_LIST).exists():
             self._rewrite(manifest)
         words = (sha256, self.writer, self._name(path))
         with manifest.open("a", encoding="utf-8") as file:
@@ -130,6 +131,7 @@ class Manifest:
             lines = (f"{entry.sha256} {entry.writer} {name}\n" for name, entry in self._entries.items())
             scratch.write_text("".join(lines), encoding="utf-8")
         self._line_count = len(self._entries)
+        (self.folder / _OLD_PICTURE_LIST).unlink(missing_ok=True)
 
     def _owned_in_first_release(self, path: Path) -> bool:
         """Version 0.2.0 signed saved tracks as it did results. Only what `detect` streamed has two hashes."""
