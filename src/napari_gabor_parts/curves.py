@@ -69,12 +69,14 @@ def without_staircase(line: Floats, closed: bool) -> Floats:
 
 def nearest_points(points: Floats, line: Floats, closed: bool = False) -> Floats:
     """(Q, 2) the place on a polyline that is nearest to each of the (Q, 2) points."""
-    vertices = _vertices(line, closed or len(line) == 1)
-    steps = np.diff(vertices, axis=0)
-    offsets = points[:, None] - vertices[:-1]
-    shares = np.vecdot(offsets, steps) / (np.vecdot(steps, steps) + 1e-300)
-    misses = offsets - shares.clip(0, 1)[..., None] * steps
-    return points - misses[np.arange(len(points)), np.vecdot(misses, misses).argmin(axis=1)]
+    # As complex numbers, this is several times as quick as with a last axis of two.
+    vertices = _vertices(line, closed or len(line) == 1) @ (1, 1j)
+    steps = np.diff(vertices)
+    offsets = (points @ (1, 1j))[:, None] - vertices[:-1]
+    shares = (offsets * (steps.conj() / (abs(steps) ** 2 + 1e-300))).real
+    misses = offsets - shares.clip(0, 1) * steps
+    least = misses[np.arange(len(points)), (misses.real**2 + misses.imag**2).argmin(axis=1)]
+    return points - np.column_stack([least.real, least.imag])
 
 
 def distances_to(points: Floats, line: Floats, closed: bool = False) -> Floats:

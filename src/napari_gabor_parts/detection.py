@@ -78,7 +78,9 @@ class Detection:
     class_name : str
         The kind of object, for a model of several classes.
     traces : mapping of str to Trace
-        Evenly spaced points along each curve, by its name.
+        Evenly spaced points along each curve, by its name: as many as its `count`.
+    dense_traces : mapping of str to Trace
+        The same curves by up to 1,000 points, from which lengths and areas are measured. Files hold these.
     plane : int, optional
         In a focal stack, the plane in which it is sharpest.
     filled : bool
@@ -100,6 +102,7 @@ class Detection:
     samples: Floats | None = None
     class_name: str = ""
     traces: Mapping[str, Trace] = field(default_factory=dict)
+    dense_traces: Mapping[str, Trace] = field(default_factory=dict)
     plane: int | None = None
     filled: bool = False
     appearance: Floats = field(default_factory=lambda: np.empty(0))
@@ -124,7 +127,7 @@ class Detection:
             covariances=self.covariances,
             unusual=self.unusual,
             class_name=self.class_name,
-            traces=self.traces,
+            traces=self.dense_traces or self.traces,
             columns=columns,
         )
 

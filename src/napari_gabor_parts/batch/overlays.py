@@ -103,8 +103,9 @@ def draw_objects(
         words = (name and f"{name}:", found.class_name, f"{found.score:.2f}")
         write(np.maximum(box[0] + 3, 0).tolist(), " ".join(filter(None, words)))
         lines = [points[link] for link in landmarks.links]
-        lines += [shown(trace.points) for trace in found.traces.values()]
-        lines += [shown(found.traces[curve].points[[-1, 0]]) for curve in closed & found.traces.keys()]
+        traces = found.dense_traces or found.traces
+        lines += [shown(trace.points) for trace in traces.values()]
+        lines += [shown(traces[curve].points[[-1, 0]]) for curve in closed & traces.keys()]
         for line in lines:
             if np.isfinite(line).all():
                 pen.line(line.ravel().tolist(), _SURE)
