@@ -4,6 +4,9 @@ visibility: public
 categories: [Annotation, Measurement]
 contributions:
   commands:
+    - id: napari-gabor-parts.all_steps
+      title: All steps
+      python_name: napari_gabor_parts.plugin.widgets.steps:AllSteps
     - id: napari-gabor-parts.annotate
       title: Annotate landmarks
       python_name: napari_gabor_parts.plugin.widgets.annotate:AnnotateWidget
@@ -13,6 +16,12 @@ contributions:
     - id: napari-gabor-parts.detect
       title: Detect
       python_name: napari_gabor_parts.plugin.widgets.detect:DetectWidget
+    - id: napari-gabor-parts.review
+      title: Review
+      python_name: napari_gabor_parts.plugin.widgets.review:ReviewWidget
+    - id: napari-gabor-parts.export
+      title: Export
+      python_name: napari_gabor_parts.plugin.widgets.export:ExportWidget
     - id: napari-gabor-parts.read_labels
       title: Open labelled images
       python_name: napari_gabor_parts.plugin.contributions:get_labels_reader
@@ -29,9 +38,12 @@ contributions:
       title: Fly wings
       python_name: napari_gabor_parts.plugin.contributions:fly_wings_sample
   widgets:
+    - { command: napari-gabor-parts.all_steps, display_name: All steps, tabify: true }
     - { command: napari-gabor-parts.annotate, display_name: Annotate landmarks, tabify: true }
     - { command: napari-gabor-parts.train, display_name: Train model, tabify: true }
     - { command: napari-gabor-parts.detect, display_name: Detect, tabify: true }
+    - { command: napari-gabor-parts.review, display_name: Review, tabify: true }
+    - { command: napari-gabor-parts.export, display_name: Export, tabify: true }
   menus:
     napari/layers/annotate:
       - command: napari-gabor-parts.annotate

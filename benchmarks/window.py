@@ -17,9 +17,9 @@ from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas import findings
 from napari_gabor_parts.plugin.controller import commands, dialogs
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.demo import WIDGETS
 from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.plugin.widgets import train
+from napari_gabor_parts.plugin.widgets.steps import open_steps
 
 from .timing import seconds
 
@@ -41,13 +41,16 @@ def open_window():
 
 
 class Window:
-    """All three widgets, with the model's background help off. Most methods return a `Wait`."""
+    """All the widgets, with the model's background help off. Most methods return a `Wait`."""
 
     def __init__(self):
         self.viewer = napari.Viewer()
         self.workspace = Workspace.of(self.viewer)
-        dock = partial(self.viewer.window.add_plugin_dock_widget, "napari-gabor-parts")
-        self._annotate, self._train, self._detect = (dock(name)[1] for name in WIDGETS)
+        steps = open_steps(self.viewer)
+        self._annotate = steps["Annotate landmarks"]
+        self._train = steps["Train model"]
+        self._detect = steps["Detect"]
+        self._export = steps["Export"]
         self._annotate.assist.switch.value = False
 
     def use(self, model):
@@ -94,7 +97,7 @@ class Window:
             return self._click(self._detect.search.track, folder)
 
     def search_folder(self):
-        return self._click(self._detect.folder.search)
+        return self._click(self._detect.search.folder)
 
     def read_rulers(self):
         return self._click(self._annotate.scale.read)
@@ -118,10 +121,10 @@ class Window:
         return self._click(self._annotate.files.save, path)
 
     def export_results(self, path):
-        return self._click(self._detect.folder.export, path)
+        return self._click(self._export.export, path)
 
     def export_measures(self, folder):
-        return self._click(self._detect.folder.measure, folder)
+        return self._click(self._export.measure, folder)
 
     def drag_point(self):
         editor = self.workspace.session.editor
@@ -187,7 +190,7 @@ class Window:
             self._annotate.guide.job,
             self._train.job,
             detect.search.job,
-            detect.folder.job,
+            self._export.job,
             *([session.search, session.rulers, session.read_ahead.job] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)

@@ -20,13 +20,14 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer, train_in_viewer
 from napari_gabor_parts.plugin.canvas.screen import Screen
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.demo import WIDGETS
 from napari_gabor_parts.plugin.state.scales import own_scales, with_readings
 from napari_gabor_parts.plugin.state.specimen_data import joined
+from napari_gabor_parts.plugin.widgets.review import ReviewWidget
+from napari_gabor_parts.plugin.widgets.steps import open_steps
 from napari_gabor_parts.rulers import learn_rulers
 from napari_gabor_parts.samples.photographs import write_study
 
-PHOTOGRAPHS = 18
+PHOTOGRAPHS = 30
 LABELLED = 8
 CURVE = gp.Curve("leading edge", 12, start="costal", end="L2_tip")
 
@@ -34,11 +35,12 @@ CURVE = gp.Curve("leading edge", 12, start="costal", end="L2_tip")
 def settle(viewer: napari.Viewer) -> None:
     """Let the background work end, and the window redraw."""
     session = Workspace.of(viewer).session
+    sheet = ReviewWidget(viewer).panel.sheet
     quiet_until = time.monotonic() + 0.2
     while time.monotonic() < quiet_until:
         QApplication.processEvents()
         time.sleep(0.01)
-        if session is not None and (session.assistant.busy or session.reviewer.busy):
+        if session is not None and (session.assistant.busy or session.reviewer.busy or sheet.thumbnails.job.running):
             quiet_until = time.monotonic() + 0.2
 
 
@@ -54,10 +56,10 @@ def point_at(viewer: napari.Viewer, point: np.ndarray | None) -> None:
     QApplication.sendEvent(canvas, move)
 
 
-def photograph(viewer: napari.Viewer, dock: Any, path: Path, *, whole: bool = False, cursor: Any = None) -> None:
+def photograph(viewer: napari.Viewer, widget: Any, path: Path, *, whole: bool = False, cursor: Any = None) -> None:
     """Of the wing or, if `whole`, of its ruler too."""
     QApplication.processEvents()
-    dock.raise_()
+    widget.frame.raise_()
     settle(viewer)
     viewer.scene.camera.center = (255, 320) if whole else (170, 325)
     viewer.scene.camera.zoom = viewer.canvas.size[1] / (640 if whole else 470)
@@ -78,8 +80,9 @@ def main(folder: Path, output: Path) -> None:
 
     viewer = napari.Viewer(title="napari")
     viewer.window.resize(1400, 860)
-    docked = [viewer.window.add_plugin_dock_widget("napari-gabor-parts", name) for name in WIDGETS]
-    (annotate, annotating), (train, _), (detect, detecting) = docked
+    steps = open_steps(viewer)
+    annotate = steps["Annotate landmarks"]
+    review = steps["Review"]
     editor = annotate_in_viewer(viewer, folder, names=wings.landmarks.names)
     project = editor.project
     images = project.catalogue.images
@@ -87,7 +90,7 @@ def main(folder: Path, output: Path) -> None:
     for number, wing in enumerate(wings.instances):
         if number == 2:
             photograph(viewer, annotate, output / "propose.png")
-            annotating.assist.switch.value = False
+            annotate.assist.switch.value = False
         editor.reject()
         for landmark, point in enumerate(wing.points):
             if (number, landmark) == (1, 6):
@@ -101,21 +104,21 @@ def main(folder: Path, output: Path) -> None:
     rulers = learn_rulers(own_scales(project.document))
     project.edit(with_readings(project.document, {image: rulers.read(gp.read_image(image)) for image in images[2:]}))
     editor.go(images[3])
-    annotating.assist.switch.value = True
-    annotating.folds["Scale"].set_open(True)
+    annotate.assist.switch.value = True
+    annotate.folds["Scale"].set_open(True)
     photograph(viewer, annotate, output / "scale.png", whole=True)
 
-    annotating.assist.switch.value = False
+    annotate.assist.switch.value = False
     editor.go(images[LABELLED])
     viewer.layers["ruler"].visible = False
     model = train_in_viewer(viewer)
     detect_in_viewer(viewer, model, viewer.layers["image"])
-    photograph(viewer, detect, output / "detect.png")
+    photograph(viewer, steps["Detect"], output / "detect.png")
     review_in_viewer(viewer)
-    photograph(viewer, train, output / "train.png")
-    photograph(viewer, detect, output / "review.png")
-    detecting.review.tabs.setCurrentWidget(detecting.review.shapes)
-    photograph(viewer, detect, output / "shapes.png")
+    photograph(viewer, steps["Train model"], output / "train.png")
+    photograph(viewer, review, output / "review.png")
+    review.panel.tabs.setCurrentWidget(review.panel.shapes)
+    photograph(viewer, review, output / "shapes.png")
     viewer.close()
 
 

@@ -7,6 +7,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QScrollArea
 
 from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.widgets.steps import STEPS
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -29,7 +30,8 @@ class Hands:
 
     def open(self, name):
         """Dock a widget, or bring it to the front."""
-        dock, widget = self.viewer.window.add_plugin_dock_widget("napari-gabor-parts", name)
+        widget = STEPS[name](self.viewer)
+        dock = widget.frame or self.viewer.window.add_dock_widget(widget, name=name, tabify=True)
         QApplication.processEvents()
         dock.raise_()
         QApplication.processEvents()

@@ -108,17 +108,18 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
 
     # Search the folder. The empty picture comes first; the hand's points are as they were.
     by_hand = dict(project.document.objects)
-    hands.press(detect.folder.search)
+    hands.press(detect.search.folder)
     hands.wait(hands.workspace.session.search)
-    assert len(detect.review.table.items) == 11
+    review = hands.open("Review").panel
+    assert len(review.sheet.rows) == 11
     assert project.document.objects == by_hand
-    hands.choose_row(detect.review.table, 0)
+    hands.choose_row(review.sheet.view, 0)
     assert hands.editor.image.path.name == "z_empty.png"
     assert len(layers["landmarks"].data) == 0
     assert hands.viewer.dims.nsteps[0] == 1
     hands.key("Enter")
     accepted = hands.editor.image
-    assert accepted == detect.review.table.items[1].image
+    assert accepted == review.sheet.rows[1].image
     hands.key("Enter")
     rejected = hands.editor.image
     hands.key("R")
@@ -126,17 +127,18 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
 
     # A point of the shape plot opens its image.
     hands.wait()
-    detect.review.tabs.setCurrentWidget(detect.review.shapes)
-    hands.qtbot.wait(30)
-    plot = detect.review.shapes.plot
-    x, y = plot.on_screen(plot.drawing.dots[0])
+    review.tabs.setCurrentWidget(review.shapes)
+    plot = review.shapes.plot
+    hands.qtbot.waitUntil(lambda: plot.figure is not None, timeout=60_000)
+    ((x, y),) = plot.on_screen(hands.workspace.session.reviewer.overview.space.scores[:1, :2])
     hands.press(plot, QPoint(round(x), round(y)))
     assert hands.editor.image != rejected
 
     # The export says who placed each point, and has the scale.
     answer(tmp_path / "table.csv")
-    hands.press(detect.folder.export)
-    hands.wait(detect.folder.job)
+    exporter = hands.open("Export")
+    hands.press(exporter.export)
+    hands.wait(exporter.job)
     with (tmp_path / "table.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["x"]]
     assert len(rows) == 9 * 12 - 1
@@ -145,4 +147,4 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     saved = gp.read_labels(wings / "landmarks.labels.csv")
     assert len(saved.by_image()) == 7
     hands.wait()
-    assert [text for text in notices if not text.startswith(("Saved", "Wrote"))] == []
+    assert [text for text in notices if not text.startswith(("Saved", "Searched", "Wrote"))] == []

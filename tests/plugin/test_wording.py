@@ -3,6 +3,7 @@ import pytest
 from napari_gabor_parts.errors import LabelsError, Remedy
 from napari_gabor_parts.plugin.controller.notices import reporting
 from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.widgets.controls import CAUTION
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 
 
@@ -21,9 +22,14 @@ def test_an_error_names_the_control_that_would_help_and_leaves_the_user_s_text_a
     assert notices == ["--images {}.csv is wrong." + advice]
 
 
-def test_notes_stay_in_the_widget_until_they_are_dismissed(make, viewer_model):
+def test_a_notice_is_a_headline_with_details_on_request_and_amber_only_for_action(make, viewer_model):
     bar = make(DetectWidget).notice
-    Workspace.of(viewer_model).notices.tell("Wrote a.tps.", "boxes are left out")
-    assert (bar.isHidden(), bar.text.value) == (False, "Wrote a.tps.\n• boxes are left out")
+    notices = Workspace.of(viewer_model).notices
+    notices.tell("Wrote a.tps.", "boxes are left out")
+    assert (bar.headline.value, bar.details.value, bar.headline.native.styleSheet()) == ("Wrote a.tps.", "", "")
+    bar.more.native.click()
+    assert bar.details.value == "• boxes are left out"
+    notices.warn("Two images are missing.")
+    assert (bar.details.value, bar.more.native.isHidden(), bar.headline.native.styleSheet()) == ("", True, CAUTION)
     bar.dismiss.native.click()
     assert bar.isHidden()

@@ -12,14 +12,12 @@ from ..model import load_model
 from .canvas.display import IMAGE
 from .controller.workspace import Workspace
 from .scripting import annotate_in_viewer, detect_in_viewer
-
-WIDGETS = ("Annotate landmarks", "Train model", "Detect")
+from .widgets.steps import open_steps
 
 
 def open_demo(viewer: napari.Viewer, labels: Path, model: Path, image: Path) -> None:
-    """Dock the three widgets, open the labels, and search an unlabelled image from their folder."""
-    for name in WIDGETS:
-        viewer.window.add_plugin_dock_widget("napari-gabor-parts", name)
+    """Dock the widgets, open the labels, and search an unlabelled image from their folder."""
+    open_steps(viewer)
     viewer.window.resize(1366, 730)
     QApplication.processEvents()  # so that the image is fitted to the canvas's new size
     workspace = Workspace.of(viewer)

@@ -17,6 +17,8 @@ from ..merging.landmarks import Matching
 from ..model import Model
 from ..options import takes
 from ..progress import silent
+from ..review import ReviewRow
+from ..review.ranking import first_of_each_image
 from ..settings import DetectOptions, DetectSettings, TrainOptions, TrainSettings
 from .canvas.findings import Findings
 from .canvas.from_layers import labels_from_layer
@@ -28,7 +30,6 @@ from .controller.result_layers import LayerKind, add_results
 from .controller.searching import FolderSearch, film_options
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor
-from .state.review import ReviewRow, review
 
 
 def annotate_in_viewer(
@@ -263,7 +264,7 @@ def review_in_viewer(
     Returns
     -------
     list of ReviewRow
-        Worst first, each with its `image`, `score`, `confidence`, `oddness` of shape and `problem`.
+        One for each image, worst first, with its `image`, `score`, `confidence`, `oddness` of shape and `problem`.
 
     Examples
     --------
@@ -276,6 +277,8 @@ def review_in_viewer(
     >>> len(plugin.review_in_viewer(viewer))
     3
     """
+    from .controller.reviewing import survey  # Only labelling needs Qt.
+
     workspace = Workspace.of(viewer)
     settings = DetectSettings(**options)
     if (session := workspace.session) is None:
@@ -290,8 +293,8 @@ def review_in_viewer(
     found = FolderSearch(model, project, session.display.stack, settings).run()
     project.predict({result.image: prediction for result, prediction in found})
     project.save_predictions()
-    rows = review(project).rows
-    session.editor.follow([row.image for row in rows])
+    rows = first_of_each_image(survey(project).rows)
+    session.editor.follow([row.image for row in rows], "in the sheet")
     session.editor.go(rows[0].image)
     return rows
 

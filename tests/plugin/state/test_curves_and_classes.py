@@ -13,8 +13,8 @@ from napari_gabor_parts.plugin.state.editor import Editor
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.results import State
-from napari_gabor_parts.plugin.state.snapping import snapped_path
 from napari_gabor_parts.plugin.state.targets import Spot
+from napari_gabor_parts.tracing.snapping import snapped_path
 
 CENTRE = 100
 RADIUS = 60

@@ -224,3 +224,15 @@ def test_a_box_stays_a_box_however_its_corners_move(blanks):
     assert editor.objects[0].box.tolist() == [[20, 20], [30, 30]]
     editor.drag(Spot("0", 0), (35, 25))
     assert editor.objects[0].box.tolist() == [[30, 25], [35, 30]]
+
+
+def test_after_a_drag_only_a_doubtful_point_follows_and_only_to_a_different_and_surer_place(edit, blanks):
+    editor = edit(blanks)
+    editor.project.edit(editor.project.document.with_added(["d", "e"]))
+    points = np.array([*TRIANGLE, (20, 20), (30, 30)])
+    predict(editor.project, editor.image, detection(points, confidence=[0.3, 0.9, 0.3, 0.3, 0.45]))
+    editor.drag(Spot("0", 0), points[0])
+    fit = detection(points + np.array([[5], [5], [5], [0.2], [5]]), confidence=[0.4, 0.95, 0.4, 0.4, 0.4])
+    editor.refit(editor.objects[0], fit, after_drag=True)
+    assert (editor.objects[0].points - points)[:, 0].tolist() == [0, 0, 5, 0, 0]
+    assert editor.objects[0].confidence[1:].tolist() == [0.9, 0.4, 0.3, 0.45]

@@ -101,8 +101,19 @@ def test_an_animal_that_is_added_by_hand_joins_its_track(film):
 
 
 def test_a_name_given_to_an_unchecked_object_outlasts_the_search_of_the_film(film):
-    editor = at(film(), 0)
-    editor.project.propose(editor.image, Prediction.of(editor.image, {"0": detection(animal(0, 0))}))
+    editor = at(film(), 3)
+    editor.project.propose(editor.image, Prediction.of(editor.image, {"0": detection(animal(0, 3))}))
     proofreading.rename_identity(editor, editor.objects[0], "male")
     search(editor, "00000000", "11111111")
     assert tracks(editor) == ("mmmmmmmm", "11111111")
+
+
+def test_a_name_goes_to_the_whole_track_unless_it_is_given_from_here(film):
+    editor = film()
+    search(editor, "00000000", "11111111")
+    proofreading.rename_identity(editor, at(editor, 5, "0").in_hand, "male")
+    proofreading.rename_identity(editor, at(editor, 4, "1").in_hand, "female", from_here=True)
+    assert tracks(editor) == ("mmmmmmmm", "1111ffff")
+    proofreading.rename_identity(editor, at(editor, 2, "male").in_hand, "big")
+    search(again := film(), "00000000", "11111111")
+    assert tracks(again) == ("bbbbbbbb", "1111ffff")

@@ -206,7 +206,14 @@ def test_records_of_version_1_are_read_whole(blanks):
     project = open_path(blanks).project
     assert project.document.record(gp.ImageRef(blanks / "1.png")).columns == {"species": "cod"}
     project.save_as(blanks / "new.labels.csv")
-    assert (blanks / "new.project.json").read_text() == stored.read_text()
+    assert (blanks / "new.project.json").read_text() == stored.read_text().replace('"version": 1', '"version": 2')
+
+
+def test_records_of_version_2_are_read_whole(blanks):
+    stored = Path(__file__).parents[2] / "fixtures" / "project-2.project.json"
+    shutil.copyfile(stored, blanks / "landmarks.project.json")
+    (correction,) = open_path(blanks).project.document.record(gp.ImageRef(blanks / "film.mp4", 4)).corrections
+    assert (correction.name, correction.whole) == ("male", True)
 
 
 def test_fingerprints_of_version_1_are_read_whole(tmp_path):

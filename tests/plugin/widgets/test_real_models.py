@@ -147,7 +147,7 @@ def test_tracking_tells_that_plain_pages_are_a_film(make, qtbot, viewer_model, m
 
 
 def test_the_review_s_tabs_get_their_room_back_in_the_next_folder(hands, wings, blanks, model):
-    tabs = hands.viewer.window.add_plugin_dock_widget("napari-gabor-parts", "Detect")[1].review.tabs
+    tabs = hands.open("Review").panel.tabs
     for folder in (blanks, wings):
         annotate_in_viewer(hands.viewer, folder, assist=False)
         review_in_viewer(hands.viewer, model)

@@ -14,6 +14,7 @@ from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
+from napari_gabor_parts.plugin.widgets.export import ExportWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
 
 
@@ -47,15 +48,15 @@ def test_tracking_is_the_folder_s_search_and_says_what_it_found(
     run(search.track, search.job)
     session = Workspace.of(viewer_model).session
     qtbot.waitUntil(lambda: not (session.search.running or session.reviewer.busy), timeout=180_000)
-    assert search.result.value == "Tracks: 1, in 2 of 3 frames."
+    assert detect.notice.headline.value.startswith("Searched 3 images.")
     assert (len(viewer_model.layers["tracks"].data), len(session.project.results().instances)) == (2, 2)
 
 
 def test_a_folder_with_nothing_found_says_what_to_try(detect, run, viewer_model, blanks, notices):
     annotate_in_viewer(viewer_model, blanks, assist=False)
-    run(detect.folder.search, Workspace.of(viewer_model).session.search)
+    run(detect.search.folder, Workspace.of(viewer_model).session.search)
     (notice,) = notices
-    assert (notice.splitlines()[0], "'Zoom'" in notice) == ("Nothing found in 4 of 4 images.", True)
+    assert (notice.startswith("Nothing found in 4 of 4 images."), "'Zoom'" in notice) == (True, True)
 
 
 def test_the_newest_image_is_searched_and_its_findings_end_with_it(detect, run, viewer_model, unseen):
@@ -90,10 +91,10 @@ def test_an_unreadable_image_says_why_and_is_not_checked_as_empty(detect, viewer
 
 
 @pytest.mark.parametrize("name", ["results.labels.csv", "landmarks.predicted.csv"])
-def test_an_export_cannot_take_the_place_of_a_working_file(detect, viewer_model, blanks, answer, notices, name):
+def test_an_export_cannot_take_the_place_of_a_working_file(make, viewer_model, blanks, answer, notices, name):
     label(annotate_in_viewer(viewer_model, blanks, names=["a", "b", "c"], assist=False))
     answer(blanks / name)
-    detect.folder.export.native.click()
+    make(ExportWidget).export.native.click()
     assert ((blanks / name).exists(), "own working file" in notices[-1]) == (False, True)
 
 
@@ -158,7 +159,7 @@ def test_help_that_is_switched_off_before_a_folder_is_opened_stays_off(make, run
 def test_no_search_starts_while_a_setting_is_mistyped(detect, viewer_model, blanks, notices):
     annotate_in_viewer(viewer_model, blanks, assist=False)
     detect.settings.controls["max_objects"].value = "two"
-    for button in (detect.search.detect, detect.folder.search):
+    for button in (detect.search.detect, detect.search.folder):
         button.native.click()
     assert ["'two'" in notice for notice in notices] == [True, True]
     assert not detect.search.job.running
@@ -170,7 +171,7 @@ def test_imported_predictions_count_among_the_searched_images(detect, run, viewe
     rows = "".join(f"1.png,{name},{at + 5},9,predicted\n" for at, name in enumerate(model.landmarks.names))
     (blanks / "found.csv").write_text(f"image,landmark,x,y,source\n{rows}")
     annotate_in_viewer(viewer_model, blanks / "found.csv", assist=False)
-    run(detect.folder.search, Workspace.of(viewer_model).session.search)
+    run(detect.search.folder, Workspace.of(viewer_model).session.search)
     assert notices[-1].startswith("Nothing found in 4 of 4 images.")
 
 

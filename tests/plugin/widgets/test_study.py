@@ -19,7 +19,8 @@ from napari_gabor_parts.plugin.controller import dialogs
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.predictions import Prediction
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
-from napari_gabor_parts.plugin.widgets.detect import DetectWidget
+from napari_gabor_parts.plugin.widgets.export import ExportWidget
+from napari_gabor_parts.plugin.widgets.review import ReviewWidget
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
 from napari_gabor_parts.samples.photographs import draw_photograph, draw_ruler, write_study
 from napari_gabor_parts.samples.synthetic import LANDMARKS
@@ -98,7 +99,8 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
 ):
     write_study(tmp_path, 6).unlink()
     annotate = make(AnnotateWidget)
-    detect = make(DetectWidget)
+    review = make(ReviewWidget).panel
+    exporter = make(ExportWidget)
     editor = annotate_in_viewer(viewer_model, tmp_path, names=LANDMARKS.names, assist=False)
     images = editor.project.catalogue.images
     for seed, image in enumerate(images):
@@ -113,28 +115,27 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
     assert list(annotate.images.table.items[:2]) == images[2::3]
 
     qtbot.waitUntil(lambda: not Workspace.of(viewer_model).session.reviewer.busy, timeout=60_000)
-    review = detect.review
     assert [group[:3] for group in review.groups.table.items] == [("major", 1, 1), ("media", 2, 0), ("minor", 2, 0)]
     plot = review.shapes.plot
-    assert len(np.unique(plot.drawing.colours, axis=0)) == 3
-    qtbot.mouseClick(
-        plot, Qt.MouseButton.LeftButton, pos=QPoint(*plot.on_screen(plot.drawing.dots[3]).round().astype(int))
-    )
-    assert editor.image == images[3]
-    review.shapes.along.value = 1
+    plot.grab()
+    assert [text.get_text() for text in plot.figure.legends[0].get_texts()] == ["major", "media", "minor"]
     space = Workspace.of(viewer_model).session.reviewer.overview.space
-    low, high = np.split(review.shapes.shape.drawing.dots, 2)
-    np.testing.assert_allclose(high, space.shape_at(1, 2 * np.nanstd(space.scores[:, 1])))
-    np.testing.assert_allclose((low + high) / 2, space.mean)
+    (place,) = plot.on_screen(space.scores[[3], :2]).round().astype(int)
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=QPoint(*place))
+    assert editor.image == images[3]
+    np.testing.assert_array_equal(plot.marks, space.scores[[3], :2])
+    answer(tmp_path / "shapes.svg")
+    run(plot.save)
+    assert "<svg" in (tmp_path / "shapes.svg").read_text()
     editor.go(images[5])
     assert review.guide.prompt.value.startswith("Nothing was found. Click landmark")
 
-    detect.folder.options.controls["angles"].value = "fork, anal, costal"
+    exporter.form.controls["angles"].value = "fork, anal, costal"
     answer(tmp_path / "all.csv", tmp_path / "measures")
-    run(detect.folder.export, detect.folder.job)
-    assert "nothing found: W005.png" in detect.notice.text.value
+    run(exporter.export, exporter.job)
+    assert "nothing found: W005.png" in "".join(Workspace.of(viewer_model).notices.details)
     assert {row["image"]: row["species"] for row in rows_of(tmp_path / "all.csv")}["W005.png"] == "major"
-    run(detect.folder.measure, detect.folder.job)
+    run(exporter.measure, exporter.job)
     measured = rows_of(tmp_path / "measures" / "measurements.csv")
     assert [row["species"] for row in measured] == ["minor", "media", "major"] * 2
     assert any("fork" in heading and "anal" in heading for heading in measured[0])
@@ -142,36 +143,34 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
 
 def test_measures_offer_every_option_of_the_export(make):
     of_the_project = {"lacking", "scale_table", "specimens", "key", "pattern", "load", "overwrite", "progress"}
-    assert {*make(DetectWidget).folder.options.options(), *of_the_project} == set(
-        list(inspect.signature(export).parameters)[2:]
-    )
+    assert {*make(ExportWidget).form.options(), *of_the_project} == set(list(inspect.signature(export).parameters)[2:])
 
 
 def test_an_export_is_of_the_layer_on_screen_with_its_scale(
     make, run, viewer_model, blanks, model, unseen, answer, tmp_path
 ):
-    detect = make(DetectWidget)
+    exporter = make(ExportWidget)
     label(annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False))
     layer = viewer_model.add_image(unseen[0][0], scale=(2, 2), units="um", name="new")
     (found,) = detect_in_viewer(viewer_model, model, layer).objects
     answer(tmp_path / "out")
-    run(detect.folder.measure, detect.folder.job)
+    run(exporter.measure, exporter.job)
     rows = rows_of(tmp_path / "out" / "coordinates.csv")
     np.testing.assert_allclose([float(row["x_real"]) for row in rows], 2 * found.points[:, 1], rtol=1e-6)
 
 
 def test_a_labelled_layer_s_scale_reaches_the_measures(make, run, viewer_model, answer, tmp_path):
-    detect = make(DetectWidget)
+    exporter = make(ExportWidget)
     layer = viewer_model.add_image(np.zeros((2, 40, 60)), scale=(1, 250, 250), units=("s", "nm", "nm"))
     label(annotate_in_viewer(viewer_model, layer, names=NAMES, folder=tmp_path, assist=False))
     answer(tmp_path / "out")
-    run(detect.folder.measure, detect.folder.job)
+    run(exporter.measure, exporter.job)
     row = rows_of(tmp_path / "out" / "coordinates.csv")[1]
     assert (float(row["x_real"]), row["unit"]) == (pytest.approx(25 / 4), "um")
 
 
 def test_an_exported_file_that_was_edited_is_not_replaced(make, run, viewer_model, blanks, answer, notices):
-    folder = make(DetectWidget).folder
+    folder = make(ExportWidget)
     label(annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False))
     answer(*[blanks / "out.csv"] * 2)
     run(folder.export, folder.job)
@@ -202,7 +201,7 @@ def test_one_bad_file_in_a_folder_can_be_skipped(make, run, blanks, answer, choo
     answer(blanks)
     run(widget.files.label_files, widget.files.job)
     assert [one.image.path.name for one in gp.read_labels(blanks / "landmarks.labels.csv").instances] == ["2.png"]
-    assert ("10.pts" in choose[0], "10.pts" in widget.notice.text.value) == (True, True)
+    assert ("10.pts" in choose[0], "10.pts" in "".join(widget.files.workspace.notices.details)) == (True, True)
 
 
 def test_conflicts_are_drawn_and_settled(make, run, viewer_model, blanks):
@@ -224,7 +223,7 @@ def test_frames_that_are_marked_as_channels_are_not_mixed_without_a_word(make, v
 
 
 def test_a_film_is_proofread_with_keys_and_becomes_layers(hands, tmp_path):
-    detect = hands.open("Detect")
+    review = hands.open("Review").panel
     layer = hands.viewer.add_image(np.zeros((6, 90, 60), np.uint8))
     editor = annotate_in_viewer(hands.viewer, layer, names=NAMES, folder=tmp_path, assist=False)
     top = detection()
@@ -233,12 +232,12 @@ def test_a_film_is_proofread_with_keys_and_becomes_layers(hands, tmp_path):
     named = [{"0": top, "1": bottom}] * 3 + [{"1": top, "0": bottom}] * 3
     editor.project.predict({image: Prediction.of(image, found) for image, found in zip(frames, named, strict=True)})
     hands.wait()
-    detect.review.tabs.setCurrentWidget(detect.review.tracks)
-    hands.choose_row(detect.review.tracks.table, 0)
+    review.tabs.setCurrentWidget(review.timeline)
+    hands.choose_row(review.timeline.table, 0)
     assert editor.image.frame == 3
     hands.key("W")
     hands.wait()
-    assert not detect.review.tracks.table.items
+    assert not review.timeline.table.items
     assert [caption.text for caption, _, _ in hands.workspace.overlay.captions()][-2:] == ["0", "1"]
     paths = hands.viewer.layers["tracks"].data
     assert [np.ptp(paths[paths[:, 0] == track, 2]) for track in (0, 1)] == [0, 0]
@@ -250,10 +249,10 @@ def test_a_film_is_proofread_with_keys_and_becomes_layers(hands, tmp_path):
 
 
 def test_two_models_results_lie_side_by_side(make, run, viewer_model, model, unseen):
-    detect = make(DetectWidget)
+    exporter = make(ExportWidget)
     layer = viewer_model.add_image(unseen[0][0])
     (first,) = detect_in_viewer(viewer_model, model, layer, refine="none").objects
-    run(detect.keep)
+    run(exporter.keep)
     (second,) = detect_in_viewer(viewer_model, model, layer).objects
     np.testing.assert_array_equal(viewer_model.layers["kept landmarks"].data, first.points)
     np.testing.assert_array_equal(viewer_model.layers["landmarks"].data, second.points)
@@ -261,12 +260,12 @@ def test_two_models_results_lie_side_by_side(make, run, viewer_model, model, uns
 
 def test_each_group_s_error_is_measured_on_labels_that_were_left_out(make, run, qtbot, viewer_model, tmp_path, answer):
     annotate = make(AnnotateWidget)
-    detect = make(DetectWidget)
+    review = make(ReviewWidget).panel
     annotate_in_viewer(viewer_model, write_study(tmp_path, 4, labelled=4), assist=False)
     answer(tmp_path / "specimens.csv")
     run(annotate.specimens.table)
     qtbot.waitUntil(lambda: not Workspace.of(viewer_model).session.reviewer.busy, timeout=60_000)
-    groups = detect.review.groups
+    groups = review.groups
     run(groups.validate, groups.job)
     assert groups.table.model().headings[3] == "error, mm"
     # A pixel is about 0.008 mm.

@@ -1,5 +1,6 @@
 import gc
 import math
+import shutil
 from dataclasses import fields
 
 import numpy as np
@@ -12,15 +13,16 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.io.label_files import write_labels
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
-from napari_gabor_parts.plugin.demo import WIDGETS, open_demo
+from napari_gabor_parts.plugin.demo import open_demo
 from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.plugin.widgets.annotate import AnnotateWidget
 from napari_gabor_parts.plugin.widgets.detect import DetectWidget
+from napari_gabor_parts.plugin.widgets.steps import STEPS, AllSteps
 from napari_gabor_parts.plugin.widgets.train import TrainWidget
 from napari_gabor_parts.settings import DetectSettings, TrainSettings
 
 
-@pytest.mark.parametrize("kind", [AnnotateWidget, TrainWidget, DetectWidget])
+@pytest.mark.parametrize("kind", STEPS.values())
 def test_every_control_has_a_tooltip(make, kind):
     widget = make(kind)
     kinds = QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit
@@ -39,7 +41,7 @@ def test_a_disabled_button_says_why(make, viewer_model, model):
     Workspace.of(viewer_model).models.use(model)
     assert (button.enabled, "Open an image" in button.tooltip) == (False, True)
     viewer_model.add_image(np.zeros((9, 9)))
-    assert (button.enabled, "one frame" in widget.search.track.tooltip) == (True, True)
+    assert (button.enabled, widget.search.track.native.isHidden()) == (True, True)
 
 
 def test_every_setting_can_be_chosen(make, viewer_model):
@@ -60,7 +62,7 @@ def test_every_setting_can_be_chosen(make, viewer_model):
     assert workspace.models.detect_settings.max_objects == 3
 
 
-def test_the_demo_has_three_widgets_that_fit_a_laptop(hands, wings, sample_labels, model_path, unseen):
+def test_the_demo_has_widgets_that_fit_a_laptop(hands, wings, sample_labels, model_path, unseen):
     moved = [
         gp.Instance(gp.ImageRef(wings / one.image.path.name), "0", one.points, one.sources)
         for one in sample_labels.instances
@@ -68,8 +70,7 @@ def test_the_demo_has_three_widgets_that_fit_a_laptop(hands, wings, sample_label
     write_labels(gp.Labels(sample_labels.landmarks, tuple(moved[:-1])), wings / "x.labels.csv")
     open_demo(hands.viewer, wings / "x.labels.csv", model_path, moved[-1].image.path)
     np.testing.assert_allclose(hands.viewer.layers["landmarks"].data, moved[-1].points, atol=3)
-    assert hands.open(WIDGETS[0]).images.table.rowAt(0) > 0  # scrolled to the tenth image
-    for name in WIDGETS:
+    for name in STEPS:
         area = hands.open(name).native.findChild(QScrollArea)
         hands.qtbot.wait(50)
         assert area.verticalScrollBar().maximum() == 0, name
@@ -78,16 +79,29 @@ def test_the_demo_has_three_widgets_that_fit_a_laptop(hands, wings, sample_label
     assert hands.window.height() <= 768
 
 
+def test_one_menu_entry_opens_every_step_under_a_short_title(hands):
+    hands.open("Detect")
+    hands.viewer.window.add_dock_widget(AllSteps(hands.viewer), name="All steps")
+    hands.qtbot.waitUntil(lambda: len(hands.workspace.widgets) == len(STEPS))
+    hands.qtbot.wait(50)
+    titles = {widget.frame.windowTitle() for widget in hands.viewer.window.dock_widgets.values()}
+    assert titles == {kind.TITLE for kind in STEPS.values()}
+    assert len(hands.viewer.window.dock_widgets) == len(STEPS)
+
+
 def test_a_fold_that_opens_below_the_edge_is_scrolled_into_view(hands):
-    widget = hands.open("Detect")
-    hands.workspace.notices.tell("A long notice.", *["note"] * 30)
+    widget = hands.open("Export")
+    hands.workspace.notices.tell("A long notice.", *["note"] * 60)
+    hands.press(widget.notice.more)
     hands.press(widget.folds["To layers"].heading)
     hands.qtbot.waitUntil(lambda: not widget.keep.native.visibleRegion().isEmpty())
 
 
 def test_the_image_on_view_stays_in_sight_when_the_list_loses_room(hands, wings):
     widget = hands.open("Annotate landmarks")
-    annotate_in_viewer(hands.viewer, wings, names=["a", "b"], assist=False).step(9)
+    for number in range(20):
+        shutil.copy(wings / "synthetic_000.png", wings / f"z{number}.png")
+    annotate_in_viewer(hands.viewer, wings, names=["a", "b"], assist=False).step(19)
     hands.press(widget.folds["Landmarks"].heading)
     hands.qtbot.wait(50)
     table = widget.images.table
@@ -104,7 +118,7 @@ def test_closing_the_widget_loses_nothing(hands, blanks):
     gc.collect()
     hands.click((20, 20))
     counts = hands.open("Annotate landmarks").images.counts
-    assert (counts.value, counts.visible) == ("1 checked, 0 predicted, 3 unlabelled", True)
+    assert (counts.value, counts.visible) == ("1 checked, 3 unlabelled", True)
     assert editor.objects[0].placed == [0, 1]
 
 
@@ -186,6 +200,7 @@ def test_suggested_images_are_queued(make, qtbot, viewer_model, wings):
     qtbot.waitUntil(lambda: not widget.assist.job.running, timeout=60_000)
     assert set(editor.route.queue) == set(editor.project.catalogue.images) - {labelled}
     assert editor.image == editor.route.queue[0]
+    assert widget.images.counts.value.startswith("1 of 9 suggested")
 
 
 def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):

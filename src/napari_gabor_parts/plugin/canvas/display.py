@@ -14,6 +14,7 @@ from ...arrays import Pixels, Sliceable
 from ...errors import ImageError
 from ...io.images import open_image
 from ...labels import ImageRef, Instance
+from ...specimens import holds_object
 from ..state.editor import Editor
 from .contrast import Contrast
 from .frames import FrameReader
@@ -62,6 +63,7 @@ class ImageDisplay:
         self._framing = Framing(viewer)
         self._file_shown: Path | None = None
         self._objects_shown: tuple[Instance, ...] = ()
+        self._last_image: ImageRef | None = None
         self._shape = (0, 0)
         self._pixel_size: float | None = None
         self.frames = FrameReader() if stack is None else FrameReader.of(stack.path)
@@ -106,7 +108,20 @@ class ImageDisplay:
             self._file_shown = None
         finally:
             self._steering = False
+        self._steer_camera()
         self.shown.emit()
+
+    def _steer_camera(self) -> None:
+        editor = self._editor
+        objects = tuple(filter(holds_object, editor.objects))
+        last = self._last_image
+        self._last_image = editor.image
+        if self.plane is None:
+            return
+        if last is not None and last.path == editor.image.path and last != editor.image:
+            self._framing.keep_up(self.plane, tuple(filter(holds_object, editor.project.objects(last))), objects)
+        if selected := next((instance for instance in objects if instance.name == editor.selected), None):
+            self._framing.reveal(self.plane, selected)
 
     def _show_frame(self, image: ImageRef) -> LayerPlane | None:
         if self.stack is None or (plane := self.stack.plane_of(image)) is None:

@@ -1,5 +1,6 @@
-"""A zoom that follows the specimen from one photograph to the next."""
+"""A zoom that follows the specimen from one photograph to the next, and an animal through a film."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,8 @@ from napari.components import ViewerModel
 
 from ...arrays import Floats
 from ...labels import Instance
-from ...places import bounds
-from ...specimens import is_checked
+from ...places import bounds, outline_points
+from ...specimens import holds_object, is_checked
 from .plane import LayerPlane
 
 _FILLED = 0.95  # of the canvas, by a whole picture
@@ -65,6 +66,21 @@ class Framing:
             self._waiting = False
         self._follow(plane, objects)
 
+    def keep_up(self, plane: LayerPlane, before: Sequence[Instance], now: Sequence[Instance]) -> None:
+        """In a film that is zoomed in on, move with the animal that was nearest to the middle of the view."""
+        view = self._view(plane)
+        in_view = [animal for animal in before if self._shows(view, animal)]
+        if in_view and view.zoom > self._whole(plane).zoom / _FILLED:
+            old = min(in_view, key=lambda animal: math.dist(_middle(animal), view.centre))
+            if new := next((animal for animal in now if animal.name == old.name and holds_object(animal)), None):
+                self._look(plane, _View(view.centre + _middle(new) - _middle(old), view.zoom))
+
+    def reveal(self, plane: LayerPlane, instance: Instance) -> None:
+        """Put an object that is out of view in the middle."""
+        view = self._view(plane)
+        if (abs(_middle(instance) - view.centre) > np.divide(self._viewer.canvas.size, 2 * view.zoom)).any():
+            self._look(plane, _View(_middle(instance), view.zoom))
+
     def _follow(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
         if self._waiting and self._on_specimen is not None and (specimen := _only_specimen(objects)) is not None:
             self._waiting = False
@@ -101,6 +117,11 @@ class Framing:
     def _is_moved(self) -> bool:
         camera = self._viewer.scene.camera
         return self._set_here is None or not np.allclose(self._set_here, (*camera.center[-2:], camera.zoom), rtol=1e-3)
+
+
+def _middle(instance: Instance) -> Floats:
+    """The median of its points, which a swinging limb hardly moves."""
+    return np.median(outline_points(instance), axis=0)
 
 
 def _pixel_width(plane: LayerPlane) -> float:

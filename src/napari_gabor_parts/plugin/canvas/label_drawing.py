@@ -95,8 +95,10 @@ class LabelDrawing:
         unfinished = (editor.target.instance, editor.target.curve) if editor.target and editor.tracing else None
         content = object_layers.outlines(objects, editor.project.landmarks, plane, unfinished)
         content.options["edge_width"] = self._line_width(plane.layer)
-        self._layers.put_unless_empty(LINES, content, below=self._layers.get(POINTS))
-        self._layers.caption(LINES, object_layers.object_captions(objects, plane))
+        captions = object_layers.object_captions(objects, plane)
+        put = self._layers.put if captions else self._layers.put_unless_empty
+        put(LINES, content, below=self._layers.get(POINTS))
+        self._layers.caption(LINES, captions)
 
     def draw_names(self, plane: LayerPlane) -> None:
         """Those of the object in hand, or else of the last."""

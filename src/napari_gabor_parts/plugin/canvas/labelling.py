@@ -11,7 +11,8 @@ from psygnal import Signal
 
 from ...arrays import Floats
 from ...curves import distances_to
-from ..state import edits, traces
+from ...tracing import traces
+from ..state import edits
 from ..state.editor import Editor
 from ..state.prompts import prompt
 from ..state.targets import Spot

@@ -4,8 +4,6 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
 
 from ...arrays import Floats
 from ...curves import anchored, resample
@@ -104,7 +102,7 @@ def outlines(
 
     `unfinished` is the object and the curve that is being traced.
     """
-    links = _links(objects, landmarks)
+    links = np.array(landmarks.links, dtype=int).reshape(-1, 2)
     segments: list[Floats] = [np.empty((0, 2, 2))]
     tints = [np.empty((0, 4))]
     for one in objects:
@@ -145,15 +143,3 @@ def box_shapes(placed: Placed, base: LayerPlane) -> LayerData:
 def corners_of(box: Floats) -> Floats:
     """(4, 2) corners of a (2, 2) box, clockwise from the top left."""
     return box[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]
-
-
-def _links(objects: Sequence[Instance], landmarks: Landmarks) -> np.ndarray:
-    """The skeleton. Without one, among several objects or in a film, lines that show which points belong together."""
-    if landmarks.skeleton:
-        return np.array(landmarks.links)
-    if len(objects) > 1 or any(one.image.frame is not None for one in objects):
-        fullest = max(objects[:50], key=lambda one: len(one.placed))
-        if len(placed := np.array(fullest.placed)) > 1:
-            points = fullest.points[placed]
-            return placed[np.transpose(minimum_spanning_tree(cdist(points, points)).nonzero())]
-    return np.empty((0, 2), int)

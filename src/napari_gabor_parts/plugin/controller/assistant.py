@@ -11,6 +11,8 @@ from ...io.stamps import portable_stamp
 from ...labels import ImageRef, Instance, Source
 from ...model import Model
 from ...progress import Progress
+from ...review.doubt import in_doubt, is_unchecked
+from ...specimens.status import sources_of
 from ..canvas.display import ImageDisplay
 from ..canvas.search import PlaneSearch
 from ..state import edits, targets
@@ -21,7 +23,7 @@ from ..state.results import State
 from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob
-from .models import FEWEST_IMAGES
+from .models import FEWEST_OBJECTS
 from .notices import Failure
 from .wording import for_widgets
 
@@ -84,7 +86,7 @@ class Assistant:
             return "It learns from each image you check." if follows else "The model is fixed until you train."
         if not follows:
             return "The model in use has other landmarks, until you train."
-        return f"Starts once {FEWEST_IMAGES} images are labelled."
+        return f"Starts once {FEWEST_OBJECTS} objects are labelled."
 
     @property
     def _model(self) -> Model | None:
@@ -104,6 +106,8 @@ class Assistant:
         if self._models.in_full is None:  # A model that was asked for stands until the labels change.
             self.training.cancel()
         self._problem = ""
+        if self._is_unaided():
+            self._withdraw()  # The new model may find what the last did not.
         self._propose()
         self.changed.emit()
 
@@ -113,6 +117,12 @@ class Assistant:
             self._retrain()
             if self._editor.project.state(self._editor.image) is State.UNLABELLED and not self.fitting.running:
                 self._propose()  # The landmarks may only now be those of the model.
+        elif self._editor.target is None and self._is_unaided():
+            self._retrain()  # An object has just been finished, and the next may be in the same image.
+
+    def _is_unaided(self) -> bool:
+        """Whether every object on view was begun by hand, and is finished."""
+        return not any(is_unchecked(each) or Source.HAND not in sources_of(each) for each in self._editor.objects)
 
     def _withdraw_repeat(self) -> None:
         model = self._model
@@ -161,7 +171,12 @@ class Assistant:
 
     def _take_proposal(self, image: ImageRef, labelled: tuple[Instance, ...] | None, prediction: Prediction) -> None:
         project = self._editor.project
-        if image not in project.predictions and project.document.objects.get(image) is labelled:
+        has_begun_another = bool(labelled) and self._editor.target is not None and self._editor.in_hand is None
+        if (
+            image not in project.predictions
+            and project.document.objects.get(image) is labelled
+            and not has_begun_another
+        ):
             self._proposal = (image, prediction)
             project.view.max_objects = self._models.detect_settings.max_objects
             project.propose(image, prediction)
@@ -172,9 +187,7 @@ class Assistant:
         if model is None or plane is None:
             return
         objects = tuple(
-            one
-            for one in objects
-            if len(one.placed) >= 2 and (edits.is_unchecked(one) or self._is_unfinished(one, model))
+            one for one in objects if len(one.placed) >= 2 and (is_unchecked(one) or self._is_unfinished(one, model))
         )
         if not objects:
             return
@@ -183,7 +196,7 @@ class Assistant:
         unfinished = {one: self._editor.tracer.unfinished(one) for one in objects}
 
         def fit(instance: Instance) -> Detection:
-            pinned = edits.pinned(instance)
+            pinned = edits.pinned(instance) if clicking else edits.present(instance) & ~in_doubt(instance)
             # While the user clicks on, the model's last guess is a poorer start than the clicks alone.
             start = instance.checked_points if clicking and pinned.sum() >= 2 else instance.points
             known = {curve.name for curve in model.landmarks.curves}
@@ -197,7 +210,7 @@ class Assistant:
 
         def take(fits: list[Detection]) -> None:
             for instance, found in zip(objects, fits, strict=True):
-                self._editor.refit(instance, found)
+                self._editor.refit(instance, found, after_drag=not clicking)
 
         self._fit("Fitting", lambda _: list(map(fit, objects)), take)
 

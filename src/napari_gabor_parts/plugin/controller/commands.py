@@ -1,7 +1,8 @@
 """The commands of labelling and review. This one table makes both the keys and the buttons."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ..state import proofreading
 from ..state.classes import class_names
@@ -55,12 +56,13 @@ def _next_class(editor: Editor) -> None:
     editor.set_class(names[(names.index(now) + 1) % len(names) if now in names else 0])
 
 
-def _rename(editor: Editor) -> None:
+def _rename(editor: Editor, *, from_here: bool = False) -> None:
     labelled = editor.project.document.objects.values()
     known = sorted({one.name for objects in (*labelled, editor.objects) for one in objects if not one.name.isdecimal()})
     instance = proofreading.chosen(editor)  # before the question, so that no typed name is refused
-    if (name := ask_name(f"A name for object {instance.name}, from this frame on:", known)) is not None:
-        proofreading.rename_identity(editor, instance, name)
+    question = f"A name for track {instance.name}{', from this frame on' if from_here else ''}:"
+    if (name := ask_name(question, known)) is not None:
+        proofreading.rename_identity(editor, instance, name, from_here=from_here)
 
 
 PREVIOUS = Command(
@@ -145,7 +147,8 @@ JOIN = Command(
     _unless_film,
 )
 SPLIT = Command("Split", "X", "Start a new track with the selected object.", proofreading.split_identity, _unless_film)
-RENAME = Command("Name", "T", "Name the selected object, from this frame on.", _rename, _unless_film)
+RENAME = Command("Name", "T", "Name the selected track. With Shift, only from this frame on.", _rename, _unless_film)
+RENAME_FROM_HERE = replace(RENAME, key="Shift+T", run=partial(_rename, from_here=True))
 COMMANDS = (
     PREVIOUS,
     NEXT,
@@ -161,4 +164,5 @@ COMMANDS = (
     JOIN,
     SPLIT,
     RENAME,
+    RENAME_FROM_HERE,
 )

@@ -16,6 +16,7 @@ from ...specimens import is_checked
 from ..state.predictions import Prediction, Predictions, write_predictions
 from ..state.project import Project
 from .compiling import when_compiled
+from .notices import Notices
 from .questions import ask
 from .searching import FolderSearch
 from .session import Session
@@ -89,8 +90,7 @@ def start_search(
 
     def advise(_: None) -> None:
         read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
-        if said := _advice(search, read, project.view.min_score):
-            session.context.notices.tell(*said)
+        _report(session.context.notices, search, read, project.view.min_score)
         first = next(iter(refused.values()), None)
         if first is not None and (answer := ask(first, [detect_files], options)):
             alike = [image for image, error in refused.items() if error.remedy and error.remedy.option in answer]
@@ -104,8 +104,7 @@ def _is_labelled(project: Project, image: ImageRef) -> bool:
     return project.document.record(image).vacant or any(map(is_checked, project.document.objects.get(image, ())))
 
 
-def _advice(search: FolderSearch, predictions: list[Prediction], min_score: float) -> list[str]:
-    """A headline and notes on a search that has ended, if there is anything to say."""
+def _report(notices: Notices, search: FolderSearch, predictions: list[Prediction], min_score: float) -> None:
     summary = search.summary
     notes = list(summary.notes)
     if summary.rescaled:
@@ -115,5 +114,8 @@ def _advice(search: FolderSearch, predictions: list[Prediction], min_score: floa
     if len(empty) > len(predictions) / 2:
         best = max((found.score or 0.0 for one in empty for found in one.objects), default=None)
         headline = f"Nothing found in {len(empty):,} of {len(predictions):,} images."
-        return [headline, what_to_try(search.settings.zoom, best), *notes]
-    return [f"Searched {summary.images:,} images.", *notes] if notes else []
+        notices.warn(f"{headline} {what_to_try(search.settings.zoom, best)}", *notes)
+    elif summary.failed:
+        notices.warn(f"{summary.failed:,} of {summary.images:,} images could not be read.", *summary.errors, *notes)
+    else:
+        notices.tell(f"Searched {summary.images:,} images. Next, check them in 'Review'.", *notes)

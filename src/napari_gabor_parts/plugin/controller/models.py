@@ -17,7 +17,7 @@ from ..state.catalogue import Reader, reading_as
 
 Training = Callable[[Progress], Model]
 
-FEWEST_IMAGES = 2
+FEWEST_OBJECTS = 2
 _NO_LABELS = Labels(Landmarks(()))
 
 
@@ -69,7 +69,7 @@ class ModelStore:
     def is_behind(self, labels: Labels) -> bool:
         """Whether the labels being edited have changed enough to be worth an update."""
         old = self._learnt_from
-        if len(labels.by_image()) < FEWEST_IMAGES:
+        if len(labels.instances) < FEWEST_OBJECTS:
             return False
         # Among thousands of checked images one more changes little, and the cores are wanted elsewhere.
         news = len(set(labels.instances) ^ set(old.instances))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from napari.utils.notifications import show_error, show_info
+from napari.utils.notifications import show_error, show_info, show_warning
 from psygnal import Signal
 
 from ...errors import GaborPartsError
@@ -26,29 +26,36 @@ def reporting() -> Iterator[None]:
 
 
 class Notices:
-    """napari shows a notification's first line for a few seconds, so whatever says more also stays in the widgets.
+    """The latest result, which stays at the top of the widgets: napari's own notification lasts only seconds.
 
     Attributes
     ----------
-    text : str
-        The latest notice that had notes, until it is dismissed.
+    headline : str
+    details : tuple of str
+        What was lost, left out or assumed.
+    needs_action : bool
     """
 
     changed = Signal()
 
     def __init__(self) -> None:
-        self.text = ""
+        self.dismiss()
 
-    def tell(self, headline: str, *notes: str) -> None:
-        """Say what was done. The `notes` say what was lost, left out or assumed."""
-        text = "\n".join([headline, *(f"• {note}" for note in notes)])
-        show_info(text)
-        if notes:
-            self.keep(text)
+    def tell(self, headline: str, *details: str) -> None:
+        """Say what was done."""
+        self._keep(headline, details, needs_action=False)
 
-    def keep(self, text: str) -> None:
-        self.text = text
-        self.changed.emit()
+    def warn(self, headline: str, *details: str) -> None:
+        """Say what the user has to do something about."""
+        self._keep(headline, details, needs_action=True)
 
     def dismiss(self) -> None:
-        self.keep("")
+        self._keep("", (), needs_action=False)
+
+    def _keep(self, headline: str, details: tuple[str, ...], *, needs_action: bool) -> None:
+        self.headline = headline
+        self.details = details
+        self.needs_action = needs_action
+        if headline:
+            (show_warning if needs_action else show_info)("\n".join([headline, *details]))
+        self.changed.emit()

@@ -71,7 +71,7 @@ def start_opening_layer(
 
 def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assist: bool) -> Session:
     project = opened.project
-    notes = list(opened.notes)
+    notes = opened.notes
     if (old := workspace.session) is not None:
         if old.project.files.save_error and old.project.document.objects:
             raise LabelsError(old.project.files.save_error)
@@ -82,7 +82,7 @@ def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assis
     session = Session(workspace, project, stack, assist=assist)
     workspace.set_session(session)
     if missing := sorted(project.catalogue.missing):
-        notes.append(f"{len(missing)} labelled images are missing, such as {missing[0]}. Their labels are kept.")
-    if notes:
-        workspace.notices.tell(f"Opened {project.catalogue.folder.name}.", *notes)
+        workspace.notices.warn(f"{len(missing)} labelled images are missing, such as {missing[0]}.", *notes)
+    elif notes:
+        workspace.notices.tell(*notes)
     return session

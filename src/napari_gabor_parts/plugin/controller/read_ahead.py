@@ -23,14 +23,14 @@ class ReadAhead:
         self._display = display
         editor.moved.connect(self._read_neighbours)
 
-    def go(self, image: ImageRef) -> None:
+    def go(self, image: ImageRef, selected: str | None = None) -> None:
         """Show an image: a video's frame once it is decoded, unless another image is shown first."""
         if is_in_video(image):
             self.job.start(
-                "Reading", lambda _: self._display.frames.read_ahead(image), lambda _: self._editor.go(image)
+                "Reading", lambda _: self._display.frames.read_ahead(image), lambda _: self._editor.go(image, selected)
             )
         else:
-            self._editor.go(image)
+            self._editor.go(image, selected)
 
     def _read_neighbours(self) -> None:
         neighbours = [image for steps in (1, -1) if (image := self._editor.neighbour(steps))]

@@ -3,22 +3,23 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ...exports import ShapeSpace, shape_space
 from ...labels import ImageRef, Labels
-from ...progress import Progress
+from ...progress import Progress, silent
+from ...review import Episode, ReviewRow, Timeline, find_episodes, rank_objects, track_timelines
 from ...specimens import Absence
-from ...tracking import Suspect, find_suspects
 from ..canvas.display import ImageDisplay
 from ..canvas.findings import TRACKS
 from ..canvas.layer_data import LayerData
+from ..canvas.stacks import LayerStack
 from ..canvas.track_layers import track_paths
 from ..state.editor import Editor
-from ..state.project import Project
-from ..state.review import Review, review
+from ..state.results import Results
 from ..state.specimen_data import groupings
 from .context import ViewerContext
 from .jobs import BackgroundJob
@@ -32,25 +33,51 @@ class Overview:
 
     Attributes
     ----------
-    review : Review
+    rows : list of ReviewRow
+        Worst first.
     specimens : Labels
         The objects, and a mark for each image that was searched or checked and gave none.
     groupings : list of str
         The columns by which they fall into a few groups.
     space : ShapeSpace
         Of the `specimens`.
-    suspects : list of Suspect
-        Where the identities in films may be wrong.
+    episodes : list of Episode
+    timelines : dict of Path to dict of str to Timeline
+        Of each film that was searched.
     tracks : LayerData or None
         The paths through the layer that is being labelled.
     """
 
-    review: Review
+    rows: list[ReviewRow]
     specimens: Labels
     groupings: list[str]
     space: ShapeSpace
-    suspects: list[Suspect]
+    episodes: list[Episode]
+    timelines: dict[Path, dict[str, Timeline]]
     tracks: LayerData | None
+
+    @property
+    def queue(self) -> list[ImageRef]:
+        return list(dict.fromkeys(row.image for row in self.rows))
+
+
+def survey(results: Results, stack: LayerStack | None = None, progress: Progress = silent) -> Overview:
+    """The work, for any thread, of reviewing results that no other thread changes."""
+    labels, lacking = results.with_absences()
+    searched = (each for each in labels.instances if lacking.get(each.image) is not Absence.NOT_SEARCHED)
+    specimens = replace(labels, instances=tuple(searched))
+    in_films = (
+        each for each in labels.instances if each.image.path in results.view.films and each.image not in lacking
+    )
+    films = replace(labels, instances=tuple(in_films))
+    episodes = find_episodes(films, results.predictions) if films.instances else []
+    progress("Reviewing", 0, 0)
+    errors = {image: prediction.error for image, prediction in results.predictions.items() if prediction.error}
+    rows = rank_objects(specimens, errors=errors, episodes=episodes)
+    timelines = {path: track_timelines(films, path) for path in results.view.films}
+    placed = [(plane, each) for each in films.instances if stack and (plane := stack.plane_of(each.image))]
+    tracks = track_paths(placed, stack.plane, stack.time_axis) if placed and stack is not None else None
+    return Overview(rows, specimens, groupings(specimens), shape_space(specimens), episodes, timelines, tracks)
 
 
 class Reviewer:
@@ -102,7 +129,7 @@ class Reviewer:
     def _schedule(self) -> None:
         if self._due and not self._job.running and not self._timer.isActive():
             # It takes longer as results pile up, so it is done less often, above all while a search needs the cores.
-            rows = 0 if self.overview is None else len(self.overview.review.rows)
+            rows = 0 if self.overview is None else len(self.overview.rows)
             milliseconds_a_row = 1 if self._search.running else 0.1
             self._timer.start(_PAUSE + int(rows * milliseconds_a_row))
 
@@ -110,32 +137,17 @@ class Reviewer:
         if not self._due:
             return
         self._due = False
-        work = partial(self._survey, self._editor.project.snapshot())
+        work = partial(survey, self._editor.project.snapshot(), self._display.stack)
         self._job.start("Reviewing", work, partial(self._take, self._reorder))
         self._reorder = False
 
-    def _survey(self, project: Project, progress: Progress) -> Overview:
-        ranking = review(project)
-        progress("Reviewing", 0, 0)
-        results, lacking = project.with_absences()
-        searched = (one for one in results.instances if lacking.get(one.image) is not Absence.NOT_SEARCHED)
-        specimens = replace(results, instances=tuple(searched))
-        in_films = [
-            one for one in results.instances if one.image.path in project.view.films and one.image not in lacking
-        ]
-        suspects = find_suspects(replace(results, instances=tuple(in_films)), project.predictions) if in_films else []
-        stack = self._display.stack
-        placed = [(plane, one) for one in in_films if stack and (plane := stack.plane_of(one.image))]
-        tracks = track_paths(placed, stack.plane, stack.time_axis) if placed and stack is not None else None
-        return Overview(ranking, specimens, groupings(specimens), shape_space(specimens), suspects, tracks)
-
     def _take(self, reorder: bool, overview: Overview) -> None:
-        old = [] if self.overview is None else [row.image for row in self.overview.review.rows]
-        if not reorder:
-            places = {image: place for place, image in enumerate(old)}
-            overview.review.rows.sort(key=lambda row: places.get(row.image, math.inf))
-        if old and self._editor.route.queue == old:
-            self._editor.follow([row.image for row in overview.review.rows])
+        if (old := self.overview) is not None:
+            if not reorder:
+                places = {(row.image, row.instance.name): place for place, row in enumerate(old.rows)}
+                overview.rows.sort(key=lambda row: places.get((row.image, row.instance.name), math.inf))
+            if (route := self._editor.route).queue and route.queue == old.queue:
+                self._editor.follow(overview.queue, route.title)
         self.overview = overview
         if overview.tracks is not None and not self._search.running:
             self._layers.put(TRACKS, overview.tracks)

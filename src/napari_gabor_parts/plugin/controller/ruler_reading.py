@@ -68,5 +68,8 @@ def queue_unread(session: Session) -> list[ImageRef]:
 
 def _report(session: Session, count: int, notes: list[str]) -> None:
     unread = scales.unread(session.project.document, session.project.catalogue.images)
-    advice = [f"{len(unread):,} were not read. Press 'Unread' under 'Scale' to measure them."] if unread else []
-    session.context.notices.tell(f"Read the ruler in {count - len(unread):,} of {count:,} images.", *advice, *notes)
+    headline = f"Read the ruler in {count - len(unread):,} of {count:,} images."
+    if unread:
+        session.context.notices.warn(f"{headline} Press 'Unread' under 'Scale' to measure the others.", *notes)
+    else:
+        session.context.notices.tell(headline, *notes)

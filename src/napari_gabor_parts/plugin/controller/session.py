@@ -22,6 +22,7 @@ from .jobs import BackgroundJob
 from .notices import reporting
 from .read_ahead import ReadAhead
 from .reviewing import Reviewer
+from .spreading import Spreader
 from .wording import MEASURING
 
 
@@ -38,6 +39,7 @@ class Session:
     assistant : Assistant
     reviewer : Reviewer
     read_ahead : ReadAhead
+    spreader : Spreader
     search, rulers : BackgroundJob
         The search of all the images, and the reading of their rulers.
     """
@@ -53,6 +55,7 @@ class Session:
         self.label_layer = LabelLayer(viewer, context.layers, self.editor, self.display)
         self.read_ahead = ReadAhead(context, self.editor, self.display)
         self.assistant = Assistant(context, self.editor, self.display, enabled=assist)
+        self.spreader = Spreader(context, self.editor)
         self.search = BackgroundJob(context)
         self.search.abandoned.connect(project.save_predictions)
         self.rulers = BackgroundJob(context)
@@ -71,7 +74,7 @@ class Session:
     def close(self) -> None:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
-        for job in (self.search, self.rulers, self.read_ahead.job):
+        for job in (self.search, self.rulers, self.read_ahead.job, self.spreader.job):
             job.cancel()
         self.reviewer.close()
         self.assistant.close()
@@ -95,11 +98,13 @@ class Session:
             with reporting():
                 command.run(self.editor)
 
-    def visit(self, image: ImageRef, queue: Sequence[ImageRef] | None = None) -> None:
-        """Show an image that was chosen from a list, and step through the `queue` from there."""
+    def visit(
+        self, image: ImageRef, queue: Sequence[ImageRef] | None = None, title: str = "", name: str | None = None
+    ) -> None:
+        """Show an image, with the object of this `name` selected, and follow the `queue` from there."""
         if queue is not None:
-            self.editor.follow(queue)
-        self.read_ahead.go(image)
+            self.editor.follow(queue, title)
+        self.read_ahead.go(image, name)
 
     def _on_key(self, command: Command, viewer: Any) -> None:
         # Qt passes Enter on from a text field, where it only means "I have finished typing".
@@ -112,9 +117,10 @@ class Session:
         return None if aim is None or plane is None else Magnified(plane.layer, self.display.picture(), aim)
 
     def _warn(self, message: str) -> None:
-        show_warning(message)
-        if not self.project.files.save_error:  # which has a notice of its own
-            self.context.notices.keep(message)
+        if self.project.files.save_error:  # which has a notice of its own
+            show_warning(message)
+        else:
+            self.context.notices.warn(message)
 
     def _drop_findings(self) -> None:
         findings = self.context.findings

@@ -26,8 +26,8 @@ _CONTROLS = {
 }
 
 
-def describe(model: Model | None) -> str:
-    """A line on a model."""
+def describe(model: Model | None, *, is_update: bool = False) -> str:
+    """A line on a model. A background update keeps the errors of an earlier one, so they are left out."""
     if model is None:
         return "There is no model yet."
     choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
@@ -40,9 +40,13 @@ def describe(model: Model | None) -> str:
     parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
     if not has_parts(model.landmarks):
         return f"A model of boxes{f' of {parts}' if parts else ''}, with parts of its own choosing.{reads}"
+    if is_update:
+        return f"{parts}; it learns as you label. Press 'Train' for its error.{reads}"
     report = model.report
     pixels = finite_mean(np.append(report.errors_px, report.curve_errors_px))
     percent = finite_mean(np.append(report.errors_percent, report.curve_errors_percent))
+    if math.isnan(pixels):
+        return f"{parts}; too few points were placed by hand to measure its error.{reads}"
     return f"{parts}; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
 
 

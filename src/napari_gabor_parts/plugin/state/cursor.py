@@ -87,20 +87,20 @@ class Cursor:
         box = self._object(self.target.instance).box
         return box is not None and bool((box[0] == box[1]).all())
 
-    def go(self, image: ImageRef) -> None:
-        """Show an image."""
+    def go(self, image: ImageRef, selected: str | None = None) -> None:
+        """Show an image, with the object of this name `selected`."""
         self.finish_trace(amend=True)
         self.image = self.project.catalogue.first_frame(image)
         self.project.drop_outdated([self.image])
-        self.selected = None
+        self.selected = selected
         self._last_outline = self._outline(self.objects)
         self.target = self._first_gap()
         self.moved.emit()
         self.changed.emit()
 
-    def follow(self, queue: Sequence[ImageRef]) -> None:
+    def follow(self, queue: Sequence[ImageRef], title: str = "") -> None:
         """Step through these images, in this order."""
-        self.route = Route(self.project.catalogue, queue)
+        self.route = Route(self.project.catalogue, queue, title)
 
     def neighbour(self, steps: int) -> ImageRef | None:
         """The image that many places on, or None past either end."""

@@ -14,7 +14,8 @@ from ...errors import LabelsError
 from ...io.image_names import folded
 from ...labels import ImageRef, Instance
 from ...specimens import holds_object
-from . import edits, targets, traces
+from ...tracing import traces
+from . import edits, targets
 from .classes import class_names, usual_box_size
 from .cursor import Cursor
 from .project import Project
@@ -153,10 +154,10 @@ class Editor(Cursor):
     def redo(self) -> None:
         self._return_to(self.project.redo())
 
-    def refit(self, instance: Instance, fit: Detection) -> None:
+    def refit(self, instance: Instance, fit: Detection, *, after_drag: bool = False) -> None:
         """Move an object's undecided parts to the model's fit, unless it was edited in the meantime."""
         if instance.image == self.image and instance in self.objects:
-            fitted = edits.fill(instance, fit, targets.open_curves(self.project, instance))
+            fitted = edits.fill(instance, fit, targets.open_curves(self.project, instance), after_drag=after_drag)
             self.project.set_objects(
                 self.image, (fitted if one is instance else one for one in self.objects), amend=True
             )

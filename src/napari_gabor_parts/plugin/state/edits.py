@@ -18,6 +18,7 @@ from ...arrays import Flags
 from ...detection import Detection
 from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
+from ...review.doubt import LEAST_SURE, following_a_drag, is_unchecked, undecided
 from ...specimens.status import holds_object, is_bare_box, sources_of
 
 CORNERS = ("top left", "bottom right")
@@ -67,11 +68,6 @@ def present(instance: Instance) -> Flags:
     return np.isfinite(instance.points[:, 0])
 
 
-def undecided(instance: Instance) -> Flags:
-    """Which landmarks no person has placed, checked or hidden."""
-    return np.array([source is Source.PREDICTED for source in instance.sources], dtype=bool)
-
-
 def still_open(instance: Instance) -> Flags:
     """Which landmarks have no position and were not declared hidden."""
     return undecided(instance) & ~present(instance)
@@ -90,15 +86,6 @@ def is_worth_keeping(instance: Instance) -> bool:
 def is_complete(instance: Instance, landmarks: Landmarks) -> bool:
     """Whether it has every landmark and curve."""
     return len(instance.traces) >= len(landmarks.curves) and not math.isnan(instance.points.sum())
-
-
-def is_unchecked(instance: Instance) -> bool:
-    """Whether any of the object is a prediction that nobody has checked."""
-    if instance.box is None and not instance.traces and Source.PREDICTED not in instance.sources:
-        return False  # This is asked of every object at every click, and is the usual answer.
-    if is_bare_box(instance):
-        return instance.score is not None
-    return any(source is Source.PREDICTED for source in sources_of(instance))
 
 
 def count_checked_parts(instance: Instance) -> int:
@@ -151,19 +138,21 @@ def with_corners(instance: Instance) -> Instance:
     return replace(wider, points=np.concatenate([instance.points, instance.box]), sources=(source,) * len(wider.points))
 
 
-def accept(instance: Instance) -> Instance:
-    """Mark the predicted points and traces, or a predicted box, as checked."""
+def accept(instance: Instance, landmark: int | None = None) -> Instance:
+    """Mark the predicted points and traces, or a predicted box, as checked; or only one `landmark`."""
     if not is_unchecked(instance):
         return instance
     if is_bare_box(instance):
         return replace(instance, score=None)
     unchecked = present(instance) & undecided(instance)
+    if landmark is not None:
+        unchecked &= np.arange(len(unchecked)) == landmark
     sources = (Source.ACCEPTED if new else old for new, old in zip(unchecked, instance.sources, strict=True))
     traces = {
         name: replace(trace, source=Source.ACCEPTED) if trace.source is Source.PREDICTED else trace
         for name, trace in instance.traces.items()
     }
-    return replace(instance, sources=tuple(sources), traces=traces)
+    return replace(instance, sources=tuple(sources), traces=traces if landmark is None else instance.traces)
 
 
 def reject(instance: Instance) -> Instance:
@@ -176,24 +165,39 @@ def reject(instance: Instance) -> Instance:
     return replace(instance, box=None, score=None, traces=traces)
 
 
-def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = ()) -> Instance:
-    """Take the undecided landmarks, the unchecked traces and the `open_curves` from the model's fit."""
-    free = undecided(instance)
-    unchecked = (name for name, trace in instance.traces.items() if trace.source is Source.PREDICTED)
+def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = (), *, after_drag: bool = False) -> Instance:
+    """Take the undecided landmarks, the unchecked traces and the `open_curves` from the model's fit.
+
+    `after_drag`, only what is in doubt is taken.
+    """
+    free = following_a_drag(instance, fit) if after_drag else undecided(instance)
+    unchecked = (
+        name
+        for name, trace in instance.traces.items()
+        if trace.source is Source.PREDICTED and not (after_drag and _is_sure(trace))
+    )
     traces = {name: fit.traces[name] for name in (*unchecked, *open_curves) if name in fit.traces}
     if not free.any():
         return replace(instance, traces={**instance.traces, **traces})
+
+    def taken(new: NDArray[Any], old: NDArray[Any] | None, filler: object) -> NDArray[Any]:
+        return np.where(free.reshape(-1, *[1] * (new.ndim - 1)), new, np.full_like(new, filler) if old is None else old)
+
     return replace(
         instance,
-        points=np.where(free[:, None], fit.points, instance.points),
+        points=taken(fit.points, instance.points, np.nan),
         score=fit.score,
         unusual=fit.unusual,
-        confidence=np.where(free, fit.confidence, np.nan),
-        inferred=np.where(free, fit.inferred, False if instance.inferred is None else instance.inferred),
-        covariances=np.where(free[:, None, None], fit.covariances, np.nan),
+        confidence=taken(fit.confidence, instance.confidence, np.nan),
+        inferred=taken(fit.inferred, instance.inferred, False),
+        covariances=taken(fit.covariances, instance.covariances, np.nan),
         class_name=instance.class_name or fit.class_name,
         traces={**instance.traces, **traces},
     )
+
+
+def _is_sure(trace: Trace) -> bool:
+    return trace.confidence is not None and bool(trace.confidence.mean() >= LEAST_SURE)
 
 
 def _decide(instance: Instance, landmark: int, point: ArrayLike, source: Source) -> Instance:

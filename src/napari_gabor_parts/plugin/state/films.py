@@ -38,6 +38,8 @@ def _apply(film: Film, frame: int, correction: Correction) -> None:
         return
     if correction.apart:
         film.join(name, film.unused_name(), frame)
+    elif correction.whole:
+        film.join(name, wanted, 0)
     elif frame in film.track(wanted):
         film.swap(name, wanted, frame)
     else:

@@ -6,6 +6,8 @@ from .editor import Editor
 from .results import State
 from .targets import Spot
 
+SUGGESTED = "suggested"
+
 
 def prompt(editor: Editor) -> str:
     """For the image on view."""
@@ -18,7 +20,12 @@ def prompt(editor: Editor) -> str:
         return "Name the landmarks first."
     if is_lost:
         return "Nothing was found. Start a new object, or accept that there is none."
-    return "Drag any wrong points, then accept." if is_predicted else "All placed. Go on, or start a new object."
+    if is_predicted:
+        return "Drag any wrong points, then accept."
+    if editor.route.title and editor.image in editor.route and editor.neighbour(1) is None:
+        following = " Next, search the folder in 'Detect'." if editor.route.title == SUGGESTED else ""
+        return f"That was the last.{following}"
+    return "All placed. Go on, or start a new object."
 
 
 def _request(editor: Editor, target: Spot) -> str:

@@ -1,14 +1,15 @@
-"""Correcting identities from the frame on view on. In a film that has not been searched, only that frame changes."""
+"""Correcting identities. In a film that has not been searched, only the frame on view changes for now."""
 
 import math
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance
 from ...places import bounds
 from ...specimens import holds_object
 from ...tracking.film import frame_of
+from .document import Document
 from .editor import Editor
 from .films import renamed
 from .records import Corners, Correction, as_corners
@@ -21,54 +22,65 @@ def swap_identities(editor: Editor) -> None:
     objects = _objects(editor)
     if len(objects) < 2:
         raise LabelsError("There are not two objects here to swap.")
-    one = objects[0] if len(objects) == 2 else chosen(editor)
-    other = min((each for each in objects if each is not one), key=lambda each: _distance(one, each))
+    instance = objects[0] if len(objects) == 2 else chosen(editor)
+    other = min((each for each in objects if each is not instance), key=lambda each: _distance(instance, each))
     if not _is_tracked(editor):
-        _rename_here(editor, {one.name: other.name, other.name: one.name})
+        _rename_here(editor, {instance.name: other.name, other.name: instance.name})
         return
     earlier = _last_seen(editor)
     if other.name not in earlier:
-        one, other = other, one
+        instance, other = other, instance
     if other.name in earlier:
-        _correct(editor, one, earlier[other.name])
+        _correct(editor, _continuing(instance, earlier[other.name]))
     else:
-        _correct(editor, one, None, name=other.name)
+        _correct(editor, Correction(_place(instance), name=other.name))
 
 
 def join_identity(editor: Editor) -> None:
     """Make the selected object, or the newest track, continue the nearest track that has ended."""
     objects = _objects(editor)
     earlier = _last_seen(editor)
-    ended = [one for name, one in earlier.items() if all(each.name != name for each in objects)]
-    new = [one for one in objects if one.name not in earlier]
-    one = new[0] if len(new) == 1 and editor.selected is None else chosen(editor)
+    ended = [instance for name, instance in earlier.items() if all(each.name != name for each in objects)]
+    new = [instance for instance in objects if instance.name not in earlier]
+    instance = new[0] if len(new) == 1 and editor.selected is None else chosen(editor)
     if not (ended and _is_tracked(editor)):
         raise LabelsError("No track has ended before this frame, so there is none to join.")
-    _correct(editor, one, min(ended, key=lambda each: _distance(one, each)))
+    _correct(editor, _continuing(instance, min(ended, key=lambda each: _distance(instance, each))))
 
 
 def split_identity(editor: Editor) -> None:
     """Start a new track with the selected object."""
-    one = chosen(editor)
-    if not _is_tracked(editor) or (before := _last_seen(editor).get(one.name)) is None:
-        raise LabelsError(f"Track {one.name} starts here already.")
-    _correct(editor, one, before, apart=True)
+    instance = chosen(editor)
+    if not _is_tracked(editor) or (before := _last_seen(editor).get(instance.name)) is None:
+        raise LabelsError(f"Track {instance.name} starts here already.")
+    _correct(editor, _continuing(instance, before, apart=True))
 
 
-def rename_identity(editor: Editor, instance: Instance, name: str) -> None:
-    """Give an object on view a name. If another has it, the two are swapped."""
+def rename_identity(editor: Editor, instance: Instance, name: str, *, from_here: bool = False) -> None:
+    """Name the whole track of an object on view, or only `from_here` on. If another has the name, the two swap."""
     if not (name := name.strip()):
         raise LabelsError("An object needs a name. Type one.")
-    if _is_tracked(editor):
-        _correct(editor, instance, None, name=name)
-        return
-    # Also as a correction, or a search of the film would give an unchecked object its track's number.
-    corrections = (*editor.project.document.record(editor.image).corrections, Correction(_place(instance), name=name))
-    _rename_here(editor, {instance.name: name, name: instance.name}, corrections=corrections)
+    names = {instance.name: name, name: instance.name}
+    document = editor.project.document
+    if not from_here:  # or the old name would come back in the frame in which it was given
+        document = _with_names(document, editor.image.path, names)
+    _correct(editor, Correction(_place(instance), name=name, whole=not from_here), document)
+    if not _is_tracked(editor):
+        _rename_here(editor, names, amend=True)
+
+
+def _with_names(document: Document, film: Path, names: dict[str, str]) -> Document:
+    """With other names in a film's corrections."""
+    changes = {
+        image: {"corrections": tuple(replace(old, name=names.get(old.name, old.name)) for old in record.corrections)}
+        for image, record in document.records.items()
+        if image.path == film
+    }
+    return document.with_records(changes)
 
 
 def _objects(editor: Editor) -> list[Instance]:
-    return [one for one in editor.objects if holds_object(one)]
+    return [instance for instance in editor.objects if holds_object(instance)]
 
 
 def chosen(editor: Editor) -> Instance:
@@ -89,8 +101,8 @@ def _is_tracked(editor: Editor) -> bool:
     return editor.image.path in editor.project.view.films
 
 
-def _distance(one: Instance, other: Instance) -> float:
-    return math.dist(bounds(one).mean(axis=0), bounds(other).mean(axis=0))
+def _distance(instance: Instance, other: Instance) -> float:
+    return math.dist(bounds(instance).mean(axis=0), bounds(other).mean(axis=0))
 
 
 def _last_seen(editor: Editor) -> dict[str, Instance]:
@@ -98,22 +110,25 @@ def _last_seen(editor: Editor) -> dict[str, Instance]:
     seen: dict[str, Instance] = {}
     frame = editor.image.frame or 0
     for earlier in range(max(frame - _FRAMES_SEARCHED, 0), frame):
-        seen |= {one.name: one for one in editor.project.objects(ImageRef(editor.image.path, earlier))}
-    return {name: one for name, one in seen.items() if holds_object(one)}
+        seen |= {instance.name: instance for instance in editor.project.objects(ImageRef(editor.image.path, earlier))}
+    return {name: instance for name, instance in seen.items() if holds_object(instance)}
 
 
-def _rename_here(editor: Editor, names: dict[str, str], **record: Any) -> None:
+def _rename_here(editor: Editor, names: dict[str, str], *, amend: bool = False) -> None:
     editor.aim(None)
     objects = (renamed(instance, names.get(instance.name, instance.name)) for instance in editor.objects)
-    editor.project.set_objects(editor.image, objects, **record)
+    editor.project.set_objects(editor.image, objects, amend=amend)
 
 
-def _correct(editor: Editor, one: Instance, before: Instance | None, *, name: str = "", apart: bool = False) -> None:
+def _continuing(instance: Instance, before: Instance, *, apart: bool = False) -> Correction:
+    return Correction(_place(instance), (frame_of(before), _place(before)), apart=apart)
+
+
+def _correct(editor: Editor, correction: Correction, document: Document | None = None) -> None:
     project = editor.project
-    earlier = None if before is None else (frame_of(before), _place(before))
-    correction = Correction(_place(one), earlier, name, apart)
-    corrections = (*project.document.record(editor.image).corrections, correction)
-    document = project.document.with_records({editor.image: {"corrections": corrections}})
+    document = document or project.document
+    corrections = (*document.record(editor.image).corrections, correction)
+    document = document.with_records({editor.image: {"corrections": corrections}})
     # The labels file takes the new names too, so that it does not contradict the tracks.
     project.view.link(document, project.predictions)
     objects = {**document.objects, **project.view.labels_as_named(editor.image.path, document)}

@@ -15,16 +15,18 @@ ScaleOrigin = Literal["own", "selected", "folder", "ruler", "unread"]
 
 @dataclass(frozen=True)
 class Correction:
-    """What a person says of the identity of the object in a `place` of one frame, from that frame on.
+    """What a person says of the identity of the object in a `place` of one frame.
 
-    It has a `name`, or is the object in an `earlier` frame and place or, if they are `apart`, is not. Places, unlike
-    the search's numbers, still mean the same after a new search.
+    It holds from that frame on or, for a name, perhaps for the `whole` track.
+    The object has a `name`, or is the one in an `earlier` frame and place or, if they are `apart`, is not.
+    Places, unlike the search's numbers, still mean the same after a new search.
     """
 
     place: Corners
     earlier: tuple[int, Corners] | None = None
     name: str = ""
     apart: bool = False
+    whole: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,19 @@
 """The one store of labels and predictions. Every search fills it, and every export reads it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from enum import StrEnum
 from typing import Self
 
+import numpy as np
 from psygnal import Signal
 
 from ...detection import Detection
 from ...io.images import is_film
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...places import pair_by_place
+from ...review.doubt import is_unchecked
 from ...settings import DetectSettings
 from ...specimens import Absence, holds_object, is_checked
 from . import edits
@@ -70,7 +72,7 @@ class Results:
 
     def state(self, image: ImageRef) -> State:
         if self.is_worked_on(image):
-            return State.PREDICTED if any(map(edits.is_unchecked, self.objects(image))) else State.CHECKED
+            return State.PREDICTED if any(map(is_unchecked, self.objects(image))) else State.CHECKED
         return State.PREDICTED if image in self.predictions else State.UNLABELLED
 
     def can_be_checked(self, image: ImageRef) -> bool:
@@ -145,6 +147,18 @@ class Results:
             document = self._with_objects(document, image, kept, {"vacant": vacant})
         if changes:
             self.edit(document, next(iter(changes)) if len(changes) == 1 else None, amend=amend)
+
+    def judge(self, seen: Iterable[Instance], verdict: Callable[[Instance], Instance]) -> None:
+        """Accept or reject objects of many images in one edit. One that has changed since it was `seen` is left."""
+        points = {(instance.image, instance.name): instance.points for instance in seen}
+
+        def judged(instance: Instance) -> Instance:
+            known = points.get((instance.image, instance.name))
+            is_as_seen = known is not None and np.array_equal(known, instance.points, equal_nan=True)
+            return verdict(instance) if is_as_seen else instance
+
+        images = filter(self.can_be_checked, dict.fromkeys(image for image, _ in points))
+        self.change_objects({image: map(judged, self.objects(image)) for image in images})
 
     def add(self, image: ImageRef, found: Detection) -> None:
         """Add an object that a person has picked, whatever its score, unless it is on show already."""

@@ -21,7 +21,7 @@ class _Entry(BaseModel, Generic[T]):
 
 
 class _Content(BaseModel, Generic[T]):
-    version: Literal[1]
+    version: Literal[1, 2]  # 2 lets a correction name a whole track
     images: list[_Entry[T]]
 
 
@@ -55,7 +55,7 @@ class Sidecar(Generic[T]):
                 known = (value, entry.model_dump_json(exclude_defaults=True))
             lines[folder, image] = known
         self._lines = lines
-        return '{"version": 1, "images": [\n' + ",\n".join(line for _, line in lines.values()) + "\n]}\n"
+        return '{"version": 2, "images": [\n' + ",\n".join(line for _, line in lines.values()) + "\n]}\n"
 
     def write(self, path: Path, entries: Mapping[ImageRef, T]) -> None:
         """No file is started for no entries."""

@@ -1,19 +1,15 @@
 """The user's own data about the specimens in a project."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...errors import LabelsError
 from ...labels import ImageRef, Labels
+from ...review.suggestions import MOST_GROUPS
 from ...specimens import column_value, with_specimens
 from ...tracking.film import MARKS
 from . import edits
 from .document import Document
-
-MOST_GROUPS = 30
-"""A column with more values than this names specimens, not groups."""
 
 
 def joined(document: Document, images: Iterable[ImageRef], **options: Any) -> tuple[Document, list[str]]:
@@ -32,8 +28,8 @@ def joined(document: Document, images: Iterable[ImageRef], **options: Any) -> tu
     document = replace(
         document, objects={image: tuple(map(new.__getitem__, old)) for image, old in document.objects.items()}
     )
-    with suppress(LabelsError):  # The table may match only the objects' own IDs.
-        marks = with_specimens(Labels(document.landmarks, marks), **options)[0].instances
+    # Beside the objects, so that the table is joined by the same column.
+    marks = with_specimens(Labels(document.landmarks, (*objects, *marks)), **options)[0].instances[len(objects) :]
     return document.with_records({one.image: {"columns": dict(one.columns)} for one in marks}), notes
 
 

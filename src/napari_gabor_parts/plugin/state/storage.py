@@ -69,7 +69,7 @@ class ProjectFiles:
                 write_predictions(predictions, document.landmarks, self.predictions_path)
         except (OSError, GaborPartsError) as error:
             cause = error if path.parent.exists() else f"the folder {path.parent} is gone"
-            self.save_error = f"The labels are not saved: {cause}. Use 'Save as' to keep them elsewhere."
+            self.save_error = f"The labels are not saved: {cause}. Use 'Save as…' under 'More' to keep them elsewhere."
             return "" if failed_before else self.save_error
         self.save_error = ""
         if self.labels.path == path:

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...arrays import Floats, Sliceable
 from ...labels import Curve, Instance, Landmarks, Trace
-from . import edits, traces
-from .snapping import snapped_path
+from ...tracing import traces
+from ...tracing.snapping import snapped_path
+from . import edits
 
 
 class Tracer:

@@ -1,1 +1,1 @@
-"""The three dock widgets and the panels that they are made of."""
+"""The dock widgets and the panels that they are made of."""

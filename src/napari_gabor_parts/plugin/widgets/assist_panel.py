@@ -5,15 +5,15 @@ from napari.utils.notifications import show_info
 
 from ...labels import ImageRef
 from ...progress import Progress
+from ...review.suggestions import suggest_images
 from ..controller.compiling import when_compiled
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
-from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
+from ..state.prompts import SUGGESTED
 from ..state.results import State
 from ..state.specimen_data import columns_of
-from ..state.suggestions import suggest
 from .controls import Button, JobBar, Note, row
 from .panel import SessionPanel
 
@@ -29,16 +29,14 @@ class AssistPanel(SessionPanel):
             tooltip="Retrain in the background, propose landmarks, and refit them round your own.",
         )
         self.switch.changed.connect(self._switch)
-        self.loupe = CheckBox(text="Loupe", value=True, tooltip="Magnify the picture beside the cursor while placing.")
-        self.loupe.changed.connect(self._switch_loupe)
         self.suggest = Button(
             "Suggest images",
-            "Queue unchecked images: one of every group and look that has no label, then the most doubtful.",
+            "Queue unchecked images: one of every group and appearance that has no label, then the most doubtful.",
             self._suggest,
         )
         self.status = Note("What the model is doing.")
         self.job = BackgroundJob(workspace)
-        self.add(row(self.switch, self.loupe, self.suggest), self.status, JobBar(self.job))
+        self.add(row(self.switch, self.suggest), self.status, JobBar(self.job))
         self.attach()
 
     def connect_to(self, session: Session) -> None:
@@ -48,16 +46,13 @@ class AssistPanel(SessionPanel):
     def refresh(self, session: Session | None) -> None:
         if session is not None:
             self.switch.value = session.assistant.enabled
-        self.suggest.refuse(NO_SESSION if session is None else "")
+        self.suggest.native.setVisible(session is not None)
         self.status.say("" if session is None else session.assistant.status())
 
     def _switch(self, enabled: bool) -> None:
         self.workspace.assists = enabled
         if (session := self.workspace.session) is not None and session.assistant.enabled != enabled:
             session.assistant.set_enabled(enabled)
-
-    def _switch_loupe(self, enabled: bool) -> None:
-        self.workspace.shows_loupe = enabled
 
     def _suggest(self) -> None:
         project = self.session.project.snapshot()
@@ -70,7 +65,7 @@ class AssistPanel(SessionPanel):
             to_do = [image for image in images if project.state(image) is not State.CHECKED]
             done = list(project.training_labels().by_image())
             columns = {image: columns_of(project.document, image) for image in images}
-            return suggest(to_do, done, read, model, columns=columns, progress=progress)
+            return suggest_images(to_do, done, read, model, columns=columns, progress=progress)
 
         self.job.start("Comparing images", work if model is None else when_compiled(work), self._queue)
 
@@ -79,5 +74,4 @@ class AssistPanel(SessionPanel):
             show_info("Every image that can be read is checked already.")
             return
         queue = [self.session.project.catalogue.first_frame(image) for image in images]
-        self.session.visit(queue[0], queue)
-        show_info(f"Next and Accept now go through {len(images)} suggested images. Click the list to leave them.")
+        self.session.visit(queue[0], queue, SUGGESTED)

@@ -1,20 +1,21 @@
 """The small pieces that the panels are built from. Each takes a tooltip, so that none goes without."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import Label, ProgressBar, PushButton, Widget
+from magicgui.widgets import ComboBox, Label, ProgressBar, PushButton, Widget
 from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QGridLayout, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QScrollArea, QSizePolicy, QWidget
 
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import reporting
 
 Item = Widget | QWidget
 
+HEADLINE = "font-weight: bold;"
 CAUTION = "color: black; background: #f2d48a; padding: 4px;"
 ALARM = "color: white; background: #b3261e; padding: 3px;"
 
@@ -91,9 +92,14 @@ class Box(QWidget):
             focused.clearFocus()
 
     def show_if(self, wanted: bool) -> None:
-        """Show or hide it. Until it has a parent it is only ever hidden, or it would open as a window."""
-        if not wanted or self.parent() is not None:
-            self.setVisible(wanted)
+        show_if(self, wanted)
+
+
+def show_if(item: Item, wanted: bool) -> None:
+    """Show or hide it. Until it has a parent it is only ever hidden, or it would open as a window."""
+    widget = item.native if isinstance(item, Widget) else item
+    if not wanted or widget.parent() is not None:
+        widget.setVisible(wanted)
 
 
 def row(*items: Item) -> Box:
@@ -130,23 +136,20 @@ class Fold:
         self.is_open = is_open
         self.heading.text = f"{'▾' if is_open else '▸'} {self._title}"
         background = "" if is_open else "background: transparent;"
-        self.heading.native.setStyleSheet(f"text-align: left; padding: 2px 0; {background}")
+        self.heading.native.setStyleSheet(f"text-align: left; padding: 2px 4px; {background}")
         self.content.show_if(is_open)
         if is_open:
             self.opened.emit()
 
 
 class Folds(Box):
-    """Headings in rows of three, above the content of the one that is open."""
+    """A row of headings, above the content of the one that is open."""
 
     def __init__(self, *folds: Fold) -> None:
         self._folds = folds
-        headings = QWidget()
-        grid = QGridLayout(headings)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(0)
-        for position, fold in enumerate(folds):
-            grid.addWidget(fold.heading.native, *divmod(position, 3))
+        headings = row(*(fold.heading for fold in folds))
+        headings.box_layout.setSpacing(0)
+        headings.box_layout.addStretch()
         super().__init__(headings, *(fold.content for fold in folds))
         for fold in folds:
             fold.content.setVisible(fold.is_open)
@@ -168,6 +171,23 @@ class Folds(Box):
             parent = parent.parentWidget()
         if parent is not None and (bar := parent.verticalScrollBar()) is not None:
             bar.setValue(self.y())
+
+
+class Choice(ComboBox):
+    """One of some texts, or None while there are none."""
+
+    def __init__(self, tooltip: str) -> None:
+        offered: list[str] = []
+        super().__init__(choices=lambda _: offered, tooltip=tooltip)  # magicgui asks again at each new parent
+        self._offered = offered
+
+    def offer(self, texts: Sequence[str]) -> None:
+        """The first is chosen whenever they change, since it is the likeliest."""
+        if tuple(texts) != self.choices:
+            self._offered[:] = texts
+            self.reset_choices()
+            if texts:
+                self.value = texts[0]
 
 
 class JobBar(Box):

@@ -1,33 +1,29 @@
 """The Detect widget."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from magicgui.widgets import FloatSlider
 
 from ...settings import DetectSettings
-from ..controller.result_layers import add_results
 from ..controller.wording import describe
 from ..controller.workspace import Workspace
 from ..state.predictions import LOWEST_SCORE
-from .controls import Button, Fold, Folds, Form, Item, Note, row
+from .controls import HEADLINE, Fold, Folds, Form, Item, Note, row
 from .dock import Dock
-from .folder_panel import FolderPanel
 from .model_files import load_button
-from .review_panel import ReviewPanel
 from .search_panel import SearchPanel
 from .settings_form import SettingsForm
 
-_KEEP = "Copy these results in a colour of their own. Then load another model and search, to see both side by side."
-
 
 class DetectWidget(Dock):
-    """Search one image, a video or the whole folder, and review the results."""
+    """Search one image, a video or the whole folder."""
+
+    TITLE = "Detect"
 
     def build(self, workspace: Workspace) -> list[Item]:
         self._workspace = workspace
-        self.model = Note("The model in use, from 'Train model' or from a file.")
+        self.model = Note("The model in use, from 'Train model' or from a file.", HEADLINE)
         self.load = load_button(workspace)
         self.load.max_width = 60
         self.search = SearchPanel(workspace, self._checked_settings)
@@ -40,34 +36,15 @@ class DetectWidget(Dock):
         )
         self.threshold.native.setToolTip(self.threshold.tooltip)  # for the number beside it too
         self.threshold.changed.connect(self._set_threshold)
-        self.folder = FolderPanel(workspace, self.search.image, self._checked_settings)
-        self.review = ReviewPanel(workspace)
         self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
-        self.keep = Button("Keep points", _KEEP, partial(add_results, workspace, "points"))
-        self.boxes = Button(
-            "Boxes", "Add a Shapes layer with a box round each object.", partial(add_results, workspace, "shapes")
-        )
-        self.regions = Button(
-            "Labels", "Add a Labels layer with each object painted.", partial(add_results, workspace, "labels")
-        )
-        self.folds = Folds(
-            Fold("To layers", "The results on view, as layers of your own.", row(self.keep, self.boxes, self.regions)),
-            Fold("Measure also", "What 'Measures…' writes besides sizes and shapes.", self.folder.options),
-            Fold("Expert settings", "None needs setting.", self.search.extras, self.settings.widget),
-        )
+        self.folds = Folds(Fold("Expert settings", "None needs setting.", self.search.extras, self.settings.widget))
         workspace.models.changed.connect(self._refresh)
         self._refresh()
-        return [
-            row(self.model, self.load),
-            self.search,
-            Form(threshold=self.threshold),
-            self.folder,
-            self.review,
-            self.folds,
-        ]
+        return [row(self.model, self.load), self.search, Form(threshold=self.threshold), self.folds]
 
     def _refresh(self) -> None:
-        self.model.say(describe(self._workspace.models.current))
+        models = self._workspace.models
+        self.model.say(describe(models.current, is_update=models.in_full is not None))
 
     def _checked_settings(self) -> DetectSettings:
         """Raises if what is typed is not valid, so that no search runs with other settings than those on show."""
@@ -83,3 +60,5 @@ class DetectWidget(Dock):
             self._workspace.findings.set_threshold(min_score)
         if self._workspace.session is not None:
             self._workspace.session.project.set_min_score(min_score)
+        if self._workspace.shown is not None:
+            self._workspace.shown.results.set_min_score(min_score)

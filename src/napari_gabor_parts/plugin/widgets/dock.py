@@ -1,18 +1,21 @@
-"""The base of the three widgets."""
+"""The base of the widgets."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import Container, Widget
 from napari.layers import Points
 from napari.viewer import Viewer
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QFrame, QScrollArea, QSizePolicy, QTabBar
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QAbstractButton, QComboBox, QDockWidget, QFrame, QScrollArea, QSizePolicy, QTabBar
 
 from ..controller.compiling import start_compiling
 from ..controller.workspace import Workspace
 from .controls import Box, Item
 from .notice_bar import NoticeBar
+
+_LEAST_WIDTH = 472  # screen pixels, for four tiles of the contact sheet
 
 
 class Dock(Container[Widget]):
@@ -21,10 +24,14 @@ class Dock(Container[Widget]):
     A viewer has one of each kind. Closed and opened again, it comes back with its settings and its running work.
     """
 
+    TITLE = ""
+    """For its tab, on which napari's own title would be cut short."""
+
     def __new__(cls, napari_viewer: Viewer) -> Any:
         return Workspace.of(napari_viewer).widgets.setdefault(cls, super().__new__(cls))
 
     def __init__(self, napari_viewer: Viewer) -> None:
+        QTimer.singleShot(0, self._name_tab)  # by when napari has docked it
         if "_content" in vars(self):
             return
         super().__init__(labels=False)
@@ -37,7 +44,7 @@ class Dock(Container[Widget]):
         area = QScrollArea()
         area.setWidgetResizable(True)
         area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setMinimumWidth(384)
+        area.setMinimumWidth(_LEAST_WIDTH)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         area.setWidget(self._content)
@@ -55,6 +62,17 @@ class Dock(Container[Widget]):
             combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         start_compiling()
         Points()  # napari's first layer loads pandas and its units, which would hold up the first folder.
+
+    @property
+    def frame(self) -> QDockWidget | None:
+        """The dock that napari has put it in."""
+        parent = self.native.parentWidget()
+        return parent if isinstance(parent, QDockWidget) else None
+
+    def _name_tab(self) -> None:
+        with suppress(RuntimeError):  # The window has been closed.
+            if self.frame is not None and self.TITLE:
+                self.frame.setWindowTitle(self.TITLE)
 
     def build(self, workspace: Workspace) -> Sequence[Item]:
         """Make the controls, and return them from top to bottom."""

@@ -19,7 +19,7 @@ from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.autosave import SUFFIX, is_ours
-from .controls import ALARM, Button, Fold, JobBar, Note, plain_tooltip, row
+from .controls import ALARM, Button, JobBar, Note, plain_tooltip, row
 from .panel import SessionPanel
 
 
@@ -48,9 +48,8 @@ class FilesPanel(SessionPanel):
         self.label_files = Button(
             "Folder of label files…", "Import files that each label one image, such as .pts.", self._open_label_files
         )
-        self.options = Fold("Import", "For labels from other tools.", self.label_files)
         self.job.changed.connect(self._refresh)
-        self.add(row(self.folder, self.layer, self.labels, self.save), JobBar(self.job), self.where, self.alarm)
+        self.add(row(self.folder, self.layer, self.labels), JobBar(self.job), self.where, self.alarm)
         self.attach()
 
     def refresh(self, session: Session | None) -> None:
@@ -61,10 +60,9 @@ class FilesPanel(SessionPanel):
         if session is None:
             self.where.say("Open a folder of images to begin.")
             return
-        path = session.project.file.path
         error = session.project.files.save_error
-        self.where.say("" if error else f"Edits are saved to {path.name}")
-        self.where.native.setToolTip(plain_tooltip(str(path)))
+        self.where.say("" if error else f"Edits are saved to {session.project.file.path.name}")
+        self.where.native.setToolTip(plain_tooltip(str(session.project.file.path)))
         self.alarm.say(error)
 
     def _open_folder(self) -> None:

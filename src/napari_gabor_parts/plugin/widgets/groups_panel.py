@@ -11,8 +11,7 @@ from ..controller.jobs import BackgroundJob
 from ..controller.reviewing import Overview
 from ..controller.workspace import Workspace
 from ..state.scales import common_unit
-from .column_choice import ColumnChoice
-from .controls import Box, Button, Form, JobBar, row
+from .controls import Box, Button, Choice, Form, JobBar, row
 from .tables import Table, figure
 
 
@@ -22,7 +21,7 @@ class GroupsPanel(Box):
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._overview: Overview | None = None
-        self.column = ColumnChoice("The column whose values are the groups.")
+        self.column = Choice("The column whose values are the groups.")
         self.column.changed.connect(self._count)
         tip = "'lost' counts the images with no object. 'error' is on the group's labelled images: press 'Find errors'."
         self.table = Table(("group",), _cells, tip, lines=3)
@@ -72,7 +71,10 @@ class GroupsPanel(Box):
     def _take(self, held_out: Evaluation) -> None:
         self._held_out = held_out
         self._count()
-        self._workspace.notices.tell("On labelled images that were left out in turn:", *held_out.summary().splitlines())
+        errors, unit = self._errors()
+        mean = figure(float(finite_mean(np.array([np.nan, *errors.values()]))), ".3g") or "unknown"
+        headline = f"Mean error on labelled images that were left out in turn: {mean} {unit}."
+        self._workspace.notices.tell(headline, *held_out.summary().splitlines())
 
     def _forget(self) -> None:
         self.job.cancel()
@@ -83,8 +85,8 @@ class GroupsPanel(Box):
             return
         specimens = self._overview.specimens.instances
         members = {one.image for one in specimens if column_value(one, self.column.value) == group.value}
-        if queue := [entry.image for entry in self._overview.review.rows if entry.image in members]:
-            session.visit(queue[0], queue)
+        if queue := [image for image in self._overview.queue if image in members]:
+            session.visit(queue[0], queue, f"in {group.value}")
 
 
 def _cells(group: Group) -> tuple[str, ...]:

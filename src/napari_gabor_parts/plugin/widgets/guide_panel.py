@@ -3,6 +3,7 @@
 from itertools import islice
 
 import numpy as np
+from qtpy.QtWidgets import QSizePolicy
 
 from ...curves import resample
 from ...labels import ImageRef, Instance
@@ -15,7 +16,7 @@ from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
 from ..state.prompts import prompt
-from .controls import Note
+from .controls import HEADLINE, Note
 from .panel import SessionPanel
 from .sketch import Backdrop, Drawing, Sketch
 
@@ -24,20 +25,16 @@ _CURVE_COLOUR = (1.0, 1.0, 1.0, 1.0)
 
 
 class GuidePanel(SessionPanel):
-    """The prompt, and a labelled object as a reference picture, with the next landmark or curve marked.
+    """The prompt and, while a click is awaited, a labelled object with the next landmark or curve marked."""
 
-    With `on_demand`, the picture takes room only while a click is awaited.
-    """
-
-    def __init__(self, workspace: Workspace, *, on_demand: bool = False) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.prompt = Note("What a click in the image does now.", "font-weight: bold;")
+        self.prompt = Note("What a click in the image does now.", HEADLINE)
         tip = "A labelled example; the next landmark or curve is marked. Click a dot to place that one next."
         self.sketch = Sketch(tip, 120)
         self.sketch.clicked.connect(self._aim)
-        if on_demand:
-            self.sketch.setFixedHeight(150)
-        self._on_demand = on_demand
+        self.sketch.setFixedHeight(190)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._parts: list[int | str] = []
         self.job = BackgroundJob(workspace)
         self._backdrop: Backdrop | None = None
@@ -59,7 +56,7 @@ class GuidePanel(SessionPanel):
         measuring = "" if session.label_layer.ruler.ends is None else MEASURING
         request = session.display.error or session.label_layer.hindrance or measuring or prompt(session.editor)
         self.prompt.say(f"{request} {session.display.caution}".strip())
-        example = None if self._on_demand and session.editor.target is None else self._example(session)
+        example = None if session.editor.target is None else self._example(session)
         self.sketch.draw(None if example is None else self._drawing(example, session))
 
     def _drawing(self, example: Instance, session: Session) -> Drawing:

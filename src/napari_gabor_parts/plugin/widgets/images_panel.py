@@ -31,7 +31,8 @@ class ImagesPanel(SessionPanel):
         self.table = Table(("image", "state"), self._cells, tip, lines=3, several=True)
         self.table.chosen.connect(self._open)
         self.table.sorted.connect(self._arrange)
-        self.counts = Note("How many images are in each state.")
+        self.counts = Note("How many images are in each state, and how far you are through a queue.")
+        self._counted = ""
         self._listing: Listing | None = None
         self._rows: dict[ImageRef, int] = {}
         self._states: dict[ImageRef, State] = {}
@@ -70,6 +71,11 @@ class ImagesPanel(SessionPanel):
 
     def _point(self) -> None:
         self.table.point_to(self._rows.get(self.session.editor.image))
+        self._point_out()
+
+    def _point_out(self) -> None:
+        editor = self.session.editor
+        self.counts.say(" · ".join(filter(None, [editor.route.progress(editor.image), self._counted])))
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
         listed = self._listing
@@ -86,7 +92,8 @@ class ImagesPanel(SessionPanel):
             self._states[image] = project.state(image)
         counts = Counter(self._states.values())
         counts[State.UNLABELLED] = len(project.catalogue.images) - counts[State.CHECKED] - counts[State.PREDICTED]
-        self.counts.say(", ".join(f"{counts[state]:,} {state}" for state in reversed(State)))
+        self._counted = ", ".join(f"{counts[state]:,} {state}" for state in reversed(State) if counts[state])
+        self._point_out()
         self.table.refresh()
 
     def _cells(self, image: ImageRef) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 from magicgui.widgets import LineEdit
 from qtpy.QtCore import QSize, Qt, QTimer
@@ -41,7 +42,7 @@ class LandmarksPanel(SessionPanel):
         self.down = Button("Down", "Move the selected landmark later.", lambda: self._move(1))
         self.remove = Button("Remove", "Remove the selected landmark and its points in every image.", self._remove)
         self.link = Button(
-            "Link", "Draw or remove a skeleton line between two landmarks.", lambda: self._join(naming.toggle_link)
+            "Link", "Draw or remove a line through the selected landmarks.", lambda: self._join(naming.toggle_link)
         )
         self.pair = Button(
             "Pair", "Make or undo a left-right pair, such as two ears.", lambda: self._join(naming.toggle_pair)
@@ -74,8 +75,8 @@ class LandmarksPanel(SessionPanel):
         self.append.refuse(NO_SESSION if session is None else "")
         for button in (self.up, self.down, self.remove):
             button.refuse("" if selected == 1 else "Select one landmark in the list.")
-        for button in (self.link, self.pair):
-            button.refuse("" if selected == 2 else "Select two landmarks in the list, with Ctrl held.")
+        self.link.refuse("" if selected > 1 else "Select two or more landmarks in the list, with Ctrl or Shift held.")
+        self.pair.refuse("" if selected == 2 else "Select two landmarks in the list, with Ctrl held.")
         self.pairs.say(", ".join(f"{left} ↔ {right}" for left, right in landmarks.pairs))
 
     def _list(self, names: tuple[str, ...]) -> None:
@@ -134,4 +135,7 @@ class LandmarksPanel(SessionPanel):
 
     def _join(self, toggle: Callable[[Landmarks, str, str], Landmarks]) -> None:
         project = self.session.project
-        project.edit(replace(project.document, landmarks=toggle(project.landmarks, *self._selected())))
+        landmarks = project.landmarks
+        for first, second in pairwise(self._selected()):
+            landmarks = toggle(landmarks, first, second)
+        project.edit(replace(project.document, landmarks=landmarks))

@@ -15,7 +15,7 @@ from ..controller.wording import describe
 from ..controller.workspace import Workspace
 from ..state.edits import has_parts
 from ..state.scales import mean_real_size
-from .controls import CAUTION, Box, Note
+from .controls import CAUTION, HEADLINE, Box, Note
 from .sketch import Drawing, Sketch
 from .tables import Table, figure
 
@@ -29,7 +29,7 @@ class ModelPanel(Box):
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.summary = Note("The mean error on labelled objects that were left out of training in turn.")
+        self.summary = Note("The mean error on labelled objects that were left out of training in turn.", HEADLINE)
         self.chosen = Note("What training decided by itself.")
         self.warnings = Note("What training left out, or finds wrong with the labels as a whole.", CAUTION)
         self.sketch = Sketch("The mean shape. Each ellipse holds 90% of a landmark's spread.", 150)
@@ -43,17 +43,18 @@ class ModelPanel(Box):
             lines=3,
         )
         self.suspects.chosen.connect(self._open)
-        super().__init__(self.summary, self.chosen, self.warnings, self.sketch, self.suspects, self.errors)
+        super().__init__(self.summary, self.warnings, self.suspects, self.sketch, self.errors)
         workspace.models.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         model = self._workspace.models.current
-        self.summary.say(describe(model))
+        is_update = self._workspace.models.in_full is not None
+        self.summary.say(describe(model, is_update=is_update))
         self.chosen.say("" if model is None else model.report.summary)
         self.warnings.say("" if model is None else "\n".join(model.report.warnings))
         suspects = () if model is None else model.report.suspects
-        errors = [] if model is None else _errors(model)
+        errors = [] if model is None or is_update else _errors(model)
         self.sketch.draw(None if model is None else _mean_shape(model))
         session = self._workspace.session
         self._real_size = None

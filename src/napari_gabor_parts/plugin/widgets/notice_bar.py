@@ -1,25 +1,36 @@
-"""The notes on the last import, search or export, at the top of each widget."""
+"""The result of the last import, search or export, at the top of each widget."""
 
 from qtpy.QtCore import Qt
 
 from ..controller.notices import Notices
-from .controls import CAUTION, Box, Button, Note
+from .controls import CAUTION, Box, Button, Note, row
 
 
 class NoticeBar(Box):
-    """It takes no room until there is something to read, and then stays until it is dismissed."""
+    """A headline, with its details on request. It is amber only if the user has to act."""
 
     def __init__(self, notices: Notices) -> None:
         self._notices = notices
-        self.text = Note("What the last import, search or export left out or assumed.", CAUTION)
-        self.text.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.text.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.headline = Note("The result of the last import, search or export.")
+        self.details = Note("What it left out or assumed.")
+        self.details.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.details.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.more = Button("Details", "Show or hide what was left out or assumed.", self._toggle)
         self.dismiss = Button("OK", "Put this notice away.", notices.dismiss)
-        self.dismiss.max_width = 36
-        super().__init__(self.text, self.dismiss, horizontal=True)
+        headline = row(self.headline, self.more, self.dismiss)
+        headline.box_layout.setStretch(0, 1)
+        super().__init__(headline, self.details)
         notices.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        self.text.say(self._notices.text)
-        self.show_if(bool(self._notices.text))
+        notices = self._notices
+        self.headline.say(notices.headline)
+        self.headline.native.setStyleSheet(CAUTION if notices.needs_action else "")
+        self.more.text = f"Details ({len(notices.details)})"
+        self.more.native.setVisible(bool(notices.details))
+        self.details.say("")
+        self.show_if(bool(notices.headline))
+
+    def _toggle(self) -> None:
+        self.details.say("" if self.details.value else "\n".join(f"• {line}" for line in self._notices.details))

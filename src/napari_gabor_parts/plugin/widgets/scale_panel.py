@@ -153,7 +153,7 @@ class ScalePanel(SessionPanel):
         self._finish(document)
         if kept:
             advice = "To replace them, select the images and press 'Apply to selected'."
-            self.workspace.notices.tell("Set the folder's scale.", f"Images keep their own ({kept:,}). {advice}")
+            self.workspace.notices.tell(f"Set the folder's scale. {kept:,} images keep their own.", advice)
 
     def _with_own_scale(self, scale: Scale) -> Document:
         document = self.session.project.document

@@ -1,4 +1,4 @@
-"""Searching the image or video in one layer."""
+"""Searching the folder, or the image or video in one layer."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,7 +11,6 @@ from napari.layers import Image
 from ...detection import Detection, Detections
 from ...model import Model
 from ...settings import DetectSettings
-from ...specimens import holds_object
 from ..canvas.display import IMAGE
 from ..canvas.findings import Findings
 from ..canvas.layer_files import layer_of_channel
@@ -47,6 +46,9 @@ class SearchPanel(Box):
         self.job = BackgroundJob(workspace)
         self.maps_job = BackgroundJob(workspace)
         self.image = LayerChoice(workspace, (Image,), "The layer to search. Of a stack, the plane on view is used.")
+        self.folder = Button(
+            "Search folder", "Search every image of 'Annotate landmarks'. Your labels stay as they are.", self._search
+        )
         self.detect = Button(
             "Detect", "Search this image, and show landmarks, hypotheses and likelihood.", self._detect
         )
@@ -58,12 +60,15 @@ class SearchPanel(Box):
         self.part = ComboBox(choices=self._parts, tooltip="Which likelihood map to lay over the image.")
         self.channels = ComboBox(choices=self._channels, tooltip="Which of the layer's colours or channels to search.")
         self.confidence = CheckBox(text="Maps as confidence", tooltip="Show each map as a confidence in 0..1.")
-        self.candidates = CheckBox(text="Show part candidates", tooltip="Show the best places of each part by itself.")
+        self.candidates = CheckBox(text="Part candidates", tooltip="Show the best places of each part by itself.")
         self._part_row = Box(Form(likelihood=self.part))
-        self.extras = Box(Form(channels=self.channels), self.confidence, self.candidates)
+        self.extras = Box(Form(channels=self.channels), row(self.in_view, self.confidence, self.candidates))
+        self._image_row = Box(Form(image=self.image))
+        self._search_bar = JobBar()
         super().__init__(
-            Form(image=self.image),
-            row(self.detect, self.track, self.in_view),
+            self._image_row,
+            row(self.folder, self.track, self.detect),
+            self._search_bar,
             JobBar(self.job),
             self.result,
             self._part_row,
@@ -71,6 +76,7 @@ class SearchPanel(Box):
         self.part.value = _COMBINED
         self.image.changed.connect(self.channels.reset_choices)
         workspace.viewer.layers.events.inserted.connect(self._choose_channel, position="last")
+        workspace.viewer.layers.events.removed.connect(self._refresh, position="last")
         workspace.models.changed.connect(self._choose_channel)
         self.confidence.changed.connect(self._compute_maps)
         for signal in (self.part.changed, self.candidates.changed):
@@ -86,7 +92,7 @@ class SearchPanel(Box):
     def _on_session(self) -> None:
         if (session := self._workspace.session) is not None:
             session.display.shown.connect(self._choose_session_layer)
-            session.reviewer.changed.connect(self._refresh)
+            self._search_bar.watch(session.search)
             session.search.changed.connect(self._refresh)
         self._choose_session_layer()
 
@@ -110,10 +116,14 @@ class SearchPanel(Box):
         shown = session if workspace.shows_session(layer) else None
         has_sliders = layer is not None and layer.ndim > 2
         is_film = has_sliders if shown is None else shown.editor.image.frame is not None
-        self.track.refuse(reason or busy or ("" if is_film else "This layer has only one frame."))
+        self.track.refuse(reason or busy)
+        self.track.native.setVisible(is_film)
+        self.folder.refuse(NO_MODEL if workspace.models.current is None else busy)
+        self.folder.native.setVisible(session is not None and session.display.stack is None)
+        self._image_row.show_if(len(self.image.choices) > 1)
         self._part_row.show_if(findings is not None)
         if findings is None:
-            self.result.say(reason or ("" if shown is None else _tracks_summary(shown)))
+            self.result.say(reason)
         elif findings.objects:
             self.result.say(
                 f"{_count(findings.objects)} Hypotheses: {len(findings.hypotheses)}.{_caution(findings.search)}"
@@ -151,6 +161,12 @@ class SearchPanel(Box):
         if search.is_current() and search.plane.layer in self._workspace.viewer.layers:
             self._workspace.show(search, found)
             self._compute_maps()
+
+    def _search(self) -> None:
+        if (session := self._workspace.session) and (model := self._workspace.models.current) is not None:
+            start_search(session, model, self._settings())
+            if not self._workspace.shows_session(self.image.value):
+                session.editor.go(session.editor.image)
 
     def _track(self) -> None:
         """Open the layer for labelling, if it is not, and search its film as 'Search folder' would."""
@@ -225,14 +241,3 @@ def _caution(search: PlaneSearch) -> str:
     if search.settings.zoom not in (None, 1):
         cautions += f" Searched at {search.settings.zoom:.3g} times the size in training."
     return cautions
-
-
-def _tracks_summary(session: Session) -> str:
-    path = session.editor.image.path
-    overview = session.reviewer.overview
-    if overview is None or path not in session.project.view.films or session.search.running:
-        return ""
-    frames = [one for one in overview.specimens.instances if one.image.path == path]
-    found = list(filter(holds_object, frames))
-    share = f"{len({one.image for one in found}):,} of {len({one.image for one in frames}):,} frames"
-    return f"Tracks: {len({one.name for one in found}):,}, in {share}."

@@ -1,4 +1,4 @@
-"""A small drawing of landmarks that can be clicked: the reference picture and the plots of shapes."""
+"""A small drawing of landmarks that can be clicked: the reference image and the mean shape."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Backdrop:
 class Drawing:
     """What a sketch shows, in (row, col). Dots that are NaN are left out.
 
-    The `marked` dots are ringed, and the `stressed` lines stand out. `axes` are the titles of a plot's two.
+    The `marked` dots are ringed, and the `stressed` lines stand out.
     """
 
     dots: Floats
@@ -58,7 +58,6 @@ class Drawing:
     marked: Sequence[int] = ()
     stressed: Sequence[Floats] = ()
     backdrop: Backdrop | None = None
-    axes: tuple[str, str] | None = None
 
 
 class Sketch(QWidget):
@@ -102,14 +101,12 @@ class Sketch(QWidget):
         to_screen = self._fitting()
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
         if drawing.backdrop is not None:
-            painter.drawImage(QRectF(*_points(to_screen(drawing.backdrop.corners))), drawing.backdrop.image)
-        if drawing.axes is not None:
-            self._paint_axes(painter, ink, *drawing.axes)
+            painter.drawImage(QRectF(*qt_points(to_screen(drawing.backdrop.corners))), drawing.backdrop.image)
         plain = QPen(ink, 0.8) if drawing.backdrop is None else QPen(QColor("cyan"), 1.2)
         for pen, lines in ((plain, drawing.lines), (QPen(QColor("yellow"), 2.5), drawing.stressed)):
             painter.setPen(pen)
             for line in lines:
-                painter.drawPolyline(QPolygonF(_points(to_screen(line))))
+                painter.drawPolyline(QPolygonF(qt_points(to_screen(line))))
         painter.setPen(ink)
         dots = to_screen(drawing.dots)
         for name, dot in zip(drawing.names, dots, strict=False):
@@ -118,21 +115,12 @@ class Sketch(QWidget):
         for colour in np.unique(drawing.colours, axis=0):
             # By position: PyQt and PySide name these arguments differently.
             painter.setPen(QPen(QColor.fromRgbF(*colour), drawing.size, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
-            painter.drawPoints(QPolygonF(_points(dots[(drawing.colours == colour).all(axis=1)])))
+            painter.drawPoints(QPolygonF(qt_points(dots[(drawing.colours == colour).all(axis=1)])))
         for pen in (QPen(QColor("black"), 3.5), QPen(QColor("yellow"), 1.5)):
             painter.setPen(pen)
-            for centre in _points(dots[list(drawing.marked)]):
+            for centre in qt_points(dots[list(drawing.marked)]):
                 painter.drawEllipse(centre, drawing.size + 2, drawing.size + 2)
         painter.end()
-
-    def _paint_axes(self, painter: QPainter, ink: QColor, across: str, up: str) -> None:
-        x, y = self.on_screen(np.zeros(2))
-        painter.setPen(QPen(QColor(ink.red(), ink.green(), ink.blue(), 70), 1))
-        painter.drawLine(QPointF(0, y), QPointF(self.width(), y))
-        painter.drawLine(QPointF(x, 0), QPointF(x, self.height()))
-        painter.setPen(ink)
-        painter.drawText(self.rect(), Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom, f"{across} →")
-        painter.drawText(self.rect(), Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop, f"↑ {up}")
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if self.drawing is not None and event is not None:
@@ -142,5 +130,5 @@ class Sketch(QWidget):
                 self.clicked.emit(int(np.nanargmin(distances)))
 
 
-def _points(xy: Floats) -> list[QPointF]:
+def qt_points(xy: Floats) -> list[QPointF]:
     return [QPointF(x, y) for x, y in xy[np.isfinite(xy).all(axis=1)].tolist()]

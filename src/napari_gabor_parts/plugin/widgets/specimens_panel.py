@@ -22,7 +22,7 @@ class SpecimensPanel(SessionPanel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.table = Button(
-            "Join table…", "Add the columns of a CSV with a row for each image or ID.", self._join_table
+            "Join table…", "Add the columns of a CSV or Excel table with a row for each image or ID.", self._join_table
         )
         self.names = Button("From names", "Take columns from the names of the folders and files.", self._join_names)
         self.pattern = LineEdit(tooltip="The end of each image's path, with each column in braces and * for anything.")

@@ -24,7 +24,7 @@ from ..controller.jobs import BackgroundJob
 from ..controller.questions import start_asking
 from ..controller.wording import NO_MODEL
 from ..controller.workspace import Workspace
-from .controls import Button, Fold, Folds, Form, Item, JobBar, Note, row
+from .controls import Button, Fold, Folds, Form, Item, JobBar, row
 from .dock import Dock
 from .layer_choice import LayerChoice
 from .model_files import load_button, save_button
@@ -37,6 +37,8 @@ FILE = "a labels file…"
 
 class TrainWidget(Dock):
     """Train, save, load and evaluate the model that the other widgets use."""
+
+    TITLE = "Train"
 
     def build(self, workspace: Workspace) -> list[Item]:
         self._workspace = workspace
@@ -58,19 +60,20 @@ class TrainWidget(Dock):
             self._evaluate,
         )
         self.model = ModelPanel(workspace)
-        self.evaluation = Note("The summary of the last evaluation.")
         self.settings = SettingsForm(workspace.models.train_settings, self._set_settings)
         for signal in (workspace.models.changed, workspace.session_changed, self.job.changed, self.source.changed):
             signal.connect(self._refresh)
         self._refresh()
+        other_labels = (Form(labels_from=self.source), self._image_row, self.evaluate)
         return [
-            Form(labels_from=self.source),
-            self._image_row,
-            row(self.train, self.save, self.load, self.evaluate),
+            row(self.train, self.save, self.load),
             JobBar(self.job),
-            self.evaluation,
             self.model,
-            Folds(Fold("Expert settings", "The papers' alternatives. None needs setting.", self.settings.widget)),
+            Folds(
+                Fold("Details", "What training decided by itself.", self.model.chosen),
+                Fold("Other labels", "Train on a file or a layer, or evaluate on a file.", *other_labels),
+                Fold("Expert settings", "The papers' alternatives. None needs setting.", self.settings.widget),
+            ),
         ]
 
     def _refresh(self) -> None:
@@ -78,7 +81,7 @@ class TrainWidget(Dock):
         busy = "Wait for the work to end, or cancel it." if self.job.running else ""
         nothing_open = source == EDITED and self._workspace.session is None
         self.train.refuse(
-            busy or ("Open labels in 'Annotate landmarks', or choose others above." if nothing_open else "")
+            busy or ("Open labels in 'Annotate landmarks', or choose 'Other labels'." if nothing_open else "")
         )
         self.save.refuse(NO_MODEL if self._workspace.models.current is None else busy)
         self.evaluate.refuse(NO_MODEL if self._workspace.models.current is None else busy)
@@ -99,7 +102,6 @@ class TrainWidget(Dock):
             training = partial(self._train_on_file, path)
         else:
             return
-        self.evaluation.say("")
         calls = [import_labels] if self.source.value == FILE else []
         start_asking(self.job, "Training", when_compiled(training), lambda model: models.use(model, checked), calls)
 
@@ -120,7 +122,7 @@ class TrainWidget(Dock):
             return evaluate(model, self._read_labels(path, options), report=report, progress=progress, **settings)
 
         def done(result: Evaluation) -> None:
-            self.evaluation.say(result.summary())
+            self._workspace.notices.tell(f"Wrote {report.name}.", *result.summary().splitlines())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
         start_asking(self.job, "Evaluating", when_compiled(work), done, [import_labels])

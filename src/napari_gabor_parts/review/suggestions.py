@@ -1,4 +1,4 @@
-"""Which images would teach the model most: one of every group and look, then the doubtful and the unfamiliar."""
+"""Which images would teach the model most: one of every group and appearance, then the doubtful and the unfamiliar."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -7,18 +7,20 @@ import numpy as np
 from PIL import Image
 from scipy.cluster.hierarchy import fcluster, ward
 
-from ...arrays import Floats, Pixels
-from ...errors import ImageError
-from ...labels import ImageRef
-from ...model import Model
-from ...progress import Progress, silent
-from ...specimens import mean_confidence
-from .predictions import LOWEST_SCORE
-from .specimen_data import MOST_GROUPS
+from ..arrays import Floats, Pixels
+from ..errors import ImageError
+from ..labels import ImageRef
+from ..model import Model
+from ..progress import Progress, silent
+from ..specimens import mean_confidence
 
 SAMPLE = 100
 """About this many images, evenly spread through the list and through each group, are looked at."""
 
+MOST_GROUPS = 30
+"""A column with more values than this names specimens, not groups."""
+
+_LOWEST_SCORE = 0.1
 _THUMBNAIL = 16
 _IMAGES_FOR_A_CLUSTER = 4
 
@@ -26,7 +28,7 @@ Group = tuple[str, str]
 """A column's heading, and a value in it."""
 
 
-def suggest(
+def suggest_images(
     unlabelled: Sequence[ImageRef],
     labelled: Sequence[ImageRef],
     read: Callable[[ImageRef], Pixels],
@@ -40,24 +42,24 @@ def suggest(
     groups = _groups(columns or {})
     known = _spread(labelled, SAMPLE)
     candidates = _sample(unlabelled, groups)
-    looks: dict[ImageRef, Floats] = {}
+    thumbnails: dict[ImageRef, Floats] = {}
     doubts: dict[ImageRef, float] = {}
     for done, image in enumerate(known + candidates):
         progress("Comparing images", done, len(known) + len(candidates))
         try:
             pixels = read(image)
-            looks[image] = _look(pixels)
+            thumbnails[image] = _thumbnail(pixels)
             if done >= len(known):
                 doubts[image] = 1.0 if model is None else _doubt(model, pixels)
         except ImageError:
             continue  # An image that cannot be read cannot be labelled either.
-    for image, cluster in _clusters(looks, count).items():
+    for image, cluster in _clusters(thumbnails, count).items():
         groups[image] = {*groups.get(image, ()), ("", str(cluster))}
 
-    def distance(one: ImageRef, other: ImageRef) -> float:
-        return float(np.linalg.norm(looks[one] - looks[other]))
+    def distance(first: ImageRef, second: ImageRef) -> float:
+        return float(np.linalg.norm(thumbnails[first] - thumbnails[second]))
 
-    seen = [image for image in known if image in looks]
+    seen = [image for image in known if image in thumbnails]
     novelty = {image: min((distance(image, other) for other in seen), default=2.0) for image in doubts}
     examples = Counter(group for image in labelled for group in groups.get(image, ()))
 
@@ -93,13 +95,15 @@ def _spread(images: Sequence[ImageRef], most: int) -> list[ImageRef]:
     return [images[position] for position in positions]
 
 
-def _clusters(looks: Mapping[ImageRef, Floats], most: int) -> dict[ImageRef, int]:
-    if (count := min(most, len(looks) // _IMAGES_FOR_A_CLUSTER)) < 2:
+def _clusters(thumbnails: Mapping[ImageRef, Floats], most: int) -> dict[ImageRef, int]:
+    if (count := min(most, len(thumbnails) // _IMAGES_FOR_A_CLUSTER)) < 2:
         return {}
-    return dict(zip(looks, fcluster(ward(np.array(list(looks.values()))), count, "maxclust").tolist(), strict=True))
+    return dict(
+        zip(thumbnails, fcluster(ward(np.array(list(thumbnails.values()))), count, "maxclust").tolist(), strict=True)
+    )
 
 
-def _look(pixels: Pixels) -> Floats:
+def _thumbnail(pixels: Pixels) -> Floats:
     """A thumbnail of unit length, so that exposure and contrast do not count as a difference."""
     step = max(1, min(pixels.shape[:2]) // (8 * _THUMBNAIL))
     grey = np.atleast_3d(np.nan_to_num(pixels[::step, ::step].astype(float))).mean(axis=2)
@@ -110,6 +114,6 @@ def _look(pixels: Pixels) -> Floats:
 
 def _doubt(model: Model, pixels: Pixels) -> float:
     """Above 0, so that difference still decides among images that the model is sure of."""
-    found = model.detect(pixels, min_score=LOWEST_SCORE, max_objects=model.objects_per_image)
-    trust = [one.score * np.nan_to_num(mean_confidence(one), nan=1.0) for one in found]
+    found = model.detect(pixels, min_score=_LOWEST_SCORE, max_objects=model.objects_per_image)
+    trust = [each.score * np.nan_to_num(mean_confidence(each), nan=1.0) for each in found]
     return 1.1 - (float(np.mean(trust)) if trust else 0.0)

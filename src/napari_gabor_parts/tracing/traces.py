@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats
-from ...curves import arc_lengths, length_of, resample
-from ...labels import Curve, Instance, Landmarks
+from ..arrays import Floats
+from ..curves import arc_lengths, length_of, resample
+from ..labels import Curve, Instance, Landmarks
 
 Router = Callable[..., Floats]
 """Gives the line from one point to another, as `snapping.snapped_path` does."""

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d, map_coordinates
 
-from ...arrays import Floats, Sliceable
-from ...curves import length_of, resample
+from ..arrays import Floats, Sliceable
+from ..curves import length_of, resample
 
 # The picture is averaged down until the clicks are at most this far apart. Other lengths are in those pixels.
 _LONGEST = 120

@@ -1,0 +1,268 @@
+"""Dozens of objects at once, in one pose, worst first."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from qtpy.QtCore import QAbstractListModel, QItemSelection, QModelIndex, QPointF, QRect, QSize, Qt, QTimer
+from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
+from qtpy.QtWidgets import QAbstractItemView, QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from ...errors import LabelsError
+from ...labels import Instance
+from ...review import ReviewRow
+from ...specimens import holds_object
+from ..canvas.layer_data import colour_of
+from ..controller.reviewing import Overview
+from ..controller.session import Session
+from ..controller.thumbnails import Thumbnails
+from ..controller.workspace import Workspace
+from ..state import edits
+from .controls import Button, Choice, plain_tooltip, row
+from .panel import SessionPanel
+from .sketch import qt_points
+from .tables import figure
+
+# In screen pixels.
+_WIDTH = 106
+_CAPTION = 14
+_BORDER = 2
+
+_WHOLE = "whole objects"
+_ORDERS: dict[str, Callable[[ReviewRow], float]] = {
+    "worst first": lambda row: 0,
+    "oddest shape": lambda row: -row.oddness,
+    "largest": lambda row: -row.size,
+    "smallest": lambda row: row.size,
+}
+
+
+class _Rows(QAbstractListModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: Sequence[ReviewRow] = ()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.rows)
+
+    def data(self, index: QModelIndex, role: int = 0) -> str | None:
+        if role != Qt.ItemDataRole.ToolTipRole:
+            return None
+        entry = self.rows[index.row()]
+        figures = {"confidence": entry.confidence, "oddness": entry.oddness, f"size, {entry.unit}": entry.size}
+        known = (f"{name}: {value:.3g}" for name, value in figures.items() if not math.isnan(value))
+        name = entry.image.path.name + ("" if entry.image.frame is None else f" [{entry.image.frame}]")
+        return plain_tooltip(" · ".join(filter(None, [name, entry.problem, *known])))
+
+
+class _Tiles(QStyledItemDelegate):
+    """Paints a thumbnail with its points, above a caption: green once it is checked, amber if it has a problem."""
+
+    def __init__(self, rows: _Rows, thumbnails: Thumbnails, missed: Callable[[], None]) -> None:
+        super().__init__()
+        self._rows = rows
+        self._thumbnails = thumbnails
+        self._missed = missed
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
+        height, width = self._thumbnails.shape
+        return QSize(width + 2 * _BORDER, height + _CAPTION + 2 * _BORDER)
+
+    def paint(self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        assert painter is not None
+        entry = self._rows.rows[index.row()]
+        inside = option.rect.adjusted(_BORDER, _BORDER, -_BORDER, -_BORDER)
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor("deepskyblue"))
+        painter.setClipRect(inside)
+        painter.translate(inside.topLeft())
+        painter.fillRect(QRect(0, 0, inside.width(), inside.height()), QColor("black"))
+        if (thumbnail := self._thumbnails.of(entry)) is None:
+            self._missed()
+        else:
+            painter.drawImage(0, 0, thumbnail.image)
+            self._paint_points(painter, entry.instance, thumbnail.to_thumbnail)
+        self._paint_caption(painter, entry, QRect(0, inside.height() - _CAPTION, inside.width(), _CAPTION))
+        painter.restore()
+
+    def _paint_points(self, painter: QPainter, instance: Instance, to_thumbnail: np.ndarray) -> None:
+        def on_tile(points: np.ndarray) -> list[QPointF]:
+            return qt_points((points @ to_thumbnail[:, :2].T + to_thumbnail[:, 2] + 0.5)[:, ::-1])
+
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor("cyan"), 1))
+        for trace in instance.traces.values():
+            painter.drawPolyline(QPolygonF(on_tile(trace.points)))
+        painter.setPen(QPen(QColor("black"), 0.5))
+        only = self._thumbnails.landmark
+        for landmark in instance.placed if only is None else [only]:
+            painter.setBrush(QColor.fromRgbF(*colour_of(landmark)))
+            for centre in on_tile(instance.points[[landmark]]):
+                painter.drawEllipse(centre, 2.2, 2.2)
+
+    def _paint_caption(self, painter: QPainter, entry: ReviewRow, rectangle: QRect) -> None:
+        only = self._thumbnails.landmark
+        if entry.is_checked or (only is not None and edits.pinned(entry.instance)[only]):
+            text, colour = "checked", "#2e6b3a"
+        else:
+            text = entry.problem if only is None else ""
+            colour = "#8a6414" if text else "#333333"
+            text = text or figure(_confidence(entry, only), ".2f")
+        painter.fillRect(rectangle, QColor(colour))
+        font = painter.font()
+        font.setPixelSize(_CAPTION - 3)
+        painter.setFont(font)
+        painter.setPen(QColor("white"))
+        fitting = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, rectangle.width())
+        painter.drawText(rectangle, Qt.AlignmentFlag.AlignCenter, fitting)
+
+
+class SheetPanel(SessionPanel):
+    """A click opens an object. With Shift or Ctrl, or by a drag, several are selected to be judged together."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.part = Choice("Show whole objects, or one landmark's surroundings, in which a slipped point stands out.")
+        self.order = Choice("The order of the tiles. Enter and F follow it.")
+        self.order.offer(list(_ORDERS))
+        self.thumbnails = Thumbnails(workspace)
+        self._ranked: Sequence[ReviewRow] = ()
+        self._rows = _Rows()
+        self._fetching = QTimer(self)
+        self._fetching.setSingleShot(True)
+        self._fetching.timeout.connect(self._fetch)
+        self._tiles = _Tiles(self._rows, self.thumbnails, self._fetching.start)
+        self.view = QListView()
+        self.view.setViewMode(QListView.ViewMode.IconMode)
+        self.view.setMovement(QListView.Movement.Static)
+        self.view.setResizeMode(QListView.ResizeMode.Adjust)
+        self.view.setUniformItemSizes(True)
+        self.view.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setModel(self._rows)
+        self.view.setItemDelegate(self._tiles)
+        self.view.clicked.connect(self._open)
+        self.accept_page = Button("Accept page", "Accept all that the sheet shows now, and go on.", self._accept_page)
+        self.accept = Button("Accept selected", "Accept what the selected tiles show.", self._accept_selected)
+        self.reject = Button("Reject selected", "Remove their unchecked points.", self._reject_selected)
+        self.thumbnails.arrived.connect(self._repaint)
+        for choice in (self.part, self.order):
+            choice.changed.connect(self._rearrange)
+        self.add(row(self.part, self.order), self.view, row(self.accept_page, self.accept, self.reject))
+        self.attach()
+
+    @property
+    def rows(self) -> Sequence[ReviewRow]:
+        """In the order of the tiles."""
+        return self._rows.rows
+
+    def show_overview(self, overview: Overview) -> bool:
+        """Returns whether there are any results."""
+        self._ranked = overview.rows
+        with self.part.changed.blocked():
+            self.part.offer([_WHOLE, *overview.specimens.landmarks.names])
+        self._arrange()
+        return bool(overview.rows)
+
+    def connect_to(self, session: Session) -> None:
+        self._ranked = ()
+        self._arrange()
+        session.editor.moved.connect(self._point)
+
+    def refresh(self, session: Session | None) -> None:
+        self.reject.refuse("" if self.thumbnails.landmark is None else "Show whole objects to reject them.")
+
+    def _arrange(self) -> None:
+        index = self.part.native.currentIndex()
+        landmark = index - 1 if index > 0 else None
+        rows = [entry for entry in self._ranked if landmark is None or landmark in entry.instance.placed]
+        if self.order.value != next(iter(_ORDERS)):
+            rows.sort(key=lambda entry: np.nan_to_num(_ORDERS[self.order.value](entry), nan=math.inf))
+        elif landmark is not None:
+            rows.sort(key=lambda entry: (edits.pinned(entry.instance)[landmark], _confidence(entry, landmark)))
+        sides = [entry.crop.sides for entry in rows[:: len(rows) // 50 + 1] if entry.crop.sides.all()]
+        aspect = np.nanmedian([height / width for height, width in sides] + [0.7]) if landmark is None else 0.8
+        selected = {(entry.image, entry.instance.name) for entry in self._selected()}
+        self._rows.beginResetModel()
+        self._rows.rows = rows
+        self.thumbnails.landmark = landmark
+        self.thumbnails.shape = (round(_WIDTH * np.clip(round(aspect, 1), 0.5, 1)), _WIDTH)
+        self._rows.endResetModel()
+        self._select([place for place, entry in enumerate(rows) if (entry.image, entry.instance.name) in selected])
+        self._refresh()
+
+    def _rearrange(self) -> None:
+        self._arrange()
+        self.view.scrollToTop()
+
+    def _select(self, places: Sequence[int]) -> None:
+        selection = self.view.selectionModel()
+        assert selection is not None
+        chosen = QItemSelection()
+        for place in places:
+            chosen.select(self._rows.index(place), self._rows.index(place))
+        selection.select(chosen, selection.SelectionFlag.ClearAndSelect)
+
+    def _selected(self) -> list[ReviewRow]:
+        return [self.rows[index.row()] for index in self.view.selectedIndexes()]
+
+    def _in_view(self, *, wholly: bool) -> list[ReviewRow]:
+        viewport = self.view.viewport()
+        assert viewport is not None
+
+        def tile(place: int) -> QRect:
+            return self.view.visualRect(self._rows.index(place))
+
+        places = range(len(self.rows))
+        first = bisect_left(places, 0, key=lambda place: tile(place).top() if wholly else tile(place).bottom())
+        height = viewport.height()
+        end = bisect_left(places, height, key=lambda place: tile(place).bottom() if wholly else tile(place).top())
+        return list(self.rows[first:end])
+
+    def _fetch(self) -> None:
+        self.thumbnails.fetch(self._in_view(wholly=False))
+
+    def _repaint(self) -> None:
+        if (viewport := self.view.viewport()) is not None:
+            viewport.update()
+
+    def _point(self) -> None:
+        editor = self.session.editor
+        here = [place for place, entry in enumerate(self.rows) if entry.image == editor.image]
+        places = [place for place in here if self.rows[place].instance.name == editor.selected] or here[:1]
+        self._select(places)
+        if places:
+            self.view.scrollTo(self._rows.index(places[0]))
+
+    def _open(self, index: QModelIndex) -> None:
+        if not QApplication.keyboardModifiers() and len(self.view.selectedIndexes()) <= 1:
+            entry = self.rows[index.row()]
+            queue = list(dict.fromkeys(each.image for each in self.rows))
+            self.session.visit(entry.image, queue, "in the sheet", entry.instance.name)
+
+    def _accept_page(self) -> None:
+        """Only objects that can be seen. That an image is empty takes a closer look."""
+        tiles = ((entry, self.thumbnails.of(entry)) for entry in self._in_view(wholly=True))
+        seen = [entry for entry, tile in tiles if tile and not tile.image.isNull() and holds_object(entry.instance)]
+        self._judge(seen, partial(edits.accept, landmark=self.thumbnails.landmark))
+
+    def _accept_selected(self) -> None:
+        self._judge(self._selected(), partial(edits.accept, landmark=self.thumbnails.landmark))
+
+    def _reject_selected(self) -> None:
+        self._judge(self._selected(), edits.reject)
+
+    def _judge(self, rows: Sequence[ReviewRow], verdict: Callable[[Instance], Instance]) -> None:
+        if not rows:
+            raise LabelsError("There are no tiles to judge. Select some with Shift or Ctrl, or wait for them to show.")
+        self.view.clearSelection()
+        self.session.project.judge([entry.instance for entry in rows], verdict)
+
+
+def _confidence(entry: ReviewRow, landmark: int | None) -> float:
+    if landmark is None or entry.instance.confidence is None:
+        return entry.confidence
+    return float(entry.instance.confidence[landmark])

@@ -1,0 +1,222 @@
+"""The review's plots: shape space, and a film's timeline."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psygnal
+from magicgui.widgets import ComboBox
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
+from qtpy.QtWidgets import QSizePolicy, QWidget
+
+from ...arrays import Floats
+from ...errors import GaborPartsError
+from ...io.atomic import replacing
+from ...labels import ImageRef, Instance
+from ...review import Episode, plot_shape_space, plot_timelines
+from ...specimens import column_value, placed_by
+from ..controller import commands, dialogs
+from ..controller.reviewing import Overview
+from ..controller.session import Session
+from ..controller.workspace import Workspace
+from .controls import Button, Choice, row
+from .panel import CommandButtons, SessionPanel
+from .sketch import qt_points
+from .tables import Table
+
+_DPI = 90
+_REACH = 10  # screen pixels
+_PLACED_BY = "placed by"
+
+
+class Plot(QWidget):
+    """A matplotlib figure that is drawn only when it is seen. Its marks are painted over it, so they move at once.
+
+    Attributes
+    ----------
+    marks : (n, 2) array
+        Ringed places (x, y) of the first axes. One whose y is NaN is a vertical line.
+    """
+
+    clicked = psygnal.Signal(object)
+    """The (x, y) in the widget."""
+
+    def __init__(self, tooltip: str) -> None:
+        super().__init__()
+        self.marks = np.empty((0, 2))
+        self.figure: Any = None
+        self.save = Button("Save…", "Write the plot as SVG, PDF or PNG.", self._save)
+        self._plot: Callable[[], Any] | None = None
+        self._image = QImage()
+        self._rendered_for = self.size()
+        self.setToolTip(tooltip)
+        self.setMinimumHeight(200)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+
+    def draw(self, plot: Callable[[], Any]) -> None:
+        """Show the figure that `plot` returns."""
+        self._plot = plot
+        self._image = QImage()
+        self.update()
+
+    def mark(self, places: Floats) -> None:
+        self.marks = places
+        self.update()
+
+    def on_screen(self, places: Floats) -> Floats:
+        """(n, 2) places of the first axes as x and y in this widget."""
+        x, y = self.figure.axes[0].transData.transform(places).T / self.devicePixelRatioF()
+        return np.column_stack([x, self.height() - y])
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            try:
+                self._render()
+            except GaborPartsError as error:
+                self.figure = None
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, error.cause)
+            if self.figure is None:
+                return
+            painter.drawImage(0, 0, self._image)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor("red"), 1.5))
+            for centre, y in zip(qt_points(self.on_screen(np.nan_to_num(self.marks))), self.marks[:, 1], strict=True):
+                if np.isnan(y):
+                    painter.drawLine(QPointF(centre.x(), 0), QPointF(centre.x(), self.height()))
+                else:
+                    painter.drawEllipse(centre, 7, 7)
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if event is not None and self.figure is not None:
+            self.clicked.emit(np.array([event.position().x(), event.position().y()]))
+
+    def _render(self) -> None:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+
+        ratio = self.devicePixelRatioF()
+        if self._plot is None or (not self._image.isNull() and self._rendered_for == self.size()):
+            return
+        self._rendered_for = self.size()
+        self.figure = self._plot()
+        self.figure.set(dpi=_DPI * ratio, size_inches=(self.width() / _DPI, self.height() / _DPI))
+        pixels, (width, height) = FigureCanvasAgg(self.figure).print_to_buffer()
+        self._image = QImage(pixels, width, height, QImage.Format.Format_RGBA8888).copy()
+        self._image.setDevicePixelRatio(ratio)
+
+    def _save(self) -> None:
+        path = dialogs.ask_where_to_save("Save the plot", Path("plot.svg"), "Figures (*.svg *.pdf *.png)")
+        if path is None or self._plot is None:
+            return
+        if (kind := path.suffix.lower()[1:]) not in ("svg", "pdf", "png"):
+            raise GaborPartsError("Give the plot a name that ends in .svg, .pdf or .png.")
+        with replacing(path) as scratch:
+            self._plot().savefig(scratch, format=kind, dpi=300)
+
+
+class ShapesPanel(SessionPanel):
+    """Two principal components, coloured by a column, with the change of shape along each. A click opens a specimen."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.column = Choice("The column by which the specimens are coloured.")
+        self.axes = ComboBox(
+            choices=[("PC 1, 2", (0, 1)), ("PC 1, 3", (0, 2)), ("PC 2, 3", (1, 2))],
+            tooltip="The principal components of shape that are plotted.",
+        )
+        self.plot = Plot("Each dot is a specimen, and the one on view is ringed. Click one to open it.")
+        self.plot.clicked.connect(self._open)
+        self._specimens: Sequence[Instance] = ()
+        self._scores = np.empty((0, 2))
+        for control in (self.column, self.axes):
+            control.changed.connect(self._draw)
+        self.add(row(self.column, self.axes, self.plot.save), self.plot)
+        self.attach()
+
+    def show_overview(self, overview: Overview) -> bool:
+        """Returns whether there are shapes to compare."""
+        self.column.offer([*overview.groupings, _PLACED_BY])
+        self._draw()
+        return len(overview.space.shares) > 1
+
+    def refresh(self, session: Session | None) -> None:
+        here = [session is not None and each.image == session.editor.image for each in self._specimens]
+        self.plot.mark(self._scores[np.array(here, dtype=bool) & np.isfinite(self._scores[:, 0])])
+
+    def _draw(self) -> None:
+        if (overview := self.session.reviewer.overview) is None:
+            return
+        space = overview.space
+        has_axes = max(self.axes.value) < len(space.shares)
+        self._specimens = overview.specimens.instances if has_axes else ()
+        self._scores = space.scores[:, self.axes.value] if has_axes else np.empty((0, 2))
+        group_of = placed_by if self.column.value == _PLACED_BY else partial(column_value, heading=self.column.value)
+        self.plot.draw(
+            lambda: plot_shape_space(space, list(map(group_of, self._specimens)), components=self.axes.value)
+        )
+        self._refresh()
+
+    def _open(self, position: Floats) -> None:
+        distances = np.linalg.norm(self.plot.on_screen(self._scores) - position, axis=1)
+        if np.nanmin(distances) <= _REACH:
+            specimen = self._specimens[int(np.nanargmin(distances))]
+            self.session.visit(specimen.image, name=specimen.name)
+
+
+class TimelinePanel(SessionPanel):
+    """The film on view over time, above the bad episodes of all films. The red line follows the slider."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.measure = Choice("What the lower plot shows of each animal.")
+        self.measure.changed.connect(self._draw)
+        self.plot = Plot("Each animal's confidence, with its gaps left white. Click to go to a frame.")
+        self.plot.clicked.connect(self._seek)
+        tip = "One row for each bad episode, worst first. A click shows its worst frame, and Enter goes on to the next."
+        self.table = Table(("what", "track", "frame", "lasts"), _cells, tip, lines=5)
+        self.table.chosen.connect(self._open)
+        self.commands = CommandButtons(workspace, (commands.SWAP, commands.JOIN, commands.SPLIT, commands.RENAME))
+        self._film: Path | None = None
+        self.add(row(self.measure, self.plot.save), self.plot, self.table, self.commands)
+        self.box_layout.setStretchFactor(self.plot, 3)
+        self.box_layout.setStretchFactor(self.table, 2)
+        self.attach()
+
+    def show_overview(self, overview: Overview) -> bool:
+        """Returns whether there are any tracks."""
+        self.table.show_items(overview.episodes)
+        tracks = (timeline for film in overview.timelines.values() for timeline in film.values())
+        self.measure.offer(next((list(timeline.measures) for timeline in tracks), []))
+        self._draw()
+        return bool(overview.timelines)
+
+    def refresh(self, session: Session | None) -> None:
+        if session is not None:
+            self.plot.mark(np.array([[session.editor.image.frame or 0, np.nan]]))
+            if session.editor.image.path != self._film:
+                self._draw()
+
+    def _draw(self) -> None:
+        self._film = self.session.editor.image.path
+        if (overview := self.session.reviewer.overview) is not None:
+            episodes = [episode for episode in overview.episodes if episode.image.path == self._film]
+            self.plot.draw(
+                partial(plot_timelines, overview.timelines.get(self._film, {}), self.measure.value, episodes)
+            )
+
+    def _seek(self, position: Floats) -> None:
+        first, second = self.plot.on_screen(np.array([[0, 0], [1, 0]]))[:, 0]
+        image = ImageRef(self.session.editor.image.path, max(round((position[0] - first) / (second - first)), 0))
+        if image in self.session.project.catalogue:
+            self.session.visit(image, ())
+
+    def _open(self, episode: Episode) -> None:
+        queue = list(dict.fromkeys(each.image for each in self.table.items))
+        self.session.visit(episode.image, queue, "episodes", next(iter(episode.names), None))
+
+
+def _cells(episode: Episode) -> tuple[str, ...]:
+    what = ": ".join(filter(None, [episode.kind, ", ".join(episode.landmarks)]))
+    return what, ", ".join(episode.names), str(episode.image.frame), f"{episode.frames:,}"

@@ -1,0 +1,162 @@
+"""The contact sheet, the timeline, and corrections in a film."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from plugin.fakes import TRIANGLE, detection, label
+from qtpy.QtCore import QPoint, Qt
+
+from napari_gabor_parts.plugin import annotate_in_viewer
+from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.state.predictions import Prediction
+from napari_gabor_parts.plugin.state.results import State
+from napari_gabor_parts.plugin.state.targets import Spot
+from napari_gabor_parts.plugin.widgets.review import ReviewWidget
+from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_slide
+
+NAMES = ["a", "b", "c"]
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def review(make, qtbot, viewer_model):
+    """The panel on screen, with a method that waits until it is up to date."""
+    widget = make(ReviewWidget)
+    widget.native.resize(480, 500)
+    widget.native.show()
+    panel = widget.panel
+
+    def settle():
+        session = Workspace.of(viewer_model).session
+        qtbot.waitUntil(lambda: not (session.reviewer.busy or session.spreader.job.running), timeout=60_000)
+        qtbot.wait(50)
+        qtbot.waitUntil(lambda: not panel.sheet.thumbnails.job.running, timeout=60_000)
+
+    panel.settle = settle
+    return panel
+
+
+@pytest.fixture
+def project(review, viewer_model, tmp_path):
+    """Of sixty images, the later the surer; only in the last is landmark b doubtful."""
+    for number in range(60):
+        Image.new("L", (60, 40), 99).save(tmp_path / f"{number}.png")
+    project = annotate_in_viewer(viewer_model, tmp_path, names=NAMES, assist=False).project
+    confidences = [*(0.4 + np.arange(59) / 200), [1, 0.3, 1]]
+    found = zip(project.catalogue.images, confidences, strict=True)
+    project.predict({image: Prediction.of(image, {"0": detection(confidence=sure)}) for image, sure in found})
+    review.settle()
+    return project
+
+
+def checked(project):
+    return [int(image.path.stem) for image in project.catalogue.images if project.state(image) is State.CHECKED]
+
+
+def click(qtbot, sheet, tile, modifier=Qt.KeyboardModifier.NoModifier):
+    place = sheet.view.visualRect(sheet.view.model().index(tile)).center()
+    qtbot.mouseClick(sheet.view.viewport(), LEFT, modifier, place)
+
+
+def test_a_page_is_accepted_in_one_edit_and_only_what_was_seen_is_read(review, project, run):
+    sheet = review.sheet
+    assert [bool(sheet.thumbnails.of(sheet.rows[tile])) for tile in (0, 59)] == [True, False]
+    run(sheet.accept_page)
+    review.settle()
+    count = len(checked(project))
+    assert (checked(project), 8 <= count <= 20) == (list(range(count)), True)
+    assert (sheet.rows[0].image.path.stem, review.summary.value) == (
+        str(count),
+        f"{60 - count} to check, {count} checked",
+    )
+    project.undo()
+    assert checked(project) == []
+
+
+def test_a_click_opens_a_tile_and_several_are_rejected_together(review, project, qtbot, run):
+    sheet = review.sheet
+    click(qtbot, sheet, 2)
+    click(qtbot, sheet, 4, Qt.KeyboardModifier.ControlModifier)
+    assert (review.session.editor.image.path.stem, review.session.editor.neighbour(1).path.stem) == ("2", "3")
+    run(sheet.reject)
+    assert (checked(project), len(project.results().instances)) == ([2, 4], 58)
+
+
+def test_one_landmark_is_ranked_and_accepted_by_itself(review, project, qtbot, run):
+    sheet = review.sheet
+    sheet.part.value = "b"
+    review.settle()
+    click(qtbot, sheet, 0)
+    run(sheet.accept)
+    (instance,) = project.training_labels().instances
+    assert (instance.image.path.stem, instance.sources) == ("59", ("predicted", "accepted", "predicted"))
+    assert not sheet.reject.enabled
+
+
+def test_an_object_that_has_changed_since_it_was_seen_is_not_accepted(review, project, run):
+    first = project.catalogue.images[0]
+    project.predict({first: Prediction.of(first, {"0": detection(TRIANGLE + 5)})})
+    run(review.sheet.accept_page)
+    assert checked(project)[0] == 1
+
+
+@pytest.fixture
+def film(review, viewer_model, tmp_path):
+    """An editor on a searched film of a walking animal, whose landmark c is 15 pixels off in frames 3 to 8."""
+    rows, cols = np.indices((120, 400))
+    truths = [3 * TRIANGLE + (0, 2 * frame) for frame in range(12)]
+    frames = [sum(np.exp(-((rows - y) ** 2 + (cols - x) ** 2) / 18) for y, x in truth) for truth in truths]
+    editor = annotate_in_viewer(
+        viewer_model, viewer_model.add_image(np.array(frames)), names=NAMES, folder=tmp_path, assist=False
+    )
+    for image, truth in zip(editor.project.catalogue.images, truths, strict=True):
+        is_lost = 3 <= image.frame <= 8
+        sure = [0.9, 0.9, 0.1 + abs(image.frame - 5) / 20 if is_lost else 0.9]
+        found = detection(truth + np.array([[0, 0], [0, 0], [15 * is_lost, 0]]), confidence=sure)
+        editor.project.predict({image: Prediction.of(image, {"0": found})})
+    review.settle()
+    return editor
+
+
+def test_an_episode_is_mended_in_one_frame_and_the_correction_is_undone_with_it(review, film):
+    (episode,) = review.timeline.table.items
+    review.timeline.table.chosen.emit(episode)
+    assert film.image.frame == 5
+    film.drag(Spot("0", 2), (90, 40))
+    review.settle()
+    np.testing.assert_allclose([each.points[2, 0] for each in film.project.results().instances], 90, atol=0.5)
+    assert len(film.project.training_labels().instances) == 1
+    film.undo()
+    assert [each.points[2, 0] for each in film.project.results().instances][3:9] == [105] * 6
+
+
+def test_the_timeline_and_the_slider_move_together(review, film, qtbot, viewer_model):
+    review.tabs.setCurrentWidget(review.timeline)
+    plot = review.timeline.plot
+    plot.grab()
+    qtbot.mouseClick(plot, LEFT, pos=QPoint(*plot.on_screen(np.array([[9, 0]]))[0].round().astype(int)))
+    assert viewer_model.dims.point[0] == 9
+    viewer_model.dims.set_point(0, 2)
+    assert plot.marks[0, 0] == 2
+
+
+def test_a_zoomed_view_follows_the_animal_and_no_line_is_drawn_unasked(film, viewer_model):
+    camera = viewer_model.scene.camera
+    film.go(film.project.catalogue.images[0])
+    camera.zoom = 12
+    camera.center = (15, 75)
+    film.step(11)
+    assert (camera.center[-2:], camera.zoom) == (pytest.approx((15, 97)), 12)
+    assert len(viewer_model.layers["lines"].data) == 0
+
+
+def test_help_starts_from_the_objects_of_one_image(qtbot, viewer_model, tmp_path):
+    pixels, wings = draw_slide(0, (2, 2))
+    Image.fromarray(pixels).save(tmp_path / "plate.png")
+    editor = annotate_in_viewer(viewer_model, tmp_path, names=LANDMARKS.names)
+    for wing in wings[:3]:
+        editor.new_object()
+        label(editor, wing)
+    assistant = Workspace.of(viewer_model).session.assistant
+    qtbot.waitUntil(lambda: not assistant.busy, timeout=180_000)
+    np.testing.assert_allclose(editor.objects[3].points, wings[3], atol=6)
