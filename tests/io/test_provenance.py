@@ -125,3 +125,10 @@ def test_the_crops_of_an_export_of_version_0_2_pass_into_the_manifest(tmp_path):
     Manifest(tmp_path, "detect").sign(tmp_path / "a.csv", "0")
     assert Manifest(tmp_path, "export").owns(crop)
     assert not (tmp_path / ".pictures.sha256").exists()
+
+
+def test_convert_replaces_the_untouched_results_of_a_search(tmp_path):
+    path = tmp_path / "found.csv"
+    path.write_text(ROWS)
+    Manifest(tmp_path, "detect").sign(path)
+    assert [is_replaceable(path, writer) for writer in ("convert", "merge", "ruler")] == [True, True, False]

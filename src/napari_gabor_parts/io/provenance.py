@@ -25,6 +25,8 @@ UNFINISHED = "UNFINISHED: the run that writes this file has not reached its end"
 OVERWRITE = Remedy("overwrite", "{} replaces it all the same.")
 
 _HAND_WORK = "may hold work that cannot be made again, such as labels placed by hand or proofread tracks"
+# They may also replace the untouched results of a search, which its journal can write again.
+_CONVERTERS = ("convert", "merge")
 _NO_HASH = "-"
 _MOST_OUTDATED_LINES = 100
 _SECONDS_BETWEEN_WRITES = 1.0
@@ -48,7 +50,7 @@ class Manifest:
     ----------
     folder : Path
     writer : str
-        One word. A command replaces only its own files; `SAVED` replaces those of any writer.
+        One word. A command replaces only its own files, but for `_CONVERTERS`; `SAVED` replaces those of any writer.
     overwrite : bool
         Whether the user has asked to replace files, whatever they hold.
     """
@@ -64,11 +66,12 @@ class Manifest:
         return self._name(path) in self._entries
 
     def owns(self, path: Path) -> bool:
-        """Whether the file is just as this writer left it."""
+        """Whether the file is just as this writer left it, or one whose files it may replace."""
         entry = self._entries.get(self._name(path))
         if entry is None:
             return self._owned_in_first_release(path)
-        return self.writer in (entry.writer, SAVED) and entry.sha256 == content_hash(path)
+        is_allowed = self.writer in (entry.writer, SAVED) or (entry.writer == "detect" and self.writer in _CONVERTERS)
+        return is_allowed and entry.sha256 == content_hash(path)
 
     def may_replace(self, path: Path) -> bool:
         """Whether writing to `path` loses nothing, or was asked for."""
