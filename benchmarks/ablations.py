@@ -115,7 +115,7 @@ ABLATIONS = {
     ),
     "isotropy": Ablation(aligning, "is_isotropic", lambda *_: False, _on("blood", measure="classes"), retrain=True),
     "articulation": Ablation(
-        component, "needs_context", lambda *_: False, _on("flies", "running_mouse", "tongue"), retrain=True
+        component, "needs_articulation", lambda *_: False, _on("flies", "running_mouse", "tongue"), retrain=True
     ),
     "the tree": Ablation(
         ShapeTree,

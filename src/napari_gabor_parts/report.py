@@ -17,12 +17,13 @@ class Suspect:
 
 @dataclass(frozen=True, eq=False)
 class TrainingReport:
-    """Cross-validated accuracy, once an object has been found.
+    """Cross-validated accuracy.
 
     Attributes
     ----------
     errors_px, errors_percent : (L,) arrays
-        Each landmark's mean error in pixels and in % of the object's size, on images that were held out.
+        Each landmark's mean error in pixels and in % of the object's size, on images that were held out. No error
+        counts for more than half the size, and each point of an object that was missed counts for that much.
         Only points that a person placed or moved count, and a landmark that has none is NaN.
     curve_errors_px, curve_errors_percent : (C,) arrays
         The same for each curve: the mean distance of its found points from the trace.

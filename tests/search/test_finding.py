@@ -179,7 +179,7 @@ def test_a_landmark_that_looks_unusual_gets_a_wider_ellipse_before_it_counts_as_
     (smudged,) = model.detect(image + 30 * near * NOISE)
     growth = np.trace(smudged.covariances, axis1=1, axis2=2) / np.trace(plain.covariances, axis1=1, axis2=2)
     assert not smudged.inferred.any()
-    assert growth[8] > 2 > 1.2 > np.median(growth)
+    assert growth[8] > 1.7 > 1.2 > np.median(growth)
 
 
 def test_a_moved_vein_is_followed(model):

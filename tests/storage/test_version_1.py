@@ -54,7 +54,13 @@ MOVED = {
     "/fitter/size": "/poses/size",
     "/poses/": "/pose_prior/",
 }
-CONVERTED = "/constellation/covariance", "/verifier/weights", "/verifier/offset", "/locator/opinion/"
+CONVERTED = (
+    "/constellation/covariance",
+    "/uncertainty/gain",
+    "/verifier/weights",
+    "/verifier/offset",
+    "/locator/opinion/",
+)
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)

@@ -20,7 +20,8 @@ def test_inverting_a_mesh_finds_the_pixels_that_it_sends_to_some_points():
     assert np.isnan(invert_mesh(mesh, np.array([[np.nan, np.nan], [-40, 50], [50, 150]]))).all()
 
 
-def test_a_distorted_crop_shows_each_landmark_where_its_point_has_gone():
+def test_a_distorted_crop_shows_each_landmark_where_its_point_has_gone(monkeypatch):
+    monkeypatch.setattr(Augmenter, "_cluttered", lambda self, pixels: pixels)
     pose = Poses.posed(np.array([[100.0, 110]]), 0.8, 30.0, True)
     points = pose.place(np.array([[-0.8, 0], [0.5, 0.7], [0.6, -0.6]]))[0]
     image = np.exp(-((np.indices((200, 220)).T[:, :, None] - points) ** 2).sum(axis=-1) / 18).sum(axis=-1).T

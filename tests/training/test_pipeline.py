@@ -63,8 +63,9 @@ def test_unchecked_predictions_and_inferred_points_teach_nothing(sample_labels):
         return gp.train(replace(sample_labels, instances=checked + more), **options).identity
 
     predicted = replace(first, sources=(Source.PREDICTED,) * 12, score=0.9)
+    accepted = replace(first, sources=(Source.ACCEPTED,) * 12)
     assert identity(predicted) == identity()
-    assert identity(predicted, use_predicted=True) == identity(first, use_predicted=True)
+    assert identity(predicted, use_predicted=True) == identity(accepted, use_predicted=True) != identity()
     inferred = replace(second, points=second.points + 9 * wrong[:, None], inferred=wrong)
     assert identity(inferred) == identity(replace(second, points=np.where(wrong[:, None], np.nan, second.points)))
 

@@ -17,6 +17,9 @@ _STRIP_PIXELS = 1 << 25
 _LARGEST = 1e18
 _DIGESTED_VALUES = 1 << 20
 _SAMPLED_PIXELS = 500
+_SAMPLED_COLOURS = 10_000
+# As a share of an image's contrast. Rounding to 8 bits gives a tinted image about half as much.
+_LEAST_COLOUR = 0.01
 _COMPILED_TYPES = (np.uint8, np.uint16, np.float32)
 
 Window = tuple[int, int, int, int]
@@ -75,6 +78,13 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
 
     shape = len(mix), -((top - bottom) // reduction), -((left - right) // reduction)
     return Pyramid.drawn(draw, shape, (top, left), reduction)
+
+
+def is_monochrome(pyramid: Pyramid) -> bool:
+    """Whether its two channels show the same thing, as any mixes of a grey or tinted image do."""
+    sample = pyramid.pixels[:, :: pyramid.pixels.shape[1] // _SAMPLED_COLOURS | 1]
+    weaker, stronger = np.linalg.eigvalsh(np.cov(sample, bias=True))
+    return bool(weaker <= _LEAST_COLOUR**2 * stronger)
 
 
 def _remove_hot_pixels(plane: Floats) -> None:

@@ -1,6 +1,6 @@
 """The stages of detection, in order. Each is dearer than the one before, and is given fewer hypotheses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,13 +16,15 @@ from ..settings import DetectSettings
 from .align.poses import align_everywhere, align_near
 from .component import Component, gather_evidence
 from .fit.estimate import Estimate
+from .fit.landmarks import LandmarkFitter
+from .fit.uncertainty import TOLERANCE
 from .propose.grids import PoseGrid
 from .score import CLEAR_LEAD, NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
 from .suppress import distinct, overlapping, suppress
 
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
-_MOST_ACCOUNTS = 3
+_MOST_RIVALS = 3
 # A proposal with no rival and this margin is not verified again once it is aligned.
 _SURE_MARGIN = 0.8
 
@@ -115,16 +117,19 @@ class Cascade:
         evidence = component.scorer.before_fitting(evidence)
         return Hypotheses(poses, evidence, component.scorer.log_odds(evidence))
 
-    def fit(self, pose: Poses) -> Estimate:
+    def fit(self, pose: Poses, start: Floats | None = None, pinned: Flags | None = None) -> Estimate:
         """Stage 4."""
-        return self.component.fitter.fit(self.pyramid, pose, self.settings)
+        return self.component.fitter.fit(self.pyramid, pose, self.settings, start, pinned)
 
     def score(self, estimate: Estimate, evidence: Floats) -> Found:
-        """Stage 5."""
-        return Found(self, estimate, float(self.component.scorer.log_odds(with_landmarks(evidence, estimate))))
+        """Stage 5. Log odds shrink towards even as the landmarks are doubted, so a better fit of the object can win."""
+        log_odds = float(self.component.scorer.log_odds(with_landmarks(evidence, estimate)))
+        if log_odds > 0:
+            log_odds *= self.component.fitter.relative_confidence(estimate) ** 2
+        return Found(self, estimate, log_odds)
 
     def sift(self, ranked: Hypotheses, margin: float) -> tuple[Flags, Flags]:
-        """Which hypotheses could still become the best account of an object, and which of those have such a rival."""
+        """Which hypotheses could still become the best fit of an object, and which of those have such a rival."""
         if len(ranked) < 2:
             return np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
         return _sift(ranked.log_odds, margin, overlapping(self.component.ellipses(ranked.poses)))
@@ -143,12 +148,26 @@ class Cascade:
 
 
 def each_once(found: Sequence[Found]) -> list[Found]:
-    """Stage 6, over all components: the best account of each object, best first."""
+    """Stage 6, over all components: the best fit of each object, best first."""
     if len(found) < 2:
         return list(found)
     classes = np.unique([each.cascade.component.class_name for each in found], return_inverse=True)[1]
     log_odds = np.array([each.log_odds for each in found])
-    return [found[at] for at in suppress(Poses.join(each.ellipse for each in found), log_odds, classes)]
+    kept = [found[at] for at in suppress(Poses.join(each.ellipse for each in found), log_odds, classes)]
+    repeats = set(_repeats(kept))
+    return [each for at, each in enumerate(kept) if at not in repeats]
+
+
+def _repeats(ranked: Sequence[Found]) -> Iterator[int]:
+    """The fits that put a steady landmark where a better one has it, as those of two lobes of one leaf do."""
+    for cascade in {each.cascade for each in ranked}:
+        if isinstance(fitter := cascade.component.fitter, LandmarkFitter):
+            own = [at for at, each in enumerate(ranked) if each.cascade is cascade]
+            steady = np.array([ranked[at].estimate.points[fitter.constellation.weights >= 1] for at in own])
+            for count, at in enumerate(own):
+                apart = np.linalg.norm(steady[:count] - steady[count], axis=-1)
+                if (apart < TOLERANCE * ranked[at].estimate.pose.sizes[0]).any():
+                    yield at
 
 
 @kernel
@@ -160,7 +179,7 @@ def _sift(log_odds: Floats, margin: float, overlaps: Integers) -> tuple[Flags, F
     betters = np.zeros(len(log_odds), np.intp)
     for better, worse in overlaps:
         betters[worse] += 1
-        if betters[worse] >= _MOST_ACCOUNTS or log_odds[worse] + margin < log_odds[better]:
+        if betters[worse] >= _MOST_RIVALS or log_odds[worse] + margin < log_odds[better]:
             promising[worse] = False
     contested = np.zeros(len(log_odds), np.bool_)
     for better, worse in overlaps:

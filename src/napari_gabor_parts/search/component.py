@@ -48,6 +48,8 @@ class Component:
     scorer : Scorer
     pruning_margin : float
         The log odds that later stages can be expected to add. A hypothesis that needs more is dropped.
+    grey : Component or None
+        If this one was learnt in colour: the same learnt in grey, for images without those colours.
     """
 
     kind: ClassVar[str] = "whole"
@@ -63,6 +65,7 @@ class Component:
     fitter: LandmarkFitter | BoxFitter
     scorer: Scorer
     pruning_margin: float
+    grey: "Component | None" = None
 
     @property
     def landmarks(self) -> Landmarks:

@@ -161,7 +161,7 @@ def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, 
     crop = articulation.parts.crop
     total = np.zeros_like(grid.parts)
     for at in range(len(poses)):
-        logs = articulation.log_probabilities(pyramid, poses[at])
+        logs = articulation.parts.log_probabilities(pyramid, poses[at])
         shares = np.exp(logs - logs.max(axis=1, keepdims=True)).reshape(-1, *crop.points(MAP_STRIDE).shape[:2])
         pixels = poses[at].then(crop.frame).then(Poses.posed(np.full((1, 2), -MAP_STRIDE), 0.0, MAP_STRIDE))
         np.maximum(total, grid.resampled(np.pad(shares, [(0, 0), (1, 1), (1, 1)]), pixels), out=total)

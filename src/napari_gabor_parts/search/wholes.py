@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..appearance.channels import Window, build_pyramid, halvings
+from ..appearance.channels import Window, build_pyramid, halvings, is_monochrome
 from ..arrays import Flags, Sliceable
 from ..detection import Detection, Detections, Hypothesis
 from ..geometry import Poses, box_around
@@ -38,6 +38,10 @@ class WholeFinder:
     def search(self, image: Sliceable, tile: Tile) -> Detections:
         cascades = [self._cascade(each, image, tile.window) for each in self.components]
         found, considered = find_objects(cascades, tile.area)
+        # Under another light or stain, the colours that were learnt may show nothing.
+        if not found and (greys := [each.component.grey for each in cascades if each.component.grey]):
+            found, in_grey = find_objects([self._cascade(each, image, tile.window) for each in greys], tile.area)
+            considered += in_grey
         own = [each for each in found if tile.answers_for(each.estimate.pose.centres)]
         return Detections(map(self._finish, own[: self.settings.max_objects]), _Described(self, considered))
 
@@ -70,7 +74,7 @@ class WholeFinder:
         pose = self.pose_in_image(last, component)
         cascade = self._around(component, image, pose)
         own = self.subset(component).narrowed(last)
-        if estimate := component.fitter.keep_up(cascade.pyramid, pose, own, self.settings):
+        if estimate := cascade.component.fitter.keep_up(cascade.pyramid, pose, own, self.settings):
             return Found(cascade, estimate, float(as_log_odds(np.array(last.score))))
         near = cascade.align(cascade.verify(pose))
         return cascade.score(cascade.fit(near.poses), near.evidence[0])
@@ -91,7 +95,7 @@ class WholeFinder:
                 pose = poses[at]
                 shape = pose.locate(points)[0]
                 whole = np.where(np.isnan(points), pose.place(constellation.complete(shape))[0], points)
-                found = cascade.score(fitter.fit(cascade.pyramid, pose, self.settings, whole, pinned), evidence)
+                found = cascade.score(cascade.fit(pose, whole, pinned), evidence)
                 # The points themselves tell a mirror image, unless there are only two.
                 misfit = float(np.nansum((shape - fitter.mean) ** 2 * constellation.weights[:, None]))
                 yield found.log_odds - _MISFIT_COST * misfit, found, pinned
@@ -119,7 +123,10 @@ class WholeFinder:
 
     def _cascade(self, component: Component, image: Sliceable, window: Window) -> Cascade:
         reduction = halvings(reduction_for(component, self.settings))
-        return Cascade(component, build_pyramid(image, component.channel_mix, window, reduction), self.settings)
+        pyramid = build_pyramid(image, component.channel_mix, window, reduction)
+        if component.grey is not None and is_monochrome(pyramid):
+            return self._cascade(component.grey, image, window)
+        return Cascade(component, pyramid, self.settings)
 
 
 @dataclass(frozen=True, eq=False)

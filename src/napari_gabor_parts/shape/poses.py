@@ -42,6 +42,9 @@ class PosePrior:
         Whether it looks alike at every angle, as a cell does. Such objects are searched upright only.
     crowded : bool
         Whether a training image held several objects. They may then lie at any angle.
+    has_twin : bool
+        Whether the training images showed a mirror image that was left unlabelled, such as the other half of a
+        leaf. Mirror images are then searched only on request.
     """
 
     size: float
@@ -53,6 +56,7 @@ class PosePrior:
     symmetric: bool
     isotropic: bool
     crowded: bool
+    has_twin: bool = False
 
     @classmethod
     def fit(cls, poses: Poses, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:

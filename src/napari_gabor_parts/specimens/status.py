@@ -150,11 +150,14 @@ def placed_by(instance: Instance) -> str:
 
 
 def mean_confidence(instance: Instance | Detection) -> float:
-    """Over an object's predicted points and traces, or else its score; NaN if it has neither."""
-    parts = (instance.confidence, *(trace.confidence for trace in instance.traces.values()))
-    known = [part for part in parts if part is not None and np.isfinite(part).any()]
-    if known:
-        return float(finite_mean(np.concatenate(known)))
+    """Over an object's predicted points and traces, or else its score; NaN if it has neither.
+
+    A curve counts as much as one landmark, however many points it has.
+    """
+    of_curves = [finite_mean(trace.confidence) for trace in instance.traces.values() if trace.confidence is not None]
+    confidences = np.append([] if instance.confidence is None else instance.confidence, of_curves)
+    if np.isfinite(confidences).any():
+        return float(finite_mean(confidences))
     return math.nan if instance.score is None else instance.score
 
 

@@ -116,7 +116,7 @@ def read_model(path: Path) -> dict[str, Any]:
         if archive.version == 1:
             tree = version_1.upgrade(tree, archive.array)
         if archive.version <= 2:
-            tree = version_2.upgrade(tree)
+            tree = version_2.upgrade(tree, archive.array)
         try:
             return _build(schema.Model.model_validate(tree, from_attributes=False, context=archive.array))
         except ValidationError as error:

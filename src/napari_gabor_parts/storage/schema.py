@@ -170,6 +170,7 @@ class PosePrior(Record):
     symmetric: bool
     isotropic: bool
     crowded: bool
+    has_twin: bool
 
 
 class Extent(Record):
@@ -306,7 +307,6 @@ class Articulation(Record):
     parts: ContextParts
     tree: Tree
     usual_peaks: Vector  # P
-    inverse_temperature: float
     mode_share: float
     local_share: float
 
@@ -314,7 +314,8 @@ class Articulation(Record):
 class Uncertainty(Record):
     floors: Matrices  # P 2 2
     gain: float
-    weights: Vector  # a constant, the ellipse, rival places and a poor match
+    tail_index: float
+    usual_confidence: float
 
 
 class LandmarkFitter(Record):
@@ -353,6 +354,7 @@ class Component(Record):
     fitter: Annotated[LandmarkFitter | BoxFitter, Field(discriminator="kind")]
     scorer: Scorer
     pruning_margin: float
+    grey: "Component | None"
 
 
 # Bodies that bend.

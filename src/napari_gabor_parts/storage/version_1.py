@@ -119,6 +119,6 @@ def _fitter(locator: Tree, landmarks: Tree, array: Callable[[str], Any]) -> Tree
         "constellation": _picked(constellation, "transform", "weights", "spread") | {"shapes": shapes},
         "levels": list(map(_level, locator["levels"])),
         "articulation": None,
-        "uncertainty": locator["uncertainty"] | {"weights": np.array([0.0, 1.0, 0.0, -1.0])},
+        "uncertainty": locator["uncertainty"],
         "usual_distance": locator["usual"],
     }

@@ -15,7 +15,7 @@ from ..shape.alignment import align
 from ..shape.correspondence import correspond
 from ..shape.symmetry import Symmetry
 from .boxes import box_poses, congeal, grid_parts, mean_corners
-from .colour import learn_mix
+from .colour import GREY, learn_mix
 from .examples import Examples, group_objects
 from .gallery import Gallery, read_pictures
 from .limbs import find_limbs
@@ -110,7 +110,7 @@ def _open(
     decoded = read_pictures(pictures, examples.some_pictures(_COLOUR_PICTURES).tolist())
     check_not_blank(decoded.values())
     # The papers' part models describe one channel.
-    mix = learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
+    mix = GREY if subject.in_grey else learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
     smallest = np.array([sizes.min(initial=np.median(poses.sizes)) for sizes in subject.split(poses.sizes)])
     gallery = Gallery(pictures, smallest, mix, decoded, progress)
     # Copies of one image, as when it is digitised again, would vouch for each other.

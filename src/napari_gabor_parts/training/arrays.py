@@ -26,7 +26,8 @@ def subject_from_arrays(images: Sequence[Any], points: Sequence[Any], names: Seq
         if shapes.shape[1:] != (len(names), 2):
             raise LabelsError(f"The points of image {index} have shape {np.shape(marked)}, not ({len(names)}, 2).")
         instances = tuple(map(str, range(len(shapes))))
-        pictures.append(Picture(f"image {index}", partial(np.asarray, image), instances, shapes).usable())
+        manual = np.ones(shapes.shape[:2], bool)
+        pictures.append(Picture(f"image {index}", partial(np.asarray, image), instances, shapes, manual).usable())
     landmarks = Landmarks(tuple(map(str, () if names is None else names)))
     check_names(landmarks)
     return checked(Subject("", landmarks, [picture for picture in pictures if picture.instances]))

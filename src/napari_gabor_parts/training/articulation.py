@@ -11,11 +11,10 @@ import numpy as np
 from ..appearance.context import ContextDescriptor, ContextParts
 from ..appearance.gabor import GaborBank
 from ..appearance.perceptron import Perceptron
-from ..arrays import finite_mean
 from ..curves import curve_slices, neighbours_along
 from ..labels import Landmarks
 from ..progress import Progress
-from ..search.fit.articulation import Articulation, articulate
+from ..search.fit.articulation import Articulation
 from ..search.fit.estimate import Estimate
 from ..search.fit.uncertainty import TOLERANCE
 from ..settings import TrainSettings
@@ -30,13 +29,6 @@ from .gallery import Gallery
 from .validation import HeldOut, Validation
 
 _BANK = GaborBank(m=1, n=4, gamma=0.5, eta=0.5)
-# Local fitting will not do if it misses some landmark by this share of the size on average, or if it is
-# inexact by the second and keeps less than the third share of the differences between objects.
-_LARGE_ERROR = 0.125
-_NOTABLE_ERROR = 0.03
-# Nor will it if it misses this share of all points by twice as much.
-_MOST_LOST = 0.008
-_LEAST_KEPT = 0.55
 _FEWEST_OBJECTS = 4
 _MOST_EXAMPLES = 400
 # For ten images. More images are worth more steps, up to three times as many.
@@ -46,33 +38,13 @@ _FOLDS = 3
 _MOST_TESTED = 40
 _PEAK_EXAMPLES = 5
 _FOLD_SHARE = 0.27
-# From trusting the wide search most, as for sharp limbs, to trusting it least, as for faint landmarks.
-_CHOICES: tuple[dict[str, Any], ...] = (
-    {"inverse_temperature": 1.0, "mode_share": 0.5},
-    {"inverse_temperature": 0.8},
-    {"inverse_temperature": 0.5, "local_share": 0.4},
-)
-# The folds' models have had less data and fewer steps than the final one, so they may trail local fitting by
-# this factor, or by the second where local fitting is usually right and there is less to gain.
-_HANDICAP = 1.1
-_SMALL_HANDICAP = 1.03
+# From trusting the perceptron most, as for sharp limbs, to trusting it least, as for faint landmarks.
+_CHOICES: tuple[dict[str, Any], ...] = ({"mode_share": 0.4}, {}, {"local_share": 0.4})
 
 
-def needs_context(rigid: Validation, constellation: Constellation) -> bool:
-    """Whether local fitting, held out, loses enough for a wide search to be worth its cost."""
-    if len(rigid.tested) < _FEWEST_OBJECTS:
-        return False
-    if np.nanmax(finite_mean(rigid.errors, axis=0)) > _LARGE_ERROR:
-        return True
-    if np.sum(rigid.errors > 2 * _LARGE_ERROR) > _MOST_LOST * np.isfinite(rigid.errors).sum():
-        return True
-    return rigid.mean_error > _NOTABLE_ERROR and rigid.variation_kept(constellation) < _LEAST_KEPT
-
-
-def is_worth_keeping(articulated: Validation, rigid: Validation) -> bool:
-    """Whether the wide search did about as well as local fitting on the same held-out objects, or better."""
-    local_error = rigid.only(np.isin(rigid.tested.objects, articulated.tested.objects)).mean_error
-    return articulated.mean_error < local_error * (_HANDICAP if local_error > TOLERANCE else _SMALL_HANDICAP)
+def needs_articulation(rigid: Validation) -> bool:
+    """Whether held-out local fits miss by more than the tolerance. In a root mean square, a few wild points count."""
+    return len(rigid.tested) >= _FEWEST_OBJECTS and rigid.rms_error > TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,10 +146,5 @@ class ArticulationTrainer:
         """One held-out object, under each choice."""
         constellation, levels = held_out.model_for(tested.groups[0])
         pyramid = self.gallery[tested.pictures[0]]
-        pose = constellation.poses_of(rigid.points, rigid.pose.mirrored)
-        maps = articulation.parts.log_probabilities(pyramid, pose)
         for choice in _CHOICES:
-            chosen = replace(articulation, **choice)
-            modes = chosen.modes(maps)
-            refined = articulate(constellation, levels, pyramid, pose, modes)
-            yield chosen.blended(refined, pose.place(modes.places)[0], rigid.points)
+            yield replace(articulation, **choice).fit(constellation, levels, pyramid, rigid)

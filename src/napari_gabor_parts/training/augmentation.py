@@ -1,4 +1,4 @@
-"""Endless variations on a few examples: each crop is turned, scaled, bent and relit, and its limbs are moved."""
+"""Endless variations on a few examples: each crop is turned, scaled, bent, relit and cluttered; its limbs move."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,6 +18,7 @@ _SHIFT = 0.08
 _BEND = 0.13
 _LOG_GAMMA = 0.3
 _NOISE = 0.05
+_CLUTTER = 0.4
 # Each landmark also moves by this share of how it varies, and takes its surroundings along, up to this far.
 _OWN_MOTION = 0.2
 _OWN_REACH = 0.15, 0.8
@@ -49,6 +50,7 @@ class Augmenter:
         self._exemplars = exemplars
         self._rng = rng
         self._waiting: list[int] = []
+        self._last: Floats | None = None
         self._unit = 1 / float(crop.frame.sizes[0])
         self._centre = crop.frame.locate(np.zeros((1, 2)))[0, 0]
         self._nodes = crop.mesh.reshape(-1, 2)
@@ -62,7 +64,8 @@ class Augmenter:
         self._waiting = self._waiting or self._rng.permutation(len(self._exemplars)).tolist()
         exemplar = self._exemplars[self._waiting.pop()]
         mesh = self._distorted_mesh(exemplar.points)
-        return self._relit(self._crop.cut(exemplar.pyramid, exemplar.pose, mesh)), invert_mesh(mesh, exemplar.points)
+        pixels = self._relit(self._crop.cut(exemplar.pyramid, exemplar.pose, mesh))
+        return self._cluttered(pixels), invert_mesh(mesh, exemplar.points)
 
     def _distorted_mesh(self, points: Floats) -> Floats:
         rng = self._rng
@@ -86,6 +89,19 @@ class Augmenter:
         noise = self._noise[start : start + first.size].reshape(first.shape)
         first += noise * np.float32(rng.normal(0, _NOISE) * contrast)
         return pixels
+
+    def _cluttered(self, pixels: Floats) -> Floats:
+        """With the last crop, displaced, showing through it.
+
+        A few examples are otherwise learnt by heart, from specks and textures that no other specimen has.
+        """
+        rng = self._rng
+        centred = pixels - pixels.mean(axis=(1, 2), keepdims=True)
+        centred /= centred[0].std() + np.float32(1e-18)
+        last = centred if self._last is None else self._last
+        self._last = centred
+        clutter = np.roll(last[:, ::-1, :: rng.choice([-1, 1])], rng.integers(pixels.shape[1:]), axis=(1, 2))
+        return centred + np.float32(rng.normal(0, _CLUTTER)) * clutter
 
 
 def _bends(nodes: Floats) -> Floats:

@@ -15,7 +15,7 @@ from ..shape.constellation import Constellation
 from ..shape.extent import Extent
 from ..shape.poses import PosePrior
 from .aligning import Aligned, align_boxes, align_landmarks
-from .articulation import ArticulationTrainer, is_worth_keeping, needs_context
+from .articulation import ArticulationTrainer, needs_articulation
 from .background import in_background
 from .examples import Examples
 from .fitting import Checks, train_box, train_landmarks
@@ -24,11 +24,8 @@ from .pictures import Subject
 from .scenes import Scenes
 from .scorer import train_scorer
 from .template import train_template
-from .validation import WILD
+from .validation import WILD, Validation
 from .verifier import train_verifier
-
-# While labelling, a wide search that did not help is tried again once the labels have grown by this factor.
-_RETRY_GROWTH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +41,14 @@ class Trained:
         The labelled objects, and their mirror images if they are symmetric.
     checks : Checks or None
         Boxes have none.
+    errors : (2, N, P) array
+        Held-out errors in pixels and in sizes, as they are reported.
     log_odds : dict of int to float
         Of each labelled object, when held out.
     false_alarms : int
         The wrong poses that then pass for objects.
     looks : dict of int to (D,) array
         How each differs from a wrong pose.
-    rejected_with : int
-        The number of objects with which a wide search was tried and did not help, or 0.
     """
 
     component: Component
@@ -59,10 +56,10 @@ class Trained:
     aligned: Aligned
     examples: Examples
     checks: Checks | None
+    errors: Floats
     log_odds: dict[int, float]
     false_alarms: int
     looks: dict[int, Floats]
-    rejected_with: int = 0
 
     @property
     def digests(self) -> list[str]:
@@ -93,13 +90,14 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     )
     extent = Extent.around(constellation.mean)
 
-    train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject.landmarks, pose_prior.size)
+    train_fitter = train_box if subject.is_of_boxes else partial(train_landmarks, subject, pose_prior.size)
     with in_background(partial(train_fitter, constellation, gallery, examples, settings)) as job:
         template = train_template(constellation.mean, extent, gallery, examples, settings)
         miner = Miner(template, aligned.descriptor, extent, gallery, examples)
         grids = pose_grids(pose_prior, DetectSettings())
         # No landmarks will expose a wrong box, so its verifier must have met every kind of wrong pose.
-        windows = miner.mine(grids.possible if subject.is_of_boxes else grids.likely, grids.possible, progress)
+        mined = grids.possible if subject.is_of_boxes else grids.likely
+        windows, has_twin = miner.mine(mined, grids.possible, progress)
         verifier, margins = train_verifier(aligned.descriptor, windows)
         scenes = Scenes.around(examples, extent, gallery)
         progress("Learning the parts", 0, 1)
@@ -110,7 +108,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         class_name=subject.class_name,
         channel_mix=gallery.mix,
         scene=gallery.scene,
-        pose_prior=pose_prior,
+        pose_prior=replace(pose_prior, has_twin=has_twin),
         extent=extent,
         template=template,
         parts=fitting.parts,
@@ -121,34 +119,54 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         pruning_margin=scoring.pruning_margin,
     )
     looks = windows.looks_of_objects()
-    return Trained(component, subject, aligned, examples, fitting.checks, scoring.held_out, scoring.false_alarms, looks)
+    checks = fitting.checks
+    errors = _reported_errors(subject, checks.validation, scoring.held_out) if checks else np.empty((2, 0, 0))
+    return Trained(component, subject, aligned, examples, checks, errors, scoring.held_out, scoring.false_alarms, looks)
+
+
+def _reported_errors(subject: Subject, validation: Validation, log_odds: dict[int, float]) -> Floats:
+    """Every point of an object that the search would miss counts as wild, and one that no person placed as NaN."""
+    objects = validation.tested.objects
+    missed = np.array([[log_odds.get(number, 0) < 0] for number in objects.tolist()])
+    errors = np.clip(validation.errors, WILD * missed, WILD)
+    errors[~subject.manual[objects]] = np.nan
+    return np.array([errors * validation.tested.poses.sizes[:, None], errors])
+
+
+def with_grey(trained: Trained, settings: TrainSettings, progress: Progress) -> Trained:
+    """If the component was learnt from red, green and blue: with a grey one, which needs no particular colours."""
+    mix = trained.component.channel_mix
+    if mix[:, :3].shape != (2, 3) or mix[:, 3:].any():
+        return trained
+    grey = train_component(replace(trained.subject, in_grey=True), settings, progress)
+    grey = articulated(grey, settings, None, progress)
+    return replace(trained, component=replace(trained.component, grey=grey.component))
 
 
 def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | None, progress: Progress) -> Trained:
-    """With a wide search for the landmarks, if they need one and it helps. An `earlier` one is merely updated."""
+    """With a search of the whole object for each landmark, if they need one. An `earlier` one is merely updated."""
     fitter = trained.component.fitter
     checks = trained.checks
     if checks is None or not isinstance(fitter, LandmarkFitter) or settings.shape == "rigid":
         return trained
-    forced = settings.shape == "articulated"
     aligned = trained.aligned
     trainer = ArticulationTrainer(
         fitter.landmarks, fitter.constellation, aligned.symmetry, aligned.gallery, trained.examples, settings
     )
     known = earlier.component.fitter if earlier else None
     if earlier and earlier.checks and isinstance(known, LandmarkFitter) and known.articulation is not None:
-        checks = replace(checks, validation=earlier.checks.validation)
         articulation = trainer.update(known.articulation, progress)
-        fitter = replace(
-            fitter, articulation=articulation, uncertainty=known.uncertainty, usual_distance=known.usual_distance
-        )
-    elif earlier and trained.examples.count < _RETRY_GROWTH * earlier.rejected_with:
-        return replace(trained, rejected_with=earlier.rejected_with)
-    elif forced or needs_context(checks.validation, fitter.constellation):
+        validation = earlier.checks.validation
+        errors = earlier.errors
+        calibrated = known
+    elif settings.shape == "articulated" or needs_articulation(checks.validation):
         articulation, validation = trainer.train(checks.held_out, checks.validation, progress)
-        if not (forced or is_worth_keeping(validation, checks.validation)):
-            return replace(trained, rejected_with=trained.examples.count)
-        checks = replace(checks, validation=validation)
-        usual = validation.usual_distance(checks.held_out)
-        fitter = replace(fitter, articulation=articulation, uncertainty=validation.uncertainty(), usual_distance=usual)
-    return replace(trained, component=replace(trained.component, fitter=fitter), checks=checks)
+        usual_distance = validation.usual_distance(checks.held_out)
+        errors = _reported_errors(trained.subject, validation, trained.log_odds)
+        uncertainty = validation.uncertainty(trained.subject.manual)
+        calibrated = replace(fitter, uncertainty=uncertainty, usual_distance=usual_distance)
+    else:
+        return trained
+    fitter = replace(calibrated, constellation=fitter.constellation, levels=fitter.levels, articulation=articulation)
+    component = replace(trained.component, fitter=fitter)
+    return replace(trained, component=component, checks=replace(checks, validation=validation), errors=errors)

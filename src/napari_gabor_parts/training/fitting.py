@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..appearance.pyramid import Pyramid
-from ..appearance.samples import PartSamples
 from ..geometry import Poses, box_around
-from ..labels import Landmarks
 from ..progress import Progress
 from ..search.align.parts import CoarseParts
 from ..search.fit.boxes import BoxFitter
@@ -18,20 +16,17 @@ from .examples import Examples
 from .gallery import Gallery
 from .levels import level_sizes
 from .parts import place_parts, train_box_parts, train_parts
+from .pictures import Subject
 from .validation import HeldOut, Validation
 
 
 @dataclass(frozen=True, eq=False)
 class Checks:
-    """How the landmarks fared: `everything` of all objects, and `validation` of those that were held out.
-
-    The `samples` of each level allow it to be refitted.
-    """
+    """How the landmarks fared: `everything` of all objects, and `validation` of those that were held out."""
 
     held_out: HeldOut
     everything: Validation
     validation: Validation
-    samples: tuple[PartSamples, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +53,7 @@ class Fitting:
 
 
 def train_landmarks(
-    landmarks: Landmarks,
+    subject: Subject,
     size: float,
     constellation: Constellation,
     gallery: Gallery,
@@ -67,14 +62,16 @@ def train_landmarks(
     progress: Progress,
 ) -> Fitting:
     """For objects that are typically of `size` pixels."""
+    landmarks = subject.landmarks
     sizes = level_sizes(size, constellation.spread)
     parts = train_parts(constellation, place_parts(constellation.mean), sizes, gallery, examples, settings, progress)
     held_out = HeldOut.of(constellation, parts, examples, len(constellation.mean) - len(landmarks))
     everything = Validation.of(held_out.tested, held_out.fit_objects(gallery, progress), landmarks)
     validation = everything.only(held_out.held)
     usual_distance = validation.usual_distance(held_out)
-    fitter = LandmarkFitter(landmarks, constellation, parts.levels, None, validation.uncertainty(), usual_distance)
-    checks = Checks(held_out, everything, validation, parts.samples)
+    uncertainty = validation.uncertainty(subject.manual)
+    fitter = LandmarkFitter(landmarks, constellation, parts.levels, None, uncertainty, usual_distance)
+    checks = Checks(held_out, everything, validation)
     return Fitting(parts.coarse, fitter, everything.estimates, held_out.fit, checks)
 
 

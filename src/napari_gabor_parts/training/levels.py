@@ -86,11 +86,6 @@ class LevelSampler:
         around = Surroundings(np.concatenate(self._around, axis=1))
         return PartSamples(np.stack(self._parts, axis=1), np.column_stack(self._known), around)
 
-    def added_to(self, earlier: PartSamples, kept: Flags) -> PartSamples:
-        """The `kept` ones of some earlier samples, then these, with the earlier surroundings."""
-        parts = np.concatenate([earlier.parts[:, kept], *(each[:, None] for each in self._parts)], axis=1)
-        return PartSamples(parts, np.column_stack([earlier.known[:, kept], *self._known]), earlier.around)
-
     def fit(self, folds: Sequence[Integers]) -> list[Level]:
         """The level trained on every example, then one without each fold."""
         descriptor = descriptor_for(self.settings)

@@ -10,8 +10,9 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Poses
 from ..progress import Progress
-from ..search.propose.grids import PoseGrid
+from ..search.propose.grids import PoseGrid, Turn
 from ..search.propose.template import Template
+from ..search.suppress import overlapping, suppress
 from ..search.verify.descriptor import WindowDescriptor
 from ..shape.extent import Extent
 from .clutter import OBJECT_SIZE, clutter
@@ -29,6 +30,7 @@ _JITTER = 0.04
 _SCATTERED = 30
 _MINED = 40
 _MINED_A_FURTHER_OBJECT = 100
+_MIRROR_IMAGES = 4
 _MOST_NEGATIVES = 9000
 # A pose this like the objects is one that was not labelled or, on one that was, looks the same when turned.
 _UNLABELLED = 0.65
@@ -99,8 +101,11 @@ class Miner:
     def _clutter(self) -> list[Pyramid]:
         return [clutter(picture, self.gallery.mix) for picture in range(CLUTTER_PICTURES)]
 
-    def mine(self, grid: PoseGrid, widest: PoseGrid, progress: Progress) -> Windows:
-        """The objects, slightly moved, and the wrong ones among the `poses` on their pictures and in clutter."""
+    def mine(self, grid: PoseGrid, widest: PoseGrid, progress: Progress) -> tuple[Windows, bool]:
+        """The objects, slightly moved, and the wrong poses of the `grid` on their images and in clutter.
+
+        The second result says whether most images show a mirror image of the object that was left unlabelled.
+        """
         rng = np.random.default_rng(0)
         examples = self.examples
         pictures = examples.some_pictures(_PICTURES)
@@ -108,6 +113,7 @@ class Miner:
         mined = {*evenly(pictures, _MINED_PICTURES), *without}
         copies = int(np.clip(_POSITIVES // np.isin(examples.pictures, pictures).sum(), 1, _MOST_COPIES))
         found = []
+        mirror_images = []
         for done, picture in enumerate([*pictures, *without]):
             progress("Searching the training images", done, len(pictures) + len(without))
             pyramid = self.gallery[picture]
@@ -121,15 +127,35 @@ class Miner:
             some = here[:_MOST_OBJECTS]
             right = jittered(some.poses, copies, _JITTER, rng)
             found.append(self._windows(picture, pyramid, right, np.repeat(some.objects, copies), others[wrong]))
-        windows = Windows.join([*found, *self._in_clutter(widest)])
-        unlabelled = self._is_unlabelled(windows)
-        return windows[~unlabelled] if unlabelled.any() else windows
+            if here and picture in mined and not examples.poses.mirrored.any():
+                mirror_images.append(self._mirror_images(picture, pyramid, here, grid))
+        found += self._in_clutter(widest)
+        count = sum(len(each.poses) for each in found)
+        windows = Windows.join(found + mirror_images)
+        likeness = _likeness(windows)
+        on_twin = self._is_on_twin(windows, likeness, np.arange(len(likeness)) >= count)
+        has_twin = 2 * len(np.unique(windows.pictures[on_twin])) > len(mirror_images)
+        # A twin is easily taken for the object in some odd pose, so those poses are the best of negatives.
+        likeness[has_twin & on_twin & ~windows.poses.mirrored] = 0
+        windows = windows[:count]
+        unlabelled = self._is_unlabelled(windows, likeness[:count])
+        return windows[~unlabelled] if unlabelled.any() else windows, has_twin
 
-    def _search(self, pyramid: Pyramid, here: Examples, grid: PoseGrid, rng: np.random.Generator) -> Poses:
+    def _mirror_images(self, picture: int, pyramid: Pyramid, here: Examples, grid: PoseGrid) -> Windows:
+        """The best few proposals for a mirror image, flipped about the object's own axis or about the image's."""
+        angles = sorted({sign * turn.angle for turn in grid.turns for sign in (1, -1)})
+        mirrored = grid._replace(turns=tuple(Turn(angle, True) for angle in angles), fewest=_MIRROR_IMAGES)
+        proposals = self._propose(pyramid, here, mirrored)
+        return self._windows(picture, pyramid, proposals[:0], np.empty(0, np.intp), proposals)
+
+    def _propose(self, pyramid: Pyramid, here: Examples, grid: PoseGrid) -> Poses:
         centre = here.poses.centres[0] if here else pyramid.bounds.mean(axis=0)
         # As much of a huge image as is worth mining.
         area = np.clip(centre + 40 * np.median(grid.sizes) * np.array([[-1], [1]]), *pyramid.bounds)
-        proposals = self.template.propose(pyramid, area, grid)[: grid.fewest]
+        return self.template.propose(pyramid, area, grid)[: grid.fewest]
+
+    def _search(self, pyramid: Pyramid, here: Examples, grid: PoseGrid, rng: np.random.Generator) -> Poses:
+        proposals = self._propose(pyramid, here, grid)
         return Poses.join([proposals, scattered(pyramid, here.poses, _SCATTERED, rng)]) if here else proposals
 
     def _in_clutter(self, grid: PoseGrid) -> list[Windows]:
@@ -152,9 +178,22 @@ class Miner:
         vectors = np.ascontiguousarray(self.descriptor.describe(pyramid, poses))
         return Windows(np.full(len(poses), picture), groups, objects, poses, vectors)
 
-    def _is_unlabelled(self, windows: Windows) -> Flags:
+    def _is_on_twin(self, windows: Windows, likeness: Floats, is_mirror_image: Flags) -> Flags:
+        """Which wrong poses lie on something beside the objects that looks most like one when it is mirrored."""
+        on_twin = np.zeros(len(likeness), bool)
+        mirrored = windows.poses.mirrored & (likeness > _UNLABELLED)
+        for picture in np.unique(windows.pictures[mirrored & is_mirror_image]):
+            rows = np.flatnonzero(windows.pictures == picture)
+            rows = rows[np.lexsort((-likeness[rows], ~windows.is_object[rows]))]
+            ellipses = windows.poses[rows].then(self.extent.ellipse)
+            leading = suppress(ellipses, -np.arange(len(rows), dtype=float))
+            twins = leading[mirrored[rows[leading]]]
+            better, worse = overlapping(ellipses).T
+            on_twin[rows[np.append(twins, worse[np.isin(better, twins)])]] = True
+        return on_twin
+
+    def _is_unlabelled(self, windows: Windows, likeness: Floats) -> Flags:
         """Which wrong poses are on objects that nobody labelled, or are ones in which an object looks the same."""
-        likeness = _likeness(windows)
         other_class = np.zeros(len(likeness), bool)
         apart = np.zeros(len(likeness), bool)
         wrong = ~windows.is_object & (windows.pictures >= 0)

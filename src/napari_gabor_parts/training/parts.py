@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..appearance.level import Level
-from ..appearance.samples import PartSamples
 from ..arrays import Floats, Integers
 from ..geometry import Poses, apply, pull_back
 from ..progress import Progress
@@ -39,7 +38,6 @@ class TrainedParts:
     levels: tuple[Level, ...]
     folds: list[Integers]
     held_out: list[tuple[Level, ...]]
-    samples: tuple[PartSamples, ...]
 
 
 def place_parts(mean: Floats) -> Floats:
@@ -85,7 +83,6 @@ def train_parts(
 
     wanted = [(_COARSE_LEVEL, coarse, np.ones(carried.shape[:2], bool)), *((size, landmarks, known) for size in sizes)]
     fitted: list[list[Level]] = []
-    samples = []
     # One level at a time needs the least memory, but images that are not kept should be decoded only once.
     for together in [[each] for each in wanted] if gallery.is_in_memory else [wanted]:
         samplers = [LevelSampler(size, settings) for size, _, _ in together]
@@ -96,10 +93,9 @@ def train_parts(
                 for sampler, (_, poses, labelled) in zip(samplers, together, strict=True):
                     sampler.add(pyramid, poses[at], labelled[at], held[at])
         fitted += [sampler.fit(folds) for sampler in samplers]
-        samples += [sampler.samples for sampler in samplers]
     levels, *held_out = (tuple(each[version] for each in fitted[1:]) for version in range(len(folds) + 1))
     parts = CoarseParts(PartPositions.fit(settings.spatial, places, carried), fitted[0][0], settings.transform)
-    return TrainedParts(parts, levels, folds, held_out, tuple(samples[1:]))
+    return TrainedParts(parts, levels, folds, held_out)
 
 
 def landmark_poses(constellation: Constellation, examples: Examples) -> list[Poses]:

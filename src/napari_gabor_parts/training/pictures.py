@@ -28,6 +28,8 @@ class Picture:
         The names of the component's own n objects. There may be none.
     points : (n, P, 2) array
         Their landmarks and semilandmarks, NaN where missing; or, for boxes, two opposite corners.
+    manual : (n, P) bool array
+        Which of those a person placed. A model agrees with its own accepted points even where they are wrong.
     source : ImageRef, optional
     other_classes, other_views : (m, 2, 2) arrays
         Boxes around the objects of other classes, and around those of this class that are another component's.
@@ -37,6 +39,7 @@ class Picture:
     load: Callable[[], Pixels]
     instances: tuple[str, ...]
     points: Floats
+    manual: Flags
     source: ImageRef | None = None
     other_classes: Floats = field(default_factory=no_boxes)
     other_views: Floats = field(default_factory=no_boxes)
@@ -56,16 +59,20 @@ class Picture:
         """With only some of its objects as its own. The others are then neither right nor wrong to find."""
         names = tuple(name for name, keep in zip(self.instances, kept, strict=True) if keep)
         left = np.concatenate([self.other_views, boxes_around(self.points[~kept])])
-        return replace(self, instances=names, points=self.points[kept], other_views=left)
+        return replace(self, instances=names, points=self.points[kept], manual=self.manual[kept], other_views=left)
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """What one component learns: a class, the `landmarks` and curves that it uses, and the pictures."""
+    """What one component learns: a class, the `landmarks` and curves that it uses, and the pictures.
+
+    One that is `in_grey` is learnt from the mean of the channels, however much the colours would tell.
+    """
 
     class_name: str
     landmarks: Landmarks
     pictures: list[Picture]
+    in_grey: bool = False
 
     @property
     def is_of_boxes(self) -> bool:
@@ -75,6 +82,11 @@ class Subject:
     def points(self) -> Floats:
         """(N, P, 2) of all its objects."""
         return np.concatenate([picture.points for picture in self.pictures])
+
+    @property
+    def manual(self) -> Flags:
+        """(N, P) which of those a person placed."""
+        return np.concatenate([picture.manual for picture in self.pictures])
 
     @property
     def objects(self) -> list[tuple[str, str]]:

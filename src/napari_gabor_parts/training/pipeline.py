@@ -23,7 +23,7 @@ from ..settings import TrainOptions, TrainSettings
 from .arrays import subject_from_arrays
 from .cache import TrainingCache
 from .chain.component import TrainedChain, bending_of, layout_to_try, train_chain
-from .component import Trained, articulated
+from .component import Trained, articulated, with_grey
 from .pictures import Picture, Subject
 from .reporting import report_on
 from .subjects import subjects_from_labels
@@ -94,16 +94,13 @@ def train(
         landmarks = subjects[0].landmarks
     # The matrices are small: BLAS's own threads only get in each other's way.
     with _BLAS.limit(limits=1, user_api="blas"):
-        if cache is not None and (updated := cache.update(subjects, landmarks, settings, progress)):
-            return updated
         trained = [each for subject in subjects for each in _train_class(subject, settings, cache, progress)]
         # Reading rulers is slow, and is no help while labelling.
         rulers = _rulers(labels, load, progress) if isinstance(labels, Labels) and cache is None else Rulers()
-    report = report_on(trained, landmarks, labels.instances if isinstance(labels, Labels) else (), warnings)
+    report = report_on(trained, landmarks, warnings)
     model = _assemble(trained, subjects, landmarks, settings, report, rulers)
-    wholes = [each for each in trained if isinstance(each, Trained)]
-    if cache is not None and wholes:
-        cache.keep(model, wholes)
+    if cache is not None:
+        cache.keep([each for each in trained if isinstance(each, Trained)], settings)
     return model
 
 
@@ -120,7 +117,9 @@ def _train_class(
         articulated(view, settings, cache.earlier(view, settings) if cache else None, progress)
         for view in train_views(subject, settings, progress)
     ]
-    return [chain] if chain and chain.loss < np.mean([each.loss for each in wholes]) else wholes
+    if chain and chain.loss < np.mean([each.loss for each in wholes]):
+        return [chain]
+    return wholes if cache else [with_grey(each, settings, progress) for each in wholes]
 
 
 def _assemble(

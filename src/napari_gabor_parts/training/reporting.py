@@ -1,12 +1,12 @@
 """Telling the user what training found and chose."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..arrays import Floats, finite_mean
 from ..curves import neighbours_along, point_names
-from ..labels import Instance, Landmarks
+from ..labels import Landmarks
 from ..report import Suspect, TrainingReport
 from ..search.fit.landmarks import LandmarkFitter
 from .chain.component import TrainedChain
@@ -23,15 +23,9 @@ _FEWEST_JUDGED = 5
 # A landmark that varies by less than this share of the size is expected where the model puts it.
 _STEADY = 0.15
 
-_Part = tuple[str, str, str]
-"""The names of an image, of an object in it, and of one of its landmarks or curves."""
 
-
-def report_on(
-    trained: Sequence[Trained | TrainedChain], landmarks: Landmarks, instances: Sequence[Instance], warnings: list[str]
-) -> TrainingReport:
-    """One report on all the components. The labelled `instances` tell which points are a model's own."""
-    automatic = set(_automatic_parts(landmarks, instances))
+def report_on(trained: Sequence[Trained | TrainedChain], landmarks: Landmarks, warnings: list[str]) -> TrainingReport:
+    """One report on all the components."""
     misplaced = [each for each in trained if isinstance(each, Trained) and _seems_misplaced(each)]
     suspects = [*map(_worst_object, misplaced), *(suspect for each in trained for suspect in _suspects(each))]
     warnings = warnings + [
@@ -42,48 +36,38 @@ def report_on(
     curves = [curve.name for curve in landmarks.curves]
     classes = dict.fromkeys(each.subject.class_name for each in trained)
     return TrainingReport(
-        *_mean_errors(trained, landmarks.names, automatic, on_curves=False),
-        *_mean_errors(trained, curves, automatic, on_curves=True),
+        *_mean_errors(trained, landmarks.names, on_curves=False),
+        *_mean_errors(trained, curves, on_curves=True),
         tuple(suspects),
         " ".join(_choice([each for each in trained if each.subject.class_name == name]) for name in classes),
         tuple(warnings),
     )
 
 
-def _automatic_parts(landmarks: Landmarks, instances: Sequence[Instance]) -> Iterator[_Part]:
-    """The landmarks and curves that a model placed. It would agree with them even where they are wrong."""
-    for instance in instances:
-        traces = ((name, trace.source) for name, trace in instance.traces.items())
-        for name, source in (*zip(landmarks.names, instance.sources, strict=True), *traces):
-            if not source.is_manual:
-                yield str(instance.image), instance.name, name
-
-
 def _mean_errors(
-    trained: Sequence[Trained | TrainedChain], names: Sequence[str], automatic: set[_Part], on_curves: bool
+    trained: Sequence[Trained | TrainedChain], names: Sequence[str], on_curves: bool
 ) -> tuple[Floats, Floats]:
     """Of each name, in pixels and in % of the size, over all the components that have it."""
     pooled = {name: [np.full((2, 1), np.nan)] for name in names}
     for each in trained:
-        validation = each if isinstance(each, TrainedChain) else each.checks and each.checks.validation
-        if validation is not None:
-            errors = np.array([validation.errors_px, 100 * validation.errors])
-            numbers = validation.tested if isinstance(validation, TrainedChain) else validation.tested.objects
-            objects = each.subject.objects
-            tested = [objects[index] for index in numbers]
-            for at, name in enumerate(point_names(each.subject.landmarks)):
-                if (at >= len(each.subject.landmarks)) == on_curves:
-                    manual = [(*owner, name) not in automatic for owner in tested]
-                    pooled[name].append(errors[..., at][:, manual])
+        errors = each.errors
+        if isinstance(each, TrainedChain):
+            errors = np.where(each.subject.manual[each.tested], [each.errors_px, each.errors], np.nan)
+        for at, name in enumerate(point_names(each.subject.landmarks)):
+            if (at >= len(each.subject.landmarks)) == on_curves:
+                pooled[name].append(errors[..., at] * [[1], [100]])
     pixels, percent = np.reshape([finite_mean(np.hstack(pooled[name]), axis=1) for name in names], (-1, 2)).T
     return pixels, percent
 
 
 def _choice(views: list[Trained | TrainedChain]) -> str:
     kinds = " and ".join(dict.fromkeys(map(_kind, views)))
-    split = f", in {len(views)} components for looks that differ too much for one" if len(views) > 1 else ""
+    split = f", in {len(views)} components for appearances that differ too much for one" if len(views) > 1 else ""
     name = views[0].subject.class_name
-    return f"{name}: learnt as {kinds}{split}." if name else f"Learnt as {kinds}{split}."
+    sentence = f"{name}: learnt as {kinds}{split}." if name else f"Learnt as {kinds}{split}."
+    if any(isinstance(each, Trained) and each.component.pose_prior.has_twin for each in views):
+        sentence += " Mirror images were left unlabelled, and so are not searched for."
+    return sentence
 
 
 def _kind(trained: Trained | TrainedChain) -> str:

@@ -52,11 +52,13 @@ def _subject(labels: Labels, name: str, load: Callable[[ImageRef], Pixels], use_
         own = [trusted(each) for each in instances if each.class_name == name]
         others = [trusted(each) for each in instances if each.class_name != name]
         marks = [_marks(each, columns, landmarks) for each in own]
+        shape = len(own), len(point_names(landmarks)) or 2
         picture = Picture(
             name=str(image),
             load=partial(load, image),
             instances=tuple(each.name for each in own),
-            points=np.reshape(marks, (len(own), len(point_names(landmarks)) or 2, 2)),
+            points=np.reshape(marks, (*shape, 2)),
+            manual=np.array([_manual(each, columns, landmarks) for each in own], bool).reshape(shape),
             source=image,
             other_classes=np.concatenate([no_boxes(), *map(_box_of, others)]),
         )
@@ -90,6 +92,14 @@ def _marks(instance: Instance, columns: list[int], landmarks: Landmarks) -> Floa
     if landmarks.names or landmarks.curves:
         return all_points(instance.points[columns], instance.traces, landmarks)
     return np.full((2, 2), np.nan) if instance.box is None else instance.box
+
+
+def _manual(instance: Instance, columns: list[int], landmarks: Landmarks) -> list[bool]:
+    """Which of its `_marks` a person placed."""
+    manual = [instance.sources[column].is_manual for column in columns]
+    for curve in landmarks.curves:
+        manual += [curve.name in instance.traces and instance.traces[curve.name].source.is_manual] * curve.count
+    return manual or [True, True]
 
 
 def _box_of(instance: Instance) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 from ...appearance.context import ContextParts
 from ...appearance.level import Level
 from ...appearance.pyramid import Pyramid
-from ...arrays import Floats
-from ...geometry import Poses, mahalanobis_squared
+from ...arrays import Flags, Floats
+from ...geometry import mahalanobis_squared
 from ...logistic import as_probability
 from ...shape.constellation import Constellation
 from ...shape.gaussian import ShapeGaussian
@@ -20,7 +20,7 @@ from .refinement import refine_under, usable_levels
 from .uncertainty import TOLERANCE
 
 _CANDIDATES = 80
-# In object sizes: places further apart than this are rivals, and not blurred accounts of one.
+# In object sizes: places further apart than this are rivals, and not one blurred peak.
 _MODE_RADIUS = 0.3
 _LEAST_DEVIATION = 0.01
 # A landmark is set free of the others once its squared Mahalanobis distance from them passes this.
@@ -47,8 +47,6 @@ class Articulation:
     tree : ShapeTree
     usual_peaks : (L,) array
         The highest score of each landmark's map in a typical training example.
-    inverse_temperature : float
-        Makes the parts' maps as sure as held-out examples bear out.
     mode_share, local_share : float
         A refined point is moved this far back to its mode, and this far towards a local fit that ended near it.
     """
@@ -56,13 +54,8 @@ class Articulation:
     parts: ContextParts
     tree: ShapeTree
     usual_peaks: Floats
-    inverse_temperature: float = 1.0
     mode_share: float = 0.0
     local_share: float = 0.0
-
-    def log_probabilities(self, pyramid: Pyramid, pose: Poses) -> Floats:
-        """(L, Q) on the crop's map points, up to a constant, for the object in the similarity `pose`."""
-        return self.inverse_temperature * self.parts.log_probabilities(pyramid, pose)
 
     def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
         """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) known places, and NaN elsewhere."""
@@ -71,41 +64,46 @@ class Articulation:
         if pinned is not None:
             places = np.where(np.isnan(pinned[:, None]), places, pinned[:, None])
         heights = np.take_along_axis(scores, best, axis=1).astype(float)
-        beliefs = self.tree.marginals(places, self.inverse_temperature * heights)
+        beliefs = self.tree.marginals(places, heights)
         modes = _modes(places, beliefs, float(self.parts.crop.frame.sizes[0]))
         # A map always has a best place, even if the landmark is in none of them.
-        present = as_probability(self.inverse_temperature * (heights.max(axis=1) - self.usual_peaks + _FAINT))
+        present = as_probability(heights.max(axis=1) - self.usual_peaks + _FAINT)
         return modes._replace(support=modes.support * present)
 
-    def blended(self, refined: Estimate, modes: Floats, local: Floats) -> Estimate:
-        """Average three accounts of the (L, 2) image points, whose errors are partly independent."""
-        apart = np.linalg.norm(local - refined.points, axis=1, keepdims=True) / refined.pose.sizes[0]
-        near = np.exp(-((apart / _MODE_RADIUS) ** 2) / 2)
-        moves = self.mode_share * (modes - refined.points) + self.local_share * near * (local - refined.points)
-        return replace(refined, points=refined.points + moves)
+    def fit(
+        self,
+        constellation: Constellation,
+        levels: Sequence[Level],
+        pyramid: Pyramid,
+        local: Estimate,
+        pinned: Flags | None = None,
+    ) -> Estimate:
+        """Search the whole object for each landmark, in the pose that the `local` fit found, and refine the result."""
+        pose = constellation.poses_of(local.points, local.pose.mirrored)
+        free = np.ones((len(local.points), 1), bool) if pinned is None else ~pinned[:, None]
+        maps = self.parts.log_probabilities(pyramid, pose)
+        modes = self.modes(maps, np.where(free, np.nan, pose.locate(local.points)[0]))
+        prior = _heavy_tailed(constellation.posed, modes).given(modes.places, modes.covariances)
+        start = np.where(free, pose.place(prior.mean)[0], local.points)
+        # The coarsest level would only repeat, less well, what the context parts have said.
+        finer = usable_levels(levels[1:] or levels, float(pose.sizes[0]))
+        refined = refine_under(prior, lambda _: pose.matrices()[0], finer, pyramid, start, pinned)
 
-
-def articulate(
-    constellation: Constellation,
-    levels: Sequence[Level],
-    pyramid: Pyramid,
-    pose: Poses,
-    modes: Modes,
-    pinned: Floats | None = None,
-) -> Estimate:
-    """Refine the modes of the object in `pose`. `pinned` are (L, 2) image points that stay, and NaN for the rest."""
-    prior = _heavy_tailed(constellation.posed, modes).given(modes.places, modes.covariances)
-    start = pose.place(prior.mean)[0]
-    held = None if pinned is None else np.isfinite(pinned[:, 0])
-    if pinned is not None:
-        start = np.where(np.isnan(pinned), start, pinned)
-    # The coarsest level would only repeat, less well, what the context parts have said.
-    finer = usable_levels(levels[1:] or levels, float(pose.sizes[0]))
-    matrix = pose.matrices()[0]
-    estimate = refine_under(prior, lambda _: matrix, finer, pyramid, start, held)
-    hidden = (estimate.hidden & (modes.support < 0.5)) | ~pyramid.holds(estimate.points)
-    pose = constellation.poses_of(estimate.points, pose.mirrored)
-    return replace(estimate, pose=pose, hidden=hidden, support=modes.support)
+        # The errors of the three estimates are partly independent, so their average is better than each.
+        disagreement = np.linalg.norm(local.points - refined.points, axis=1) / pose.sizes[0]
+        near = np.exp(-((disagreement[:, None] / _MODE_RADIUS) ** 2) / 2)
+        to_mode = self.mode_share * (pose.place(modes.places)[0] - refined.points)
+        to_local = self.local_share * near * (local.points - refined.points)
+        points = refined.points + free * (to_mode + to_local)
+        return replace(
+            refined,
+            pose=constellation.poses_of(points, pose.mirrored),
+            points=points,
+            hidden=(refined.hidden & (modes.support < 0.5)) | ~pyramid.holds(points),
+            match=local.match,
+            support=modes.support,
+            disagreement=disagreement,
+        )
 
 
 def _modes(places: Floats, beliefs: Floats, pixel: float) -> Modes:

@@ -27,13 +27,23 @@ class BoxFitter:
     levels: ClassVar[tuple[Level, ...]] = ()
     box: Floats
 
-    def fit(self, pyramid: Pyramid, pose: Poses, settings: DetectSettings) -> Estimate:
+    def fit(
+        self,
+        pyramid: Pyramid,
+        pose: Poses,
+        settings: DetectSettings,
+        start: Floats | None = None,
+        pinned: Flags | None = None,
+    ) -> Estimate:
         return Estimate.unrefined(pose, self.mean, np.empty((0, 2, 2)), np.empty(0, bool))
 
     def complete(
         self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
     ) -> Estimate:
         return estimate
+
+    def relative_confidence(self, estimate: Estimate) -> float:
+        return 1.0
 
     def keep_up(self, pyramid: Pyramid, pose: Poses, last: Detection, settings: DetectSettings) -> None:
         """A box can be followed only by aligning it afresh."""

@@ -27,6 +27,8 @@ class Estimate:
         How well the landmarks match, as a share of the usual. None if they were not looked at.
     support : (L,) array, optional
         Where landmarks are searched for widely: the probability of each one's place, against all its rivals.
+    disagreement : (L,) array, optional
+        Likewise: how many object sizes lie between each landmark and where the local fit put it.
     samples : (S, L, 2) array, optional
     """
 
@@ -37,6 +39,7 @@ class Estimate:
     shortfalls: Floats
     match: float | None
     support: Floats | None = None
+    disagreement: Floats | None = None
     samples: Floats | None = None
 
     @classmethod

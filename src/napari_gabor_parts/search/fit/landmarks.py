@@ -14,7 +14,7 @@ from ...geometry import Poses, box_around, pull_back
 from ...labels import Landmarks, Source, Trace
 from ...settings import DetectSettings
 from ...shape.constellation import Constellation
-from .articulation import Articulation, articulate
+from .articulation import Articulation
 from .estimate import Estimate
 from .mcmc import sample_posterior
 from .refinement import refine, usable_levels
@@ -69,24 +69,22 @@ class LandmarkFitter:
         points = pose.place(self.mean)[0] if start is None else start
         if settings.refine == "none":
             return Estimate.unrefined(pose, points, self.constellation.shapes.marginals, ~pyramid.holds(points))
-        return refine(self.constellation, self.levels, pyramid, points, pose, pinned)
+        local = refine(self.constellation, self.levels, pyramid, points, pose, pinned)
+        if self.articulation is None:
+            return local
+        return self.articulation.fit(self.constellation, self.levels, pyramid, local, pinned)
 
     def complete(
         self, pyramid: Pyramid, estimate: Estimate, settings: DetectSettings, pinned: Flags | None = None
     ) -> Estimate:
-        """The costly part of a fit, which is left until the object is known to be wanted."""
-        if self.articulation is not None and settings.refine != "none":
-            pose = self.constellation.poses_of(estimate.points, estimate.pose.mirrored)
-            fixed = None if pinned is None else np.where(pinned[:, None], estimate.points, np.nan)
-            maps = self.articulation.parts.log_probabilities(pyramid, pose)
-            modes = self.articulation.modes(maps, None if fixed is None else pose.locate(fixed)[0])
-            refined = articulate(self.constellation, self.levels, pyramid, pose, modes, fixed)
-            blended = self.articulation.blended(refined, pose.place(modes.places)[0], estimate.points)
-            points = blended.points if fixed is None else np.where(np.isnan(fixed), blended.points, fixed)
-            estimate = replace(blended, points=points)
-        if settings.refine == "mcmc":
-            estimate = sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
-        return estimate
+        """Sample the posterior, if that is asked for. It is too slow for any but the objects that are reported."""
+        if settings.refine != "mcmc":
+            return estimate
+        return sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
+
+    def relative_confidence(self, estimate: Estimate) -> float:
+        """In 0..1. Points that were placed by the pose alone say nothing against it."""
+        return 1.0 if estimate.match is None else self.uncertainty.relative_confidence(estimate)
 
     def keep_up(self, pyramid: Pyramid, pose: Poses, last: Detection, settings: DetectSettings) -> Estimate | None:
         """The rigid object that was `last` in `pose`, if it has moved little and its landmarks still show clearly.

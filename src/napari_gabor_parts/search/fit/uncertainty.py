@@ -8,22 +8,22 @@ import numpy as np
 
 from ...arrays import Floats
 from ...geometry import ELLIPSE_90, Poses, mahalanobis_squared
-from ...logistic import as_log_odds, as_probability, fit_logistic
 from .estimate import Estimate
 
 TOLERANCE = 0.06
 """A landmark counts as right within this share of the object's size."""
 
-UNCALIBRATED = np.array([0.0, 1.0, 0.0, -1.0])
-"""The weights of a landmark's signs before any are learnt: its ellipse is believed, and a poor match doubted."""
-
-# A wide search meets more kinds of rival than the few held-out examples show, so it starts from some doubt.
-_WITH_RIVALS = np.array([-1.0, 0.3, 0.7, -0.5])
-_WEIGHT_DEVIATION = 0.25
-# No one sign counts for more log odds than this.
-_SUREST = 4.0
-# Each deviation of shortfall, within these bounds, multiplies an error's variance by about e.
-_SHORTFALLS = -0.3, 1.7
+# How the logarithm of an error rises with each feature of a fit. Ten objects are too few to learn these slopes:
+# they come from a regression over the benchmark sets, and each set did as well with those of the others.
+_OWN_SHORTFALL = 0.2
+_MEAN_SHORTFALL = 0.1
+_OWN_RIVALRY = 0.28
+_MEAN_RIVALRY = 0.5
+_DISAGREEMENT = 0.2
+_SHORTFALLS = -1, 3
+_LEAST_SUPPORT = 0.02
+# From very heavy tails to those of a Gaussian.
+_TAIL_INDICES = 1.5, 3.7
 # Each landmark's own few errors are pooled with this many typical ones.
 _POOLED = 4
 # A hidden landmark may be right, but nothing seen says so.
@@ -39,15 +39,17 @@ class Uncertainty:
     floors : (L, 2, 2) array
         In squared object sizes.
     gain : float
-        An error's covariance is `gain * (posterior + floors)`, and more where the landmark matches poorly.
-    weights : (4,) array
-        The log odds that a landmark is right are linear in 1, those by its ellipse, those against rival places,
-        and how much worse than the other landmarks it matches.
+        An error's covariance is `gain * (posterior + floors)`, and more where the fit is poor.
+    tail_index : float
+        An error's length is log-logistic: the odds that it passes a distance fall with this power of the distance.
+    usual_confidence : float
+        The mean confidence of the seen landmarks of a typical held-out object.
     """
 
     floors: Floats
     gain: float
-    weights: Floats
+    tail_index: float
+    usual_confidence: float
 
     @classmethod
     def fit(cls, estimates: Sequence[Estimate], truth: Floats) -> Self:
@@ -57,56 +59,58 @@ class Uncertainty:
         to_object = np.linalg.inv(poses.axes)[:, None]
         posteriors = to_object @ np.array([each.covariances for each in estimates]) @ to_object.mT
         inflation = np.array([_inflation(each) for each in estimates])
-        floors, gain = _fit_ellipses(errors / np.sqrt(inflation[..., None]), posteriors)
-        draft = cls(floors, gain, UNCALIBRATED if estimates[0].support is None else _WITH_RIVALS)
-
-        lengths = np.linalg.norm(errors, axis=-1)
-        judged = np.isfinite(lengths) & ~np.array([each.hidden for each in estimates])
-        signs = np.array([_signs(each, draft.covariances(each)) for each in estimates])[judged]
-        deviations = np.full(len(draft.weights), _WEIGHT_DEVIATION)
-        weights = fit_logistic(signs, lengths[judged] < TOLERANCE, np.ones(len(signs)), draft.weights, deviations)
-        return replace(draft, weights=weights)
+        floors, squared_distances = _fit_floors(errors / inflation[..., None], posteriors)
+        median, ninth_decile = np.quantile(squared_distances, [0.5, 0.9], method="weibull") + 1e-3
+        tail_index = np.clip(2 * np.log(9) / (np.log(ninth_decile / median) + 1e-9), *_TAIL_INDICES)
+        draft = cls(floors, float(ninth_decile / ELLIPSE_90), float(tail_index), 0.0)
+        return replace(draft, usual_confidence=float(np.median([draft._mean_confidence(each) for each in estimates])))
 
     def covariances(self, estimate: Estimate) -> Floats:
         """(L, 2, 2) of the errors, in image pixels."""
         axes = estimate.pose.axes[0]
-        return (self.gain * _inflation(estimate))[:, None, None] * (estimate.covariances + axes @ self.floors @ axes.T)
+        gains = self.gain * _inflation(estimate) ** 2
+        return gains[:, None, None] * (estimate.covariances + axes @ self.floors @ axes.T)
 
     def chance_right(self, estimate: Estimate, covariances: Floats) -> Floats:
         """(L,) probability that each landmark is within the tolerance, if the object is there."""
-        chances = as_probability(_signs(estimate, covariances) @ self.weights)
-        return np.where(estimate.hidden, _HIDDEN_CONFIDENCE * chances, chances)
+        ninth_deciles = np.sqrt(ELLIPSE_90 / 2 * (covariances[:, 0, 0] + covariances[:, 1, 1]))
+        odds_against = (ninth_deciles / (TOLERANCE * estimate.pose.sizes[0])) ** self.tail_index / 9
+        chances = np.where(estimate.hidden, _HIDDEN_CONFIDENCE, 1) / (1 + odds_against)
+        # To take a rival place is a gross error, which the tails of an ellipse understate.
+        return chances if estimate.support is None else chances * np.sqrt(estimate.support)
+
+    def relative_confidence(self, estimate: Estimate) -> float:
+        """That of the object's seen landmarks as a share of the usual, up to 1."""
+        confidence = self._mean_confidence(estimate)
+        return confidence / self.usual_confidence if confidence < self.usual_confidence else 1.0
+
+    def _mean_confidence(self, estimate: Estimate) -> float:
+        chances = self.chance_right(estimate, self.covariances(estimate))
+        seen = ~estimate.hidden
+        return float(chances @ seen) / max(int(seen.sum()), 1)
 
 
 def _inflation(estimate: Estimate) -> Floats:
-    low, high = _SHORTFALLS
-    return np.exp(np.minimum(np.maximum(estimate.shortfalls, low), high) - low)
+    """(L,) how many times longer each error is expected to be than in a flawless fit."""
+    shortfalls = estimate.shortfalls.clip(*_SHORTFALLS)
+    logs = _OWN_SHORTFALL * shortfalls + _MEAN_SHORTFALL * shortfalls.sum() / len(shortfalls)
+    if estimate.support is not None and estimate.disagreement is not None:
+        rivalry = -np.log(np.maximum(estimate.support, _LEAST_SUPPORT))
+        logs += _OWN_RIVALRY * rivalry + _MEAN_RIVALRY * rivalry.mean()
+        logs += _DISAGREEMENT * np.log1p(estimate.disagreement / TOLERANCE)
+    return np.exp(logs)
 
 
-def _signs(estimate: Estimate, covariances: Floats) -> Floats:
-    signs = np.zeros((len(covariances), 4))
-    signs[:, 0] = 1
-    variances = covariances[:, 0, 0] + covariances[:, 1, 1]
-    signs[:, 1] = as_log_odds(-np.expm1(-((TOLERANCE * estimate.pose.sizes[0]) ** 2) / variances))
-    if estimate.support is not None:
-        signs[:, 2] = as_log_odds(np.minimum(estimate.support, 1))
-    # Noise or blur makes all landmarks match worse, and that is no sign that one of them has slipped.
-    usual = np.sort(estimate.shortfalls)[len(signs) // 2]
-    signs[:, 3] = np.maximum(estimate.shortfalls - max(usual, 0) - 1, 0)
-    return np.maximum(np.minimum(signs, _SUREST), -_SUREST)
-
-
-def _fit_ellipses(errors: Floats, posteriors: Floats) -> tuple[Floats, float]:
-    """The floors and the gain, from (N, L, 2) errors and their covariances in the object space."""
+def _fit_floors(errors: Floats, posteriors: Floats) -> tuple[Floats, Floats]:
+    """The floors of (N, L, 2) errors, and each error's squared Mahalanobis distance under those of the others."""
     known = np.isfinite(errors[..., 0])
     errors = np.nan_to_num(errors)
     lengths = np.linalg.norm(errors, axis=-1)
     # One gross error would otherwise set a landmark's ellipse for good.
     usual = np.ma.median(np.ma.masked_array(lengths, ~known), axis=0).filled(0) + np.median(lengths[known])
-    tamed = errors * np.minimum(1, 1.5 * usual / np.maximum(lengths, 1e-12))[..., None]
-    squares = tamed[..., :, None] * tamed[..., None, :]
+    capped = errors * np.minimum(1, 1.5 * usual / np.maximum(lengths, 1e-12))[..., None]
+    squares = capped[..., :, None] * capped[..., None, :]
     pooled = _POOLED * np.eye(2) * (np.median(lengths[known]) ** 2 / (2 * np.log(2)) + 1e-10)
     total = squares.sum(axis=0) + pooled
     counts = known.sum(axis=0)[:, None, None] + _POOLED
-    distances = mahalanobis_squared(errors, posteriors + (total - squares) / (counts - 1))[known]
-    return total / counts, float(np.quantile(distances, 0.9, method="weibull") / ELLIPSE_90) + 1e-3
+    return total / counts, mahalanobis_squared(errors, posteriors + (total - squares) / (counts - 1))[known]

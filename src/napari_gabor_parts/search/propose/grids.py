@@ -75,7 +75,7 @@ def _turns(prior: PosePrior, settings: DetectSettings, plain: Floats, mirrored: 
         first, last = settings.angles
         plain = _cover(first, min(last, first + math.tau), ANGLE_STEP)
         mirrored = plain if len(mirrored) else mirrored
-    if prior.symmetric or settings.mirror == "never":
+    if prior.symmetric or settings.mirror == "never" or (prior.has_twin and settings.mirror == "auto"):
         mirrored = mirrored[:0]
     return (*(Turn(angle, False) for angle in plain.tolist()), *(Turn(angle, True) for angle in mirrored.tolist()))
 
