@@ -96,13 +96,8 @@ def pytest_itemcollected(item):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("window") and (reason := why_no_qt() or why_no_window()):
         pytest.skip(reason)
-
-
-@pytest.fixture(autouse=True)
-def skip_where_links_cannot_be_made(request):
-    if not can_make_links():
-        monkeypatch = request.getfixturevalue("monkeypatch")
-        monkeypatch.setattr(Path, "symlink_to", lambda *_: pytest.skip("symbolic links cannot be made here"))
+    if isinstance(item, pytest.Function) and "symlink_to" in item.function.__code__.co_names and not can_make_links():
+        pytest.skip("symbolic links cannot be made here")
 
 
 @pytest.fixture(scope="session")
