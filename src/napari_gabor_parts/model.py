@@ -15,6 +15,7 @@ from .options import takes
 from .progress import Progress, silent
 from .report import TrainingReport
 from .rulers import Rulers
+from .search.dense_curves import CurveRefiner
 from .search.finder import AnyComponent, checked_start
 from .search.image import Detector
 from .search.maps import PartMaps, likelihood_maps
@@ -43,6 +44,8 @@ class Model:
         A hash of each.
     rulers : Rulers
         Those seen in training images that had a scale.
+    curve_refiners : tuple of CurveRefiner
+        The last step for each curve, which makes it dense.
 
     Examples
     --------
@@ -61,6 +64,7 @@ class Model:
     training_images: tuple[str, ...]
     rulers: Rulers
     components: tuple[AnyComponent, ...]
+    curve_refiners: tuple[CurveRefiner, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.landmarks)} landmarks, for objects of about {self.size:.0f} px>"
@@ -120,7 +124,7 @@ class Model:
 
     def detector(self, settings: DetectSettings | None = None) -> Detector:
         """The search under some settings, in the steps that a large job shares out."""
-        return Detector(self.landmarks, self.components, settings or DetectSettings())
+        return Detector(self.landmarks, self.components, settings or DetectSettings(), self.curve_refiners)
 
     @takes(DetectSettings)
     def detect(self, image: Sliceable, *, progress: Progress = silent, **options: Unpack[DetectOptions]) -> Detections:

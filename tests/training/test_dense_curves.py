@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from specimens import labelled, train_labelled
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.curves import distances_to, length_of, resample, signed_area, smoothed
@@ -96,6 +97,22 @@ def test_a_blank_image_or_a_curve_that_is_off_it_or_collapsed_leaves_the_line_wh
     rough = size * roughly(toothed(100)[1], RIM) + shift
     found = refiner_of(toothed, RIM, 0).refine(np.zeros(ROWS.shape), rough)
     assert distances_to(found, smoothed(rough, closed=True), closed=True).max() < 1
+
+
+def test_a_stored_model_gives_its_count_of_points_to_scripts_and_the_dense_outline_to_files(tmp_path):
+    drawn = {seed: toothed(seed) for seed in range(5)}
+    landmarks = gp.Landmarks((), curves=(RIM,))
+    objects = [labelled(seed, (), landmarks, traces={"rim": gp.Trace(line)}) for seed, (_, line) in drawn.items()]
+    train_labelled({seed: image for seed, (image, _) in drawn.items()}, landmarks, objects).save(tmp_path / "m.gparts")
+    model = gp.load_model(tmp_path / "m.gparts")
+    image, truth = toothed(100)
+    (first,) = model.detect(image)
+    for found in (first, model.follow(image, first), model.refine(image, first.points, traces=first.traces)):
+        assert found.traces["rim"].points.shape == (RIM.count, 2)
+        assert distances_to(found.traces["rim"].points, truth, closed=True).mean() < 0.25
+        trace = found.as_instance(objects[0].image, "0").traces["rim"]
+        assert len(trace.confidence) == len(trace.points)
+        assert_measures_true(trace.points, truth)
 
 
 def test_the_best_path_is_the_best_of_all():

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..appearance.channels import build_pyramid, halvings
+from ..appearance.channels import build_pyramid, count_channels, halvings
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Integers, Sliceable
 from ..compiled import kernel, plain
@@ -95,7 +95,8 @@ class CurveRefiner:
         line = smoothed(points, closed)
         count = len(line)
         zoom = length_of(line, closed) / self.length
-        if self.stages and zoom > 0:
+        lacks_colour = count_channels(image) == 1 and np.ptp(self.channel_mix, axis=1).any()
+        if self.stages and zoom > 0 and not lacks_colour:
             pyramid = pyramid_around(image, self.channel_mix, line, [stage.step * zoom for stage in self.stages])
             for stage in self.stages:
                 line = stage.apply(pyramid, line, self.curve, zoom)

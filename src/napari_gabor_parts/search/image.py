@@ -18,6 +18,7 @@ from ..settings import DetectSettings
 from .chain.component import Chain
 from .chain.finder import ChainFinder
 from .component import Component
+from .dense_curves import CurveRefiner, with_dense_curves
 from .finder import AnyComponent, Finder, Start, reduction_for
 from .tiles import Tile, cut_tiles
 from .wholes import WholeFinder
@@ -30,6 +31,7 @@ class Detector:
     landmarks: Landmarks
     components: Sequence[AnyComponent]
     settings: DetectSettings
+    curve_refiners: Sequence[CurveRefiner] = ()
 
     @cached_property
     def finders(self) -> list[Finder]:
@@ -81,6 +83,8 @@ class Detector:
     def search_tile(self, image: Sliceable, tile: Tile) -> Detections:
         """The objects in one tile, best first. One near a seam may be found in the next tile too."""
         found = [finder.search(image, tile) for finder in self.finders]
+        for objects in found:
+            objects[:] = [self._finished(each, image) for each in objects]
         if len(found) == 1:
             return found[0]
         return self._best(list(chain(*found)), [*chain(*(each.hypotheses for each in found))])
@@ -96,14 +100,18 @@ class Detector:
     def follow(self, image: Sliceable, last: Detection) -> Detection | None:
         """The object that was `last` seen in the frame before, or None if it is lost."""
         check_not_empty(image)
-        return self._finder_of(last).follow(image, last)
+        found = self._finder_of(last).follow(image, last)
+        return found and self._finished(found, image)
 
     def fit_from(self, image: Sliceable, start: Start) -> Detection:
         """The best fit by any component that has all the start's landmarks, whatever its score."""
         check_not_empty(image)
         if fits := [fit for finder in self.finders for fit in finder.fit_from(image, start)]:
-            return max(fits, key=lambda fit: fit[0])[1]
+            return self._finished(max(fits, key=lambda fit: fit[0])[1], image)
         raise LabelsError("No class of the model has all of these landmarks, or any of these curves.")
+
+    def _finished(self, found: Detection, image: Sliceable) -> Detection:
+        return found if self.settings.refine == "none" else with_dense_curves(found, image, self.curve_refiners)
 
     def _finder_of(self, found: Detection) -> Finder:
         """The one that has the detection's class, or else the first."""

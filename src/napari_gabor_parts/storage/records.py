@@ -28,6 +28,7 @@ from ..search.chain.doubt import Doubt
 from ..search.chain.linking import Links
 from ..search.chain.parts import BodyParts
 from ..search.component import Component
+from ..search.dense_curves import CurveRefiner, ProfileStage
 from ..search.fit.articulation import Articulation
 from ..search.fit.boxes import BoxFitter
 from ..search.fit.landmarks import LandmarkFitter
@@ -63,6 +64,7 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Crop: Crop,
     schema.Curve: Curve,
     schema.Doubt: Doubt,
+    schema.CurveRefiner: CurveRefiner,
     schema.Extent: Extent,
     schema.FactorModel: ShapeGaussian,
     schema.Features: GaborFeatures,
@@ -84,6 +86,7 @@ _BUILDERS: dict[type[schema.Record], Callable[..., Any]] = {
     schema.Perceptron: Perceptron,
     schema.PosePrior: PosePrior,
     schema.Poses: Poses,
+    schema.ProfileStage: ProfileStage,
     schema.RandomMixtureParts: RandomGmmParts,
     schema.Report: TrainingReport,
     schema.RulerLook: Look,

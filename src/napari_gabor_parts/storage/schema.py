@@ -407,6 +407,20 @@ class Chain(Record):
     doubt: Doubt
 
 
+class ProfileStage(Record):
+    step: Annotated[float, Field(ge=1)]
+    weights: Vector
+    smoothness: Annotated[float, Field(gt=0)]
+
+
+class CurveRefiner(Record):
+    class_name: str
+    curve: Curve
+    length: Annotated[float, Field(gt=0)]
+    channel_mix: Matrix
+    stages: tuple[ProfileStage, ...]
+
+
 class Model(Record):
     landmarks: Landmarks
     settings: Options
@@ -415,4 +429,5 @@ class Model(Record):
     objects_per_image: int
     training_images: tuple[str, ...]
     rulers: Rulers
+    curve_refiners: tuple[CurveRefiner, ...]
     components: Annotated[tuple[Annotated[Component | Chain, Field(discriminator="kind")], ...], Field(min_length=1)]

@@ -14,7 +14,8 @@ _TAIL_INDEX = 3.0
 def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
     """`array` reads an array by its name. Names that are left in the result are read later."""
     rulers = model["rulers"] | {"sizes": [], "scales": []}
-    return model | {"rulers": rulers, "components": [_component(each, array) for each in model["components"]]}
+    components = [_component(each, array) for each in model["components"]]
+    return model | {"rulers": rulers, "curve_refiners": [], "components": components}
 
 
 def _component(stored: Tree, array: Callable[[str], Any]) -> Tree:

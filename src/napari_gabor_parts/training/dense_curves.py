@@ -1,6 +1,6 @@
 """Learning from a curve's traces what it looks like from side to side, and how far that helps to place it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
@@ -12,6 +12,7 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Pixels
 from ..curves import distances_to, length_of, resample, smoothed, traced_line
 from ..labels import Curve, ImageRef, Labels, Source
+from ..model import Model
 from ..search.dense_curves import (
     MOST_POINTS,
     REACH,
@@ -21,7 +22,6 @@ from ..search.dense_curves import (
     pyramid_around,
     stations,
 )
-from ..search.finder import AnyComponent
 
 _MOST_TRACES = 12
 # How many places along each trace are learnt from, and compared.
@@ -51,26 +51,23 @@ class _Trial:
     estimate: Floats
 
 
-def train_refiners(
-    labels: Labels,
-    components: Sequence[AnyComponent],
-    errors: Floats,
-    load: Callable[[ImageRef], Pixels],
-    use_predicted: bool,
-) -> Iterator[CurveRefiner]:
-    """One for each curve of each class. `errors` are the search's, in pixels, for each of the labels' curves."""
-    for class_name, component in {each.class_name: each for each in components}.items():
+def with_curve_refiners(model: Model, labels: Labels, load: Callable[[ImageRef], Pixels]) -> Model:
+    """The model with a refiner for each curve of each class, learnt from the labels that it was trained on."""
+    errors = np.nan_to_num(model.report.curve_errors_px).tolist()
+    refiners = []
+    for class_name, component in {each.class_name: each for each in model.components}.items():
         own = [each for each in labels.instances if each.class_name == class_name]
-        for curve, error in zip(labels.landmarks.curves, np.nan_to_num(errors).tolist(), strict=True):
+        for curve, error in zip(labels.landmarks.curves, errors, strict=True):
             traces = [
                 Traced(line, partial(load, each.image))
                 for each in own
                 if (line := traced_line(each, curve, labels.landmarks)) is not None
-                and (use_predicted or each.traces[curve.name].source is not Source.PREDICTED)
+                and (model.settings.use_predicted or each.traces[curve.name].source is not Source.PREDICTED)
                 and length_of(line) > 0
             ]
             if traces:
-                yield train_refiner(traces, class_name, curve, component.channel_mix, error)
+                refiners.append(train_refiner(traces, class_name, curve, component.channel_mix, error))
+    return replace(model, curve_refiners=tuple(refiners))
 
 
 def train_refiner(traces: Sequence[Traced], class_name: str, curve: Curve, mix: Floats, error: float) -> CurveRefiner:

@@ -24,6 +24,7 @@ from .arrays import subject_from_arrays
 from .cache import TrainingCache
 from .chain.component import TrainedChain, bending_of, layout_to_try, train_chain
 from .component import Trained, articulated, with_grey
+from .dense_curves import with_curve_refiners
 from .pictures import Picture, Subject
 from .reporting import report_on
 from .subjects import subjects_from_labels
@@ -99,6 +100,9 @@ def train(
         rulers = _rulers(labels, load, progress) if isinstance(labels, Labels) and cache is None else Rulers()
     report = report_on(trained, landmarks, warnings)
     model = _assemble(trained, subjects, landmarks, settings, report, rulers)
+    if isinstance(labels, Labels):
+        with _BLAS.limit(limits=1, user_api="blas"):
+            model = with_curve_refiners(model, labels, load)
     if cache is not None:
         cache.keep([each for each in trained if isinstance(each, Trained)], settings)
     return model

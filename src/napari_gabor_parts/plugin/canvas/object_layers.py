@@ -110,7 +110,7 @@ def outlines(
         for curve in (curve for curve in landmarks.curves if curve.name in one.traces):
             line = line_of(one, curve, landmarks, finished=unfinished != (one.name, curve.name))
             if one.traces[curve.name].source is Source.PREDICTED:
-                ends = resample(line, 3 * _DASHES)
+                ends = resample(line, 3 * max(_DASHES, len(line) // 3))
                 parts.append(np.stack([ends[0::3], ends[2::3]], axis=1))
             else:
                 parts.append(np.stack([line[:-1], line[1:]], axis=1))

@@ -176,7 +176,8 @@ def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = (), *,
         for name, trace in instance.traces.items()
         if trace.source is Source.PREDICTED and not (after_drag and _is_sure(trace))
     )
-    traces = {name: fit.traces[name] for name in (*unchecked, *open_curves) if name in fit.traces}
+    found = fit.dense_traces or fit.traces
+    traces = {name: found[name] for name in (*unchecked, *open_curves) if name in found}
     if not free.any():
         return replace(instance, traces={**instance.traces, **traces})
 
