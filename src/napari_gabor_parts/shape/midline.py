@@ -110,7 +110,7 @@ class Layout:
         known = self._guiding(places)
         shares, first = np.unique(self.shares[known], return_index=True)
         if len(shares) < 2:
-            return np.linspace(*places[known][[0, -1]], LINE_POINTS)
+            return evenly(places[None, known])[0]
         spline = scipy.interpolate.CubicSpline(shares, places[known][first], bc_type="natural")
         wanted = np.linspace(0, 1, _DENSE)
         within = wanted.clip(shares[0], shares[-1])

@@ -88,12 +88,12 @@ class Patches(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A network on some `grids` with so many hidden `units`, its `count` of examples, and its `steps` of training."""
+    """A network on some `grids` with so many hidden `units`, so many `examples`, and its `steps` of training."""
 
     choose: Callable[[TracedView, int, np.random.Generator], Patches]
     grids: Grids
     units: int
-    count: int
+    examples: int
     steps: int
 
 

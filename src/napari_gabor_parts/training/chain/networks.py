@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ...appearance.patches import Grids, PatchNetwork, normalised
+from ...appearance.patches import Grids, PatchNetwork, View, normalised
 from ...appearance.perceptron import Adam, Perceptron
-from ...arrays import Floats, Integers
+from ...arrays import Complexes, Floats, Integers
 from ...search.chain.linking import STEP
 from .lessons import Patches, Plan, TracedView
 
@@ -17,7 +17,7 @@ _RATE = 0.01
 # The share of patches on which another is laid: of a body, or of the busy background.
 _OVERLAID = 0.4
 # The deviation of the curvature that is added to half the patches.
-_BEND = 0.04
+_BEND = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Lesson:
         chosen = []
         inputs = []
         for traced, weight in zip(views, weights, strict=True):
-            chosen.append(plan.choose(traced, plan.count * weight // sum(weights), rng))
+            chosen.append(plan.choose(traced, plan.examples * weight // sum(weights), rng))
             inputs.append(_varied(plan.grids, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
         *_, classes, values, folds = map(np.concatenate, zip(*chosen, strict=True))
         return cls(plan, np.concatenate(inputs), classes.astype(np.float32), values.astype(np.float32), folds)
@@ -87,13 +87,21 @@ def _varied(grids: Grids, traced: TracedView, patches: Patches, donor: TracedVie
     return normalised(cut)
 
 
+def _along_edges(view: View, places: Complexes) -> Complexes:
+    """The heading at each place in which the image changes least."""
+    upright = np.ones_like(places)
+    (grid,) = view.cut(((2, STEP),), places, upright, 1j * upright, np.zeros(len(places)))
+    return 1j * np.exp(1j * np.angle(grid @ np.array([-1 - 1j, -1 + 1j, 1 - 1j, 1 + 1j])))
+
+
 def _overlays(grids: Grids, traced: TracedView, count: int, rng: np.random.Generator) -> list[Floats]:
     """Patches that have a body beside or across their middle, or else a busy piece of background."""
     places, headings, _ = traced.draw(rng.random(count), rng)
-    aside = rng.uniform(0.8, 2.2, count) * rng.choice([-STEP, STEP], count)
-    places += 1j * headings * aside * np.where(rng.random(count) < 0.3, rng.random(count), 1)
-    headings *= np.exp(1j * rng.normal(0, rng.choice([0.2, 2], count)))
     ground = rng.random(count) < 0.5
     places[ground] = traced.background(int(ground.sum()), rng)
+    headings[ground] = _along_edges(traced.view, places[ground]) * rng.choice([-1, 1], ground.sum())
+    aside = rng.uniform(0.7, 2, count) * rng.choice([-STEP, STEP], count)
+    places += 1j * headings * aside * np.where(rng.random(count) < 0.3, rng.random(count), 1)
+    headings *= np.exp(1j * rng.normal(0, rng.choice([0.15, 2], count)))
     strengths = rng.uniform(0.5, 1.1, (count, 1)).astype(np.float32)
     return [strengths * grid for grid in traced.view.cut(grids, places, headings, 1j * headings, np.zeros(count))]
