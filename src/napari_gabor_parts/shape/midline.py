@@ -11,14 +11,17 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from ..arrays import Complexes, Flags, Floats
+from ..arrays import Complexes, Flags, Floats, Integers
 from ..curves import nearest_points
 from ..labels import Landmarks
 
 LINE_POINTS = 25
 _DENSE = 200
-# In radians. A body bends either way, so landmarks that always make a sharper corner are not on its midline.
-_SHARPEST_CORNER = 0.8
+# Landmarks are on no midline if they make a corner of more radians than the first, and the mean of its unit vectors
+# is longer than the second. Nor are they if their ends are never further apart than the third share of their length.
+_SHARP_CORNER = 0.8
+_STEADY_CORNER = 0.85
+_RING = 0.5
 # In lengths of the body: how far from its curve a landmark may usually lie.
 _OFF_THE_LINE = 0.04
 # In lengths of the body: how far along it a pinned point pulls the others.
@@ -156,12 +159,25 @@ def _shares_on_curve(places: Complexes, named: int) -> Floats | None:
 
 
 def _shares_in_row(places: Complexes) -> Floats | None:
-    """Two points of a body are furthest apart when it is straight, and that gives their order."""
-    apart = np.quantile(abs(places[:, :, None] - places[:, None]), 0.8, axis=0)
-    order = apart[apart.max(axis=1).argmax()].argsort()
-    links = np.diff(places[:, order])
-    corners = np.exp(1j * np.diff(np.angle(links))).mean(axis=0)
-    if (abs(np.angle(corners)) > _SHARPEST_CORNER).any():
+    order = _shortest_walk(abs(places[:, :, None] - places[:, None]).mean(axis=0))
+    rows = places[:, order]
+    corners = np.exp(1j * np.diff(np.angle(np.diff(rows)))).mean(axis=0)
+    has_fixed_corner = ((abs(np.angle(corners)) > _SHARP_CORNER) & (abs(corners) > _STEADY_CORNER)).any()
+    is_ring = (abs(rows[:, 0] - rows[:, -1]) <= _RING * lengths_of(rows)).all()
+    if has_fixed_corner or is_ring:
         return None
-    distances = np.append(0, abs(links).mean(axis=0).cumsum())
+    distances = np.append(0, abs(np.diff(rows)).mean(axis=0).cumsum())
     return (distances / distances[-1])[order.argsort()]
+
+
+def _shortest_walk(distances: Floats) -> Integers:
+    """The order of P points with (P, P) distances, from whichever start makes going on to the nearest shortest."""
+    starts = np.arange(len(distances))
+    walks = [starts]
+    visited = np.eye(len(distances), dtype=bool)
+    for _ in starts[1:]:
+        walks.append(np.where(visited, np.inf, distances[walks[-1]]).argmin(axis=1))
+        visited[starts, walks[-1]] = True
+    orders = np.array(walks)
+    order = orders[:, distances[orders[:-1], orders[1:]].sum(axis=0).argmin()]
+    return order if order[0] < order[-1] else order[::-1]

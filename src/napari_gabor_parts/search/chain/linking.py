@@ -196,7 +196,8 @@ def _peaks(values: Floats, nodes: Integers, neighbours: Integers) -> Flags:
 def _viterbi(gains: Floats, starts: Integers, ends: Integers, costs: Floats) -> tuple[Floats, Integers]:
     """For each node and station: the value of the best chain up to there, and its node at the station before."""
     totals = np.full(gains.shape, _IMPOSSIBLE)
-    totals[:, 0] = gains[:, 0]
+    for node in range(len(gains)):
+        totals[node, 0] = gains[node, 0]
     previous = np.zeros(gains.shape, np.intp)
     for station in range(1, gains.shape[1]):
         for edge in range(len(costs)):
@@ -224,28 +225,33 @@ def _choices(values: Floats, costs: Floats) -> tuple[Flags, Floats]:
     count = len(values)
     choices = np.zeros((count, count), np.bool_)
     totals = np.zeros(count)
+    gains = np.empty(count)
     best = 0
-    for attempt in range(3 * count):
+    for attempt in range(2 * count):
         forced = attempt % count
-        chosen = choices[best].copy()
+        chosen = choices[forced]
         total = totals[best]
-        gains = values.copy()
-        for member in np.flatnonzero(chosen):
-            gains -= costs[member]
+        for other in range(count):
+            chosen[other] = choices[best, other]
+            gains[other] = values[other]
+        for member in range(count):
+            if chosen[member]:
+                for other in range(count):
+                    gains[other] -= costs[member, other]
         toggled = -1 if chosen[forced] else forced
         while toggled >= 0:
-            sign = -1.0 if chosen[toggled] else 1.0
-            chosen[toggled] = sign > 0
-            total += sign * gains[toggled]
-            gains -= sign * costs[toggled]
+            changed = toggled
+            sign = -1.0 if chosen[changed] else 1.0
+            chosen[changed] = sign > 0
+            total += sign * gains[changed]
             toggled = -1
             most = 1e-6
             for other in range(count):
+                gains[other] -= sign * costs[changed, other]
                 change = -gains[other] if chosen[other] else gains[other]
                 if change > most and other != forced:
                     toggled = other
                     most = change
-        choices[forced] = chosen
         totals[forced] = total
         if total > totals[best]:
             best = forced

@@ -88,13 +88,17 @@ class Patches(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A network on some `grids` with so many hidden `units`, so many `examples`, and its `steps` of training."""
+    """A network on some `grids` with so many hidden `units`, so many `examples`, and its `steps` of training.
+
+    The `variation` scales how much its patches are relit and overlaid.
+    """
 
     choose: Callable[[TracedView, int, np.random.Generator], Patches]
     grids: Grids
     units: int
     examples: int
     steps: int
+    variation: float = 1.0
 
 
 def _scatter(deviation: float, count: int, rng: np.random.Generator) -> Complexes:
@@ -195,4 +199,5 @@ RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 20_000, 700)
 FIRST_STATIONS = Plan(station_patches, _COARSE, 48, 12_000, 500)
 STATIONS_PLAN = Plan(station_patches, _COARSE, 64, 40_000, 1400)
 OFFSETS = Plan(offset_patches, _FINE, 48, 30_000, 1400)
-ENDS = Plan(end_patches, _FINE, 32, 16_000, 800)
+# The two ends are compared in one light, and which is paler may be all that tells them apart.
+ENDS = Plan(end_patches, _FINE, 32, 16_000, 800, variation=0.3)

@@ -18,6 +18,8 @@ _RATE = 0.01
 _OVERLAID = 0.4
 # The deviation of the curvature that is added to half the patches.
 _BEND = 0.08
+# That of the logarithm of its contrast.
+_RELIGHTING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Lesson:
         inputs = []
         for traced, weight in zip(views, weights, strict=True):
             chosen.append(plan.choose(traced, plan.examples * weight // sum(weights), rng))
-            inputs.append(_varied(plan.grids, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
+            inputs.append(_varied(plan, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
         *_, classes, values, folds = map(np.concatenate, zip(*chosen, strict=True))
         return cls(plan, np.concatenate(inputs), classes.astype(np.float32), values.astype(np.float32), folds)
 
@@ -73,14 +75,14 @@ def averaged(networks: Sequence[PatchNetwork]) -> PatchNetwork:
     return PatchNetwork(networks[0].grids, Perceptron(hidden, bias, output))
 
 
-def _varied(grids: Grids, traced: TracedView, patches: Patches, donor: TracedView, rng: np.random.Generator) -> Floats:
+def _varied(plan: Plan, traced: TracedView, patches: Patches, donor: TracedView, rng: np.random.Generator) -> Floats:
     count = len(patches.places)
     bends = rng.normal(0, _BEND, count) * (rng.random(count) < 0.5)
-    cut = traced.view.cut(grids, patches.places, patches.along, patches.across, bends)
-    overlaid = np.flatnonzero(rng.random(count) < _OVERLAID)
-    gains = np.exp(rng.normal(0, 0.5, (count, 1))).astype(np.float32)
+    cut = traced.view.cut(plan.grids, patches.places, patches.along, patches.across, bends)
+    overlaid = np.flatnonzero(rng.random(count) < _OVERLAID * plan.variation)
+    gains = np.exp(rng.normal(0, _RELIGHTING * plan.variation, (count, 1))).astype(np.float32)
     noises = rng.random((count, 1), np.float32) ** 2
-    for grid, overlay in zip(cut, _overlays(grids, donor, len(overlaid), rng), strict=True):
+    for grid, overlay in zip(cut, _overlays(plan.grids, donor, len(overlaid), rng), strict=True):
         grid[overlaid] += overlay
         grid *= gains
         grid += noises * (rng.random(grid.shape, np.float32) - 0.5)
