@@ -60,6 +60,11 @@ class View:
         busy = contrasts > _BARE * contrast
         return cls(pyramid, unit, (rows[:, None] + 1j * cols).ravel()[busy], contrasts[busy], _FLOOR * contrast)
 
+    def near(self, line: Complexes, reach: float) -> Self:
+        """With only the places within `reach` of a line's points."""
+        kept = (abs(self.places[:, None] - line) < reach).any(axis=1)
+        return replace(self, places=self.places[kept], contrasts=self.contrasts[kept])
+
     def cut(self, grids: Grids, places: Complexes, along: Complexes, across: Complexes, bends: Floats) -> list[Floats]:
         """(N, side * side) samples on each grid, less their mean and in units of the floor.
 

@@ -115,7 +115,7 @@ def _chain_maps(finder: ChainFinder, image: Sliceable, scale: float) -> PartMaps
     if not 0 < math.prod(shape) <= _MOST_VALUES:
         raise ImageError(f"Cannot make likelihood maps of an image of shape {image.shape}. Use a part of it.")
     view = finder.view(chain, image, None, scale)
-    nodes = scored_nodes(chain.parts.stations, view, *find_nodes(chain.parts.ridges, view))
+    nodes = scored_nodes(chain.parts.stations, view, find_nodes(chain.parts.ridges, view))
     gains = nodes.gains[:, np.rint(chain.layout.shares * (STATIONS - 1)).astype(int)]
     pixels = np.rint(as_points(np.tile(nodes.places, 2)) / _CHAIN_STEP).clip(0, np.subtract(shape[1:], 1)).astype(int)
     logs = np.full(shape, gains.min(initial=-2), np.float32)

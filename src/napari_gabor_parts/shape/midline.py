@@ -17,10 +17,10 @@ from ..labels import Landmarks
 
 LINE_POINTS = 25
 _DENSE = 200
-# Landmarks are on no midline if they make a corner of more radians than the first, and the mean of its unit vectors
-# is longer than the second. Nor are they if their ends are never further apart than the third share of their length.
-_SHARP_CORNER = 0.8
-_STEADY_CORNER = 0.85
+# In this share of the labels a midline is straighter than so many radians, at each of its landmarks.
+_SOMETIMES = 0.2
+_SHARP_CORNER = 1.0
+# Landmarks whose ends are never further apart than this share of their length lie on an outline.
 _RING = 0.5
 # In lengths of the body: how far from its curve a landmark may usually lie.
 _OFF_THE_LINE = 0.04
@@ -119,14 +119,12 @@ class Layout:
         within = wanted.clip(shares[0], shares[-1])
         return along(spline(within) + spline(within, 1) * (wanted - within), np.linspace(0, 1, LINE_POINTS))
 
-    def points_on(self, line: Complexes, fixed: Complexes) -> Floats:
-        """(P, 2) the points of a body with this line. They bend to those of the `fixed` ones that are not NaN."""
-        places = along(line, self.shares)
-        pinned = np.flatnonzero(np.isfinite(fixed))
-        if len(pinned):
-            nearness = np.maximum(1 - abs(self.shares[:, None] - self.shares[pinned]) / _PINNED_REACH, 0)
-            places = places + nearness @ (fixed - places)[pinned] / np.maximum(nearness.sum(axis=1), 1)
-        return as_points(np.where(np.isfinite(fixed), fixed, places))
+    def bent_to(self, line: Complexes, fixed: Complexes) -> Complexes:
+        """A line that is bent to pass through those of a body's (P,) `fixed` points that are not NaN."""
+        pinned = np.isfinite(fixed)
+        apart = abs(np.linspace(0, 1, len(line))[:, None] - self.shares[pinned])
+        nearness = np.maximum(1 - apart / _PINNED_REACH, 0)
+        return line + nearness @ (fixed - along(line, self.shares))[pinned] / np.maximum(nearness.sum(axis=1), 1)
 
     def errors(self, lines: Sequence[Complexes], truth: Complexes) -> Complexes:
         """(N, P) from the labels to the points of some lines. Between its ends, a curve's points may slide along it."""
@@ -161,8 +159,9 @@ def _shares_on_curve(places: Complexes, named: int) -> Floats | None:
 def _shares_in_row(places: Complexes) -> Floats | None:
     order = _shortest_walk(abs(places[:, :, None] - places[:, None]).mean(axis=0))
     rows = places[:, order]
-    corners = np.exp(1j * np.diff(np.angle(np.diff(rows)))).mean(axis=0)
-    has_fixed_corner = ((abs(np.angle(corners)) > _SHARP_CORNER) & (abs(corners) > _STEADY_CORNER)).any()
+    chords = np.diff(rows)
+    corners = abs(np.angle(chords[:, 1:] * chords[:, :-1].conj()))
+    has_fixed_corner = (np.quantile(corners, _SOMETIMES, axis=0) > _SHARP_CORNER).any()
     is_ring = (abs(rows[:, 0] - rows[:, -1]) <= _RING * lengths_of(rows)).all()
     if has_fixed_corner or is_ring:
         return None

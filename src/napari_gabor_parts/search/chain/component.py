@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...arrays import Flags, Floats
+from ...arrays import Floats
 from ...curves import curve_slices
 from ...detection import Detection, Pose
 from ...geometry import Poses, box_around, fit_transform
 from ...labels import Landmarks, Source, Trace
 from ...logistic import as_probability
 from ...settings import DetectSettings
-from ...shape.midline import Layout, along, as_complex, as_points, lengths_of
+from ...shape.midline import Layout, along, as_complex, as_points, interpolated, lengths_of
 from ..fit.uncertainty import TOLERANCE
 from .doubt import Body, Doubt
 from .linking import LENGTH, Links
@@ -68,8 +68,9 @@ class Chain:
         """
         shares = self.layout.shares
         line = body.line * unit
-        pinned: Flags = np.isfinite(fixed[:, 0])
-        points = self.layout.points_on(line, as_complex(fixed))
+        pinned = np.isfinite(fixed[:, 0])
+        bent = interpolated(self.layout.bent_to(line, as_complex(fixed)), shares)
+        points = np.where(pinned[:, None], fixed, as_points(bent))
         score = self.doubt.score(body)
         # If the body is the other way round, each point belongs where its opposite is.
         reversal = float(as_probability(np.array(-direction_odds)))

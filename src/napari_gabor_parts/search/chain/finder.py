@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
@@ -15,7 +15,7 @@ from ...detection import Detection, Detections, Hypothesis
 from ...geometry import box_around
 from ...labels import Landmarks
 from ...settings import DetectSettings
-from ...shape.midline import LINE_POINTS, as_complex, as_points, distances_between, is_along, lengths_of
+from ...shape.midline import LINE_POINTS, as_complex, as_points, distances_between, lengths_of
 from ..finder import Start, reduction_for
 from ..subsets import Subset
 from ..tiles import Tile, window_around
@@ -65,8 +65,7 @@ class ChainFinder:
         line = self._line_of(last)
         view = self._view_around(chain, image, line)
         line = line / view.unit
-        near = is_along(line[None], view.places, None, _LONGEST_MOVE * LENGTH)
-        bodies = chain.parts.find(replace(view, places=view.places[near]), chain.links)
+        bodies = chain.parts.find(view.near(line, _LONGEST_MOVE * LENGTH), chain.links)
         body = min(bodies, key=lambda body: float(distances_between(body.line, line)), default=None)
         if body is None or distances_between(body.line, line) > _LONGEST_MOVE * LENGTH:
             return None
@@ -81,8 +80,7 @@ class ChainFinder:
                 places = chain.layout.oriented(as_complex(points))
                 rough = chain.layout.line_through(places)
                 view = self._view_around(chain, image, rough)
-                guide = chain.layout.shares, places / view.unit
-                body = chain.parts.fit(view, chain.links, rough / view.unit, *guide)
+                body = chain.parts.fit(view, chain.links, rough / view.unit, chain.layout.shares, places / view.unit)
                 # Landmarks say which end is which, and a trace does not.
                 prior = np.inf if np.isfinite(start.points).any() else 0
                 found = self._finish(chain, view, body, prior, np.where(pinned[:, None], points, np.nan))

@@ -33,8 +33,11 @@ _BENDS = np.diff(np.eye(LINE_POINTS), 3, axis=0)
 _SMOOTHING = np.linalg.inv(np.eye(LINE_POINTS) + 0.5 * _BENDS.T @ _BENDS)
 
 
-def find_nodes(ridges: PatchNetwork, view: View) -> tuple[Complexes, Complexes]:
-    """The places and headings at which a midline may pass, from one upright patch at each place of the view."""
+def find_nodes(ridges: PatchNetwork, view: View, rough: Complexes | None = None) -> Nodes:
+    """Where a midline may pass, from one upright patch at each place of the view, and along any `rough` line.
+
+    Until the nodes are scored, all stations gain alike.
+    """
     outputs = ridges.read(view, view.places, np.ones_like(view.places))
     chances = scipy.special.softmax(outputs[:, : AXES + 1], axis=1)[:, :AXES]
     before, after = np.roll(chances, 1, axis=1), np.roll(chances, -1, axis=1)
@@ -47,7 +50,13 @@ def find_nodes(ridges: PatchNetwork, view: View) -> tuple[Complexes, Complexes]:
     sure = chances > 0.5
     onward = places[sure] + STEP * np.array([[-0.8], [-0.4], [0.4], [0.8]]) * headings[sure]
     headings = np.append(headings, np.tile(headings[sure], len(onward)))
-    return _thinned(np.append(places, onward), headings, np.append(chances, np.zeros(onward.size)))[:2]
+    places, headings, chances = _thinned(np.append(places, onward), headings, np.append(chances, np.zeros(onward.size)))
+    if rough is not None:
+        dense = evenly(rough[None], 2 * LINE_POINTS)[0]
+        places = np.append(places, dense)
+        headings = np.append(headings, headings_of(dense))
+        chances = np.pad(chances, (0, len(dense)))
+    return Nodes(places, headings, np.tile(_as_gains(chances / STATIONS)[:, None], (2, STATIONS)))
 
 
 def _thinned(places: Complexes, headings: Complexes, chances: Floats) -> tuple[Complexes, Complexes, Floats]:
@@ -64,15 +73,35 @@ def station_chances(stations: PatchNetwork, view: View, places: Complexes, headi
     return scipy.special.softmax(stations.read(view, places, headings), axis=-1)[..., :STATIONS]
 
 
-def as_gains(chances: Floats) -> Floats:
+def _as_gains(chances: Floats) -> Floats:
     return np.log((chances.astype(float) + _LEAST_CHANCE) / _EVEN_CHANCE)
 
 
-def scored_nodes(stations: PatchNetwork, view: View, places: Complexes, headings: Complexes) -> Nodes:
+def scored_nodes(stations: PatchNetwork, view: View, nodes: Nodes) -> Nodes:
+    """With the gain of each station. A node is read in both directions, which should agree."""
+    places, headings, _ = nodes
     ahead = station_chances(stations, view, places, headings)
     behind = station_chances(stations, view, places, -headings)
-    gains = as_gains((ahead + behind[:, ::-1]) / 2)
+    gains = _as_gains((ahead + behind[:, ::-1]) / 2)
     return Nodes(places, headings, np.concatenate([gains, gains[:, ::-1]]))
+
+
+def guided_chain(nodes: Nodes, links: Links, rough: Complexes, shares: Floats, guides: Complexes) -> Chains:
+    """The best chain that passes near the `guides` at their `shares` of its length, or else the `rough` line.
+
+    A guide is NaN where it is unknown.
+    """
+    known = np.isfinite(guides)
+    guided, first = np.unique(np.rint(shares[known] * (STATIONS - 1)).astype(int), return_index=True)
+    costs = np.zeros_like(nodes.gains)
+    costs[:, guided] = (abs(np.tile(nodes.places, 2)[:, None] - guides[known][first]) / _GUIDE_ERROR) ** 2 / 2
+    chains = Graph(nodes, links).best_chain(costs)
+    return chains if len(chains.values) else Chains(rough[None], np.zeros(1), np.zeros(1))
+
+
+def smoothed(lines: Complexes) -> Complexes:
+    """(K, LINE_POINTS) evenly spaced points on smooth lines near K polylines."""
+    return evenly(evenly(lines) @ _SMOOTHING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,23 +127,13 @@ class BodyParts:
 
     def find(self, view: View, links: Links) -> list[Body]:
         """The bodies that together explain a view best."""
-        nodes = scored_nodes(self.stations, view, *find_nodes(self.ridges, view))
+        nodes = scored_nodes(self.stations, view, find_nodes(self.ridges, view))
         return self._bodies(view, Graph(nodes, links).explain())
 
     def fit(self, view: View, links: Links, rough: Complexes, shares: Floats, guides: Complexes) -> Body:
-        """The best body that passes near the `guides` at their `shares` of its length, or else the `rough` line.
-
-        A guide is NaN where it is unknown.
-        """
-        places, headings = find_nodes(self.ridges, view)
-        dense = evenly(rough[None], 2 * LINE_POINTS)[0]
-        nodes = scored_nodes(self.stations, view, np.append(places, dense), np.append(headings, headings_of(dense)))
-        known = np.isfinite(guides)
-        stations, first = np.unique(np.rint(shares[known] * (STATIONS - 1)).astype(int), return_index=True)
-        costs = np.zeros_like(nodes.gains)
-        costs[:, stations] = (abs(np.tile(nodes.places, 2)[:, None] - guides[known][first]) / _GUIDE_ERROR) ** 2 / 2
-        chains = Graph(nodes, links).best_chain(costs)
-        return self._bodies(view, chains if len(chains.values) else Chains(rough[None], np.zeros(1), np.zeros(1)))[0]
+        """The body of the `guided_chain`."""
+        nodes = scored_nodes(self.stations, view, find_nodes(self.ridges, view, rough))
+        return self._bodies(view, guided_chain(nodes, links, rough, shares, guides))[0]
 
     def _bodies(self, view: View, chains: Chains) -> list[Body]:
         lines = self.placed(view, chains.places)
@@ -125,7 +144,7 @@ class BodyParts:
     def placed(self, view: View, lines: Complexes) -> Complexes:
         """(K, LINE_POINTS) rough lines, moved onto the middle of their bodies and out to their tips."""
         for _ in range(_PLACING_ROUNDS):
-            lines = evenly(lines) @ _SMOOTHING
+            lines = smoothed(lines)
             headings = _outwards(lines)
             aside, tip_ahead, tip_aside = np.moveaxis(self.offsets.read(view, lines, headings), -1, 0)
             moves = 1j * aside
@@ -133,7 +152,7 @@ class BodyParts:
             lines = lines + moves * headings
             # An end that retreats must not leave its neighbour ahead of it.
             lines = np.delete(lines, [1, -2], axis=1)
-        return evenly(evenly(lines) @ _SMOOTHING)
+        return smoothed(lines)
 
     def direction(self, view: View, lines: Complexes) -> Floats:
         """(K,) the evidence that each line starts at the body's first end."""

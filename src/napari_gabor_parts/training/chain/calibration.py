@@ -57,6 +57,14 @@ class Trial:
         doubt = Doubt(typical, score_weights, point_weights, self._direction_weight(), np.ones((len(shares), 2)))
         return replace(doubt, variances=self._variances(doubt, errors)) if known.any() else doubt
 
+    def errors_as_reported(self, doubt: Doubt) -> Floats:
+        """(N, P) in sizes, in the direction that each body would be given. Infinite if it would score too little."""
+        named = self.layout.named > 0
+        lines = [body.line[::-1] if named and doubt.direction_odds(body) < 0 else body.line for body in self.right]
+        errors = abs(self.layout.errors(lines, self.truth)) / np.nanstd(self.truth, axis=1, keepdims=True)
+        errors[[doubt.score(body) < 0.5 for body in self.right]] = np.inf
+        return errors
+
     def _direction_weight(self) -> float | None:
         evidence = np.array([body.direction for body in self.right])
         usual = np.sqrt((evidence**2).sum() / max(len(evidence), 1)) + 1e-9

@@ -1,49 +1,37 @@
 """Training the component for a body that bends."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...appearance.patches import PatchNetwork, View
-from ...arrays import Complexes, Floats, Integers, finite_mean
+from ...arrays import Floats, Integers, finite_mean
 from ...errors import LabelsError, Remedy
 from ...geometry import Poses, fit_transform
 from ...progress import Progress
 from ...search.chain.component import Chain
-from ...search.chain.doubt import Body
-from ...search.chain.linking import LENGTH, STATIONS, Graph, Links
-from ...search.chain.parts import BodyParts, find_nodes, scored_nodes
+from ...search.chain.linking import LENGTH
 from ...settings import TrainSettings
 from ...shape.alignment import align
 from ...shape.correspondence import correspond
-from ...shape.midline import Layout, as_complex, as_points, distances_between, evenly, is_along, lengths_of
+from ...shape.midline import Layout, as_complex, as_points, lengths_of
 from ..colour import GREY
-from ..examples import evenly as some_of
+from ..examples import evenly
 from ..gallery import Gallery, read_pictures
 from ..pictures import Subject
 from ..refusals import check_not_blank
 from ..screening import Slip
 from ..validation import WILD
-from . import lessons
 from .calibration import Trial
-from .lessons import TracedView
-from .networks import Lesson, averaged
+from .parts import FOLDS, Tracing
 
 # In sizes. Labels that stray less from their mean shape are of a rigid object.
 _LEAST_BENDING = 0.03
 _MOST_IMAGES = 40
-_FOLDS = 3
-_FAINTEST = 1e-4
+# In lengths of the body. A smooth line through labels further apart than this leaves a body that bends.
+_WIDEST_GAP = 0.18
+_RETRACINGS = 2
 # In log odds: a label whose direction is contradicted this surely is reported.
 _SURE = 2.0
-# In sizes of mean distance: a chain this near to a label is that body.
-_MATCH = 0.25
-# A chain with this share of a traced body's value may be a body that nobody traced.
-_MAY_BE_UNTRACED = 0.6
-# What the few labels do not show is added to the deviations of a link's bend, and of the log length.
-_UNSEEN_BEND = 0.2
-_UNSEEN_LENGTH = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +64,7 @@ class TrainedChain:
     @property
     def loss(self) -> float:
         """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
-        return float(finite_mean(np.minimum(self.errors, WILD))) + WILD * self.false_alarms / len(self.errors)
+        return float(finite_mean(self.errors)) + WILD * self.false_alarms / len(self.errors)
 
 
 def layout_to_try(subject: Subject, settings: TrainSettings) -> Layout | None:
@@ -102,162 +90,55 @@ def bending_of(subject: Subject) -> float:
 
 
 def train_chain(subject: Subject, layout: Layout, progress: Progress) -> TrainedChain:
-    """Each fold's networks are tried on the objects that they have not seen, and the chain has the mean of all."""
+    """Objects whose labels do not reach both ends are left out, as if nobody had traced them."""
+    counts = np.array([len(picture.points) for picture in subject.pictures])
+    owners = np.repeat(np.arange(len(counts)), counts)
     places = np.array([layout.oriented(points) for points in as_complex(subject.points)])
-    owners = np.repeat(np.arange(len(subject.pictures)), [len(picture.points) for picture in subject.pictures])
-    whole = np.flatnonzero([layout.spans(points) for points in places])
-    shown = some_of(np.unique(owners[whole]), _MOST_IMAGES)
-    tested = whole[np.isin(owners[whole], shown)]
-    owners = owners[tested]
+    whole = np.array([layout.spans(points) for points in places])
+    shown = evenly(np.unique(owners[whole]), _MOST_IMAGES)
+    tested = np.flatnonzero(whole & np.isin(owners, shown))
     lines = np.array([layout.line_through(points) for points in places[tested]])
-    length = float(np.median(lengths_of(lines)))
-    unit = length / LENGTH
-    # With few images, the objects of one image are held out separately.
-    groups = np.unique(owners, return_inverse=True)[1] if len(shown) >= _FOLDS else np.arange(len(tested))
-    folds = groups % _FOLDS
 
-    check_not_blank(read_pictures(subject.pictures, shown[:_FOLDS].tolist()).values())
-    sizes = np.full(len(subject.pictures), length)
-    gallery = Gallery(subject.pictures, sizes, GREY, {}, progress)
-    contrast = float(
-        np.median([_contrast_along(lines[owners == index] / unit, View.of(gallery[index], unit, 0)) for index in shown])
-    )
-    contrast = max(contrast, _FAINTEST)
-    of_others = np.flatnonzero([not len(picture.points) for picture in subject.pictures])
-    views = [
-        TracedView(
-            View.of(gallery[index], unit, contrast),
-            lines[owners == index] / unit,
-            folds[owners == index],
-            subject.pictures[index].other_classes / unit,
-        )
-        for index in [*shown, *some_of(of_others, _MOST_IMAGES // 4)]
-    ]
-    links = _fit_links(lines / unit)
-    by_fold, untraced = _learn_parts(views, links, int(folds.max()) + 1, progress)
-    progress("Cross-validating", 0, 1)
-    matches, wrong = _hold_out(views, by_fold, links, untraced)
+    check_not_blank(read_pictures(subject.pictures, shown[:FOLDS].tolist()).values())
+    gallery = Gallery(subject.pictures, np.full(len(counts), np.median(lengths_of(lines))), GREY, {}, progress)
+    images = np.append(shown, evenly(np.flatnonzero(counts == 0), _MOST_IMAGES // 4))
+    tracing = Tracing.of(gallery, images, owners[tested], lines)
+    is_sparse = np.diff(np.sort(layout.shares)).max() > _WIDEST_GAP
+    for _ in range(_RETRACINGS if is_sparse else 0):
+        tracing = Tracing.of(gallery, images, owners[tested], tracing.retraced(layout, places[tested]))
+    parts, matches, wrong = tracing.learn(progress)
 
-    truth = places[tested] / unit
+    truth = places[tested] / tracing.unit
     found = np.array([body is not None for body in matches])
-    right = [body for body in matches if body is not None]
-    doubt = Trial(layout, right, truth[found], wrong).calibrated()
-    reported = [body.line[::-1] if doubt.direction_odds(body) < 0 and layout.named else body.line for body in right]
-    object_sizes = np.nanstd(truth, axis=1, keepdims=True)
+    trial = Trial(layout, [body for body in matches if body is not None], truth[found], wrong)
+    doubt = trial.calibrated()
     errors = np.where(np.isfinite(truth), WILD, np.nan)
-    errors[found] = abs(layout.errors(reported, truth[found])) / object_sizes[found]
-    errors[np.flatnonzero(found)[[doubt.score(body) < 0.5 for body in right]]] = WILD
-
+    errors[found] = np.where(np.isfinite(truth[found]), trial.errors_as_reported(doubt).clip(max=WILD), np.nan)
+    sizes = np.nanstd(places[tested], axis=1, keepdims=True)
     mean, spread = _straight_shape(layout, as_points(truth))
-    parts = BodyParts(
-        by_fold[0].ridges,
-        averaged([each.stations for each in by_fold]),
-        averaged([each.offsets for each in by_fold]),
-        averaged([each.ends for each in by_fold]),
-    )
-    size = float(np.median(object_sizes)) * unit
     chain = Chain(
-        subject.class_name,
-        GREY,
-        gallery.scene,
-        subject.landmarks,
-        size,
-        mean,
-        spread,
-        length,
-        contrast,
-        layout,
-        parts,
-        links,
-        doubt,
+        class_name=subject.class_name,
+        channel_mix=gallery.mix,
+        scene=gallery.scene,
+        landmarks=subject.landmarks,
+        size=float(np.median(sizes)),
+        mean=mean,
+        spread=spread,
+        length=tracing.unit * LENGTH,
+        contrast=tracing.contrast,
+        layout=layout,
+        parts=parts,
+        links=tracing.links,
+        doubt=doubt,
     )
     false_alarms = sum(doubt.score(body) >= 0.5 for body in wrong)
     ends = int(layout.shares.argmin()), int(layout.shares.argmax())
     slips = [
         Slip(int(number), ends, "seem to have the two ends swapped")
-        for number, body in zip(tested[found], right, strict=True)
+        for number, body in zip(tested[found], trial.right, strict=True)
         if doubt.direction_odds(body) < -_SURE
     ]
-    errors_px = errors * object_sizes * unit
-    return TrainedChain(chain, subject, gallery.digests, tested, errors_px, errors, false_alarms, slips)
-
-
-def _contrast_along(lines: Complexes, view: View) -> float:
-    contrasts = view.contrasts[is_along(lines, view.places, None, lessons.ASTRAY)]
-    return float(np.median(contrasts)) if len(contrasts) else 0
-
-
-def _fit_links(lines: Complexes) -> Links:
-    bends = np.angle(np.diff(evenly(lines, STATIONS))[:, 1:] / np.diff(evenly(lines, STATIONS))[:, :-1])
-    stretches = np.log(lengths_of(lines) / LENGTH)
-    return Links(
-        float(np.hypot(np.sqrt((bends**2).mean()) / 2, _UNSEEN_BEND)), float(np.hypot(stretches.std(), _UNSEEN_LENGTH))
-    )
-
-
-def _learn_parts(
-    views: Sequence[TracedView], links: Links, folds: int, progress: Progress
-) -> tuple[list[BodyParts], list[Complexes]]:
-    """The networks that were trained without each fold, and the lines in each view that may be untraced bodies."""
-    progress("Learning the parts", 0, folds + 1)
-    ridges = Lesson.of(lessons.RIDGES, views).learn()
-    nodes = [find_nodes(ridges, traced.view) for traced in views]
-    first = Lesson.of(lessons.FIRST_STATIONS, views).learn()
-    untraced = _untraced(views, nodes, first, links)
-    mined = []
-    for traced, (places, headings), ignored in zip(views, nodes, untraced, strict=True):
-        wrong = ~is_along(ignored, places, headings, 2 * lessons.ASTRAY)
-        mined.append(replace(traced, wrong=(places[wrong], headings[wrong])))
-    taught = [Lesson.of(plan, mined) for plan in (lessons.STATIONS_PLAN, lessons.OFFSETS, lessons.ENDS)]
-    by_fold = []
-    for fold in range(folds):
-        progress("Learning the parts", fold + 1, folds + 1)
-        by_fold.append(BodyParts(ridges, *(lesson.learn(without=fold) for lesson in taught)))
-    return by_fold, untraced
-
-
-def _untraced(
-    views: Sequence[TracedView], nodes: Sequence[tuple[Complexes, Complexes]], stations: PatchNetwork, links: Links
-) -> list[Complexes]:
-    """The chains that look nearly as good as the traced bodies to a network that has seen few wrong nodes."""
-    chains = [
-        Graph(scored_nodes(stations, traced.view, *own), links).explain()
-        for traced, own in zip(views, nodes, strict=True)
-    ]
-    is_traced = [_shares_along(traced.lines, found.places) > 0.5 for traced, found in zip(views, chains, strict=True)]
-    values = np.concatenate([found.values[own] for found, own in zip(chains, is_traced, strict=True)])
-    least = _MAY_BE_UNTRACED * np.median(values) if len(values) else np.inf
-    return [
-        found.places[(found.values > least) & ~own & ~traced.is_of_other_class(found.places)]
-        for traced, found, own in zip(views, chains, is_traced, strict=True)
-    ]
-
-
-def _shares_along(lines: Complexes, chains: Complexes) -> Floats:
-    """(K,) the share of each chain's points that lie on any of the lines."""
-    return is_along(lines, chains.ravel(), None, 1.5 * lessons.ASTRAY).reshape(chains.shape).mean(axis=1)
-
-
-def _hold_out(
-    views: Sequence[TracedView], by_fold: Sequence[BodyParts], links: Links, untraced: Sequence[Complexes]
-) -> tuple[list[Body | None], list[Body]]:
-    """The body that was found for each label, in the label's direction, and those that were found wrongly."""
-    matches: list[Body | None] = []
-    wrong = []
-    for traced, ignored in zip(views, untraced, strict=True):
-        own: list[Body | None] = [None] * len(traced.lines)
-        for fold in np.unique(traced.folds).tolist() or [0]:
-            for body in by_fold[fold].find(traced.view, links):
-                distances = distances_between(traced.lines, body.line) / traced.lines.std(axis=1)
-                if len(distances) and traced.folds[nearest := distances.argmin()] != fold:
-                    continue
-                if len(distances) and distances[nearest] < _MATCH:
-                    label = traced.lines[nearest]
-                    own[nearest] = min(body, body.reversed(), key=lambda each: abs(each.line - label).mean())
-                elif _shares_along(ignored, body.line[None])[0] < 0.5:
-                    wrong.append(body)
-        matches += own
-    return matches, wrong
+    return TrainedChain(chain, subject, gallery.digests, tested, errors * sizes, errors, false_alarms, slips)
 
 
 def _straight_shape(layout: Layout, points: Floats) -> tuple[Floats, Floats]:

@@ -90,7 +90,7 @@ class Patches(NamedTuple):
 class Plan(NamedTuple):
     """A network on some `grids` with so many hidden `units`, so many `examples`, and its `steps` of training.
 
-    The `variation` scales how much its patches are relit and overlaid.
+    The share `overlaid` of its patches have another laid on them. `relighting` is the deviation of their log contrast.
     """
 
     choose: Callable[[TracedView, int, np.random.Generator], Patches]
@@ -98,7 +98,8 @@ class Plan(NamedTuple):
     units: int
     examples: int
     steps: int
-    variation: float = 1.0
+    overlaid: float = 0.4
+    relighting: float = 0.5
 
 
 def _scatter(deviation: float, count: int, rng: np.random.Generator) -> Complexes:
@@ -122,10 +123,11 @@ def _spread_over(positions: Floats, count: int, width: float) -> Floats:
     return scipy.special.softmax(-(((positions[:, None] - np.arange(count)) / width) ** 2) / 2, axis=1)
 
 
-def ridge_patches(traced: TracedView, count: int, rng: np.random.Generator) -> Patches:
-    """Patches at any angle: on a midline, beside one, and elsewhere."""
+def ridge_patches(traced: TracedView, count: int, rng: np.random.Generator, near: Floats | None = None) -> Patches:
+    """Patches at any angle: on a midline, beside one, and elsewhere. Perhaps only `near` some shares of its length."""
     on = count // 2 if len(traced.lines) else 0
-    middles, headings, folds = traced.draw(rng.uniform(-0.03, 1.03, on), rng)
+    shares = rng.uniform(-0.03, 1.03, on) if near is None else rng.choice(near, on) + rng.normal(0, 0.02, on)
+    middles, headings, folds = traced.at(rng.integers(len(traced.lines), size=on), shares, np.zeros(on, bool))
     beside = middles[: on // 2] + _scatter(STEP, on // 2, rng)
     off = np.append(beside, traced.background(on // 2, rng))
     off = off[~is_along(traced.lines, off, None, ASTRAY)]
@@ -194,10 +196,9 @@ def end_patches(traced: TracedView, count: int, rng: np.random.Generator) -> Pat
 
 
 _COARSE = (11, 1.0), (11, 2.5)
-_FINE = (13, FINEST_STEP), (9, 1.6)
 RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 20_000, 700)
 FIRST_STATIONS = Plan(station_patches, _COARSE, 48, 12_000, 500)
-STATIONS_PLAN = Plan(station_patches, _COARSE, 64, 40_000, 1400)
-OFFSETS = Plan(offset_patches, _FINE, 48, 30_000, 1400)
-# The two ends are compared in one light, and which is paler may be all that tells them apart.
-ENDS = Plan(end_patches, _FINE, 32, 16_000, 800, variation=0.3)
+LAST_STATIONS = Plan(station_patches, _COARSE, 64, 40_000, 1400)
+OFFSETS = Plan(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
+# Which end is paler may be all that tells them apart, and the few backgrounds that are seen must not.
+ENDS = Plan(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 10_000, 400, overlaid=0.7, relighting=0.15)

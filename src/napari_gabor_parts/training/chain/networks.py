@@ -14,12 +14,8 @@ from .lessons import Patches, Plan, TracedView
 
 _BATCH = 128
 _RATE = 0.01
-# The share of patches on which another is laid: of a body, or of the busy background.
-_OVERLAID = 0.4
 # The deviation of the curvature that is added to half the patches.
 _BEND = 0.08
-# That of the logarithm of its contrast.
-_RELIGHTING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +75,8 @@ def _varied(plan: Plan, traced: TracedView, patches: Patches, donor: TracedView,
     count = len(patches.places)
     bends = rng.normal(0, _BEND, count) * (rng.random(count) < 0.5)
     cut = traced.view.cut(plan.grids, patches.places, patches.along, patches.across, bends)
-    overlaid = np.flatnonzero(rng.random(count) < _OVERLAID * plan.variation)
-    gains = np.exp(rng.normal(0, _RELIGHTING * plan.variation, (count, 1))).astype(np.float32)
+    overlaid = np.flatnonzero(rng.random(count) < plan.overlaid)
+    gains = np.exp(rng.normal(0, plan.relighting, (count, 1))).astype(np.float32)
     noises = rng.random((count, 1), np.float32) ** 2
     for grid, overlay in zip(cut, _overlays(plan.grids, donor, len(overlaid), rng), strict=True):
         grid[overlaid] += overlay
