@@ -31,6 +31,8 @@ from .subjects import subjects_from_labels
 from .views import train_views
 
 _BLAS = ThreadpoolController()
+# Articulation seldom brings the loss of a rigid component down to this share.
+_BEYOND_ARTICULATION = 0.5
 
 
 @takes(TrainSettings)
@@ -117,9 +119,11 @@ def _train_class(
     # A chain that beats the mean shape in its true pose needs no rival.
     if chain and (settings.shape == "chain" or chain.loss < bending_of(subject)):
         return [chain]
+    wholes = train_views(subject, settings, progress)
+    if chain and chain.loss < _BEYOND_ARTICULATION * np.mean([each.loss for each in wholes]):
+        return [chain]
     wholes = [
-        articulated(view, settings, cache.earlier(view, settings) if cache else None, progress)
-        for view in train_views(subject, settings, progress)
+        articulated(each, settings, cache.earlier(each, settings) if cache else None, progress) for each in wholes
     ]
     if chain and chain.loss < np.mean([each.loss for each in wholes]):
         return [chain]

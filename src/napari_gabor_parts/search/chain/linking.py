@@ -230,12 +230,15 @@ def _choices(values: Floats, costs: Floats) -> tuple[Flags, Floats]:
     for attempt in range(2 * count):
         forced = attempt % count
         chosen = choices[forced]
-        total = totals[best]
+        is_new = not choices[best, forced]
+        total = 0.0
         for other in range(count):
-            chosen[other] = choices[best, other]
+            # The chains that a new one largely overlaps must earn their places again.
+            chosen[other] = choices[best, other] and not (is_new and 4 * costs[forced, other] > abs(values[other]))
             gains[other] = values[other]
         for member in range(count):
             if chosen[member]:
+                total += gains[member]
                 for other in range(count):
                     gains[other] -= costs[member, other]
         toggled = -1 if chosen[forced] else forced

@@ -25,6 +25,10 @@ _FAINTEST = 1e-4
 _MATCH = 0.25
 # A chain with this share of a traced body's value may be a body that nobody traced.
 _MAY_BE_UNTRACED = 0.6
+# It is not, if this share of the traces have one at the same distance, to within this ratio and short of this far.
+_MOST = 0.7
+_EQUALLY_FAR = 0.15
+_FAR = 2 * LENGTH
 # What the few labels do not show is added to the deviations of a link's bend, and of the log length.
 _UNSEEN_BEND = 0.2
 _UNSEEN_LENGTH = 0.08
@@ -134,9 +138,25 @@ def _untraced(
     is_traced = [_shares_along(traced.lines, found.places) > 0.5 for traced, found in zip(views, chains, strict=True)]
     values = np.concatenate([found.values[own] for found, own in zip(chains, is_traced, strict=True)])
     least = _MAY_BE_UNTRACED * np.median(values) if len(values) else np.inf
-    return [
+    untraced = [
         found.places[(found.values > least) & ~own & ~traced.is_of_other_class(found.places)]
         for traced, found, own in zip(views, chains, is_traced, strict=True)
+    ]
+    return _without_companions(views, untraced)
+
+
+def _without_companions(views: Sequence[TracedView], untraced: list[Complexes]) -> list[Complexes]:
+    """What lies equally far from most traces is part of the specimen, such as its other edge, and is not wanted."""
+    distances = [
+        distances_between(evenly(traced.lines, STATIONS)[:, None], chains)
+        for traced, chains in zip(views, untraced, strict=True)
+    ]
+    nearest = np.concatenate([each.min(axis=1, initial=_FAR) for each in distances])
+    usual = np.median(nearest)
+    if len(nearest) < FOLDS or usual == _FAR or np.mean(abs(nearest / usual - 1) < _EQUALLY_FAR) < _MOST:
+        return untraced
+    return [
+        chains[each.min(axis=0, initial=_FAR) > 1.5 * usual] for chains, each in zip(untraced, distances, strict=True)
     ]
 
 
