@@ -7,7 +7,7 @@ import pytest
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import Result
 from napari_gabor_parts.batch.tables import frame_table, frame_tables
-from napari_gabor_parts.io.formats.deeplabcut import writing
+from napari_gabor_parts.io.formats import deeplabcut
 from napari_gabor_parts.io.provenance import Manifest
 
 
@@ -45,7 +45,7 @@ def test_a_frame_table_holds_no_frames(model, wings, tmp_path):
 
 
 def test_a_frame_table_of_too_many_identities_is_left_out_with_the_last_run_s(model, unseen, tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MAX_CELLS", 10)
+    monkeypatch.setattr(deeplabcut, "MAX_CELLS", 10)
     found = model.detect(unseen[0][0])[0]
     path = tmp_path / "clip.dlc.csv"
     for identities, is_written in [(2, True), (40, False)]:
