@@ -19,6 +19,9 @@ contributions:
     - id: napari-gabor-parts.review
       title: Review
       python_name: napari_gabor_parts.plugin.widgets.review:ReviewWidget
+    - id: napari-gabor-parts.audit
+      title: Audit
+      python_name: napari_gabor_parts.plugin.widgets.audit:AuditWidget
     - id: napari-gabor-parts.export
       title: Export
       python_name: napari_gabor_parts.plugin.widgets.export:ExportWidget
@@ -43,6 +46,7 @@ contributions:
     - { command: napari-gabor-parts.train, display_name: Train model, tabify: true }
     - { command: napari-gabor-parts.detect, display_name: Detect, tabify: true }
     - { command: napari-gabor-parts.review, display_name: Review, tabify: true }
+    - { command: napari-gabor-parts.audit, display_name: Audit, tabify: true }
     - { command: napari-gabor-parts.export, display_name: Export, tabify: true }
   menus:
     napari/layers/annotate:

@@ -10,6 +10,7 @@ from napari.layers import Image, Layer, Points, Shapes
 
 from ..detection import Detection
 from ..errors import ImageError, LabelsError, ModelError
+from ..evaluation import AuditResult
 from ..io.image_names import PathLike
 from ..io.images import read_image
 from ..labels import Labels
@@ -280,6 +281,7 @@ def review_in_viewer(
     from .controller.reviewing import survey  # Only labelling needs Qt.
 
     workspace = Workspace.of(viewer)
+    workspace.refuse_if_blind()
     settings = DetectSettings(**options)
     if (session := workspace.session) is None:
         raise LabelsError("No images are open. Call annotate_in_viewer first.")
@@ -297,6 +299,72 @@ def review_in_viewer(
     session.editor.follow([row.image for row in rows], "in the sheet")
     session.editor.go(rows[0].image)
     return rows
+
+
+def audit_in_viewer(
+    viewer: ViewerModel,
+    count: int | None = None,
+    *,
+    repeat: bool = False,
+    group_by: str | None = None,
+    observer: str = "",
+) -> Editor:
+    """Draw from the open results, and show the drawn images with nothing on them until `finish_audit_in_viewer`.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+    count, group_by, observer
+        As in `Audit.draw`. The audit is kept in the folder ``audit`` beside the labels.
+    repeat : bool
+        Draw the person's own digitisations instead, as `Audit.repeat` does.
+
+    Returns
+    -------
+    Editor
+        Of the blind digitisations. Its ``route.queue`` lists the images.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> viewer = ViewerModel()
+    >>> _ = plugin.annotate_in_viewer(viewer, write_sample("wings", 3), assist=False)
+    >>> editor = plugin.audit_in_viewer(viewer, 2, repeat=True)
+    >>> len(editor.route.queue), editor.objects
+    (2, ())
+    """
+    from .controller import auditing  # Only labelling needs Qt.
+
+    workspace = Workspace.of(viewer)
+    draw = auditing.drawing(workspace, count, repeat=repeat, group_by=group_by, observer=observer)
+    return auditing.begin(workspace, draw()).editor
+
+
+def finish_audit_in_viewer(viewer: ViewerModel) -> AuditResult:
+    """Go back from `audit_in_viewer` to the study, and estimate from what has been digitised.
+
+    The study has a new editor, which `annotate_in_viewer` gives for its labels file.
+
+    Examples
+    --------
+    >>> from napari.components import ViewerModel
+    >>> from napari_gabor_parts import plugin
+    >>> from napari_gabor_parts.samples.synthetic import write_sample
+    >>> viewer = ViewerModel()
+    >>> first = plugin.annotate_in_viewer(viewer, write_sample("wings", 1), assist=False).objects[0]
+    >>> editor = plugin.audit_in_viewer(viewer, repeat=True)
+    >>> for point in first.points:
+    ...     editor.click(point + 1)
+    >>> plugin.finish_audit_in_viewer(viewer).own.audited
+    1
+    """
+    from .controller import auditing  # Only labelling needs Qt.
+
+    workspace = Workspace.of(viewer)
+    auditing.finish(workspace)
+    return auditing.audit_of(workspace).estimate()
 
 
 def add_results_to_viewer(viewer: ViewerModel, kind: LayerKind = "points", name: str | None = None) -> list[Layer]:

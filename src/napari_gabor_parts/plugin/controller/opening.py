@@ -25,6 +25,7 @@ Reading = Callable[[], Callable[[], Session]]
 
 def reading_path(workspace: Workspace, path: Path, *, assist: bool, **options: Any) -> Reading:
     """Open a folder or a labels file, or merge the file into the project that is open. Options as in `read_path`."""
+    workspace.refuse_if_blind()
     session = workspace.session
     current = None if session is None else session.project
 
@@ -70,6 +71,7 @@ def start_opening_layer(
 
 
 def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assist: bool) -> Session:
+    workspace.refuse_if_blind()
     project = opened.project
     notes = opened.notes
     if (old := workspace.session) is not None:

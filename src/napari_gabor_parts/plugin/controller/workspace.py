@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Layer
 from psygnal import Signal
 
 from ...detection import Detections
 from ...errors import LabelsError
+from ...evaluation import audit
 from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef, Labels
 from ...model import Model
@@ -22,6 +23,7 @@ from ..canvas.stacks import LayerStack
 from ..state.catalogue import Catalogue
 from ..state.document import Document
 from ..state.predictions import Prediction, numbered
+from ..state.project import Project
 from ..state.results import Results
 from .context import ViewerContext
 from .models import Training
@@ -53,12 +55,24 @@ class Shown(NamedTuple):
         return own if own in self.results.catalogue else self.plane.image or own
 
 
+class Blind(NamedTuple):
+    """An audit's `draw` that is being digitised, and what is put aside meanwhile."""
+
+    draw: audit.Session
+    study: Project
+    image: ImageRef
+    assists: bool
+    hidden: list[Layer]
+
+
 class Workspace(ViewerContext):
     """A viewer's context, with the session that is open in it.
 
     Attributes
     ----------
     session : Session or None
+    blind : Blind or None
+        While there is one, the session holds only blind digitisations.
     assists : bool
         Whether the model is to help in the next session that a widget starts.
     copies : dict of Path to Stamp
@@ -72,6 +86,7 @@ class Workspace(ViewerContext):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.session: Session | None = None
+        self.blind: Blind | None = None
         self.assists = True
         self.widgets: dict[type, Any] = {}
         self.copies: dict[Path, Stamp] = {}
@@ -92,6 +107,11 @@ class Workspace(ViewerContext):
         self._set_elsewhere(None)
         self.session_changed.emit()
 
+    def refuse_if_blind(self) -> None:
+        """For whatever would show results or other labels."""
+        if self.blind is not None:
+            raise LabelsError("An audit is being digitised blind. Finish that first.")
+
     @property
     def shown(self) -> Shown | None:
         """The results that an export writes: those of another layer if it was searched last, or else the project."""
@@ -109,6 +129,7 @@ class Workspace(ViewerContext):
 
     def results_for(self, plane: LayerPlane, model: Model) -> Shown:
         """Where a model's results in a layer go: into the open project if that fits them, and else into memory."""
+        self.refuse_if_blind()
         session = self.session
         if session is not None and self.shows_session(plane.layer) and session.project.can_adopt(model.landmarks):
             session.project.adopt(model.landmarks)
@@ -142,6 +163,7 @@ class Workspace(ViewerContext):
 
     def training_on_session(self) -> tuple[Training, Labels]:
         """The work of training on the labels being edited, and the checked labels that the model then follows."""
+        self.refuse_if_blind()
         if self.session is None:
             raise LabelsError("No labels are open. Open a folder in 'Annotate landmarks', or choose other labels.")
         self.session.editor.finish_trace(amend=True)

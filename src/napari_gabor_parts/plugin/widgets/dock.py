@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QAbstractButton, QComboBox, QDockWidget, QFrame, QScr
 
 from ..controller.compiling import start_compiling
 from ..controller.workspace import Workspace
-from .controls import Box, Item
+from .controls import Box, Item, Note
 from .notice_bar import NoticeBar
 
 _LEAST_WIDTH = 472  # screen pixels, for four tiles of the contact sheet
@@ -26,6 +26,8 @@ class Dock(Container[Widget]):
 
     TITLE = ""
     """For its tab, on which napari's own title would be cut short."""
+    IS_BLIND = False
+    """Whether it stays on show while an audit is being digitised."""
 
     def __new__(cls, napari_viewer: Viewer) -> Any:
         return Workspace.of(napari_viewer).widgets.setdefault(cls, super().__new__(cls))
@@ -50,6 +52,11 @@ class Dock(Container[Widget]):
         area.setWidget(self._content)
         self.margins = (4, 2, 4, 2)
         self.native.layout().addWidget(area)
+        self._workspace = workspace
+        self._curtain = Note("Nothing of the study may be seen meanwhile.")
+        self.native.layout().addWidget(self._curtain.native)
+        workspace.session_changed.connect(self._hide_if_blind)
+        self._hide_if_blind()
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         # A control that kept the keyboard would swallow the keys that are meant for labelling.
         for control in (*area.findChildren(QAbstractButton), *area.findChildren(QComboBox)):
@@ -68,6 +75,11 @@ class Dock(Container[Widget]):
         """The dock that napari has put it in."""
         parent = self.native.parentWidget()
         return parent if isinstance(parent, QDockWidget) else None
+
+    def _hide_if_blind(self) -> None:
+        is_hidden = self._workspace.blind is not None and not self.IS_BLIND
+        self._content.setVisible(not is_hidden)
+        self._curtain.say("Hidden until you press 'Finish' in 'Audit'." if is_hidden else "")
 
     def _name_tab(self) -> None:
         with suppress(RuntimeError):  # The window has been closed.

@@ -75,8 +75,7 @@ class GuidePanel(SessionPanel):
             backdrop=self._picture_of(example, session),
         )
 
-    @staticmethod
-    def _example(session: Session) -> Instance | None:
+    def _example(self, session: Session) -> Instance | None:
         """The first complete object of the class in hand, or else the fullest outside the image being worked on."""
         project = session.project
         editor = session.editor

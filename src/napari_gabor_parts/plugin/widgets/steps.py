@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QWidget
 
 from ..controller.workspace import unwrapped
 from .annotate import AnnotateWidget
+from .audit import AuditWidget
 from .detect import DetectWidget
 from .dock import Dock
 from .export import ExportWidget
@@ -17,6 +18,7 @@ STEPS: dict[str, type[Dock]] = {
     "Train model": TrainWidget,
     "Detect": DetectWidget,
     "Review": ReviewWidget,
+    "Audit": AuditWidget,
     "Export": ExportWidget,
 }
 """By their names in the menu."""

@@ -1,0 +1,185 @@
+"""The Audit widget."""
+
+from functools import partial
+from pathlib import Path
+
+from magicgui.widgets import LineEdit, SpinBox
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QApplication
+
+from ...evaluation import AuditResult, audit
+from ...labels import Instance
+from ..controller import auditing, commands
+from ..controller.jobs import BackgroundJob
+from ..controller.session import Session
+from ..controller.workspace import Workspace
+from ..state.catalogue import reading_as
+from .controls import HEADLINE, Box, Button, Choice, Fold, Folds, Form, Item, JobBar, Note, row, show_if
+from .dock import Dock
+from .guide_panel import GuidePanel
+from .panel import CommandButtons, SessionPanel
+from .tables import Table
+
+_INVITATION = "Are the unchecked results good enough? Digitise a random few of them blind, and find out."
+
+
+class AuditWidget(Dock):
+    """Digitise a random few results blind, and learn whether the rest are good enough."""
+
+    TITLE = "Audit"
+    IS_BLIND = True
+
+    def build(self, workspace: Workspace) -> list[Item]:
+        self.digitising = DigitisingPanel(workspace)
+        self.outcome = OutcomePanel(workspace)
+        return [self.digitising, self.outcome]
+
+
+class DigitisingPanel(SessionPanel):
+    """All that is on show while a draw is being digitised."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.progress = Note("Every click is saved in the audit's own folder, and none is trained on.")
+        self.guide = _BlindGuide(workspace)
+        self.commands = CommandButtons(
+            workspace, (commands.PREVIOUS, commands.NEXT, commands.UNDO), (commands.SKIP, commands.NEW_OBJECT)
+        )
+        tip = "There is no specimen in this image, or in its box. The result then counts as badly wrong."
+        self.empty = Button("No specimen", tip, lambda: auditing.mark_empty(self.session))
+        tip = "Go back to the study and see the verdict. What remains can be digitised later."
+        self.finish = Button("Finish", tip, partial(auditing.finish, workspace))
+        self.add(self.progress, self.guide, self.commands, row(self.empty, self.finish))
+        self.attach()
+
+    def refresh(self, session: Session | None) -> None:
+        blind = self.workspace.blind
+        show_if(self, blind is not None)
+        if blind is None or session is None:
+            return
+        editor = session.editor
+        place = editor.route.progress(editor.image) or "This frame was not drawn"
+        boxes = len(blind.draw.images.get(editor.image, ()))
+        which = {0: "", 1: " Only the specimen in the box."}.get(boxes, " Each specimen in a box; N starts the next.")
+        self.progress.say(f"Blind: {place}.{which}")
+        self.empty.refuse("Undo or delete the points first." if any(each.placed for each in editor.objects) else "")
+
+
+class _BlindGuide(GuidePanel):
+    def _example(self, session: Session) -> Instance | None:
+        """A complete specimen of the study that is not in a drawn image."""
+        if (blind := self.workspace.blind) is None or blind.study.landmarks.names != blind.draw.landmarks.names:
+            return None
+        labelled = blind.study.training_labels().instances
+        others = (
+            each for each in labelled if each.image not in blind.draw.images and each.image != session.editor.image
+        )
+        return max(others, key=lambda each: len(each.placed) + len(each.traces), default=None)
+
+
+class OutcomePanel(SessionPanel):
+    """The buttons that draw, and the verdict so far."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.job = BackgroundJob(workspace)
+        self.result: AuditResult | None = None
+        self._unfinished: audit.Session | None = None
+        tip = "Draw unchecked results to digitise blind. After a new search, your earlier blind clicks serve again."
+        self.draw = Button("Audit results", tip, partial(self._draw, repeat=False))
+        tip = "Digitise five specimens a second time, blind, to measure your own error. Best done on another day."
+        self.repeat = Button("Repeat my own", tip, partial(self._draw, repeat=True))
+        self.resume = Button("Continue", "Digitise the images that remain of the last draw.", self._resume)
+        self.verdict = Note("Of the results as they were at the last draw.", HEADLINE)
+        self.warnings = Note("What could mislead an analysis.")
+        tip = "For all unchecked results. Errors are shares of the specimen's size; the report explains each figure."
+        self.figures = Table(("", "Estimate"), list, tip, lines=1)
+        self.groups = Table(("",), list, "90% intervals are in brackets. An empty cell needs more specimens.", lines=1)
+        self.report = Button("Report", "Write and open the report, with the pairs for R beside it.", self._report)
+        self.methods = Button("Copy methods", "Copy a paragraph to adapt for a paper.", self._copy_methods)
+        self._details = Box(self.figures, self.groups, row(self.report, self.methods))
+        self.count = SpinBox(value=audit.USUAL_COUNT, min=1, max=10_000, tooltip="How many to audit in all.")
+        self.group_by = Choice("The column whose groups are each drawn from and estimated.")
+        self.observer = LineEdit(tooltip="Who is digitising. It is kept with each session.")
+        self.observer.native.editingFinished.connect(self.release_keyboard)
+        form = Form(specimens=self.count, group_by=self.group_by, observer=self.observer)
+        self.folds = Folds(Fold("Options", "How many to audit, across which groups, and by whom.", form))
+        self.add(self.verdict, self.warnings, row(self.resume, self.draw, self.repeat), JobBar(self.job))
+        self.add(self.folds, self._details)
+        self.job.changed.connect(self._refresh)
+        self._show(None)
+        self.attach()
+
+    def connect_to(self, session: Session) -> None:
+        session.search.changed.connect(self._refresh)
+        session.reviewer.changed.connect(self._refresh)
+        self.job.cancel()
+        self._show(None)
+        if self.workspace.blind is None:
+            self._estimate()
+
+    def refresh(self, session: Session | None) -> None:
+        show_if(self, self.workspace.blind is None)
+        reason = "Wait for this work to end." if self.job.running else auditing.refusal(self.workspace)
+        for button in (self.resume, self.draw, self.repeat, self.report):
+            button.refuse(reason)
+        if session is not None and self.workspace.blind is None and session.reviewer.overview is not None:
+            self.group_by.offer(session.reviewer.overview.groupings)
+
+    def _draw(self, *, repeat: bool) -> None:
+        count = None if repeat else self.count.value
+        observer = self.observer.value.strip()
+        work = auditing.drawing(self.workspace, count, repeat=repeat, group_by=self.group_by.value, observer=observer)
+        self.job.start("Drawing", lambda _: work(), self._begin)
+
+    def _resume(self) -> None:
+        if self._unfinished is not None:
+            self._begin(self._unfinished)
+
+    def _begin(self, draw: audit.Session) -> None:
+        if draw.remaining():
+            self.release_keyboard()
+            auditing.begin(self.workspace, draw)
+        else:
+            self._estimate()
+
+    def _estimate(self) -> None:
+        own = auditing.audit_of(self.workspace)
+
+        def work(_: object) -> tuple[AuditResult, list[audit.Session]] | None:
+            return (own.estimate(), sessions) if (sessions := own.sessions()) else None
+
+        self.job.start("Estimating", work, self._show)
+
+    def _show(self, outcome: tuple[AuditResult, list[audit.Session]] | None) -> None:
+        self.result, sessions = outcome or (None, [])
+        result = self.result
+        self._unfinished = sessions[-1] if sessions and sessions[-1].remaining() else None
+        show_if(self.resume, self._unfinished is not None)
+        show_if(self._details, result is not None and bool(result.pairs or result.repeats))
+        self.verdict.say(_INVITATION if result is None else result.verdict)
+        self.warnings.say("" if result is None else "\n\n".join(result.warnings))
+        if result is None:
+            return
+        self.count.value = max(self.count.value, len(result.pairs))
+        self.observer.value = self.observer.value or sessions[-1].observer
+        self.figures.show_items(list(result.headline().items()), ("", "Estimate (90%)"))
+        headings, rows = result.group_table()
+        self.groups.show_items(rows, headings)
+        show_if(self.groups, bool(rows))
+        for table in (self.figures, self.groups):
+            table.shrink_to_rows(10)
+
+    def _report(self) -> None:
+        own = auditing.audit_of(self.workspace)
+        load = reading_as(self.workspace.models.train_settings, self.session.project.catalogue.read)
+        self.job.start("Writing", lambda progress: own.write_report(load=load, progress=progress), self._open)
+
+    def _open(self, report: Path) -> None:
+        self.workspace.notices.tell(f"Wrote {report.name} and pairs.csv into {report.parent}.")
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
+
+    def _copy_methods(self) -> None:
+        if self.result is not None and (clipboard := QApplication.clipboard()) is not None:
+            clipboard.setText(self.result.methods)
