@@ -10,6 +10,7 @@ from specimens import labelled, train_labelled
 import napari_gabor_parts as gp
 from napari_gabor_parts.curves import distances_to, length_of, resample, signed_area, smoothed
 from napari_gabor_parts.search.dense_curves import best_path
+from napari_gabor_parts.tracing.traces import pulled
 from napari_gabor_parts.training.dense_curves import Traced, train_refiner
 
 RIM = gp.Curve("rim", 16, closed=True)
@@ -113,6 +114,14 @@ def test_a_stored_model_gives_its_count_of_points_to_scripts_and_the_dense_outli
         trace = found.as_instance(objects[0].image, "0").traces["rim"]
         assert len(trace.confidence) == len(trace.points)
         assert_measures_true(trace.points, truth)
+
+
+def test_a_dense_outline_can_be_dragged_again_and_again_without_growing():
+    line = truth = toothed(100)[1]
+    for _ in range(6):
+        line = pulled(line, RIM, truth[0], truth[0], None)
+    assert len(line) == 2000
+    assert_measures_true(line, truth)
 
 
 def test_the_best_path_is_the_best_of_all():

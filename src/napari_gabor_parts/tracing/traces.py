@@ -14,6 +14,7 @@ Router = Callable[..., Floats]
 """Gives the line from one point to another, as `snapping.snapped_path` does."""
 
 _VERTICES = 200
+_MOST_VERTICES = 2000  # or every drag would double them
 _LEAST_REACH = 1 / 16  # of the curve's length, to each side of where it is held
 _REACH = 3  # times the distance that it is pulled
 
@@ -45,7 +46,7 @@ def finished(line: Floats, curve: Curve, end: Floats | None, route: Router) -> F
 
 def pulled(line: Floats, curve: Curve, grip: Floats, to: Floats, route: Router | None) -> Floats:
     """The line with the stretch round `grip` led through `to`: by the router, or else bent smoothly."""
-    dense = resample(line, max(_VERTICES, 2 * len(line)), curve.closed)
+    dense = resample(line, min(max(_VERTICES, 2 * len(line)), _MOST_VERTICES), curve.closed)
     held = int(np.hypot(*(dense - grip).T).argmin())
     if curve.closed:
         dense = np.roll(dense, len(dense) // 2 - held, axis=0)
