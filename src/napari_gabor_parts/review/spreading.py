@@ -21,7 +21,6 @@ _AGREEMENT = 0.04
 # Correlations.
 _LEAST_MATCH = 0.8
 _COST_OF_LONGEST_STEP = 0.3
-_UNCHANGED = 0.9  # A patch is kept while it matches this well, so that small errors do not add up.
 _FINEST_PATCH = 8  # samples from a patch's middle to its side
 
 _PLACED = (Source.HAND, Source.CORRECTED)
@@ -40,8 +39,8 @@ def spread_correction(
 ) -> list[Instance]:
     """Follow the points that a person has placed in one frame, forwards and backwards, by how they look.
 
-    Each point is followed for as long as the patch round it is found again. On the way it replaces the model's
-    point wherever that is in doubt. It ends at a checked point, and at a sure one that lies elsewhere.
+    Each point is followed for as long as the patch round it in the corrected frame is found again. On the way it
+    replaces the model's point wherever that is in doubt. It ends at a checked point, and at a sure one elsewhere.
 
     Parameters
     ----------
@@ -77,6 +76,7 @@ def _carry(
     if not carried:
         return
     first = read(corrected.image)
+    # They are never renewed on the way, since a renewed patch drifts from a thin leg onto the body.
     patches = {index: _sample(first, point, radius, spacing) for index, point in carried.items()}
     for distance in range(1, MOST_FRAMES + 1):
         progress("Spreading the correction", 0, 0)
@@ -97,8 +97,6 @@ def _carry(
                 del carried[index]
             elif not agrees:
                 moves[index] = carried[index]
-            if index in carried and match < _UNCHANGED:
-                patches[index] = _sample(pixels, carried[index], radius, spacing)
         if moves:
             yield _with_points(instance, moves)
 

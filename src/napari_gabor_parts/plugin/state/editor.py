@@ -72,7 +72,8 @@ class Editor(Cursor):
 
     def drag(self, spot: Spot, point: ArrayLike) -> None:
         """Put one landmark at a point. It is then pinned: the model never moves it."""
-        self.selected = None
+        if self.selected != spot.instance:
+            self.selected = None
         instance = self._moved(self._object(spot.instance), {spot.landmark: point})
         self.placed.emit(self._store(instance, self._after(instance, spot)))
 
