@@ -105,7 +105,7 @@ def test_the_widget_leads_from_the_draw_to_a_verdict(study, make, run, qtbot, vi
     run(outcome.draw, outcome.job)
     assert not review.panel.isVisibleTo(review.native)
     assert not outcome.isVisibleTo(widget.native)
-    assert widget.digitising.progress.value == "Blind: 1 of 8 to digitise."
+    assert widget.digitising.progress.value == "1 of 8 to digitise blind."
     assert widget.digitising.guide._example(workspace.session).image in study.document.objects
     digitise(workspace.session.editor, truth)
     run(widget.digitising.finish, outcome.job)

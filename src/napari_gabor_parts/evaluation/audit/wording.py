@@ -31,7 +31,7 @@ def verdict(result: "AuditResult") -> str:
     larger = min(2 * len(result.pairs), population.size)
     advice = {
         "stop": f"Stop: the {population.size:,} unchecked results are good enough.",
-        "go on": f"Go on: correct about {result.to_correct:,} more, least sure first, then search and audit again.",
+        "go on": f"Go on: correct about {result.to_correct:,} more, worst first, then train, search and audit again.",
         "audit more": f"Too close to call: raise the audit to {larger:,} specimens, or correct a few more.",
     }
     return f"{advice[result.decision]} {_comparison(result, population)}"
@@ -102,7 +102,7 @@ def group_table(result: "AuditResult") -> Table:
         [_named(value), str(group.audited), *(_figures(group)[name] for name in names)]
         for value, group in result.groups.items()
     ]
-    return [result.population.group_by if result.population else "", "Audited", *names], rows
+    return [result.population.group_by if result.population else "", "Done", *names], rows
 
 
 def methods(result: "AuditResult") -> str:

@@ -14,6 +14,7 @@ from ..canvas.findings import TRACKS
 from ..state.autosave import AutosavedFile
 from ..state.document import Document
 from ..state.project import Project
+from ..state.prompts import BLIND
 from .session import Session
 from .wording import NO_SESSION, SEARCHING
 from .workspace import Blind, Workspace
@@ -67,7 +68,7 @@ def begin(workspace: Workspace, draw: audit.Session) -> Session:
     workspace.blind = Blind(draw, old.project, old.editor.image, assists, hidden)
     session = Session(workspace, project, old.display.stack, assist=False)
     session.display.shown.connect(partial(_show_regions, session, draw))
-    session.editor.follow(list(draw.images), "to digitise")
+    session.editor.follow(list(draw.images), BLIND)
     if first is not None:
         session.editor.go(first)
     workspace.set_session(session)

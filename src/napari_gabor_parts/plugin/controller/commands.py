@@ -8,6 +8,7 @@ from ..state import proofreading
 from ..state.classes import class_names
 from ..state.editor import Editor
 from ..state.edits import has_parts
+from ..state.prompts import BLIND
 from .dialogs import ask_name
 
 
@@ -30,7 +31,7 @@ def _unless_more(editor: Editor, steps: int) -> str:
     if editor.neighbour(steps):
         return ""
     end = "last" if steps > 0 else "first"
-    if editor.image in editor.route:
+    if editor.image in editor.route and editor.route.title != BLIND:
         return f"This is the {end} of the queued images. Click the list in 'Annotate landmarks' to leave them."
     return f"This is the {end} image."
 

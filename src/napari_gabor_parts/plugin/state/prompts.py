@@ -7,6 +7,8 @@ from .results import State
 from .targets import Spot
 
 SUGGESTED = "suggested"
+BLIND = "to digitise blind"
+_AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
 
 
 def prompt(editor: Editor) -> str:
@@ -23,8 +25,7 @@ def prompt(editor: Editor) -> str:
     if is_predicted:
         return "Drag any wrong points, then accept."
     if editor.route.title and editor.image in editor.route and editor.neighbour(1) is None:
-        following = " Next, search the folder in 'Detect'." if editor.route.title == SUGGESTED else ""
-        return f"That was the last.{following}"
+        return f"That was the last.{_AFTER_QUEUE.get(editor.route.title, '')}"
     return "All placed. Go on, or start a new object."
 
 

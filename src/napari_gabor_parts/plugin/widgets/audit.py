@@ -9,6 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication
 
 from ...evaluation import AuditResult, audit
+from ...evaluation.comparison import groupings_of
 from ...labels import Instance
 from ..controller import auditing, commands
 from ..controller.jobs import BackgroundJob
@@ -21,6 +22,7 @@ from .guide_panel import GuidePanel
 from .panel import CommandButtons, SessionPanel
 from .tables import Table
 
+_WIDEST_ESTIMATE = 170  # screen pixels
 _INVITATION = "Are the unchecked results good enough? Digitise a random few of them blind, and find out."
 
 
@@ -62,7 +64,7 @@ class DigitisingPanel(SessionPanel):
         place = editor.route.progress(editor.image) or "This frame was not drawn"
         boxes = len(blind.draw.images.get(editor.image, ()))
         which = {0: "", 1: " Only the specimen in the box."}.get(boxes, " Each specimen in a box; N starts the next.")
-        self.progress.say(f"Blind: {place}.{which}")
+        self.progress.say(f"{place}.{which}")
         self.empty.refuse("Undo or delete the points first." if any(each.placed for each in editor.objects) else "")
 
 
@@ -96,6 +98,7 @@ class OutcomePanel(SessionPanel):
         tip = "For all unchecked results. Errors are shares of the specimen's size; the report explains each figure."
         self.figures = Table(("", "Estimate"), list, tip, lines=1)
         self.groups = Table(("",), list, "90% intervals are in brackets. An empty cell needs more specimens.", lines=1)
+        self.figures.widest_column = self.groups.widest_column = _WIDEST_ESTIMATE
         self.report = Button("Report", "Write and open the report, with the pairs for R beside it.", self._report)
         self.methods = Button("Copy methods", "Copy a paragraph to adapt for a paper.", self._copy_methods)
         self._details = Box(self.figures, self.groups, row(self.report, self.methods))
@@ -107,13 +110,15 @@ class OutcomePanel(SessionPanel):
         self.folds = Folds(Fold("Options", "How many to audit, across which groups, and by whom.", form))
         self.add(self.verdict, self.warnings, row(self.resume, self.draw, self.repeat), JobBar(self.job))
         self.add(self.folds, self._details)
+        self.box_layout.addStretch(1)
         self.job.changed.connect(self._refresh)
         self._show(None)
         self.attach()
 
     def connect_to(self, session: Session) -> None:
         session.search.changed.connect(self._refresh)
-        session.reviewer.changed.connect(self._refresh)
+        session.reviewer.changed.connect(self._offer_groups)
+        self._offer_groups()
         self.job.cancel()
         self._show(None)
         if self.workspace.blind is None:
@@ -124,8 +129,10 @@ class OutcomePanel(SessionPanel):
         reason = "Wait for this work to end." if self.job.running else auditing.refusal(self.workspace)
         for button in (self.resume, self.draw, self.repeat, self.report):
             button.refuse(reason)
-        if session is not None and self.workspace.blind is None and session.reviewer.overview is not None:
-            self.group_by.offer(session.reviewer.overview.groupings)
+
+    def _offer_groups(self) -> None:
+        if self.workspace.blind is None and (overview := self.session.reviewer.overview) is not None:
+            self.group_by.offer(groupings_of(overview.specimens))
 
     def _draw(self, *, repeat: bool) -> None:
         count = None if repeat else self.count.value
@@ -163,6 +170,8 @@ class OutcomePanel(SessionPanel):
         if result is None:
             return
         self.count.value = max(self.count.value, len(result.pairs))
+        if result.population and result.population.group_by in self.group_by.choices:
+            self.group_by.value = result.population.group_by
         self.observer.value = self.observer.value or sessions[-1].observer
         self.figures.show_items(list(result.headline().items()), ("", "Estimate (90%)"))
         headings, rows = result.group_table()

@@ -54,7 +54,7 @@ class Dock(Container[Widget]):
         self.native.layout().addWidget(area)
         self._workspace = workspace
         self._curtain = Note("Nothing of the study may be seen meanwhile.")
-        self.native.layout().addWidget(self._curtain.native)
+        self.native.layout().insertWidget(0, self._curtain.native)
         workspace.session_changed.connect(self._hide_if_blind)
         self._hide_if_blind()
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

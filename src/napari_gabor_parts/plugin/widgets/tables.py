@@ -17,7 +17,6 @@ from .controls import plain_tooltip
 # In screen pixels.
 _ROW_HEIGHT = 20
 _CELL_MARGIN = 10
-_WIDEST_COLUMN = 110
 _ROWS_MEASURED = 40
 
 Cells = Callable[[Any], Sequence[str]]
@@ -60,6 +59,9 @@ class Table(QTableView):
 
     A click on a heading sorts by that column, another reverses the order, and a third restores it.
     """
+
+    widest_column = 110
+    """In screen pixels. Longer cells are cut short."""
 
     chosen = psygnal.Signal(object)
     sorted = psygnal.Signal()
@@ -193,8 +195,8 @@ class Table(QTableView):
         """The first column takes the room that is left. If there is too little, the table scrolls sideways."""
         if self._widths and (viewport := self.viewport()) is not None:
             first, *others = self._widths
-            others = [min(width, _WIDEST_COLUMN) for width in others]
-            first = max(viewport.width() - sum(others), min(first, _WIDEST_COLUMN))
+            others = [min(width, self.widest_column) for width in others]
+            first = max(viewport.width() - sum(others), min(first, self.widest_column))
             for column, width in enumerate([first, *others]):
                 self.setColumnWidth(column, width)
 
