@@ -64,10 +64,11 @@ def plot_shape_space(
     members = np.array([""] * len(scores) if groups is None else groups)
     names = np.unique(members[np.isfinite(scores[:, 0])]).tolist()
     size = float(np.clip(3000 / len(scores), 3, 22))
-    dots = [
-        axes.scatter(*scores[members == name].T, size, f"C{index % 10}", marker=_MARKERS[index // 10 % 4], linewidths=0)
-        for index, name in enumerate(names)
-    ]
+    dots = []
+    for index, name in enumerate(names):
+        own = scores[members == name]
+        style: dict[str, Any] = {"color": f"C{index % 10}", "marker": _MARKERS[index // 10 % len(_MARKERS)]}
+        dots.append(axes.scatter(own[:, 0], own[:, 1], size, linewidths=0, **style))
     if any(names):
         _add_key(figure, dots, [name or "(none)" for name in names])
     for line in (axes.axhline, axes.axvline):

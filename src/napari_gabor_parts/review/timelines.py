@@ -1,6 +1,6 @@
 """Each animal of a film over time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,7 +84,7 @@ def _timeline(track: Track, step: int, names: tuple[str, ...]) -> Timeline:
     frames = np.arange(min(track), max(track) + 1, step)
     times = np.searchsorted(frames, list(track))
 
-    def over_time(values: list[Floats] | list[float]) -> Floats:
+    def over_time(values: Sequence[Floats | float]) -> Floats:
         known = np.array(values, dtype=float)
         series = np.full((len(frames), *known.shape[1:]), np.nan)
         series[times] = known

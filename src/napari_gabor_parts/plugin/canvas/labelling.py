@@ -68,7 +68,7 @@ class LabelLayer:
     def unseen(self) -> str:
         """Why the objects cannot be judged from what is on screen, and the remedy. Empty if they can."""
         plane = self._display.plane
-        needed = (self._layers.get(POINTS), plane and plane.layer)
+        needed = (self._layers.get(POINTS), None if plane is None else plane.layer)
         if all(layer is not None and layer.visible and layer in self._viewer.layers for layer in needed):
             return ""
         return "The image or its points are not on view. Show their layers, or click the image in the list."

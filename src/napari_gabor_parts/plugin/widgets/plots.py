@@ -46,7 +46,7 @@ class Plot(QWidget):
 
     def __init__(self, tooltip: str) -> None:
         super().__init__()
-        self.marks = np.empty((0, 2))
+        self.marks: Floats = np.empty((0, 2))
         self.figure: Any = None
         self.save = Button("Save…", "Write the plot as SVG, PDF or PNG.", self._save)
         self._plot: Callable[[], Any] | None = None
@@ -129,7 +129,7 @@ class ShapesPanel(SessionPanel):
         self.plot = Plot("Each dot is a specimen, and the one on view is ringed. Click one to open it.")
         self.plot.clicked.connect(self._open)
         self._specimens: Sequence[Instance] = ()
-        self._scores = np.empty((0, 2))
+        self._scores: Floats = np.empty((0, 2))
         for control in (self.column, self.axes):
             control.changed.connect(self._draw)
         self.add(row(self.column, self.axes, self.plot.save), self.plot)

@@ -14,6 +14,8 @@ from .guide_panel import GuidePanel
 from .panel import CommandButtons, SessionPanel
 from .plots import ShapesPanel, TimelinePanel
 
+_Page = SheetPanel | TimelinePanel | ShapesPanel | GroupsPanel
+
 
 class ReviewWidget(Dock):
     """Check the results of a folder or film: many at a glance, and the wrong ones one by one."""
@@ -35,11 +37,11 @@ class ReviewPanel(SessionPanel):
         self.timeline = TimelinePanel(workspace)
         self.shapes = ShapesPanel(workspace)
         self.groups = GroupsPanel(workspace)
-        self._pages = {"Sheet": self.sheet, "Timeline": self.timeline, "Shapes": self.shapes, "Groups": self.groups}
+        self._pages: tuple[_Page, ...] = (self.sheet, self.timeline, self.shapes, self.groups)
         self.tabs = QTabWidget()
         self.tabs.setToolTip("The results of all the images.")
         self.tabs.setDocumentMode(True)
-        for title, page in self._pages.items():
+        for title, page in zip(("Sheet", "Timeline", "Shapes", "Groups"), self._pages, strict=True):
             self.tabs.addTab(page, title)
         self.guide = GuidePanel(workspace)
         self.classes = ClassPanel(workspace)
@@ -67,7 +69,7 @@ class ReviewPanel(SessionPanel):
         rows = [] if overview is None else overview.rows
         checked = sum(row.is_checked for row in rows)
         self._counted = f"{len(rows) - checked:,} to check, {checked:,} checked" if rows else ""
-        for index, page in enumerate(self._pages.values()):
+        for index, page in enumerate(self._pages):
             is_wanted = overview is not None and page.show_overview(overview)
             if is_wanted != self.tabs.isTabVisible(index):  # Setting it to what it is makes Qt skip the tabs' layout.
                 self.tabs.setTabVisible(index, is_wanted)
