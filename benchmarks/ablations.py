@@ -1,6 +1,5 @@
 """What each stage and each special-case rule is worth: the same figures with it, and with it patched out."""
 
-from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -12,11 +11,13 @@ from scipy.special import softmax
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.search import cascade, widening
+from napari_gabor_parts.search.fit import articulation
+from napari_gabor_parts.search.fit.landmarks import LandmarkFitter
 from napari_gabor_parts.search.propose import grids
 from napari_gabor_parts.search.verify.scene import SceneContext
 from napari_gabor_parts.shape.poses import angles_near
 from napari_gabor_parts.shape.tree import ShapeTree
-from napari_gabor_parts.training import aligning, component, mining, views
+from napari_gabor_parts.training import aligning, augmentation, component, mining, views
 
 from .figures import Outcome, class_precisions
 from .robustness import CONDITIONS
@@ -60,7 +61,7 @@ class Ablation(NamedTuple):
 
     owner: object
     attribute: str
-    stand_in: Callable
+    stand_in: object
     cases: tuple[tuple[str, str], ...]
     retrain: bool = False
 
@@ -123,6 +124,22 @@ ABLATIONS = {
         lambda _, places, log_probabilities: softmax(log_probabilities, axis=1),
         _on("flies", "running_mouse"),
     ),
+    "shrinking the score of a doubted fit": Ablation(
+        LandmarkFitter, "relative_confidence", lambda *_: 1.0, _on("tongue", "otoliths", "running_mouse")
+    ),
+    "doubting a faint peak": Ablation(articulation, "_FAINT", 1e3, _on("running_mouse", "vine_leaves", "tongue")),
+    "one specimen for each landmark": Ablation(cascade, "_repeats", lambda _: (), _on("vine_leaves")),
+    "mirror twins": Ablation(
+        mining.Miner,
+        "_is_on_twin",
+        lambda _, windows, likeness, is_mirror_image: np.zeros(len(likeness), bool),
+        _on("vine_leaves", "trilobites"),
+        retrain=True,
+    ),
+    "cluttered copies": Ablation(
+        augmentation.Augmenter, "_cluttered", lambda _, pixels: pixels, _on("flies", "otoliths"), retrain=True
+    ),
+    "verifying a sure proposal only once": Ablation(cascade, "_SURE_MARGIN", np.inf, _on("fly_wings")),
     "several components": Ablation(views, "_clusters", lambda _: None, _on("otoliths", "ducks"), retrain=True),
 }
 

@@ -13,7 +13,6 @@ from scipy.stats import gmean
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_slide, draw_specimen
-from napari_gabor_parts.training import TrainingCache
 
 from .data import best, errors_of, percent
 from .spoiling import resized
@@ -90,19 +89,6 @@ def photograph(run):
         }
 
 
-def retrain(run):
-    """Training after one more image is labelled, against training on all 20 afresh."""
-    for data in run.data_sets("fly_wings", "faces"):
-        labels = data.training(20)
-        times = []
-        for _ in range(3):
-            cache = TrainingCache()
-            gp.train(replace(labels, instances=labels.instances[:-1]), cache=cache)
-            times.append((seconds(gp.train, labels, cache=cache), seconds(gp.train, labels)))
-        again, afresh = np.median(times, axis=0)
-        yield {"set": data.name, "retrain s": again, "full training s": afresh, "ratio": again / afresh}
-
-
 def scaling(run):
     """Time and memory with ten times the pixels, objects, landmarks or training images (synthetic wings)."""
 
@@ -158,4 +144,4 @@ def startup(run):
     yield {"first run s": seconds(start), "later runs s": seconds(start), "--help s": gabor_parts("--help")[0]}
 
 
-BENCHMARKS = (speed, circle, photograph, retrain, scaling, startup)
+BENCHMARKS = (speed, circle, photograph, scaling, startup)

@@ -17,13 +17,14 @@ from .align.poses import align_everywhere, align_near
 from .component import Component, gather_evidence
 from .fit.estimate import Estimate
 from .fit.landmarks import LandmarkFitter
-from .fit.uncertainty import TOLERANCE
 from .propose.grids import PoseGrid
-from .score import CLEAR_LEAD, NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
+from .score import NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
 from .suppress import distinct, overlapping, suppress
 
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
+# In sizes: two specimens do not have the same landmark so near to each other.
+_SAME_LANDMARK = 0.2
 _MOST_RIVALS = 3
 # A proposal with no rival and this margin is not verified again once it is aligned.
 _SURE_MARGIN = 0.8
@@ -86,24 +87,19 @@ class Cascade:
         return Poses.join(component.template.propose(self.pyramid, area, grid) for area in areas)
 
     def align(self, proposals: Hypotheses, contested: Flags | bool = False) -> Hypotheses:
-        """Stage 2. The pose that the parts agree on is taken, unless the whole object clearly looks worse in it."""
+        """Stage 2. Each proposal takes the pose that its parts agree on, and the better of its two verifications."""
         if not proposals or not self.settings.guided:
             return proposals
         poses = align_near(self.component.parts, self.pyramid, proposals.poses, self.settings)
         aligned = replace(proposals, poses=poses)
-        # Rivals for one place must be judged alike, or the one that gets a second look wins.
-        doubted = contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN)
-        if doubted.any():
-            aligned = Hypotheses.join(aligned[~doubted], *self._verify_again(proposals[doubted], aligned[doubted]))
+        # Rivals for one place must be judged alike, or the one that is verified twice wins.
+        doubted = np.flatnonzero(contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN))
+        if len(doubted):
+            again = self.verify(poses[doubted])
+            better = again.log_odds > proposals.log_odds[doubted]
+            aligned = Hypotheses.join(aligned.without(doubted[better]), again[better])
         count = len(aligned)
         return aligned if count == 1 else aligned[distinct(aligned.poses, _SAME_POSE, count, 0, count)]
-
-    def _verify_again(self, proposals: Hypotheses, aligned: Hypotheses) -> tuple[Hypotheses, ...]:
-        """Fitting will settle the pose, so an object is judged by the better of its two looks."""
-        again = self.verify(aligned.poses)
-        better = again.log_odds > proposals.log_odds
-        spoilt = again.log_odds <= proposals.log_odds - CLEAR_LEAD
-        return again[better], aligned[~(better | spoilt)], proposals[spoilt]
 
     def verify(self, poses: Poses) -> Hypotheses:
         """Stage 3."""
@@ -166,7 +162,7 @@ def _repeats(ranked: Sequence[Found]) -> Iterator[int]:
             steady = np.array([ranked[at].estimate.points[fitter.constellation.weights >= 1] for at in own])
             for count, at in enumerate(own):
                 apart = np.linalg.norm(steady[:count] - steady[count], axis=-1)
-                if (apart < TOLERANCE * ranked[at].estimate.pose.sizes[0]).any():
+                if (apart < _SAME_LANDMARK * ranked[at].estimate.pose.sizes[0]).any():
                     yield at
 
 

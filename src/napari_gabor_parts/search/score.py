@@ -11,11 +11,9 @@ from ..arrays import Floats, Integers
 from ..geometry import NO_POSES, Poses
 from .fit.estimate import Estimate
 
-CLEAR_LEAD = 3.0
-"""A difference in log odds that settles a doubt."""
-
 # Of a typical object's log odds. A clear object in a wrong pose may pass the threshold too, but not this.
 _CONVINCING_SHARE = 0.4
+_LEAST_CONVINCING = 3.0
 
 
 class Evidence(IntEnum):
@@ -49,8 +47,8 @@ class Scorer:
 
     @cached_property
     def convincing(self) -> float:
-        """An object with these log odds needs no wider search around it, and no other account of it is fitted."""
-        return max(CLEAR_LEAD, _CONVINCING_SHARE * float(self.log_odds(TYPICAL)))
+        """An object with these log odds needs no wider search around it, and no rival of it is fitted."""
+        return max(_LEAST_CONVINCING, _CONVINCING_SHARE * float(self.log_odds(TYPICAL)))
 
     @property
     def slope(self) -> float:

@@ -8,7 +8,7 @@ from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..geometry import Poses
 
-# Two ellipses are accounts of one object if they share more than this.
+# Two ellipses show one object if they share more than this.
 _SAME_OBJECT = 0.5
 # Points that cover the unit disc evenly, on a sunflower's spiral.
 _DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48))).view(float).reshape(-1, 2)
@@ -26,7 +26,7 @@ def suppress(ellipses: Poses, log_odds: Floats, classes: Integers | None = None)
 
 
 def overlapping(ellipses: Poses, classes: Integers | None = None) -> Integers:
-    """(M, 2) pairs (earlier, later) of poses whose unit discs are accounts of one object.
+    """(M, 2) pairs (earlier, later) of poses whose unit discs show one object.
 
     Most of the later must lie on the earlier. An object of another class may lie on a much larger one.
     """

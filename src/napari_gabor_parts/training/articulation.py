@@ -1,10 +1,8 @@
 """Deciding whether landmarks must be searched for widely, and training and validating the models that do so."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,6 @@ from ..curves import curve_slices, neighbours_along
 from ..labels import Landmarks
 from ..progress import Progress
 from ..search.fit.articulation import Articulation
-from ..search.fit.estimate import Estimate
 from ..search.fit.uncertainty import TOLERANCE
 from ..settings import TrainSettings
 from ..shape.constellation import Constellation
@@ -38,8 +35,6 @@ _FOLDS = 3
 _MOST_TESTED = 40
 _PEAK_EXAMPLES = 5
 _FOLD_SHARE = 0.27
-# From trusting the perceptron most, as for sharp limbs, to trusting it least, as for faint landmarks.
-_CHOICES: tuple[dict[str, Any], ...] = ({"mode_share": 0.4}, {}, {"local_share": 0.4})
 
 
 def needs_articulation(rigid: Validation) -> bool:
@@ -63,14 +58,12 @@ class ArticulationTrainer:
         parts, exemplars = self._untrained()
         with in_background(partial(self._cross_validate, parts, exemplars, held_out, rigid)) as job:
             whole = self._fit(parts, exemplars, self._steps, progress)
-            choice, validation = job.result()
-        return replace(whole, **choice), validation
+            return whole, job.result()
 
     def update(self, earlier: Articulation, progress: Progress) -> Articulation:
         """A few steps on from an articulation of much the same examples."""
         parts, exemplars = self._untrained()
-        updated = self._fit(parts, exemplars, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
-        return replace(earlier, parts=updated.parts, tree=updated.tree, usual_peaks=updated.usual_peaks)
+        return self._fit(parts, exemplars, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
 
     @property
     def _steps(self) -> int:
@@ -122,29 +115,18 @@ class ArticulationTrainer:
         held_out: HeldOut,
         rigid: Validation,
         progress: Progress,
-    ) -> tuple[dict[str, Any], Validation]:
-        """The choice with the least held-out error, and the validation that it gives."""
+    ) -> Validation:
+        """Each held-out local fit, continued by an articulation that has not seen its object either."""
         numbers = np.arange(len(rigid.tested))
         rigid = rigid.only(np.isin(numbers, evenly(numbers, _MOST_TESTED)))
-        groups = np.unique(rigid.tested.groups)
-        trials: dict[int, list[Estimate]] = {}
+        tested = rigid.tested
+        groups = np.unique(tested.groups)
+        estimates = list(rigid.estimates)
         for fold in (groups[first::_FOLDS] for first in range(min(_FOLDS, len(groups)))):
             rest = {at: exemplar for at, exemplar in exemplars.items() if self.examples.groups[at] not in fold}
             articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), progress)
-            for at in np.flatnonzero(np.isin(rigid.tested.groups, fold)).tolist():
-                trials[at] = list(self._trials(articulation, held_out, rigid.tested[[at]], rigid.estimates[at]))
-        validations = [
-            Validation.of(rigid.tested, [trials[at][which] for at in sorted(trials)], self.landmarks)
-            for which in range(len(_CHOICES))
-        ]
-        best = int(np.argmin([each.mean_error for each in validations]))
-        return _CHOICES[best], validations[best]
-
-    def _trials(
-        self, articulation: Articulation, held_out: HeldOut, tested: Examples, rigid: Estimate
-    ) -> Iterator[Estimate]:
-        """One held-out object, under each choice."""
-        constellation, levels = held_out.model_for(tested.groups[0])
-        pyramid = self.gallery[tested.pictures[0]]
-        for choice in _CHOICES:
-            yield replace(articulation, **choice).fit(constellation, levels, pyramid, rigid)
+            for at in np.flatnonzero(np.isin(tested.groups, fold)).tolist():
+                constellation, levels = held_out.model_for(tested.groups[at])
+                pyramid = self.gallery[tested.pictures[at]]
+                estimates[at] = articulation.fit(constellation, levels, pyramid, estimates[at])
+        return Validation.of(tested, estimates, self.landmarks)

@@ -54,8 +54,8 @@ class Articulation:
     parts: ContextParts
     tree: ShapeTree
     usual_peaks: Floats
-    mode_share: float = 0.0
-    local_share: float = 0.0
+    mode_share: float = 0.15
+    local_share: float = 0.1
 
     def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
         """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) known places, and NaN elsewhere."""
