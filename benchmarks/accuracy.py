@@ -15,7 +15,7 @@ from .figures import Outcome, class_precisions, crowd_figures
 from .timing import timed
 
 RIGID_SETS = ("fly_wings", "bee_wings", "faces", "mouse")
-VARIED_SETS = ("flies", "running_mouse", "tongue", "otoliths", "ducks", "motorbikes")
+VARIED_SETS = ("flies", "running_mouse", "tongue", "otoliths", "vine_leaves", "trilobites", "ducks", "motorbikes")
 PUPILS = ("right_eye_pupil", "left_eye_pupil")
 OUTER_FACE = ("right_temple", "left_temple", "chin_tip")
 SCALE_STEP = 1.2
