@@ -25,9 +25,9 @@ STEP = LENGTH / (STATIONS - 1)
 
 # Two stretches of midline are one if they are this near, and the cosine of the angle between them this high.
 _SAME_PLACE = 2.2
-_SAME_AXIS = 0.85
+_SAME_AXIS = 0.75
 # The deviations of a node's axis in radians, and of the logarithm of one link's length.
-_AXIS_ERROR = 0.15
+_AXIS_ERROR = 0.18
 _STRETCH = 0.35
 # Gains and costs are in nats. A station that lies on another chain, or on its own, loses its gain and this much more.
 _SHARING_COST = 0.6

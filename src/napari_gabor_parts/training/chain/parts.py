@@ -30,7 +30,7 @@ _MOST = 0.7
 _EQUALLY_FAR = 0.15
 _FAR = 2 * LENGTH
 # What the few labels do not show is added to the deviations of a link's bend, and of the log length.
-_UNSEEN_BEND = 0.2
+_UNSEEN_BEND = 0.3
 _UNSEEN_LENGTH = 0.08
 
 
@@ -68,8 +68,7 @@ class Tracing:
         chords = np.diff(evenly(self.lines, STATIONS))
         bend = np.sqrt(np.mean(np.angle(chords[:, 1:] / chords[:, :-1]) ** 2))
         length = np.log(lengths_of(self.lines)).std()
-        # Bends have heavy tails, so their scale is well below their root mean square.
-        return Links(float(np.hypot(bend / 2, _UNSEEN_BEND)), float(np.hypot(length, _UNSEEN_LENGTH)))
+        return Links(float(np.hypot(bend, _UNSEEN_BEND)), float(np.hypot(length, _UNSEEN_LENGTH)))
 
     def retraced(self, layout: Layout, places: Complexes) -> Complexes:
         """Lines in pixels that follow the bodies between their (N, P) labelled `places`, by how they look at those."""
