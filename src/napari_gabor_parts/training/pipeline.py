@@ -116,8 +116,9 @@ def _train_class(
     """A chain, or components that have a pose as a whole: whichever loses less on held-out labels."""
     layout = layout_to_try(subject, settings)
     chain = train_chain(subject, layout, progress) if layout else None
-    # A chain that beats the mean shape in its true pose needs no rival.
-    if chain and (settings.shape == "chain" or chain.loss < bending_of(subject)):
+    # A chain needs no rival if it beats the mean shape in its true pose, or if most bodies are untraced:
+    # the other kinds would learn those as background.
+    if chain and (settings.shape == "chain" or chain.loss < bending_of(subject) or chain.untraced > len(chain.tested)):
         return [chain]
     wholes = train_views(subject, settings, progress)
     if chain and chain.loss < _BEYOND_ARTICULATION * np.mean([each.loss for each in wholes]):

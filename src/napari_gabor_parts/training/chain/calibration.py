@@ -13,7 +13,7 @@ from ...search.fit.uncertainty import TOLERANCE
 from ...shape.midline import Layout, headings_of, interpolated
 
 # The means and deviations of the priors on the weights. Ten labels may show no mistake at all.
-_SCORE_PRIOR = np.array([-4.5, 4.0, 1.5, 1.5, 4.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
+_SCORE_PRIOR = np.array([-4.8, 3.0, 1.5, 1.5, 5.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
 _POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # In log odds, for evidence of the usual strength.
 _DIRECTION_DEVIATION = 4.0

@@ -50,6 +50,8 @@ class TrainedChain:
         In pixels and in sizes. An object that was missed counts as wild.
     false_alarms : int
     slips : list of Slip
+    untraced : int
+        The bodies in the images that seem to have no label.
     """
 
     component: Chain
@@ -60,6 +62,7 @@ class TrainedChain:
     errors: Floats
     false_alarms: int
     slips: list[Slip]
+    untraced: int
 
     @property
     def loss(self) -> float:
@@ -106,7 +109,7 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
     is_sparse = np.diff(np.sort(layout.shares)).max() > _WIDEST_GAP
     for _ in range(_RETRACINGS if is_sparse else 0):
         tracing = Tracing.of(gallery, images, owners[tested], tracing.retraced(layout, places[tested]))
-    parts, matches, wrong = tracing.learn(progress)
+    parts, matches, wrong, untraced = tracing.learn(progress)
 
     truth = places[tested] / tracing.unit
     found = np.array([body is not None for body in matches])
@@ -138,7 +141,7 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
         for number, body in zip(tested[found], trial.right, strict=True)
         if doubt.direction_odds(body) < -_SURE
     ]
-    return TrainedChain(chain, subject, gallery.digests, tested, errors * sizes, errors, false_alarms, slips)
+    return TrainedChain(chain, subject, gallery.digests, tested, errors * sizes, errors, false_alarms, slips, untraced)
 
 
 def _straight_shape(layout: Layout, points: Floats) -> tuple[Floats, Floats]:

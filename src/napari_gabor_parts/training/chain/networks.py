@@ -31,7 +31,9 @@ class Lesson:
     @classmethod
     def of(cls, plan: Plan, views: Sequence[TracedView]) -> Self:
         rng = np.random.default_rng(0)
-        weights = [max(len(traced.lines), 1) for traced in views]
+        bodies = sum(len(traced.lines) for traced in views)
+        # An image without a body counts as a tenth of all bodies.
+        weights = [10 * len(traced.lines) or bodies for traced in views]
         donor = next(traced for traced in views if len(traced.lines))
         chosen = []
         inputs = []

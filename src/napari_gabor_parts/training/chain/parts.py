@@ -14,6 +14,7 @@ from ...search.chain.doubt import Body
 from ...search.chain.linking import LENGTH, STATIONS, Graph, Links, Nodes
 from ...search.chain.parts import BodyParts, find_nodes, guided_chain, scored_nodes, smoothed
 from ...shape.midline import Layout, distances_between, evenly, is_along, lengths_of
+from ..clutter import PICTURES, clutter
 from ..gallery import Gallery
 from . import lessons
 from .lessons import TracedView
@@ -21,6 +22,7 @@ from .networks import Lesson, averaged
 
 FOLDS = 3
 _FAINTEST = 1e-4
+_CLUTTER_UNIT = 1.5
 # In sizes of mean distance: a chain this near to a label is that body.
 _MATCH = 0.25
 # A chain with this share of a traced body's value may be a body that nobody traced.
@@ -57,6 +59,10 @@ class Tracing:
             own = owners == image
             others = gallery.pictures[image].other_classes / unit
             views.append(TracedView(View.of(gallery[image], unit, contrast), lines[own], folds[own], others))
+        # Clean images do not show what else is no body.
+        for number in range(PICTURES):
+            view = View.of(clutter(number, gallery.mix), _CLUTTER_UNIT, contrast)
+            views.append(TracedView(view, lines[:0], folds[:0], np.array([view.pyramid.bounds / _CLUTTER_UNIT])))
         return cls(views, unit, contrast)
 
     @property
@@ -83,10 +89,11 @@ class Tracing:
             lines.append(layout.bent_to(smoothed(chain.places)[0], guides))
         return evenly(np.array(lines)) * self.unit
 
-    def learn(self, progress: Progress) -> tuple[BodyParts, list[Body | None], list[Body]]:
+    def learn(self, progress: Progress) -> tuple[BodyParts, list[Body | None], list[Body], int]:
         """The mean of all folds' networks, and what each found in the fold that it had not seen.
 
-        That is the body for each label, in the label's direction, and the bodies that were found wrongly.
+        That is the body for each label, in the label's direction, and the bodies that were found wrongly. Last comes
+        the number of bodies that nobody seems to have traced.
         """
         by_fold, untraced = _learn_folds(self.views, self.links, progress)
         progress("Cross-validating", 0, 1)
@@ -96,7 +103,7 @@ class Tracing:
             averaged([each.offsets for each in by_fold]),
             averaged([each.ends for each in by_fold]),
         )
-        return parts, *_hold_out(self.views, by_fold, self.links, untraced)
+        return parts, *_hold_out(self.views, by_fold, self.links, untraced), sum(map(len, untraced))
 
 
 def _contrast_along(lines: Complexes, view: View) -> float:
@@ -172,12 +179,12 @@ def _hold_out(
     wrong = []
     for traced, ignored in zip(views, untraced, strict=True):
         own: list[Body | None] = [None] * len(traced.lines)
-        for fold in np.unique(traced.folds).tolist() or [0]:
+        for fold in np.unique(traced.folds).tolist():
             for body in by_fold[fold].find(traced.view, links):
                 distances = distances_between(traced.lines, body.line) / traced.lines.std(axis=1)
-                if len(distances) and traced.folds[nearest := distances.argmin()] != fold:
+                if traced.folds[nearest := distances.argmin()] != fold:
                     continue
-                if len(distances) and distances[nearest] < _MATCH:
+                if distances[nearest] < _MATCH:
                     label = traced.lines[nearest]
                     own[nearest] = min(body, body.reversed(), key=lambda each: abs(each.line - label).mean())
                 elif _shares_along(ignored, body.line[None])[0] < 0.5:
