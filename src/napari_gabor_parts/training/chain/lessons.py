@@ -196,9 +196,9 @@ def end_patches(traced: TracedView, count: int, rng: np.random.Generator) -> Pat
 
 
 _COARSE = (11, 1.0), (11, 2.5)
-RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 20_000, 700)
+RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 30_000, 1200)
 FIRST_STATIONS = Plan(station_patches, _COARSE, 48, 12_000, 500)
-LAST_STATIONS = Plan(station_patches, _COARSE, 64, 40_000, 1400)
+LAST_STATIONS = Plan(station_patches, _COARSE, 80, 60_000, 2400, overlaid=0.55)
 OFFSETS = Plan(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
 # Which end is paler may be all that tells them apart, and the few backgrounds that are seen must not.
 ENDS = Plan(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 10_000, 400, overlaid=0.7, relighting=0.15)
