@@ -13,6 +13,7 @@ from ..arrays import Floats, Pixels
 from ..curves import distances_to, length_of, resample, smoothed, traced_line
 from ..labels import Curve, ImageRef, Labels, Source
 from ..model import Model
+from ..search.chain.component import Chain
 from ..search.dense_curves import (
     MOST_POINTS,
     REACH,
@@ -56,6 +57,9 @@ def with_curve_refiners(model: Model, labels: Labels, load: Callable[[ImageRef],
     errors = np.nan_to_num(model.report.curve_errors_px).tolist()
     refiners = []
     for class_name, component in {each.class_name: each for each in model.components}.items():
+        # A chain has placed its own midline already.
+        if isinstance(component, Chain):
+            continue
         own = [each for each in labels.instances if each.class_name == class_name]
         for curve, error in zip(labels.landmarks.curves, errors, strict=True):
             traces = [
