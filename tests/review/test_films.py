@@ -80,6 +80,7 @@ def test_a_timeline_has_gaps_checked_frames_and_measures_and_can_be_plotted(film
     assert timeline.frames[:3].tolist() == [0, 2, 4]
     np.testing.assert_allclose(timeline.confidence[:3], [1, np.nan, 0.9])
     np.testing.assert_allclose(timeline.measures["speed"][3:], np.hypot(0.2, 1.1))
+    review.plot_timelines({}).savefig(tmp_path / "nothing.png", dpi=30)
     figure = review.plot_timelines({"$a^": timeline}, "x")
     figure.savefig(tmp_path / "timeline.png", dpi=30)
     np.testing.assert_array_equal(figure.axes[1].lines[0].get_ydata(), timeline.measures["x"])

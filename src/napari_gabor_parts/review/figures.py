@@ -134,7 +134,7 @@ def plot_timelines(
     """
     figure = _cleared(figure)
     names = sorted(sorted(timelines, key=lambda name: -timelines[name].present.sum())[:_MOST_TRACKS])
-    lanes, plot = figure.subplots(2, 1, sharex=True, height_ratios=(min(len(names), 4), 4))
+    lanes, plot = figure.subplots(2, 1, sharex=True, height_ratios=(np.clip(len(names), 1, 4), 4))
     for lane, name in enumerate(names):
         timeline = timelines[name]
         frames = timeline.frames
@@ -147,7 +147,7 @@ def plot_timelines(
     if names:
         _add_key(figure, marks, ["episode", "checked frame"])
         figure.colorbar(colours, ax=lanes, aspect=8, pad=0.02, ticks=(0, 1)).set_label("confidence", **_TEXT)
-    lanes.set_ylim(len(names) - 0.4, -0.5)
+    lanes.set_ylim(max(len(names), 1) - 0.4, -0.5)
     lanes.set_yticks(range(len(names)), names, **_TEXT)
     for lane, label in enumerate(lanes.get_yticklabels()):
         label.set_color(f"C{lane}")
