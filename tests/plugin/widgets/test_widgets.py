@@ -234,12 +234,16 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     editor.step(1)
     wait()
     repeatable = gp.train(gp.read_labels(wings / "landmarks.labels.csv")).identity
-    assert workspace.models.current.identity != repeatable
+    assert (workspace.models.in_full is None, "Press 'Train' for its error" in widget.model.summary.value) == (
+        False,
+        True,
+    )
 
     answer(wings / "a.gparts")
     widget.save.native.click()
     wait()
     assert gp.load_model(wings / "a.gparts").identity == repeatable
+    assert (workspace.models.in_full, "cross-validated" in widget.model.summary.value) == (None, True)
     widget.train.native.click()
     wait()
     editor.step(1)
