@@ -116,7 +116,8 @@ def test_the_manual_uses_only_public_names_and_the_reference_has_them_all():
 def test_the_changelog_starts_with_this_version_and_its_fixtures_exist():
     changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    assert HEADING.findall(changelog)[1] == project["version"]
+    releases = [heading for heading in HEADING.findall(changelog)[1:] if heading[0].isdigit()]
+    assert releases[0] == project["version"]
     fixtures = re.findall(r"\| \d \| `(.+)` \|$", changelog, re.MULTILINE)
     assert fixtures
     assert [name for name in fixtures if not (ROOT / "tests/fixtures" / name).exists()] == []

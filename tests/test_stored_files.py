@@ -68,3 +68,10 @@ def test_a_model_of_version_2_opens_whole_and_finds_what_it_found():
         (found["cell"].box, then["cell"]),
     ):
         assert np.linalg.norm(now - before, axis=1).max() < 0.03 * model.size
+
+
+@pytest.mark.parametrize(("image", "then"), json.loads((FIXTURES / "format-3" / "found.json").read_text()).items())
+def test_a_model_of_version_3_finds_what_it_found_in_colour_in_grey_and_as_a_chain(image, then):
+    model = gp.load_model(FIXTURES / then["model"])
+    (now,) = model.detect(gp.read_image(FIXTURES / "format-3" / image))
+    assert np.linalg.norm(now.points - then["points"], axis=1).max() < 0.03 * model.size

@@ -19,7 +19,7 @@ def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
 
 
 def _component(stored: Tree, array: Callable[[str], Any]) -> Tree:
-    component = stored | {"kind": "whole", "grey": None}
+    component: Tree = stored | {"kind": "whole", "grey": None}
     component["pose_prior"] = component.pop("poses") | {"has_twin": False}
     if (fitter := stored["fitter"])["kind"] == "landmarks":
         articulation = fitter["articulation"] and _articulation(fitter["articulation"], array)
