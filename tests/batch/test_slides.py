@@ -109,7 +109,7 @@ def test_a_slide_with_a_damaged_tile_fails_whole(model, slide, tmp_path):
 def test_objects_keep_their_identities_in_a_stack_of_slides(model, slide, tmp_path):
     image = slide[1][:, : 12 * 384]
     path = write_pyramid(tmp_path / "stack.tif", np.stack([image, np.roll(image, 9, axis=1)]))
-    first, second = gp.detect_files(model, path)
+    first, second = gp.detect_files(model, path, stack="film")
     assert (first.image.frame, second.image.frame, len(first.objects)) == (0, 1, 12)
     moves = [second.objects[name].points - one.points for name, one in first.objects.items()]
     np.testing.assert_allclose(np.mean(moves, axis=1), [(0, 9)] * 12, atol=0.5)

@@ -90,7 +90,7 @@ def test_another_tools_labels_on_a_turned_photo_are_flagged(tmp_path):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (None, {}, "No such file|cannot find"),
+        (None, {}, "No such file|cannot find|File not found"),
         (b"", {}, "it is empty"),
         (b"fly,mg\n1,0.8\n", {}, "none of the formats"),
         ("image,landmark,x,y\né.png,a,1,2".encode("cp1252"), {}, "not UTF-8"),

@@ -27,6 +27,7 @@ from .validation import HeldOut, Validation
 
 _BANK = GaborBank(m=1, n=4, gamma=0.5, eta=0.5)
 _FEWEST_OBJECTS = 4
+_LEAST_KEPT = 0.55
 _MOST_EXAMPLES = 400
 # For ten images. More images are worth more steps, up to three times as many.
 _STEPS = 900
@@ -37,9 +38,13 @@ _PEAK_EXAMPLES = 5
 _FOLD_SHARE = 0.27
 
 
-def needs_articulation(rigid: Validation) -> bool:
-    """Whether held-out local fits miss by more than the tolerance. In a root mean square, a few wild points count."""
-    return len(rigid.tested) >= _FEWEST_OBJECTS and rigid.rms_error > TOLERANCE
+def needs_articulation(rigid: Validation, constellation: Constellation) -> bool:
+    """Whether held-out local fits miss by more than the tolerance, or by half of it and stay near the mean shape."""
+    if len(rigid.tested) < _FEWEST_OBJECTS:
+        return False
+    is_stiff = rigid.mean_error > TOLERANCE / 2 and rigid.variation_kept(constellation) < _LEAST_KEPT
+    # In a root mean square, a few wild points count.
+    return is_stiff or rigid.rms_error > TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)

@@ -159,7 +159,7 @@ def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | No
         validation = earlier.checks.validation
         errors = earlier.errors
         calibrated = known
-    elif settings.shape == "articulated" or needs_articulation(checks.validation):
+    elif settings.shape == "articulated" or needs_articulation(checks.validation, fitter.constellation):
         articulation, validation = trainer.train(checks.held_out, checks.validation, progress)
         usual_distance = validation.usual_distance(checks.held_out)
         errors = _reported_errors(trained.subject, validation, trained.log_odds)

@@ -127,6 +127,14 @@ class Validation:
     def rms_error(self) -> float:
         return float(np.sqrt(finite_mean(np.minimum(self.errors, WILD) ** 2)))
 
+    def variation_kept(self, constellation: Constellation) -> float:
+        """The slope of the found shapes on the true ones, about their means: 0 if all get the mean shape."""
+        mirrored = self.tested.poses.mirrored
+        found = np.where(np.isnan(self.truth), np.nan, self.found)
+        true, found = (constellation.poses_of(each, mirrored).locate(each) for each in (self.truth, found))
+        true, found = (np.nan_to_num(each - constellation.mean) for each in (true, found))
+        return float((true * found).sum() / ((true**2).sum() + 1e-12))
+
     def uncertainty(self, manual: Flags) -> Uncertainty:
         """Calibrated on the points that a person placed, if there are any. `manual` has a row for every object."""
         by_hand = np.where(manual[self.tested.objects, :, None], self.truth, np.nan)
