@@ -64,7 +64,8 @@ def test_the_code_in_the_readme_runs_after_the_demo(cli, tmp_path):
 def test_the_code_on_a_page_runs(script, sample_path, unseen_path, model_path, tmp_path):
     shutil.copytree(sample_path.parent, tmp_path / "wings")
     shutil.copytree(unseen_path.parent, tmp_path / "new")
-    shutil.copy(model_path, tmp_path)
+    if "-o wings.gparts" not in script:  # `train` replaces no model but its own
+        shutil.copy(model_path, tmp_path)
     run(script, tmp_path)
 
 
