@@ -8,7 +8,7 @@ import numpy as np
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Source
 
-FILM = Path("/nowhere/film.mp4")
+FILM = Path("/nowhere/film.mp4").absolute()  # on Windows, with a drive
 LANDMARKS = gp.Landmarks(("head", "tail"))
 
 
