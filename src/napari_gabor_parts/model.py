@@ -15,13 +15,15 @@ from .options import takes
 from .progress import Progress, silent
 from .report import TrainingReport
 from .rulers import Rulers
+from .search.chain.component import Chain
+from .search.component import Component
 from .search.dense_curves import CurveRefiner
-from .search.finder import AnyComponent, checked_start
+from .search.finder import checked_start
 from .search.image import Detector
 from .search.maps import PartMaps, likelihood_maps
 from .search.subsets import Subset
 from .settings import DetectOptions, DetectSettings, TrainSettings
-from .storage import fingerprint, read_model, write_model
+from .storage.records import fingerprint, read_model, write_model
 
 _UPRIGHT = Pose()
 
@@ -63,7 +65,7 @@ class Model:
     objects_per_image: int
     training_images: tuple[str, ...]
     rulers: Rulers
-    components: tuple[AnyComponent, ...]
+    components: tuple[Component | Chain, ...]
     curve_refiners: tuple[CurveRefiner, ...] = ()
 
     def __repr__(self) -> str:
@@ -265,7 +267,7 @@ class Model:
         return likelihood_maps(detector, image, pose, confidence)
 
     @cached_property
-    def _first(self) -> AnyComponent:
+    def _first(self) -> Component | Chain:
         return max(self.components, key=lambda each: len(each.mean) > 0)
 
 
@@ -294,4 +296,4 @@ def load_model(path: PathLike) -> Model:
     >>> gp.load_model("wings.gparts").identity == model.identity
     True
     """
-    return Model(**read_model(Path(path)))
+    return read_model(Path(path), Model)

@@ -1,20 +1,34 @@
 import ast
-from dataclasses import fields
 from pathlib import Path
-
-import pytest
+from typing import get_args
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.storage import records, schema
 
-RECORDS = schema.Record.__subclasses__()
+RECORDS = set(schema.Record.__subclasses__())
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.__name__)
-def test_each_record_has_just_the_fields_of_what_it_stores_and_no_default(record):
-    built = gp.Model if record is schema.Model else records._BUILDERS[record]
-    assert set(record.model_fields) - {"kind"} == {field.name for field in fields(built) if field.init}
-    assert all(field.is_required() for field in record.model_fields.values())
+def records_in(annotation):
+    if isinstance(annotation, type) and annotation in RECORDS:
+        return {annotation}
+    return set().union(*map(records_in, get_args(annotation)))
+
+
+def test_each_record_has_just_the_fields_of_a_class_that_may_stand_in_its_place():
+    waiting = [(schema.Model, gp.Model)]
+    checked = set()
+    while waiting:
+        checked.add(pair := waiting.pop())
+        record, annotation = pair
+        record.model_rebuild()
+        _, annotations = records._classes_in(annotation)[frozenset(record.model_fields) - {"kind"}]
+        for name, field in record.model_fields.items():
+            waiting += {(inner, annotations[name]) for inner in records_in(field.annotation)} - checked
+    assert {record for record, _ in checked} == RECORDS
+
+
+def test_no_field_has_a_default():
+    assert all(field.is_required() for record in RECORDS for field in record.model_fields.values())
 
 
 def test_the_schema_imports_nothing_of_the_engine():

@@ -1,5 +1,1 @@
-"""The model file. `schema` declares what it holds, `archive` packs it, and `version_1` converts the first format."""
-
-from .records import fingerprint, read_model, write_model
-
-__all__ = ["fingerprint", "read_model", "write_model"]
+"""The model file: `schema` declares its records, `records` converts them, and `archive` packs them."""

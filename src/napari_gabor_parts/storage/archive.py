@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import error as zlib_error
 
 import numpy as np
@@ -19,29 +19,20 @@ from ..io.atomic import replacing
 FORMAT = "napari-gabor-parts model"
 MOST_BYTES = 1 << 30
 MOST_JSON_BYTES = 16 << 20
+CHECKSUM = "sha256.txt"
 _INDEX = "model.json"
-_CHECKSUM = "sha256.txt"
 _DAMAGE = zipfile.BadZipFile, zlib_error, EOFError, LookupError, OverflowError, RuntimeError, TypeError, ValueError
 
-
-class Archive(NamedTuple):
-    """An open model file: its version, its tree of JSON, and a function from an array's name to the array."""
-
-    version: int
-    tree: Any
-    array: Callable[[str], Any]
+Archive = tuple[int, Any, Callable[[str], Any]]
+"""An open model file: its version, its tree of JSON, and a function that reads an array by its name."""
 
 
 def pack(version: int, tree: Any) -> dict[str, bytes]:
     """The members that hold a tree of dictionaries, sequences and arrays. The same tree gives the same bytes."""
     arrays: dict[str, bytes] = {}
-    index = {"format": FORMAT, "version": version, "model": _set_arrays_aside(tree, "model", arrays)}
+    index = {"format": FORMAT, "version": version, "model": _extract_arrays(tree, "model", arrays)}
     members = {_INDEX: json.dumps(index, indent=1).encode(), **arrays}
-    return members | {_CHECKSUM: _checksum(members[name] for name in sorted(members)).encode()}
-
-
-def checksum_of(members: dict[str, bytes]) -> str:
-    return members[_CHECKSUM].decode()
+    return members | {CHECKSUM: _checksum(members[name] for name in sorted(members)).encode()}
 
 
 def write_archive(members: dict[str, bytes], path: Path) -> None:
@@ -52,7 +43,7 @@ def write_archive(members: dict[str, bytes], path: Path) -> None:
 
 @contextmanager
 def open_archive(path: Path, newest: int) -> Iterator[Archive]:
-    """Whatever goes wrong in reading, within the block too, is reported as a fault of the file."""
+    """Open a model file. Errors in reading it, also within the block, become a `ModelError`."""
     try:
         with zipfile.ZipFile(path) as archive:
             yield _checked(archive, path, newest)
@@ -81,18 +72,18 @@ def _checked(archive: zipfile.ZipFile, path: Path, newest: int) -> Archive:
             "Update napari-gabor-parts."
         )
     # The kernels check no bounds, so an edited model must not reach them.
-    unread = set(archive.namelist()) - {_CHECKSUM}
-    if _checksum(archive.read(name) for name in sorted(unread)) != archive.read(_CHECKSUM).decode():
+    unread = set(archive.namelist()) - {CHECKSUM}
+    if _checksum(archive.read(name) for name in sorted(unread)) != archive.read(CHECKSUM).decode():
         raise ValueError("its content has changed since it was saved")
 
     def array(name: str) -> Any:
-        # An array that is named again and again could fill the memory.
+        # Each array is read once, or a small file could fill the memory.
         if name not in unread:
             raise ValueError(f"{name} is missing, or is named twice")
         unread.remove(name)
         return _read_array(archive.read(name))
 
-    return Archive(index["version"], index["model"], array)
+    return index["version"], index["model"], array
 
 
 def _checksum(contents: Iterable[bytes]) -> str:
@@ -102,11 +93,12 @@ def _checksum(contents: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def _set_arrays_aside(value: Any, name: str, arrays: dict[str, bytes]) -> Any:
+def _extract_arrays(value: Any, name: str, arrays: dict[str, bytes]) -> Any:
+    """Move each array of a tree into `arrays`, and leave its name in its place."""
     if isinstance(value, dict):
-        return {key: _set_arrays_aside(item, f"{name}/{key}", arrays) for key, item in value.items()}
+        return {key: _extract_arrays(item, f"{name}/{key}", arrays) for key, item in value.items()}
     if isinstance(value, tuple):
-        return [_set_arrays_aside(item, f"{name}/{index}", arrays) for index, item in enumerate(value)]
+        return [_extract_arrays(item, f"{name}/{index}", arrays) for index, item in enumerate(value)]
     if not isinstance(value, np.ndarray):
         return value
     buffer = io.BytesIO()
