@@ -101,7 +101,7 @@ def test_info_describes_the_installation_or_a_model(cli, model, model_path):
     assert f"identity: {model.identity}" in cli("info", model_path).out
 
 
-def test_the_demo_without_a_window_writes_landmarks_and_a_picture_and_can_run_again(cli, tmp_path):
+def test_the_demo_without_a_window_writes_landmarks_and_a_figure_and_can_run_again(cli, tmp_path):
     assert cli("demo", "-o", tmp_path, "--no-window").code == 0
     result = gp.evaluate(
         gp.read_labels(tmp_path / "found.csv"), gp.read_labels(tmp_path / "unseen/synthetic.labels.csv")

@@ -79,8 +79,8 @@ def test_export(cli, squares, tmp_path):
     assert [point[key] for key in ("image", "x_real", "y_real", "source")] == ["../a.png", "7", "5", "corrected"]
     aligned = [[float(row["c_x"]), float(row["c_y"])] for row in records(out / "procrustes.csv")]
     np.testing.assert_allclose(aligned, [[0.4, 0.3]] * 2, atol=1e-4)
-    one, other = (read_image(out / row["crop"]) for row in records(out / "crops.csv"))
-    assert one.shape == other.shape
+    first, second = (read_image(out / row["crop"]) for row in records(out / "crops.csv"))
+    assert first.shape == second.shape
 
 
 def test_export_measures_a_tps_without_its_images_by_the_chosen_points(cli, tmp_path):

@@ -20,16 +20,16 @@ def test_results_read_back_as_predicted_labels(cli, model_path, unseen_path, uns
     found = gp.read_labels(tmp_path / "found.csv")
     truth = gp.read_labels(unseen_path)
     assert found.landmarks.names == truth.landmarks.names
-    for one, expected in zip(found.instances, truth.instances, strict=True):
-        assert (one.image, set(one.sources)) == (expected.image, {Source.PREDICTED})
-        assert error_px(one, expected.points) < 2
+    for instance, expected in zip(found.instances, truth.instances, strict=True):
+        assert (instance.image, set(instance.sources)) == (expected.image, {Source.PREDICTED})
+        assert error_px(instance, expected.points) < 2
 
 
 def test_every_image_has_a_status(cli, model_path, tmp_path):
     image, points = draw_specimen(100, angle=0.3, scale=1.1)
     Image.fromarray(image).save(tmp_path / "=1.png")
     Image.new("L", (300, 200), 128).save(tmp_path / "blank.png")
-    (tmp_path / "broken.jpg").write_text("not a picture")
+    (tmp_path / "broken.jpg").write_text("not an image")
     Image.new("RGB", (1, 1)).save(tmp_path / "tiny.bmp")
     outcome = cli("detect", model_path, tmp_path, "-o", tmp_path / "found.csv")
     assert outcome.code == 3

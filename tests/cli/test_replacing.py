@@ -82,7 +82,7 @@ def test_a_report_is_replaced_only_by_the_command_that_wrote_it(cli, refused):
 
 
 def test_proofread_tracks_are_replaced_only_by_saving_again(cli, refused, model, unseen):
-    tifffile.imwrite("film.tif", np.stack([unseen[0][0]] * 3), metadata={"axes": "TYX"})
+    tifffile.imwrite("film.tif", np.stack([unseen[0][0]] * 3), photometric="minisblack", metadata={"axes": "TYX"})
     gp.detect_to_file(model, "film.tif", "tracks.csv")
     shutil.copy("tracks.csv", "raw.csv")
     for old, new in [("0", "mail"), ("mail", "male")]:

@@ -1,6 +1,7 @@
 """The `gabor-parts` command.
 
-Each command imports the engine inside its function, so that `--help` loads no numerical library.
+Commands reach the engine through the package's lazy names, or import it inside their function, so that `--help` loads
+no numerical library. The manual's list of options is generated from their help.
 """
 
 import io
@@ -9,8 +10,9 @@ import sys
 import typer
 
 from ..errors import GaborPartsError
-from . import audit, convert, demo, detect, evaluate, export, info, merge, ruler, train
+from . import convert, demo, detect, evaluate, export, ruler, train
 from .console import BAD_INPUT, as_flag, warn
+from .flags import with_groups_expanded
 
 app = typer.Typer(
     help="Find anatomical landmarks in many images from a few labelled ones.",
@@ -25,21 +27,22 @@ COMMANDS = (
     train.train,
     detect.detect,
     evaluate.evaluate,
-    audit.audit,
+    evaluate.audit,
     ruler.ruler,
     convert.convert,
-    merge.merge,
+    convert.merge,
     export.export,
-    info.info,
+    train.info,
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(with_groups_expanded(command))
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. Bad input ends with one message on standard error and status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does, for names that it cannot spell
+        # The console may be unable to encode a file name. Unbuffered lines keep their order with standard error.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(arguments, prog_name="gabor-parts")
     except GaborPartsError as error:

@@ -1,13 +1,11 @@
-"""What commands show: results on standard output, progress and warnings on standard error.
+"""The commands' output: results on standard output, progress and warnings on standard error.
 
-Rich is imported only to draw a table or a bar, since a run that is scripted needs neither.
+Rich is imported only to draw a table or a bar, which saves a scripted run its start-up time.
 """
 
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-
-import typer
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from ..progress import Progress, silent
 
@@ -15,22 +13,13 @@ from ..progress import Progress, silent
 BAD_INPUT = 1
 SOME_FAILED = 3
 INTERRUPTED = 130
-_OF_CONVERT = {
-    "format": "`convert --from`",
-    "orientation": "`convert --orientation`",
-    "image_column": "`convert --image-column`",
-}
-"""What few label files need is an option of one command, whose output the others then take."""
+# Only `convert` has these rarely needed options. The other commands can read its output.
+_CONVERT_FLAGS = {"format": "--from", "orientation": "--orientation", "image_column": "--image-column"}
 
 
 def as_flag(option: str) -> str:
     """An option's name on the command line."""
-    return _OF_CONVERT.get(option) or "--" + option.replace("_", "-")
-
-
-def say(message: str) -> None:
-    """Print a result."""
-    typer.echo(message)
+    return f"`convert {_CONVERT_FLAGS[option]}`" if option in _CONVERT_FLAGS else "--" + option.replace("_", "-")
 
 
 def warn(message: str) -> None:
@@ -44,7 +33,7 @@ def note(*remarks: str) -> None:
         warn(f"Note: {remark}")
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a column of names and, right-aligned, columns of figures."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -57,10 +46,30 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console().print(table)
 
 
-def progress_bar() -> AbstractContextManager[Progress]:
-    """A `Progress` that draws a bar on a terminal, and is silent elsewhere."""
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Yield a `Progress` that shows the stage, its rate and the time left on a terminal, and is silent elsewhere."""
     if not sys.stderr.isatty():
-        return nullcontext(silent)
-    from .bar import drawing_bar
+        yield silent
+        return
+    from rich import console, progress
 
-    return drawing_bar()
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[rate]}"),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as display:
+        display.add_task("", total=None, rate="")
+        (task,) = display.tasks
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage != task.description:
+                display.reset(task.id, description=stage, completed=done)
+            display.update(task.id, completed=done, total=total or None, rate=f"{task.speed or 0:.1f}/s")
+
+        yield report

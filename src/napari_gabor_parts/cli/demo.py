@@ -8,10 +8,12 @@ from typing import Annotated
 
 from typer import Option
 
+import napari_gabor_parts as gp
+
 from ..io.provenance import Manifest
-from .console import say, warn
+from .console import warn
 from .detect import detect
-from .options import OverwriteOption
+from .flags import LabelFlags, Overwrite
 from .train import train
 
 
@@ -19,49 +21,44 @@ def demo(
     folder: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to put the files.")] = Path(
         "gabor-parts-demo"
     ),
-    animal: Annotated[bool, Option("--animal", help="Use jointed lizards in place of wings.")] = False,
-    worm: Annotated[bool, Option("--worm", help="Use curling worms in place of wings.")] = False,
+    animal: Annotated[bool, Option("--animal", help="Use jointed lizards, in the sub-folder lizards.")] = False,
+    worm: Annotated[bool, Option("--worm", help="Use curling worms, in the sub-folder worms.")] = False,
     window: Annotated[bool, Option(help="Open napari at the end, where there is a display.")] = True,
-    overwrite: OverwriteOption = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train on synthetic wings, lizards or worms, find the landmarks of unseen ones, and show them in napari."""
-    from ..evaluation import evaluate
     from ..evaluation.figures import case
-    from ..io.images import read_image
-    from ..io.label_files import read_labels
-    from ..samples.animals import write_animals
-    from ..samples.synthetic import write_sample
-    from ..samples.worms import write_worms
+    from ..samples import animals, synthetic, worms
 
-    things = "worms" if worm else "lizards" if animal else "wings"
-    write = {"worms": write_worms, "lizards": write_animals, "wings": write_sample}[things]
-    labels = write(folder if things == "wings" else folder / things, 10)
+    kind = "worms" if worm else "lizards" if animal else "wings"
+    write = {"worms": worms.write_worms, "lizards": animals.write_animals, "wings": synthetic.write_sample}[kind]
+    labels = write(folder if kind == "wings" else folder / kind, 10)
     truth = write(labels.parent / "unseen", 5, first_seed=100)
-    model = labels.parent / "synthetic.gparts"
-    found = labels.parent / "found.csv"
-    picture = labels.parent / "found.png"
-    manifest = Manifest(picture.parent, "demo", overwrite=overwrite)
-    manifest.check(picture, "is not just as the demo drew it")
-    say(f"Training on ten synthetic {things}, drawn by code.")
-    train(labels, model, overwrite=overwrite)
-    say(f"\nFinding the landmarks of five {things} that the model has not seen.")
-    detect(model, [truth.parent], found, overwrite=overwrite)
+    model = labels.with_name("synthetic.gparts")
+    found = labels.with_name("found.csv")
+    figure = labels.with_name("found.png")
+    manifest = Manifest(figure.parent, "demo", overwrite=overwrite)
+    manifest.check(figure, "is not just as the demo drew it")
+    print(f"Training on ten synthetic {kind}, drawn by code.")
+    train(labels, model, LabelFlags(), overwrite=overwrite)
+    print(f"\nFinding the landmarks of five {kind} that the model has not seen.")
+    detect(model, [truth.parent], found, LabelFlags(), overwrite=overwrite)
 
-    result = evaluate(read_labels(found), read_labels(truth))
+    result = gp.evaluate(gp.read_labels(found), gp.read_labels(truth))
     first = result.truths[0]
-    guess = result.found[0]
-    case(read_image(first.image), first, [guess] if guess else []).savefig(picture, dpi=200)
-    manifest.sign(picture)
-    say(f"\nAgainst their true positions:\n{result.summary()}\nWrote {picture}")
+    match = result.found[0]
+    case(gp.read_image(first.image), first, [match] if match else []).savefig(figure, dpi=200)
+    manifest.sign(figure)
+    print(f"\nAgainst their true positions:\n{result.summary()}\nWrote {figure}")
 
     if window and _has_display():
-        say("Opening napari.")
-        # Qt aborts its whole process when it cannot start.
+        print("Opening napari.")
+        # In another process, because Qt aborts when it cannot start.
         command = [sys.executable, "-m", "napari_gabor_parts.plugin.demo", labels, model, first.image.path]
         viewer = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, text=True, errors="replace")
         if viewer.returncode:
             cause = "\n".join(viewer.stderr.strip().splitlines()[-5:])
-            warn(f"{cause}\nnapari failed, so see {picture}. If Qt is missing, install the `all` extra.")
+            warn(f"{cause}\nnapari failed, so see {figure}. If Qt is missing, install the `all` extra.")
 
 
 def _has_display() -> bool:

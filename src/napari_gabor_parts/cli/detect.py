@@ -1,33 +1,35 @@
 """`gabor-parts detect`."""
 
+import gc
 import logging
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import napari_gabor_parts as gp
+
 from ..errors import DoubtfulScaleError, SettingsError
 from ..io.provenance import check_not_input, companion
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
-from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, say, warn
-from .options import ImagesOption, OverwriteOption, SkipBadOption, YAxisOption
-from .settings_flags import STACKS, offers
-from .start_up import load_kernels, long_lived_objects
-from .steps import choose_reading, open_labels
+from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, warn
+from .flags import STACKS, LabelFlags, Overwrite, offers
+from .steps import channel_and_plane, explaining_waits
 
 if TYPE_CHECKING:
     from ..batch import Summary
-    from ..model import Model
 
 _WHERE = "Where to look"
 _ANGLES = options_of(DetectSettings)["angles"].about.meaning.replace("radians", "degrees")
-_Where = partial(Option, rich_help_panel=_WHERE)
-_Workers = partial(Option, rich_help_panel="Workers")
+_OBJECTS_AT_START_UP = 500_000
+_in_where = partial(Option, rich_help_panel=_WHERE)
+_in_workers = partial(Option, rich_help_panel="Workers")
 
 
 @offers(DetectSettings, panel="Method")
@@ -37,38 +39,26 @@ _Workers = partial(Option, rich_help_panel="Workers")
 @offers(DetectSettings, "min_score", "max_objects")
 def detect(
     model: Annotated[Path, Argument(help="A model from `train`.")],
-    inputs: Annotated[
-        list[Path], Argument(metavar="IMAGES...", help="Pictures, slides, videos, OME-Zarr plates or folders.")
-    ],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="found.csv", help="The results. Its suffix sets the format.")
-    ],
-    to: Annotated[
-        str | None, Option(metavar="FORMAT", help="A format that `convert` writes, whatever the suffix.")
-    ] = None,
+    inputs: Annotated[list[Path], Argument(metavar="IMAGES...", help="Images, slides, videos, plates or folders.")],
+    output: Annotated[Path, Option("--output", "-o", help="The results, such as found.csv, in the ending's format.")],
+    reader: LabelFlags,
+    to: Annotated[str | None, Option(metavar="FORMAT", help="A format of `convert`, whatever the ending.")] = None,
     overlays: Annotated[
-        Path | None,
-        Option(metavar="DIR|FILE.mp4", help="Draw the results in a folder, or those of one film as a video."),
+        Path | None, Option(metavar="DIR|FILE.mp4", help="Draw the results in a folder, or a film's as a video.")
     ] = None,
     labels: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Labels of some of these images, whose names and columns pass to the results."),
+        Path | None, Option(help="Labels of some of these images, whose names and columns pass to the results.")
     ] = None,
-    scale_table: Annotated[
-        Path | None, Option(metavar="FILE", help="The real size of each image's pixels, as from `ruler`.")
-    ] = None,
-    images: ImagesOption = None,
-    y_axis: YAxisOption = None,
-    skip_bad: SkipBadOption = False,
-    overwrite: OverwriteOption = False,
-    angles: Annotated[tuple[float, float] | None, _Where(metavar="LOW HIGH", help=_ANGLES)] = None,
+    scale_table: Annotated[Path | None, Option(help="Each image's scale, as `ruler` writes them.")] = None,
+    overwrite: Overwrite = False,
+    angles: Annotated[tuple[float, float] | None, _in_where(metavar="LOW HIGH", help=_ANGLES)] = None,
     region: Annotated[
         tuple[int, int, int, int] | None,
-        _Where(metavar="LEFT TOP RIGHT BOTTOM", help="Only objects centred in this box, in pixels."),
+        _in_where(metavar="LEFT TOP RIGHT BOTTOM", help="Report only objects centred in this box, in pixels."),
     ] = None,
-    workers: Annotated[int | None, _Workers(help="Cores to use. By default, all.")] = None,
+    workers: Annotated[int | None, _in_workers(help="Cores to use. By default, all.")] = None,
     scheduler: Annotated[
-        str | None, _Workers(metavar="ADDRESS", help="Run on the Dask cluster that has this scheduler.")
+        str | None, _in_workers(metavar="ADDRESS", help="Run on the Dask cluster that has this scheduler.")
     ] = None,
     **options: Any,
 ) -> None:
@@ -83,22 +73,20 @@ def detect(
     options["angles"] = angles and (math.radians(angles[0]), math.radians(angles[1]))
     options["region"] = region and (region[1], region[0], region[3], region[2])
     check_not_input(output, model, labels)
-    with long_lived_objects():
-        from ..batch import detect_to_file
+    with _without_garbage_collection():
         from ..batch.workers import keep_freed_memory
-        from ..model import load_model
 
         keep_freed_memory()
-        loaded = load_model(model)
-        options |= choose_reading(loaded, options)
+        loaded = gp.load_model(model)
+        options |= channel_and_plane(loaded, options)
         if not scheduler:
-            load_kernels(loaded)
-    for decoder in ("imagecodecs", "tifffile"):  # their remarks on odd headers would bury the real errors
+            _load_kernels(loaded)
+    for decoder in ("imagecodecs", "tifffile"):  # Their warnings about odd headers would hide the real errors.
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
-    known = open_labels(labels, images, y_axis, skip_bad=skip_bad) if labels else None
+    known = reader.read(labels) if labels else None
     try:
         with progress_bar() as progress:
-            summary = detect_to_file(
+            summary = gp.detect_to_file(
                 loaded,
                 inputs,
                 output,
@@ -117,7 +105,7 @@ def detect(
         warn("Stopped. The same command resumes.")
         raise Exit(INTERRUPTED) from None
 
-    say(f"Wrote {output} (images: {summary.images:,}, objects: {summary.objects:,}, empty: {summary.empty:,})")
+    print(f"Wrote {output} (images: {summary.images:,}, objects: {summary.objects:,}, empty: {summary.empty:,})")
     note(*_notes(summary, loaded, expects_scales=bool(scale_table or loaded.rulers)))
     for error in summary.errors:
         warn(f"Error: {error}")
@@ -128,7 +116,34 @@ def detect(
         raise Exit(SOME_FAILED)
 
 
-def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator[str]:
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """For objects that live until the exit. Scanning them would add half to the time to start and to exit."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_AT_START_UP)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
+
+
+def _load_kernels(model: "gp.Model") -> None:
+    """Load or compile the kernels once, before the workers are forked."""
+    import numpy as np
+
+    from ..compiled import noticing_compilation
+
+    compilations: list[None] = []
+    with explaining_waits(), noticing_compilation(lambda: compilations.append(None)):
+        model.detect(np.eye(32))
+        if compilations:  # That image reached only the first stages, so the others are not compiled yet.
+            from ..training import warm_up
+
+            warm_up()
+
+
+def _notes(summary: "Summary", model: "gp.Model", expects_scales: bool) -> Iterator[str]:
     from ..specimens.columns import some_of
 
     yield from (re.sub(r"`(\w+)`", lambda option: as_flag(option[1]), text) for text in summary.notes)
@@ -151,5 +166,5 @@ def _notes(summary: "Summary", model: "Model", expects_scales: bool) -> Iterator
     if 2 * summary.empty > summary.images - summary.failed:
         yield (
             "nothing was found in most images. Objects must be about 0.5 to 2 times their size in training, "
-            "or else give --zoom. A lower --min-score reports less sure ones."
+            "or else give --zoom. A lower --min-score reports less certain objects."
         )

@@ -1,21 +1,19 @@
-"""Steps that several commands begin with."""
+"""Steps that several commands share."""
 
 import functools
 import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-from .console import note, say, warn
+import napari_gabor_parts as gp
 
-if TYPE_CHECKING:
-    from ..labels import Labels
-    from ..model import Model
+from .console import note, warn
 
 
 def writer_of(command: str, output: Path, inputs: Iterable[Path | None], settings: Mapping[str, Any]) -> str:
-    """The manifest's word for a command with these files and settings, so that only a rerun replaces its output."""
+    """The manifest's name for a command with these files and settings, so that only a rerun replaces its output."""
     from ..io.image_names import absolute, name_in
 
     names = [path and name_in(absolute(output).parent, absolute(path)) for path in inputs]
@@ -23,23 +21,8 @@ def writer_of(command: str, output: Path, inputs: Iterable[Path | None], setting
     return f"{command}:{hashlib.sha256(ascii((names, given)).encode()).hexdigest()[:16]}"
 
 
-def open_labels(
-    path: Path,
-    images: Path | None,
-    y_axis: Literal["up", "down"] | None,
-    **options: Any,
-) -> "Labels":
-    """Read labels with the options of `read_labels`, and report their counts and whatever was left out or assumed."""
-    from ..io.label_files import import_labels
-
-    imported = import_labels(path, images=images, y_axis=y_axis, **options)
-    say(f"Read {path} ({imported.labels})")
-    note(*imported.notes)
-    return imported.labels
-
-
-def choose_reading(model: "Model", options: dict[str, Any]) -> dict[str, Any]:
-    """The `channel` and `plane` to read: those in the `options`, or else the model's, with a note on either."""
+def channel_and_plane(model: "gp.Model", options: Mapping[str, Any]) -> dict[str, Any]:
+    """The `channel` and `plane` to read: those in the `options`, or else the model's. The user is told which."""
     chosen = {}
     for name in ("channel", "plane"):
         given = options.get(name)
@@ -54,7 +37,7 @@ def choose_reading(model: "Model", options: dict[str, Any]) -> dict[str, Any]:
 
 
 def explaining_waits() -> AbstractContextManager[object]:
-    """While it is open, say so if a part of the engine has to be compiled, as on its first use after installing."""
+    """While it is open, tell the user once if a kernel has to be compiled, as after installing."""
     from ..compiled import noticing_compilation
 
     message = "Compiling the engine for this computer. Each part needs that once, and it takes a little while."
