@@ -20,8 +20,8 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.plugin import annotate_in_viewer, detect_in_viewer, review_in_viewer, train_in_viewer
 from napari_gabor_parts.plugin.canvas.screen import Screen
 from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.state.listing import joined
 from napari_gabor_parts.plugin.state.scales import own_scales, with_readings
-from napari_gabor_parts.plugin.state.specimen_data import joined
 from napari_gabor_parts.plugin.widgets.review import ReviewWidget
 from napari_gabor_parts.plugin.widgets.steps import open_steps
 from napari_gabor_parts.rulers import learn_rulers

@@ -10,7 +10,7 @@ from specimens import labelled, train_labelled
 import napari_gabor_parts as gp
 from napari_gabor_parts.curves import distances_to, length_of, resample, signed_area, smoothed
 from napari_gabor_parts.search.dense_curves import best_path
-from napari_gabor_parts.tracing.traces import pulled
+from napari_gabor_parts.tracing import pulled
 from napari_gabor_parts.training.dense_curves import Traced, train_refiner
 
 RIM = gp.Curve("rim", 16, closed=True)

@@ -14,7 +14,7 @@ from ..options import takes
 from ..places import SAME_PLACE, diagonal_of, distances_between, outline_points
 from ..progress import Progress, silent
 from ..settings import DetectOptions, DetectSettings
-from ..tracking.appearance import inner_points, window_around
+from ..tracking.linking import inner_points, window_around
 from .searcher import Searcher
 
 # The blur that keeps noise out of the Laplacian: in pixels, and for a large object as a share of its diagonal.

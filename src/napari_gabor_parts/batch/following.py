@@ -13,8 +13,7 @@ from ..model import Model
 from ..options import takes
 from ..places import SAME_PLACE, distances_between
 from ..settings import DetectOptions, DetectSettings, FileSettings
-from ..tracking.appearance import describe_appearance
-from ..tracking.linking import link
+from ..tracking.linking import describe_appearance, link
 from .change import Background
 from .mending import mend
 from .searcher import Searched, Searcher, blend

@@ -26,7 +26,7 @@ def get_video_reader(path: str | Sequence[str]) -> LayerReader | None:
 
 def write_points(path: str, layers: Layers) -> list[str]:
     """Write a Points layer that the plugin made. The lines that may be selected with it follow from the points."""
-    from .canvas.label_stack import write_layer
+    from .canvas.conversion import write_layer
 
     data, attributes, _ = next(layer for layer in layers if layer[2] == "points")
     try:
@@ -65,7 +65,7 @@ def fly_wings_sample() -> Layers:
 
 
 def _read_labels(path: str | Sequence[str]) -> Layers:
-    from .canvas.label_stack import read_layers
+    from .canvas.conversion import read_layers
 
     read = partial(read_layers, Path(str(path)))
     if not _has_user():
@@ -85,7 +85,7 @@ def _has_user() -> bool:
 def _read_video(path: str | Sequence[str]) -> Layers:
     from ..io.images import image_info
     from ..labels import ImageRef
-    from .canvas.label_stack import lazy_stack
+    from .canvas.conversion import lazy_stack
 
     file = Path(str(path))
     frames = [ImageRef(file, frame) for frame in range(image_info(file).frames)]

@@ -21,12 +21,10 @@ from ..progress import silent
 from ..review import ReviewRow
 from ..review.ranking import first_of_each_image
 from ..settings import DetectOptions, DetectSettings, TrainOptions, TrainSettings
-from .canvas.findings import Findings
-from .canvas.from_layers import labels_from_layer
-from .canvas.plane import LayerPlane
-from .canvas.search import PlaneSearch
-from .canvas.stacks import LayerStack
-from .canvas.track_layers import show_tracks
+from .canvas.conversion import labels_from_layer
+from .canvas.findings import ALL, LANDMARKS, TRACKS, Findings, PlaneSearch
+from .canvas.object_layers import landmark_points, track_paths
+from .canvas.plane import LayerPlane, LayerStack
 from .controller.result_layers import LayerKind, add_results
 from .controller.searching import FolderSearch, film_options
 from .controller.workspace import Workspace, unwrapped
@@ -242,7 +240,13 @@ def track_in_viewer(
     results.predict({result.image: prediction for result, prediction in found})
     workspace.clear_findings()
     placed = [(at, each) for image in frames if (at := stack.plane_of(image, plane)) for each in results.objects(image)]
-    show_tracks(workspace.layers, placed, model.landmarks, plane, stack.time_axis)
+    layers = workspace.layers
+    layers.lift(ALL, above=plane.layer)
+    points = layers.put(LANDMARKS, landmark_points(placed, model.landmarks, plane))
+    if placed:
+        layers.put(TRACKS, track_paths(placed, plane, stack.time_axis), below=points)
+    else:
+        layers.remove(TRACKS)
     return [
         {name: detection for name, detection in result.objects.items() if detection.score >= settings.min_score}
         for result, _ in found
@@ -290,7 +294,7 @@ def review_in_viewer(
     project = session.project
     project.adopt(model.landmarks)
     _using(viewer, model)
-    project.view.max_objects = settings.max_objects
+    project.max_objects = settings.max_objects
     project.set_min_score(settings.min_score)
     found = FolderSearch(model, project, session.display.stack, settings).run()
     project.predict({result.image: prediction for result, prediction in found})

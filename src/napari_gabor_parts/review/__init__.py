@@ -1,11 +1,10 @@
 """Reviewing results: what to look at first, aligned crops and plots to look at, and spreading a correction."""
 
 from .crops import Crop
-from .episodes import Episode, find_episodes
+from .episodes import Episode, Timeline, find_episodes, track_timelines
 from .figures import plot_shape_space, plot_timelines
 from .ranking import ReviewRow, rank_objects
 from .spreading import spread_correction
-from .timelines import Timeline, track_timelines
 
 __all__ = [
     "Crop",

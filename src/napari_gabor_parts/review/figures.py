@@ -8,8 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import LabelsError
 from ..exports import ShapeSpace
-from .episodes import Episode
-from .timelines import Timeline
+from .episodes import Episode, Timeline
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,8 +14,7 @@ from ..labels import ImageRef, Instance, Labels
 from ..specimens import holds_object, mean_confidence
 from .crops import Crop, align_crops
 from .doubt import is_unchecked
-from .episodes import Episode
-from .timelines import films_in
+from .episodes import Episode, films_in
 
 OUTLIER = 2.0
 """A shape is odd when it lies this many times further from the median shape than a typical one."""

@@ -1,7 +1,6 @@
 """Identities in films: linking detections into tracks, naming the tracks from labels, and proofreading them."""
 
-from .edits import join_tracks, rename_track, split_track, swap_tracks
 from .naming import name_tracks
-from .proofreading import Suspect, find_suspects
+from .proofreading import Suspect, find_suspects, join_tracks, rename_track, split_track, swap_tracks
 
 __all__ = ["Suspect", "find_suspects", "join_tracks", "name_tracks", "rename_track", "split_track", "swap_tracks"]

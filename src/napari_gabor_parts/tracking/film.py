@@ -80,10 +80,12 @@ def is_named(instance: Instance) -> bool:
     return bool(instance.name) and not instance.name.isdecimal() and is_checked(instance)
 
 
+def renamed(instance: Instance, name: str) -> Instance:
+    """The object under this name. It is not copied if it has the name already."""
+    return instance if instance.name == name else replace(instance, name=name)
+
+
 def rename_objects(labels: Labels, names: Mapping[Instance, str]) -> Labels:
-    """The same objects in the same order. Those whose names stay are not copied."""
-    instances = (
-        instance if names.get(instance, instance.name) == instance.name else replace(instance, name=names[instance])
-        for instance in labels.instances
-    )
+    """The same objects in the same order, under their new names."""
+    instances = (renamed(instance, names.get(instance, instance.name)) for instance in labels.instances)
     return replace(labels, instances=tuple(instances))

@@ -9,8 +9,7 @@ from npe2 import PluginManager
 import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Scale
 from napari_gabor_parts.plugin.canvas.layer_files import layer_of_channel
-from napari_gabor_parts.plugin.canvas.plane import LayerPlane
-from napari_gabor_parts.plugin.canvas.stacks import LayerStack
+from napari_gabor_parts.plugin.canvas.plane import LayerPlane, LayerStack
 from napari_gabor_parts.settings import TrainSettings
 
 STACK = np.random.default_rng(0).integers(0, 4000, (4, 4, 40, 60), np.uint16)

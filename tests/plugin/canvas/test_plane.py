@@ -5,7 +5,7 @@ from napari.layers import Image, Points, Shapes
 
 from napari_gabor_parts.errors import ImageError, LabelsError
 from napari_gabor_parts.plugin.canvas import layer_data
-from napari_gabor_parts.plugin.canvas.from_layers import labels_from_layer
+from napari_gabor_parts.plugin.canvas.conversion import labels_from_layer
 from napari_gabor_parts.plugin.canvas.plane import LayerPlane
 
 CUBE = np.random.default_rng(0).random((4, 5, 40, 60))

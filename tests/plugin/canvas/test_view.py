@@ -8,8 +8,8 @@ from PIL import Image
 from plugin.fakes import TRIANGLE, detection, label, predict
 
 from napari_gabor_parts.plugin import annotate_in_viewer
-from napari_gabor_parts.plugin.canvas.captions import place_captions
 from napari_gabor_parts.plugin.canvas.layer_data import colours
+from napari_gabor_parts.plugin.canvas.screen import place_captions
 from napari_gabor_parts.plugin.state.targets import Spot
 
 

@@ -9,12 +9,11 @@ from scipy.special import erf
 import napari_gabor_parts as gp
 from napari_gabor_parts.curves import length_of
 from napari_gabor_parts.labels import Source
-from napari_gabor_parts.plugin.state.editor import Editor
+from napari_gabor_parts.plugin.state.editor import Editor, prompt
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
-from napari_gabor_parts.plugin.state.prompts import prompt
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
-from napari_gabor_parts.tracing.snapping import snapped_path
+from napari_gabor_parts.tracing import snapped_path
 
 CENTRE = 100
 RADIUS = 60

@@ -7,8 +7,7 @@ from plugin.fakes import TRIANGLE, box, detection, label, open_path, predict
 
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.labels import Source
-from napari_gabor_parts.plugin.state.editor import Editor
-from napari_gabor_parts.plugin.state.prompts import prompt
+from napari_gabor_parts.plugin.state.editor import Editor, prompt
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
 

@@ -61,7 +61,7 @@ def test_labelled_frames_take_the_track_s_number_or_give_it_their_name(film):
     search(editor, "00000000", "11111111")
     assert tracks(editor) == ("00000000", "11111111")
     editor = at(film(), 3, "0")
-    proofreading.rename_identity(editor, editor.in_hand, "male")
+    proofreading.rename_identity(editor, editor.current_object, "male")
     search(editor, "00000000", "11111111")
     assert tracks(editor) == ("00000000", "mmmmmmmm")
 
@@ -87,7 +87,7 @@ def test_tracks_are_joined_split_and_named_from_a_frame_on(film, tmp_path):
     assert {one.name for one in import_labels(tmp_path / DEFAULT_NAME).labels.instances} == {"0", "1"}
     proofreading.split_identity(at(editor, 2, "1"))
     assert tracks(editor)[1] == "11333333"
-    proofreading.rename_identity(editor, at(editor, 0, "1").in_hand, "female")
+    proofreading.rename_identity(editor, at(editor, 0, "1").current_object, "female")
     assert tracks(editor)[1][:3].count("f") == 2
 
 
@@ -111,9 +111,9 @@ def test_a_name_given_to_an_unchecked_object_outlasts_the_search_of_the_film(fil
 def test_a_name_goes_to_the_whole_track_unless_it_is_given_from_here(film):
     editor = film()
     search(editor, "00000000", "11111111")
-    proofreading.rename_identity(editor, at(editor, 5, "0").in_hand, "male")
-    proofreading.rename_identity(editor, at(editor, 4, "1").in_hand, "female", from_here=True)
+    proofreading.rename_identity(editor, at(editor, 5, "0").current_object, "male")
+    proofreading.rename_identity(editor, at(editor, 4, "1").current_object, "female", from_here=True)
     assert tracks(editor) == ("mmmmmmmm", "1111ffff")
-    proofreading.rename_identity(editor, at(editor, 2, "male").in_hand, "big")
+    proofreading.rename_identity(editor, at(editor, 2, "male").current_object, "big")
     search(again := film(), "00000000", "11111111")
     assert tracks(again) == ("bbbbbbbb", "1111ffff")

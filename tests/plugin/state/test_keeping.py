@@ -13,10 +13,10 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.plugin.state import scales
 from napari_gabor_parts.plugin.state.conflicts import keep_ours, take_theirs
+from napari_gabor_parts.plugin.state.listing import joined
 from napari_gabor_parts.plugin.state.opening import DEFAULT_NAME
 from napari_gabor_parts.plugin.state.predictions import Prediction, read_predictions
 from napari_gabor_parts.plugin.state.results import State
-from napari_gabor_parts.plugin.state.specimen_data import joined
 from napari_gabor_parts.plugin.state.targets import Spot
 from napari_gabor_parts.specimens import Absence
 
@@ -158,7 +158,7 @@ def test_a_folder_that_was_moved_away_is_not_made_again_and_can_be_saved_to(edit
     (tmp_path / "far").mkdir()
     new = blanks.rename(tmp_path / "far" / "away")
     label(editor)
-    assert (blanks.exists(), "is gone" in editor.project.files.save_error) == (False, True)
+    assert (blanks.exists(), "is gone" in editor.project.save_error) == (False, True)
     assert (editor.project.has_moved_to(new), editor.project.has_moved_to(tmp_path)) == (True, False)
     editor.project.save_after_move(new / "x.labels.csv")
     assert gp.read_labels(new / "x.labels.csv").instances[0].image.path == new / "1.png"

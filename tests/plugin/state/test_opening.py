@@ -85,11 +85,11 @@ def test_a_failed_write_is_shown_and_made_good_by_the_next(labelled, edit, blank
     with monkeypatch.context() as full_disk:
         full_disk.setattr(os, "fsync", lambda _: (_ for _ in ()).throw(OSError("No space left")))
         labelled.drag(Spot("0", 0), (25, 25))
-    assert "No space left" in project.files.save_error
-    assert told == [project.files.save_error]
+    assert "No space left" in project.save_error
+    assert told == [project.save_error]
     assert shifts(edit(blanks).project) == ALL
     labelled.drag(Spot("0", 1), (1, 1))
-    assert not project.files.save_error
+    assert not project.save_error
     assert shifts(edit(blanks).project)["more/1.png"] == 20
 
 

@@ -143,7 +143,7 @@ def test_tracking_tells_that_plain_pages_are_a_film(make, qtbot, viewer_model, m
     search.track.native.click()
     qtbot.waitUntil(lambda: workspace.session is not None and not search.job.running, timeout=60_000)
     qtbot.waitUntil(lambda: not workspace.session.search.running, timeout=60_000)
-    assert workspace.session.project.view.films == {path}
+    assert workspace.session.project.films == {path}
 
 
 def test_the_review_s_tabs_get_their_room_back_in_the_next_folder(hands, wings, blanks, model):

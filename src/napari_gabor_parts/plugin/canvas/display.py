@@ -16,14 +16,41 @@ from ...io.images import open_image
 from ...labels import ImageRef, Instance
 from ...specimens import holds_object
 from ..state.editor import Editor
-from .contrast import Contrast
 from .frames import FrameReader
 from .framing import Framing
 from .layer_data import LayerData
 from .layer_files import IMAGES
 from .layers import OwnLayers
-from .plane import PIXEL_SIZE, LayerPlane
-from .stacks import LayerStack
+from .plane import PIXEL_SIZE, LayerPlane, LayerStack
+
+_QUANTILES = (0.001, 0.999)  # Hot pixels would set the extremes, and leave the picture black.
+_SAMPLE_SIDE = 256
+
+
+class Contrast:
+    """Fits each picture to the screen, but keeps the limits of any channel that the user has set."""
+
+    def __init__(self, layer: Image) -> None:
+        self.layer = layer
+        self._chosen: dict[int, list[float]] = {}
+        self._last: tuple[int, list[float]] | None = None
+
+    def fit(self, channel: int) -> None:
+        """Call this when the pixels or the channel on view have changed. 8-bit pictures are left as they are."""
+        layer = self.layer
+        if layer.dtype == np.uint8:
+            return
+        if self._last is not None and self._last[1] != layer.contrast_limits:
+            self._chosen[self._last[0]] = layer.contrast_limits
+        pixels = layer.data[channel] if layer.ndim == 3 else layer.data
+        step = max(min(pixels.shape) // _SAMPLE_SIDE, 1)
+        sample = pixels[::step, ::step].astype(float)
+        if (values := sample[np.isfinite(sample)]).size and (least := values.min()) < (most := values.max()):
+            low, high = self._chosen.get(channel) or np.quantile(values, _QUANTILES)
+            layer.contrast_limits_range = min(least, low), max(most, high)
+            layer.contrast_limits = (low, high) if low < high else (least, most)
+        self._last = channel, layer.contrast_limits
+
 
 IMAGE = "image"
 _MOST_PIXELS_HELD = 4096**2
@@ -68,7 +95,7 @@ class ImageDisplay:
         self._pixel_size: float | None = None
         self.frames = FrameReader() if stack is None else FrameReader.of(stack.path)
         self._picture: tuple[LayerPlane, Sliceable] | None = None
-        editor.tracer.pixels = self.picture
+        editor.tracer.pixels = self.pixels
         editor.moved.connect(self.show)
         editor.changed.connect(self._on_objects)
         viewer.dims.events.point.connect(self._on_slider)
@@ -85,7 +112,7 @@ class ImageDisplay:
         """The `stack`, if this is its layer."""
         return self.stack if self.stack is not None and layer is self.stack.plane.layer else None
 
-    def picture(self) -> Sliceable:
+    def pixels(self) -> Sliceable:
         """The pixels that the person sees: of several channels, only the one on view."""
         if self.plane is None:
             raise ImageError(self.error)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
+from psygnal import Signal
 
 from ...arrays import Floats
 from ...labels import Instance, Landmarks
@@ -16,11 +17,12 @@ from ...specimens import holds_object, is_bare_box
 from ..state import edits
 from ..state.editor import Editor
 from ..state.targets import Spot
-from . import object_layers
-from .captions import Caption
+from . import layer_data, object_layers
+from .display import ImageDisplay
 from .layer_data import LayerData
 from .layers import OwnLayers
 from .plane import LayerPlane
+from .screen import Caption
 
 POINTS = "labels"
 LINES = "lines"
@@ -103,7 +105,7 @@ class LabelDrawing:
     def draw_names(self, plane: LayerPlane) -> None:
         """Those of the object in hand, or else of the last."""
         objects = [one for one in self.objects if holds_object(one)]
-        in_hand = self._editor.in_hand
+        in_hand = self._editor.current_object
         named = [one for one in objects if one is in_hand] or objects[-1:]
         landmarks = self._editor.project.landmarks
         captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
@@ -160,3 +162,83 @@ def _their_parts(conflict: Conflict, landmarks: Landmarks) -> dict[str, Floats]:
     if theirs.box is not None:
         parts.append(("box", theirs.box))
     return {name: points for name, points in parts if conflict.ours is None or name in conflict.parts}
+
+
+RULER = "ruler"
+_RED = (1.0, 0.3, 0.25, 1.0)
+
+
+class RulerLayer:
+    """Takes two clicks, and draws the line between them.
+
+    Attributes
+    ----------
+    ends : list of points, or None
+        Those that have been clicked; None when nobody is measuring. A third click starts again.
+    """
+
+    changed = Signal()
+
+    def __init__(self, layers: OwnLayers, editor: Editor, display: ImageDisplay) -> None:
+        self.ends: list[Floats] | None = None
+        self._layers = layers
+        self._editor = editor
+        self._display = display
+        self._drawn: object = None
+        display.shown.connect(self.stop)
+        display.moved.connect(self._draw)
+        editor.changed.connect(self._draw)
+
+    @property
+    def measuring(self) -> bool:
+        return self.ends is not None and len(self.ends) < 2
+
+    @property
+    def measured(self) -> Floats | None:
+        """(2, 2) the ends, once both are clicked."""
+        return np.array(self.ends) if self.ends is not None and len(self.ends) == 2 else None
+
+    def start(self) -> None:
+        self._set([])
+
+    def stop(self) -> None:
+        self._set(None)
+
+    def click(self, point: Floats) -> None:
+        self._set([*self.ends, point] if self.ends and self.measuring else [point])
+
+    def close(self) -> None:
+        self._editor.changed.disconnect(self._draw)
+        self._layers.clear(RULER)
+
+    def _set(self, ends: list[Floats] | None) -> None:
+        self.ends = ends
+        self._drawn = None
+        self._draw()
+        self.changed.emit()
+
+    def _draw(self) -> None:
+        plane = self._display.plane
+        document = self._editor.project.document
+        scale = document.scale_of(self._editor.image)
+        line = document.file_record(self._editor.image).ruler
+        if self._drawn == (plane, line, scale):
+            return
+        self._drawn = (plane, line, scale)
+        ends = np.array(self.ends if self.ends is not None else line or [])
+        if plane is None or not len(ends):
+            self._layers.clear(RULER)
+            return
+        ends = ends[[0, -1]]
+        width = 1.5 * layer_data.line_width(plane, [ends])
+        length = math.dist(*ends)
+        along = (ends[1] - ends[0]) / length if length else np.array([0.0, 1.0])
+        across = along[::-1] * (1, -1) * 5 * width
+        segments = np.array([ends, *([end - across, end + across] for end in ends)])
+        self._layers.put(RULER, layer_data.lines(segments, np.tile(_RED, (3, 1)), plane, width))
+        text = f"{length:.1f} px"
+        if self.ends is None and scale is not None:
+            text = f"{length * scale.per_pixel:.4g} {scale.unit}"
+        middle = ends.mean(axis=0)
+        caption = Caption(text, plane.embed(middle), plane.embed(middle + across), _RED)
+        self._layers.caption(RULER, [caption] if length else [])

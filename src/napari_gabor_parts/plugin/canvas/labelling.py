@@ -9,20 +9,17 @@ import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
+from ... import tracing
 from ...arrays import Floats
 from ...curves import distances_to
-from ...tracing import traces
 from ..state import edits
-from ..state.editor import Editor
-from ..state.prompts import prompt
+from ..state.editor import Editor, prompt
 from ..state.targets import Spot
 from .display import ImageDisplay
-from .label_drawing import POINTS, LabelDrawing
+from .label_drawing import POINTS, LabelDrawing, RulerLayer
 from .layers import OwnLayers
-from .mouse import dragged
 from .plane import LayerPlane, carry_over
-from .ruler import RulerLayer
-from .screen import Screen
+from .screen import Screen, dragged
 
 _REACH = 9  # Screen pixels within which a press takes hold of a point or a curve.
 
@@ -200,7 +197,7 @@ class LabelLayer:
             if row is None:
                 editor.selected = None if curve is None else curve.instance
             editor.aim(None)
-        elif ((point >= -0.5) & (point < np.array(self._display.picture().shape[:2]) - 0.5)).all():
+        elif ((point >= -0.5) & (point < np.array(self._display.pixels().shape[:2]) - 0.5)).all():
             editor.click(point, snap=snap, reach=reach)
 
     def _preview(self, spot: Spot, grip: Floats, point: Floats, plane: LayerPlane) -> None:
@@ -209,7 +206,7 @@ class LabelLayer:
         objects = list(self._drawing.objects)
         for index, one in enumerate(objects):
             if one.name == spot.instance and (trace := one.traces.get(curve.name)) is not None:
-                bent = replace(trace, points=traces.pulled(trace.points, curve, grip, point, None))
+                bent = replace(trace, points=tracing.pulled(trace.points, curve, grip, point, None))
                 objects[index] = edits.with_trace(one, curve.name, bent)
         self._drawing.draw_lines(objects, plane)
 

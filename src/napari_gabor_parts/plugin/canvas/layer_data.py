@@ -10,8 +10,8 @@ import numpy as np
 from ...arrays import Floats
 from ...detection import Detection, Hypothesis
 from ...geometry import ELLIPSE_90
-from .captions import Caption
 from .plane import LayerPlane
+from .screen import Caption
 
 _MOST_SAMPLES = 200
 _MOST_CAPTIONED = 20

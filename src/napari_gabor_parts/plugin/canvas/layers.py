@@ -6,11 +6,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Layer, Points, Shapes, Tracks
+from napari.layers import Image, Layer, Points, Shapes
 from psygnal import Signal
 
-from .captions import Caption
 from .layer_data import LayerData
+from .screen import Caption
 
 _STYLE = ("face_color", "symbol", "size", "edge_color", "edge_width", "colormaps_dict", "color_by")
 _FROM_DATA = ("metadata", "contrast_limits", "scale", "translate", "rotate", "shear", "affine", "units")
@@ -95,8 +95,6 @@ class OwnLayers:
             self.caption(name, ())
             if isinstance(layer, Image):
                 _set_pixels(layer, np.zeros((1,) * layer.ndim + layer.data.shape[layer.ndim :], layer.dtype))
-            elif isinstance(layer, Tracks):
-                self.remove(name)  # It cannot be empty.
             elif layer is not None and len(layer.data):
                 layer.data = layer.data[:0]
 

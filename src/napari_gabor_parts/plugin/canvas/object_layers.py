@@ -4,15 +4,16 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+from napari.utils import Colormap
 
 from ...arrays import Floats
 from ...curves import anchored, resample
 from ...labels import Curve, Instance, Landmarks, Source
 from ...places import bounds
 from ...specimens import holds_object, is_bare_box
-from .captions import MOST_CAPTIONS, Caption
 from .layer_data import LayerData, colour_of, colours, line_width, lines, sides
 from .plane import LayerPlane
+from .screen import MOST_CAPTIONS, Caption
 
 Placed = Sequence[tuple[LayerPlane, Instance]]
 
@@ -143,3 +144,30 @@ def box_shapes(placed: Placed, base: LayerPlane) -> LayerData:
 def corners_of(box: Floats) -> Floats:
     """(4, 2) corners of a (2, 2) box, clockwise from the top left."""
     return box[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]
+
+
+def track_paths(placed: Placed, base: LayerPlane, axis: int) -> LayerData:
+    """The path of each object's middle, in the colour of its identity, with time along `axis`."""
+    kept = [axis, *base.axes]
+    tints = {one.name: tint(one) for _, one in placed}
+    numbers = {name: number for number, name in enumerate(tints)}
+    rows = np.array(sorted((numbers[one.name], plane.index[axis], *_centre(one)) for plane, one in placed))
+    # The whole transform is put into the affine, where it can be cut down to three axes.
+    to_world = np.array([base.layer.data_to_world(row) for row in np.eye(len(base.index) + 1)[:, :-1]])
+    matrix = np.eye(4)
+    matrix[:3, :3] = (to_world[kept] - to_world[-1])[:, kept].T
+    matrix[:3, 3] = to_world[-1, kept]
+    options = {
+        "affine": matrix,
+        "units": [base.layer.units[index] for index in kept],
+        "features": {"identity": (rows[:, 0] + 0.5) / len(tints)},
+        "colormaps_dict": {"identity": Colormap(np.array(list(tints.values())), interpolation="zero")},
+        "color_by": "identity",
+        "blending": "translucent",
+    }
+    return LayerData(rows, options, "tracks")
+
+
+def _centre(instance: Instance) -> Floats:
+    """The mean of its landmarks, which a swinging limb moves less than it does the middle of its box."""
+    return (instance.points[placed] if (placed := instance.placed) else bounds(instance)).mean(axis=0)

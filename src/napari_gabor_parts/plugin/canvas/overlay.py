@@ -3,23 +3,102 @@
 A layer's own text has one offset for all its points and no backing, so it collides and drowns in the picture.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer, Points, Shapes
+from napari.layers import Image, Layer, Points, Shapes
 from napari.qt import QtViewer
-from qtpy.QtCore import QEvent, QObject, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt
+from qtpy.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QOpenGLContext,
+    QPainter,
+    QPainterPath,
+    QPaintEvent,
+    QPen,
+    QTransform,
+)
+from qtpy.QtWidgets import QApplication, QOpenGLWidget, QWidget  # type: ignore[attr-defined]
+from vispy.app.base import BaseCanvasBackend
+from vispy.gloo import gl
 
-from ...arrays import Floats
-from .captions import MOST_CAPTIONS, Caption, place_captions
+from ...arrays import Floats, Sliceable
 from .layers import OwnLayers
-from .loupe import Magnified, paint_loupe
-from .screen import Screen
+from .screen import MOST_CAPTIONS, Caption, Screen, place_captions
+
+# In screen pixels.
+_RADIUS = 62
+_OFFSET = 74
+_MAGNIFICATION = 3
+_LEAST_ZOOM = 1.0
+_MOST_ZOOM = 12
+
+
+class Magnified(NamedTuple):
+    """The `pixels` of the plane of a `layer` that is on view, and the `name` of what a click would place."""
+
+    layer: Image
+    pixels: Sliceable
+    name: str
+
+
+def paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor: QPointF, room: QSize) -> None:
+    """Paint it above and to the right of the cursor, or wherever else there is room."""
+    zoom = max(_MAGNIFICATION * screen.zoom, _LEAST_ZOOM)
+    centre = screen.to_pixels(np.array([cursor.y(), cursor.x()]))
+    shape = magnified.pixels.shape[:2]
+    if zoom > _MOST_ZOOM * _MAGNIFICATION or not ((centre >= -0.5) & (centre < np.subtract(shape, 0.5))).all():
+        return
+    reach = math.ceil(_RADIUS / zoom) + 2
+    (top, left), (bottom, right) = np.clip([centre - reach, centre + reach + 1], 0, shape).astype(int).tolist()
+    to_right = cursor.x() + _OFFSET + _RADIUS < room.width()
+    upwards = cursor.y() - _OFFSET - _RADIUS > 0
+    middle = cursor + QPointF(_OFFSET if to_right else -_OFFSET, -_OFFSET if upwards else _OFFSET)
+    lens = QPainterPath()
+    lens.addEllipse(middle, _RADIUS, _RADIUS)
+
+    painter.save()
+    painter.setClipPath(lens)
+    painter.fillPath(lens, QColor("black"))
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    (yy, yx), (xy, xx) = (np.linalg.pinv(screen.to_pixels_matrix) * zoom / screen.zoom).tolist()
+    painter.setTransform(QTransform(xx, xy, yx, yy, middle.x(), middle.y()))
+    corner = QPointF(left - centre[1] - 0.5, top - centre[0] - 0.5)
+    painter.drawImage(corner, _as_shown(magnified.pixels[top:bottom, left:right], magnified.layer))
+    painter.restore()
+
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for pen in (QPen(QColor(0, 0, 0, 160), 3), QPen(QColor("white"), 1)):
+        painter.setPen(pen)
+        painter.drawPath(lens)
+        for way in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+            painter.drawLine(middle + way * 4, middle + way * 13)
+    if magnified.name:
+        metrics = painter.fontMetrics()
+        label = QRectF(0, 0, metrics.horizontalAdvance(magnified.name) + 8, metrics.height() + 2)
+        label.moveCenter(middle + QPointF(0, _RADIUS - label.height()))
+        painter.fillRect(label, QColor(0, 0, 0, 170))
+        painter.drawText(label, Qt.AlignmentFlag.AlignCenter, magnified.name)
+
+
+def _as_shown(patch: Sliceable, layer: Image) -> QImage:
+    """With the layer's contrast."""
+    values = np.nan_to_num(np.atleast_3d(np.asarray(patch, dtype=float)))
+    return as_qimage(np.interp(values, layer.contrast_limits, (0, 1)) ** layer.gamma)
+
+
+def as_qimage(levels: Floats) -> QImage:
+    """From (h, w, 1) greys or (h, w, 3) colours in 0..1."""
+    height, width = levels.shape[:2]
+    rgb = np.broadcast_to(255 * levels[..., :3], (height, width, 3)).astype(np.uint8)
+    return QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+
 
 _BACKING = QColor(0, 0, 0, 150)
 _PADDING = np.array([0, 6])
@@ -138,3 +217,22 @@ def _paint_caption(painter: QPainter, caption: Caption, point: QPointF, rectangl
     painter.drawRoundedRect(rectangle, 3, 3)
     painter.setPen(QColor("white" if caption.colour is None else "black"))
     painter.drawText(rectangle, Qt.AlignmentFlag.AlignCenter, caption.text)
+
+
+def guard_removals(viewer: ViewerModel) -> None:
+    """Calling it again changes nothing."""
+    viewer.layers.events.removed.connect(_release_arrays)
+
+
+def _release_arrays() -> None:
+    """vispy leaves a deleted layer's vertex arrays enabled, and Mesa crashes on them in a later draw.
+
+    Every draw enables the arrays that it needs, so all can be disabled.
+    """
+    current = QOpenGLContext.currentContext()
+    canvases = [one for one in QApplication.allWidgets() if isinstance(one, QOpenGLWidget) and one.isValid()]
+    for canvas in sorted(canvases, key=lambda one: one.context() is current):  # which so stays current
+        if isinstance(canvas, BaseCanvasBackend):
+            canvas.makeCurrent()
+            for index in range(gl.glGetParameter(gl.GL_MAX_VERTEX_ATTRIBS)):
+                gl.glDisableVertexAttribArray(index)

@@ -14,12 +14,11 @@ from ...progress import Progress
 from ...review.doubt import in_doubt, is_unchecked
 from ...specimens.status import sources_of
 from ..canvas.display import ImageDisplay
-from ..canvas.search import PlaneSearch
+from ..canvas.findings import PlaneSearch
 from ..state import edits, targets
 from ..state.editor import Editor
-from ..state.focal_stacks import is_repeat
 from ..state.predictions import Prediction, numbered
-from ..state.results import State
+from ..state.results import State, is_repeat
 from .compiling import when_compiled
 from .context import ViewerContext
 from .jobs import BackgroundJob
@@ -171,14 +170,14 @@ class Assistant:
 
     def _take_proposal(self, image: ImageRef, labelled: tuple[Instance, ...] | None, prediction: Prediction) -> None:
         project = self._editor.project
-        has_begun_another = bool(labelled) and self._editor.target is not None and self._editor.in_hand is None
+        has_begun_another = bool(labelled) and self._editor.target is not None and self._editor.current_object is None
         if (
             image not in project.predictions
             and project.document.objects.get(image) is labelled
             and not has_begun_another
         ):
             self._proposal = (image, prediction)
-            project.view.max_objects = self._models.detect_settings.max_objects
+            project.max_objects = self._models.detect_settings.max_objects
             project.propose(image, prediction)
 
     def _refit(self, *objects: Instance) -> None:

@@ -11,10 +11,10 @@ from ...errors import LabelsError
 from ...evaluation import audit
 from ..canvas import layer_data
 from ..canvas.findings import TRACKS
-from ..state.autosave import AutosavedFile
 from ..state.document import Document
+from ..state.editor import BLIND
 from ..state.project import Project
-from ..state.prompts import BLIND
+from ..state.storage import AutosavedFile
 from .session import Session
 from .wording import NO_SESSION, SEARCHING
 from .workspace import Blind, Workspace
@@ -26,7 +26,7 @@ def refusal(workspace: Workspace) -> str:
     """Why blind digitising cannot begin now; empty if it can."""
     if (session := workspace.session) is None:
         return NO_SESSION
-    return SEARCHING if session.search.running else session.project.files.save_error
+    return SEARCHING if session.search.running else session.project.save_error
 
 
 def audit_of(workspace: Workspace) -> audit.Audit:
@@ -86,9 +86,9 @@ def finish(workspace: Workspace) -> None:
     if (blind := workspace.blind) is None or (old := workspace.session) is None:
         raise LabelsError("No audit is being digitised.")
     old.editor.finish_trace(amend=True)
-    if old.project.files.save_error:
+    if old.project.save_error:
         old.project.save_as(old.project.file.path)  # another try
-    if error := old.project.files.save_error:
+    if error := old.project.save_error:
         raise LabelsError(error)
     old.close()
     workspace.layers.remove(REGIONS)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..state import proofreading
-from ..state.classes import class_names
-from ..state.editor import Editor
+from ..state.editor import BLIND, Editor
 from ..state.edits import has_parts
-from ..state.prompts import BLIND
+from ..state.targets import class_names
 from .dialogs import ask_name
 
 
@@ -53,7 +52,7 @@ def _unless_aiming(editor: Editor) -> str:
 
 def _next_class(editor: Editor) -> None:
     names = class_names(editor.project)
-    now = editor.class_in_hand
+    now = editor.current_class
     editor.set_class(names[(names.index(now) + 1) % len(names) if now in names else 0])
 
 
@@ -114,14 +113,14 @@ UNDO = Command(
     "Ctrl+Z",
     "Take back the last edit, in whichever image it was.",
     Editor.undo,
-    lambda editor: "" if editor.project.history.past else "There is nothing to undo.",
+    lambda editor: "" if editor.project.undo_steps else "There is nothing to undo.",
 )
 REDO = Command(
     "Redo",
     "Ctrl+Shift+Z",
     "Make the undone edit again.",
     Editor.redo,
-    lambda editor: "" if editor.project.history.future else "There is nothing to redo.",
+    lambda editor: "" if editor.project.redo_steps else "There is nothing to redo.",
 )
 NEW_BOX = Command(
     "New box", "B", "Mark an object with only a box, by clicking two corners.", Editor.new_box, lambda _: ""

@@ -9,9 +9,8 @@ from psygnal import Signal
 
 from ...detection import Detections
 from ..canvas import findings
-from ..canvas.findings import Findings
+from ..canvas.findings import Findings, PlaneSearch
 from ..canvas.layers import OwnLayers
-from ..canvas.search import PlaneSearch
 from .models import ModelStore
 from .notices import Notices
 
@@ -66,8 +65,10 @@ class ViewerContext:
         self.findings_changed.emit()
 
     def _enter_window(self) -> None:
-        from ..canvas.opengl import guard_removals  # Only a window needs Qt.
-        from ..canvas.overlay import Overlay
+        from ..canvas.overlay import (
+            Overlay,
+            guard_removals,  # Only a window needs Qt.
+        )
 
         guard_removals(self.viewer)
         self.overlay = Overlay.over(self.viewer, self.layers)

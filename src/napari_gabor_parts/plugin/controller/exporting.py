@@ -14,10 +14,10 @@ from ...labels import ImageRef, Labels
 from ...progress import Progress
 from ...specimens import Absence
 from ...specimens.columns import some_of
-from ..state.autosave import is_ours
 from ..state.catalogue import Catalogue
 from ..state.predictions import still_valid
 from ..state.project import Project
+from ..state.storage import is_ours
 from .wording import SEARCHING
 from .workspace import Workspace
 
@@ -59,7 +59,7 @@ def gathering(workspace: Workspace) -> Callable[[], Gathered]:
 
 
 def check_not_working_file(project: Project, path: Path) -> None:
-    if path == project.files.predictions_path or (is_ours(path) and path.parent == project.file.path.parent):
+    if path == project.predictions_path or (is_ours(path) and path.parent == project.file.path.parent):
         raise LabelsError(
             f"{path.name} would be taken for this folder's own working file. Choose a name such as results.csv."
         )

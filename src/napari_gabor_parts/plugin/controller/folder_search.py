@@ -41,9 +41,9 @@ def start_search(
     project = session.project
     job = session.search
     project.adopt(model.landmarks)
-    project.view.max_objects = settings.max_objects
+    project.max_objects = settings.max_objects
     frozen = project.snapshot()
-    path = project.files.predictions_path
+    path = project.predictions_path
     so_far = dict(project.predictions)
     searched: list[ImageRef] = []
     refused: dict[ImageRef, GaborPartsError] = {}
@@ -90,7 +90,7 @@ def start_search(
 
     def advise(_: None) -> None:
         read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
-        _report(session.context.notices, search, read, project.view.min_score)
+        _report(session.context.notices, search, read, project.min_score)
         first = next(iter(refused.values()), None)
         if first is not None and (answer := ask(first, [detect_files], options)):
             alike = [image for image, error in refused.items() if error.remedy and error.remedy.option in answer]

@@ -11,8 +11,7 @@ from typing import Any
 
 from ...errors import LabelsError
 from ...io.image_names import absolute
-from ..canvas.plane import LayerPlane
-from ..canvas.stacks import LayerStack
+from ..canvas.plane import LayerPlane, LayerStack
 from ..state import opening
 from ..state.opening import Opened
 from . import dialogs
@@ -75,8 +74,8 @@ def _start(workspace: Workspace, opened: Opened, stack: LayerStack | None, assis
     project = opened.project
     notes = opened.notes
     if (old := workspace.session) is not None:
-        if old.project.files.save_error and old.project.document.objects:
-            raise LabelsError(old.project.files.save_error)
+        if old.project.save_error and old.project.document.objects:
+            raise LabelsError(old.project.save_error)
         old.close()
         if project.file.path != old.project.file.path:
             workspace.models.change_project(None if project.is_new else project.landmarks)

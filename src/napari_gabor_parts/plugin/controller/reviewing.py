@@ -16,11 +16,11 @@ from ...specimens import Absence
 from ..canvas.display import ImageDisplay
 from ..canvas.findings import TRACKS
 from ..canvas.layer_data import LayerData
-from ..canvas.stacks import LayerStack
-from ..canvas.track_layers import track_paths
+from ..canvas.object_layers import track_paths
+from ..canvas.plane import LayerStack
 from ..state.editor import Editor
+from ..state.listing import groupings
 from ..state.results import Results
-from ..state.specimen_data import groupings
 from .context import ViewerContext
 from .jobs import BackgroundJob
 
@@ -66,15 +66,13 @@ def survey(results: Results, stack: LayerStack | None = None, progress: Progress
     labels, lacking = results.with_absences()
     searched = (each for each in labels.instances if lacking.get(each.image) is not Absence.NOT_SEARCHED)
     specimens = replace(labels, instances=tuple(searched))
-    in_films = (
-        each for each in labels.instances if each.image.path in results.view.films and each.image not in lacking
-    )
+    in_films = (each for each in labels.instances if each.image.path in results.films and each.image not in lacking)
     films = replace(labels, instances=tuple(in_films))
     episodes = find_episodes(films, results.predictions) if films.instances else []
     progress("Reviewing", 0, 0)
     errors = {image: prediction.error for image, prediction in results.predictions.items() if prediction.error}
     rows = rank_objects(specimens, errors=errors, episodes=episodes)
-    timelines = {path: track_timelines(films, path) for path in results.view.films}
+    timelines = {path: track_timelines(films, path) for path in results.films}
     placed = [(plane, each) for each in films.instances if stack and (plane := stack.plane_of(each.image))]
     tracks = track_paths(placed, stack.plane, stack.time_axis) if placed and stack is not None else None
     return Overview(rows, specimens, groupings(specimens), shape_space(specimens), episodes, timelines, tracks)

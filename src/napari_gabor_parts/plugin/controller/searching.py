@@ -14,13 +14,11 @@ from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress, silent
 from ...settings import DetectSettings
-from ..canvas.plane import LayerPlane
-from ..canvas.stacks import LayerStack
+from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import reading_as
-from ..state.focal_stacks import is_repeat, without_labelled_elsewhere
 from ..state.predictions import Prediction, with_doubtful
 from ..state.project import Project
-from ..state.results import Results
+from ..state.results import Results, is_repeat, without_labelled_elsewhere
 
 
 @dataclass(frozen=True, eq=False)

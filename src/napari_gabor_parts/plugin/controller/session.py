@@ -11,8 +11,8 @@ from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 from ...labels import ImageRef
 from ..canvas.display import ImageDisplay
 from ..canvas.labelling import LabelLayer
-from ..canvas.loupe import Magnified
-from ..canvas.stacks import LayerStack
+from ..canvas.overlay import Magnified
+from ..canvas.plane import LayerStack
 from ..state.editor import Editor
 from ..state.project import Project
 from .assistant import Assistant
@@ -114,10 +114,10 @@ class Session:
     def _magnified(self) -> Magnified | None:
         aim = self.label_layer.aim if self.context.shows_loupe else None
         plane = self.display.plane
-        return None if aim is None or plane is None else Magnified(plane.layer, self.display.picture(), aim)
+        return None if aim is None or plane is None else Magnified(plane.layer, self.display.pixels(), aim)
 
     def _warn(self, message: str) -> None:
-        if self.project.files.save_error:  # which has a notice of its own
+        if self.project.save_error:  # which has a notice of its own
             show_warning(message)
         else:
             self.context.notices.warn(message)

@@ -28,7 +28,7 @@ class Spreader:
         editor.placed.connect(self._start)
 
     def _start(self, corrected: Instance) -> None:
-        if corrected.image.path not in self._project.view.films:
+        if corrected.image.path not in self._project.films:
             return
         before = self._project.snapshot()
         read = reading_as(self._models.train_settings, before.catalogue.read)

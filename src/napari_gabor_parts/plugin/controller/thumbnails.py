@@ -17,7 +17,7 @@ from ...places import bounds
 from ...progress import Progress
 from ...review import ReviewRow
 from ...settings import TrainSettings
-from ..canvas.loupe import as_qimage
+from ..canvas.overlay import as_qimage
 from ..state.catalogue import Reader, reading_as
 from .jobs import BackgroundJob
 from .workspace import Workspace

@@ -16,10 +16,8 @@ from ...evaluation import audit
 from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef, Labels
 from ...model import Model
-from ..canvas.findings import Findings
-from ..canvas.plane import LayerPlane
-from ..canvas.search import PlaneSearch
-from ..canvas.stacks import LayerStack
+from ..canvas.findings import Findings, PlaneSearch
+from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import Catalogue
 from ..state.document import Document
 from ..state.predictions import Prediction, numbered
@@ -148,7 +146,7 @@ class Workspace(ViewerContext):
         results = shown.results
         image = shown.image
         # A search of one frame or of one region knows less than one of the film or of the whole image.
-        knows_less = image in results.predictions and (search.settings.region or image.path in results.view.films)
+        knows_less = image in results.predictions and (search.settings.region or image.path in results.films)
         if not knows_less:
             results.predict({image: Prediction.of(image, numbered(found), stamp=portable_stamp(image.path))})
         results.set_min_score(search.settings.min_score)

@@ -1,20 +1,103 @@
 """Where a person is in a project: the image on view, the object in hand and the part that is aimed at."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from weakref import WeakSet
 
+import numpy as np
 from psygnal import Signal
 
+from ... import tracing
+from ...arrays import Floats, Sliceable
 from ...errors import LabelsError
-from ...labels import Curve, ImageRef, Instance
+from ...labels import Curve, ImageRef, Instance, Landmarks, Trace
 from ...specimens import holds_object
+from ...tracing import snapped_path
 from . import edits, targets
-from .classes import class_names
-from .navigation import Route
+from .catalogue import Catalogue
 from .project import Project
 from .results import State
-from .targets import Spot
-from .tracer import Tracer
+from .targets import Spot, class_names
+
+
+class Tracer:
+    """Each method returns the object with its new trace.
+
+    Attributes
+    ----------
+    pixels : callable
+        Gives the picture to which lines snap.
+    """
+
+    def __init__(self, pixels: Callable[[], Sliceable]) -> None:
+        self.pixels = pixels
+        # By the trace and not by a flag, so that undo and redo take up the tracing again.
+        self._unfinished: WeakSet[Trace] = WeakSet()
+
+    def unfinished(self, instance: Instance) -> str | None:
+        """The curve of an object that has been begun and not ended."""
+        return next((name for name, trace in instance.traces.items() if trace in self._unfinished), None)
+
+    def continued(
+        self, instance: Instance, curve: Curve, landmarks: Landmarks, point: Floats, *, snap: bool, reach: float
+    ) -> Instance:
+        """Up to a click. One within `reach` of where the curve ends finishes it."""
+        start = tracing.anchor(instance, curve.start, landmarks)
+        if self.unfinished(instance) == curve.name:
+            line = instance.traces[curve.name].points
+        else:
+            line = np.empty((0, 2)) if start is None else start[None]
+        first = line[0] if len(line) > 1 else None
+        goal = first if curve.closed else tracing.anchor(instance, curve.end, landmarks)
+        if len(line) and goal is not None and math.dist(point, goal) <= reach:
+            return self.finished(edits.with_trace(instance, curve.name, Trace(line)), curve, landmarks, snap=snap)
+        if not len(line) or math.dist(point, line[-1]) > reach:
+            line = tracing.extended(line, point, self._router(snap), starts_loose=start is None)
+        trace = Trace(line)
+        self._unfinished.add(trace)
+        return edits.with_trace(instance, curve.name, trace)
+
+    def finished(self, instance: Instance, curve: Curve, landmarks: Landmarks, *, snap: bool) -> Instance:
+        """Closed, or led to its last landmark. A trace that is too short to be a line is taken away."""
+        end = tracing.anchor(instance, curve.end, landmarks)
+        line = tracing.finished(instance.traces[curve.name].points, curve, end, self._router(snap))
+        return edits.with_trace(instance, curve.name, Trace(line) if len(line) > 1 + curve.closed else None)
+
+    def pulled(self, instance: Instance, curve: Curve, grip: Floats, point: Floats, *, snap: bool) -> Instance:
+        """With the stretch near `grip` led through `point`."""
+        old = instance.traces[curve.name]
+        line = tracing.pulled(old.points, curve, grip, point, self._router(snap) if snap else None)
+        return edits.with_trace(instance, curve.name, Trace(line, edits.source_after_moving(old.source)))
+
+    def _router(self, snap: bool) -> tracing.Router:
+        return partial(snapped_path, self.pixels()) if snap else tracing.straight
+
+
+class Route:
+    """The order in which images are stepped through: a queue for those that are in it, and else the catalogue's."""
+
+    def __init__(self, catalogue: Catalogue, queue: Sequence[ImageRef] = (), title: str = "") -> None:
+        self.title = title
+        self.queue = list(queue)
+        self._catalogue = catalogue
+        self._places = {image: place for place, image in enumerate(queue)}
+
+    def __contains__(self, image: ImageRef) -> bool:
+        return image in self._places
+
+    def progress(self, image: ImageRef) -> str:
+        """How far through a queue with a title the image is, as in "3 of 10 suggested"."""
+        return (
+            f"{self._places[image] + 1:,} of {len(self.queue):,} {self.title}" if self.title and image in self else ""
+        )
+
+    def neighbour(self, image: ImageRef, steps: int) -> ImageRef | None:
+        """The image that many places on, or None past either end."""
+        order = self.queue if image in self else self._catalogue.images
+        position = steps + (self._places[image] if image in self else self._catalogue.position(image))
+        return order[position] if 0 <= position < len(order) else None
 
 
 class Cursor:
@@ -60,7 +143,7 @@ class Cursor:
         return self.project.objects(self.image)
 
     @property
-    def in_hand(self) -> Instance | None:
+    def current_object(self) -> Instance | None:
         """The object that is being worked on, if it exists yet: the selected one, the targeted one or the only one."""
         objects = self.objects
         if (name := self._name_in_hand) is None:
@@ -68,9 +151,9 @@ class Cursor:
         return next((one for one in objects if one.name == name), None)
 
     @property
-    def class_in_hand(self) -> str:
+    def current_class(self) -> str:
         """That of the object in hand, or else of the next new one."""
-        return self.class_name if (instance := self.in_hand) is None else instance.class_name
+        return self.class_name if (instance := self.current_object) is None else instance.class_name
 
     @property
     def tracing(self) -> bool:
@@ -91,7 +174,7 @@ class Cursor:
         """Show an image, with the object of this name `selected`."""
         self.finish_trace(amend=True)
         self.image = self.project.catalogue.first_frame(image)
-        self.project.drop_outdated([self.image])
+        self.project.drop_if_outdated(self.image)
         self.selected = selected
         self._last_outline = self._outline(self.objects)
         self.target = self._first_gap()

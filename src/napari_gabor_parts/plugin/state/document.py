@@ -4,15 +4,106 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+
+from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale
 from ...merging import Conflict
 from ...merging.landmarks import rearranged
-from ...specimens import holds_object
+from ...places import pair_by_place
+from ...tracking.film import Film, frame_of
 from . import edits, naming
-from .records import NO_RECORD, Corners, ImageRecord, ScaleOrigin
+from .edits import NO_IMAGE
+
+Objects = tuple[Instance, ...]
+Corners = tuple[tuple[float, float], tuple[float, float]]
+ScaleOrigin = Literal["own", "selected", "folder", "ruler", "unread"]
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a person says of the identity of the object in a `place` of one frame.
+
+    It holds from that frame on or, for a name, perhaps for the `whole` track.
+    The object has a `name`, or is the one in an `earlier` frame and place or, if they are `apart`, is not.
+    Places, unlike the search's numbers, still mean the same after a new search.
+    """
+
+    place: Corners
+    earlier: tuple[int, Corners] | None = None
+    name: str = ""
+    apart: bool = False
+    whole: bool = False
+
+    def apply(self, film: Film, frame: int) -> None:
+        """Rearrange the tracks, unless the correction holds already, as it may after a better search."""
+        name = _track_at(film, frame, self.place)
+        wanted = self.name or (self.earlier and _track_at(film, *self.earlier))
+        if name is None or not wanted or (name == wanted) != self.apart:
+            return
+        if self.apart:
+            film.join(name, film.unused_name(), frame)
+        elif self.whole:
+            film.join(name, wanted, 0)
+        elif frame in film.track(wanted):
+            film.swap(name, wanted, frame)
+        else:
+            film.join(name, wanted, frame)
+
+
+def _track_at(film: Film, frame: int, place: Corners) -> str | None:
+    names = {track[frame]: name for name, track in film.tracks.items() if frame in track}
+    found = pair_by_place([as_box(place)], list(names))
+    return next((names[instance] for instance in found.values()), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageRecord:
+    """The record of one image, or of a file and all its frames.
+
+    Attributes
+    ----------
+    rejected : tuple of corners
+        Round each prediction that a person took away, so that no later search proposes it again.
+    vacant : bool
+        Whether a person found no object here, though the image keeps its specimen's ID or columns.
+    hidden_curves : tuple of (str, str)
+        The object and the curve of each that was skipped.
+    columns : dict of str to str
+        From the user's table of specimens. Every object in the image gets them, even one found later.
+    scale_origin : str
+        "own" if a person gave this image its scale, "selected" if it was one of several that they chose, "folder"
+        if it has its folder's, "ruler" if that was read from the picture, and "unread" if it could not be.
+    ruler : two points, optional
+        The (row, col) ends of the length that was measured or read.
+    corrections : tuple of Correction
+        Of the identities in a film.
+    """
+
+    rejected: tuple[Corners, ...] = ()
+    vacant: bool = False
+    hidden_curves: tuple[tuple[str, str], ...] = ()
+    columns: dict[str, str] = field(default_factory=dict)
+    scale_origin: ScaleOrigin = "own"
+    ruler: Corners | None = None
+    corrections: tuple[Correction, ...] = ()
+
+
+NO_RECORD = ImageRecord()
+
+
+def as_corners(points: Floats) -> Corners:
+    """A (2, 2) array as plain numbers."""
+    (top, left), (bottom, right) = points.tolist()
+    return (top, left), (bottom, right)
+
+
+def as_box(corners: Corners) -> Instance:
+    """A place as an object, so that it can be paired with the objects that lie there."""
+    return Instance(NO_IMAGE, "", np.empty((0, 2)), (), box=np.array(corners))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +152,6 @@ class Document:
         inherited = {image: scale for image in frames if (scale := self.scale_of(image))}
         return Labels(self.landmarks, tuple(instances), {**self.scales, **inherited})
 
-    def labels_of(self, shown: Mapping[ImageRef, Iterable[Instance]]) -> Labels:
-        """Other objects as `Labels`, with their images' scales and columns, and without any that are empty."""
-        objects = {
-            image: tuple(self.described(one) for one in some if holds_object(one)) for image, some in shown.items()
-        }
-        return replace(self, objects={image: some for image, some in objects.items() if some}).labels()
-
     def scale_of(self, image: ImageRef) -> Scale | None:
         return self.scales.get(image) or self.scales.get(ImageRef(image.path))
 
@@ -89,6 +173,19 @@ class Document:
         if columns.keys() <= instance.columns.keys():
             return instance
         return replace(instance, columns={**columns, **instance.columns})
+
+    def corrected_names(self, path: Path, names: dict[Instance, str]) -> dict[Instance, str]:
+        """The name of each object of a film, once the user's corrections have been applied in order of time."""
+        frames = [image for image, record in self.records.items() if record.corrections and image.path == path]
+        if not frames:
+            return names
+        film = Film(())
+        for instance, name in names.items():
+            film.track(name)[frame_of(instance)] = instance
+        for image in sorted(frames, key=lambda image: image.frame or 0):
+            for correction in self.records[image].corrections:
+                correction.apply(film, image.frame or 0)
+        return film.names
 
     def with_objects(self, image: ImageRef, objects: Iterable[Instance]) -> "Document":
         return replace(self, objects={**self.objects, image: tuple(objects)})

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
+from ... import tracing
 from ...arrays import Floats
 from ...detection import Detection
 from ...errors import LabelsError
 from ...io.image_names import folded
 from ...labels import ImageRef, Instance
 from ...specimens import holds_object
-from ...tracing import traces
 from . import edits, targets
-from .classes import class_names, usual_box_size
 from .cursor import Cursor
 from .project import Project
-from .targets import Spot
+from .results import State
+from .targets import Spot, class_names, usual_box_size
 
 
 class Editor(Cursor):
@@ -126,7 +126,7 @@ class Editor(Cursor):
         """Give a class to the object in hand, and to new objects from now on."""
         known = {folded(name): name for name in class_names(self.project)}  # as when the file is read again
         self.class_name = known.get(folded(class_name.strip()), class_name.strip())
-        instance = self.in_hand
+        instance = self.current_object
         if instance is not None and instance.class_name != self.class_name:
             self._store(replace(instance, class_name=self.class_name), self.target)
         elif instance is None and self.target is not None and self.target is not self._first_corner:
@@ -164,7 +164,7 @@ class Editor(Cursor):
             )
 
     def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
-        return traces.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
+        return tracing.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
 
     def _replace_all(self, objects: Iterable[Instance]) -> None:
         self.project.change_objects({self.image: objects})
@@ -175,3 +175,42 @@ class Editor(Cursor):
             self.go(image)
         else:
             self.aim(self._first_gap())
+
+
+SUGGESTED = "suggested"
+BLIND = "to digitise blind"
+_AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
+
+
+def prompt(editor: Editor) -> str:
+    """For the image on view."""
+    is_predicted = editor.project.state(editor.image) is State.PREDICTED
+    is_lost = is_predicted and not any(map(holds_object, editor.objects))
+    if editor.target is not None:
+        request = _request(editor, editor.target)
+        return f"Nothing was found. {request} If there is no object, accept." if is_lost else request
+    if not editor.takes_objects:
+        return "Name the landmarks first."
+    if is_lost:
+        return "Nothing was found. Start a new object, or accept that there is none."
+    if is_predicted:
+        return "Drag any wrong points, then accept."
+    if editor.route.title and editor.image in editor.route and editor.neighbour(1) is None:
+        return f"That was the last.{_AFTER_QUEUE.get(editor.route.title, '')}"
+    return "All placed. Go on, or start a new object."
+
+
+def _request(editor: Editor, target: Spot) -> str:
+    landmarks = editor.project.landmarks
+    several = any(instance.name != target.instance for instance in editor.objects)
+    where = f" of object {target.instance}" if several else ""
+    if editor.new_box_size is not None:
+        return "Click the middle of the new box."
+    if editor.tracing:
+        return f"Click on along {target.curve}; Enter ends it."
+    if target.curve:
+        start = next(curve.start for curve in landmarks.curves if curve.name == target.curve)
+        return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
+    if target.landmark >= len(landmarks):
+        return f"Click the {edits.CORNERS[target.landmark - len(landmarks)]} corner of the box."
+    return f"Click landmark {landmarks.names[target.landmark]}{where}."

@@ -1,22 +1,24 @@
 """Opening a project from whatever the user points at."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import GaborPartsError, ImageError, LabelsError, Remedy
 from ...io.image_names import absolute
-from ...io.images import left_out_note, list_images
+from ...io.images import header_if_any, left_out_note, list_images
+from ...io.images.folders import PHOTO_SUFFIXES
 from ...io.label_files import Imported, import_labels
 from ...labels import ImageRef, Labels
+from ...merging import merge_labels
 from ...merging.landmarks import Matching
-from .autosave import SUFFIX, AutosavedFile, is_ours
 from .catalogue import Catalogue
 from .document import Document
-from .importing import has_images, import_beside, merge_import, with_frames
 from .project import Project
+from .storage import SUFFIX, AutosavedFile, is_ours
 
 DEFAULT_NAME = "landmarks" + SUFFIX
 _WHERE = Remedy("images", "Say where they are with {}.")
@@ -72,7 +74,7 @@ def _merging(opened: Opened, path: Path, imported: Imported, landmarks: Matching
         merge_import, path=path, imported=imported, base=project.file.common_base(path), landmarks=landmarks
     )
     prepared = merge(before)
-    project.files.prepare(prepared[0])
+    project.prepare(prepared[0])
 
     def finish() -> Opened:
         document, notes = prepared if project.document is before else merge(project.document)
@@ -143,3 +145,54 @@ def _labels_above(folder: Path) -> list[Path]:
 
     found = (list(filter(labels_images_here, _labels_files([parent]))) for parent in folder.parents)
     return next(filter(None, found), [])
+
+
+def import_beside(path: Path, options: Mapping[str, Any], open_folder: Path | None) -> Imported:
+    """`import_labels` with these options. Images that are not with the file are looked for in the open folder."""
+    if options.get("images") or open_folder is None:
+        return import_labels(path, **options)
+    try:
+        imported = import_labels(path, **options)
+        if has_images(imported.labels):
+            return imported
+    except LabelsError:
+        pass  # It may only have needed the images' heights. Any other fault comes again below.
+    return import_labels(path, **{**options, "images": open_folder})
+
+
+def has_images(labels: Labels) -> bool:
+    """Whether any of the labelled images is where the labels say."""
+    return any(image.path.exists() for image in labels.by_image())
+
+
+def merge_import(
+    document: Document,
+    path: Path,
+    imported: Imported,
+    base: Labels | None = None,
+    landmarks: Matching | None = None,
+    *,
+    find_copies: bool = True,
+) -> tuple[Document, list[str]]:
+    """The document with the labels merged in, and notes for the user."""
+    prefix = path.name.partition(".")[0]
+    theirs = with_frames(imported.labels)
+    merged = merge_labels(
+        document.labels(), theirs, base=base, landmarks=landmarks, prefix=prefix, find_copies=find_copies
+    )
+    notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
+    if merged.conflicts:
+        notes.append(
+            f"It disagrees with labels that are here ({len(merged.conflicts):,}). Those stay until you choose."
+        )
+    return document.with_labels(merged.labels, merged.conflicts), notes
+
+
+def with_frames(labels: Labels) -> Labels:
+    """Labels that name a stack but no frame are of its first, and are listed there."""
+    images = labels.by_image()
+    unsure = (one for one in images if one.frame is None and one.path.suffix.lower() not in PHOTO_SUFFIXES)
+    first = {one: ImageRef(one.path, 0) for one in unsure if (info := header_if_any(one.path)) and info.frames > 1}
+    moved = {old: new for old, new in first.items() if new not in images}
+    instances = (replace(one, image=moved[one.image]) if one.image in moved else one for one in labels.instances)
+    return replace(labels, instances=tuple(instances))

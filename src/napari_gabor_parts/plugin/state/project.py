@@ -1,47 +1,65 @@
 """A set of images with their labels and predictions. Every edit can be undone, and is saved at once."""
 
+import shutil
+from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from psygnal import Signal
 
-from ...errors import LabelsError
+from ...errors import GaborPartsError, LabelsError
 from ...labels import ImageRef, Landmarks
 from . import edits
-from .autosave import AutosavedFile
 from .catalogue import Catalogue
-from .document import Document
-from .history import History, Step
-from .predictions import with_parts, write_predictions
+from .document import Document, ImageRecord
+from .predictions import read_predictions, with_parts, write_predictions
 from .results import Results
-from .storage import ProjectFiles
+from .storage import AutosavedFile, Sidecar, write_atomically
+
+UNDO_DEPTH = 500
+_RECORDS = ".project.json"
+_PREDICTIONS = ".predicted.csv"
+
+_Steps = deque[tuple[Document, ImageRef | None]]
+"""Documents, each with the image in which it differs from the next if there is only one."""
 
 
 class Project(Results):
-    """Results with an undo history, and the files that they are kept in.
+    """Results with an undo history, kept in a labels `file` with the records and the predictions beside it.
 
     Attributes
     ----------
     notes : list of str
-        Why predictions of an earlier day are not there.
-    files : ProjectFiles
+        Why stored predictions were not loaded.
+    save_error : str
+        Why the last write failed. Empty when all edits are on disk.
     """
 
     warned = Signal(str)
     """Something that the user must be told about the file."""
 
     def __init__(self, catalogue: Catalogue, file: AutosavedFile, document: Document) -> None:
-        self.files = ProjectFiles(file)
-        self.history = History()
-        super().__init__(catalogue, replace(document, records=self.files.read_records()))
-        self.predictions, self.notes = self.files.read_predictions(document.landmarks)
+        self.file = file
+        self.notes: list[str] = []
+        self.save_error = ""
+        self.undo_steps: _Steps = deque(maxlen=UNDO_DEPTH)
+        self.redo_steps: _Steps = deque()
+        self._sidecar = Sidecar(ImageRecord)
+        super().__init__(catalogue, replace(document, records=self._sidecar.read(file.sibling(_RECORDS))))
+        try:
+            self.predictions, outdated = read_predictions(self.predictions_path, self.landmarks)
+            if outdated:
+                self.notes = [f"Images that have changed since the search have lost their predictions ({outdated:,})."]
+        except (OSError, GaborPartsError):  # A new search restores them, so the project still opens.
+            self.notes = [f"{self.predictions_path.name} cannot be read. Press 'Search folder' to make it again."]
         catalogue.include([*self.document.objects, *self.predictions])
-        self.files.prepare(self.document)
-        self.view.link(self.document, self.predictions)
+        self.prepare(self.document)
+        self.link()
 
     @property
-    def file(self) -> AutosavedFile:
-        return self.files.labels
+    def predictions_path(self) -> Path:
+        return self.file.sibling(_PREDICTIONS)
 
     @property
     def is_new(self) -> bool:
@@ -49,46 +67,49 @@ class Project(Results):
         return not (edits.has_parts(self.landmarks) or any(self.document.objects.values()))
 
     def edit(self, document: Document, image: ImageRef | None = None, *, amend: bool = False) -> None:
-        """The edit is saved at once. With `amend`, it is undone together with the one before it."""
+        """Replace the document and save it. With `amend`, the edit is undone together with the one before it."""
         if not amend:
-            self.history.remember(Step(self.document, image))
-        # Moving or accepting points leaves the tracks as they are, and linking a long film at every click would lag.
-        relink = image is None or self._linking_state(self.document, image) != self._linking_state(document, image)
-        self._move_to(Step(document, image), relink=relink)
+            self.undo_steps.append((self.document, image))
+            self.redo_steps.clear()
+        self._move_to(document, image, relink=image is None)
 
     def undo(self) -> ImageRef | None:
         """Take back the last edit, and return its image if it had one."""
-        return self._travel_to(self.history.back(self.document))
+        return self._travel(self.undo_steps, self.redo_steps)
 
     def redo(self) -> ImageRef | None:
         """Make the last undone edit again, and return its image if it had one."""
-        return self._travel_to(self.history.forward(self.document))
+        return self._travel(self.redo_steps, self.undo_steps)
 
     def can_adopt(self, landmarks: Landmarks) -> bool:
-        """Landmarks that only served another model's search give way too, so that a wrong model can be replaced."""
+        """Whether a model's landmarks fit. They may replace those of another model's search, but not of labels."""
         only_searched = bool(self.predictions) and not any(self.document.objects.values())
         return landmarks.names == self.landmarks.names or self.is_new or only_searched
 
     def adopt(self, landmarks: Landmarks) -> None:
-        """Take a model's landmarks if there are none yet, and otherwise insist that they are the same."""
-        if landmarks.names == self.landmarks.names:
-            known = {curve.name for curve in self.landmarks.curves}
-            if curves := tuple(curve for curve in landmarks.curves if curve.name not in known):
-                joint = replace(self.landmarks, curves=self.landmarks.curves + curves)
-                self.edit(replace(self.document, landmarks=joint))
-            return
+        """Take a model's landmarks and curves, or raise if the labels have other landmarks."""
+        known = {curve.name for curve in self.landmarks.curves}
         if not self.can_adopt(landmarks):
             raise LabelsError("The model has other landmarks than these labels. Train it again on them.")
-        self.edit(self.document.with_landmarks(landmarks, [None] * len(landmarks)))
+        if landmarks.names != self.landmarks.names:
+            self.edit(self.document.with_landmarks(landmarks, [None] * len(landmarks)))
+        elif curves := tuple(curve for curve in landmarks.curves if curve.name not in known):
+            self.edit(replace(self.document, landmarks=replace(self.landmarks, curves=self.landmarks.curves + curves)))
+
+    def prepare(self, document: Document, folder: Path | None = None) -> None:
+        """Fill the writers' caches, on any thread, so that the next write is quick. It may go to another `folder`."""
+        with suppress(LabelsError):  # That write will report it.
+            self.file.content(document.labels(), folder)
+        self._sidecar.content(document.records, folder or self.file.path.parent)
 
     def save_predictions(self) -> None:
-        write_predictions(self.predictions, self.landmarks, self.files.predictions_path)
+        write_predictions(self.predictions, self.landmarks, self.predictions_path)
 
     def save_as(self, path: Path, *, with_predictions: bool = True) -> None:
-        """Keep the labels in another file from now on. Without its predictions, `save_predictions` is to follow."""
+        """Keep the labels in another file from now on. Without the predictions, call `save_predictions` later."""
         if path != self.file.path:
             _check_unused(path)
-            self.files.branch(path)
+            self.file.branch(path)
         self._save(with_predictions=with_predictions and bool(self.predictions))
         self.changed.emit(None)
 
@@ -99,41 +120,67 @@ class Project(Results):
         return not old.exists() and any((folder / name).exists() for name in names)
 
     def save_after_move(self, path: Path) -> None:
-        """Write the project into the folder that it `has_moved_to`. It is then to be opened from there."""
+        """Write the project into the folder that it `has_moved_to`. It must then be opened from there."""
         _check_unused(path)
-        self.files.rescue(self.document, path)
+        new = AutosavedFile(path)
+        write_atomically(path, self.file.content(self.document.labels()))
+        write_atomically(new.sibling(_RECORDS), self._sidecar.content(self.document.records, self.file.path.parent))
+        if (predictions := path.with_name(self.predictions_path.name)).exists():
+            shutil.copyfile(predictions, new.sibling(_PREDICTIONS))
+        self.save_error = ""
 
-    def _linking_state(self, document: Document, image: ImageRef) -> object:
-        """What the tracks of a film depend on in one frame."""
-        if image.path not in self.view.films:
+    def _travel(self, source: _Steps, target: _Steps) -> ImageRef | None:
+        if not source:
             return None
-        objects = self.view.objects(image, document, self.predictions)
-        return [edits.is_complete(one, document.landmarks) for one in objects], document.record(image).corrections
+        document, image = source.pop()
+        target.append((self.document, image))
+        self._move_to(document, image, relink=True)
+        return image
 
-    def _travel_to(self, step: Step | None) -> ImageRef | None:
-        if step is None:
-            return None
-        self._move_to(step, relink=True)
-        return step.image
-
-    def _move_to(self, step: Step, *, relink: bool) -> None:
+    def _move_to(self, document: Document, image: ImageRef | None, *, relink: bool) -> None:
         before = self.document
-        self.document = step.document
-        new_landmarks = (before.keys, before.landmarks.names) != (self.document.keys, self.landmarks.names)
-        lost_curves = {one.name for one in before.landmarks.curves} - {one.name for one in self.landmarks.curves}
-        other_parts = new_landmarks or bool(lost_curves)
+        linked_by = self._linking_inputs(image)
+        self.document = document
+        lost_curves = {curve.name for curve in before.landmarks.curves} - {each.name for each in self.landmarks.curves}
+        other_landmarks = (before.keys, before.landmarks.names) != (document.keys, self.landmarks.names)
+        other_parts = other_landmarks or bool(lost_curves)
         if other_parts:
-            self.predictions = with_parts(self.predictions, self.document.origins_in(before), self.landmarks)
-        if step.image is None:
-            self.catalogue.include(self.document.objects)
-        if relink and self.view.films:
-            self.view.link(self.document, self.predictions)
-        self._save(with_predictions=other_parts and self.files.predictions_path.exists())
-        self.changed.emit(step.image)
+            self.predictions = with_parts(self.predictions, document.origins_in(before), self.landmarks)
+        if image is None:
+            self.catalogue.include(document.objects)
+        # Linking a long film at every click would lag, and moving or accepting points changes no track.
+        if self.films and (relink or linked_by != self._linking_inputs(image)):
+            self.link()
+        self._save(with_predictions=other_parts and self.predictions_path.exists())
+        self.changed.emit(image)
 
-    def _save(self, *, with_predictions: bool = False) -> None:
-        if warning := self.files.save(self.document, self.predictions if with_predictions else None):
-            self.warned.emit(warning)
+    def _linking_inputs(self, image: ImageRef | None) -> object:
+        """What the tracks of a film depend on in one frame."""
+        if image is None or image.path not in self.films:
+            return None
+        complete = [edits.is_complete(instance, self.landmarks) for instance in self.objects(image)]
+        return complete, self.document.record(image).corrections
+
+    def _save(self, *, with_predictions: bool) -> None:
+        path = self.file.path
+        try:
+            self.file.write(self.document.labels())
+            self._sidecar.write(self.file.sibling(_RECORDS), self.document.records)
+            if with_predictions:
+                self.save_predictions()
+        except (OSError, GaborPartsError) as error:
+            is_news = not self.save_error
+            cause = error if path.parent.exists() else f"the folder {path.parent} is gone"
+            self.save_error = f"The labels are not saved: {cause}. Use 'Save as…' under 'More' to keep them elsewhere."
+            if is_news:
+                self.warned.emit(self.save_error)
+            return
+        self.save_error = ""
+        if self.file.path != path:
+            self.warned.emit(
+                f"Someone else has changed {path.name}, so it was left alone and your labels now go to"
+                f" {self.file.path.name}. To merge theirs in, open {path.name} with 'Labels…'."
+            )
 
 
 def _check_unused(path: Path) -> None:

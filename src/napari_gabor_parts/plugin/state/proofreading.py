@@ -8,11 +8,9 @@ from ...errors import LabelsError
 from ...labels import ImageRef, Instance
 from ...places import bounds
 from ...specimens import holds_object
-from ...tracking.film import frame_of
-from .document import Document
+from ...tracking.film import frame_of, renamed
+from .document import Corners, Correction, Document, as_corners
 from .editor import Editor
-from .films import renamed
-from .records import Corners, Correction, as_corners
 
 _FRAMES_SEARCHED = 5000
 
@@ -88,7 +86,7 @@ def chosen(editor: Editor) -> Instance:
     objects = _objects(editor)
     if len(objects) == 1:
         return objects[0]
-    if (instance := editor.in_hand) is None or not holds_object(instance):
+    if (instance := editor.current_object) is None or not holds_object(instance):
         raise LabelsError("Click a point of the object first.")
     return instance
 
@@ -98,7 +96,7 @@ def _place(instance: Instance) -> Corners:
 
 
 def _is_tracked(editor: Editor) -> bool:
-    return editor.image.path in editor.project.view.films
+    return editor.image.path in editor.project.films
 
 
 def _distance(instance: Instance, other: Instance) -> float:
@@ -130,6 +128,11 @@ def _correct(editor: Editor, correction: Correction, document: Document | None =
     corrections = (*document.record(editor.image).corrections, correction)
     document = document.with_records({editor.image: {"corrections": corrections}})
     # The labels file takes the new names too, so that it does not contradict the tracks.
-    project.view.link(document, project.predictions)
-    objects = {**document.objects, **project.view.labels_as_named(editor.image.path, document)}
+    trial = project.snapshot()
+    trial.document = document
+    trial.link()
+    objects = dict(document.objects)
+    for image, labelled in document.objects.items():
+        if image.path == editor.image.path and all(map(holds_object, labelled)):
+            objects[image] = trial.objects(image)[: len(labelled)]
     project.edit(replace(document, objects=objects), editor.image)

@@ -1,28 +1,31 @@
-"""The one store of labels and predictions. Every search fills it, and every export reads it."""
+"""The store of labels and predictions, which every search fills and every export reads."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from enum import StrEnum
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from psygnal import Signal
 
 from ...detection import Detection
-from ...io.images import is_film
+from ...errors import ImageError
+from ...io.images import Plane, is_film, open_image
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...places import pair_by_place
 from ...review.doubt import is_unchecked
 from ...settings import DetectSettings
 from ...specimens import Absence, holds_object, is_checked
+from ...tracking.film import renamed
+from ...tracking.naming import anchor_tracks
 from . import edits
 from .catalogue import Catalogue
 from .conflicts import without_corrected
-from .document import Document
-from .predictions import Prediction, Predictions, still_valid
-from .proposals import newly_rejected
-from .view import View
+from .document import Document, Objects
+from .predictions import Prediction, Predictions, newly_rejected, still_valid
 
 
 class State(StrEnum):
@@ -33,17 +36,18 @@ class State(StrEnum):
     CHECKED = "checked"
 
 
+class _Linked(NamedTuple):
+    """A frame's objects, and the same objects under the names of their tracks."""
+
+    plain: Objects
+    named: Objects
+
+
 class Results:
-    """An image shows its labels, which no prediction can replace, and then the predictions of any other objects.
+    """An image shows its labels, followed by the predictions of other objects. No prediction replaces a label.
 
-    By itself it holds what was found in a layer that nobody is labelling, and saves nothing.
-
-    Attributes
-    ----------
-    catalogue : Catalogue
-    document : Document
-    predictions : dict of ImageRef to Prediction
-    view : View
+    Without a `Project`, it holds the results in a layer that is not being labelled, and saves nothing.
+    Its `films` are the files whose objects are linked into tracks.
     """
 
     changed = Signal(object)
@@ -53,15 +57,21 @@ class Results:
         self.catalogue = catalogue
         self.document = document
         self.predictions: Predictions = {}
-        self.view = View(DetectSettings().min_score)
+        self.min_score = DetectSettings().min_score
+        self.max_objects: int | None = None
+        self.films: set[Path] = set()
+        self._linked: dict[ImageRef, _Linked] = {}
 
     @property
     def landmarks(self) -> Landmarks:
         return self.document.landmarks
 
-    def objects(self, image: ImageRef) -> tuple[Instance, ...]:
+    def objects(self, image: ImageRef) -> Objects:
         """An image's labels, and its predictions of other objects that pass the threshold."""
-        return self.view.objects(image, self.document, self.predictions)
+        plain = tuple(self._unlinked(image))
+        linked = self._linked.get(image)
+        # A frame that was edited since the last `link` was stored with its tracks' names.
+        return linked.named if linked is not None and linked.plain == plain else plain
 
     def is_worked_on(self, image: ImageRef) -> bool:
         """Whether the image has labels or was declared empty. A specimen that is only listed is neither."""
@@ -76,7 +86,7 @@ class Results:
         return State.PREDICTED if image in self.predictions else State.UNLABELLED
 
     def can_be_checked(self, image: ImageRef) -> bool:
-        """Whether it has a result to accept or reject. A failed search is none: it must not become "no objects"."""
+        """Whether it has a result to accept or reject. A failed search must not be accepted as "no objects"."""
         if image not in self.predictions or self.is_worked_on(image):
             return self.state(image) is State.PREDICTED
         return not self.predictions[image].error
@@ -89,18 +99,17 @@ class Results:
 
     def labelled(self) -> Labels:
         """The objects of the images that a person has worked on, without those that are only proposed."""
-        objects = self.document.objects
-        return self.document.labels_of({image: objects[image] for image in self.catalogue.images if image in objects})
+        return self._as_labels(lambda image: self.document.objects.get(image, ()))
 
     def results(self) -> Labels:
         """Every object on show, checked or not, in the order of the images."""
-        return self.document.labels_of({image: self.objects(image) for image in self.catalogue.images})
+        return self._as_labels(self.objects)
 
     def with_absences(self) -> tuple[Labels, dict[ImageRef, Absence]]:
-        """`results`, with a mark that holds the columns of each image that has no object; and why it has none."""
+        """`results` with a placeholder for each image that has no object, and the reason for each."""
         results = self.results()
         found = results.by_image()
-        done = {image.path for image in (*self.document.objects, *self.predictions)}
+        begun = {image.path for image in (*self.document.objects, *self.predictions)}
         instances = []
         lacking = {}
         for image in self.catalogue.images:
@@ -108,27 +117,26 @@ class Results:
                 instances += found[image]
                 continue
             absence = self._absence(image)
-            is_passed_over = absence is Absence.NOT_SEARCHED and image.frame is not None and image.path in done
-            if is_passed_over and image.path not in self.view.films and not is_film(image.path):
+            is_skipped = absence is Absence.NOT_SEARCHED and image.frame is not None and image.path in begun
+            if is_skipped and image.path not in self.films and not is_film(image.path):
                 continue  # It is another plane of a focal stack.
             lacking[image] = absence
-            marks = self.objects(image) or [edits.blank(image, "0", len(self.landmarks))]
+            placeholders = self.objects(image) or [edits.blank(image, "0", len(self.landmarks))]
             # The score tells it from an image that a person declared empty.
             score = None if absence is Absence.REJECTED else 0.0
-            instances += [replace(self.document.described(mark), score=score) for mark in marks]
+            instances += [replace(self.document.described(empty), score=score) for empty in placeholders]
         return replace(results, instances=tuple(instances)), lacking
 
     def snapshot(self) -> Self:
-        """All of it as it is now, for reading on another thread while the work goes on."""
+        """A copy that another thread can read while editing goes on."""
         frozen = copy(self)
         frozen.predictions = dict(self.predictions)
-        frozen.view = copy(self.view)
         frozen.catalogue = copy(self.catalogue)
         frozen.catalogue.images = list(self.catalogue.images)
         return frozen
 
     def edit(self, document: Document, image: ImageRef | None = None, *, amend: bool = False) -> None:
-        """Go on to a new document, which differs in `image` alone if that is given."""
+        """Replace the document. If an `image` is given, only that has changed."""
         self.document = document
         self.changed.emit(image)
 
@@ -138,7 +146,7 @@ class Results:
         """Give an image these objects, and its record these fields."""
         self.edit(self._with_objects(self.document, image, objects, record), image, amend=amend)
 
-    def change_objects(self, changes: Mapping[ImageRef, Iterable[Instance]], *, amend: bool = False) -> None:
+    def change_objects(self, changes: Mapping[ImageRef, Iterable[Instance]]) -> None:
         """Give each image its objects, in one edit. An image that is left with none counts as checked and empty."""
         document = self.document
         for image, objects in changes.items():
@@ -146,10 +154,10 @@ class Results:
             vacant = bool(kept) and not any(map(holds_object, kept))
             document = self._with_objects(document, image, kept, {"vacant": vacant})
         if changes:
-            self.edit(document, next(iter(changes)) if len(changes) == 1 else None, amend=amend)
+            self.edit(document, next(iter(changes)) if len(changes) == 1 else None)
 
     def judge(self, seen: Iterable[Instance], verdict: Callable[[Instance], Instance]) -> None:
-        """Accept or reject objects of many images in one edit. One that has changed since it was `seen` is left."""
+        """Accept or reject objects of many images in one edit, except any that has changed since it was `seen`."""
         points = {(instance.image, instance.name): instance.points for instance in seen}
 
         def judged(instance: Instance) -> Instance:
@@ -172,7 +180,7 @@ class Results:
         self.predictions.update(predictions)
         self.catalogue.include(predictions)
         if not more_to_come:
-            self.view.link(self.document, self.predictions)
+            self.link()
         self.changed.emit(None)
 
     def propose(self, image: ImageRef, prediction: Prediction | None) -> None:
@@ -183,26 +191,80 @@ class Results:
             self.predictions[image] = prediction
         self.changed.emit(image)
 
-    def drop_outdated(self, images: Iterable[ImageRef]) -> None:
-        """Withdraw the predictions of those of the images that have changed on disk since they were searched."""
-        old = {image: self.predictions[image] for image in images if image in self.predictions}
-        valid = still_valid(old)
-        self.predictions.update(valid)
-        if changed := {image.path for image in old if image not in valid}:
-            self.predictions = {image: one for image, one in self.predictions.items() if image.path not in changed}
-            self.view.link(self.document, self.predictions)
-            self.changed.emit(None)
+    def drop_if_outdated(self, image: ImageRef) -> None:
+        """Withdraw the predictions of an image's file if it has changed since the search."""
+        if image not in self.predictions:
+            return
+        if valid := still_valid({image: self.predictions[image]}):
+            self.predictions.update(valid)
+        else:
+            self.predictions = {other: kept for other, kept in self.predictions.items() if other.path != image.path}
+            self.predict({})
 
     def set_min_score(self, min_score: float) -> None:
-        if min_score != self.view.min_score:
-            self.view.min_score = min_score
-            self.view.link(self.document, self.predictions)
-            self.changed.emit(None)
+        if min_score != self.min_score:
+            self.min_score = min_score
+            self.predict({})
+
+    def link(self) -> None:
+        """Give the objects of every film that has been searched the names of their tracks."""
+        frames: defaultdict[Path, list[ImageRef]] = defaultdict(list)
+        for image in self.predictions:
+            if image.frame is not None:
+                frames[image.path].append(image)
+        self.films = set()
+        linked: dict[ImageRef, _Linked] = {}
+        for path, searched in frames.items():
+            found = (instance for image in searched for instance in self.predictions[image].objects)
+            if len(searched) > 1 and is_film(path, found):
+                self.films.add(path)
+                linked |= self._link_film(path, searched)
+        self._linked = linked
+
+    def _link_film(self, path: Path, searched: list[ImageRef]) -> dict[ImageRef, _Linked]:
+        labelled = [image for image in self.document.objects if image.path == path]
+        names, _ = anchor_tracks(
+            (instance for image in labelled for instance in self.document.objects[image] if holds_object(instance)),
+            (instance for image in searched for instance in self.predictions[image].above(self.min_score)),
+        )
+        names = self.document.corrected_names(path, names)
+        linked = {}
+        for image in {*searched, *labelled}:
+            origins = self._unlinked(image)
+            plain = tuple(origins)
+            named = [(instance, names[origin]) for instance, origin in origins.items() if origin in names]
+            old = self._linked.get(image)
+            if old and old.plain == plain and [each.name for each in old.named] == [name for _, name in named]:
+                linked[image] = old
+            else:
+                linked[image] = _Linked(plain, tuple(renamed(*pair) for pair in named))
+        return linked
+
+    def _unlinked(self, image: ImageRef) -> dict[Instance, Instance]:
+        """The objects on show, each with the label or prediction that it comes from."""
+        labelled = self.document.objects.get(image)
+        prediction = self.predictions.get(image)
+        if prediction is not None and labelled is None:
+            return {instance: instance for instance in prediction.above(self.min_score)}
+        if prediction is None or not labelled or (record := self.document.record(image)).vacant:
+            return {instance: instance for instance in labelled or ()}
+        proposals = prediction.proposals(labelled, record.rejected)
+        passed = {new.name: (new, old) for new, old in proposals.items() if (new.score or 0.0) >= self.min_score}
+        kept = [(instance, instance) for instance in labelled if instance.name not in passed]
+        return dict([*kept, *passed.values()][: self.max_objects and max(self.max_objects, len(kept))])
+
+    def _as_labels(self, objects_of: Callable[[ImageRef], Objects]) -> Labels:
+        """With their images' scales and columns, and without any object that is empty."""
+        objects = {}
+        for image in self.catalogue.images:
+            if some := tuple(map(self.document.described, filter(holds_object, objects_of(image)))):
+                objects[image] = some
+        return replace(self.document, objects=objects).labels()
 
     def _with_objects(
         self, document: Document, image: ImageRef, objects: Iterable[Instance], record: dict[str, object]
     ) -> Document:
-        """What the edit takes away is not proposed again."""
+        """Record the predictions that the edit removes, so that they are not proposed again."""
         objects = tuple(map(document.described, objects))
         old = document.record(image)
         if rejected := newly_rejected(self.objects(image), objects, self.predictions.get(image)):
@@ -218,3 +280,27 @@ class Results:
         if image.path in self.catalogue.missing or (prediction is not None and prediction.error):
             return Absence.UNREADABLE
         return Absence.NOT_SEARCHED if prediction is None else Absence.NOTHING_FOUND
+
+
+def is_repeat(results: Results, image: ImageRef, plane: Plane) -> bool:
+    """Whether a search on `plane` would only find again the objects on another plane of the same focal stack."""
+    if plane is None or image.frame is None:
+        return False
+    try:
+        with open_image(image.path, plane=plane) as file:
+            if (own := file.focal_frame) is None:
+                return False
+            others = [ImageRef(image.path, frame) for frame in range(file.stacks[0].size("Z"))]
+    except ImageError:
+        return False
+    searched = image.frame != own and others[own] in results.predictions
+    return searched or any(other != image and other in results.document.objects for other in others)
+
+
+def without_labelled_elsewhere(results: Results, image: ImageRef, prediction: Prediction) -> Prediction:
+    """What was found in one plane of a focal stack, without the objects that are labelled in another."""
+    if not prediction.objects:
+        return prediction
+    planes = (other for other in results.document.objects if other.path == image.path and other != image)
+    repeats = pair_by_place(prediction.objects, [each for other in planes for each in results.document.objects[other]])
+    return replace(prediction, objects=tuple(found for found in prediction.objects if found not in repeats))

@@ -7,8 +7,7 @@ from ...arrays import finite_mean
 from ...evaluation.matching import object_sizes
 from ...labels import ImageRef, Labels, Scale
 from ...rulers import Reading
-from .document import Document
-from .records import ScaleOrigin, as_corners
+from .document import Document, ScaleOrigin, as_corners
 
 
 def own_scales(document: Document, origins: Container[ScaleOrigin] = ("own",)) -> dict[ImageRef, Scale]:

@@ -11,9 +11,9 @@ from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
-from ..state.prompts import SUGGESTED
+from ..state.editor import SUGGESTED
+from ..state.listing import columns_of
 from ..state.results import State
-from ..state.specimen_data import columns_of
 from .controls import Button, JobBar, Note, row
 from .panel import SessionPanel
 

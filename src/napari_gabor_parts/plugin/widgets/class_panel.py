@@ -6,7 +6,7 @@ from ..controller import commands
 from ..controller.notices import reporting
 from ..controller.session import Session
 from ..controller.workspace import Workspace
-from ..state.classes import class_names
+from ..state.targets import class_names
 from .controls import Note, row
 from .panel import CommandButtons, SessionPanel
 
@@ -37,10 +37,10 @@ class ClassPanel(SessionPanel):
         self.choice.setEnabled(session is not None)
         if session is not None:
             editor = session.editor
-            instance = editor.in_hand
+            instance = editor.current_object
             self.whose.say("Class of new objects" if instance is None else f"Class of object {instance.name}")
             if not self.choice.hasFocus():
-                self.choice.setCurrentText(editor.class_in_hand)
+                self.choice.setCurrentText(editor.current_class)
 
     def _list(self, image: object) -> None:
         model = self.workspace.models.current

@@ -18,7 +18,7 @@ from ..controller.questions import start_asking
 from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
-from ..state.autosave import SUFFIX, is_ours
+from ..state.storage import SUFFIX, is_ours
 from .controls import ALARM, Button, JobBar, Note, plain_tooltip, row
 from .panel import SessionPanel
 
@@ -60,7 +60,7 @@ class FilesPanel(SessionPanel):
         if session is None:
             self.where.say("Open a folder of images to begin.")
             return
-        error = session.project.files.save_error
+        error = session.project.save_error
         self.where.say("" if error else f"Edits are saved to {session.project.file.path.name}")
         self.where.native.setToolTip(plain_tooltip(str(session.project.file.path)))
         self.alarm.say(error)
@@ -102,7 +102,7 @@ class FilesPanel(SessionPanel):
             self._open(path)
         elif is_ours(path):
             self.job.start(
-                "Saving", lambda _: project.files.prepare(frozen.document, path.parent), lambda _: self._go_on_in(path)
+                "Saving", lambda _: project.prepare(frozen.document, path.parent), lambda _: self._go_on_in(path)
             )
         else:
             exporting.check_not_working_file(project, path)
@@ -117,6 +117,6 @@ class FilesPanel(SessionPanel):
     def _go_on_in(self, path: Path) -> None:
         project = self.session.project
         project.save_as(path, with_predictions=False)
-        if project.predictions and not project.files.save_error:
+        if project.predictions and not project.save_error:
             frozen = project.snapshot()
             self.job.start("Saving", lambda _: frozen.save_predictions(), lambda _: None)

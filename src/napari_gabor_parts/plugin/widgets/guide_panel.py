@@ -15,7 +15,7 @@ from ..controller.wording import MEASURING
 from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
-from ..state.prompts import prompt
+from ..state.editor import prompt
 from .controls import HEADLINE, Note
 from .panel import SessionPanel
 from .sketch import Backdrop, Drawing, Sketch
@@ -79,7 +79,7 @@ class GuidePanel(SessionPanel):
         """The first complete object of the class in hand, or else the fullest outside the image being worked on."""
         project = session.project
         editor = session.editor
-        class_name = editor.class_in_hand
+        class_name = editor.current_class
         readable = (
             some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing
         )

@@ -18,8 +18,7 @@ from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
 from ..state import scales
-from ..state.document import Document
-from ..state.records import as_corners
+from ..state.document import Document, as_corners
 from .controls import Button, Form, JobBar, row
 from .panel import SessionPanel
 

@@ -12,10 +12,9 @@ from ...detection import Detection, Detections
 from ...model import Model
 from ...settings import DetectSettings
 from ..canvas.display import IMAGE
-from ..canvas.findings import Findings
+from ..canvas.findings import Findings, Maps, PlaneSearch
 from ..canvas.layer_files import layer_of_channel
 from ..canvas.plane import LayerPlane
-from ..canvas.search import Maps, PlaneSearch
 from ..controller.compiling import when_compiled
 from ..controller.folder_search import start_search
 from ..controller.jobs import BackgroundJob
@@ -207,7 +206,7 @@ class SearchPanel(Box):
     def _pick(self, rank: int) -> None:
         if (findings := self._workspace.findings) is not None:
             hypothesis = findings.hypotheses[rank - 1]
-            self.job.start("Refining", lambda _: findings.search.settle(hypothesis), findings.show_picked)
+            self.job.start("Refining", lambda _: findings.search.refine_hypothesis(hypothesis), findings.show_picked)
 
     def _compute_maps(self) -> None:
         if (findings := self._workspace.findings) is not None:

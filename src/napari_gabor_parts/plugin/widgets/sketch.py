@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen,
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from ...arrays import Floats, Pixels
-from ..canvas.loupe import as_qimage
+from ..canvas.overlay import as_qimage
 
 # In screen pixels.
 _MARGIN = 12

@@ -11,7 +11,7 @@ from ..controller.questions import call_asking
 from ..controller.session import Session
 from ..controller.wording import NO_SESSION
 from ..controller.workspace import Workspace
-from ..state.specimen_data import column_names, joined
+from ..state.listing import column_names, joined
 from .controls import Button, row
 from .panel import SessionPanel
 

@@ -16,7 +16,7 @@ from ...labels import Labels
 from ...model import Model
 from ...progress import Progress
 from ...settings import TrainSettings
-from ..canvas.from_layers import labels_from_layer
+from ..canvas.conversion import labels_from_layer
 from ..canvas.layer_files import IMAGES
 from ..controller import dialogs
 from ..controller.compiling import when_compiled

@@ -1,1 +1,0 @@
-"""Drawing and correcting the line of a curve, along the edge or ridge under a person's clicks."""
