@@ -4,10 +4,9 @@ import sys
 import threading
 
 import numba
-import numpy as np
 import pytest
 
-from napari_gabor_parts.compiled import leaf_kernel, noticing_compilation
+from napari_gabor_parts.compiled import noticing_compilation
 
 KERNELS = """
 from napari_gabor_parts.cli.steps import explaining_waits
@@ -47,15 +46,6 @@ def test_a_read_only_install_compiles_once_and_trusts_only_a_private_folder(run_
     (folder,) = (tmp_path / "tmp").iterdir()
     folder.chmod(0o777)
     assert run_read_only() == 1
-
-
-def test_numba_still_takes_the_private_option_of_leaf_kernels():
-    @leaf_kernel
-    def first_of_row(values):
-        return values[1][0]
-
-    assert first_of_row(np.eye(2)) == 0
-    assert first_of_row.targetoptions["_nrt"] is False  # numba refuses an option that it does not know
 
 
 def test_only_the_thread_that_waits_for_the_compiler_is_told():

@@ -1,4 +1,4 @@
-"""The one way in which hot loops are compiled."""
+"""Compiling hot loops with numba, and caching the result."""
 
 import os
 import stat
@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,7 +18,7 @@ from .arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Every fast-math liberty but those that assume finite values, since NaN marks what is missing.
+# All fast-math flags except those that assume finite values, since NaN marks missing data.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
@@ -26,15 +26,20 @@ def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it on disk.
 
     Kernels are serial and release the GIL, so they are safe in threads and forked processes alike. The cache
-    notices edits to one file only: a kernel calls no kernel from another file.
+    notices edits to one file only, so a kernel must not call a kernel from another file.
     """
-    return _compile(function)
-
-
-def leaf_kernel(function: Function) -> Function:
-    """A `kernel` that allocates nothing and returns no array, and so counts no references to the slices it takes."""
-    # The option is private to numba, which is why pyproject.toml admits only releases that are known to have it.
-    return _compile(function, _nrt=False)
+    jit = partial(numba.njit, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True)(function))
+    except RuntimeError:  # Numba can write neither beside the source nor in the user's home.
+        folder = _private_folder()
+    config = vars(numba.config)
+    usual = config["CACHE_DIR"]
+    config["CACHE_DIR"] = str(folder)
+    try:
+        return cast(Function, jit(cache=folder is not None)(function))
+    finally:
+        config["CACHE_DIR"] = usual
 
 
 def plain(values: Floats) -> Floats:
@@ -56,7 +61,7 @@ class _Listener(event.Listener):
     def on_start(self, started: Any) -> None:
         if self._is_awaited(started):
             self._depth += 1
-            if self._depth == 1:  # What a notice raised while another kernel is being typed would be disguised.
+            if self._depth == 1:  # In a nested compilation, numba would wrap an exception from the notice.
                 self._notice()
 
     def on_end(self, ended: Any) -> None:
@@ -65,26 +70,6 @@ class _Listener(event.Listener):
     def _is_awaited(self, compilation: Any) -> bool:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
         return threading.get_ident() == self._thread and not module.startswith("numba")
-
-
-def _compile(function: Function, **options: Any) -> Function:
-    def jit(cache: bool) -> Function:
-        decorate = numba.njit(cache=cache, nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options)
-        return cast(Function, decorate(function))
-
-    try:
-        return jit(cache=True)
-    except RuntimeError:  # Numba can write neither beside the source nor in the user's home.
-        folder = _private_folder()
-    if folder is None:
-        return jit(cache=False)
-    config = vars(numba.config)
-    usual = config["CACHE_DIR"]
-    config["CACHE_DIR"] = str(folder)
-    try:
-        return jit(cache=True)
-    finally:
-        config["CACHE_DIR"] = usual
 
 
 @cache

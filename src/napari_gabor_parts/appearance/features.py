@@ -86,19 +86,19 @@ def _normalise(planes: Floats, count: int, reach: int, least: float, floor: floa
     for at in range(0, len(energy), LANES):
         total = splat(0)
         for orientation in range(orientations):
-            real = load(flat[0, orientation], at)
-            imaginary = load(flat[1, orientation], at)
+            real = load(flat, (0, orientation, at))
+            imaginary = load(flat, (1, orientation, at))
             total += real * real + imaginary * imaginary
         store(energy, at, total)
     around = _mean_down(_mean_across(energy.reshape(rows, width), count, reach), reach).ravel()
     for at in range(0, len(energy), LANES):
         gain = splat(1) / sqrt(load(energy, at) + load(around, at) * floor**2 + least)
         for orientation in range(orientations):
-            real = load(flat[0, orientation], at) * gain
-            imaginary = load(flat[1, orientation], at) * gain
-            store(flat[0, orientation], at, real)
-            store(flat[1, orientation], at, imaginary)
-            store(flat[2, orientation], at, sqrt(real * real + imaginary * imaginary))
+            real = load(flat, (0, orientation, at)) * gain
+            imaginary = load(flat, (1, orientation, at)) * gain
+            store(flat, (0, orientation, at), real)
+            store(flat, (1, orientation, at), imaginary)
+            store(flat, (2, orientation, at), sqrt(real * real + imaginary * imaginary))
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..arrays import Floats, Integers
-from ..compiled import leaf_kernel
+from ..compiled import kernel
 from ..simd import LANES, load, store
 from .features import PLANES, Descriptor
 from .samples import PartSamples
@@ -91,24 +91,27 @@ def _without(residuals: Floats, solved: Floats, weights: Floats, left: Floats, o
     return (shifted + np.linalg.solve(core, removed @ shifted.mT).mT @ solved) * (left > 0)
 
 
-@leaf_kernel
+@kernel
 def _correlate(field: Floats, taps: Integers, count: int, weights: Floats, offsets: Floats, out: Floats) -> None:
     """Rows hold cols * `count` values, with the windows innermost. Features are taken three at a time."""
     rows, length = out.shape
     parts = len(offsets) - LANES
     for at in range(0, length, LANES):
         for row in range(rows):
-            store(out[row], at, load(offsets, at % parts))
+            store(out, (row, at), load(offsets, at % parts))
     for feature in range(0, len(field), PLANES):
         for tap in range(len(taps)):
             down = taps[tap, 0]
-            planes = field[feature, down:], field[feature + 1, down:], field[feature + 2, down:]
-            own = weights[tap * len(field) + feature :]
+            first = tap * len(field) + feature
             for at in range(0, length, LANES):
                 col = at + taps[tap, 1] * count
-                factors = load(own[0], at % parts), load(own[1], at % parts), load(own[2], at % parts)
+                part = at % parts
+                real = load(weights, (first, part))
+                imaginary = load(weights, (first + 1, part))
+                magnitude = load(weights, (first + 2, part))
                 for row in range(rows):
-                    total = load(out[row], at)
-                    for plane in range(PLANES):
-                        total += load(planes[plane][row], col) * factors[plane]
-                    store(out[row], at, total)
+                    total = load(out, (row, at))
+                    total += load(field, (feature, down + row, col)) * real
+                    total += load(field, (feature + 1, down + row, col)) * imaginary
+                    total += load(field, (feature + 2, down + row, col)) * magnitude
+                    store(out, (row, at), total)

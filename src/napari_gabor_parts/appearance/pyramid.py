@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Flags, Floats, Integers
-from ..compiled import kernel, leaf_kernel, plain
+from ..compiled import kernel, plain
 from ..geometry import Poses
 
 # A patch is read from the octave where its step is 0.75 to 1.5 pixels: little aliasing, little blur.
@@ -142,25 +142,24 @@ def _fill_octaves(pixels: Floats, octaves: Integers) -> None:
         finer = coarser
 
 
-@leaf_kernel
+@kernel
 def _halve(source: Floats, line: Floats, out: Floats) -> None:
     """Blur by (1, 3, 3, 1) / 8 and keep every other pixel, so that pixel corners stay in place."""
     rows, cols = source.shape
     three = np.float32(3)
     norm = np.float32(1 / 64)
+    later = line[2:]
     for row in range(out.shape[0]):
-        above = source[max(2 * row - 1, 0)]
-        upper = source[2 * row]
-        lower = source[min(2 * row + 1, rows - 1)]
-        below = source[min(2 * row + 2, rows - 1)]
+        above = max(2 * row - 1, 0)
+        lower = min(2 * row + 1, rows - 1)
+        below = min(2 * row + 2, rows - 1)
         for col in range(cols):
-            line[col + 1] = above[col] + below[col] + three * (upper[col] + lower[col])
+            inner = source[2 * row, col] + source[lower, col]
+            line[col + 1] = source[above, col] + source[below, col] + three * inner
         line[0] = line[1]
         line[cols + 1] = line[cols + 2] = line[cols]
-        halved = out[row]
-        later = line[2:]
-        for col in range(len(halved)):
-            halved[col] = norm * (line[2 * col] + later[2 * col + 1] + three * (line[2 * col + 1] + later[2 * col]))
+        for col in range(out.shape[1]):
+            out[row, col] = norm * (line[2 * col] + later[2 * col + 1] + three * (line[2 * col + 1] + later[2 * col]))
 
 
 @kernel

@@ -8,7 +8,7 @@ in exp(-(a y^2 + 2 b y x + c x^2) / 2 + u y + v x), or else its moments: the cov
 import numpy as np
 
 from ...arrays import Flags, Floats
-from ...compiled import kernel, leaf_kernel
+from ...compiled import kernel
 
 Gaussian = tuple[float, float, float, float, float]
 
@@ -80,7 +80,7 @@ def propagate(
     return means, covariances, expected
 
 
-@leaf_kernel
+@kernel
 def _tilted_moments(
     values: Floats, pixels: float, absent: float, exponents: Floats, cavity: Gaussian
 ) -> tuple[Gaussian, float]:
@@ -125,7 +125,7 @@ def _tilted_moments(
     return (yy, yx, xx, y, x), value / total
 
 
-@leaf_kernel
+@kernel
 def _marginal(factors: Floats, covariance: Floats, basis: Floats, offset: Floats, links: Floats) -> Gaussian:
     """The moments of one landmark without its own noise. `links` gets its (2, R) covariance with the factors."""
     yy = yx = xx = 0.0
@@ -141,7 +141,7 @@ def _marginal(factors: Floats, covariance: Floats, basis: Floats, offset: Floats
     return yy, yx, xx, y, x
 
 
-@leaf_kernel
+@kernel
 def _absorb(factors: Floats, covariance: Floats, links: Floats, marginal: Gaussian, change: Gaussian) -> None:
     """Multiply the factors' Gaussian by a `change` on the landmark that has this marginal: a rank-two update."""
     yy, yx, xx, y, x = marginal
@@ -178,7 +178,7 @@ def _site(tilted: Gaussian, cavity: Gaussian) -> Gaussian:
     return a, b, c, u, v
 
 
-@leaf_kernel
+@kernel
 def _blurred(natural: Gaussian, noise: Floats) -> Gaussian:
     """With the (2, 2) `noise` added to its covariance."""
     yy, yx, xx, y, x = _convert(natural)
@@ -199,6 +199,6 @@ def _add(one: Gaussian, other: Gaussian, times: float) -> Gaussian:
     return one[0] + times * a, one[1] + times * b, one[2] + times * c, one[3] + times * u, one[4] + times * v
 
 
-@leaf_kernel
+@kernel
 def _read(row: Floats) -> Gaussian:
     return row[0], row[1], row[2], row[3], row[4]

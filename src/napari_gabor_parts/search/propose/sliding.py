@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Floats, Integers
-from ...compiled import kernel, leaf_kernel
+from ...compiled import kernel
 from ...simd import LANES, Vector, load, splat, store
-
-_ORIENTATIONS = 6
 
 
 class TurnedTemplates(NamedTuple):
@@ -70,7 +68,7 @@ def find_poses(
     return poses
 
 
-@leaf_kernel
+@kernel
 def slide(
     seen: Floats,
     background: Floats,
@@ -93,43 +91,42 @@ def slide(
             for col in range(0, len(ones), LANES):
                 # These features stay in registers while every part weighs them.
                 inside = load(ones, col)
-                real = _centred(seen[band, 0], background[band, 0], inside, row, col)
-                imaginary = _centred(seen[band, 1], background[band, 1], inside, row, col)
-                magnitude = _centred(seen[band, 2], background[band, 2], inside, row, col)
+                real = _centred(seen, background, inside, band, 0, row, col)
+                imaginary = _centred(seen, background, inside, band, 1, row, col)
+                magnitude = _centred(seen, background, inside, band, 2, row, col)
                 for part in range(len(bands)):
                     if bands[part] == band:
-                        even = _dot(real, weights[part, 0]) + _dot(magnitude, weights[part, 2])
-                        odd = _dot(imaginary, weights[part, 1])
+                        even = _dot(real, weights, part, 0) + _dot(magnitude, weights, part, 2)
+                        odd = _dot(imaginary, weights, part, 1)
                         down = positions[part, 0]
                         across = positions[part, 1]
-                        _add(out[0, np.uint64(reach + row - down)], reach + col - across, even + odd)
-                        _add(out[1, np.uint64(reach + row + down)], reach + col + across, even - odd)
+                        forwards = 0, reach + row - down, reach + col - across
+                        store(out, forwards, load(out, forwards) + (even + odd))
+                        backwards = 1, reach + row + down, reach + col + across
+                        store(out, backwards, load(out, backwards) + (even - odd))
 
 
-@leaf_kernel
-def _centred(planes: Floats, means: Floats, inside: Vector, row: int, col: int) -> tuple[Vector, ...]:
+@kernel
+def _centred(
+    seen: Floats, background: Floats, inside: Vector, band: int, plane: int, row: int, col: int
+) -> tuple[Vector, ...]:
     """Each orientation's features less their background, and zeros in the lanes that are not `inside`."""
     return (
-        load(planes[0, row], col) - inside * means[0],
-        load(planes[1, row], col) - inside * means[1],
-        load(planes[2, row], col) - inside * means[2],
-        load(planes[3, row], col) - inside * means[3],
-        load(planes[4, row], col) - inside * means[4],
-        load(planes[5, row], col) - inside * means[5],
+        load(seen, (band, plane, 0, row, col)) - inside * background[band, plane, 0],
+        load(seen, (band, plane, 1, row, col)) - inside * background[band, plane, 1],
+        load(seen, (band, plane, 2, row, col)) - inside * background[band, plane, 2],
+        load(seen, (band, plane, 3, row, col)) - inside * background[band, plane, 3],
+        load(seen, (band, plane, 4, row, col)) - inside * background[band, plane, 4],
+        load(seen, (band, plane, 5, row, col)) - inside * background[band, plane, 5],
     )
 
 
-@leaf_kernel
-def _dot(features: tuple[Vector, ...], weights: Floats) -> Vector:
+@kernel
+def _dot(features: tuple[Vector, ...], weights: Floats, part: int, plane: int) -> Vector:
     total = splat(0)
-    for orientation in range(_ORIENTATIONS):
-        total += features[orientation] * weights[orientation]
+    for orientation in range(len(features)):
+        total += features[orientation] * weights[part, plane, orientation]
     return total
-
-
-@leaf_kernel
-def _add(line: Floats, at: int, values: Vector) -> None:
-    store(line, at, load(line, at) + values)
 
 
 @kernel

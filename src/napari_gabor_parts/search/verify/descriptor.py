@@ -9,7 +9,7 @@ from ...appearance.features import PLANES, GaborFeatures
 from ...appearance.gabor import Grid
 from ...appearance.pyramid import Pyramid
 from ...arrays import Floats, Integers
-from ...compiled import kernel, leaf_kernel
+from ...compiled import kernel
 from ...geometry import Poses
 from ...simd import LANES, load, splat, store
 
@@ -110,15 +110,15 @@ def _gather(bands: Floats, cells: Integers, cols: int, split: int, magnitude_wei
     return out.reshape(-1, count)
 
 
-@leaf_kernel
+@kernel
 def _pool(values: Floats, corners: Integers, width: int, split: int, weight: float, out: Floats) -> None:
     for index, corner in enumerate(corners):
         for at in range(0, out.shape[1], LANES):
             total = splat(0)
             for down in range(split):
                 for across in range(split):
-                    total += load(values[corner + down * width + across], at)
-            store(out[index], at, total * weight)
+                    total += load(values, (corner + down * width + across, at))
+            store(out, (index, at), total * weight)
 
 
 @kernel
