@@ -10,11 +10,10 @@ import numpy as np
 from scipy.special import softmax
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.search import cascade, widening
+from napari_gabor_parts.search import cascade, grids, widening
 from napari_gabor_parts.search.fit import articulation
 from napari_gabor_parts.search.fit.landmarks import LandmarkFitter
-from napari_gabor_parts.search.propose import grids
-from napari_gabor_parts.search.verify.scene import SceneContext
+from napari_gabor_parts.search.verify import SceneContext
 from napari_gabor_parts.shape.poses import angles_near
 from napari_gabor_parts.shape.tree import ShapeTree
 from napari_gabor_parts.training import aligning, augmentation, component, mining, views

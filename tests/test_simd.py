@@ -11,9 +11,9 @@ from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.gaussian import GaussianParts
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.geometry import Poses
-from napari_gabor_parts.search.propose.grids import PoseGrid, Turn
-from napari_gabor_parts.search.propose.template import Template
-from napari_gabor_parts.search.verify.descriptor import GaborCells, WindowDescriptor
+from napari_gabor_parts.search.grids import PoseGrid, Turn
+from napari_gabor_parts.search.propose import Template
+from napari_gabor_parts.search.verify import GaborCells, WindowDescriptor
 from napari_gabor_parts.simd import LANES, load, splat, sqrt, store
 
 

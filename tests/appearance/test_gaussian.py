@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.appearance import gaussian
-from napari_gabor_parts.appearance.features import Descriptor, GaborFeatures
+from napari_gabor_parts.appearance.features import Descriptor, GaborFeatures, PartSamples, Surroundings
 from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.gaussian import GaussianParts, fit_gaussian_parts
-from napari_gabor_parts.appearance.samples import PartSamples, Surroundings
 
 PARTS = 3
 EXAMPLES = 8

@@ -5,11 +5,16 @@ import pytest
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.appearance import random_gmm
-from napari_gabor_parts.appearance.features import PLANES, Descriptor, GaborFeatures
+from napari_gabor_parts.appearance.features import PLANES, Descriptor, GaborFeatures, PartSamples, Surroundings
 from napari_gabor_parts.appearance.gabor import GaborBank
-from napari_gabor_parts.appearance.mixture_parts import fit_mixture_parts, part_responses, surroundings_field
-from napari_gabor_parts.appearance.random_gmm import draw_filter_sets, fit_random_gmm_parts, fuse
-from napari_gabor_parts.appearance.samples import PartSamples, Surroundings
+from napari_gabor_parts.appearance.mixture_parts import (
+    draw_filter_sets,
+    fit_mixture_parts,
+    fit_random_gmm_parts,
+    fuse,
+    part_responses,
+    surroundings_field,
+)
 
 SMALL = GaborBank(m=2, n=2)
 LARGE = GaborBank(m=5, n=8)

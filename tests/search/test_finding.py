@@ -1,4 +1,4 @@
-"""A model of upright wings, on wings in any pose and in bad pictures."""
+"""A model of upright wings, on wings in any pose and in bad images."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ SPOILINGS = {
 
 @pytest.fixture(scope="module")
 def bound(model, unseen):
-    """The most error that a turned or spoilt picture may give."""
+    """The most error that a turned or spoilt image may give."""
     return 1.3 * errors(model, unseen).mean()
 
 
@@ -52,7 +52,7 @@ def test_any_pose_is_found_and_reported(angle, scale, mirrored, model, bound, up
 
 
 @pytest.mark.parametrize("spoiling", SPOILINGS)
-def test_bad_pictures_cost_little_accuracy(spoiling, model, unseen, bound):
+def test_bad_images_cost_little_accuracy(spoiling, model, unseen, bound):
     assert errors(model, [(SPOILINGS[spoiling](image), points) for image, points in unseen]).mean() < bound
 
 

@@ -3,8 +3,7 @@ import pytest
 from scipy import stats
 
 from napari_gabor_parts.geometry import Poses, apply, size_of
-from napari_gabor_parts.shape.constellation import Constellation
-from napari_gabor_parts.shape.positions import PartPositions
+from napari_gabor_parts.shape.constellation import Constellation, PartPositions
 
 MEAN = np.array([[-1.0, -2], [-1, 0], [-1, 2], [1, -2], [1, 0], [1, 2]])
 MEAN /= size_of(MEAN)

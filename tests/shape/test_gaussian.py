@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from napari_gabor_parts.shape.gaussian import ShapeGaussian
+from napari_gabor_parts.shape.constellation import ShapeGaussian
 
 COUNT = 6
 

@@ -2,8 +2,7 @@ import numpy as np
 
 from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.settings import DetectSettings
-from napari_gabor_parts.shape.clusters import c_means, cluster_poses
-from napari_gabor_parts.shape.poses import PosePrior
+from napari_gabor_parts.shape.poses import PosePrior, c_means, cluster_poses
 
 
 def posed(angles, sizes=50.0, mirrored=False):
@@ -17,10 +16,10 @@ def prior():
 def test_turned_and_large_poses_are_odd_unless_asked_for():
     poses = posed([0, 2, 0], [50, 50, 100])
     assert prior().is_unseen(poses, DetectSettings()).tolist() == [False, True, False]
-    np.testing.assert_allclose(prior().oddness_of_size(poses, DetectSettings()), [0, 0, 1], atol=0.01)
+    np.testing.assert_allclose(prior().size_novelty(poses, DetectSettings()), [0, 0, 1], atol=0.01)
     asked = DetectSettings(angles=(0, 2), scales=(1, 2))
     assert not prior().is_unseen(poses, asked).any()
-    assert not prior().oddness_of_size(poses, asked).any()
+    assert not prior().size_novelty(poses, asked).any()
 
 
 def test_c_means_ends_at_a_fixed_point_of_the_textbook_update_near_the_true_centres():
@@ -46,4 +45,4 @@ def test_one_giant_among_the_examples_makes_no_smaller_size_usual():
     )
     dwarf = Poses.turned(0.0, 25.0)
     assert with_giant.scales[1] > 3
-    assert min(each.oddness_of_size(dwarf, DetectSettings())[0] for each in (plain, with_giant)) > 0.95
+    assert min(each.size_novelty(dwarf, DetectSettings())[0] for each in (plain, with_giant)) > 0.95

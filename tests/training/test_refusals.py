@@ -83,6 +83,6 @@ def test_progress_can_cancel_at_every_stage():
         assert threading.active_count() == threads
 
 
-def test_blank_pictures_are_refused():
+def test_blank_images_are_refused():
     with pytest.raises(ImageError, match="blank"):
         gp.train(np.full_like(IMAGES, 7), POINTS)

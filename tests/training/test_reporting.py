@@ -14,7 +14,7 @@ def misplaced(draw, how):
         image, points = draw(seed)
         changed = {
             "flipped": points * (-1, 1) + (len(image) - 1, 0),
-            "another picture's": draw(seed + 1)[1],
+            "another image's": draw(seed + 1)[1],
             "scaled": 0.7 * points,
             "x and y swapped": points[:, ::-1],
         }
@@ -23,11 +23,11 @@ def misplaced(draw, how):
     return specimen
 
 
-@pytest.mark.parametrize("how", ["flipped", "another picture's", "scaled", "x and y swapped"])
-def test_labels_that_do_not_lie_on_their_pictures_get_a_warning(how):
+@pytest.mark.parametrize("how", ["flipped", "another image's", "scaled", "x and y swapped"])
+def test_labels_that_do_not_lie_on_their_images_get_a_warning(how):
     report = train_on(misplaced(small_wing, how), 6, shape="rigid").report
     (warning,) = report.warnings
-    assert "may not lie on these pictures" in warning
+    assert "may not lie on these images" in warning
     assert report.suspects[0].image in warning
 
 
@@ -41,7 +41,7 @@ def tiny(seed):
 
 
 @pytest.mark.parametrize("draw", [small_wing, draw_face, draw_seed, blurred, tiny])
-def test_sound_labels_get_none_even_on_a_poor_picture(draw):
+def test_sound_labels_get_none_even_on_a_poor_image(draw):
     assert train_on(draw, 5, shape="rigid").report.warnings == ()
 
 

@@ -1,11 +1,11 @@
-"""Gabor responses made independent of the light, and gathered into the vectors that describe parts."""
+"""Contrast-normalised Gabor features, and the descriptors of parts that are made of them."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel
 from ..geometry import Poses
 from ..simd import LANES, load, splat, sqrt, store
@@ -145,3 +145,40 @@ def _mean_across(values: Floats, count: int, reach: int) -> Floats:
         for index in range(width):
             means[row, index] = (after[index] - before[index]) * shares[index]
     return means
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """Descriptions of points near each part, as (P, M, D) vectors: what the part must be told from."""
+
+    vectors: Floats
+
+    @cached_property
+    def mean(self) -> Floats:
+        """(P, D)"""
+        return self.vectors.mean(axis=1)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """(P, D, D)"""
+        covariance = self.vectors.mT @ self.vectors
+        covariance /= self.vectors.shape[1]
+        covariance -= self.mean[:, :, None] * self.mean[:, None]
+        return covariance
+
+
+@dataclass(frozen=True, eq=False)
+class PartSamples:
+    """Descriptions of P parts in E examples.
+
+    Attributes
+    ----------
+    parts : (P, E, D) float32 array
+    known : (P, E) bool array
+        False where the part is unlabelled or outside its image.
+    around : Surroundings
+    """
+
+    parts: Floats
+    known: Flags
+    around: Surroundings

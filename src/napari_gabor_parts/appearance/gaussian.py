@@ -13,8 +13,7 @@ import numpy as np
 from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..simd import LANES, load, store
-from .features import PLANES, Descriptor
-from .samples import PartSamples
+from .features import PLANES, Descriptor, PartSamples
 
 # Ten examples cannot fix a covariance, so most of it comes from the part's surroundings, and some of that
 # from the surroundings of all parts.

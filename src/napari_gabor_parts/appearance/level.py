@@ -1,4 +1,4 @@
-"""A level: the parts as they look when the object is resampled to one size."""
+"""A level: the appearance of the parts when the object is resampled to one size."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +9,12 @@ from ..arrays import Floats
 from ..compiled import plain
 from ..geometry import Poses
 from .features import Descriptor
-from .part_model import PartModel
+from .gaussian import GaussianParts
+from .mixture_parts import MixtureParts, RandomGmmParts
 from .pyramid import Pyramid
+
+PartModel = GaussianParts | MixtureParts | RandomGmmParts
+"""Each has `score(descriptor, field)`, giving log likelihood ratios, and `only(part)`."""
 
 WINDOW = 11
 """Points on a side of the window in which a part is looked for."""

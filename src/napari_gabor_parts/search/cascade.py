@@ -13,11 +13,11 @@ from ..detection import Detection
 from ..geometry import Poses
 from ..logistic import as_probability
 from ..settings import DetectSettings
-from .align.poses import align_everywhere, align_near
+from .align import align_everywhere, align_near
 from .component import Component, gather_evidence
-from .fit.estimate import Estimate
 from .fit.landmarks import LandmarkFitter
-from .propose.grids import PoseGrid
+from .fit.refinement import Estimate
+from .grids import PoseGrid
 from .score import NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
 from .suppress import distinct, overlapping, suppress
 

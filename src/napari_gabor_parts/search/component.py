@@ -14,14 +14,13 @@ from ..labels import Landmarks
 from ..settings import DetectSettings
 from ..shape.extent import Extent
 from ..shape.poses import PosePrior
-from .align.parts import CoarseParts
+from .coarse_parts import CoarseParts
 from .fit.boxes import BoxFitter
 from .fit.landmarks import LandmarkFitter
-from .propose.grids import pose_grids
-from .propose.template import Template
+from .grids import pose_grids
+from .propose import Template
 from .score import TYPICAL, Evidence, Scorer
-from .verify.scene import SceneContext
-from .verify.verifier import Verifier
+from .verify import SceneContext, Verifier
 
 # Filters see this far beyond an object's outline, in units of its size.
 _FILTER_REACH = 1.5
@@ -113,6 +112,6 @@ def gather_evidence(
     evidence[:, Evidence.MARGIN] = margins
     inside = pyramid.holds(poses.place(extent.samples)).sum(axis=1) / len(extent.samples)
     evidence[:, Evidence.OUTSIDE] = (1 - inside) ** 2
-    evidence[:, Evidence.ODD_SIZE] = pose_prior.oddness_of_size(poses, settings)
+    evidence[:, Evidence.SIZE_NOVELTY] = pose_prior.size_novelty(poses, settings)
     evidence[:, Evidence.UNSEEN_POSE] = pose_prior.is_unseen(poses, settings)
     return evidence

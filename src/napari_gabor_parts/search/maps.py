@@ -17,10 +17,10 @@ from ..errors import ImageError, SettingsError
 from ..geometry import Poses, determinant
 from ..settings import DetectSettings
 from ..shape.midline import as_points
-from .align.candidates import find_candidates
 from .chain.finder import ChainFinder
 from .chain.linking import LENGTH, STATIONS
 from .chain.parts import find_nodes, scored_nodes
+from .coarse_parts import find_candidates
 from .component import Component
 from .fit.articulation import Articulation
 from .fit.landmarks import LandmarkFitter

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..geometry import NO_POSES, Poses
-from .fit.estimate import Estimate
+from .fit.refinement import Estimate
 
 # Of a typical object's log odds. A clear object in a wrong pose may pass the threshold too, but not this.
 _CONVINCING_SHARE = 0.4
@@ -27,7 +27,7 @@ class Evidence(IntEnum):
     """The share of the landmarks that are not seen."""
     OUTSIDE = 3
     """The square of the share of the object that lies outside the image."""
-    ODD_SIZE = 4
+    SIZE_NOVELTY = 4
     UNSEEN_POSE = 5
     SCENE = 6
     """How like those of training the surroundings are. It can only speak for an object."""

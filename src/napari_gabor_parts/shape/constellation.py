@@ -1,4 +1,4 @@
-"""Where the landmarks lie relative to each other: the prior on whole shapes in the aligned object space."""
+"""Priors on where the points lie in the object space: all together, or each part independently."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,11 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
-from ..geometry import Poses, fit_transform, mahalanobis_squared, small_motions
-from ..settings import Transform
+from ..geometry import Poses, determinant, fit_transform, mahalanobis_squared, small_motions
+from ..mixture import Mixture, fit_mixture
+from ..settings import Spatial, Transform
 from .alignment import remove_pose
 from .extent import spread_out
-from .gaussian import ShapeGaussian
+
+_MOST_FACTORS = 48
+# A factor with less than this share of the variance of the noise tells next to nothing, and costs as much as any.
+_WEAK = 0.5
 
 # Ten shapes span few of the ways in which a shape can vary. Two terms stand in for the rest, and fade as
 # examples are added: each landmark moving alone, and neighbours moving together.
@@ -23,6 +27,87 @@ _BEND_REACH = 0.4
 _KINK = 0.1
 # The pose is all but free.
 _POSE_DEVIATION = 0.3
+
+# New objects stray further than a few examples do, and a candidate is itself placed only so well.
+_WIDENING = 1.5
+_LEAST_PART_DEVIATION = 0.05
+_EXAMPLES_A_COMPONENT = 8
+_MOST_COMPONENTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeGaussian:
+    """Landmark l lies at `mean[l] + basis[l] @ z`, for R standard normal factors z, plus noise of its own.
+
+    Attributes
+    ----------
+    mean : (L, 2) array
+    basis : (L, 2, R) array
+    noise : (L, 2, 2) array
+        Positive definite covariances.
+    """
+
+    mean: Floats
+    basis: Floats
+    noise: Floats
+
+    def compressed(self) -> Self:
+        """With only the strongest factors. What the others added to each landmark goes into its noise."""
+        root = np.linalg.cholesky(self.noise)
+        white = np.linalg.solve(root, self.basis).reshape(self.mean.size, -1)
+        directions, lengths, _ = np.linalg.svd(white, full_matrices=False)
+        basis = root @ (directions * lengths).reshape(*self.mean.shape, -1)
+        kept = min(int((lengths**2 > _WEAK).sum()), _MOST_FACTORS)
+        strong, weak = np.split(basis, [kept], axis=2)
+        return type(self)(self.mean, np.ascontiguousarray(strong), self.noise + weak @ weak.mT)
+
+    def widened(self, noise: Floats) -> Self:
+        """With more (L, 2, 2) noise."""
+        return replace(self, noise=self.noise + noise)
+
+    @property
+    def marginals(self) -> Floats:
+        """(L, 2, 2) covariance of each landmark."""
+        return self.basis @ self.basis.mT + self.noise
+
+    def given(self, points: Floats, errors: Floats) -> Self:
+        """The posterior, once (L, 2) `points` are observed with (L, 2, 2) error covariances. NaN is not observed."""
+        known = np.isfinite(points[:, :1, None])
+        offsets = np.nan_to_num(points - self.mean)[..., None]
+        precisions = np.linalg.inv(self.noise + errors) * known
+        root = _posterior_root(self.basis, precisions)
+        basis = self.basis @ root
+        explained = basis @ (basis.mT @ precisions @ offsets).sum(axis=0)
+        gains = self.noise @ precisions
+        mean = self.mean + (explained + gains @ (offsets - explained))[..., 0]
+        return type(self)(mean, basis - gains @ basis, self.noise - gains @ self.noise)
+
+    def residuals(self, shape: Floats) -> tuple[Floats, Floats]:
+        """How far each landmark of an (L, 2) shape is from where the others put it, and the (L, 2, 2) covariances."""
+        own, shared, covariances = self._precision
+        offsets = shape - self.mean
+        pulls = own @ offsets[..., None] - (shared @ (offsets.ravel() @ shared)).reshape(-1, 2, 1)
+        return (covariances @ pulls)[..., 0], covariances
+
+    @cached_property
+    def precision(self) -> Floats:
+        """The (2 L, 2 L) inverse covariance of the flattened shape."""
+        own, shared, _ = self._precision
+        return np.einsum("lm,lij->limj", np.eye(len(own)), own).reshape(len(shared), -1) - shared @ shared.T
+
+    @cached_property
+    def _precision(self) -> tuple[Floats, Floats, Floats]:
+        """By Woodbury's identity it is `own - shared @ shared.T`. Last come the inverses of its diagonal blocks."""
+        own = np.linalg.inv(self.noise)
+        shared = own @ self.basis @ _posterior_root(self.basis, own)
+        return own, shared.reshape(self.mean.size, -1), np.linalg.inv(own - shared @ shared.mT)
+
+
+def _posterior_root(basis: Floats, precisions: Floats) -> Floats:
+    """A square root of the factors' covariance, once the landmarks are seen with these (L, 2, 2) precisions."""
+    count = basis.shape[2]
+    information = np.eye(count) + basis.reshape(-1, count).T @ (precisions @ basis).reshape(-1, count)
+    return np.linalg.inv(np.linalg.cholesky(information)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +202,47 @@ def _smooth_motions(mean: Floats, reach: float) -> Floats:
     values, vectors = np.linalg.eigh(nearness[knots])
     strong = values > 1e-3
     return np.kron((nearness @ vectors[:, strong] / np.sqrt(values[strong]))[:, None], np.eye(2))
+
+
+@dataclass(frozen=True, eq=False)
+class PartPositions:
+    """The density of each of P parts: a Gaussian with (P, 2) `means` and (P, 2, 2) `spread`, or else `mixtures`."""
+
+    means: Floats
+    spread: Floats
+    mixtures: tuple[Mixture, ...]
+
+    @classmethod
+    def fit(cls, kind: Spatial, means: Floats, seen: Floats) -> Self:
+        """Fit to the (E, P, 2) positions `seen` in the examples."""
+        offsets = seen - means
+        least = _LEAST_PART_DEVIATION**2 * np.eye(2)
+        spread = _WIDENING * np.einsum("epi,epj->pij", offsets, offsets) / len(seen) + least
+        if kind == "gaussian":
+            return cls(means, spread, ())
+        most = int(np.clip(len(seen) // _EXAMPLES_A_COMPONENT, 1, _MOST_COMPONENTS))
+        rng = np.random.default_rng(0)
+        fits = [
+            fit_mixture(part, prior=least, prior_count=1, most_components=most, rng=rng) for part in seen.swapaxes(0, 1)
+        ]
+        return cls(means, spread, tuple(Mixture(m.weights, m.means, _WIDENING * m.covariances + least) for m in fits))
+
+    @cached_property
+    def variances(self) -> Floats:
+        """(P,) along one axis."""
+        return np.trace(self.spread, axis1=1, axis2=2) / 2
+
+    def log_density(self, points: Floats) -> Floats:
+        """Of (..., P, C, 2) candidates, each under its own part (Riabchenko and Kamarainen, Eq. 10)."""
+        if self.mixtures:
+            return np.stack([m.log_density(points[..., part, :, :]) for part, m in enumerate(self.mixtures)], axis=-2)
+        return -self._distances(points) / 2 - np.log(2 * np.pi * np.sqrt(determinant(self.spread)))[:, None]
+
+    def confidence(self, points: Floats) -> Floats:
+        """The probability mass that is less dense than each of the (..., P, C, 2) candidates."""
+        if self.mixtures:
+            return np.stack([m.confidence(points[..., part, :, :]) for part, m in enumerate(self.mixtures)], axis=-2)
+        return np.exp(-self._distances(points) / 2)
+
+    def _distances(self, points: Floats) -> Floats:
+        return mahalanobis_squared(points - self.means[:, None], self.spread[:, None])

@@ -1,4 +1,4 @@
-"""What training says of an object's angle, size and handedness."""
+"""The prior on an object's angle, size and handedness."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Flags, Floats
 from ..geometry import Poses
 from ..settings import DetectSettings
-from .clusters import cluster_poses
+from .extent import spread_out
 
 ANGLE_STEP = math.radians(18)
 CIRCLE = np.arange(-9, 11) * ANGLE_STEP
@@ -18,6 +18,8 @@ CIRCLE = np.arange(-9, 11) * ANGLE_STEP
 _ANY_ANGLE = math.radians(75)
 _LEAST_DEVIATION = 0.07
 _MOST_MEDIAN_DEVIATIONS = 3.0
+
+_ROUNDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ class PosePrior:
         plain, mirrored = (angles_near(angles, np.inf if any_angle else 0.6) for angles in sides)
         return cls(size, (low, high), deviation, plain, mirrored, cluster_poses(poses), symmetric, isotropic, crowded)
 
-    def oddness_of_size(self, poses: Poses, settings: DetectSettings) -> Floats:
+    def size_novelty(self, poses: Poses, settings: DetectSettings) -> Floats:
         """(N,) from 0 for the usual size towards 1 for one never seen. Sizes that `settings` ask for are usual."""
         if settings.scales is not None:
             return np.zeros(len(poses))
@@ -103,3 +105,26 @@ def angles_near(angles: Floats, steps: float) -> Floats:
 
 def _apart(first: Floats, second: Floats) -> Floats:
     return np.abs((first[:, None] - second + np.pi) % math.tau - np.pi)
+
+
+def cluster_poses(poses: Poses, count: int = 3) -> Floats:
+    """(K, 2, 2) axes of up to `count` typical poses for each handedness, by c-means in log size and angle."""
+    found = []
+    for side in np.unique(poses.mirrored):
+        some = poses[poses.mirrored == side]
+        # Angles go on the unit circle, where -179 and 179 degrees are neighbours.
+        log_sizes, cosines, sines = c_means(
+            np.column_stack([np.log(some.sizes), np.cos(some.angles), np.sin(some.angles)]), count
+        ).T
+        found.append(Poses.turned(np.arctan2(sines, cosines), np.exp(log_sizes), side).axes)
+    return np.concatenate(found)
+
+
+def c_means(points: Floats, count: int) -> Floats:
+    """Up to `count` centres of (N, D) points by fuzzy c-means with exponent 2, started far apart."""
+    centres = points[spread_out(points, count)]
+    for _ in range(_ROUNDS):
+        nearness = 1 / (((points[:, None] - centres) ** 2).sum(axis=-1) + 1e-12)
+        weights = (nearness / nearness.sum(axis=1, keepdims=True)) ** 2
+        centres = weights.T @ points / weights.sum(axis=0)[:, None]
+    return centres

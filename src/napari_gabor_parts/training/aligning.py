@@ -1,4 +1,4 @@
-"""The first stage of training: from pictures to aligned examples, whether they carry landmarks or boxes."""
+"""The first stage of training: from images to aligned examples, whether they carry landmarks or boxes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..errors import LabelsError
 from ..geometry import MINIMUM_POINTS, Poses, fit_transform
 from ..progress import Progress
-from ..search.verify.descriptor import WindowDescriptor
+from ..search.verify import WindowDescriptor
 from ..settings import TrainSettings, Transform
 from ..shape.alignment import align
 from ..shape.correspondence import correspond
@@ -17,15 +17,14 @@ from ..shape.symmetry import Symmetry
 from .boxes import box_poses, congeal, grid_parts, mean_corners
 from .colour import GREY, learn_mix
 from .examples import Examples, group_objects
-from .gallery import Gallery, read_pictures
+from .gallery import Gallery, read_images
 from .limbs import find_limbs
 from .mirroring import box_reflection, box_symmetry, find_symmetry, is_isotropic
-from .pictures import Subject
-from .refusals import check_not_blank
 from .screening import Slip, find_misnamed, find_slips
+from .subjects import Subject, check_not_blank
 from .verifier import plan_descriptor
 
-_COLOUR_PICTURES = 10
+_COLOUR_IMAGES = 10
 _COLLINEAR = 0.03
 
 
@@ -34,7 +33,7 @@ class Aligned:
     """The `labelled` objects in one object space, with their `mean` shape and each landmark's `weights` in a pose.
 
     For boxes, the landmarks are the four corners of the object's own box. `slips` are left out of the examples.
-    `limbs` lie as far from their usual places, but the pictures bear them out.
+    `limbs` lie as far from their usual places, but the images bear them out.
     """
 
     labelled: Examples
@@ -103,19 +102,19 @@ def _without(points: Floats, slips: list[Slip]) -> Floats:
 def _open(
     subject: Subject, points: Floats, poses: Poses, settings: TrainSettings, progress: Progress
 ) -> tuple[Examples, Gallery]:
-    """Read the pictures, in the mix of channels that shows these objects best."""
-    pictures = subject.pictures
-    owners = np.repeat(np.arange(len(pictures)), [len(picture.points) for picture in pictures])
+    """Read the images, in the mix of channels that shows these objects best."""
+    images = subject.images
+    owners = np.repeat(np.arange(len(images)), [len(image.points) for image in images])
     examples = Examples(owners, group_objects(owners, poses), np.arange(len(points)), points, poses)
-    decoded = read_pictures(pictures, examples.some_pictures(_COLOUR_PICTURES).tolist())
+    decoded = read_images(images, examples.some_images(_COLOUR_IMAGES).tolist())
     check_not_blank(decoded.values())
     # The papers' part models describe one channel.
     mix = GREY if subject.in_grey else learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
     smallest = np.array([sizes.min(initial=np.median(poses.sizes)) for sizes in subject.split(poses.sizes)])
-    gallery = Gallery(pictures, smallest, mix, decoded, progress)
+    gallery = Gallery(images, smallest, mix, decoded, progress)
     # Copies of one image, as when it is digitised again, would vouch for each other.
-    images = np.unique(gallery.digests, return_inverse=True)[1]
-    return replace(examples, groups=group_objects(images[owners], poses)), gallery
+    distinct = np.unique(gallery.digests, return_inverse=True)[1]
+    return replace(examples, groups=group_objects(distinct[owners], poses)), gallery
 
 
 def _check_transform(transform: Transform, mean: Floats) -> None:

@@ -79,9 +79,9 @@ class ArticulationTrainer:
         crop = plan_crop(examples.shapes, self.symmetry)
         exemplars = {}
         chosen = np.isin(examples.objects, evenly(np.unique(examples.objects), _MOST_EXAMPLES))
-        for picture in np.unique(examples.pictures[chosen]):
-            pyramid = self.gallery[picture]
-            for at in np.flatnonzero(chosen & (examples.pictures == picture)).tolist():
+        for image in np.unique(examples.images[chosen]):
+            pyramid = self.gallery[image]
+            for at in np.flatnonzero(chosen & (examples.images == image)).tolist():
                 exemplars[at] = Exemplar.cut(crop, pyramid, examples.poses[at], examples.points[at])
         descriptor = ContextDescriptor(_BANK, self.settings.features == "complex")
         partners = None if self.symmetry is None else self.symmetry.partners
@@ -132,6 +132,6 @@ class ArticulationTrainer:
             articulation = self._fit(parts, rest, round(_FOLD_SHARE * self._steps), progress)
             for at in np.flatnonzero(np.isin(tested.groups, fold)).tolist():
                 constellation, levels = held_out.model_for(tested.groups[at])
-                pyramid = self.gallery[tested.pictures[at]]
+                pyramid = self.gallery[tested.images[at]]
                 estimates[at] = articulation.fit(constellation, levels, pyramid, estimates[at])
         return Validation.of(tested, estimates, self.landmarks)

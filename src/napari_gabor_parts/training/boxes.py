@@ -5,11 +5,11 @@ import numpy as np
 from ..arrays import Floats
 from ..geometry import Poses
 from ..progress import Progress
-from ..search.verify.descriptor import WindowDescriptor
+from ..search.verify import WindowDescriptor
 from ..shape.extent import Extent
 from .examples import Examples
 from .gallery import Gallery
-from .whitening import Whitener
+from .mirroring import Whitener
 
 # A box's corners lie this many sizes from its centre, as they do for typical landmarks within it.
 _HALF_DIAGONAL = 1.7
@@ -65,7 +65,7 @@ def _choose(
 
     def options(index: int) -> Floats:
         progress("Aligning the boxes", index, len(examples))
-        return whitener.describe(examples.pictures[index], poses[index].then(moves))
+        return whitener.describe(examples.images[index], poses[index].then(moves))
 
     def best(views: Floats, template: Floats) -> int:
         return int((views @ template / ((whitener.wrong @ template).std() + 1e-12) - costs).argmax())

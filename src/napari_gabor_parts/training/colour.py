@@ -16,7 +16,7 @@ _LEVEL = 24.0
 _GRID = Grid(5, 5, 3.0)
 # In units of the object's size: where its plain colour, and that of its surroundings, is read.
 _PLAIN = np.linspace(-2, 2, 9)
-# A picture's faintest colour differences are mostly its compression.
+# An image's faintest colour differences are mostly its compression.
 _RIDGE = 0.01
 # Grey carries over to other cameras and to grey copies, so a mix must be clearly better to replace it.
 _NEEDED_GAIN = 1.2
@@ -33,7 +33,7 @@ def learn_mix(images: Mapping[int, Pixels], examples: Examples) -> Floats:
     """
     channels = max(map(count_channels, images.values()))
     coloured = {index: image for index, image in images.items() if count_channels(image) == channels}
-    groups = examples.groups[np.isin(examples.pictures, list(coloured))]
+    groups = examples.groups[np.isin(examples.images, list(coloured))]
     if channels == 1 or len(np.unique(groups)) < 2:
         return GREY
     opaque = channels == 4 and all(np.ptp(image[::4, ::4, 3]) == 0 for image in coloured.values())

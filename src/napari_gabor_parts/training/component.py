@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..progress import Progress
 from ..search.component import Component
 from ..search.fit.landmarks import LandmarkFitter
-from ..search.propose.grids import pose_grids
+from ..search.grids import pose_grids
 from ..settings import DetectSettings, TrainSettings
 from ..shape.constellation import Constellation
 from ..shape.extent import Extent
@@ -20,12 +20,11 @@ from .background import in_background
 from .examples import Examples
 from .fitting import Checks, train_box, train_landmarks
 from .mining import Miner
-from .pictures import Subject
-from .scenes import Scenes
 from .scorer import train_scorer
+from .subjects import Subject
 from .template import train_template
 from .validation import WILD, Validation
-from .verifier import train_verifier
+from .verifier import Scenes, train_verifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class Trained:
         Of each labelled object, when held out.
     false_alarms : int
         The wrong poses that then pass for objects.
-    looks : dict of int to (D,) array
+    descriptors : dict of int to (D,) array
         How each differs from a wrong pose.
     """
 
@@ -59,7 +58,7 @@ class Trained:
     errors: Floats
     log_odds: dict[int, float]
     false_alarms: int
-    looks: dict[int, Floats]
+    descriptors: dict[int, Floats]
 
     @property
     def digests(self) -> list[str]:
@@ -80,7 +79,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
     gallery = aligned.gallery
     labelled = aligned.labelled
     examples = labelled.with_mirror_images(aligned.symmetry).with_turned_copies()
-    crowded = any(len(picture.points) + len(picture.other_views) > 1 for picture in subject.pictures)
+    crowded = any(len(image.points) + len(image.other_views) > 1 for image in subject.images)
     symmetric = aligned.symmetry is not None
     well_marked = labelled.well_marked().poses
     pose_prior = PosePrior.fit(well_marked, symmetric=symmetric, isotropic=labelled.isotropic, crowded=crowded)
@@ -118,10 +117,12 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         scorer=scoring.scorer,
         pruning_margin=scoring.pruning_margin,
     )
-    looks = windows.looks_of_objects()
+    descriptors = windows.object_descriptors()
     checks = fitting.checks
     errors = _reported_errors(subject, checks.validation, scoring.held_out) if checks else np.empty((2, 0, 0))
-    return Trained(component, subject, aligned, examples, checks, errors, scoring.held_out, scoring.false_alarms, looks)
+    return Trained(
+        component, subject, aligned, examples, checks, errors, scoring.held_out, scoring.false_alarms, descriptors
+    )
 
 
 def _reported_errors(subject: Subject, validation: Validation, log_odds: dict[int, float]) -> Floats:

@@ -1,20 +1,24 @@
-"""The aligned training objects."""
+"""The aligned training objects, and random right and wrong poses around them."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Poses
 from ..shape.symmetry import Symmetry
-from .poses import is_wrong
 
 # With fewer images than this, the objects of one image are held out separately.
-_ENOUGH_PICTURES = 3
+_ENOUGH_IMAGES = 3
 _MOST_GROUPS = 10
 _ENOUGH_EXAMPLES = 160
 _MOST_TURNS = 7
+
+# A pose is wrong if it moves the object's points this far, in units of its size.
+_WRONG = 0.4
+_ANYWHERE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Examples:
 
     Attributes
     ----------
-    pictures : (E,) int array
+    images : (E,) int array
         The image that each lies on.
     groups : (E,) int array
         Examples that could vouch for each other share a group, and are held out together.
@@ -36,7 +40,7 @@ class Examples:
         Whether the objects look alike at every angle, so that no angle is a wrong one.
     """
 
-    pictures: Integers
+    images: Integers
     groups: Integers
     objects: Integers
     points: Floats
@@ -44,10 +48,10 @@ class Examples:
     isotropic: bool = False
 
     def __len__(self) -> int:
-        return len(self.pictures)
+        return len(self.images)
 
     def __getitem__(self, which: Any) -> Self:
-        numbers = self.pictures[which], self.groups[which], self.objects[which]
+        numbers = self.images[which], self.groups[which], self.objects[which]
         return type(self)(*numbers, self.points[which], self.poses[which], self.isotropic)
 
     @property
@@ -65,12 +69,12 @@ class Examples:
         """The index of each labelled object itself."""
         return np.unique(self.objects, return_index=True)[1]
 
-    def on(self, picture: int) -> Self:
-        return self[self.pictures == picture]
+    def on(self, image: int) -> Self:
+        return self[self.images == image]
 
-    def some_pictures(self, most: int) -> Integers:
+    def some_images(self, most: int) -> Integers:
         """Up to `most` of the images."""
-        return evenly(np.unique(self.pictures), most)
+        return evenly(np.unique(self.images), most)
 
     def with_mirror_images(self, symmetry: Symmetry | None) -> Self:
         """Each example followed by its mirror image, which is as good an example of a symmetric object."""
@@ -113,7 +117,7 @@ def evenly(values: Integers, most: int) -> Integers:
 def group_objects(images: Integers, poses: Poses) -> Integers:
     """Groups from 0 up, for objects on these images: the images themselves, or else strips of neighbours."""
     _, first, groups = np.unique(images, return_index=True, return_inverse=True)
-    if len(first) >= _ENOUGH_PICTURES:
+    if len(first) >= _ENOUGH_IMAGES:
         return np.argsort(np.argsort(first))[groups]
     # An object that was digitised again, on a copy of its image, is still one object.
     places = np.column_stack([groups, np.round(poses.centres[:, ::-1] / np.median(poses.sizes))])
@@ -121,3 +125,43 @@ def group_objects(images: Integers, poses: Poses) -> Integers:
     if not ranks.any():
         ranks = np.arange(len(ranks))
     return ranks * min(ranks.max() + 1, _MOST_GROUPS) // (ranks.max() + 1)
+
+
+def jittered(poses: Poses, copies: int, amount: float, rng: np.random.Generator) -> Poses:
+    """Each pose as it is, then `copies - 1` times slightly off, as a search would find it."""
+    noise = rng.normal(0, amount, (len(poses), copies, 4)) * (1, 1, 1.5, 1.2)
+    noise[:, 0] = 0
+    noise = noise.reshape(-1, 4)
+    nudges = Poses.posed(noise[:, :2], noise[:, 2], np.exp(noise[:, 3]))
+    return poses[np.repeat(np.arange(len(poses)), copies)].then(nudges)
+
+
+def scattered(pyramid: Pyramid, objects: Poses, count: int, rng: np.random.Generator) -> Poses:
+    """Random poses: most turned, mirrored and shifted about the objects, the rest anywhere and of any size."""
+    anywhere = rng.random(count) < _ANYWHERE
+    sizes = np.exp(rng.normal(0, np.where(anywhere, 0.4, 0.2)))
+    shifts = rng.normal(0, 0.6, (count, 2))
+    moves = Poses.posed(shifts, rng.uniform(-np.pi, np.pi, count), sizes, rng.random(count) < 0.5)
+    poses = objects[rng.integers(len(objects), size=count)].then(moves)
+    poses.centres[anywhere] = rng.uniform(pyramid.bounds[0], pyramid.bounds[1], (anywhere.sum(), 2))
+    return poses
+
+
+def reversed_poses(pose: Poses) -> Poses:
+    """An object end for end, and flipped about each of four axes: the poses most easily taken for the right one."""
+    return pose.then(Poses.turned(np.pi * np.array([1, 0, 0.5, 1, 1.5]), 1.0, np.arange(5) > 0))
+
+
+def is_wrong(poses: Poses, objects: Poses, outline: Floats) -> Flags:
+    """Which poses are far from all `objects`, judged by where they put the (Q, 2) `outline`."""
+    centre = outline.mean(axis=0)
+    gaps = (poses.centres + poses.axes @ centre)[:, None] - (objects.centres + objects.axes @ centre)
+    near, own = np.nonzero(np.vecdot(gaps, gaps) < (_WRONG * objects.sizes) ** 2)
+    apart = np.linalg.norm(poses[near].place(outline) - objects[own].place(outline), axis=-1).mean(axis=-1)
+    return np.bincount(near[apart < _WRONG * objects.sizes[own]], minlength=len(poses)) == 0
+
+
+def is_in_boxes(poses: Poses, boxes: Floats) -> Flags:
+    """Which poses are centred in any of the (m, 2, 2) boxes."""
+    centres = poses.centres[:, None]
+    return np.any(np.all((centres >= boxes[:, 0]) & (centres <= boxes[:, 1]), axis=2), axis=1)

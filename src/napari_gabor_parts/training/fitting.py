@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from ..appearance.pyramid import Pyramid
 from ..geometry import Poses, box_around
 from ..progress import Progress
-from ..search.align.parts import CoarseParts
+from ..search.coarse_parts import CoarseParts
 from ..search.fit.boxes import BoxFitter
-from ..search.fit.estimate import Estimate
 from ..search.fit.landmarks import LandmarkFitter
+from ..search.fit.refinement import Estimate
 from ..settings import DetectSettings, TrainSettings
 from ..shape.constellation import Constellation
 from .examples import Examples
 from .gallery import Gallery
-from .levels import level_sizes
-from .parts import place_parts, train_box_parts, train_parts
-from .pictures import Subject
+from .parts import level_sizes, place_parts, train_box_parts, train_parts
+from .subjects import Subject
 from .validation import HeldOut, Validation
 
 
@@ -40,7 +39,7 @@ class Fitting:
     estimates : sequence of Estimate
         Of each labelled object.
     fit : callable
-        Fits a pose on a picture with the models that have not seen the group that is given first.
+        Fits a pose on an image with the models that have not seen the group that is given first.
     checks : Checks or None
         Boxes have none.
     """

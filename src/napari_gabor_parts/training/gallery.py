@@ -10,7 +10,7 @@ from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Pixels
 from ..errors import ImageError, LabelsError
 from ..progress import Progress
-from .pictures import Picture
+from .subjects import TrainingImage
 
 FINEST_LEVEL = 256.0
 _KEPT_BYTES = 1 << 30
@@ -18,22 +18,27 @@ _READERS = 4
 
 
 class Gallery:
-    """A pyramid of each picture, as fine as objects of its entry in `sizes` need. The first gigabyte stays in memory.
+    """A pyramid of each image, as fine as objects of its entry in `sizes` need. The first gigabyte stays in memory.
 
     Attributes
     ----------
-    pictures : sequence of Picture
+    images : sequence of TrainingImage
     mix : (K, C) array
     digests : list of str
-        Of each picture's pixels.
+        Of each image's pixels.
     scene : (float, float)
-        The rows and columns of a typical picture.
+        The rows and columns of a typical image.
     """
 
     def __init__(
-        self, pictures: Sequence[Picture], sizes: Floats, mix: Floats, decoded: dict[int, Pixels], progress: Progress
+        self,
+        images: Sequence[TrainingImage],
+        sizes: Floats,
+        mix: Floats,
+        decoded: dict[int, Pixels],
+        progress: Progress,
     ) -> None:
-        self.pictures = pictures
+        self.images = images
         self.mix = mix
         self.digests: list[str] = []
         self._sizes = sizes
@@ -42,9 +47,9 @@ class Gallery:
         shapes = []
         used = 0
         with ThreadPoolExecutor(_READERS) as pool:
-            for first in range(0, len(pictures), 4 * _READERS):
-                progress("Reading the images", first, len(pictures))
-                batch = range(len(pictures))[first : first + 4 * _READERS]
+            for first in range(0, len(images), 4 * _READERS):
+                progress("Reading the images", first, len(images))
+                batch = range(len(images))[first : first + 4 * _READERS]
                 for index, (pyramid, digest) in zip(batch, pool.map(self._read, batch), strict=True):
                     self.digests.append(digest)
                     shapes.append(np.ptp(pyramid.bounds, axis=0))
@@ -59,41 +64,41 @@ class Gallery:
 
     @property
     def is_in_memory(self) -> bool:
-        return len(self._kept) == len(self.pictures)
+        return len(self._kept) == len(self.images)
 
     def release(self) -> None:
         """Free the pyramids. Any that is asked for later is made again."""
         self._kept.clear()
 
     def _read(self, index: int) -> tuple[Pyramid, str]:
-        picture = self.pictures[index]
-        pixels = self._decoded.pop(index) if index in self._decoded else read_picture(picture)
+        image = self.images[index]
+        pixels = self._decoded.pop(index) if index in self._decoded else read_image(image)
         try:
             pyramid = build_pyramid(pixels, self.mix, reduction=halvings(self._sizes[index] / FINEST_LEVEL))
         except ImageError as error:
-            raise ImageError(f"{picture.name}: {error}") from error
+            raise ImageError(f"{image.name}: {error}") from error
         return pyramid, digest_of(pixels)
 
 
-def read_pictures(pictures: Sequence[Picture], which: Sequence[int]) -> dict[int, Pixels]:
-    """The pixels of some of the pictures, by index."""
+def read_images(images: Sequence[TrainingImage], which: Sequence[int]) -> dict[int, Pixels]:
+    """The pixels of some of the images, by index."""
     with ThreadPoolExecutor(_READERS) as pool:
-        return dict(zip(which, pool.map(read_picture, [pictures[index] for index in which]), strict=True))
+        return dict(zip(which, pool.map(read_image, [images[index] for index in which]), strict=True))
 
 
-def read_picture(picture: Picture) -> Pixels:
-    """The picture's pixels, checked against its points."""
-    pixels = picture.load()
+def read_image(image: TrainingImage) -> Pixels:
+    """The image's pixels, checked against its points."""
+    pixels = image.load()
     try:
         count_channels(pixels)
     except ImageError as error:
-        raise ImageError(f"{picture.name}: {error}") from error
-    inside = np.all((picture.points > -1) & (picture.points <= pixels.shape[:2]), axis=-1)
-    for name, points, on_image in zip(picture.instances, picture.points, inside, strict=True):
+        raise ImageError(f"{image.name}: {error}") from error
+    inside = np.all((image.points > -1) & (image.points <= pixels.shape[:2]), axis=-1)
+    for name, points, on_image in zip(image.instances, image.points, inside, strict=True):
         if not on_image.any() or not pixels.size:
             row, col = np.nanmean(points, axis=0)
             raise LabelsError(
-                f"Object {name} of {picture.name} lies around x={col:.0f}, y={row:.0f}, outside the image of "
+                f"Object {name} of {image.name} lies around x={col:.0f}, y={row:.0f}, outside the image of "
                 f"{pixels.shape[1]} x {pixels.shape[0]} pixels. Do the labels belong to this image?"
             )
     return pixels

@@ -33,7 +33,7 @@ def find_limbs(slips: list[Slip], points: Floats, mean: Floats, examples: Exampl
 
 
 def _is_shown(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) -> bool:
-    """Whether the picture shows the landmark where the slip has it, at some angle. `examples` lack that point."""
+    """Whether the image shows the landmark where the slip has it, at some angle. `examples` lack that point."""
     (landmark,) = slip.landmarks
     others = evenly(np.flatnonzero(np.isfinite(examples.points[:, landmark, 0])), _COMPARED)
     if len(others) < 2:
@@ -42,7 +42,7 @@ def _is_shown(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) 
     def looks(example: int, turns: Poses) -> Floats:
         axes = examples.poses.axes[example] @ turns.axes / _LEVEL
         windows = Poses(np.tile(points[example, landmark], (len(turns), 1)), axes)
-        seen = _FEATURES.at(gallery[examples.pictures[example]], windows, _GRID)
+        seen = _FEATURES.at(gallery[examples.images[example]], windows, _GRID)
         return (seen - seen.mean()).reshape(-1, len(turns)).T
 
     usual = np.concatenate([looks(example, _TURNS[0]) for example in others])

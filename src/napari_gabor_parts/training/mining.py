@@ -1,28 +1,26 @@
-"""Searching the training images for hard negatives: the wrong poses that the template falls for."""
+"""Hard negative mining: the wrong poses that the template proposes, in the training images and in synthetic clutter."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Poses
 from ..progress import Progress
-from ..search.propose.grids import PoseGrid, Turn
-from ..search.propose.template import Template
+from ..search.grids import PoseGrid, Turn
+from ..search.propose import Template
 from ..search.suppress import overlapping, suppress
-from ..search.verify.descriptor import WindowDescriptor
+from ..search.verify import WindowDescriptor
 from ..shape.extent import Extent
-from .clutter import OBJECT_SIZE, clutter
-from .clutter import PICTURES as CLUTTER_PICTURES
-from .examples import Examples, evenly
+from .examples import Examples, evenly, is_in_boxes, is_wrong, jittered, reversed_poses, scattered
 from .gallery import Gallery
-from .poses import is_in_boxes, is_wrong, jittered, reversed_poses, scattered
 
-_PICTURES = 500
-_MINED_PICTURES = 80
+_IMAGES = 500
+_MINED_IMAGES = 80
 _MOST_OBJECTS = 40
 _POSITIVES = 240
 _MOST_COPIES = 8
@@ -36,6 +34,19 @@ _MOST_NEGATIVES = 9000
 _UNLABELLED = 0.65
 _SAME_TURNED = 0.8
 
+OBJECT_SIZE = 20.0
+"""In pixels: the size at which objects are looked for among the leaves."""
+
+CLUTTER_IMAGES = 2
+
+_SIDES = 192, 400
+# The first image is covered with small leaves. The second has a few larger ones on a plain ground.
+_LEAVES = 600, 130
+_SMALLEST_RADII = 4.0, 11.0
+_LARGEST_RADIUS = 80.0
+_CORNERS = 12
+_DARKEST = 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Windows:
@@ -43,17 +54,17 @@ class Windows:
 
     Attributes
     ----------
-    pictures : (N,) int array
-        Counted from -1 downwards for the pictures of clutter.
+    images : (N,) int array
+        Counted from -1 downwards for the images of clutter.
     groups : (N,) int array
-        That of the nearest example, or a negative one for each quarter of a picture with none.
+        That of the nearest example, or a negative one for each quarter of an image with none.
     objects : (N,) int array
         The labelled object in that pose, or -1.
     poses : Poses
     vectors : (N, D) float32 array
     """
 
-    pictures: Integers
+    images: Integers
     groups: Integers
     objects: Integers
     poses: Poses
@@ -61,21 +72,21 @@ class Windows:
 
     @classmethod
     def join(cls, several: list["Windows"]) -> Self:
-        pictures, groups, objects, vectors = (
+        images, groups, objects, vectors = (
             np.concatenate([getattr(each, name) for each in several])
-            for name in ("pictures", "groups", "objects", "vectors")
+            for name in ("images", "groups", "objects", "vectors")
         )
-        return cls(pictures, groups, objects, Poses.join(each.poses for each in several), vectors)
+        return cls(images, groups, objects, Poses.join(each.poses for each in several), vectors)
 
     def __getitem__(self, which: Any) -> Self:
-        numbers = self.pictures[which], self.groups[which], self.objects[which]
+        numbers = self.images[which], self.groups[which], self.objects[which]
         return type(self)(*numbers, self.poses[which], self.vectors[which])
 
     @property
     def is_object(self) -> Flags:
         return self.objects >= 0
 
-    def looks_of_objects(self) -> dict[int, Floats]:
+    def object_descriptors(self) -> dict[int, Floats]:
         """How each labelled object's own description differs from that of the mean wrong pose."""
         rows = np.flatnonzero(self.is_object)
         numbers, first = np.unique(self.objects[rows], return_index=True)
@@ -94,12 +105,12 @@ class Miner:
     gallery: Gallery
     examples: Examples
 
-    def pyramid(self, picture: int) -> Pyramid:
-        return self.gallery[picture] if picture >= 0 else self._clutter[-1 - picture]
+    def pyramid(self, image: int) -> Pyramid:
+        return self.gallery[image] if image >= 0 else self._clutter[-1 - image]
 
     @cached_property
     def _clutter(self) -> list[Pyramid]:
-        return [clutter(picture, self.gallery.mix) for picture in range(CLUTTER_PICTURES)]
+        return [clutter(image, self.gallery.mix) for image in range(CLUTTER_IMAGES)]
 
     def mine(self, grid: PoseGrid, widest: PoseGrid, progress: Progress) -> tuple[Windows, bool]:
         """The objects, slightly moved, and the wrong poses of the `grid` on their images and in clutter.
@@ -108,45 +119,45 @@ class Miner:
         """
         rng = np.random.default_rng(0)
         examples = self.examples
-        pictures = examples.some_pictures(_PICTURES)
-        without = evenly(np.setdiff1d(np.arange(len(self.gallery.pictures)), examples.pictures), _MINED_PICTURES // 4)
-        mined = {*evenly(pictures, _MINED_PICTURES), *without}
-        copies = int(np.clip(_POSITIVES // np.isin(examples.pictures, pictures).sum(), 1, _MOST_COPIES))
+        images = examples.some_images(_IMAGES)
+        without = evenly(np.setdiff1d(np.arange(len(self.gallery.images)), examples.images), _MINED_IMAGES // 4)
+        mined = {*evenly(images, _MINED_IMAGES), *without}
+        copies = int(np.clip(_POSITIVES // np.isin(examples.images, images).sum(), 1, _MOST_COPIES))
         found = []
         mirror_images = []
-        for done, picture in enumerate([*pictures, *without]):
-            progress("Searching the training images", done, len(pictures) + len(without))
-            pyramid = self.gallery[picture]
-            here = examples.on(picture)
-            others = reversed_poses(here.poses[:1])[: 5 if picture in mined else 1] if here else here.poses
-            if picture in mined:
+        for done, image in enumerate([*images, *without]):
+            progress("Searching the training images", done, len(images) + len(without))
+            pyramid = self.gallery[image]
+            here = examples.on(image)
+            others = reversed_poses(here.poses[:1])[: 5 if image in mined else 1] if here else here.poses
+            if image in mined:
                 count = min(_MINED + _MINED_A_FURTHER_OBJECT * max(here.count - 1, 0), _MOST_NEGATIVES // len(mined))
                 others = Poses.join([self._search(pyramid, here, grid._replace(fewest=count), rng), others])
             wrong = here.is_wrong(others, self.extent.samples)
-            wrong &= ~is_in_boxes(others, self.gallery.pictures[picture].other_views)
+            wrong &= ~is_in_boxes(others, self.gallery.images[image].other_views)
             some = here[:_MOST_OBJECTS]
             right = jittered(some.poses, copies, _JITTER, rng)
-            found.append(self._windows(picture, pyramid, right, np.repeat(some.objects, copies), others[wrong]))
-            if here and picture in mined and not examples.poses.mirrored.any():
-                mirror_images.append(self._mirror_images(picture, pyramid, here, grid))
+            found.append(self._windows(image, pyramid, right, np.repeat(some.objects, copies), others[wrong]))
+            if here and image in mined and not examples.poses.mirrored.any():
+                mirror_images.append(self._mirror_images(image, pyramid, here, grid))
         found += self._in_clutter(widest)
         count = sum(len(each.poses) for each in found)
         windows = Windows.join(found + mirror_images)
         likeness = _likeness(windows)
         on_twin = self._is_on_twin(windows, likeness, np.arange(len(likeness)) >= count)
-        has_twin = 2 * len(np.unique(windows.pictures[on_twin])) > len(mirror_images)
+        has_twin = 2 * len(np.unique(windows.images[on_twin])) > len(mirror_images)
         # A twin is easily taken for the object in some odd pose, so those poses are the best of negatives.
         likeness[has_twin & on_twin & ~windows.poses.mirrored] = 0
         windows = windows[:count]
         unlabelled = self._is_unlabelled(windows, likeness[:count])
         return windows[~unlabelled] if unlabelled.any() else windows, has_twin
 
-    def _mirror_images(self, picture: int, pyramid: Pyramid, here: Examples, grid: PoseGrid) -> Windows:
+    def _mirror_images(self, image: int, pyramid: Pyramid, here: Examples, grid: PoseGrid) -> Windows:
         """The best few proposals for a mirror image, flipped about the object's own axis or about the image's."""
         angles = sorted({sign * turn.angle for turn in grid.turns for sign in (1, -1)})
         mirrored = grid._replace(turns=tuple(Turn(angle, True) for angle in angles), fewest=_MIRROR_IMAGES)
         proposals = self._propose(pyramid, here, mirrored)
-        return self._windows(picture, pyramid, proposals[:0], np.empty(0, np.intp), proposals)
+        return self._windows(image, pyramid, proposals[:0], np.empty(0, np.intp), proposals)
 
     def _propose(self, pyramid: Pyramid, here: Examples, grid: PoseGrid) -> Poses:
         centre = here.poses.centres[0] if here else pyramid.bounds.mean(axis=0)
@@ -161,29 +172,29 @@ class Miner:
     def _in_clutter(self, grid: PoseGrid) -> list[Windows]:
         grid = grid._replace(sizes=(OBJECT_SIZE,), fewest=_MINED)
         found = []
-        for picture in range(-CLUTTER_PICTURES, 0):
-            pyramid = self.pyramid(picture)
+        for image in range(-CLUTTER_IMAGES, 0):
+            pyramid = self.pyramid(image)
             wrong = self.template.propose(pyramid, pyramid.bounds, grid)[:_MINED]
-            found.append(self._windows(picture, pyramid, wrong[:0], np.empty(0, np.intp), wrong))
+            found.append(self._windows(image, pyramid, wrong[:0], np.empty(0, np.intp), wrong))
         return found
 
-    def _windows(self, picture: int, pyramid: Pyramid, right: Poses, objects: Integers, wrong: Poses) -> Windows:
+    def _windows(self, image: int, pyramid: Pyramid, right: Poses, objects: Integers, wrong: Poses) -> Windows:
         poses = Poses.join([right, wrong])
-        if here := self.examples.on(picture):
+        if here := self.examples.on(image):
             groups = here.groups[np.linalg.norm(poses.centres[:, None] - here.poses.centres, axis=-1).argmin(axis=1)]
         else:
             quarters = (poses.centres > pyramid.bounds.mean(axis=0)) @ (2, 1)
-            groups = -1 - quarters - 4 * (picture + CLUTTER_PICTURES)
+            groups = -1 - quarters - 4 * (image + CLUTTER_IMAGES)
         objects = np.append(objects, np.full(len(wrong), -1))
         vectors = np.ascontiguousarray(self.descriptor.describe(pyramid, poses))
-        return Windows(np.full(len(poses), picture), groups, objects, poses, vectors)
+        return Windows(np.full(len(poses), image), groups, objects, poses, vectors)
 
     def _is_on_twin(self, windows: Windows, likeness: Floats, is_mirror_image: Flags) -> Flags:
         """Which wrong poses lie on something beside the objects that looks most like one when it is mirrored."""
         on_twin = np.zeros(len(likeness), bool)
         mirrored = windows.poses.mirrored & (likeness > _UNLABELLED)
-        for picture in np.unique(windows.pictures[mirrored & is_mirror_image]):
-            rows = np.flatnonzero(windows.pictures == picture)
+        for image in np.unique(windows.images[mirrored & is_mirror_image]):
+            rows = np.flatnonzero(windows.images == image)
             rows = rows[np.lexsort((-likeness[rows], ~windows.is_object[rows]))]
             ellipses = windows.poses[rows].then(self.extent.ellipse)
             leading = suppress(ellipses, -np.arange(len(rows), dtype=float))
@@ -196,21 +207,19 @@ class Miner:
         """Which wrong poses are on objects that nobody labelled, or are ones in which an object looks the same."""
         other_class = np.zeros(len(likeness), bool)
         apart = np.zeros(len(likeness), bool)
-        wrong = ~windows.is_object & (windows.pictures >= 0)
-        pictures = {
-            each: np.flatnonzero(wrong & (windows.pictures == each)) for each in np.unique(windows.pictures[wrong])
-        }
-        for picture, rows in pictures.items():
+        wrong = ~windows.is_object & (windows.images >= 0)
+        images = {each: np.flatnonzero(wrong & (windows.images == each)) for each in np.unique(windows.images[wrong])}
+        for image, rows in images.items():
             poses = windows.poses[rows]
-            objects = self.examples.on(picture).poses
+            objects = self.examples.on(image).poses
             distances = np.linalg.norm(poses.centres[:, None] - objects.centres, axis=-1)
             apart[rows] = (distances > objects.sizes).all(axis=1)
-            other_class[rows] = is_in_boxes(poses, self.gallery.pictures[picture].other_classes)
+            other_class[rows] = is_in_boxes(poses, self.gallery.images[image].other_classes)
         # What is only as alike as the objects of another class can be is more probably one of those.
         least = np.quantile(np.append(likeness[other_class], 0), 0.98)
         alike = ~other_class & (likeness > np.maximum(np.where(apart, _UNLABELLED, _SAME_TURNED), least))
         unlabelled = np.zeros(len(likeness), bool)
-        for rows in pictures.values():
+        for rows in images.values():
             if alike[rows].any():
                 poses = windows.poses[rows]
                 unlabelled[rows] = ~is_wrong(poses, poses[alike[rows]], self.extent.samples)
@@ -224,7 +233,7 @@ def mean_of(vectors: Floats, chosen: Flags) -> Floats:
 
 def _likeness(windows: Windows) -> Floats:
     """(N,) the cosine of each window with the objects of the other groups: 1 is as high as a labelled one's."""
-    background = mean_of(windows.vectors, ~windows.is_object & (windows.pictures >= 0))
+    background = mean_of(windows.vectors, ~windows.is_object & (windows.images >= 0))
     objects = windows.vectors[windows.is_object] - background
     total = objects.sum(axis=0)
     cosines = np.empty(len(windows.groups))
@@ -234,3 +243,29 @@ def _likeness(windows: Windows) -> Floats:
         mean = total - objects[own[windows.is_object]].sum(axis=0)
         cosines[own] = centred @ mean / (np.sqrt(np.vecdot(centred, centred) * (mean @ mean)) + 1e-12)
     return cosines / max(np.median(cosines[windows.is_object]), 1e-9)
+
+
+def clutter(image: int, mix: Floats) -> Pyramid:
+    """One grey image, under the (K, C) `mix` of channels."""
+    rng = np.random.default_rng(image)
+    shades = _DARKEST + rng.random(_LEAVES[image])
+    shades[0] = shades.mean()
+    return Pyramid.build(np.outer(mix.sum(axis=1), shades).astype(np.float32).take(_leaves(image), axis=1))
+
+
+@cache
+def _leaves(image: int) -> Integers:
+    """Which leaf lies on top at each pixel."""
+    rng = np.random.default_rng(image)
+    count = _LEAVES[image]
+    # This power law makes the image look alike at every magnification.
+    radii = rng.uniform(_LARGEST_RADIUS**-2, _SMALLEST_RADII[image] ** -2, (count, 1)) ** -0.5
+    around = np.sort(rng.uniform(0, 2 * np.pi, (count, _CORNERS)))
+    outlines = np.cos(around) + 1j * np.sin(around) * rng.uniform(0.2, 1, (count, 1))
+    outlines *= 1.5 * radii * np.exp(2j * np.pi * rng.random((count, 1)))
+    outlines += _SIDES[image] * rng.random((count, 2)).view(complex)
+    canvas = Image.new("I", (_SIDES[image], _SIDES[image]))
+    pen = ImageDraw.Draw(canvas)
+    for leaf, outline in enumerate(outlines.view(float).tolist()):
+        pen.polygon(outline, fill=leaf)
+    return np.asarray(canvas, np.intp)

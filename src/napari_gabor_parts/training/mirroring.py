@@ -1,4 +1,4 @@
-"""Working out whether the object is its own mirror image, as a face is and a wing is not."""
+"""Whether an object is its own mirror image, as a face is, or is the same at every angle, as a cell is."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,15 @@ from ..arrays import Flags, Floats, Integers
 from ..curves import curve_slices, nearest_points, smoothed
 from ..geometry import Poses, fit_transform
 from ..labels import Landmarks
-from ..search.verify.descriptor import WindowDescriptor
+from ..search.verify import WindowDescriptor
 from ..shape.alignment import Alignment
 from ..shape.symmetry import Symmetry, pairings_by_shape, pairs_by_name, partners_under, symmetry_of
-from .examples import Examples, evenly
+from .examples import Examples, evenly, scattered
 from .gallery import Gallery
-from .whitening import Whitener
+
+_IMAGES = 40
+_WRONG_PER_IMAGE = 10
+_FEWEST_WRONG = 50
 
 _COMPARED = 40
 # How like the examples their mirror images must look. Landmarks that come in pairs are evidence already.
@@ -34,6 +37,41 @@ _SQUARE = 1.3
 _TURNS = Poses.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
 
 
+class Whitener:
+    """Describes poses with what wrong poses have in common taken out, so that a dot product compares objects.
+
+    Attributes
+    ----------
+    wrong : (M, D) array
+        Such descriptions of some wrong poses.
+    """
+
+    def __init__(self, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> None:
+        self._descriptor = descriptor
+        self._gallery = gallery
+        rng = np.random.default_rng(0)
+        images = examples.some_images(_IMAGES)
+        each = max(_WRONG_PER_IMAGE, _FEWEST_WRONG // len(images))
+        wrong_poses = {index: scattered(gallery[index], examples.on(index).poses, each, rng) for index in images}
+        wrong = np.concatenate([descriptor.describe(gallery[index], poses) for index, poses in wrong_poses.items()])
+        self._mean = wrong.mean(axis=0)
+        centred = wrong - self._mean
+        variances, mixes = np.linalg.eigh(centred @ centred.T)
+        variances = np.maximum(variances, 1e-3 * variances.mean() + 1e-12)
+        self._directions = mixes.T @ centred / np.sqrt(variances)[:, None]
+        self._damping = 1 - 1 / np.sqrt(1 + variances / variances.mean())
+        self.wrong = self._whiten(wrong[::4])
+
+    def describe(self, image: int, poses: Poses) -> Floats:
+        """(N, D) unit vectors."""
+        return self._whiten(self._descriptor.describe(self._gallery[image], poses))
+
+    def _whiten(self, vectors: Floats) -> Floats:
+        centred = vectors - self._mean
+        white = centred - (centred @ self._directions.T * self._damping) @ self._directions
+        return white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-12)
+
+
 def find_symmetry(
     landmarks: Landmarks, alignment: Alignment, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
 ) -> Symmetry | None:
@@ -41,7 +79,7 @@ def find_symmetry(
     mean = alignment.mean
     if pairs := landmarks.pairs or pairs_by_name(landmarks.names):
         partners = _partners(pairs, landmarks, alignment)
-        # Pairs on an object seen from the side, such as a walking mouse's paws, are no symmetry of the picture.
+        # Pairs on an object seen from the side, such as a walking mouse's paws, are no symmetry of the image.
         if partners is not None and _lies_apart(mean, partners):
             symmetry = _sliding_symmetry(alignment, landmarks, partners)
             if symmetry.misfit < _MOST_MISFIT:
@@ -133,5 +171,5 @@ def _looks(moves: Poses, descriptor: WindowDescriptor, gallery: Gallery, example
     """(M, N, D) whitened looks of some examples after each move, and which (N, N) pairs are of different groups."""
     whitener = Whitener(descriptor, gallery, examples)
     chosen = evenly(np.arange(len(examples)), _COMPARED)
-    looks = [whitener.describe(examples.pictures[at], examples.poses[at].then(moves)) for at in chosen]
+    looks = [whitener.describe(examples.images[at], examples.poses[at].then(moves)) for at in chosen]
     return np.stack(looks, axis=1), examples.groups[chosen, None] != examples.groups[chosen]

@@ -20,14 +20,12 @@ from ..report import TrainingReport
 from ..rulers import Rulers, learn_rulers
 from ..rulers.tables import scales_in
 from ..settings import TrainOptions, TrainSettings
-from .arrays import subject_from_arrays
 from .cache import TrainingCache
 from .chain.component import TrainedChain, bending_of, layout_to_try, train_chain
 from .component import Trained, articulated, with_grey
 from .dense_curves import with_curve_refiners
-from .pictures import Picture, Subject
 from .reporting import report_on
-from .subjects import subjects_from_labels
+from .subjects import Subject, TrainingImage, subject_from_arrays, subjects_from_labels
 from .views import train_views
 
 _BLAS = ThreadpoolController()
@@ -139,13 +137,13 @@ def _assemble(
     report: TrainingReport,
     rulers: Rulers,
 ) -> Model:
-    pictures = subjects[0].pictures
+    images = subjects[0].images
     return Model(
         landmarks=landmarks,
         settings=settings,
         report=report,
-        pixel_size=_common_pixel_size(pictures[:: math.ceil(len(pictures) / 10)]),
-        objects_per_image=max(len(picture.points) + len(picture.other_classes) for picture in pictures),
+        pixel_size=_common_pixel_size(images[:: math.ceil(len(images) / 10)]),
+        objects_per_image=max(len(image.points) + len(image.other_classes) for image in images),
         training_images=tuple(sorted({digest for each in trained for digest in each.digests})),
         rulers=rulers,
         components=tuple(each.component for each in trained),
@@ -153,16 +151,16 @@ def _assemble(
 
 
 def _rulers(labels: Labels, load: Callable[[ImageRef], Pixels], progress: Progress) -> Rulers:
-    """The rulers in the pictures that have a scale, unless their files state one by themselves."""
+    """The rulers in the images that have a scale, unless their files state one by themselves."""
     known = {image: scale for image, scale in scales_in(labels).items() if not _pixel_size(image)}
     objects = labels.by_image()
     return learn_rulers(known, locate=lambda image, _: objects.get(image, ()), load=load, progress=progress)
 
 
-def _common_pixel_size(pictures: list[Picture]) -> float | None:
+def _common_pixel_size(images: list[TrainingImage]) -> float | None:
     """The files' pixel size, if they all state about the same."""
-    sizes = [size for picture in pictures if picture.source and (size := _pixel_size(picture.source))]
-    return float(np.median(sizes)) if len(sizes) == len(pictures) and max(sizes) < 1.05 * min(sizes) else None
+    sizes = [size for image in images if image.source and (size := _pixel_size(image.source))]
+    return float(np.median(sizes)) if len(sizes) == len(images) and max(sizes) < 1.05 * min(sizes) else None
 
 
 def _pixel_size(image: ImageRef) -> float | None:

@@ -29,8 +29,8 @@ def report_on(trained: Sequence[Trained | TrainedChain], landmarks: Landmarks, w
     misplaced = [each for each in trained if isinstance(each, Trained) and _seems_misplaced(each)]
     suspects = [*map(_worst_object, misplaced), *(suspect for each in trained for suspect in _suspects(each))]
     warnings = warnings + [
-        "The pictures show little in common at the labelled points, so the labels may not lie on these pictures. "
-        f"Look at {_worst_object(each).image}: they may be flipped, shifted, scaled or another picture's."
+        "The images show little in common at the labelled points, so the labels may not lie on these images. "
+        f"Look at {_worst_object(each).image}: they may be flipped, shifted, scaled or another image's."
         for each in misplaced
     ]
     curves = [curve.name for curve in landmarks.curves]
@@ -122,4 +122,4 @@ def _seems_misplaced(trained: Trained) -> bool:
 
 def _worst_object(trained: Trained) -> Suspect:
     worst = min(trained.log_odds, key=trained.log_odds.__getitem__)
-    return Suspect(*trained.subject.objects[worst], (), "the labels may not lie on this picture")
+    return Suspect(*trained.subject.objects[worst], (), "the labels may not lie on this image")

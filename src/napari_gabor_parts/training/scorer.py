@@ -15,7 +15,7 @@ from ..shape.poses import PosePrior
 from .examples import evenly
 from .fitting import Fitting
 from .mining import Miner, Windows
-from .scenes import Scenes
+from .verifier import Scenes
 
 # The mean and deviation of the prior on each weight. The landmarks get their full say only if clutter never
 # matches them.
@@ -24,7 +24,7 @@ _PRIOR = {
     Evidence.MATCH: (10.0, 0.5),
     Evidence.HIDDEN: (-10.0, 0.5),
     Evidence.OUTSIDE: (-12.0, 1.0),
-    Evidence.ODD_SIZE: (-4.0, 0.3),
+    Evidence.SIZE_NOVELTY: (-4.0, 0.3),
     Evidence.UNSEEN_POSE: (-3.5, 1.5),
     Evidence.SCENE: (0.0, 2.7),
 }
@@ -33,11 +33,11 @@ _MATCH_POWER = 4
 # The same for a typical object's log odds, before its landmarks add theirs. That sets a low threshold, which
 # admits half-hidden objects, and it is the wrong poses that raise it.
 _TYPICAL_LOG_ODDS = 14.0, 4.0
-# Users bring many more pictures than training has, so each case stands for several.
+# Users bring many more images than training has, so each case stands for several.
 _CLUTTER_COUNT = 32.0
 _WRONG_COUNT = 2.0
 _OBJECT_COUNT = 5.0
-_SEARCHED_PICTURES = 10
+_SEARCHED_IMAGES = 10
 _KEPT_IN_CLUTTER = 4
 # A wrong pose that beats this share of the objects is one that nobody labelled, and no threshold could drop it.
 _UNLABELLED_QUANTILE = 0.25
@@ -51,7 +51,7 @@ _BEFORE_FITTING = np.array([_PRIOR[column][0] for column in Evidence])
 class Scoring:
     """The scorer and its pruning margin.
 
-    Held out, it gives each labelled object the log odds `held_out`, and passes so many wrong poses on the pictures.
+    Held out, it gives each labelled object the log odds `held_out`, and passes so many wrong poses on the images.
     """
 
     scorer: Scorer
@@ -63,38 +63,38 @@ class Scoring:
 def train_scorer(
     miner: Miner, prior: PosePrior, scenes: Scenes, windows: Windows, margins: Floats, fitting: Fitting
 ) -> Scoring:
-    """Fit to the objects, given each one's held-out estimate, and to the strongest wrong poses of some pictures."""
+    """Fit to the objects, given each one's held-out estimate, and to the strongest wrong poses of some images."""
     evidence = np.empty((len(margins), len(Evidence)))
     counts = np.zeros(len(margins))
-    pictures = np.unique(windows.pictures)
-    searched = {*pictures[pictures < 0], *evenly(pictures[pictures >= 0], _SEARCHED_PICTURES)}
-    for picture in pictures:
-        rows = np.flatnonzero(windows.pictures == picture)
-        pyramid = miner.pyramid(picture)
+    images = np.unique(windows.images)
+    searched = {*images[images < 0], *evenly(images[images >= 0], _SEARCHED_IMAGES)}
+    for image in images:
+        rows = np.flatnonzero(windows.images == image)
+        pyramid = miner.pyramid(image)
         poses = windows.poses[rows]
         evidence[rows] = gather_evidence(margins[rows], poses, pyramid, prior, miner.extent, DetectSettings())
         evidence[rows, Evidence.SCENE] = scenes.held_out_likeness(pyramid, poses, windows.groups[rows])
-        for row in _strongest(miner, windows, rows[~windows.is_object[rows]], evidence) if picture in searched else ():
+        for row in _strongest(miner, windows, rows[~windows.is_object[rows]], evidence) if image in searched else ():
             estimate = fitting.fit(windows.groups[row], pyramid, windows.poses[row])
             evidence[row] = with_landmarks(evidence[row], estimate)
             # A fit may slide from a wrong pose into the right one.
-            if miner.examples.on(picture).is_wrong(estimate.pose, miner.extent.samples)[0]:
-                counts[row] = _CLUTTER_COUNT if picture < 0 else _WRONG_COUNT
+            if miner.examples.on(image).is_wrong(estimate.pose, miner.extent.samples)[0]:
+                counts[row] = _CLUTTER_COUNT if image < 0 else _WRONG_COUNT
     # Clutter comes in every pose, and a symmetric example's mirror image is as usual as the example.
-    evidence[windows.pictures < 0, Evidence.ODD_SIZE] = 0
-    evidence[windows.is_object | (windows.pictures < 0), Evidence.UNSEEN_POSE] = 0
+    evidence[windows.images < 0, Evidence.SIZE_NOVELTY] = 0
+    evidence[windows.is_object | (windows.images < 0), Evidence.UNSEEN_POSE] = 0
     objects = {number: windows.objects == number for number in np.unique(windows.objects[windows.is_object]).tolist()}
     for number, own in objects.items():
         evidence[own] = with_landmarks(evidence[own], fitting.estimates[number])
-        counts[own] = _OBJECT_COUNT * min(1, _SEARCHED_PICTURES / len(np.unique(miner.examples.pictures))) / own.sum()
+        counts[own] = _OBJECT_COUNT * min(1, _SEARCHED_IMAGES / len(np.unique(miner.examples.images))) / own.sum()
 
     used = counts > 0
-    scorer = fit_scorer(evidence[used], windows.is_object[used], windows.pictures[used] < 0, counts[used])
+    scorer = fit_scorer(evidence[used], windows.is_object[used], windows.images[used] < 0, counts[used])
     right = evidence[windows.is_object]
     gains = scorer.log_odds(right) - scorer.log_odds(scorer.before_fitting(right))
     margin = float(np.quantile(gains, 0.9).clip(0)) + _OCCLUSION * scorer.slope
     held_out = {number: float(scorer.log_odds(evidence[own]).max()) for number, own in objects.items()}
-    wrong = evidence[used & ~windows.is_object & (windows.pictures >= 0)]
+    wrong = evidence[used & ~windows.is_object & (windows.images >= 0)]
     return Scoring(scorer, margin, held_out, int((scorer.log_odds(wrong) > 0).sum()))
 
 
@@ -121,17 +121,17 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
 
 
 def _strongest(miner: Miner, windows: Windows, rows: Integers, evidence: Floats) -> Integers:
-    """The best wrong poses among the `rows` of one picture.
+    """The best wrong poses among the `rows` of one image.
 
     One that lies on an object loses to the right pose whatever the threshold, so it counts only in an unseen pose.
     """
     if not len(rows):
         return rows
-    picture = windows.pictures[rows[0]]
-    objects = miner.examples.on(picture)
+    image = windows.images[rows[0]]
+    objects = miner.examples.on(image)
     ellipses = Poses.join([objects.poses, windows.poses[rows]]).then(miner.extent.ellipse)
     earlier, later = overlapping(ellipses).T - len(objects)
     on_object = np.isin(np.arange(len(rows)), later[earlier < 0])
     rows = rows[~on_object | (evidence[rows, Evidence.UNSEEN_POSE] > 0)]
-    count = _KEPT_IN_CLUTTER if picture < 0 else max(objects.count // 2, 1)
+    count = _KEPT_IN_CLUTTER if image < 0 else max(objects.count // 2, 1)
     return rows[suppress(windows.poses[rows].then(miner.extent.ellipse), evidence[rows] @ _BEFORE_FITTING)[:count]]

@@ -8,12 +8,11 @@ from ..appearance.gabor import GaborBank, Grid
 from ..appearance.pyramid import Pyramid
 from ..arrays import Floats, Integers
 from ..geometry import Poses
-from ..search.propose.template import Template
+from ..search.propose import Template
 from ..settings import TrainSettings
 from ..shape.extent import Extent, hull_distance
-from .examples import Examples
+from .examples import Examples, jittered, scattered
 from .gallery import Gallery
-from .poses import jittered, scattered
 
 _BANK = GaborBank(m=2)
 _PART_FEATURES = PLANES * _BANK.n
@@ -22,7 +21,7 @@ _MARGIN = 0.8
 _ROUNDS = 3
 # More images bear more parts: one a round for every two, within these limits.
 _PARTS_A_ROUND = 8, 16
-_PICTURES = 80
+_IMAGES = 80
 _POSITIVES = 120
 _NEGATIVES = 600
 # Shares of the covariance: that between parts against each part's alone, and the objects' against the rest's.
@@ -50,20 +49,20 @@ def train_template(
         seen = features.at(pyramid.channels[0], poses.windows(centre[None] / _LEVEL, _LEVEL), grid)
         return seen.reshape(_BANK.m, _PART_FEATURES, -1, len(poses))[:, :, cells].transpose(3, 0, 2, 1)
 
-    pictures = examples.some_pictures(_PICTURES)
-    copies = max(_POSITIVES // np.isin(examples.pictures, pictures).sum(), 2)
+    images = examples.some_images(_IMAGES)
+    copies = max(_POSITIVES // np.isin(examples.images, images).sum(), 2)
     on = []
     off = []
-    for index in pictures:
+    for index in images:
         here = examples.on(index)
         objects = here.poses
         pyramid = gallery[index]
-        others = scattered(pyramid, objects, _NEGATIVES // min(len(pictures), 15), rng)
+        others = scattered(pyramid, objects, _NEGATIVES // min(len(images), 15), rng)
         on.append(describe(pyramid, jittered(objects[:40], copies, 0.055, rng)))
         off.append(describe(pyramid, others)[here.is_wrong(others, extent.samples)])
     positives, negatives = (np.concatenate(each).reshape(-1, len(bands), _PART_FEATURES) for each in (on, off))
 
-    a_round = int(np.clip(len(pictures) // 2, *_PARTS_A_ROUND))
+    a_round = int(np.clip(len(images) // 2, *_PARTS_A_ROUND))
     chosen, weights = _discriminate(positives, negatives, positions, bands, a_round)
     background = np.array([negatives[:, bands == band].mean(axis=(0, 1)) for band in range(_BANK.m)])
     responses = np.einsum("npd,pd->n", positives[:, chosen] - background[bands[chosen]], weights)

@@ -13,14 +13,12 @@ from ..curves import curve_slices, nearest_points
 from ..geometry import Poses, pull_back
 from ..labels import Landmarks
 from ..progress import Progress
-from ..search.fit.estimate import Estimate
-from ..search.fit.refinement import refine
+from ..search.fit.refinement import Estimate, refine
 from ..search.fit.uncertainty import Uncertainty
 from ..shape.constellation import Constellation
-from .examples import Examples
+from .examples import Examples, jittered
 from .gallery import Gallery
 from .parts import TrainedParts
-from .poses import jittered
 from .screening import Slip
 
 WILD = 0.5
@@ -74,10 +72,10 @@ class HeldOut:
         """Each labelled object, from a pose as rough as the search gives."""
         rough = jittered(self.tested.poses, 2, _POSE_ERROR, np.random.default_rng(0))[1::2]
         estimates: list[Estimate] = []
-        for picture in np.unique(self.tested.pictures):
+        for image in np.unique(self.tested.images):
             progress("Cross-validating", len(estimates), len(self.tested))
-            pyramid = gallery[picture]
-            for at in np.flatnonzero(self.tested.pictures == picture):
+            pyramid = gallery[image]
+            for at in np.flatnonzero(self.tested.images == image):
                 estimates.append(self.fit(self.tested.groups[at], pyramid, rough[at]))
         return estimates
 

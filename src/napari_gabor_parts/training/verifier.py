@@ -1,15 +1,21 @@
-"""Training the verifier against hard negatives, and judging each training window as if it had been held out."""
+"""Training stage 3, the verifier and the scene context, with a held-out score for each training window."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 
 from ..appearance.features import GaborFeatures
 from ..appearance.gabor import GaborBank, Grid
+from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
-from ..search.verify.descriptor import ColourCells, GaborCells, WindowDescriptor
-from ..search.verify.verifier import Verifier
+from ..geometry import Poses
+from ..search.verify import ColourCells, GaborCells, SceneContext, Verifier, WindowDescriptor, scene_descriptors
 from ..settings import TrainSettings
-from ..shape.extent import hull_distance
+from ..shape.extent import Extent, hull_distance
+from .examples import Examples
+from .gallery import Gallery
 from .mining import Windows, mean_of
 
 # (level, stride, pooled) of each grid.
@@ -27,6 +33,11 @@ _FIRST_SHARE = 0.4
 _MOST_AT_FIRST = 1000
 # A typical held-out margin is taken to be at least this, or noise would be scaled up to look like an object.
 _LEAST_TYPICAL = 0.2
+
+# In units of the object's size, beyond its corners.
+_SCENE_MARGIN = 1.0
+_SCENE_SIDE = 16
+_SCENE_IMAGES = 40
 
 
 def plan_descriptor(shape: Floats, settings: TrainSettings, in_colour: bool = False) -> WindowDescriptor:
@@ -86,3 +97,35 @@ def fit_machine(vectors: Floats, is_object: Flags, groups: Integers) -> tuple[Fl
         tilt, shift = primal(inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], duals[own]), support)
         scores[groups == group] -= vectors[groups == group] @ tilt + shift
     return weights, offset, scores
+
+
+@dataclass(frozen=True, eq=False)
+class Scenes:
+    """The (D, N) plain looks of some examples out to `reach`, and their (N,) groups."""
+
+    reach: float
+    looks: Floats
+    groups: Integers
+
+    @classmethod
+    def around(cls, examples: Examples, extent: Extent, gallery: Gallery) -> Self:
+        reach = extent.radius + _SCENE_MARGIN
+        own = {image: examples.on(image) for image in examples.some_images(_SCENE_IMAGES)}
+        looks = [scene_descriptors(gallery[image], each.poses, reach, _SCENE_SIDE) for image, each in own.items()]
+        return cls(reach, np.hstack(looks), np.concatenate([each.groups for each in own.values()]))
+
+    @property
+    def scene_context(self) -> SceneContext:
+        return self._context_of(np.ones(len(self.groups), bool))
+
+    def held_out_likeness(self, pyramid: Pyramid, poses: Poses, groups: Integers) -> Floats:
+        """Of each pose, to the scene context of the examples outside its group."""
+        likeness = np.empty(len(poses))
+        for group in np.unique(groups):
+            own = groups == group
+            likeness[own] = self._context_of(self.groups != group).likeness(pyramid, poses[own])
+        return likeness
+
+    def _context_of(self, chosen: Flags) -> SceneContext:
+        total = self.looks[:, chosen].sum(axis=1)
+        return SceneContext(self.reach, total.reshape(_SCENE_SIDE, _SCENE_SIDE) / (np.linalg.norm(total) + 1e-12))

@@ -10,8 +10,7 @@ from ..progress import Progress
 from ..settings import TrainSettings
 from .component import Trained, train_component
 from .examples import evenly
-from .pictures import Subject
-from .refusals import checked
+from .subjects import Subject, checked
 
 _FEWEST_GROUPS = 3
 _COMPARED = 200
@@ -41,9 +40,9 @@ def train_views(subject: Subject, settings: TrainSettings, progress: Progress) -
 def _clusters(trained: Trained) -> Flags | None:
     """Which objects are in the first of two distinct clusters of looks, if there are such."""
     labelled = trained.aligned.labelled
-    if len(trained.looks) < len(labelled) or len(labelled) < 2 * _FEWEST_GROUPS:
+    if len(trained.descriptors) < len(labelled) or len(labelled) < 2 * _FEWEST_GROUPS:
         return None
-    looks = np.array([trained.looks[number] for number in range(len(labelled))])
+    looks = np.array([trained.descriptors[number] for number in range(len(labelled))])
     looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-12
     some = evenly(np.arange(len(looks)), _COMPARED)
     centred = looks[some] - looks[some].mean(axis=0)
@@ -65,5 +64,5 @@ def _clusters(trained: Trained) -> Flags | None:
 
 
 def _keeping(subject: Subject, kept: Flags) -> Subject:
-    pictures = [picture.keeping(own) for picture, own in zip(subject.pictures, subject.split(kept), strict=True)]
-    return replace(subject, pictures=[each for each in pictures if not each.is_empty])
+    images = [image.keeping(own) for image, own in zip(subject.images, subject.split(kept), strict=True)]
+    return replace(subject, images=[each for each in images if not each.is_empty])

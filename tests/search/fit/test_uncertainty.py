@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.geometry import ELLIPSE_90, Poses, mahalanobis_squared
-from napari_gabor_parts.search.fit.estimate import Estimate
+from napari_gabor_parts.search.fit.refinement import Estimate
 from napari_gabor_parts.search.fit.uncertainty import TOLERANCE, Uncertainty
 
 SIZE = 50.0

@@ -12,11 +12,9 @@ from ...appearance.pyramid import Pyramid
 from ...arrays import Flags, Floats
 from ...geometry import mahalanobis_squared
 from ...logistic import as_probability
-from ...shape.constellation import Constellation
-from ...shape.gaussian import ShapeGaussian
+from ...shape.constellation import Constellation, ShapeGaussian
 from ...shape.tree import ShapeTree
-from .estimate import Estimate
-from .refinement import refine_under, usable_levels
+from .refinement import Estimate, refine_under, usable_levels
 from .uncertainty import TOLERANCE
 
 _CANDIDATES = 80

@@ -12,7 +12,7 @@ from ...detection import Detection, Pose
 from ...geometry import Poses
 from ...labels import Landmarks
 from ...settings import DetectSettings
-from .estimate import Estimate
+from .refinement import Estimate
 
 _INWARDS = np.array([[0.5], [-0.5]])
 

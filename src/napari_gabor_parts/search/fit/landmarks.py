@@ -15,9 +15,8 @@ from ...labels import Landmarks, Source, Trace
 from ...settings import DetectSettings
 from ...shape.constellation import Constellation
 from .articulation import Articulation
-from .estimate import Estimate
 from .mcmc import sample_posterior
-from .refinement import refine, usable_levels
+from .refinement import Estimate, refine, usable_levels
 from .uncertainty import Uncertainty
 
 _LEVELS_FOLLOWED = 3

@@ -12,8 +12,7 @@ from ...arrays import Flags, Floats
 from ...compiled import kernel
 from ...geometry import Poses, pull_back
 from ...shape.constellation import Constellation
-from .estimate import Estimate
-from .refinement import CARRIED, usable_levels
+from .refinement import CARRIED, Estimate, usable_levels
 
 _BURN_IN = 50
 _SAMPLES = 200

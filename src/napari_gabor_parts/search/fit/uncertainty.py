@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...geometry import ELLIPSE_90, Poses, mahalanobis_squared
-from .estimate import Estimate
+from .refinement import Estimate
 
 TOLERANCE = 0.06
 """A landmark counts as right within this share of the object's size."""

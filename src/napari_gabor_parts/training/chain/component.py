@@ -16,10 +16,9 @@ from ...shape.correspondence import correspond
 from ...shape.midline import Layout, as_complex, as_points, lengths_of
 from ..colour import GREY
 from ..examples import evenly
-from ..gallery import Gallery, read_pictures
-from ..pictures import Subject
-from ..refusals import check_not_blank
+from ..gallery import Gallery, read_images
 from ..screening import Slip
+from ..subjects import Subject, check_not_blank
 from ..validation import WILD
 from .calibration import Trial
 from .parts import FOLDS, Tracing
@@ -94,7 +93,7 @@ def bending_of(subject: Subject) -> float:
 
 def train_chain(subject: Subject, layout: Layout, progress: Progress) -> TrainedChain:
     """Objects whose labels do not reach both ends are left out, as if nobody had traced them."""
-    counts = np.array([len(picture.points) for picture in subject.pictures])
+    counts = np.array([len(image.points) for image in subject.images])
     owners = np.repeat(np.arange(len(counts)), counts)
     places = np.array([layout.oriented(points) for points in as_complex(subject.points)])
     whole = np.array([layout.spans(points) for points in places])
@@ -102,8 +101,8 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
     tested = np.flatnonzero(whole & np.isin(owners, shown))
     lines = np.array([layout.line_through(points) for points in places[tested]])
 
-    check_not_blank(read_pictures(subject.pictures, shown[:FOLDS].tolist()).values())
-    gallery = Gallery(subject.pictures, np.full(len(counts), np.median(lengths_of(lines))), GREY, {}, progress)
+    check_not_blank(read_images(subject.images, shown[:FOLDS].tolist()).values())
+    gallery = Gallery(subject.images, np.full(len(counts), np.median(lengths_of(lines))), GREY, {}, progress)
     images = np.append(shown, evenly(np.flatnonzero(counts == 0), _MOST_IMAGES // 4))
     tracing = Tracing.of(gallery, images, owners[tested], lines)
     is_sparse = np.diff(np.sort(layout.shares)).max() > _WIDEST_GAP

@@ -14,8 +14,8 @@ from ...search.chain.doubt import Body
 from ...search.chain.linking import LENGTH, STATIONS, Graph, Links, Nodes
 from ...search.chain.parts import BodyParts, find_nodes, guided_chain, scored_nodes, smoothed
 from ...shape.midline import Layout, distances_between, evenly, is_along, lengths_of
-from ..clutter import PICTURES, clutter
 from ..gallery import Gallery
+from ..mining import CLUTTER_IMAGES, clutter
 from . import lessons
 from .lessons import TracedView
 from .networks import Lesson, averaged
@@ -57,10 +57,10 @@ class Tracing:
         views = []
         for image in images:
             own = owners == image
-            others = gallery.pictures[image].other_classes / unit
+            others = gallery.images[image].other_classes / unit
             views.append(TracedView(View.of(gallery[image], unit, contrast), lines[own], folds[own], others))
         # Clean images do not show what else is no body.
-        for number in range(PICTURES):
+        for number in range(CLUTTER_IMAGES):
             view = View.of(clutter(number, gallery.mix), _CLUTTER_UNIT, contrast)
             views.append(TracedView(view, lines[:0], folds[:0], np.array([view.pyramid.bounds / _CLUTTER_UNIT])))
         return cls(views, unit, contrast)

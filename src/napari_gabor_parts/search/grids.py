@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats
-from ...settings import DetectSettings, Range
-from ...shape.poses import ANGLE_STEP, CIRCLE, PosePrior, angles_near
+from ..arrays import Floats
+from ..settings import DetectSettings, Range
+from ..shape.poses import ANGLE_STEP, CIRCLE, PosePrior, angles_near
 
 SIZE_STEP = 1.2
 _WIDEST_SCALES = 0.48, 2.1

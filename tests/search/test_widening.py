@@ -4,7 +4,7 @@ import pytest
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.geometry import Poses
 from napari_gabor_parts.samples.synthetic import draw_specimen
-from napari_gabor_parts.search.gaps import find_gaps
+from napari_gabor_parts.search.widening import find_gaps
 
 SHAPE = (1200, 1600)
 SCENE = np.array([384, 512])

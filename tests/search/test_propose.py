@@ -4,8 +4,8 @@ from scipy import ndimage
 
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.samples.synthetic import draw_specimen
-from napari_gabor_parts.search.propose import sliding
-from napari_gabor_parts.search.propose.grids import PoseGrid, Turn
+from napari_gabor_parts.search.grids import PoseGrid, Turn
+from napari_gabor_parts.search.propose import find_peaks, slide
 
 # The real and imaginary parts and the magnitudes of six orientations.
 LENGTH = 18
@@ -31,7 +31,7 @@ def test_sliding_gives_the_slow_sum_for_the_template_and_for_its_half_turn():
 
     responses = np.empty((2, rows + 2 * reach, cols + 2 * reach), np.float32)
     shaped = seen.reshape(2, 3, 6, rows, cols), background.reshape(2, 3, 6), np.ones(cols, np.float32)
-    sliding.slide(*shaped, bands, positions, weights.reshape(3, 3, 6), reach, responses)
+    slide(*shaped, bands, positions, weights.reshape(3, 3, 6), reach, responses)
     np.testing.assert_allclose(responses[:, reach:-reach, reach:-reach], expected, atol=1e-4)
 
 
@@ -39,9 +39,7 @@ def test_peaks_are_the_local_maxima_of_the_area_alone():
     response = np.random.default_rng(0).normal(size=(20, 31)).astype(np.float32)
     area = response[3:17, 2:29].copy()
     is_peak = (area == ndimage.maximum_filter(area, 3)) & (area > 0.3)
-    np.testing.assert_array_equal(
-        sliding.find_peaks(response, 0.3, 3, 2, 17, 29), np.argwhere(is_peak) + np.array([3, 2])
-    )
+    np.testing.assert_array_equal(find_peaks(response, 0.3, 3, 2, 17, 29), np.argwhere(is_peak) + np.array([3, 2]))
 
 
 @pytest.mark.parametrize("truth", [Turn(0.0, False), Turn(np.pi / 4, False), Turn(-np.pi / 2, True), Turn(np.pi, True)])

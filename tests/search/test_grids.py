@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_gabor_parts.geometry import Poses
-from napari_gabor_parts.search.propose.grids import Turn, pose_grids
+from napari_gabor_parts.search.grids import Turn, pose_grids
 from napari_gabor_parts.settings import DetectSettings
 from napari_gabor_parts.shape.poses import ANGLE_STEP, PosePrior
 

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_gabor_parts.search.align.candidates import find_candidates
+from napari_gabor_parts.search.coarse_parts import find_candidates
 
 
 def test_candidates_are_the_highest_local_maxima():

@@ -4,7 +4,7 @@ import pytest
 from napari_gabor_parts.appearance.pyramid import Pyramid
 from napari_gabor_parts.samples.synthetic import draw_specimen
 from napari_gabor_parts.search.align import poses
-from napari_gabor_parts.search.propose.grids import PoseGrid, Turn
+from napari_gabor_parts.search.grids import PoseGrid, Turn
 from napari_gabor_parts.settings import DetectSettings
 
 

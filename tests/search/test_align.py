@@ -8,10 +8,15 @@ import pytest
 from scipy import ndimage, stats
 
 from napari_gabor_parts.geometry import Poses, apply
-from napari_gabor_parts.search.align.pairs import log_sum_over_subsets, search_pairs
-from napari_gabor_parts.search.align.parts import CoarseMaps
-from napari_gabor_parts.search.align.ransac import constellation_scores, dense_scores, ransac
-from napari_gabor_parts.search.align.trials import best_poses
+from napari_gabor_parts.search.align import (
+    best_poses,
+    constellation_scores,
+    dense_scores,
+    log_sum_over_subsets,
+    ransac,
+    search_pairs,
+)
+from napari_gabor_parts.search.coarse_parts import CoarseMaps
 from napari_gabor_parts.settings import DetectSettings
 
 

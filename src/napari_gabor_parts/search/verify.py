@@ -1,17 +1,17 @@
-"""The window descriptor: how a whole object looks in one pose."""
+"""Stage 3: judging a pose by a descriptor of the whole object, and by the scene around it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ...appearance.features import PLANES, GaborFeatures
-from ...appearance.gabor import Grid
-from ...appearance.pyramid import Pyramid
-from ...arrays import Floats, Integers
-from ...compiled import kernel
-from ...geometry import Poses
-from ...simd import LANES, load, splat, store
+from ..appearance.features import PLANES, GaborFeatures
+from ..appearance.gabor import Grid
+from ..appearance.pyramid import Pyramid
+from ..arrays import Floats, Integers
+from ..compiled import kernel
+from ..geometry import Poses
+from ..simd import LANES, load, splat, store
 
 _BATCH = 32
 
@@ -140,3 +140,40 @@ def _centred(values: Floats, cells: Integers, floor: float, least: float, weight
         for index in range(len(out)):
             out[index, window] *= weight / np.sqrt(power)
     return out
+
+
+@dataclass(frozen=True, eq=False)
+class Verifier:
+    """A linear classifier with (D,) float32 weights. It gives a typical held-out object 1, and wrong poses about 0."""
+
+    descriptor: WindowDescriptor
+    weights: Floats
+    offset: float
+
+    def margins(self, pyramid: Pyramid, poses: Poses) -> Floats:
+        return self.descriptor.describe(pyramid, poses) @ self.weights + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class SceneContext:
+    """The (side, side) `mean` brightness out to `reach` sizes around an object, as a unit vector about its mean.
+
+    Unrelated scenes seldom correlate with it by more than `chance`.
+    """
+
+    reach: float
+    mean: Floats
+    chance: float = 0.6
+
+    def likeness(self, pyramid: Pyramid, poses: Poses) -> Floats:
+        """(N,) towards 1 where the scene is that of training, and 0 where it tells nothing."""
+        correlations = self.mean.ravel() @ scene_descriptors(pyramid, poses, self.reach, len(self.mean))
+        return np.maximum(correlations - self.chance, 0) / (1 - self.chance)
+
+
+def scene_descriptors(pyramid: Pyramid, poses: Poses, reach: float, side: int) -> Floats:
+    """(side * side, N) unit vectors of the low-pass brightness around each pose, about its mean."""
+    steps = (np.arange(side) - (side - 1) / 2) * (2 * reach / side)
+    values = pyramid.patches(poses.centres, poses.axes, steps, steps).reshape(side * side, -1)
+    values -= values.sum(axis=0) / len(values)
+    return values / (np.sqrt(np.einsum("dn,dn->n", values, values)) + pyramid.rounding * side)

@@ -1,1 +1,0 @@
-"""Stage 1: a sliding-window template proposes poses."""

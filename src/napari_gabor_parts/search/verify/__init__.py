@@ -1,1 +1,0 @@
-"""Stage 3: a classifier judges the look of the whole object in each pose."""
