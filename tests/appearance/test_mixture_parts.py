@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.appearance import random_gmm
+from napari_gabor_parts.appearance import mixture_parts
 from napari_gabor_parts.appearance.features import PLANES, Descriptor, GaborFeatures, PartSamples, Surroundings
 from napari_gabor_parts.appearance.gabor import GaborBank
 from napari_gabor_parts.appearance.mixture_parts import (
@@ -114,7 +114,7 @@ def test_a_part_with_no_sample_scores_zero_everywhere(fit):
 
 def test_filter_sets_are_distinct_and_fit_a_small_bank():
     sets = draw_filter_sets(40, np.random.default_rng(0))
-    assert sets.shape == (random_gmm.TRIALS, random_gmm.FILTERS)
+    assert sets.shape == (mixture_parts.TRIALS, mixture_parts.FILTERS)
     assert len({frozenset(each) for each in sets}) == len(sets)
     assert (np.diff(sets) > 0).all()
     assert draw_filter_sets(4, np.random.default_rng(0)).tolist() == [[0, 1, 2, 3]]
@@ -126,7 +126,7 @@ def test_each_part_keeps_the_sets_that_hold_its_one_informative_filter():
     for part, (band, orientation) in enumerate(telling):
         looks[part, :, band, orientation] = 4j
     for model in fit_random_gmm_parts(samples_of(LARGE, looks), FOLDS, Descriptor(GaborFeatures(LARGE)), 1):
-        assert len(model.members) == random_gmm.BEST_SETS
+        assert len(model.members) == mixture_parts.BEST_SETS
         for part, (band, orientation) in enumerate(telling):
             plane = band * PLANES * LARGE.n + orientation
             assert all(plane in member.planes[part] for member in model.members)
@@ -145,7 +145,7 @@ def test_each_member_retains_its_share_of_the_surroundings():
     model = fit_random_gmm_parts(samples, FOLDS, Descriptor(GaborFeatures(LARGE)), 1)[0]
     for member, thresholds in zip(model.members, model.thresholds, strict=True):
         retained = member.log_ratios(surroundings_field(samples))[..., 0] > thresholds[:, None]
-        np.testing.assert_allclose(retained.mean(axis=1), random_gmm.RETAINED, atol=0.01)
+        np.testing.assert_allclose(retained.mean(axis=1), mixture_parts.RETAINED, atol=0.01)
 
 
 @pytest.mark.parametrize("parts", ["gmm", "random-gmm"])
