@@ -1,6 +1,6 @@
 """The kinds of array that pass between modules."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,14 @@ class Sliceable(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
     def __getitem__(self, key: Any, /) -> Any: ...
+
+
+@runtime_checkable
+class Reducible(Protocol):
+    """An image that is quicker to read at a smaller size."""
+
+    def reduced(self, most: int) -> tuple[Pixels, int]:
+        """The means of square blocks, and their side: a power of two up to `most`, which is one too."""
 
 
 def finite_mean(values: Floats, axis: int | None = None) -> Floats:

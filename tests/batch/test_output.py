@@ -197,7 +197,7 @@ def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, m
 
 
 def test_classes_and_curves_are_written_and_recalled(model, folder, tmp_path, monkeypatch):
-    def with_an_edge(searcher, frame):
+    def with_an_edge(searcher, frame, tile):
         found = search(searcher, frame)
         edges = [{"edge": gp.Trace(one.points[:3] + 1, Source.PREDICTED, one.confidence[:3])} for one in found]
         return [replace(one, class_name="wing", traces=edge) for one, edge in zip(found, edges, strict=True)]

@@ -6,12 +6,12 @@ import tifffile
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.batch import Result
-from napari_gabor_parts.batch.job import Job
+from napari_gabor_parts.batch.overlays import overlay_video
+from napari_gabor_parts.batch.tasks import FileReader
 from napari_gabor_parts.errors import GaborPartsError
 from napari_gabor_parts.io.provenance import Manifest
 
 av = pytest.importorskip("av")
-overlay_video = pytest.importorskip("napari_gabor_parts.batch.overlay_video").overlay_video
 
 
 def decoded(path):
@@ -63,7 +63,7 @@ def test_a_video_keeps_its_rate_and_its_failed_frames_and_is_never_held(model, t
     count = 150
     film = write_video(tmp_path / "raw.mp4", [np.full((240, 320), 200, np.uint8)] * count, rate=30)
     tracemalloc.start()
-    with overlay_video(tmp_path / "out.mp4", Manifest(tmp_path, "detect"), Job.from_options(model, {}), film) as add:
+    with overlay_video(tmp_path / "out.mp4", Manifest(tmp_path, "detect"), film, FileReader(), model.landmarks) as add:
         for number in range(count):
             add(Result(gp.ImageRef(film, number), error="corrupt" if number == 0 else None))
         held, _ = tracemalloc.get_traced_memory()

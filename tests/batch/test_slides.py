@@ -7,8 +7,8 @@ import pytest
 import tifffile
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch.levels import PyramidLevel
 from napari_gabor_parts.samples.synthetic import draw_slide
+from napari_gabor_parts.search.image import Detector
 
 WINGS = 23  # a prime, so that seams cut through wings
 
@@ -81,7 +81,7 @@ def test_a_slide_resumes_midway_and_has_one_overlay(model, slide, tiles, tmp_pat
             raise KeyboardInterrupt
 
     def tiles_searched(name, **options):
-        with patch.object(PyramidLevel, "search_tile", autospec=True, side_effect=PyramidLevel.search_tile) as search:
+        with patch.object(Detector, "search_tile", autospec=True, side_effect=Detector.search_tile) as search:
             gp.detect_to_file(model, slide[0], tmp_path / name, overlays=tmp_path / "drawn", **options)
         return search.call_count
 

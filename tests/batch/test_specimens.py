@@ -5,7 +5,6 @@ import numpy as np
 import tifffile
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.batch.job import Job
 from napari_gabor_parts.labels import Scale, Source
 from napari_gabor_parts.samples.synthetic import draw_slide
 
@@ -55,12 +54,9 @@ def test_oblong_pixels_reach_the_results(model, unseen, tmp_path):
     assert found.scale_of(found.instances[0]) == Scale(2, "um", aspect=1.5)
 
 
-def test_a_films_ruler_is_read_once_for_all_its_frames(model, unseen, tmp_path, monkeypatch):
+def test_a_films_ruler_is_read_once_for_all_its_frames(model, unseen, tmp_path):
     rulers = Mock(**{"read.return_value.scale": Scale(0.1, "mm")})
-    from_options = Job.from_options
-    monkeypatch.setattr(
-        Job, "from_options", lambda *given, **more: replace(from_options(*given, **more), rulers=rulers)
-    )
+    model = replace(model, rulers=rulers)
     tifffile.imwrite(tmp_path / "a.tif", np.array([unseen[0][0]] * 5), metadata={"axes": "TYX"})
     assert [result.scale for result in gp.detect_files(model, tmp_path)] == [Scale(0.1, "mm")] * 5
     rulers.read.assert_called_once()

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, Pixels, Sliceable
+from ..arrays import Floats, Pixels, Reducible, Sliceable
 from ..compiled import kernel
 from ..errors import ImageError
 from .pyramid import Pyramid
@@ -64,13 +64,17 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
     weights = _weights_for(image, mix).astype(np.float32)
     top, left, bottom, right = window or (0, 0, image.shape[0], image.shape[1])
     height = max(_STRIP_PIXELS // ((right - left) * reduction), 1)
+    source, step = image, 1
+    if isinstance(image, Reducible):
+        source, step = image.reduced(math.gcd(reduction, top, left))
 
     def draw(planes: Floats) -> None:
         for row in range(0, planes.shape[1], height):
             start = top + row * reduction
-            strip = _plain(image[start : min(start + height * reduction, bottom), left:right])
+            stop = min(start + height * reduction, bottom)
+            strip = _plain(source[start // step : math.ceil(stop / step), left // step : math.ceil(right / step)])
             for plane, weight in zip(planes, weights, strict=True):
-                _reduce(strip.reshape(len(strip), -1), weight, reduction, plane[row : row + height])
+                _reduce(strip.reshape(len(strip), -1), weight, reduction // step, plane[row : row + height])
         if strip.dtype.kind == "f" and not (finite := (np.abs(planes) < _LARGEST).all(axis=0)).all():
             planes[:, ~finite] = np.median(planes[:, finite], axis=1, keepdims=True) if finite.any() else 0
         for plane in planes:

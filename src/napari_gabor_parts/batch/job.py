@@ -6,33 +6,27 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ..detection import Detection
 from ..errors import DoubtfulScaleError, ImageError
-from ..io.images import Frame, ImageFile
+from ..io.images import Frame, ImageFile, leaves_kind_open
+from ..io.images.header import MICROMETRES_IN_INCH
+from ..io.images.photo import LargeJpeg
 from ..labels import ImageRef, Scale
 from ..model import Model
 from ..progress import Progress, silent
-from ..rulers import Rulers
 from ..settings import DetectSettings
-from .focus import search_planes
-from .following import with_appearance
-from .frames import search_frames
-from .levels import implied_zoom
+from .films import search_film, with_appearance
+from .gaps import LONGEST_GAP
 from .overlays import Overlays
 from .result import Result
-from .searcher import Searched, Searcher
-from .tasks import FileReader, Task, plan_tasks
+from .searcher import Searcher, implied_zoom
+from .tasks import FileReader, Task
 
-_BYTES_READ_AHEAD = 16_000_000
-_CHANNELS_AVERAGED = (
-    "The model was trained on grey images, so it searched the mean of each file's channels. "
-    "If only one shows the objects, choose that channel."
-)
+_VALUES_READ_AHEAD = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -42,24 +36,16 @@ class Job:
     model: Model
     search: DetectSettings
     files: FileReader
+    reads_rulers: bool = True
     overlays: Overlays | None = None
-    rulers: Rulers | None = None
 
     @classmethod
-    def from_options(
-        cls, model: Model, options: Mapping[str, Any], overlays: Overlays | None = None, *, read_rulers: bool = True
-    ) -> Self:
-        """Sort keyword options into the two kinds of settings. Files are read as in training, unless they say."""
-        of_files = {option.name for option in fields(FileReader)}
-        given = {name: value for name, value in options.items() if value is not None}
-        search = DetectSettings(**{name: value for name, value in given.items() if name not in of_files})
+    def from_options(cls, model: Model, options: Mapping[str, Any], reads_rulers: bool = True) -> Self:
+        """Sort keyword options into the two kinds of settings. By default, files are read as in training."""
+        search = {name: value for name, value in options.items() if value is not None}
+        reading = {option.name: search.pop(option.name) for option in fields(FileReader) if option.name in search}
         trained = FileReader(channel=model.settings.channel, plane=model.settings.plane)
-        files = replace(trained, **{name: given[name] for name in of_files & given.keys()})
-        return cls(model, search, files, overlays, model.rulers if read_rulers else None)
-
-    def tasks(self, path: Path) -> list[Task]:
-        """Cut a file into tasks."""
-        return plan_tasks(path, self.files, Searcher(self.model, self.search))
+        return cls(model, DetectSettings(**search), replace(trained, **reading), reads_rulers and bool(model.rulers))
 
     def run(self, tasks: Sequence[Task], progress: Progress = silent) -> list[list[Result]]:
         """Each task's results, with objects named by rank. An image that cannot be read is a result too."""
@@ -68,14 +54,10 @@ class Job:
         results: list[list[Result]] = []
         for task in tasks:
             progress("Searching", len(results), len(tasks))
-            if task in ready:
-                search = self._search_image(task, searcher, *ready.pop(task))
-            else:
-                search = self._search_file(task, searcher)
-            results.append(_or_failures(task, search))
+            results.append(_or_failures(task, self._search(task, searcher, ready.pop(task, None))))
         return results
 
-    def join(self, slide: Task, parts: Sequence[Result]) -> list[Result]:
+    def join_tiles(self, slide: Task, parts: Sequence[Result]) -> list[Result]:
         """A slide's result, from those of its tiles."""
         if failed := [part for part in parts if part.error]:
             return failed[:1]
@@ -86,7 +68,7 @@ class Job:
                 frame = self.files.read(file, image.frame)
                 candidates = (detection for part in parts for detection in part.objects.values())
                 found = Searcher(self.model, self.search).distinct(frame, candidates)
-                yield self._result(slide, image, Searched(frame, found), self._remark(file))
+                yield self._result(slide, image, frame, found, self._remark(file))
 
         return _or_failures(slide, joined())
 
@@ -102,7 +84,7 @@ class Job:
             "model": self.model.identity,
             "settings": {name: np.asarray(value).tolist() for name, value in settings.items()},
             "overlays": self.overlays and str(self.overlays.folder),
-            "reads_rulers": bool(self.rulers),
+            "reads_rulers": self.reads_rulers,
         }
 
     def _read_ahead(self, tasks: Sequence[Task]) -> dict[Task, tuple[Frame, str | None]]:
@@ -110,45 +92,72 @@ class Job:
         ready = {}
         size = 0
         for task in tasks:
-            if size < _BYTES_READ_AHEAD and not task.frames:
-                with suppress(ImageError, MemoryError), self.files.open(task.path) as file:  # reported in its turn
+            if size < _VALUES_READ_AHEAD and not task.frames:
+                with suppress(ImageError, MemoryError), self.files.open(task.path) as file:  # reported by `_search`
                     if not file.is_lazy:
                         frame = self.files.read(file, task.focal_frame)
                         ready[task] = frame, self._remark(file)
-                        size += np.asarray(frame.levels[0]).nbytes
+                        size += math.prod(frame.levels[0].shape)
         return ready
 
-    def _search_image(self, task: Task, searcher: Searcher, frame: Frame, remark: str | None) -> Iterator[Result]:
-        yield self._result(task, task.images[0], Searched(frame, searcher.search(frame)), remark)
-
-    def _search_file(self, task: Task, searcher: Searcher) -> Iterator[Result]:
+    def _search(self, task: Task, searcher: Searcher, ready: tuple[Frame, str | None] | None) -> Iterator[Result]:
+        if ready:
+            frame, remark = ready
+            yield self._result(task, task.images[0], frame, searcher.search(frame), remark)
+            return
         with self.files.open(task.path) as file:
-            if task.kind == "focal":
-                yield from self._search_focal_stack(task, searcher, file)
-                return
-            remark = self._remark(file)
-            for number, outcome in search_frames(task, searcher, self.files, file):
-                image = ImageRef(task.path, number)
-                if isinstance(outcome, ImageError):
-                    yield Result.failure(image, outcome)
-                elif task.tile is not None:
-                    yield Result(image, _by_rank(outcome.found))
+            search = self._search_focal_stack if task.kind == "focal" else self._search_frames
+            yield from search(task, searcher, file)
+
+    def _search_frames(self, task: Task, searcher: Searcher, file: ImageFile) -> Iterator[Result]:
+        """Search each frame by itself, in all its planes, or by following the objects of a film."""
+        own: Sequence[int | None] = task.frames or [task.focal_frame]
+        numbers: dict[Frame, int | None] = {}
+        failures: list[Result] = []
+
+        def readable(wanted: Sequence[int | None]) -> Iterator[Frame]:
+            for done, number in enumerate(wanted):
+                searcher.progress("Searching", done, len(wanted))
+                try:
+                    frame = self.files.read(file, number)
+                except ImageError as error:
+                    failures.append(Result.failure(ImageRef(task.path, number), error))
                 else:
-                    yield self._result(task, image, outcome, remark)
+                    numbers[frame] = number
+                    yield frame
+
+        def search(frame: Frame) -> list[Detection]:
+            if (depth := file.depth(numbers[frame] or 0)) > 1:
+                return searcher.search_planes(range(depth), partial(self.files.read, file, numbers[frame]))
+            return searcher.search(frame, task.tile)
+
+        searched: Iterable[tuple[Frame, list[Detection]]] = ((frame, search(frame)) for frame in readable(own))
+        is_followed = task.kind == "film" and task.tile is None and self.files.search_every > 1
+        if task.series and is_followed and file.depth(task.series.frames[0]) == 1:
+            # With some frames on each side, a gap can be filled where two tasks meet.
+            start = task.series.frames.index(own[0] or 0)
+            wider = task.series.frames[max(start - LONGEST_GAP, 0) : start + len(own) + LONGEST_GAP]
+            searched = search_film(searcher, readable(wider), self.files.search_every)
+        remark = self._remark(file)
+        for frame, found in searched:
+            if (number := numbers.pop(frame)) in own:
+                yield self._result(task, ImageRef(task.path, number), frame, found, remark)
+        yield from failures
 
     def _search_focal_stack(self, task: Task, searcher: Searcher, file: ImageFile) -> Iterator[Result]:
         assert task.frames
-        named = _by_rank(search_planes(searcher, task.frames, partial(self.files.read, file)))
-        # If nothing was found, the middle plane says so.
+        named = _by_rank(searcher.search_planes(task.frames, partial(self.files.read, file)))
+        # A stack with no object is reported under its middle plane.
         reported = {detection.plane for detection in named.values()} or {task.frames[len(task.frames) // 2]}
         for image in task.images:
             objects = {name: detection for name, detection in named.items() if detection.plane == image.frame}
-            searched = Searched(self.files.read(file, image.frame), list(objects.values()))
-            result = self._result(task, image, searched, self._remark(file))
+            frame = self.files.read(file, image.frame)
+            result = self._result(task, image, frame, list(objects.values()), self._remark(file))
             yield replace(result, objects=objects, is_redundant=image.frame not in reported)
 
-    def _result(self, task: Task, image: ImageRef, searched: Searched, remark: str | None) -> Result:
-        frame, found = searched
+    def _result(self, task: Task, image: ImageRef, frame: Frame, found: list[Detection], remark: str | None) -> Result:
+        if task.tile is not None:
+            return Result(image, _by_rank(found))
         if self.overlays:
             self.overlays.draw(image, frame.levels, found, self.model.landmarks)
         result = Result(
@@ -161,24 +170,35 @@ class Job:
             kind=task.kind,
             remark=remark,
         )
-        return self._with_ruler_read(result, task, searched)
-
-    def _remark(self, file: ImageFile) -> str | None:
-        is_blended = self.model.is_grey and self.files.channel is None and file.info.channels > 1
-        averaged = _CHANNELS_AVERAGED if is_blended and not file.remark else ""
-        return f"{self.files.doubts(file)} {averaged}".strip() or None
-
-    def _with_ruler_read(self, result: Result, task: Task, searched: Searched) -> Result:
-        """The ruler of a film or focal stack is read once, in its first frame. A slide has none."""
-        is_own_scene = not task.series or task.kind == "pages" or result.image.frame == task.series.frames[0]
-        pixels = searched.frame.levels[0]
-        if not (self.rulers and is_own_scene and isinstance(pixels, np.ndarray)):
+        # The ruler of a film or focal stack is read once, in its first frame. A slide has none.
+        is_first = not task.series or task.kind == "pages" or image.frame == task.series.frames[0]
+        if not (self.reads_rulers and is_first and isinstance(frame.levels[0], np.ndarray | LargeJpeg)):
             return result
         try:
-            reading = self.rulers.read(pixels, searched.found, raise_doubt=True)
+            reading = self.model.rulers.read(frame.levels[0][:, :], found, raise_doubt=True)
         except DoubtfulScaleError:
             return replace(result, has_doubtful_ruler=True)
         return replace(result, scale=reading.scale) if reading else result
+
+    def _remark(self, file: ImageFile) -> str | None:
+        """What neither the file nor the settings settle. Options are named between backticks."""
+        doubts = [file.remark]
+        if self.files.stack is None and leaves_kind_open(file):
+            doubts.append(
+                "A stack does not say what its pages are, so each was searched as an image of its own. "
+                "If they are a film or a focal stack, say so with `stack`."
+            )
+        if self.files.pixel_size is None and (size := file.info.print_pixel_size):
+            doubts.append(
+                f"A stated pixel size of {size:.5g} micrometres was not used, since it may be only a print resolution "
+                f"({MICROMETRES_IN_INCH / size:.0f} dpi). If it is true, as it is of a scan, give it as `pixel_size`."
+            )
+        if self.model.is_grey and self.files.channel is None and file.info.channels > 1 and not file.remark:
+            doubts.append(
+                "The model was trained on grey images, so it searched the mean of each file's channels. "
+                "If only one shows the objects, choose that channel."
+            )
+        return " ".join(filter(None, doubts)) or None
 
 
 def _or_failures(task: Task, search: Iterator[Result]) -> list[Result]:

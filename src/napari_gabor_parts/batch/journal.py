@@ -1,7 +1,7 @@
 """The finished tasks of a run, kept in SQLite so that a broken run can resume.
 
 A task is recalled only under the same model, settings and file. The results that users read are written
-anew on every run, so there is never half a row to mend.
+anew on every run, so they never hold half a row.
 """
 
 import hashlib
@@ -53,19 +53,19 @@ _RECORDS: dict[str, Callable[..., Any]] = {
 
 @dataclass(frozen=True)
 class Journal:
-    """An open journal, for the job whose description has the digest `recipe`."""
+    """An open journal, for the job whose description has this `digest`."""
 
     database: sqlite3.Connection
     job: Job
-    recipe: str
+    digest: str
 
     def has(self, task: Task) -> bool:
-        """Whether the task was finished, and its results are still good."""
+        """Whether the task was finished, and its results are still valid."""
         overlays = self.job.overlays if task.tile is None else None
         return bool(self._stored(task)) and (not overlays or all(overlays.path(at).exists() for at in task.images))
 
     def recall(self, task: Task) -> list[Result]:
-        """The results of a task that it has."""
+        """The stored results of a finished task."""
         stored = json.loads(self._stored(task)[0], object_hook=_decoded)
         return [Result(image, **fields) for image, fields in zip(task.images, stored, strict=True)]
 
@@ -83,18 +83,18 @@ class Journal:
 
     def _key(self, task: Task) -> tuple[bytes, str]:
         name = os.fsencode(f"{task.path} {task.frames} {task.tile}/{task.tiles}")
-        return name, f"{self.recipe} {task.stamp}"
+        return name, f"{self.digest} {task.stamp}"
 
 
 @contextmanager
 def open_journal(path: Path, job: Job) -> Iterator[Journal]:
     """Open or start the journal at `path`, and hold it against other runs."""
-    recipe = hashlib.sha256(json.dumps(job.describe(), sort_keys=True).encode()).hexdigest()[:24]
+    digest = hashlib.sha256(json.dumps(job.describe(), sort_keys=True).encode()).hexdigest()[:24]
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
             database.executescript(_SET_UP)
-            yield Journal(database, job, recipe)
+            yield Journal(database, job, digest)
     except sqlite3.Error as error:
         remedy = _REMEDIES.get(error.sqlite_errorcode, "Once it can be written, the same command resumes.")
         raise GaborPartsError(f"Cannot use {path}: {error}. {remedy}") from error

@@ -1,10 +1,10 @@
-"""A whole run, from images to files on disk: safe to break off, and resumed by running it again."""
+"""A whole run, from images to files on disk: it can be interrupted, and resumes when it is run again."""
 
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
@@ -22,14 +22,15 @@ from ..model import Model
 from ..options import takes
 from ..progress import Progress, silent
 from ..settings import DetectSettings, FileOptions, FileSettings
-from .inputs import Inputs, relocated
 from .job import Job
 from .journal import open_journal
-from .overlays import Overlays
+from .overlays import Overlays, overlay_video
 from .result import Result, Sink, Summary
-from .scheduling import run_job
+from .run import run_job
+from .searcher import Searcher
 from .specimens import Specimens
 from .tables import frame_table, frame_tables, landmark_table, object_table
+from .tasks import Inputs, plan_tasks, relocated
 from .workers import Resources
 
 _Writer = AbstractContextManager[Sink]
@@ -88,8 +89,8 @@ def detect_to_file(
     images = Inputs(inputs)
     drawn = absolute(overlays) if overlays else None
     is_video = drawn is not None and drawn.suffix.lower() == ".mp4" and not drawn.is_dir()
-    folder = Overlays(drawn, images.common_folder()) if drawn and not is_video else None
-    job = Job.from_options(model, options, folder, read_rulers=scale_table is None)
+    folder = Overlays(drawn, images.root) if drawn and not is_video else None
+    job = replace(Job.from_options(model, options, reads_rulers=scale_table is None), overlays=folder)
     specimens = Specimens.read(model.landmarks, images, labels, scale_table)
     summary = Summary(notes=[images.note] if images.note else [])
     if labels is not None and not any(map(specimens.labels_in, images)):
@@ -116,7 +117,7 @@ def detect_to_file(
 
 @dataclass(frozen=True)
 class _OutputFiles:
-    """Makes the writers of a run, and refuses before the search whatever they could not or must not write."""
+    """Makes the writers of a run, and raises before the search if a file cannot or must not be written."""
 
     job: Job
     images: Inputs
@@ -151,15 +152,15 @@ class _OutputFiles:
             raise SettingsError(f"{path.name} can show one readable film. Search just one, or draw into a folder.")
         if not find_spec("av"):
             raise SettingsError(f"Writing {path.name} needs the 'video' extra, or: pip install av")
-        from .overlay_video import overlay_video
-
-        return overlay_video(path, self._claim(path.parent, path), self.job, film)
+        return overlay_video(path, self._claim(path.parent, path), film, self.job.files, self.job.model.landmarks)
 
     def _only_film(self) -> Path | None:
         path = next(iter(self.images))
-        return path if len(self.images) == 1 and self.job.tasks(path)[0].series else None
+        searcher = Searcher(self.job.model, self.job.search)
+        return path if self.images.count == 1 and plan_tasks(path, self.job.files, searcher)[0].series else None
 
     def _claim(self, folder: Path, *paths: Path) -> Manifest:
+        """The folder's manifest. Raises if one of the `paths` is an input, or may not be replaced."""
         manifest = Manifest(folder, "detect", overwrite=self.overwrite)
         for path in filter(Path.exists, paths):
             check_not_input(path, *self.input_tables, *(self.images if path.suffix.lower() in SUFFIXES else ()))
@@ -167,10 +168,8 @@ class _OutputFiles:
         return manifest
 
     def _for_films(self, folder: Path, manifest: Manifest) -> _Writer:
-        root = self.images.common_folder()
-
         def table_of(film: Path) -> Path:
-            return Path(f"{relocated(film, root, folder)}.dlc.csv")
+            return Path(f"{relocated(film, self.images.root, folder)}.dlc.csv")
 
         if folder.is_dir():
             self._claim(folder.parent, *filter(Path.exists, map(table_of, self.images)))

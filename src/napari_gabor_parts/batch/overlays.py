@@ -1,10 +1,11 @@
-"""Results drawn on their images, and a contact sheet of the least sure."""
+"""Results drawn on their images: as JPEG files with a contact sheet of the least confident, or as a video."""
 
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from PIL import Image, ImageDraw, ImageOps
 
 from ..arrays import Floats, Sliceable
 from ..detection import Detection
+from ..io.atomic import replacing
+from ..io.images import VIDEO_SUFFIXES
 from ..io.images.folders import OVERLAY_SUFFIX
+from ..io.provenance import Manifest
 from ..labels import ImageRef, Landmarks
 from ..specimens import mean_confidence
-from .inputs import relocated
 from .result import Result, Sink
+from .tasks import FileReader, relocated
 
 _SHEET_IMAGES = 24
 _LONGEST_SIDE = 2000
@@ -25,6 +29,8 @@ _ROWS_AT_ONCE = 64
 _SHEET_COLUMNS = 4
 _CELL = (400, 300)
 _CAPTION = 18
+_STACK_RATE = 10  # frames a second, since a time-lapse would be unwatchable at its own pace
+_LARGEST_DENOMINATOR = 1001  # as in the 30000/1001 frames a second of NTSC
 # People with any kind of colour blindness can tell these apart.
 _SURE = "#00b4ff"
 _UNSURE = "#ff6000"
@@ -55,25 +61,27 @@ class Overlays:
 
     @contextmanager
     def contact_sheet(self) -> Iterator[Sink]:
-        """Yield a function that takes results. At the end, the overlays of the least sure are laid on one sheet."""
+        """Yield a function that takes results. At the end, the least confident are laid on one sheet."""
         worst: list[tuple[float, Result]] = []
 
         def add(result: Result) -> None:
             if not result.error and not result.is_redundant:
-                sureness = (np.nanmin([found.score, mean_confidence(found)]) for found in result.objects.values())
-                candidates = [*worst, (float(min(sureness, default=0)), result)]
+                confidences = (np.nanmin([found.score, mean_confidence(found)]) for found in result.objects.values())
+                candidates = [*worst, (float(min(confidences, default=0)), result)]
                 worst[:] = heapq.nsmallest(_SHEET_IMAGES, candidates, key=lambda pair: pair[0])
 
         yield add
         if worst:
-            self._draw_sheet([(item.image, f"{sure:.2f}" if item.objects else "none") for sure, item in worst])
+            self._draw_sheet(worst)
 
-    def _draw_sheet(self, worst: Sequence[tuple[ImageRef, str]]) -> None:
-        """Lay these images' overlays side by side, each above its name and a remark."""
+    def _draw_sheet(self, worst: Sequence[tuple[float, Result]]) -> None:
+        """Lay these images' overlays side by side, each above its confidence and name."""
         width = _CELL[0]
         height = _CELL[1] + _CAPTION
         sheet = Image.new("RGB", (_SHEET_COLUMNS * width, math.ceil(len(worst) / _SHEET_COLUMNS) * height))
-        for index, (image, remark) in enumerate(worst):
+        for index, (confidence, result) in enumerate(worst):
+            image = result.image
+            remark = f"{confidence:.2f}" if result.objects else "none"
             cell = Image.new("RGB", (width, height))
             with Image.open(self.path(image)) as overlay:
                 cell.paste(ImageOps.pad(overlay, _CELL))
@@ -81,6 +89,40 @@ class Overlays:
             ImageDraw.Draw(cell).text((3, _CELL[1] + 2), f"{remark}  {name[-50:]}", "white")
             sheet.paste(cell, (index % _SHEET_COLUMNS * width, index // _SHEET_COLUMNS * height))
         _save(sheet, self.folder / f"worst{OVERLAY_SUFFIX}")
+
+
+@contextmanager
+def overlay_video(
+    path: Path, manifest: Manifest, film: Path, files: FileReader, landmarks: Landmarks
+) -> Iterator[Sink]:
+    """Yield a function that draws each result on its frame and encodes it. The MP4 appears when the film ends.
+
+    Frames are decoded again here, one at a time, because their objects' identities are known only after the search.
+    """
+    import av  # an optional dependency
+
+    def add(result: Result) -> None:
+        title = f"frame {result.image.frame}{' cannot be read' if result.error else ''}"
+        levels = [black] if result.error else files.read(file, result.image.frame).levels
+        drawn = draw_objects(levels, result.objects.items(), landmarks, title)
+        if not stream.codec_context.is_open:
+            stream.width, stream.height = (side + side % 2 for side in drawn.size)  # H.264 needs even sides
+        size = (stream.width, stream.height)
+        fits = drawn.width <= stream.width and drawn.height <= stream.height  # A later scene may be larger.
+        frame = av.VideoFrame.from_image(drawn.crop((0, 0, *size)) if fits else ImageOps.pad(drawn, size))
+        container.mux(stream.encode(frame))
+
+    with replacing(path, make_folder=True) as scratch:
+        with files.open(film) as file, av.open(str(scratch), "w", format="mp4") as container:
+            black = np.broadcast_to(np.uint8(0), file.info.shape[:2])
+            interval = file.info.interval if film.suffix.lower() in VIDEO_SUFFIXES else None
+            rate = Fraction(1 / interval if interval else _STACK_RATE).limit_denominator(_LARGEST_DENOMINATOR)
+            stream = container.add_stream("h264", rate, {"preset": "veryfast", "crf": "20"})
+            stream.pix_fmt = "yuv420p"  # the only kind that every player shows
+            yield add
+            container.mux(stream.encode())
+        manifest.check(path)  # It may have been replaced during the run.
+    manifest.sign(path)
 
 
 def draw_objects(

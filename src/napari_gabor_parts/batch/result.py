@@ -31,7 +31,7 @@ class Result:
     scale : Scale, optional
         For measuring: from a table of scales, or else from a ruler in the image, or else the pixel size.
     has_doubtful_ruler : bool
-        Whether a ruler was seen whose scale is not borne out, and so is not used.
+        Whether a ruler was seen whose scale is implausible, and so is not used.
     zoom : float
         By how much the model was scaled because the pixel size differs from that in training.
     kind : {"film", "focal", "pages"}, optional

@@ -1,8 +1,9 @@
-"""Joining results to what the user knows already: identities, the specimens' names and columns, and scales."""
+"""Adding to the results what the user has given: identities, the specimens' names and columns, and scales."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -82,7 +83,7 @@ class Specimens:
             yield result if chosen == result.scale or result.error else replace(result, scale=chosen)
 
     def labels_in(self, path: Path) -> Sequence[Instance]:
-        """The labelled objects of a file, by whichever links the labels reach it."""
+        """The labelled objects of a file, even if the labels name it through a symbolic link."""
         return self.labelled.get(path.resolve(), ()) if self.labelled else ()
 
 
@@ -108,17 +109,17 @@ def _is_within(instance: Instance, frames: range) -> bool:
 def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
     waiting: deque[Result] = deque()
 
-    def sightings() -> Iterator[list[Detection]]:
+    def detections() -> Iterator[list[Detection]]:
         for result in results:
             waiting.append(result)
             yield list(result.objects.values())
 
-    for named in link(sightings(), most, numbers):
+    for named in link(detections(), most, numbers):
         yield replace(waiting.popleft(), objects=named)
 
 
 def _marked_as_tracked(result: Result) -> Result:
-    """So that exports and the window know the file for a film without being told again."""
+    """Record that the file was searched as a film, which exports and the window need to know."""
     marked = {name: replace(found, columns={**found.columns, TRACKED: "1"}) for name, found in result.objects.items()}
     return replace(result, objects=marked)
 
@@ -126,7 +127,7 @@ def _marked_as_tracked(result: Result) -> Result:
 def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
     """The whole film is held, since a label in its last frame may name a track in its first."""
     predicted = [result.instances for result in film]
-    names, superseded = anchor_tracks(labelled, (item for instances in predicted for item in instances))
+    names, superseded = anchor_tracks(labelled, chain(*predicted))
     columns = shared_columns(labelled, names)
     for result, instances in zip(film, predicted, strict=True):
         objects: dict[str, Detection] = {}

@@ -33,7 +33,7 @@ def landmark_table(path: Path, manifest: Manifest, landmarks: Landmarks, own_col
     with growing(path, manifest) as file:
         writer = csv.writer(file)
         writer.writerows(rows.head())
-        yield lambda result: writer.writerows(row for item in result.instances for row in rows.of(item, result.scale))
+        yield lambda result: writer.writerows(row for found in result.instances for row in rows.of(found, result.scale))
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def frame_tables(
                 yield table_sink
         except deeplabcut.TooManyIdentities as error:
             notes.append(f"{path.name} is left out: {error}")
-            if manifest.may_replace(path):  # That of an earlier run would pass for this one's.
+            if manifest.may_replace(path):  # An earlier run's table would be mistaken for this run's.
                 path.unlink(missing_ok=True)
 
     def add(result: Result) -> None:

@@ -1,23 +1,67 @@
-"""Cutting files into tasks. They are cut the same way on any number of workers, so results do not depend on it."""
+"""Listing the input files and cutting them into tasks, in the same way for any number of workers."""
 
 import math
-from collections.abc import Iterator
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import ImageError
-from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, leaves_kind_open, open_image, series_of
+from ..io.image_names import PathLike, absolute
+from ..io.images import VIDEO_SUFFIXES, Frame, ImageFile, Series, left_out_note, open_image, series_of, walk_images
 from ..io.images.folders import PHOTO_SUFFIXES
-from ..io.images.header import MICROMETRES_IN_INCH
+from ..io.images.photo import LargeJpeg
 from ..io.stamps import Stamp
 from ..labels import ImageRef
 from ..settings import FileSettings, Kind
 from .searcher import Searcher
 
-# A video's tasks are long, because seeking in it decodes from the last key frame.
+# The most in a task. A video's tasks are long, because seeking decodes from the last key frame.
 _FRAMES_OF_VIDEO = 300
 _FRAMES_OF_STACK = 60
+# A film is cut into a multiple of so many equal tasks, so that two or four cores finish together.
+_TASKS_MULTIPLE = 4
+
+
+class Inputs:
+    """Each image of the files and folders that a user names, once and in order.
+
+    Folders are walked afresh on each pass, so a million names are never held at once. The `note` names the kinds of
+    file that were left out. The `root` is the innermost folder that holds all images, or None across drives.
+    """
+
+    def __init__(self, named: PathLike | Iterable[PathLike]) -> None:
+        given = dict.fromkeys(map(absolute, [named] if isinstance(named, str | os.PathLike) else named))
+        for path in given:
+            if not path.exists():
+                raise ImageError(f"There is no image or folder {path}.")
+        self._folders = {path for path in given if path.is_dir()}
+        self._named = [path for path in given if not self._folders or self._folders.isdisjoint(path.parents)]
+        left_out: Counter[str] = Counter()
+        images = self._walk(left_out)
+        first = next(images, None)
+        self.count = 1 + sum(1 for _ in images)
+        self.note = left_out_note(left_out)
+        if first is None:
+            where = ", ".join(map(str, self._named)) or "an empty list"
+            cause = f"There are no PNG, JPEG, BMP, TIFF, OME-Zarr, CZI, ND2, LIF or video files in {where}."
+            raise ImageError(f"{cause} {self.note}".strip())
+        folders = {first.parent, *(path if path in self._folders else path.parent for path in self._named)}
+        self.root = Path(os.path.commonpath(folders)) if len({path.anchor for path in folders}) == 1 else None
+
+    def __iter__(self) -> Iterator[Path]:
+        return self._walk(Counter())
+
+    def _walk(self, left_out: Counter[str]) -> Iterator[Path]:
+        for named in self._named:
+            yield from walk_images(named, left_out) if named in self._folders else [named]
+
+
+def relocated(path: Path, root: Path | None, folder: Path) -> Path:
+    """The place under `folder` that `path` has under `root`."""
+    return folder / (path.relative_to(root) if root else path.as_posix().replace(":", "").lstrip("/"))
 
 
 @dataclass(frozen=True)
@@ -43,39 +87,19 @@ class Task:
     def kind(self) -> Kind | None:
         return self.series.kind if self.series else None
 
-    def with_neighbours(self, count: int) -> range:
-        """Its frames, and up to `count` more of its series on each side."""
-        assert self.frames
-        assert self.series
-        start = self.series.frames.index(self.frames[0])
-        return self.series.frames[max(start - count, 0) : start + len(self.frames) + count]
-
 
 class FileReader(FileSettings):
-    """Reads files as its settings say."""
+    """Reads files with these settings."""
 
     def open(self, path: Path) -> AbstractContextManager[ImageFile]:
         return open_image(path, channel=self.channel, plane=self.plane)
-
-    def doubts(self, file: ImageFile) -> str:
-        """What the file leaves open and these settings do not settle. Options are named between backticks."""
-        doubts = [file.remark]
-        if self.stack is None and leaves_kind_open(file):
-            doubts.append(
-                "A stack does not say what its pages are, so each was searched as an image of its own. "
-                "If they are a film or a focal stack, say so with `stack`."
-            )
-        if self.pixel_size is None and (size := file.info.print_pixel_size):
-            doubts.append(
-                f"A stated pixel size of {size:.5g} micrometres was not used, since it may be only a print resolution "
-                f"({MICROMETRES_IN_INCH / size:.0f} dpi). If it is true, as it is of a scan, give it as `pixel_size`."
-            )
-        return " ".join(filter(None, doubts))
 
     def read(self, file: ImageFile, number: int | None, plane: int | None = None) -> Frame:
         """A frame, or one `plane` of a frame that has several."""
         if self.frames and 1 < file.info.frames == number:
             raise ImageError(f"{file.path} has none of the chosen frames: it has {number}, counted from 0.")
+        if self.channel is None and (jpeg := LargeJpeg.of(file.path, file.stacks[0])):
+            return Frame([jpeg], self.pixel_size)
         frame = file.frame(number or 0) if plane is None else file.focal_plane(number or 0, plane)
         return replace(frame, pixel_size=self.pixel_size or frame.pixel_size)
 
@@ -101,7 +125,7 @@ def _parts(whole: Task, file: ImageFile, files: FileReader) -> Iterator[Task]:
         return
     chosen = range(count)[files.frames or slice(None)]
     if not chosen:
-        # `FileReader.read` takes the frame past the end to mean that none was chosen, and says so.
+        # `FileReader.read` reports the frame past the end as an empty choice of frames.
         yield replace(whole, frames=range(count, count + 1))
         return
     for frames, kind in series_of(file, files.stack):
@@ -111,13 +135,16 @@ def _parts(whole: Task, file: ImageFile, files: FileReader) -> Iterator[Task]:
 
 
 def _runs(part: Task, file: ImageFile) -> list[Task]:
-    """The planes of a focal stack stay together, and other frames are shared out."""
+    """Cut a series into runs of frames. The planes of a focal stack stay together."""
     if not part.frames or not part.series or part.kind == "focal":
         return [part]
-    length = _FRAMES_OF_VIDEO if file.path.suffix.lower() in VIDEO_SUFFIXES else _FRAMES_OF_STACK
+    most = _FRAMES_OF_VIDEO if file.path.suffix.lower() in VIDEO_SUFFIXES else _FRAMES_OF_STACK
     with suppress(ImageError):  # a worker will report it
-        length = math.ceil(length / file.depth(part.frames[0]))
-    return [replace(part, frames=part.frames[at : at + length]) for at in range(0, len(part.frames), length)]
+        most = math.ceil(most / file.depth(part.frames[0]))
+    total = len(part.frames)
+    count = 1 if total <= most else _TASKS_MULTIPLE * math.ceil(total / most / _TASKS_MULTIPLE)
+    length = math.ceil(total / count)
+    return [replace(part, frames=part.frames[start : start + length]) for start in range(0, total, length)]
 
 
 def _tiles(part: Task, file: ImageFile, files: FileReader, searcher: Searcher) -> list[Task]:
@@ -125,7 +152,7 @@ def _tiles(part: Task, file: ImageFile, files: FileReader, searcher: Searcher) -
     with suppress(ImageError):  # a worker will report it
         if file.is_lazy and part.kind != "focal" and file.depth(part.images[0].frame or 0) == 1:
             slides = [replace(part, frames=range(number, number + 1)) for number in part.frames or ()] or [part]
-            counts = {slide: len(searcher.level(files.read(file, slide.images[0].frame)).tiles) for slide in slides}
+            counts = {slide: searcher.count_tiles(files.read(file, slide.images[0].frame)) for slide in slides}
             if min(counts.values()) > 0 and max(counts.values()) > 1:
                 return [replace(slide, tile=at, tiles=count) for slide, count in counts.items() for at in range(count)]
     return []

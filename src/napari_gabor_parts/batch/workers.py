@@ -12,10 +12,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -47,28 +48,17 @@ _M_MMAP_THRESHOLD = -3
 _SPARE_BYTES = 64 << 20  # the most that glibc would come to keep by itself
 
 
-@dataclass(frozen=True)
-class Workers:
-    """An executor, which is given a job little by little so that memory does not grow with it.
+class Workers(NamedTuple):
+    """An executor, which is given a job little by little so that memory does not grow with it."""
 
-    Attributes
-    ----------
-    submit : callable
-        Starts a bundle, and returns a future of its results.
-    ahead : int
-        Bundles worth having under way.
-    bundle_size : int
-        Small files worth sending together.
-    """
-
-    submit: Callable[[Bundle], Any]
-    ahead: int
-    bundle_size: int
+    submit: Callable[[Bundle], Any]  # returns a future of the results
+    ahead: int  # bundles worth having under way
+    bundle_size: int  # small files worth sending together
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What a job may run on."""
+    """The user's choice of workers."""
 
     workers: int | None
     processes: bool
@@ -134,7 +124,7 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Workers]:
             resources.enter_context(client)
         _check_installed(client)
         # The scheduler keeps a task, unlike scattered data, so the model outlives any worker.
-        shared = client.submit(_unchanged, job, pure=False)
+        shared = client.submit(copy, job, pure=False)
         try:
             yield Workers(partial(client.submit, Job.run, shared, pure=False), _BUNDLES_FOR_CLUSTER, _FILES_IN_BUNDLE)
         except (distributed.KilledWorker, CancelledError) as error:
@@ -154,9 +144,8 @@ def keep_freed_memory() -> None:
 def _check_installed(client: Any) -> None:
     """The scheduler unpacks each task, so it needs this package as much as the workers do."""
     found = {"scheduler": client.run_on_scheduler(find_spec, _PACKAGE)}
-    found |= {
-        f"worker at {address}": spec for address, spec in client.run(find_spec, _PACKAGE, on_error="ignore").items()
-    }
+    for address, spec in client.run(find_spec, _PACKAGE, on_error="ignore").items():
+        found[f"worker at {address}"] = spec
     for machine, spec in found.items():
         if spec is None:
             raise GaborPartsError(f"The Dask {machine} lacks napari-gabor-parts. Install it there too.")
@@ -174,7 +163,7 @@ def _running(pool: Executor, stop: ctypes.c_bool) -> Iterator[Executor]:
 
 def _can_fork() -> bool:
     """A fork starts at once, with the model and libraries loaded, but inherits any lock that another thread holds."""
-    # One other thread is the progress bar's. Qt's threads are not Python's to count.
+    # One other thread is the progress bar's. Python cannot count Qt's threads.
     return sys.platform == "linux" and threading.active_count() <= 2 and "qtpy" not in sys.modules
 
 
@@ -186,17 +175,13 @@ def _run_until(stop: ctypes.c_bool, job: Job, bundle: Bundle) -> list[list[Resul
     return job.run(bundle, check_stop)
 
 
-def _unchanged(job: Job) -> Job:
-    return job
-
-
 # What a worker process was given when it started.
 _process: dict[str, Callable[[Bundle], list[list[Result]]]] = {}
 
 
 def _start_process(job: Job, stop: ctypes.c_bool) -> None:
     _process["run"] = partial(_run_until, stop, job)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent answers it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent handles it
     threadpool_limits(1)
     keep_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()

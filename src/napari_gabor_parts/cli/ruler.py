@@ -34,7 +34,7 @@ def ruler(
     If the known scales come with landmarks, the specimens are found too, and each scale is checked by their size.
     An image that cannot be read with certainty gets an empty value. The exit status is 3 if some could not be opened.
     """
-    from ..batch.inputs import Inputs
+    from ..batch.tasks import Inputs
     from ..io.label_files import import_labels
     from ..rulers import Reading, learn_rulers, read_rulers, read_scales, scale_for, write_scales
     from ..rulers.tables import check_output

@@ -10,7 +10,7 @@ from psygnal import Signal
 from scipy.ndimage import grey_dilation
 
 from ...arrays import Flags, Floats
-from ...batch.levels import detect_levels, with_zoom
+from ...batch.searcher import detect_levels, with_zoom
 from ...curves import point_names
 from ...detection import Detection, Detections, Hypothesis, Pose
 from ...errors import SettingsError

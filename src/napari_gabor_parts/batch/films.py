@@ -1,0 +1,207 @@
+"""Finding the objects in every frame of a film by following them, with a full search only when one is needed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Unpack
+
+import numpy as np
+import scipy
+
+from ..arrays import Flags, Floats, Sliceable
+from ..detection import Detection
+from ..io.images import Frame
+from ..model import Model
+from ..options import takes
+from ..places import SAME_PLACE, distances_between
+from ..settings import DetectOptions, DetectSettings, FileSettings
+from ..tracking.linking import describe_appearance, link
+from .gaps import Searched, fill_gaps, interpolate
+from .searcher import Searcher
+
+# A followed object and a newly detected one are the same if they are this close, in diagonals of the box.
+_SAME_POSE = 0.05
+_BYTES_HELD = 500_000_000
+# A score that falls this far in one frame means that the fit has left the object.
+_LARGEST_FALL = 0.1
+# Objects that score less come and go, so losing one does not bring a search forward.
+_SURE = 0.8
+
+# Background subtraction works on cells. A side is this share of the object size, and is sampled at so many pixels.
+_CELL = 0.25
+_SAMPLES = 4
+# Limbs and shadows reach beyond a box by up to this share of its longer side.
+_MARGIN = 0.2
+# A cell has changed if it differs by this share of the contrast within the faintest known object.
+_SHARE_OF_CONTRAST = 0.5
+# An object covers some tens of cells even if it is thin.
+_CELLS_CHANGED = 6
+# A change that is smooth over this many cells, the width of an object, is a change of lighting.
+_LIGHTING_CELLS = 11
+
+
+@takes(DetectSettings)
+def track(
+    model: Model,
+    frames: Iterable[Sliceable],
+    *,
+    search_every: int = FileSettings.search_every,
+    pixel_size: float | None = None,
+    **options: Unpack[DetectOptions],
+) -> Iterator[dict[str, Detection]]:
+    """Follow objects through a run of images, as `detect_files` does through a video.
+
+    Parameters
+    ----------
+    model : Model
+    frames : iterable of arrays
+        Several are held at a time, so each must be an array of its own.
+    search_every : int
+        Search the whole image this often, and whenever an object is lost or something else changes.
+        1 searches every frame by itself.
+    pixel_size : float, optional
+        In micrometres. It sets `zoom`, unless that is given.
+    **options
+
+    Yields
+    ------
+    dict of str to Detection
+        Each frame's objects, best first, under identities that last from frame to frame. Each also says whether
+        it was `filled` in with the help of the frames around it.
+
+    Examples
+    --------
+    >>> import napari_gabor_parts as gp
+    >>> from napari_gabor_parts.samples.synthetic import draw_specimen
+    >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
+    >>> import numpy as np
+    >>> frames = [np.roll(draw_specimen(100)[0], 3 * step, axis=1) for step in range(3)]
+    >>> [list(objects) for objects in gp.track(model, frames)]
+    [['0'], ['0'], ['0']]
+    """
+    FileSettings(search_every=search_every, pixel_size=pixel_size)  # refuses a bad value at once
+    film = (Frame([image], pixel_size) for image in frames)
+    searched = search_film(Searcher(model, DetectSettings(**options)), film, search_every)
+    return link((with_appearance(frame, found) for frame, found in searched), options.get("max_objects"))
+
+
+def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) -> Iterator[Searched]:
+    """Yield each frame with its objects."""
+    if search_every == 1:
+        return (Searched(frame, searcher.search(frame)) for frame in frames)
+    return fill_gaps(searcher, _follow_objects(searcher, frames, search_every))
+
+
+def with_appearance(frame: Frame, found: Sequence[Detection]) -> list[Detection]:
+    """A frame's objects with their appearance, which is all that linking needs of the pixels."""
+    return [replace(detection, appearance=describe_appearance(frame.levels[0], detection)) for detection in found]
+
+
+def _follow_objects(searcher: Searcher, frames: Iterable[Frame], search_every: int) -> Iterator[Searched]:
+    """Search near each object's last pose, and the whole frame when that is due, an object is lost or a new one shows.
+
+    Frames are held until the next full search, so that a new object can be followed back to where it entered.
+    """
+    held: list[Searched] = []
+    before: list[Detection] = []
+    previous: list[Detection] = []
+    background: _Background | None = None
+    for frame in frames:
+        pixels = frame.levels[0]
+        moves = {expected: _follow(searcher, frame, expected) for expected in _extrapolate(before, previous)}
+        found = searcher.distinct(frame, moves.values())
+        held.append(Searched(frame, found))
+        is_lost = any(now not in found and expected.score >= _SURE for expected, now in moves.items())
+        is_full = isinstance(pixels, np.ndarray) and len(held) * pixels.nbytes >= _BYTES_HELD
+        is_due = len(held) >= search_every or is_full
+        if is_lost or is_due or not found or (background and background.has_changed(pixels, found)):
+            _search_last(searcher, held)
+            settings = searcher.settings(frame)
+            has_room = found and sum(detection.score >= _SURE for detection in found) != settings.max_objects
+            background = _Background(pixels, found, searcher.model.size * settings.magnification) if has_room else None
+            yield from held
+            held = []
+        before = previous
+        previous = found
+    if held:
+        _search_last(searcher, held)
+        yield from held
+
+
+def _search_last(searcher: Searcher, held: Sequence[Searched]) -> None:
+    """Search the whole of the last frame, and follow its new objects back through the others."""
+    frame, followed = held[-1]
+    fresh = searcher.search(frame)
+    if not followed and len(held) == 1:
+        followed[:] = fresh
+        return
+    agree = distances_between(fresh, followed) < _SAME_POSE
+    unconfirmed = compress(followed, ~agree.any(axis=0))
+    followed[:] = searcher.distinct(frame, [*fresh, *unconfirmed])
+    for new in filter(followed.__contains__, compress(fresh, ~agree.any(axis=1))):
+        for frame, found in reversed(held[:-1]):
+            earlier = _follow(searcher, frame, new)
+            found[:] = searcher.distinct(frame, [*found, earlier])
+            if earlier is None or earlier not in found:
+                break
+            new = earlier
+
+
+def _follow(searcher: Searcher, frame: Frame, expected: Detection) -> Detection | None:
+    found = searcher.follow(frame, expected)
+    return found if found and found.score >= expected.score - _LARGEST_FALL else None
+
+
+def _extrapolate(before: Sequence[Detection], previous: Sequence[Detection]) -> Iterator[Detection]:
+    """Where each object of the `previous` frame will be if it keeps the velocity that it had from the one `before`."""
+    for found, apart in zip(previous, distances_between(previous, before), strict=True):
+        yield interpolate(before[apart.argmin()], found, 2) if apart.min(initial=np.inf) < SAME_PLACE else found
+
+
+class _Background:
+    """Background subtraction on a coarse grid, against the last frame that was searched in full."""
+
+    def __init__(self, image: Sliceable, found: Sequence[Detection], object_size: float) -> None:
+        self._step = max(round(_CELL * object_size / _SAMPLES), 1)
+        self._cells = self._coarsen(image)
+        contrasts = [self._cells[area].std(axis=(0, 1)).max() for area in self._areas(found) if self._cells[area].size]
+        self._threshold = _SHARE_OF_CONTRAST * min(contrasts, default=0)
+        self._hidden = self._covered(found)
+
+    def has_changed(self, image: Sliceable, found: Sequence[Detection]) -> bool:
+        """Whether a later frame differs by more than the moves of the objects `found` in it."""
+        cells = self._coarsen(image)
+        if cells.shape != self._cells.shape:
+            return True
+        covered = self._covered(found)
+        # The background under an object is learnt as soon as it has moved on.
+        self._cells[self._hidden] = cells[self._hidden]
+        visible = ~(covered | self._hidden)[..., None]
+        self._hidden &= covered
+        differences = (cells - self._cells) * visible
+        local_mean = partial(scipy.ndimage.uniform_filter, size=_LIGHTING_CELLS, axes=(0, 1))
+        lighting = local_mean(differences) / np.maximum(local_mean(visible.astype(np.float32)), 1 / _LIGHTING_CELLS**2)
+        changed = (np.abs(differences - lighting) > self._threshold) & visible
+        return int(changed.any(axis=2).sum()) >= _CELLS_CHANGED
+
+    def _coarsen(self, image: Sliceable) -> Floats:
+        """(rows, cols, channels) the mean of each cell."""
+        samples = np.atleast_3d(np.asarray(image[:: self._step, :: self._step], np.float32))
+        rows, cols = (side // _SAMPLES * _SAMPLES for side in samples.shape[:2])
+        strips = np.add.reduce([samples[start:rows:_SAMPLES] for start in range(_SAMPLES)])
+        sums = np.add.reduce([strips[:, start:cols:_SAMPLES] for start in range(_SAMPLES)])
+        return np.nan_to_num(sums / _SAMPLES**2)
+
+    def _areas(self, found: Sequence[Detection]) -> Iterator[tuple[slice, slice]]:
+        for detection in found:
+            margin = _MARGIN * np.ptp(detection.box, axis=0).max()
+            corners = (detection.box + np.array([[-margin], [margin]])) / (self._step * _SAMPLES)
+            (top, left), (bottom, right) = np.maximum(corners, 0).astype(int).tolist()
+            yield slice(top, bottom + 1), slice(left, right + 1)
+
+    def _covered(self, found: Sequence[Detection]) -> Flags:
+        covered = np.zeros(self._cells.shape[:2], bool)
+        for area in self._areas(found):
+            covered[area] = True
+        return covered
