@@ -11,7 +11,7 @@ from .labels import Curve, Instance, Landmarks, Trace
 # In pixels. Rounding to the grid adds about 1% to steps of this length, and up to 41% to those of one pixel.
 _SHORT_STEP = 3
 _STAIRCASE_BLUR = 2
-_FEWEST_STAIRS = 8
+_FEWEST_STEPS = 8
 
 
 def arc_lengths(line: Floats, closed: bool = False) -> Floats:
@@ -50,7 +50,7 @@ def without_staircase(line: Floats, closed: bool) -> Floats:
     """A smooth line through a trace that moves in short steps on the grid of pixels. Any other is left as it is."""
     steps = np.diff(line, axis=0)
     # A contour of a mask runs between the pixels, in half steps.
-    if len(steps) < _FEWEST_STAIRS or abs(2 * steps - (2 * steps).round()).max() > 1e-6:
+    if len(steps) < _FEWEST_STEPS or abs(2 * steps - (2 * steps).round()).max() > 1e-6:
         return line
     sizes = np.linalg.norm(steps, axis=1)
     if not sizes.any() or np.quantile(sizes[sizes > 0], 0.4) > _SHORT_STEP:
@@ -69,7 +69,7 @@ def without_staircase(line: Floats, closed: bool) -> Floats:
 
 def nearest_points(points: Floats, line: Floats, closed: bool = False) -> Floats:
     """(Q, 2) the place on a polyline that is nearest to each of the (Q, 2) points."""
-    # As complex numbers, this is several times as quick as with a last axis of two.
+    # As complex numbers, this is several times as quick as with (row, col) pairs.
     vertices = _vertices(line, closed or len(line) == 1) @ (1, 1j)
     steps = np.diff(vertices)
     offsets = (points @ (1, 1j))[:, None] - vertices[:-1]
@@ -142,7 +142,7 @@ def evenly_spaced(line: Floats, curve: Curve, landmarks: Landmarks, points: Floa
     start, end = (_placed(name, landmarks, points) for name in (curve.start, None if curve.closed else curve.end))
     line = np.concatenate([start, line[len(start) : len(line) - len(end)], end])
     line = smoothed(line, curve.closed)
-    # Equal lengths of a bent line are not yet equal gaps between its points.
+    # Equal arc lengths are not equal chords, so repeat until they nearly are.
     for _ in range(4):
         line = resample(line, curve.count, curve.closed)
     return line

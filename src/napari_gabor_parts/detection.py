@@ -13,7 +13,7 @@ from .labels import ImageRef, Instance, Source, Trace
 
 @dataclass(frozen=True)
 class Pose:
-    """How an object lies, relative to the typical training object.
+    """An object's orientation and size, relative to the typical training object.
 
     Attributes
     ----------
@@ -32,12 +32,12 @@ class Pose:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """A place where an object may be, before refinement.
+    """A candidate object, before refinement.
 
     Attributes
     ----------
     points : (L, 2) array
-        The mean shape laid on the image: row and column in pixels.
+        The mean shape in this pose: row and column in pixels.
     outline : (4, 2) array
         Corners of the object's own, turned box.
     pose : Pose
@@ -86,7 +86,7 @@ class Detection:
     filled : bool
         In a film, whether it or one of its landmarks was found only with the help of the frames on both sides.
     appearance : (n,) array
-        In a film, the size and colours by which it is told from other animals.
+        In a film, a descriptor of its size and colours, which distinguishes it from other animals.
     columns : mapping of str to str
         The user's own data about the specimen, from the label that it lies on.
     """
@@ -142,8 +142,8 @@ class Detections(list[Detection]):
     @cached_property
     def hypotheses(self) -> tuple[Hypothesis, ...]:
         """Best first."""
-        return tuple(sorted(self._unranked, key=lambda one: -one.score))
+        return tuple(sorted(self._unranked, key=lambda hypothesis: -hypothesis.score))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Hypotheses that are still to be described would take the whole model along to another process."""
+        """Evaluate the lazy hypotheses first, or pickling them would send the whole model to the other process."""
         return type(self), (list(self), self.hypotheses)

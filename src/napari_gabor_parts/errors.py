@@ -1,4 +1,4 @@
-"""The errors that a user can cause and mend. Each message names the cause and, where it can, a remedy."""
+"""The errors that a user can cause and correct. Each message names the cause and, where it can, a remedy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ _AS_KEYWORD = "`{}`".format
 
 @dataclass(frozen=True)
 class Remedy:
-    """The option that would help. Each front names options in its own way: as a keyword, a flag or a control.
+    """The option that would help. Each interface names it in its own way: as a keyword, a flag or a control.
 
     Attributes
     ----------
@@ -61,11 +61,11 @@ class ImageError(GaborPartsError):
 
 
 class DoubtfulScaleError(ImageError):
-    """A ruler is seen in an image, but the scale that it gives is not borne out."""
+    """A ruler was found in an image, but it gives an implausible scale."""
 
     @staticmethod
     def advice(images: str) -> str:
-        """What every front says about the named images."""
+        """The message about these images, for the command line and the widgets."""
         return (
             f"The ruler gives a doubtful scale, which is not used, in {images}. It may be another ruler: the "
             "specimen's size, or the magnification, is unlike those of known scale. Measure some, and read again."

@@ -22,7 +22,7 @@ class Source(StrEnum):
 
     @property
     def is_manual(self) -> bool:
-        """Whether a person chose the position. Only such points may judge a model."""
+        """Whether a person chose the position. Only such points count as ground truth."""
         return self in (Source.HAND, Source.CORRECTED)
 
 
@@ -140,7 +140,7 @@ class Instance:
     ----------
     image : ImageRef
     name : str
-        Tells this object from the others in its image.
+        Unique within its image.
     points : (L, 2) array
         Row and column of each landmark in pixels, NaN where it is missing. L is 0 for a bare box.
     sources : tuple of Source

@@ -35,27 +35,45 @@ class Model:
     Attributes
     ----------
     landmarks : Landmarks
-        Of all the classes. Without names for a model trained on boxes.
+        Those of all the classes. A model trained on boxes has none.
     settings : TrainSettings
     report : TrainingReport
     pixel_size : float or None
         Of the training images, in micrometres, if their files said.
     objects_per_image : int
-        The most that were labelled in one image.
+        The largest number that were labelled in one image.
     training_images : tuple of str
         A hash of each.
     rulers : Rulers
         Those seen in training images that had a scale.
     curve_refiners : tuple of CurveRefiner
-        The last step for each curve, which makes it dense.
+        Each moves the points of one found curve onto its edge or ridge.
 
     Examples
     --------
+    >>> import numpy as np
     >>> import napari_gabor_parts as gp
     >>> from napari_gabor_parts.samples.synthetic import draw_specimen
     >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
-    >>> len(model.landmarks), model.mean_shape.shape
-    (12, (12, 2))
+    >>> image, truth = draw_specimen(100, angle=2.0)
+    >>> (wing,) = model.detect(image)
+    >>> bool(abs(wing.points - truth).max() < 2)
+    True
+
+    Two rough clicks are enough to place all the landmarks:
+
+    >>> clicks = np.full((12, 2), np.nan)
+    >>> clicks[[0, 3]] = truth[[0, 3]].round()
+    >>> bool(abs(model.refine(image, clicks).points - truth).max() < 2)
+    True
+
+    In the next frame of a film, the object is followed from where it was:
+
+    >>> moved = model.follow(np.roll(image, 5, axis=1), wing)
+    >>> round(float((moved.points - wing.points)[:, 1].mean()))
+    5
+    >>> model.likelihood_maps(image, wing.pose).candidates(3).shape
+    (12, 3, 2)
     """
 
     landmarks: Landmarks
@@ -74,7 +92,7 @@ class Model:
     @property
     def classes(self) -> tuple[str, ...]:
         """The names of the classes that it tells apart; none if the labels had none."""
-        return tuple(dict.fromkeys(each.class_name for each in self.components if each.class_name))
+        return tuple(dict.fromkeys(component.class_name for component in self.components if component.class_name))
 
     @property
     def is_grey(self) -> bool:
@@ -110,7 +128,7 @@ class Model:
         return fingerprint(self)
 
     def was_trained_on(self, image: Sliceable) -> bool:
-        """Whether these very pixels were among the training images. A model of format 1 cannot tell, and says no."""
+        """Whether exactly these pixels were a training image. Always false for a model of format 1."""
         count_channels(image)
         return digest_of(image) in self.training_images
 
@@ -120,12 +138,12 @@ class Model:
         Parameters
         ----------
         path : path
-            By custom it ends in ``.gparts``. A file that is already there is replaced.
+            By convention it ends in ``.gparts``. A file that is already there is replaced.
         """
         write_model(self, Path(path))
 
     def detector(self, settings: DetectSettings | None = None) -> Detector:
-        """The search under some settings, in the steps that a large job shares out."""
+        """The search with these settings, whose steps a large job can give to different workers."""
         return Detector(self.landmarks, self.components, settings or DetectSettings(), self.curve_refiners)
 
     @takes(DetectSettings)
@@ -144,16 +162,6 @@ class Model:
         -------
         Detections
             A list of `Detection`, best first; empty when there is none.
-
-        Examples
-        --------
-        >>> import napari_gabor_parts as gp
-        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
-        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
-        >>> image, truth = draw_specimen(100, angle=2.0)
-        >>> (wing,) = model.detect(image)
-        >>> bool(abs(wing.points - truth).max() < 2)
-        True
         """
         return self.detector(DetectSettings(**options)).search(image, progress)
 
@@ -187,18 +195,6 @@ class Model:
         -------
         Detection
             Whatever its score.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import napari_gabor_parts as gp
-        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
-        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
-        >>> image, truth = draw_specimen(100)
-        >>> clicks = np.full((12, 2), np.nan)
-        >>> clicks[[0, 3]] = truth[[0, 3]].round()
-        >>> bool(abs(model.refine(image, clicks).points - truth).max() < 2)
-        True
         """
         detector = self.detector(DetectSettings(**options)).of_class(class_name)
         return detector.fit_from(image, checked_start(self.landmarks, points, pinned, traces or {}))
@@ -217,28 +213,16 @@ class Model:
         -------
         Detection or None
             None if the object is lost. One that has moved little and still shows clearly keeps its score.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import napari_gabor_parts as gp
-        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
-        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
-        >>> image, _ = draw_specimen(100)
-        >>> (wing,) = model.detect(image)
-        >>> moved = model.follow(np.roll(image, 5, axis=1), wing)
-        >>> round(float((moved.points - wing.points)[:, 1].mean()))
-        5
         """
         return self.detector(DetectSettings(**options)).follow(image, previous)
 
     def likelihood_maps(
         self, image: Sliceable, pose: Pose = _UPRIGHT, *, confidence: bool = False, class_name: str | None = None
     ) -> PartMaps:
-        """How much each place in the image looks like each landmark of an object in `pose`.
+        """The likelihood of each landmark at each position in the image, for an object in `pose`.
 
-        A class of several components has those of the one that finds the best object in the image.
-        For an articulated object they are the maps of its wide search, around each one that is found.
+        If the class has several components, the maps are those of the one that finds the best object.
+        For an articulated class they are its heat maps, around each object that is found.
 
         Parameters
         ----------
@@ -246,7 +230,7 @@ class Model:
         pose : Pose, optional
             That of a detection; by default, that of the typical training object.
         confidence : bool, optional
-            Make each value the share of true landmarks that look less likely than that place.
+            Replace each value by the share of true landmarks that have a lower likelihood.
         class_name : str, optional
             By default, the first class that has landmarks.
 
@@ -254,21 +238,13 @@ class Model:
         -------
         PartMaps
             One map for each landmark of the class and each point of its curves or, for boxes, each automatic part.
-
-        Examples
-        --------
-        >>> import napari_gabor_parts as gp
-        >>> from napari_gabor_parts.samples.synthetic import draw_specimen
-        >>> model = gp.train(*zip(*(draw_specimen(seed) for seed in range(5))))
-        >>> model.likelihood_maps(draw_specimen(100)[0]).candidates(3).shape
-        (12, 3, 2)
         """
         detector = self.detector().of_class(self._first.class_name if class_name is None else class_name)
         return likelihood_maps(detector, image, pose, confidence)
 
     @cached_property
     def _first(self) -> Component | Chain:
-        return max(self.components, key=lambda each: len(each.mean) > 0)
+        return max(self.components, key=lambda component: len(component.mean) > 0)
 
 
 def load_model(path: PathLike) -> Model:

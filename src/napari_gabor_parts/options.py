@@ -1,9 +1,10 @@
-"""Options that are declared once, as the fields of a dataclass, and offered by every front."""
+"""Options that are declared once, as the fields of a dataclass, and offered by every interface."""
 
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache
+from inspect import Parameter
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from .errors import SettingsError
@@ -41,6 +42,10 @@ class Option:
     kind: Any
     default: Any
     about: About
+
+    @property
+    def parameter(self) -> Parameter:
+        return Parameter(self.name, Parameter.KEYWORD_ONLY, default=self.default, annotation=self.kind)
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -97,15 +102,11 @@ def takes(*settings: type) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-        options = [
-            one for each in settings for one in options_of(each).values() if one.name not in signature.parameters
-        ]
-        added = [
-            inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default, annotation=one.kind)
-            for one in options
-        ]
-        vars(function)["__signature__"] = signature.replace(parameters=own + added)
+        own = signature.parameters
+        options = [option for kind in settings for name, option in options_of(kind).items() if name not in own]
+        kept = [parameter for parameter in own.values() if parameter.kind is not Parameter.VAR_KEYWORD]
+        added = [option.parameter for option in options]
+        vars(function)["__signature__"] = signature.replace(parameters=kept + added)
         function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(_documented(options)))
         return function
 

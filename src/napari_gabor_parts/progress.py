@@ -1,4 +1,4 @@
-"""How long jobs report to whoever runs them."""
+"""The callback by which long jobs report their progress."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What training learnt about its own labels and accuracy."""
+"""Training's report on the labels and the model's accuracy."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Every option of training and detection, with its meaning and limits. All fronts read them from here."""
+"""Every option of training and detection, with its meaning and limits. All interfaces read them from here."""
 
 import math
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ Range = tuple[float, float]
 Region = tuple[float, float, float, float]
 
 
-def _is_sound(bank: Bank) -> bool:
+def _is_valid_bank(bank: Bank) -> bool:
     limits = (0.02, 0.4), (1.2, 4), (1, 6), (2, 12), (0.3, 0.8)
     return all(low <= value <= high for value, (low, high) in zip(bank, limits, strict=True))
 
 
-def _rises(bounds: Range) -> bool:
+def _is_increasing(bounds: Range) -> bool:
     return -math.inf < bounds[0] <= bounds[1] < math.inf
 
 
@@ -41,7 +41,7 @@ def _runs_forward(frames: object) -> bool:
     if not isinstance(frames, slice) or (frames.step is not None and frames.step < 1):
         return False
     start = frames.start or 0
-    # Counted from opposite ends, only the file's length can tell.
+    # If the two count from opposite ends, their order depends on the file's length.
     return frames.stop is None or start < frames.stop or (start < 0) != (frames.stop < 0)
 
 
@@ -52,8 +52,8 @@ class TrainSettings(Settings):
     shape: Annotated[
         Shape,
         About(
-            "Whether landmarks stay near their usual places, are searched for wherever they can be, "
-            "or lie along a body that bends."
+            "Whether landmarks stay near their usual places (rigid), move with joints (articulated), "
+            "or lie along a body that bends (chain). By default, cross-validation decides."
         ),
     ] = "auto"
     parts: Annotated[Parts, About("The model of each part's appearance.")] = "gaussian"
@@ -65,10 +65,10 @@ class TrainSettings(Settings):
             "The parts' Gabor bank: the highest frequency f_max, the ratio k between frequencies, the numbers "
             "m of frequencies and n of orientations, and the filters' crossing point p.",
             "five numbers: f_max in 0.02..0.4, k in 1.2..4, m in 1..6, n in 2..12 and p in 0.3..0.8",
-            holds=_is_sound,
+            holds=_is_valid_bank,
         ),
     ] = None
-    spatial: Annotated[Spatial, About("The density of each part's position, which judges its candidates.")] = "gaussian"
+    spatial: Annotated[Spatial, About("The density of each part's position, for rating candidates.")] = "gaussian"
     box_parts: Annotated[BoxParts, About("For boxes: choose parts by cross-validation, or use a 3 x 3 grid.")] = "auto"
     use_predicted: Annotated[bool, About("Also train on predictions that nobody has checked.")] = False
     channel: Annotated[
@@ -97,21 +97,21 @@ class DetectSettings(Settings):
         About(
             "Search only these angles, in radians anticlockwise from the typical training object.",
             "a lower then a higher angle",
-            holds=_rises,
+            holds=_is_increasing,
         ),
     ] = None
     scales: Annotated[
         Range | None,
         About(
-            "Search only these sizes, relative to the median training object.",
+            "Search only these sizes, relative to the median training object. By default, about 0.5 to 2.",
             "a lower then a higher scale",
             (0.01, 100),
-            _rises,
+            _is_increasing,
         ),
     ] = None
     mirror: Annotated[
         Mirror,
-        About("Search mirror images where nothing else convinces, not at all, or from the start."),
+        About("Search mirror images only where nothing else is found, never, or always."),
     ] = "auto"
     region: Annotated[
         Region | None,
@@ -141,7 +141,7 @@ class DetectSettings(Settings):
     candidates: Annotated[int, About("Candidates kept for each part.", "a whole number", (1, 30))] = 10
     hypotheses: Annotated[
         int,
-        About("Hypotheses that an unguided search keeps. A guided one takes more too.", "a whole number", (1, 1000)),
+        About("Hypotheses that an unguided search keeps. More also widens a guided one.", "a whole number", (1, 1000)),
     ] = 10
     min_confidence: Annotated[
         float,

@@ -126,8 +126,7 @@ def offers(settings: type, *names: str, panel: str | None = None) -> Callable[[C
             spellings = [as_flag(name)] if option.default is False else []  # It needs no --no-... form.
             flag = Option(*spellings, help=option.about.meaning + limits, rich_help_panel=panel, **syntax)
             kind = Any if "parser" in syntax else option.kind
-            annotation = Annotated[kind, flag]  # type: ignore[valid-type]
-            parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation))
+            parameters.append(option.parameter.replace(annotation=Annotated[kind, flag]))
         return _wrapper(checking, command, parameters)
 
     return decorate

@@ -108,20 +108,7 @@ def draw_animal(
 
 
 def write_animals(folder: PathLike, count: int, *, first_seed: int = 0) -> Path:
-    """Write synthetic lizards as PNG files, with their labels.
-
-    Parameters
-    ----------
-    folder : path
-    count : int
-    first_seed : int
-        Of the first animal, as in `draw_animal`. The others count up from it.
-
-    Returns
-    -------
-    Path
-        Of the labels file. One that is already there is kept, since it may hold the user's edits.
-    """
+    """Write synthetic lizards and their labels, as `synthetic.write_sample` does wings."""
     return write_drawn(folder, "lizard", LANDMARKS, draw_animal, range(first_seed, first_seed + count))
 
 

@@ -1,4 +1,4 @@
-"""Tracks with no film behind them, for trying out proofreading."""
+"""Synthetic tracks without images, for the examples of proofreading."""
 
 from pathlib import Path
 

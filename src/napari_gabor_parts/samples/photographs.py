@@ -34,7 +34,7 @@ _CARDS = {"ticks": (16, 4), "halves": (16, 4), "grid": (41, 31), "checkerboard":
 
 
 def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[float, float], angle: float = 0) -> Pixels:
-    """Lay a white card with black marks on a picture.
+    """Lay a white card with black marks on an image.
 
     Parameters
     ----------
@@ -73,7 +73,7 @@ def draw_photograph(seed: int) -> tuple[Pixels, Floats, Scale, str]:
     Parameters
     ----------
     seed : int
-        Chooses the individual and the magnification. Species take turns, and so do the two kinds of ruler.
+        Chooses the individual and the magnification. It also cycles through the species and the two rulers.
 
     Returns
     -------

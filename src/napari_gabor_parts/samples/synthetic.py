@@ -130,21 +130,9 @@ def draw_specimen(
 
 
 def draw_slide(seed: int, grid: tuple[int, int], *, turned: bool = False) -> tuple[Pixels, Floats]:
-    """Draw a slide of many synthetic wings, each in its own 384 x 384 px cell.
+    """Draw a `grid` of rows and columns of wings, each in a 384 px square, level or else `turned` to any angle.
 
-    Parameters
-    ----------
-    seed : int
-    grid : (int, int)
-        Rows and columns of wings.
-    turned : bool
-        Lay the wings at any angle, not level.
-
-    Returns
-    -------
-    image : (384 * rows, 384 * cols) uint8 array
-    points : (rows * cols, 12, 2) array
-        Row and column of each landmark in pixels, wing by wing in reading order.
+    The points are (rows * cols, 12, 2), in reading order.
     """
     rng = np.random.default_rng(seed)
     cell = min(_SHAPE)
@@ -181,15 +169,15 @@ def _usual_pose(rng: np.random.Generator) -> tuple[float, float]:
 
 
 def _individual(rng: np.random.Generator, vein_shift: float) -> Complexes:
-    """One wing's knots about its middle: the average under a smooth warp, with a little slip of each."""
+    """One wing's knots, relative to its middle: the average wing, smoothly warped, plus noise at each knot."""
     knots = np.array(list(_KNOTS.values())) - (50 + 3j)
     along = knots.real / 50
     across = knots.imag / 22
     modes = np.array([across, along * across, along**2, np.sin(3 * along)])
     knots += (rng.normal(0, 0.6, (len(modes), 2)) @ [1, 1j]) @ modes
     knots += rng.normal(0, (0.45, 0.15), (len(knots), 2)) @ [1, 1j]
-    slip = rng.normal(0, 0.8) + vein_shift * np.std(knots[: len(_JUNCTIONS)])
-    knots[_indices(_CROSS_VEIN)] += slip * np.exp(0.2j)
+    shift = rng.normal(0, 0.8) + vein_shift * np.std(knots[: len(_JUNCTIONS)])
+    knots[_indices(_CROSS_VEIN)] += shift * np.exp(0.2j)
     return knots
 
 
@@ -246,7 +234,7 @@ def _dots(positions: Complexes, weights: Floats, shape: tuple[int, ...]) -> Floa
 
 
 def _photograph(density: Floats, rng: np.random.Generator) -> Pixels:
-    """Shine uneven light through a dusty slide, onto a noisy sensor."""
+    """The image of an optical density, with uneven light, dust and sensor noise."""
     rows, cols = density.shape
     specks = rng.uniform(0, (cols, rows), (density.size // 8000, 2)).view(complex).ravel()
     dust = gaussian_filter(_dots(specks, rng.exponential(5, len(specks)), density.shape), 1.4)

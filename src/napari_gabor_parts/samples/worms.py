@@ -62,19 +62,7 @@ def draw_worms(
     curl: float | None = None,
     phase: float = 0.0,
 ) -> tuple[Pixels, Floats]:
-    """Draw several worms, which may touch and cross.
-
-    Parameters
-    ----------
-    seed, count : int
-    shape, scale, curl, phase
-        As in `draw_worm`.
-
-    Returns
-    -------
-    image : (rows, cols) uint8 array
-    points : (count, 7, 2) array
-    """
+    """Draw worms that may touch and cross, with the options of `draw_worm`. Their points are (count, 7, 2)."""
     rng = np.random.default_rng([seed, 3])
     light = _agar(shape, scale, rng)
     lines = []
@@ -91,20 +79,7 @@ def draw_worms(
 
 
 def write_worms(folder: PathLike, count: int, *, first_seed: int = 0) -> Path:
-    """Write synthetic worms as PNG files, with their labels.
-
-    Parameters
-    ----------
-    folder : path
-    count : int
-    first_seed : int
-        Of the first worm, as in `draw_worm`. The others count up from it.
-
-    Returns
-    -------
-    Path
-        Of the labels file. One that is already there is kept, since it may hold the user's edits.
-    """
+    """Write synthetic worms and their labels, as `synthetic.write_sample` does wings."""
     return write_drawn(folder, "worm", LANDMARKS, draw_worm, range(first_seed, first_seed + count))
 
 
@@ -129,7 +104,7 @@ def _mottle(shape: tuple[int, int], grain: float, rng: np.random.Generator) -> F
 
 
 def _agar(shape: tuple[int, int], scale: float, rng: np.random.Generator) -> Floats:
-    """Uneven light, a grainy lawn, grooves as wide as a worm, and dark specks."""
+    """Uneven light, a grainy lawn, tracks as wide as a worm, and dark specks."""
     light = rng.uniform(150, 200) * (1 + 0.06 * _mottle(shape, 20, rng) + 0.03 * _mottle(shape, 1.5, rng))
     for _ in range(2 + shape[0] * shape[1] // 30_000):
         track = 2 * scale * _midline(rng.normal(0, 1), 0, rng)
@@ -139,7 +114,7 @@ def _agar(shape: tuple[int, int], scale: float, rng: np.random.Generator) -> Flo
 
 
 def _body(shape: tuple[int, int], line: Complexes, scale: float, rng: np.random.Generator) -> Floats:
-    """The share of the light that a worm takes. Each third is drawn by itself, so that it may cross the others."""
+    """The share of the light that a worm absorbs. Each third is drawn separately, so that it may cross the others."""
     shade = np.zeros(shape)
     gut = 1 + 0.15 * _mottle(shape, 1.5 * scale, rng)
     width = _RADIUS * scale * rng.normal(1, 0.06)

@@ -1,6 +1,6 @@
 """Converting a model of format 1, from release 0.1.0, to the records of format 2.
 
-That format left out its feature recipes and the weights of its score, so their values in that release stand here.
+That format left out its feature recipes and the weights of its score, so that release's values are given here.
 """
 
 import math
@@ -21,7 +21,7 @@ _WRONG = -2.0
 
 def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
     """`array` reads an array by its name. Names that are left in the result are read later."""
-    model = _untyped(model)
+    model = _without_types(model)
     finder = model["finder"]
     landmarks = model["landmarks"] | {"curves": []}
     component = {
@@ -51,14 +51,14 @@ def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
     }
 
 
-def _untyped(value: Any) -> Any:
+def _without_types(value: Any) -> Any:
     """Without the name of each record's class, but with the kind of each part model."""
     if isinstance(value, list):
-        return list(map(_untyped, value))
+        return list(map(_without_types, value))
     if not isinstance(value, dict):
         return value
     kind = {"kind": _KINDS[value["type"]]} if value["type"] in _KINDS else {}
-    return kind | {key: _untyped(item) for key, item in value.items() if key != "type"}
+    return kind | {key: _without_types(item) for key, item in value.items() if key != "type"}
 
 
 def _picked(record: Tree, *names: str) -> Tree:
@@ -96,7 +96,7 @@ def _verifier(verifier: Tree, array: Callable[[str], Any]) -> Tree:
 
 
 def _scorer(opinion: Tree) -> Tree:
-    """The landmarks' say was capped. Here it is the straight line that reaches the cap for a perfect match."""
+    """Format 1 capped the landmarks' term of the score. Here it is linear, and reaches the cap for a perfect match."""
     slope = min(opinion["slope"], opinion["strongest"] / max(1.5 - opinion["neutral"], 0.1) * 1.5)
     weights = np.array([_OBJECT - _WRONG, slope, -1.0, -10.0, -2.5, -0.7, 0])
     offset = _WRONG - slope * opinion["neutral"]

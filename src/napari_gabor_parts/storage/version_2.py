@@ -14,7 +14,7 @@ _TAIL_INDEX = 3.0
 def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
     """`array` reads an array by its name. Names that are left in the result are read later."""
     rulers = model["rulers"] | {"sizes": [], "scales": []}
-    components = [_component(each, array) for each in model["components"]]
+    components = [_component(component, array) for component in model["components"]]
     return model | {"rulers": rulers, "curve_refiners": [], "components": components}
 
 
@@ -29,7 +29,7 @@ def _component(stored: Tree, array: Callable[[str], Any]) -> Tree:
 
 
 def _articulation(stored: Tree, array: Callable[[str], Any]) -> Tree:
-    """Its temperature moves into the weights that it divided."""
+    """The inverse temperature is multiplied into the weights that it scaled."""
     articulation = dict(stored)
     sharpness = articulation.pop("inverse_temperature")
     perceptron = stored["parts"]["perceptron"]
@@ -38,6 +38,6 @@ def _articulation(stored: Tree, array: Callable[[str], Any]) -> Tree:
 
 
 def _uncertainty(stored: Tree) -> Tree:
-    """Confidence now follows from the ellipses. Without a usual one, it leaves the score as it was."""
+    """Version 3 derives confidences from the ellipses. A usual confidence of 0 leaves the score unchanged."""
     gain = _WIDENING * stored["gain"]
     return {"floors": stored["floors"], "gain": gain, "tail_index": _TAIL_INDEX, "usual_confidence": 0.0}
