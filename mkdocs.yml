@@ -41,8 +41,8 @@ nav:
   - Films: [films.md]
   - Plates and slides: [large-jobs.md, images.md]
   - Looking up: [widgets.md, command-line.md, scripting.md, reference.md, formats.md, CHANGELOG.md]
-  - Understanding it:
-      - method.md
-      - benchmarks.md
-      - Running the benchmarks: benchmarks/README.md
+  - Understanding it: [method.md, benchmarks.md]
+  - For contributors:
       - architecture.md
+      - checks.md
+      - Running the benchmarks: benchmarks/README.md

@@ -69,7 +69,11 @@ def _dlib_figures(data):
         baselines = [Baseline(labels) for labels in data.trainings()]
     except (RuntimeError, ValueError):  # no one window fits the boxes, or no object has every landmark
         return {"dlib error %": "cannot train", "dlib lost %": ""}
-    errors = [percent_errors(truth, one.detect(*prepare(image))) for one in baselines for image, truth in data.examples]
+    errors = [
+        percent_errors(truth, baseline.detect(*prepare(image)))
+        for baseline in baselines
+        for image, truth in data.examples
+    ]
     return {"dlib error %": np.nanmean(errors), "dlib lost %": percent(is_lost(errors))}
 
 
@@ -163,8 +167,8 @@ def _best_candidates(model, image):
     low, high = model.components[0].pose_prior.scales
     scales = np.geomspace(low, high, int(np.ceil(np.log(high / low) / np.log(SCALE_STEP))) + 1)
     maps = [model.likelihood_maps(image, gp.Pose(scale=scale)) for scale in scales]
-    heights = np.array([one.log_likelihoods.max(axis=(1, 2)) for one in maps])
-    places = np.array([one.candidates(1)[:, 0] for one in maps])
+    heights = np.array([scaled.log_likelihoods.max(axis=(1, 2)) for scaled in maps])
+    places = np.array([scaled.candidates(1)[:, 0] for scaled in maps])
     return places[heights.argmax(axis=0), np.arange(heights.shape[1])]
 
 

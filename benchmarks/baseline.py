@@ -12,9 +12,9 @@ BOXES_PER_OBJECT = 20
 
 def prepare(pixels):
     """A grey copy no larger than `LONGEST_SIDE`, and how many original pixels each of its own spans."""
-    picture = Image.fromarray(pixels).convert("L")
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return np.array(picture), np.divide(pixels.shape[:2], picture.size[::-1])
+    grey = Image.fromarray(pixels).convert("L")
+    grey.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return np.array(grey), np.divide(pixels.shape[:2], grey.size[::-1])
 
 
 class Baseline:
@@ -23,8 +23,8 @@ class Baseline:
     def __init__(self, labels):
         # dlib's trees need every landmark.
         complete = [objects[0] for objects in labels.by_image().values() if np.isfinite(objects[0].points).all()]
-        images, steps = zip(*(prepare(gp.read_image(one.image)) for one in complete), strict=True)
-        shapes = (np.array([one.points for one in complete]) + 0.5) / np.array(steps)[:, None] - 0.5
+        images, steps = zip(*(prepare(gp.read_image(label.image)) for label in complete), strict=True)
+        shapes = (np.array([label.points for label in complete]) + 0.5) / np.array(steps)[:, None] - 0.5
 
         # The sliding window has one aspect ratio, so every box is given it.
         extents = np.ptp(shapes, axis=1)

@@ -42,7 +42,7 @@ class Run:
         return quick if self.quick else usual
 
     def backgrounds(self):
-        """Pictures that hold none of the objects."""
+        """Images that hold none of the objects."""
         return sorted((self.data / "caltech/background").iterdir())[: self.count(None, 3)]
 
 
@@ -83,7 +83,7 @@ class DataSet:
     def _subset(self, names):
         objects = {image.path.resolve(): found for image, found in self.labels.by_image().items()}
         paths = [(self.run.data / self.name / name).resolve() for name in names]
-        return replace(self.labels, instances=tuple(one for path in paths for one in objects.get(path, ())))
+        return replace(self.labels, instances=tuple(label for path in paths for label in objects.get(path, ())))
 
 
 @cache

@@ -29,7 +29,9 @@ class _Engine:
         self.window = window
         self.unseen = folder / "unseen"
         labels = write_wings(folder / "labelled", range(200, 200 + count), scale)
-        boxes = [gp.Instance(one.image, "0", one.points[:0], (), box_around(one.points)) for one in labels.instances]
+        boxes = [
+            gp.Instance(label.image, "0", label.points[:0], (), box_around(label.points)) for label in labels.instances
+        ]
         self.labels = folder / "labels.csv"
         self.boxes = folder / "boxes.csv"
         self.truth = folder / "truth.csv"
@@ -39,8 +41,8 @@ class _Engine:
         self.model = gp.train(labels)
         self.model_path = folder / "model.gparts"
         self.model.save(self.model_path)
-        self.picture = self.unseen / "300.jpg"
-        self.image = gp.read_image(self.picture)
+        self.image_path = self.unseen / "300.jpg"
+        self.image = gp.read_image(self.image_path)
         self.frames = np.stack([np.roll(self.image, scale * step, axis=1) for step in range(count)])
         if window:
             window.show(self.image)
@@ -48,9 +50,12 @@ class _Engine:
     def features(self):
         plain = {"defaults": {}}
         return (
-            {f"train, {name}": partial(self.train, self.labels, one) for name, one in (plain | TRAIN_CHOICES).items()}
+            {
+                f"train, {name}": partial(self.train, self.labels, choice)
+                for name, choice in (plain | TRAIN_CHOICES).items()
+            }
             | {"train, boxes": partial(self.train, self.boxes, {})}
-            | {f"detect, {name}": partial(self.detect, one) for name, one in (plain | DETECT_CHOICES).items()}
+            | {f"detect, {name}": partial(self.detect, choice) for name, choice in (plain | DETECT_CHOICES).items()}
             | {"likelihood maps": self.maps, "evaluate": self.evaluate}
             | {"search a folder": self.search_folder, "track frames": self.track}
         )
@@ -65,7 +70,7 @@ class _Engine:
     def detect(self, settings):
         return (
             usual_seconds(self.model.detect, self.image, **settings),
-            self._detect_command(self.picture, **settings),
+            self._detect_command(self.image_path, **settings),
             self._in_window(lambda window: window.detect(**settings)[0]),
         )
 

@@ -49,11 +49,11 @@ class Outcome:
         extra = []
         for detect in detectors:
             for (image, objects), (pixels, _) in zip(images.items(), data.examples, strict=True):
-                posed = [one for one in objects if len(one.placed) >= 3]
+                posed = [label for label in objects if len(label.placed) >= 3]
                 reported = detect(pixels)
-                guesses = [one.as_instance(image, "") for one in reported]
-                matches = match_objects(posed, guesses, object_sizes(landmarks, posed))
-                truths += [one.points for one in posed]
+                predicted = [detection.as_instance(image, "") for detection in reported]
+                matches = match_objects(posed, predicted, object_sizes(landmarks, posed))
+                truths += [label.points for label in posed]
                 found += [reported[matches[at]] if at in matches else None for at in range(len(posed))]
                 extra.append(len(reported) - len(matches))
         return cls(np.array(truths), found, np.mean(extra), crowded=True)
@@ -65,7 +65,7 @@ class Outcome:
 
     @cached_property
     def is_found(self):
-        return np.array([one is not None for one in self.found])
+        return np.array([detection is not None for detection in self.found])
 
     @property
     def error(self):
@@ -87,14 +87,14 @@ class Outcome:
         if self.is_found.sum() < 2:
             return np.nan
         truths = self.truths[self.is_found]
-        points = np.array([one.points for one in self.found if one])
+        points = np.array([detection.points for detection in self.found if detection])
         compared = agreement(truths, np.where(np.isnan(truths), np.nan, points))
         return compared.kept if compared else np.nan
 
     @cached_property
     def is_confident(self):
         """(N, L) labelled landmarks whose confidence is above a half."""
-        confidence = [one.confidence if one else np.zeros(self.truths.shape[1]) for one in self.found]
+        confidence = [detection.confidence if detection else np.zeros(self.truths.shape[1]) for detection in self.found]
         return (np.array(confidence) > 0.5) & np.isfinite(self.errors)
 
     def accuracy(self):

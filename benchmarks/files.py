@@ -31,7 +31,7 @@ def files(run):
 
 
 class _Files:
-    """Many small labelled pictures, and results for them. Each method returns the three interfaces' times."""
+    """Many small labelled images, and results for them. Each method returns the three interfaces' times."""
 
     def __init__(self, folder, count, window):
         self.folder = folder
@@ -85,9 +85,9 @@ class _Files:
 
     def read_folder(self, format):
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        for one in self.labels.instances:
-            text = _ONE_IMAGE[format](one.image.path.name, one.points[:, ::-1].tolist())
-            (folder / (one.image.path.stem + FORMATS[format].suffixes[0])).write_text(text, encoding="utf-8")
+        for label in self.labels.instances:
+            text = _ONE_IMAGE[format](label.image.path.name, label.points[:, ::-1].tolist())
+            (folder / (label.image.path.stem + FORMATS[format].suffixes[0])).write_text(text, encoding="utf-8")
         return (
             seconds(gp.read_labels, folder, images=self.images),
             command_seconds("convert", folder, "-o", fresh(self.folder, "out.csv"), images=self.images),
@@ -135,7 +135,7 @@ def _labelme(image, points):
     return json.dumps({"shapes": shapes, "imagePath": image})
 
 
-# The width and height of the pictures.
+# The width and height of the images.
 _SIDES = 128, 96
 _VOC_BOX = "<object><bndbox><xmin>9</xmin><ymin>9</ymin><xmax>99</xmax><ymax>60</ymax></bndbox></object>"
 # The text of a file for one image and its (x, y) points, in each format that is only read.
@@ -152,9 +152,9 @@ _ONE_IMAGE = {
 
 def _cvat(instances):
     images = (
-        f'<image id="{number}" name="{one.image.path.name}" width="{_SIDES[0]}" height="{_SIDES[1]}">'
-        f'<points label="wing" points="{_lines("", ";{x},{y}", one.points[:, ::-1])[1:]}"/></image>'
-        for number, one in enumerate(instances)
+        f'<image id="{number}" name="{label.image.path.name}" width="{_SIDES[0]}" height="{_SIDES[1]}">'
+        f'<points label="wing" points="{_lines("", ";{x},{y}", label.points[:, ::-1])[1:]}"/></image>'
+        for number, label in enumerate(instances)
     )
     return f"<annotations><version>1.1</version>{''.join(images)}</annotations>"
 
@@ -165,9 +165,9 @@ def _label_studio(instances):
         value = {"x": x, "y": y, "keypointlabels": [name]}
         return {"type": "keypointlabels", "original_width": _SIDES[0], "original_height": _SIDES[1], "value": value}
 
-    def task(one):
-        result = list(map(keypoint, LANDMARKS.names, one.points))
-        return {"data": {"image": one.image.path.name}, "annotations": [{"result": result}]}
+    def task(label):
+        result = list(map(keypoint, LANDMARKS.names, label.points))
+        return {"data": {"image": label.image.path.name}, "annotations": [{"result": result}]}
 
     return json.dumps(list(map(task, instances)))
 

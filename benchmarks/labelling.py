@@ -13,7 +13,7 @@ from .spoiling import mirrored
 
 
 def _examples(labels):
-    return [(gp.read_image(one.image), one.points) for one in labels.instances]
+    return [(gp.read_image(label.image), label.points) for label in labels.instances]
 
 
 def _train(examples):
@@ -48,13 +48,13 @@ def gaps(run):
 
 
 def hands(run):
-    """Landmark error on left and right wings, when every other training picture is mirrored."""
+    """Landmark error on left and right wings, when every other training image is mirrored."""
     for data in run.data_sets("fly_wings", "bee_wings"):
         for name, prepare in run.chosen({"one hand": list, "both hands": partial(_flipped, every=2)}):
             models = [_train(prepare(_examples(labels))) for labels in data.trainings()]
             for hand, examples in (("as they are", data.examples), ("mirrored", list(_flipped(data.examples, 1)))):
                 figures = _figures(examples, models)
-                yield {"set": data.name, "trained on": name, "test pictures": hand} | figures
+                yield {"set": data.name, "trained on": name, "test images": hand} | figures
 
 
 def _grey(image):
@@ -62,15 +62,15 @@ def _grey(image):
 
 
 def colour(run):
-    """Recall and precision with the learnt mix of channels, against grey copies of the same pictures."""
+    """Recall and precision with the learnt mix of channels, against grey copies of the same images."""
     for data in run.data_sets("bees"):
         for name, load in run.chosen({"colour": gp.read_image, "grey": _grey}):
             models = [gp.train(labels, load=load) for labels in data.trainings()]
-            yield {"set": data.name, "pictures": name} | crowd_figures(data, models, load)
+            yield {"set": data.name, "images": name} | crowd_figures(data, models, load)
 
 
 def unlabelled(run):
-    """Recall and precision when only some of the objects in the training pictures are labelled."""
+    """Recall and precision when only some of the objects in the training images are labelled."""
     for data in run.data_sets("bees"):
         for name, step in run.chosen({"all": 1, "every other": 2, "every fourth": 4}):
             models = [gp.train(replace(labels, instances=labels.instances[::step])) for labels in data.trainings()]

@@ -1,4 +1,4 @@
-"""Whether results hold on spoilt pictures, and whether the model knows when they do not."""
+"""Whether results hold on spoilt images, and whether the model knows when they do not."""
 
 from functools import partial
 
@@ -37,9 +37,9 @@ def _plain_detections(data):
 
 
 def robustness(run):
-    """Error on turned, mirrored, resized, badly lit, noisy, covered, cropped and bent pictures.
+    """Error on turned, mirrored, resized, badly lit, noisy, covered, cropped and bent images.
 
-    Errors are those of the visible landmarks, and are set against the same landmarks in the plain picture.
+    Errors are those of the visible landmarks, and are set against the same landmarks in the plain image.
     """
     for data in run.data_sets("fly_wings", "bee_wings"):
         plain = _plain_detections(data)
@@ -77,7 +77,7 @@ def _trial(model, spoilt, truth, before):
 
 
 def _pose_follows(before, change, after):
-    """Whether the pose changed as the picture did, to 5 degrees and 5%."""
+    """Whether the pose changed as the image did, to 5 degrees and 5%."""
     angle = change.angle + (-before.angle if change.mirrored else before.angle)
     return (
         after.mirrored == (before.mirrored != change.mirrored)
@@ -111,15 +111,15 @@ def deformation(run):
 
 
 def backgrounds(run):
-    """Objects reported in pictures that hold none."""
+    """Objects reported in images that hold none."""
     rng = np.random.default_rng(0)
     blanks = [np.full((480, 640), level, np.uint8) for level in (0, 128, 255)]
     blanks += [rng.normal(128, sigma, (480, 640)).astype(np.uint8) for sigma in (1, 15)]
-    pictures = {"blank or noise": blanks, "backgrounds": [gp.read_image(path) for path in run.backgrounds()]}
+    empty = {"blank or noise": blanks, "backgrounds": [gp.read_image(path) for path in run.backgrounds()]}
     for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces", "flies", "tongue"):
-        for name, images in run.chosen(pictures):
+        for name, images in run.chosen(empty):
             reported = [len(model.detect(image)) for model in data.models for image in images]
-            yield {"set": data.name, "pictures": name, "searches": len(reported), "objects reported": sum(reported)}
+            yield {"set": data.name, "images": name, "searches": len(reported), "objects reported": sum(reported)}
 
 
 def honesty(run):

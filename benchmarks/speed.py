@@ -77,7 +77,7 @@ def photograph(run):
     for data in run.data_sets("fly_wings"):
         labels = data.training()
         test = enlarged(data.test.instances[0], "test")
-        labels = replace(labels, instances=tuple(enlarged(one, i) for i, one in enumerate(labels.instances)))
+        labels = replace(labels, instances=tuple(enlarged(label, i) for i, label in enumerate(labels.instances)))
         model = gp.train(labels)
         image = gp.read_image(test.image)
         yield {

@@ -1,4 +1,4 @@
-"""Ways to spoil a real picture while its landmarks stay known.
+"""Ways to spoil a real image while its landmarks stay known.
 
 Each takes an 8-bit image, its (L, 2) points and a random generator.
 """
@@ -16,7 +16,7 @@ from napari_gabor_parts.geometry import size_of
 
 @dataclass(frozen=True)
 class Spoilt:
-    """A picture, where its landmarks now are, what was done to its pose, and which landmarks are hidden."""
+    """An image, where its landmarks now are, what was done to its pose, and which landmarks are hidden."""
 
     image: Pixels
     points: Floats
@@ -27,13 +27,13 @@ class Spoilt:
 def turned(image, points, rng):
     angle = rng.uniform(-np.pi, np.pi)
     canvas = ndimage.rotate(image.astype(np.float32), np.degrees(angle), axes=(1, 0), cval=np.median(image))
-    before, after = (np.subtract(picture.shape[:2], 1) / 2 for picture in (image, canvas))
+    before, after = (np.subtract(array.shape[:2], 1) / 2 for array in (image, canvas))
     turn = _rotation(angle)
     return Spoilt(_as_bytes(canvas), (points - before) @ turn + after, Pose(angle=angle))
 
 
 def swayed(image, points, rng, *, phase):
-    """One frame of a film in which the picture circles by a tenth of the object's size, and rocks by 9 degrees."""
+    """One frame of a film in which the image circles by a tenth of the object's size, and rocks by 9 degrees."""
     angle = 0.15 * np.sin(0.4 * phase)
     centre = np.nanmean(points, axis=0)
     turn = _rotation(angle)
@@ -58,7 +58,7 @@ def resized(image, points, rng=None, *, factor):
 
 
 def unevenly_lit(image, points, rng):
-    """The light falls to 30% from one side of the picture to the other."""
+    """The light falls to 30% from one side of the image to the other."""
     ramp = np.tensordot(rng.normal(size=2), np.indices(image.shape[:2]), axes=1)
     light = 1 - 0.7 * (ramp - ramp.min()) / np.ptp(ramp)
     return Spoilt(_as_bytes((image.T * light.T).T), points)
@@ -111,7 +111,7 @@ def bent(image, points, rng):
 def moved_vein(image, points, rng):
     """Slide a landmark and its nearest neighbour sideways by 8% of the size, stretching what lies around.
 
-    Returns the picture, the indices of the two landmarks, and their (row, col) shift.
+    Returns the image, the indices of the two landmarks, and their (row, col) shift.
     """
     size = size_of(points)
     first = rng.choice(np.flatnonzero(np.isfinite(points[:, 0])))

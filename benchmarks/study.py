@@ -22,16 +22,16 @@ def study(run):
     for count in run.count((10, 100), (6,)):
         with maybe_window(run) as window:
             for name, job in run.chosen(_Study(run.scratch / str(count), count, window).features()):
-                yield row(name, f"{count} pictures", *job())
+                yield row(name, f"{count} images", *job())
 
 
 def _with_classes(labels):
     """Every other wing as a bare box, of a class of its own."""
     instances = [
-        replace(one, class_name="box", points=one.points * np.nan, box=box_around(one.points))
+        replace(label, class_name="box", points=label.points * np.nan, box=box_around(label.points))
         if at % 2
-        else replace(one, class_name="wing")
-        for at, one in enumerate(labels.instances)
+        else replace(label, class_name="wing")
+        for at, label in enumerate(labels.instances)
     ]
     return replace(labels, instances=tuple(instances))
 
@@ -39,7 +39,9 @@ def _with_classes(labels):
 def _with_curve(labels):
     """With the first vein of the skeleton as a curve."""
     curve = gp.Curve("vein", 20, False, *LANDMARKS.skeleton[0])
-    instances = [replace(one, traces={"vein": gp.Trace(one.points[LANDMARKS.links[0]])}) for one in labels.instances]
+    instances = [
+        replace(label, traces={"vein": gp.Trace(label.points[LANDMARKS.links[0]])}) for label in labels.instances
+    ]
     return gp.Labels(replace(LANDMARKS, curves=(curve,)), tuple(instances))
 
 
@@ -108,7 +110,7 @@ class _Study:
 
     def tracks(self):
         """Two wings that drift side by side."""
-        pair = np.hstack(self._pictures[:2])
+        pair = np.hstack(self._pixels[:2])
         frames = np.stack([np.roll(pair, round(20 * np.sin(step / 5)), axis=0) for step in range(self.count)])
         tifffile.imwrite(film := fresh(self.folder, "film.tif"), frames, metadata={"axes": "TYX"})
         return self.search("rigid", film, lambda: self.window.show(frames) or self.window.track())
@@ -118,7 +120,7 @@ class _Study:
         plate = zarr.open_group(path := fresh(self.folder, "plate.zarr"), mode="w", zarr_format=2)
         wells = [f"{chr(ord('A') + at // 12)}/{at % 12 + 1}" for at in range(self.count)]
         plate.attrs["plate"] = {"wells": [{"path": well} for well in wells]}
-        for well, pixels in zip(wells, self._pictures, strict=True):
+        for well, pixels in zip(wells, self._pixels, strict=True):
             field = plate.require_group(f"{well}/0")
             field.create_array("0", data=pixels)
             field.attrs["multiscales"] = [{"axes": ["y", "x"], "datasets": [{"path": "0"}]}]
@@ -126,17 +128,17 @@ class _Study:
         return self.search("rigid", path)
 
     def czi(self):
-        """With a scene for each picture."""
+        """With a scene for each image."""
         from pylibCZIrw import czi
 
         with czi.create_czi(str(path := fresh(self.folder, "scenes.czi"))) as file:
-            for scene, pixels in enumerate(self._pictures):
+            for scene, pixels in enumerate(self._pixels):
                 file.write(pixels[..., None], (scene * pixels.shape[1], 0), scene=scene)
         return self.search("rigid", path.parent)
 
     @cached_property
-    def _pictures(self):
-        return [gp.read_image(one.image) for one in self.unseen.instances]
+    def _pixels(self):
+        return [gp.read_image(label.image) for label in self.unseen.instances]
 
 
 BENCHMARKS = (study,)

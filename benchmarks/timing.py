@@ -45,7 +45,7 @@ def gabor_parts(*arguments):
     process = psutil.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            peak = max(peak, sum(member.memory_info().rss for member in (process, *process.children(recursive=True))))
         with suppress(psutil.TimeoutExpired):
             process.wait(0.1)
     if process.returncode:

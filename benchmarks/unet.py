@@ -71,8 +71,8 @@ class UNet:
         torch.manual_seed(0)
         self.model = model
         self.mix = model.components[0].channel_mix
-        objects = [one for one in labels.instances if len(one.placed) >= 3]
-        points = np.array([one.points for one in objects])
+        objects = [label for label in labels.instances if len(label.placed) >= 3]
+        points = np.array([label.points for label in objects])
         self.alignment = align(points)
         frames = self.alignment.poses
         if (partners := self._partners()) is not None:
@@ -84,7 +84,7 @@ class UNet:
         self.places = torch.from_numpy(self.crop.points(STRIDE).reshape(-1, 2)).float()
         pyramids = {image: build_pyramid(gp.read_image(image), self.mix) for image in labels.by_image()}
         sources = [
-            Exemplar.cut(self.crop, pyramids[one.image], frames[at], points[at]) for at, one in enumerate(objects)
+            Exemplar.cut(self.crop, pyramids[label.image], frames[at], points[at]) for at, label in enumerate(objects)
         ]
         self.network = Network(len(self.mix), points.shape[1])
         self._train(Augmenter(self.crop, sources, np.random.default_rng(0)), steps)

@@ -158,18 +158,18 @@ def articulation(model: gp.Model, labels: gp.Labels) -> Figure:
 
 
 def overview(wing_model: gp.Model, lizard_model: gp.Model, labels: gp.Labels) -> list[Image.Image]:
-    """The frames of the animation. Every cyan point is the model's own answer for a picture that it has not seen."""
+    """The frames of the animation. Every cyan point is the model's own answer for an image that it has not seen."""
     figure, (left, middle, right) = panels(
         "Label 16 images", "It follows limbs through a film", "and finds specimens in any pose", height=3.7
     )
     canvas = FigureCanvasAgg(figure)
     left.set_frame_on(False)
-    for at, one in enumerate(labels.instances):
+    for at, label in enumerate(labels.instances):
         row, col = divmod(at, 4)
         cell = left.inset_axes((col / 4, (3 - row) / 4, 1 / 4, 1 / 4), xticks=[], yticks=[])
-        show(cell, gp.read_image(one.image))
-        skeleton(cell, labels.landmarks, one.points, YELLOW, 3)
-        close_in(cell, one.points)
+        show(cell, gp.read_image(label.image))
+        skeleton(cell, labels.landmarks, label.points, YELLOW, 3)
+        close_in(cell, label.points)
 
     frames = []
     for step, turn in enumerate(np.linspace(0, 2 * np.pi, FRAMES, endpoint=False)):
@@ -206,8 +206,8 @@ def main(output: Path) -> None:
     first.save(output / "overview.webp", save_all=True, append_images=rest, duration=110, loop=0, quality=70)
     for name, figure in figures.items():
         figure.savefig(path := output / f"method-{name}.png", dpi=100)
-        with Image.open(path) as picture:
-            small = picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=20)
+        with Image.open(path) as figure:
+            small = figure.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=20)
         small.save(path, optimize=True)
 
 

@@ -1,6 +1,8 @@
-"""MkDocs hooks that bring in the files outside docs/, so that one link works in a checkout and on the site."""
+"""MkDocs hooks that bring in the files outside docs/, and the command line's help."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
@@ -8,6 +10,7 @@ from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
 OUTSIDE = ("CHANGELOG.md", "LICENSE", "benchmarks/README.md", "examples/*.py")
+HELP = "<!-- the site adds the help of every command here -->"
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -18,5 +21,14 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    """On the site, docs/ and the root of the checkout are one folder."""
+    if HELP in markdown:
+        markdown = markdown.replace(HELP, commands_help())
+    # On the site, docs/ and the root of the checkout are one folder.
     return re.sub(r"\]\((docs/|\.\./(?!docs/))", "](", markdown).replace("](../docs/", "](../")
+
+
+def commands_help() -> str:
+    """A section for each command, with what its `--help` says."""
+    command = [sys.executable, "-m", "typer", "napari_gabor_parts.cli", "utils", "docs", "--name", "gabor-parts"]
+    page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return page[page.index("\n## ") :].replace("\n## ", "\n### ")

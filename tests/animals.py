@@ -31,9 +31,9 @@ def labels_of(instances):
 
 
 def rows_by_name(labels):
-    """Each name's row of the picture in every frame that has it."""
+    """Each name's row of the image in every frame that has it."""
     tracks = {}
-    for one in labels.instances:
-        assert one.image.frame not in tracks.setdefault(one.name, {})
-        tracks[one.name][one.image.frame] = one.points[0, 0]
+    for found in labels.instances:
+        assert found.image.frame not in tracks.setdefault(found.name, {})
+        tracks[found.name][found.image.frame] = found.points[0, 0]
     return tracks

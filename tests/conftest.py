@@ -1,4 +1,4 @@
-"""Fixtures that many tests share, and the rule for tests that open a window.
+"""Fixtures that many tests share, and the rules for tests that open a window or run in parallel.
 
 Qt aborts the interpreter when it has no display, so another process tries first. If that fails, window
 tests are skipped with the reason; where CI is set they fail instead. pytest-xvfb starts Xvfb if it exists.
@@ -6,6 +6,7 @@ tests are skipped with the reason; where CI is set they fail instead. pytest-xvf
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,8 +46,13 @@ def why_no_window():
 
 
 @functools.cache
+def has_xvfb():
+    return sys.platform == "linux" and shutil.which("Xvfb") is not None
+
+
+@functools.cache
 def can_make_links():
-    """Windows lets only some users, and Wine reports success without making one."""
+    """Windows lets only some users make symbolic links, and Wine reports success without making any."""
     with tempfile.TemporaryDirectory() as folder, suppress(OSError):
         link = Path(folder, "link")
         link.symlink_to("target")
@@ -90,6 +96,21 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_itemcollected(item):
     if WINDOW_FIXTURES.intersection(item.fixturenames):
         item.add_marker("window")
+    # A file's tests stay in one worker, which trains their shared models once. So do all the windows, if they would
+    # compete for one display's keyboard focus: only Xvfb gives each worker its own.
+    shares_display = item.get_closest_marker("window") and not has_xvfb()
+    item.add_marker(
+        pytest.mark.xdist_group("windows" if shares_display else f"{item.path.parent.name}.{item.path.stem}")
+    )
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Before the workers start, compile the kernels once for all, and give each one thread of linear algebra."""
+    from napari_gabor_parts.training import warm_up
+
+    warm_up()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -30,12 +30,12 @@ def wings(folder):
     """Thirteen landmarks whose names do not sort in order: two objects in one image, and one in another."""
     points = np.random.default_rng(0).uniform(0, HEIGHT, (3, 13, 2)).round(2)
     points[0, 1] = NAN
-    one = blank(folder / "a.png")
+    first = blank(folder / "a.png")
     other = blank(folder / "sub" / "b.png")
     return labels_of(
         [f"vein{number}" for number in range(1, 14)],
-        instance(one, points[0]),
-        instance(one, points[1], "1"),
+        instance(first, points[0]),
+        instance(first, points[1], "1"),
         instance(other, points[2]),
     )
 

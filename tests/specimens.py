@@ -94,7 +94,7 @@ def _paint(outline, strokes, points, rng):
 
 
 def labelled(name, points=(), landmarks=NO_LANDMARKS, **fields):
-    """An object on the picture `name`. `points` are a mapping from some of the names of `landmarks`."""
+    """An object on the image `name`. `points` are a mapping from some of the names of `landmarks`."""
     places = dict(points)
     rows = np.reshape([places.get(each, (np.nan, np.nan)) for each in landmarks.names], (-1, 2))
     image = gp.ImageRef(Path(f"{name}.png"))
@@ -102,7 +102,7 @@ def labelled(name, points=(), landmarks=NO_LANDMARKS, **fields):
 
 
 def train_labelled(images, landmarks, instances, **options):
-    """`images` are the pixels by the name of each picture."""
+    """`images` are the pixels by the name of each image."""
     pixels = {str(name): image for name, image in images.items()}
     return gp.train(gp.Labels(landmarks, tuple(instances)), load=lambda ref: pixels[ref.path.stem], **options)
 
@@ -114,10 +114,10 @@ def variation_kept(found, truth):
     return (true * kept).sum() / (true**2).sum()
 
 
-def overlap(one, other):
+def overlap(box, other):
     """The intersection of two boxes over their union."""
-    shared = np.maximum(np.minimum(one[1], other[1]) - np.maximum(one[0], other[0]), 0).prod()
-    return shared / (np.diff(one, axis=0).prod() + np.diff(other, axis=0).prod() - shared)
+    shared = np.maximum(np.minimum(box[1], other[1]) - np.maximum(box[0], other[0]), 0).prod()
+    return shared / (np.diff(box, axis=0).prod() + np.diff(other, axis=0).prod() - shared)
 
 
 def paint_cell(image, centre, radius):

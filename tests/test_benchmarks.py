@@ -23,13 +23,13 @@ def benchmark(sample_path, tmp_path):
     return run
 
 
-def test_training_pictures_keep_their_landmarks_when_thinned_or_mirrored(benchmark):
+def test_training_images_keep_their_landmarks_when_thinned_or_mirrored(benchmark):
     errors = [float(row[-3]) for row in benchmark("gaps", "hands")]
     assert len(errors) == 7
     assert max(errors) < 1
 
 
-def test_spoilt_pictures_keep_their_landmarks(benchmark):
+def test_spoilt_images_keep_their_landmarks(benchmark):
     *spoilt, deformed = benchmark("robustness", "deformation")
     errors = {condition: float(error) for condition, error, *_ in spoilt}
     assert all(errors[name] < 0.6 for name in ("plain", "turned", "mirrored", "half size", "double size"))
@@ -50,5 +50,5 @@ def test_simulated_audits_of_good_results_say_stop(benchmark):
 
 
 def test_every_ablation_still_has_something_to_patch():
-    script = "from benchmarks.ablations import ABLATIONS\nfor one in ABLATIONS.values():\n    with one.applied(): pass"
+    script = "from benchmarks.ablations import ABLATIONS\nfor row in ABLATIONS.values():\n    with row.applied(): pass"
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)

@@ -94,7 +94,7 @@ def test_a_focal_stack_s_objects_are_counted_once_on_whichever_plane_they_are_la
     editor.go(moved[5].image)
     qtbot.waitUntil(lambda: bool(editor.objects), timeout=180_000)
     plugin.review_in_viewer(viewer)
-    assert [one.image.frame for one in editor.project.results().instances] == [0] * 5 + [SHARP]
+    assert [found.image.frame for found in editor.project.results().instances] == [0] * 5 + [SHARP]
 
 
 def test_a_grey_model_says_when_it_averages_channels_but_not_colours(cli, model, wells, tmp_path):

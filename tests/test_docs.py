@@ -23,6 +23,7 @@ README = ROOT / "README.md"
 MANUAL = sorted(ROOT.glob("docs/*.md"))
 PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
 FIGURES = {path.name for path in ROOT.glob("docs/images/*") if path.name.startswith(("method-", "overview"))}
+BASH = shutil.which("bash")
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)")
 HEADING = re.compile(r"^#+ (.+)$", re.MULTILINE)
@@ -34,7 +35,7 @@ def page_as_script(page):
         if language == "python" and not left_out:
             steps.append(code)
         elif language in ("sh", "bash") and not left_out:
-            steps.append(f"_subprocess.run(['bash', '-ec', {code!r}], check=True)")
+            steps.append(f"_subprocess.run([{BASH!r}, '-ec', {code!r}], check=True)")
     return "\n".join(steps) if len(steps) > 1 else None
 
 
@@ -47,6 +48,8 @@ def case(path, script):
 
 
 def run(script, folder):
+    if not BASH and "_subprocess.run" in script:
+        pytest.skip("the page's commands need bash")
     (folder / "script.py").write_text(script, encoding="utf-8")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(

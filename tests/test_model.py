@@ -19,17 +19,17 @@ def only(points, kept):
 
 
 class Lazy:
-    """An image of any size, blank but for one picture, that counts the pixels read."""
+    """An image of any size, blank but for one patch, that counts the pixels read."""
 
-    def __init__(self, picture, shape):
-        self.picture = picture
+    def __init__(self, patch, shape):
+        self.patch = patch
         self.shape = shape
         self.read = 0
 
     def __getitem__(self, slices):
         rows, cols = (np.arange(side)[part] for side, part in zip(self.shape, slices, strict=True))
         self.read += len(rows) * len(cols)
-        return self.picture.take(rows, axis=0, mode="clip").take(cols, axis=1, mode="clip")
+        return self.patch.take(rows, axis=0, mode="clip").take(cols, axis=1, mode="clip")
 
 
 def test_a_detection_is_complete_and_agrees_with_its_hypothesis(model, unseen):

@@ -21,6 +21,11 @@ Kind = Literal["film", "focal", "pages"]
 Bank = tuple[float, float, int, int, float]
 Range = tuple[float, float]
 Region = tuple[float, float, float, float]
+Channel = int | str | None
+Plane = int | Literal["max"] | None
+
+_CHANNEL = About("Read only this channel, counted from 0 or named. A model remembers its own.", "a number or a name")
+_PLANE = About("Read only this focal plane, or the maximum of all. A model remembers its own.", "a number or max")
 
 
 def _is_valid_bank(bank: Bank) -> bool:
@@ -71,14 +76,8 @@ class TrainSettings(Settings):
     spatial: Annotated[Spatial, About("The density of each part's position, for rating candidates.")] = "gaussian"
     box_parts: Annotated[BoxParts, About("For boxes: choose parts by cross-validation, or use a 3 x 3 grid.")] = "auto"
     use_predicted: Annotated[bool, About("Also train on predictions that nobody has checked.")] = False
-    channel: Annotated[
-        int | str | None,
-        About("Read only this channel, counted from 0 or named. The model remembers it.", "a number or a name"),
-    ] = None
-    plane: Annotated[
-        int | Literal["max"] | None,
-        About("Read only this focal plane, or the maximum of all. The model remembers it.", "a number or max"),
-    ] = None
+    channel: Annotated[Channel, _CHANNEL] = None
+    plane: Annotated[Plane, _PLANE] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,14 +157,8 @@ class DetectSettings(Settings):
 class FileSettings(Settings):
     """How `detect_files` reads files. None needs setting."""
 
-    channel: Annotated[
-        int | str | None,
-        About("Read only this channel, counted from 0 or named. By default, as in training.", "a number or a name"),
-    ] = None
-    plane: Annotated[
-        int | Literal["max"] | None,
-        About("Read only this focal plane, or the maximum of all. By default, as in training.", "a number or max"),
-    ] = None
+    channel: Annotated[Channel, _CHANNEL] = None
+    plane: Annotated[Plane, _PLANE] = None
     frames: Annotated[
         Any,
         About(
@@ -213,8 +206,8 @@ class TrainOptions(TypedDict, total=False):
     spatial: Spatial
     box_parts: BoxParts
     use_predicted: bool
-    channel: int | str | None
-    plane: int | Literal["max"] | None
+    channel: Channel
+    plane: Plane
 
 
 class DetectOptions(TypedDict, total=False):
@@ -240,8 +233,8 @@ class DetectOptions(TypedDict, total=False):
 class FileOptions(DetectOptions, total=False):
     """The fields of `FileSettings` and of `DetectSettings`, as keyword arguments."""
 
-    channel: int | str | None
-    plane: int | Literal["max"] | None
+    channel: Channel
+    plane: Plane
     frames: slice | None
     stack: Kind | None
     pixel_size: float | None

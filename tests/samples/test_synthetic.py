@@ -6,10 +6,10 @@ from napari_gabor_parts.io.images import read_image
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_slide, draw_specimen
 
 
-def test_a_seed_fixes_the_picture_and_seeds_differ_in_shape():
+def test_a_seed_fixes_the_image_and_seeds_differ_in_shape():
     assert np.array_equal(draw_specimen(1)[0], draw_specimen(1)[0])
-    one, other = (draw_specimen(seed, angle=0, scale=1, centre=(0, 0))[1] for seed in (1, 2))
-    assert 1 < np.linalg.norm(one - other, axis=1).mean() < 10
+    first, other = (draw_specimen(seed, angle=0, scale=1, centre=(0, 0))[1] for seed in (1, 2))
+    assert 1 < np.linalg.norm(first - other, axis=1).mean() < 10
 
 
 def test_the_pose_is_a_flip_then_an_anticlockwise_turn_about_the_centre():

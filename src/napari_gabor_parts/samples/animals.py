@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ..arrays import Complexes, Floats, Pixels
+from ..arrays import Complexes, Floats
 from ..io.image_names import PathLike
 from ..labels import Landmarks
-from .writing import write_drawn
+from .synthetic import Drawn, write_drawn
 
 # The animal faces up. Lengths are in pixels at scale 1, and angles in radians.
 _SNOUT = -62j
@@ -54,7 +54,7 @@ def draw_animal(
     phase: float = 0.0,
     swing: float = 1.0,
     reach: float = 0.0,
-) -> tuple[Pixels, Floats]:
+) -> Drawn:
     """Draw one synthetic lizard on mottled ground.
 
     Parameters

@@ -3,6 +3,7 @@
 Inside this module a position is a complex number, column + i row, so that a pose is one product.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,9 +13,12 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter
 
 from ..arrays import Complexes, Floats, Pixels
-from ..io.image_names import PathLike
-from ..labels import Landmarks
-from .writing import write_drawn
+from ..io.image_names import PathLike, absolute
+from ..io.label_files import write_labels
+from ..labels import ImageRef, Instance, Labels, Landmarks, Source
+
+Drawn = tuple[Pixels, Floats]
+"""An image and its landmarks."""
 
 # The average wing, 100 units from hinge to tip, with its leading edge at the top.
 # L2 to L5 are the long veins; acv and pcv, the anterior and posterior cross-veins.
@@ -86,7 +90,7 @@ def draw_specimen(
     shape: tuple[int, int] = _SHAPE,
     centre: tuple[float, float] | None = None,
     vein_shift: float = 0.0,
-) -> tuple[Pixels, Floats]:
+) -> Drawn:
     """Draw one synthetic wing as a microscope would show it.
 
     Parameters
@@ -129,7 +133,7 @@ def draw_specimen(
     return _photograph(density, rng), points
 
 
-def draw_slide(seed: int, grid: tuple[int, int], *, turned: bool = False) -> tuple[Pixels, Floats]:
+def draw_slide(seed: int, grid: tuple[int, int], *, turned: bool = False) -> Drawn:
     """Draw a `grid` of rows and columns of wings, each in a 384 px square, level or else `turned` to any angle.
 
     The points are (rows * cols, 12, 2), in reading order.
@@ -162,6 +166,22 @@ def write_sample(folder: PathLike, count: int, *, first_seed: int = 0) -> Path:
         Of the labels file. One that is already there is kept, since it may hold the user's edits.
     """
     return write_drawn(folder, "synthetic", LANDMARKS, draw_specimen, range(first_seed, first_seed + count))
+
+
+def write_drawn(folder: PathLike, stem: str, landmarks: Landmarks, draw: Callable[[int], Drawn], seeds: range) -> Path:
+    """Write a PNG file for each seed, and return the path of their labels. Labels that are already there are kept."""
+    folder = absolute(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    instances = []
+    for seed in seeds:
+        image, points = draw(seed)
+        path = folder / f"{stem}_{seed:03}.png"
+        Image.fromarray(image).save(path, compress_level=1)
+        instances.append(Instance(ImageRef(path), "0", points, (Source.HAND,) * len(points)))
+    path = folder / f"{stem}.labels.csv"
+    if not path.exists():
+        write_labels(Labels(landmarks, tuple(instances)), path)
+    return path
 
 
 def _usual_pose(rng: np.random.Generator) -> tuple[float, float]:

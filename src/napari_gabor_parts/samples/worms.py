@@ -5,16 +5,17 @@ Inside this module a position is a complex number, row + i column.
 
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from ..arrays import Complexes, Floats, Pixels
+from ..arrays import Complexes, Floats
 from ..io.image_names import PathLike
 from ..labels import Landmarks
 from ..shape.midline import as_points
-from .writing import write_drawn
+from .synthetic import Drawn, write_drawn
 
 _NAMES = ("head", "neck", "front", "middle", "back", "rear", "tail")
 LANDMARKS = Landmarks(_NAMES, skeleton=tuple(pairwise(_NAMES)))
@@ -25,31 +26,9 @@ _RADIUS = 4.6
 _ALONG = np.linspace(0, 1, 241)
 
 
-def draw_worm(
-    seed: int, *, shape: tuple[int, int] = (200, 200), scale: float = 1.0, curl: float | None = None, phase: float = 0.0
-) -> tuple[Pixels, Floats]:
-    """Draw one synthetic worm. Its head is a little blunter and paler than its tail.
-
-    Parameters
-    ----------
-    seed : int
-        Chooses the individual, its posture and the agar.
-    shape : (int, int)
-        Rows and columns of the image.
-    scale : float
-        1 makes it about 130 px long.
-    curl : float, optional
-        Radians by which it turns from head to tail; at 6 it meets itself. By default two worms in five curl.
-    phase : float
-        Radians through its wave. Small steps of it make a film.
-
-    Returns
-    -------
-    image : (rows, cols) uint8 array
-    points : (7, 2) array
-        Row and column of each of `LANDMARKS`, in pixels.
-    """
-    image, points = draw_worms(seed, 1, shape=shape, scale=scale, curl=curl, phase=phase)
+def draw_worm(seed: int, *, shape: tuple[int, int] = (200, 200), **options: Any) -> Drawn:
+    """Draw one synthetic worm, with the options of `draw_worms`. Its points are (7, 2)."""
+    image, points = draw_worms(seed, 1, shape=shape, **options)
     return image, points[0]
 
 
@@ -61,8 +40,29 @@ def draw_worms(
     scale: float = 1.0,
     curl: float | None = None,
     phase: float = 0.0,
-) -> tuple[Pixels, Floats]:
-    """Draw worms that may touch and cross, with the options of `draw_worm`. Their points are (count, 7, 2)."""
+) -> Drawn:
+    """Draw synthetic worms, which may touch and cross. A head is a little blunter and paler than a tail.
+
+    Parameters
+    ----------
+    seed : int
+        Chooses the individuals, their postures and the agar.
+    count : int
+    shape : (int, int)
+        Rows and columns of the image.
+    scale : float
+        1 makes a worm about 130 px long.
+    curl : float, optional
+        Radians by which each turns from head to tail; at 6 it meets itself. By default two worms in five curl.
+    phase : float
+        Radians through their wave. Small steps of it make a film.
+
+    Returns
+    -------
+    image : (rows, cols) uint8 array
+    points : (count, 7, 2) array
+        Row and column of each of `LANDMARKS`, in pixels.
+    """
     rng = np.random.default_rng([seed, 3])
     light = _agar(shape, scale, rng)
     lines = []
