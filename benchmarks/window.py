@@ -191,7 +191,7 @@ class Window:
             self._train.job,
             detect.search.job,
             self._export.job,
-            *([session.search, session.rulers, session.read_ahead.job] if session else []),
+            *([session.search, session.rulers, session.reading] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
 

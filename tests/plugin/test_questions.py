@@ -10,7 +10,7 @@ from napari_gabor_parts.errors import LabelsError, Remedy
 from napari_gabor_parts.io.label_files import write_labels
 from napari_gabor_parts.plugin.contributions import get_labels_reader
 from napari_gabor_parts.plugin.controller import dialogs
-from napari_gabor_parts.plugin.controller.questions import call_asking
+from napari_gabor_parts.plugin.controller.dialogs import call_asking
 
 
 def reader(

@@ -28,7 +28,7 @@ def start(qtbot, viewer_model, monkeypatch):
             return read(file, number, *arguments, **options)
 
         monkeypatch.setattr(ImageFile, "frame", noting)
-        return session, lambda: qtbot.waitUntil(lambda: not session.read_ahead.job.running), read_here
+        return session, lambda: qtbot.waitUntil(lambda: not session.reading.running), read_here
 
     return open_session
 

@@ -71,7 +71,7 @@ def _read_labels(path: str | Sequence[str]) -> Layers:
     if not _has_user():
         return [(*layer,) for layer in read()]
     from ..io.label_files import read_labels
-    from .controller.questions import call_asking
+    from .controller.dialogs import call_asking
 
     return [(*layer,) for layer in call_asking(read, [read_labels])]
 

@@ -25,7 +25,7 @@ from .canvas.conversion import labels_from_layer
 from .canvas.findings import ALL, LANDMARKS, TRACKS, Findings, PlaneSearch
 from .canvas.object_layers import landmark_points, track_paths
 from .canvas.plane import LayerPlane, LayerStack
-from .controller.result_layers import LayerKind, add_results
+from .controller.exporting import LayerKind, add_results
 from .controller.searching import FolderSearch, film_options
 from .controller.workspace import Workspace, unwrapped
 from .state.editor import Editor

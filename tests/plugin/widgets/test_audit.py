@@ -106,7 +106,7 @@ def test_the_widget_leads_from_the_draw_to_a_verdict(study, make, run, qtbot, vi
     assert not review.panel.isVisibleTo(review.native)
     assert not outcome.isVisibleTo(widget.native)
     assert widget.digitising.progress.value == "1 of 8 to digitise blind."
-    assert widget.digitising.guide._example(workspace.session).image in study.document.objects
+    assert widget.digitising.guide._example().image in study.document.objects
     digitise(workspace.session.editor, truth)
     run(widget.digitising.finish, outcome.job)
     assert outcome.verdict.value == "No verdict yet: digitise 7 more."

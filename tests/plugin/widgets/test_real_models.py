@@ -108,7 +108,7 @@ def test_a_folder_is_searched_by_its_pixel_size_unless_the_zoom_is_set(make, vie
         tifffile.imwrite(tmp_path / f"{name}.tif", image, ome=True, metadata={"PhysicalSizeX": 10.0})
     zoom = make(DetectWidget).settings.controls["zoom"]
     models = Workspace.of(viewer_model).models
-    for value in (1, 0):
+    for value in (1, ""):
         zoom.value = value
         assert models.detect_settings.zoom == (value or None)
     annotate_in_viewer(viewer_model, tmp_path, assist=False)

@@ -143,7 +143,7 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
 
 def test_measures_offer_every_option_of_the_export(make):
     of_the_project = {"lacking", "scale_table", "specimens", "key", "pattern", "load", "overwrite", "progress"}
-    assert {*make(ExportWidget).form.options(), *of_the_project} == set(list(inspect.signature(export).parameters)[2:])
+    assert {*make(ExportWidget).form.controls, *of_the_project} == set(list(inspect.signature(export).parameters)[2:])
 
 
 def test_an_export_is_of_the_layer_on_screen_with_its_scale(

@@ -56,7 +56,7 @@ def test_every_setting_can_be_chosen(make, viewer_model):
     assert workspace.models.detect_settings == DetectSettings(search="pairs")
     train["bank"].value = "0.25, 2, 3, 6 0.65"
     assert workspace.models.train_settings.bank == (0.25, 2, 3, 6, 0.65)
-    detect["angles"].limit.value = True
+    detect["angles"].value = "30, -30"
     detect["max_objects"].value = 3
     assert workspace.models.detect_settings.angles == pytest.approx((-math.pi / 6, math.pi / 6))
     assert workspace.models.detect_settings.max_objects == 3
@@ -151,7 +151,7 @@ def test_landmarks_are_renamed_reordered_linked_and_added_later(hands, blanks, n
     hands.choose_row(widget.images.table, 2)
     hands.wait(widget.guide.job)
     assert widget.guide.sketch.drawing.backdrop is not None
-    x, y = widget.guide.sketch.on_screen(TRIANGLE[2])
+    x, y = widget.guide.sketch.on_screen(widget.guide.sketch.drawing.dots[2])
     hands.press(widget.guide.sketch, QPoint(round(x), round(y)))
     assert (editor.image.path.name, widget.guide.prompt.value) == ("10.png", "Click landmark c.")
 
@@ -205,10 +205,10 @@ def test_suggested_images_are_queued(make, qtbot, viewer_model, wings):
 
 def test_no_control_can_pass_its_setting_s_limit(make, viewer_model):
     controls = make(DetectWidget).settings.controls
-    for name in ("iterations", "candidates", "hypotheses", "min_confidence", "zoom"):
+    for name in ("iterations", "candidates", "hypotheses", "min_confidence"):
         for limit in (controls[name].min, controls[name].max):
             controls[name].value = limit
-            assert (getattr(Workspace.of(viewer_model).models.detect_settings, name) or 0) == limit
+            assert getattr(Workspace.of(viewer_model).models.detect_settings, name) == limit
 
 
 def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, viewer_model, wings, truth, model, answer):
@@ -234,7 +234,7 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     editor.step(1)
     wait()
     repeatable = gp.train(gp.read_labels(wings / "landmarks.labels.csv")).identity
-    assert (workspace.models.in_full is None, "Press 'Train' for its error" in widget.model.summary.value) == (
+    assert (workspace.models.full_training is None, "Press 'Train' for its error" in widget.model.summary.value) == (
         False,
         True,
     )
@@ -243,7 +243,7 @@ def test_a_model_that_is_saved_or_asked_for_is_trained_in_full(qtbot, make, view
     widget.save.native.click()
     wait()
     assert gp.load_model(wings / "a.gparts").identity == repeatable
-    assert (workspace.models.in_full, "cross-validated" in widget.model.summary.value) == (None, True)
+    assert (workspace.models.full_training, "cross-validated" in widget.model.summary.value) == (None, True)
     widget.train.native.click()
     wait()
     editor.step(1)

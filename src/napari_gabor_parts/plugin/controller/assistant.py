@@ -1,57 +1,60 @@
-"""The model's help while labelling: it retrains, proposes landmarks and refits them round pinned ones."""
+"""The model's help while labelling: retraining, proposing landmarks, and refitting round the user's own."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple
 
 from psygnal import Signal
 
 from ...detection import Detection
+from ...errors import GaborPartsError
 from ...io.stamps import portable_stamp
 from ...labels import ImageRef, Instance, Source
 from ...model import Model
 from ...progress import Progress
 from ...review.doubt import in_doubt, is_unchecked
 from ...specimens.status import sources_of
+from ...training import TrainingCache
 from ..canvas.display import ImageDisplay
 from ..canvas.findings import PlaneSearch
 from ..state import edits, targets
 from ..state.editor import Editor
 from ..state.predictions import Prediction, numbered
 from ..state.results import State, is_repeat
-from .compiling import when_compiled
-from .context import ViewerContext
-from .jobs import BackgroundJob
+from .jobs import BackgroundJob, when_compiled
 from .models import FEWEST_OBJECTS
-from .notices import Failure
-from .wording import for_widgets
+from .notices import Failure, for_widgets
+from .workspace import Workspace
 
-T = TypeVar("T")
+
+class _Proposal(NamedTuple):
+    """A `prediction` on show, the objects that were `labelled` in its image then, and the `model` that made it."""
+
+    image: ImageRef
+    prediction: Prediction
+    labelled: tuple[Instance, ...] | None
+    model: Model
 
 
 class Assistant:
-    """Works in the background. Its answers are marked as predicted, and are dropped if they come too late.
-
-    Attributes
-    ----------
-    training, fitting : BackgroundJob
-    """
+    """Works in the background. Its answers are marked as predicted, and are dropped if they come too late."""
 
     changed = Signal()
 
-    def __init__(self, context: ViewerContext, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
-        self.training = BackgroundJob(context)
-        self.fitting = BackgroundJob(context)
+    def __init__(self, workspace: Workspace, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
+        self.training = BackgroundJob(workspace)
+        self.fitting = BackgroundJob(workspace)
         self.enabled = enabled
-        self._models = context.models
+        self._models = workspace.models
         self._editor = editor
         self._display = display
-        self._proposal: tuple[ImageRef, Prediction] | None = None
+        self._proposal: _Proposal | None = None
+        self._draft: Model | None = None
         self._problem = ""
         display.shown.connect(self._on_image)
         editor.placed.connect(self._refit)
         editor.project.changed.connect(self._on_project_changed)
-        context.models.changed.connect(self._on_model)
+        workspace.models.changed.connect(self._on_model)
         self.training.changed.connect(self.changed)
         self.fitting.changed.connect(self.changed)
 
@@ -73,7 +76,7 @@ class Assistant:
         if self.fitting.progress is not None:
             return f"{self.fitting.progress[0]}…"
         if self.training.progress is not None:
-            return f"Retraining: {self.training.progress[0].lower()}…"
+            return f"Training in the background: {self.training.progress[0].lower()}…"
         if not self.enabled:
             return "Off."
         if self._problem:
@@ -82,10 +85,12 @@ class Assistant:
         if self._model is not None and self._model.landmarks and self._editor.target:
             return "Two clicks place a whole object."
         if self._model is not None:
-            return "It learns from each image you check." if follows else "The model is fixed until you train."
+            return (
+                "The model learns from each image that you check." if follows else "The model is fixed until you train."
+            )
         if not follows:
-            return "The model in use has other landmarks, until you train."
-        return f"Starts once {FEWEST_OBJECTS} objects are labelled."
+            return "The model has other landmarks. Press 'Train' to replace it."
+        return f"The model starts to help once {FEWEST_OBJECTS} objects are labelled."
 
     @property
     def _model(self) -> Model | None:
@@ -97,52 +102,69 @@ class Assistant:
         self.fitting.cancel()
         self._withdraw()  # A proposal that was passed over is dropped, since a later model will make a better one.
         self._problem = ""
-        self._retrain()
+        self.retrain()
         self._propose()
         self.changed.emit()
 
     def _on_model(self) -> None:
-        if self._models.in_full is None:  # A model that was asked for stands until the labels change.
+        if self._models.full_training is None:  # A model that the user trained or loaded is not overtaken.
             self.training.cancel()
         self._problem = ""
-        if self._is_unaided():
-            self._withdraw()  # The new model may find what the last did not.
+        if self._is_unaided() or self._shows_untouched_draft():
+            self._withdraw()  # The new model may do better.
         self._propose()
         self.changed.emit()
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
         if image is None:
-            self._withdraw_repeat()
-            self._retrain()
+            proposal = self._proposal
+            if proposal and is_repeat(self._editor.project, proposal.image, proposal.model.settings.plane):
+                self._withdraw()
+            self.retrain()
             if self._editor.project.state(self._editor.image) is State.UNLABELLED and not self.fitting.running:
                 self._propose()  # The landmarks may only now be those of the model.
         elif self._editor.target is None and self._is_unaided():
-            self._retrain()  # An object has just been finished, and the next may be in the same image.
+            self.retrain()  # An object has just been finished, and the next may be in the same image.
 
     def _is_unaided(self) -> bool:
         """Whether every object on view was begun by hand, and is finished."""
         return not any(is_unchecked(each) or Source.HAND not in sources_of(each) for each in self._editor.objects)
 
-    def _withdraw_repeat(self) -> None:
-        model = self._model
-        if self._proposal and model and is_repeat(self._editor.project, self._proposal[0], model.settings.plane):
-            self._withdraw()
+    def _shows_untouched_draft(self) -> bool:
+        proposal = self._proposal
+        if proposal is None or proposal.model is not self._draft:
+            return False
+        return self._editor.project.document.objects.get(proposal.image) is proposal.labelled
 
     def _withdraw(self) -> None:
         project = self._editor.project
         proposal = self._proposal
         self._proposal = None
-        if proposal is not None and project.predictions.get(proposal[0]) is proposal[1]:
-            project.propose(proposal[0], None)
+        if proposal is not None and project.predictions.get(proposal.image) is proposal.prediction:
+            project.propose(proposal.image, None)
 
-    def _retrain(self) -> None:
+    def retrain(self) -> None:
+        """Update the model if it is behind the labels. Until there is one, a rigid draft helps, which trains faster."""
         project = self._editor.project
-        if not self.enabled or self.training.running or not self._models.follows_labels:
+        models = self._models
+        if not self.enabled or self.training.running or not models.follows_labels:
             return
         labels = project.training_labels()
-        if self._models.is_behind(labels):
-            work, take = self._models.updating(labels, project.catalogue.read)
-            self.training.start("Starting", when_compiled(work), take, self._fail)
+        if not models.is_behind(labels):
+            return
+        update, take = models.updating(labels, project.catalogue.read)
+        draft = models.training(labels, project.catalogue.read, TrainingCache(), shape="rigid")
+        # Objects with no landmarks may be bodies that bend, which a rigid model cannot find.
+        needs_draft = self._model is None and labels.landmarks.names and models.train_settings.shape != "rigid"
+
+        def work(progress: Progress) -> Model:
+            if needs_draft:
+                with suppress(GaborPartsError):  # The update reports whatever is wrong with the labels.
+                    self._draft = draft(progress)
+                    self.training.post(partial(take, self._draft))
+            return update(progress)
+
+        self.training.start("Starting", when_compiled(work), take, self._fail)
 
     def _propose(self) -> None:
         """Place the parts that are still open. If there are none, search for the objects that nobody has labelled."""
@@ -152,31 +174,32 @@ class Assistant:
         project = self._editor.project
         if model is None or plane is None:
             return
-        if unfinished := [one for one in self._editor.objects if self._is_unfinished(one, model)]:
+        if unfinished := [each for each in self._editor.objects if self._is_unfinished(each, model)]:
             self._refit(*unfinished)
         elif image not in project.predictions and not is_repeat(project, image, model.settings.plane):
             search = PlaneSearch(model, plane, self._models.detect_settings)
+            labelled = project.document.objects.get(image)
 
-            def work(progress: Progress) -> Prediction:
-                return Prediction.of(image, numbered(search.run(progress)), stamp=portable_stamp(image.path))
+            def work(progress: Progress) -> _Proposal:
+                prediction = Prediction.of(image, numbered(search.run(progress)), stamp=portable_stamp(image.path))
+                return _Proposal(image, prediction, labelled, model)
 
-            self._fit("Searching", work, partial(self._take_proposal, image, project.document.objects.get(image)))
+            self.fitting.start("Searching", when_compiled(work), self._take_proposal, self._fail)
 
     def _is_unfinished(self, instance: Instance, model: Model) -> bool:
         if len(instance.placed) < 2 or (instance.class_name and instance.score is not None):
             return False
         lacking = targets.open_curves(self._editor.project, instance)
-        return bool(edits.still_open(instance).any()) or any(one.name in lacking for one in model.landmarks.curves)
+        return bool(edits.still_open(instance).any()) or any(curve.name in lacking for curve in model.landmarks.curves)
 
-    def _take_proposal(self, image: ImageRef, labelled: tuple[Instance, ...] | None, prediction: Prediction) -> None:
-        project = self._editor.project
-        has_begun_another = bool(labelled) and self._editor.target is not None and self._editor.current_object is None
-        if (
-            image not in project.predictions
-            and project.document.objects.get(image) is labelled
-            and not has_begun_another
-        ):
-            self._proposal = (image, prediction)
+    def _take_proposal(self, proposal: _Proposal) -> None:
+        editor = self._editor
+        project = editor.project
+        image, prediction, labelled, _ = proposal
+        is_outdated = image in project.predictions or project.document.objects.get(image) is not labelled
+        has_begun_another = bool(labelled) and editor.target is not None and editor.current_object is None
+        if not (is_outdated or has_begun_another):
+            self._proposal = proposal
             project.max_objects = self._models.detect_settings.max_objects
             project.propose(image, prediction)
 
@@ -185,14 +208,13 @@ class Assistant:
         plane = self._display.plane
         if model is None or plane is None:
             return
-        objects = tuple(
-            one for one in objects if len(one.placed) >= 2 and (is_unchecked(one) or self._is_unfinished(one, model))
-        )
+        begun = (each for each in objects if len(each.placed) >= 2)
+        objects = tuple(each for each in begun if is_unchecked(each) or self._is_unfinished(each, model))
         if not objects:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)
         clicking = self._editor.target is not None
-        unfinished = {one: self._editor.tracer.unfinished(one) for one in objects}
+        unfinished = {each: self._editor.tracer.unfinished(each) for each in objects}
 
         def fit(instance: Instance) -> Detection:
             pinned = edits.pinned(instance) if clicking else edits.present(instance) & ~in_doubt(instance)
@@ -211,10 +233,7 @@ class Assistant:
             for instance, found in zip(objects, fits, strict=True):
                 self._editor.refit(instance, found, after_drag=not clicking)
 
-        self._fit("Fitting", lambda _: list(map(fit, objects)), take)
-
-    def _fit(self, stage: str, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
-        self.fitting.start(stage, when_compiled(work), done, self._fail)
+        self.fitting.start("Fitting", when_compiled(lambda _: list(map(fit, objects))), take, self._fail)
 
     def _fail(self, error: Failure) -> None:
         self._problem = for_widgets(error)

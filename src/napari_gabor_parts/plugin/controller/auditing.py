@@ -15,11 +15,11 @@ from ..state.document import Document
 from ..state.editor import BLIND
 from ..state.project import Project
 from ..state.storage import AutosavedFile
+from .notices import NO_SESSION, SEARCHING
 from .session import Session
-from .wording import NO_SESSION, SEARCHING
 from .workspace import Blind, Workspace
 
-REGIONS = "digitise this one"
+REGIONS = "digitise this"
 
 
 def refusal(workspace: Workspace) -> str:
@@ -30,7 +30,7 @@ def refusal(workspace: Workspace) -> str:
 
 
 def audit_of(workspace: Workspace) -> audit.Audit:
-    """The one beside the open labels."""
+    """The audit that is kept beside the open labels."""
     assert workspace.session is not None
     return audit.Audit(workspace.session.project.file.path.parent / "audit")
 
@@ -87,7 +87,7 @@ def finish(workspace: Workspace) -> None:
         raise LabelsError("No audit is being digitised.")
     old.editor.finish_trace(amend=True)
     if old.project.save_error:
-        old.project.save_as(old.project.file.path)  # another try
+        old.project.save_as(old.project.file.path)  # Retry.
     if error := old.project.save_error:
         raise LabelsError(error)
     old.close()
@@ -113,6 +113,6 @@ def _show_regions(session: Session, draw: audit.Session) -> None:
     boxes = np.reshape(draw.images.get(session.editor.image, []), (-1, 2, 2))
     corners = np.stack([boxes[:, [0, 0, 1, 1], 0], boxes[:, [0, 1, 1, 0], 1]], axis=-1)
     width = 2 * layer_data.line_width(plane, list(corners))
-    session.context.layers.put_unless_empty(
+    session.workspace.layers.put_unless_empty(
         REGIONS, layer_data.lines(layer_data.sides(corners), "yellow", plane, width)
     )

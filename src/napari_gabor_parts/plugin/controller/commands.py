@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from ..state import proofreading
 from ..state.editor import BLIND, Editor
@@ -40,7 +41,7 @@ def _unless_film(editor: Editor) -> str:
 
 
 def _unless_acceptable(editor: Editor) -> str:
-    """Where there is nothing to check, Accept still ends a trace or goes on."""
+    """With nothing to check, Accept still ends a trace or goes to the next image."""
     if editor.has_half_a_box:
         return "Click the second corner of the box first."
     return "" if editor.tracing or editor.project.can_be_checked(editor.image) else _unless_more(editor, 1)
@@ -57,8 +58,8 @@ def _next_class(editor: Editor) -> None:
 
 
 def _rename(editor: Editor, *, from_here: bool = False) -> None:
-    labelled = editor.project.document.objects.values()
-    known = sorted({one.name for objects in (*labelled, editor.objects) for one in objects if not one.name.isdecimal()})
+    objects = chain(*editor.project.document.objects.values(), editor.objects)
+    known = sorted({instance.name for instance in objects if not instance.name.isdecimal()})
     instance = proofreading.chosen(editor)  # before the question, so that no typed name is refused
     question = f"A name for track {instance.name}{', from this frame on' if from_here else ''}:"
     if (name := ask_name(question, known)) is not None:

@@ -1,11 +1,13 @@
-"""Exporting the results that are on screen."""
+"""Exporting the results on view: to files, or to ordinary layers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from ...errors import LabelsError
+from napari.layers import Layer
+
+from ...errors import LabelsError, SettingsError
 from ...exports import export
 from ...io.images import read_image
 from ...io.label_files import write_labels
@@ -14,12 +16,15 @@ from ...labels import ImageRef, Labels
 from ...progress import Progress
 from ...specimens import Absence
 from ...specimens.columns import some_of
+from ..canvas import copies
 from ..state.catalogue import Catalogue
 from ..state.predictions import still_valid
 from ..state.project import Project
 from ..state.storage import is_ours
-from .wording import SEARCHING
+from .notices import SEARCHING
 from .workspace import Workspace
+
+LayerKind = Literal["points", "shapes", "labels"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +71,7 @@ def check_not_working_file(project: Project, path: Path) -> None:
 
 
 def write_copy(workspace: Workspace, gathered: Gathered, path: Path) -> list[str]:
-    """Write in the format that the name asks for, over only what was written here and has not changed. Gives notes."""
+    """Write in the format of the file's suffix, and return notes. Only an unchanged earlier export is replaced."""
     ours = path in workspace.copies and renewed(path, workspace.copies[path]) is not None
     notes = write_labels(gathered.labels, path, overwrite=ours)
     if stamp := portable_stamp(path):
@@ -78,12 +83,29 @@ def write_copy(workspace: Workspace, gathered: Gathered, path: Path) -> list[str
 
 
 def write_measures(gathered: Gathered, folder: Path, options: dict[str, Any], progress: Progress) -> list[str]:
-    """`export`, with its keyword `options`. Gives notes."""
+    """Call `export` with these keyword `options`, and return notes."""
     load = None if gathered.catalogue.read is read_image else gathered.catalogue.read
     notes = export(gathered.labels, folder, lacking=gathered.lacking, load=load, progress=progress, **options)
-    return [f"Wrote the measures into {folder.name}{_counts(gathered)}", *notes]
+    return [f"Wrote the measures into the folder '{folder.name}'{_counts(gathered)}", *notes]
 
 
 def _counts(gathered: Gathered) -> str:
     objects = sum(instance.image not in gathered.lacking for instance in gathered.labels.instances)
     return f". Objects: {objects:,}." + (f" Images with none: {len(gathered.lacking):,}." if gathered.lacking else "")
+
+
+def add_results(workspace: Workspace, kind: LayerKind, name: str | None = None) -> list[Layer]:
+    """Copy the objects of the image on view or, in a layer with several planes, of them all."""
+    if kind not in get_args(LayerKind):
+        raise SettingsError(f"kind must be one of {', '.join(get_args(LayerKind))}, not {kind!r}.")
+    if (shown := workspace.shown) is None or shown.plane is None:
+        raise LabelsError("There are no results on view. Search an image first.")
+    results, plane, stack = shown
+    planes = {} if stack is None else {image: stack.plane_of(image, plane) for image in results.catalogue.images}
+    planes[shown.image] = shown.plane
+    placed = [(at, instance) for image, at in planes.items() if at for instance in results.objects(image)]
+    if kind == "points":
+        return copies.add_points(workspace.viewer, placed, results.landmarks, name or "kept landmarks")
+    if kind == "shapes":
+        return [copies.add_boxes(workspace.viewer, placed, name or "object boxes")]
+    return [copies.add_regions(workspace.viewer, placed, results.landmarks, name or "objects")]

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from ...batch import detect_files
@@ -11,20 +12,40 @@ from ...errors import GaborPartsError, LabelsError
 from ...labels import ImageRef
 from ...model import Model
 from ...progress import Progress
-from ...settings import DetectSettings
+from ...settings import DetectSettings, Region
 from ...specimens import is_checked
 from ..state.predictions import Prediction, Predictions, write_predictions
 from ..state.project import Project
-from .compiling import when_compiled
-from .notices import Notices
-from .questions import ask
+from .dialogs import ask_remedy
+from .jobs import when_compiled
+from .notices import Notices, what_to_try
 from .searching import FolderSearch
 from .session import Session
-from .wording import what_to_try
 
 _BATCH_INTERVAL = 0.5  # seconds
 _SAVE_INTERVAL = 10.0
-_MOST_SAVING = 0.05  # of the search's time
+_MAX_SAVING_SHARE = 0.05  # of the search's time
+
+
+def search_when_trained(
+    session: Session, region: Region | None = None, images: Sequence[ImageRef] | None = None, **options: Any
+) -> None:
+    """`start_search` with the current settings and model, once background training has caught up with the labels."""
+    models = session.workspace.models
+    training = session.assistant.training
+    again = partial(search_when_trained, session, region, images, **options)
+    session.search_again = again
+    session.assistant.retrain()
+
+    def wait(progress: Progress) -> None:
+        while training.running:
+            progress("Training", 0, 0)
+            sleep(0.05)
+
+    if training.running:
+        session.search.start("Training", wait, lambda _: again())
+    elif models.current is not None:
+        start_search(session, models.current, replace(models.detect_settings, region=region), images, **options)
 
 
 def start_search(
@@ -57,7 +78,7 @@ def start_search(
             project.warned.emit("The search stopped because the landmarks were changed. Train, then run it again.")
 
     def save() -> bool:
-        """On this thread, since thousands of results would hold up the window."""
+        """Runs on the worker thread, since writing thousands of results would freeze the window."""
         with suppress(LabelsError, OSError):  # The search can go on; saving at its end will tell the user.
             write_predictions(so_far, frozen.landmarks, path)
             return True
@@ -81,7 +102,7 @@ def start_search(
                     send_at = monotonic() + _BATCH_INTERVAL
                 if (start := monotonic()) > save_at:
                     save()
-                    save_at = start + max(_SAVE_INTERVAL, (monotonic() - start) / _MOST_SAVING)
+                    save_at = start + max(_SAVE_INTERVAL, (monotonic() - start) / _MAX_SAVING_SHARE)
             saved = save()
         finally:
             job.post(partial(take, batch, more_to_come=False))
@@ -90,9 +111,9 @@ def start_search(
 
     def advise(_: None) -> None:
         read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
-        _report(session.context.notices, search, read, project.min_score)
+        _report(session.workspace.notices, search, read, project.min_score)
         first = next(iter(refused.values()), None)
-        if first is not None and (answer := ask(first, [detect_files], options)):
+        if first is not None and (answer := ask_remedy(first, [detect_files], options)):
             alike = [image for image, error in refused.items() if error.remedy and error.remedy.option in answer]
             start_search(session, model, settings, alike, **{**options, **answer})
 
@@ -100,7 +121,7 @@ def start_search(
 
 
 def _is_labelled(project: Project, image: ImageRef) -> bool:
-    """Imported predictions do not count, or only the images in which they found nothing would be judged."""
+    """Whether a person has checked it. Imported predictions do not count."""
     return project.document.record(image).vacant or any(map(is_checked, project.document.objects.get(image, ())))
 
 
@@ -110,9 +131,9 @@ def _report(notices: Notices, search: FolderSearch, predictions: list[Prediction
     if summary.rescaled:
         zooms = " to ".join(dict.fromkeys(f"{zoom:.3g}" for zoom in summary.zooms))
         notes.append(f"By their pixel size, {summary.rescaled:,} were searched at {zooms} times the size in training.")
-    empty = [one for one in predictions if not one.above(min_score)]
+    empty = [prediction for prediction in predictions if not prediction.above(min_score)]
     if len(empty) > len(predictions) / 2:
-        best = max((found.score or 0.0 for one in empty for found in one.objects), default=None)
+        best = max((found.score or 0.0 for prediction in empty for found in prediction.objects), default=None)
         headline = f"Nothing found in {len(empty):,} of {len(predictions):,} images."
         notices.warn(f"{headline} {what_to_try(search.settings.zoom, best)}", *notes)
     elif summary.failed:

@@ -1,12 +1,15 @@
-"""The one owner of the model that a viewer's widgets and scripted calls use."""
+"""The model that a viewer's widgets and scripted calls use."""
 
+import math
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 from psygnal import Signal
 
+from ...arrays import finite_mean
 from ...evaluation import Evaluation, cross_validate
 from ...labels import Labels, Landmarks
 from ...model import Model
@@ -14,6 +17,7 @@ from ...progress import Progress
 from ...settings import DetectSettings, TrainSettings
 from ...training import TrainingCache, train
 from ..state.catalogue import Reader, reading_as
+from ..state.edits import has_parts
 
 Training = Callable[[Progress], Model]
 
@@ -29,7 +33,7 @@ class ModelStore:
     current : Model or None
     follows_labels : bool
         Whether it is retrained as the labels grow. One from a file or from other labels is left alone.
-    in_full : callable or None
+    full_training : callable or None
         For a model that was only updated in the background: the training that makes it repeatable.
     """
 
@@ -38,25 +42,25 @@ class ModelStore:
     def __init__(self) -> None:
         self.current: Model | None = None
         self.follows_labels = True
-        self.in_full: Training | None = None
+        self.full_training: Training | None = None
         self.train_settings = TrainSettings()
         self.detect_settings = DetectSettings()
         self._learnt_from = _NO_LABELS
         self._cache = TrainingCache()
-        self._one_at_a_time = threading.Lock()
+        self._lock = threading.Lock()
 
     def use(self, model: Model | None, learnt_from: Labels | None = None) -> None:
         """Make a model the current one. If it was `learnt_from` the labels being edited, it goes on following them."""
         self._learnt_from = learnt_from or _NO_LABELS
         self._set(model, follows_labels=learnt_from is not None)
 
-    def training(self, labels: Labels, read: Reader, cache: TrainingCache | None = None) -> Training:
+    def training(self, labels: Labels, read: Reader, cache: TrainingCache | None = None, **changes: Any) -> Training:
         """The work, for any thread, of training with the present settings. A cache makes it quick but approximate."""
-        settings = self.train_settings
+        settings = replace(self.train_settings, **changes)
         load = reading_as(settings, read)
 
         def work(progress: Progress) -> Model:
-            with self._one_at_a_time:
+            with self._lock:
                 return train(labels, load=load, cache=cache, progress=progress, **asdict(settings))
 
         return work
@@ -71,18 +75,18 @@ class ModelStore:
         old = self._learnt_from
         if len(labels.instances) < FEWEST_OBJECTS:
             return False
-        # Among thousands of checked images one more changes little, and the cores are wanted elsewhere.
-        news = len(set(labels.instances) ^ set(old.instances))
-        return labels.landmarks != old.landmarks or news > len(old.instances) // 20
+        # Among thousands of labelled objects, one more is not worth the time.
+        changes = len(set(labels.instances) ^ set(old.instances))
+        return labels.landmarks != old.landmarks or changes > len(old.instances) // 20
 
     def updating(self, labels: Labels, read: Reader) -> tuple[Training, Callable[[Model], None]]:
         """The work of a quick update, and what takes its result. These labels are not tried again if it fails."""
         self._learnt_from = labels
-        in_full = self.training(labels, read)
+        full_training = self.training(labels, read)
 
         def take(model: Model) -> None:
             if self._learnt_from is labels:  # Otherwise a model has been loaded or trained meanwhile.
-                self._set(model, follows_labels=True, in_full=in_full)
+                self._set(model, follows_labels=True, full_training=full_training)
 
         return self.training(labels, read, self._cache), take
 
@@ -91,7 +95,7 @@ class ModelStore:
         self._learnt_from = _NO_LABELS
 
     def complete(self, model: Model) -> None:
-        """Take the result of `in_full`."""
+        """Take the result of `full_training`."""
         self._set(model, follows_labels=self.follows_labels)
 
     def change_project(self, landmarks: Landmarks | None) -> None:
@@ -100,12 +104,35 @@ class ModelStore:
         if self.current is None or not self.follows_labels:
             return
         if landmarks is None or landmarks.names == self.current.landmarks.names:
-            self._set(self.current, follows_labels=False, in_full=self.in_full)
+            self._set(self.current, follows_labels=False, full_training=self.full_training)
         else:
             self._set(None, follows_labels=True)
 
-    def _set(self, model: Model | None, *, follows_labels: bool, in_full: Training | None = None) -> None:
+    def describe(self) -> str:
+        """A line on the current model. A background update keeps an earlier model's errors, so they are left out."""
+        if (model := self.current) is None:
+            return "There is no model yet."
+        choices = (("Channel", model.settings.channel), ("Plane", model.settings.plane))
+        reads = "".join(f" {name} {value}." for name, value in choices if value is not None)
+        counts = {
+            ("class", "classes"): len(model.classes),
+            ("landmark", "landmarks"): len(model.landmarks),
+            ("curve", "curves"): len(model.landmarks.curves),
+        }
+        parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
+        if not has_parts(model.landmarks):
+            return f"A model of boxes{f' of {parts}' if parts else ''}.{reads}"
+        if self.full_training is not None:
+            return f"A model of {parts}, updated as you label. Press 'Train' for its error.{reads}"
+        report = model.report
+        pixels = finite_mean(np.append(report.errors_px, report.curve_errors_px))
+        percent = finite_mean(np.append(report.errors_percent, report.curve_errors_percent))
+        if math.isnan(pixels):
+            return f"{parts}; too few points were placed by hand to measure the error.{reads}"
+        return f"{parts}; cross-validated error {pixels:.1f} px ({percent:.1f}% of size).{reads}"
+
+    def _set(self, model: Model | None, *, follows_labels: bool, full_training: Training | None = None) -> None:
         self.current = model
         self.follows_labels = follows_labels
-        self.in_full = in_full
+        self.full_training = full_training
         self.changed.emit()

@@ -1,15 +1,51 @@
-"""Telling the user what has happened."""
+"""Results, advice and errors, worded for the widgets."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 
 from napari.utils.notifications import show_error, show_info, show_warning
 from psygnal import Signal
 
 from ...errors import GaborPartsError
-from .wording import for_widgets
+from ...settings import DetectSettings, TrainSettings
+
+NO_SESSION = "Open a folder in 'Annotate landmarks' first."
+NO_MODEL = "Train or load a model first."
+MEASURING = "Click both ends of a known length, type it under 'Scale' and press Enter there. Esc cancels."
+SEARCHING = "Wait for the search to end, or cancel it."
+
+_CONTROLS = {
+    **{
+        field.name: f"'{field.name.replace('_', ' ').capitalize()}' under 'Expert settings' in '{widget}'"
+        for settings, widget in ((DetectSettings, "Detect"), (TrainSettings, "Train model"))
+        for field in fields(settings)
+    },
+    "min_score": "'Threshold' in 'Detect'",
+}
+
 
 Failure = GaborPartsError | OSError
+
+
+def what_to_try(zoom: float | None, best_score: float | None = None) -> str:
+    """Advice after a search that found nothing. `best_score` is the highest below the threshold."""
+    zoom = zoom or 1.0
+    sizes = f"{zoom / 2:.2g} to {zoom * 2:.3g} times their size in training"
+    advice = f"Objects must be about {sizes}; if not, set 'Zoom' under 'Expert settings'."
+    if best_score is not None:
+        advice = f"A 'Threshold' of {math.floor(best_score * 100) / 100:.2f} would show one. {advice}"
+    return f"{advice} If they look different, label some and train again."
+
+
+def for_widgets(error: Failure) -> str:
+    """The error's message, naming the control that would help. A remedy that has no control is left out."""
+    if not isinstance(error, GaborPartsError) or error.remedy is None:
+        return str(error)
+    if error.remedy.option == "overwrite":  # The window never replaces a person's work.
+        return f"{error.cause} Choose another name."
+    return error.worded(_CONTROLS.__getitem__) if error.remedy.option in _CONTROLS else error.cause
 
 
 def show_failure(error: Failure) -> None:
@@ -48,6 +84,11 @@ class Notices:
     def warn(self, headline: str, *details: str) -> None:
         """Say what the user has to do something about."""
         self._keep(headline, details, needs_action=True)
+
+    def expire(self) -> None:
+        """Dismiss a notice that needs no action, once the user has gone on working."""
+        if self.headline and not self.needs_action:
+            self.dismiss()
 
     def dismiss(self) -> None:
         self._keep("", (), needs_action=False)

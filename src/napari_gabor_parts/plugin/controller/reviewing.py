@@ -1,28 +1,33 @@
-"""Keeping the review of a session's results up to date, off the GUI thread."""
+"""The background work of a review: ranking the results, and spreading corrections through a film."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from ...exports import ShapeSpace, shape_space
-from ...labels import ImageRef, Labels
+from ...io.images import read_image
+from ...labels import ImageRef, Instance, Labels
 from ...progress import Progress, silent
-from ...review import Episode, ReviewRow, Timeline, find_episodes, rank_objects, track_timelines
+from ...review import Episode, ReviewRow, Timeline, find_episodes, rank_objects, spread_correction, track_timelines
 from ...specimens import Absence
 from ..canvas.display import ImageDisplay
 from ..canvas.findings import TRACKS
+from ..canvas.frames import FrameReader, is_in_video
 from ..canvas.layer_data import LayerData
 from ..canvas.object_layers import track_paths
 from ..canvas.plane import LayerStack
+from ..state.catalogue import reading_as
 from ..state.editor import Editor
+from ..state.edits import pinned
 from ..state.listing import groupings
 from ..state.results import Results
-from .context import ViewerContext
 from .jobs import BackgroundJob
+from .workspace import Workspace
 
 _PAUSE = 150  # milliseconds
 
@@ -39,9 +44,6 @@ class Overview:
         The objects, and a mark for each image that was searched or checked and gave none.
     groupings : list of str
         The columns by which they fall into a few groups.
-    space : ShapeSpace
-        Of the `specimens`.
-    episodes : list of Episode
     timelines : dict of Path to dict of str to Timeline
         Of each film that was searched.
     tracks : LayerData or None
@@ -79,29 +81,24 @@ def survey(results: Results, stack: LayerStack | None = None, progress: Progress
 
 
 class Reviewer:
-    """The order of the rows changes when results arrive or the threshold moves, but not as they are checked.
-
-    Attributes
-    ----------
-    overview : Overview or None
-    """
+    """Keeps the `overview` current. Its rows are reordered by new results or a new threshold, but not by checking."""
 
     changed = Signal()
 
-    def __init__(self, context: ViewerContext, editor: Editor, display: ImageDisplay, search: BackgroundJob) -> None:
+    def __init__(self, workspace: Workspace, editor: Editor, display: ImageDisplay, search: BackgroundJob) -> None:
         self.overview: Overview | None = None
-        self._layers = context.layers
+        self._layers = workspace.layers
         self._editor = editor
         self._display = display
         self._search = search
-        self._job = BackgroundJob(context)
+        self._job = BackgroundJob(workspace)
         self._reorder = True
         self._due = False
         self._timer = QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._start)
         self._job.changed.connect(self._schedule)
-        context.closed.connect(self._stop)
+        workspace.closed.connect(self._stop)
         editor.project.changed.connect(self._on_project_changed)
         self._on_project_changed(None)
 
@@ -150,3 +147,45 @@ class Reviewer:
         if overview.tracks is not None and not self._search.running:
             self._layers.put(TRACKS, overview.tracks)
         self.changed.emit()
+
+
+class Spreader:
+    """Carries a correction into nearby frames. Those stay unchecked, and are undone together with the correction."""
+
+    def __init__(self, workspace: Workspace, editor: Editor) -> None:
+        self.job = BackgroundJob(workspace)
+        self._models = workspace.models
+        self._project = editor.project
+        editor.placed.connect(self._start)
+
+    def _start(self, corrected: Instance) -> None:
+        if corrected.image.path not in self._project.films:
+            return
+        before = self._project.snapshot()
+        read = reading_as(self._models.train_settings, before.catalogue.read)
+        if is_in_video(corrected.image) and before.catalogue.read is read_image:
+            read = FrameReader().read  # which decodes a video backwards without a seek for every frame
+
+        def work(progress: Progress) -> list[Instance]:
+            return spread_correction(corrected, partial(_named, before, corrected.name), read, progress=progress)
+
+        self.job.start("Spreading the correction", work, partial(self._take, before, corrected))
+
+    def _take(self, before: Results, corrected: Instance, spread: list[Instance]) -> None:
+        project = self._project
+        now = _named(project, corrected.name, corrected.image)
+        placed = pinned(corrected)
+        if now is None or not np.array_equal(now.checked_points[placed], corrected.points[placed]):
+            return  # It has been undone.
+        objects = dict(project.document.objects)
+        for instance in spread:
+            if project.objects(instance.image) == before.objects(instance.image):
+                count = len(objects.get(instance.image, ()))
+                labelled = {each.name: each for each in project.objects(instance.image)[:count]}
+                objects[instance.image] = tuple((labelled | {instance.name: instance}).values())
+        if spread:
+            project.edit(replace(project.document, objects=objects), amend=True)
+
+
+def _named(results: Results, name: str, image: ImageRef) -> Instance | None:
+    return next((instance for instance in results.objects(image) if instance.name == name), None)

@@ -1,4 +1,4 @@
-"""The one search of many images, behind 'Search folder', 'Track frames' and their scripted calls. It needs no Qt."""
+"""The search of many images, behind 'Search folder', 'Track frames' and their scripted calls. It needs no Qt."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

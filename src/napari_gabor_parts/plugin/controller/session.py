@@ -1,7 +1,7 @@
 """A project that is open in a viewer: its editor, layers, keys and background jobs."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,9 @@ from napari.utils.notifications import show_info, show_warning
 from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 
 from ...labels import ImageRef
+from ...progress import Progress
 from ..canvas.display import ImageDisplay
+from ..canvas.frames import is_in_video
 from ..canvas.labelling import LabelLayer
 from ..canvas.overlay import Magnified
 from ..canvas.plane import LayerStack
@@ -17,13 +19,10 @@ from ..state.editor import Editor
 from ..state.project import Project
 from .assistant import Assistant
 from .commands import ACCEPT, COMMANDS, NEXT, PREVIOUS, REJECT, Command
-from .context import ViewerContext
 from .jobs import BackgroundJob
-from .notices import reporting
-from .read_ahead import ReadAhead
-from .reviewing import Reviewer
-from .spreading import Spreader
-from .wording import MEASURING
+from .notices import MEASURING, reporting
+from .reviewing import Reviewer, Spreader
+from .workspace import Workspace
 
 
 class Session:
@@ -31,50 +30,47 @@ class Session:
 
     Attributes
     ----------
-    context : ViewerContext
-    project : Project
-    editor : Editor
-    display : ImageDisplay
-    label_layer : LabelLayer
-    assistant : Assistant
-    reviewer : Reviewer
-    read_ahead : ReadAhead
-    spreader : Spreader
-    search, rulers : BackgroundJob
-        The search of all the images, and the reading of their rulers.
+    search, rulers, reading : BackgroundJob
+        Search all the images, read their rulers, and decode the next and the previous image.
+    search_again : callable or None
+        Repeats the last search of many images, with the latest model.
     """
 
-    def __init__(self, context: ViewerContext, project: Project, stack: LayerStack | None, *, assist: bool) -> None:
-        viewer = context.viewer
-        self.context = context
+    def __init__(self, workspace: Workspace, project: Project, stack: LayerStack | None, *, assist: bool) -> None:
+        viewer = workspace.viewer
+        self.workspace = workspace
         self.project = project
-        project.set_min_score(context.models.detect_settings.min_score)
+        project.set_min_score(workspace.models.detect_settings.min_score)
         self.editor = Editor(project)
         self.editor.moved.connect(self._drop_findings)
-        self.display = ImageDisplay(viewer, context.layers, self.editor, stack)
-        self.label_layer = LabelLayer(viewer, context.layers, self.editor, self.display)
-        self.read_ahead = ReadAhead(context, self.editor, self.display)
-        self.assistant = Assistant(context, self.editor, self.display, enabled=assist)
-        self.spreader = Spreader(context, self.editor)
-        self.search = BackgroundJob(context)
+        self.display = ImageDisplay(viewer, workspace.layers, self.editor, stack)
+        self.label_layer = LabelLayer(viewer, workspace.layers, self.editor, self.display)
+        self.reading = BackgroundJob(workspace)
+        self.editor.moved.connect(self._read_neighbours)
+        self.assistant = Assistant(workspace, self.editor, self.display, enabled=assist)
+        self.spreader = Spreader(workspace, self.editor)
+        self.search = BackgroundJob(workspace)
         self.search.abandoned.connect(project.save_predictions)
-        self.rulers = BackgroundJob(context)
-        self.reviewer = Reviewer(context, self.editor, self.display, self.search)
+        self.search_again: Callable[[], None] | None = None
+        self.rulers = BackgroundJob(workspace)
+        self.reviewer = Reviewer(workspace, self.editor, self.display, self.search)
         self._document = project.document
         project.warned.connect(self._warn)
         project.changed.connect(self._drop_outdated_findings)
+        self.editor.placed.connect(workspace.notices.expire)
         self.label_layer.refused.connect(show_info)
-        if context.overlay is not None:
-            context.overlay.magnified = self._magnified
+        if workspace.overlay is not None:
+            workspace.overlay.magnified = self._magnified
         for command in COMMANDS:
-            viewer.bind_key(_platform_key(command), partial(self._on_key, command), overwrite=True)
+            key = command.key.replace("Ctrl", "Cmd") if sys.platform == "darwin" else command.key
+            viewer.bind_key(key, partial(self._on_key, command), overwrite=True)
         viewer.bind_key("Escape", lambda _, ruler=self.label_layer.ruler: ruler.stop(), overwrite=True)
         self.editor.go(self.editor.image if stack is None else stack.image_of(stack.plane))
 
     def close(self) -> None:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
-        for job in (self.search, self.rulers, self.read_ahead.job, self.spreader.job):
+        for job in (self.search, self.rulers, self.reading, self.spreader.job):
             job.cancel()
         self.reviewer.close()
         self.assistant.close()
@@ -95,6 +91,7 @@ class Session:
         if refusal := self.refusal(command):
             show_info(refusal)
         else:
+            self.workspace.notices.expire()
             with reporting():
                 command.run(self.editor)
 
@@ -104,7 +101,21 @@ class Session:
         """Show an image, with the object of this `name` selected, and follow the `queue` from there."""
         if queue is not None:
             self.editor.follow(queue, title)
-        self.read_ahead.go(image, name)
+        if is_in_video(image):  # Seeking is slow, so the frame is decoded first.
+            frames = self.display.frames
+            self.reading.start("Reading", lambda _: frames.read_ahead(image), lambda _: self.editor.go(image, name))
+        else:
+            self.editor.go(image, name)
+
+    def _read_neighbours(self) -> None:
+        neighbours = [image for steps in (1, -1) if (image := self.editor.neighbour(steps))]
+
+        def work(progress: Progress) -> None:
+            for done, image in enumerate(neighbours):
+                progress("Reading", done, len(neighbours))
+                self.display.frames.read_ahead(image)
+
+        self.reading.start("Reading", work)
 
     def _on_key(self, command: Command, viewer: Any) -> None:
         # Qt passes Enter on from a text field, where it only means "I have finished typing".
@@ -112,7 +123,7 @@ class Session:
             self.do(command)
 
     def _magnified(self) -> Magnified | None:
-        aim = self.label_layer.aim if self.context.shows_loupe else None
+        aim = self.label_layer.aim if self.workspace.shows_loupe else None
         plane = self.display.plane
         return None if aim is None or plane is None else Magnified(plane.layer, self.display.pixels(), aim)
 
@@ -120,22 +131,18 @@ class Session:
         if self.project.save_error:  # which has a notice of its own
             show_warning(message)
         else:
-            self.context.notices.warn(message)
+            self.workspace.notices.warn(message)
 
     def _drop_findings(self) -> None:
-        findings = self.context.findings
+        findings = self.workspace.findings
         plane = self.display.plane
         if findings is not None and plane is not None and findings.search.plane.layer is plane.layer:
-            self.context.clear_findings()
+            self.workspace.clear_findings()
 
     def _drop_outdated_findings(self, image: ImageRef | None) -> None:
-        """They lie over the labels, where they would make a dragged or rejected point seem to stay."""
-        findings = self.context.findings
+        """After an edit: drawn over the labels, they would make a dragged or rejected point seem to stay."""
+        findings = self.workspace.findings
         is_edit = self._document is not self.project.document
         self._document = self.project.document
         if findings is not None and is_edit and image == self.editor.image and not findings.is_picking:
             self._drop_findings()
-
-
-def _platform_key(command: Command) -> str:
-    return command.key.replace("Ctrl", "Cmd") if sys.platform == "darwin" else command.key

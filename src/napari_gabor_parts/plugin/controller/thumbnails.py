@@ -16,6 +16,7 @@ from ...labels import ImageRef
 from ...places import bounds
 from ...progress import Progress
 from ...review import ReviewRow
+from ...review.crops import Crop
 from ...settings import TrainSettings
 from ..canvas.overlay import as_qimage
 from ..state.catalogue import Reader, reading_as
@@ -30,6 +31,15 @@ class Thumbnail(NamedTuple):
 
     image: QImage
     to_thumbnail: Floats
+
+    @classmethod
+    def cut(cls, crop: Crop, pixels: Sliceable, shape: tuple[int, int]) -> "Thumbnail":
+        levels, to_thumbnail = crop.thumbnail(pixels, shape)
+        return cls(as_qimage(levels), to_thumbnail)
+
+    def place(self, points: Floats) -> Floats:
+        """Points of the file as (row, col) from the thumbnail's top-left corner."""
+        return points @ self.to_thumbnail[:, :2].T + self.to_thumbnail[:, 2] + 0.5
 
 
 class Thumbnails:
@@ -47,7 +57,7 @@ class Thumbnails:
         workspace.session_changed.connect(self._forget)
 
     def of(self, row: ReviewRow) -> Thumbnail | None:
-        """None until it has been `fetched`."""
+        """None until `fetch` has read it."""
         return self._kept.get(self._key(row))
 
     def fetch(self, rows: Sequence[ReviewRow]) -> None:
@@ -70,7 +80,7 @@ class Thumbnails:
                     if row.image == image:
                         self.job.post(partial(self._keep, key, _cut(row, pixels, landmark, shape)))
 
-        self.job.start("Reading", work, lambda _: None)
+        self.job.start("Reading", work)
 
     def _forget(self) -> None:
         self.job.cancel()
@@ -92,8 +102,7 @@ def _cut(row: ReviewRow, pixels: Sliceable | None, landmark: int | None, shape: 
         with suppress(ImageError):
             has_point = landmark is not None and landmark in row.instance.placed
             crop = row.crop.around(row.instance.points[landmark]) if has_point else row.crop
-            levels, to_thumbnail = crop.thumbnail(pixels, shape)
-            return Thumbnail(as_qimage(levels), to_thumbnail)
+            return Thumbnail.cut(crop, pixels, shape)
     return Thumbnail(QImage(), np.full((2, 3), np.nan))
 
 

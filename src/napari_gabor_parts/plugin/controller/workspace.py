@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
+from napari.viewer import Viewer
 from psygnal import Signal
 
 from ...detection import Detections
@@ -16,29 +17,32 @@ from ...evaluation import audit
 from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef, Labels
 from ...model import Model
+from ..canvas import findings
 from ..canvas.findings import Findings, PlaneSearch
+from ..canvas.layers import OwnLayers
 from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import Catalogue
 from ..state.document import Document
 from ..state.predictions import Prediction, numbered
 from ..state.project import Project
 from ..state.results import Results
-from .context import ViewerContext
-from .models import Training
+from .models import ModelStore, Training
+from .notices import Notices
 
-if TYPE_CHECKING:  # A session needs Qt, which a script that only searches can do without.
+if TYPE_CHECKING:  # These need Qt, which a script that only searches can do without.
+    from ..canvas.overlay import Overlay
     from .session import Session
 
 _WORKSPACES: weakref.WeakKeyDictionary[ViewerModel, "Workspace"] = weakref.WeakKeyDictionary()
 
 
 def unwrapped(thing: Any) -> Any:
-    """The viewer or layer behind one of the proxies that napari hands to plugins, which has its identity."""
+    """The viewer or layer behind a proxy that napari hands to plugins. Comparing with `is` needs it."""
     return inspect.unwrap(thing)
 
 
 class Shown(NamedTuple):
-    """Results, the `plane` of them that is on view if it can be read, and the `stack` of which it may be one."""
+    """Results, the `plane` on view if it can be read, and the `stack` that it belongs to, if any."""
 
     results: Results
     plane: LayerPlane | None
@@ -46,7 +50,7 @@ class Shown(NamedTuple):
 
     @property
     def image(self) -> ImageRef:
-        """The one on view."""
+        """The image on view."""
         assert self.plane is not None
         stack = self.stack or LayerStack(self.plane, Path.cwd())
         own = stack.image_of(self.plane)
@@ -54,7 +58,7 @@ class Shown(NamedTuple):
 
 
 class Blind(NamedTuple):
-    """An audit's `draw` that is being digitised, and what is put aside meanwhile."""
+    """An audit's `draw` that is being digitised, and the state to restore afterwards."""
 
     draw: audit.Session
     study: Project
@@ -63,14 +67,17 @@ class Blind(NamedTuple):
     hidden: list[Layer]
 
 
-class Workspace(ViewerContext):
-    """A viewer's context, with the session that is open in it.
+class Workspace:
+    """A viewer with the plugin's layers, model and notices, and the session that is open in it.
 
     Attributes
     ----------
-    session : Session or None
+    findings : Findings or None
+        Of the latest search of a single plane.
+    overlay : Overlay or None
+        The captions and the loupe, in a viewer that has a window.
     blind : Blind or None
-        While there is one, the session holds only blind digitisations.
+        While it is set, the session holds only blind digitisations.
     assists : bool
         Whether the model is to help in the next session that a widget starts.
     copies : dict of Path to Stamp
@@ -78,17 +85,33 @@ class Workspace(ViewerContext):
     """
 
     session_changed = Signal()
+    findings_changed = Signal()
     results_changed = Signal()
     """Other results may be `shown`."""
+    closed = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
-        super().__init__(viewer)
+        # Weak, so that a closed viewer is freed together with its workspace.
+        self.viewer: ViewerModel = weakref.proxy(viewer)
+        self.layers = OwnLayers(self.viewer)
+        self.models = ModelStore()
+        self.notices = Notices()
+        self.findings: Findings | None = None
+        self.overlay: Overlay | None = None
         self.session: Session | None = None
         self.blind: Blind | None = None
         self.assists = True
+        self.shows_loupe = True
         self.widgets: dict[type, Any] = {}
         self.copies: dict[Path, Stamp] = {}
         self._elsewhere: Shown | None = None
+        if isinstance(viewer, Viewer):
+            from ..canvas import overlay  # Only a window needs Qt.
+
+            overlay.guard_removals(self.viewer)
+            self.overlay = overlay.Overlay.over(self.viewer, self.layers)
+        weakref.finalize(viewer, self.close).atexit = False
+        viewer.layers.events.removed.connect(self._on_layer_removed)
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
@@ -96,6 +119,9 @@ class Workspace(ViewerContext):
         if viewer not in _WORKSPACES:
             _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
+
+    def close(self) -> None:
+        self.closed.emit()
 
     def set_session(self, session: "Session") -> None:
         self.session = session
@@ -106,7 +132,7 @@ class Workspace(ViewerContext):
         self.session_changed.emit()
 
     def refuse_if_blind(self) -> None:
-        """For whatever would show results or other labels."""
+        """Guard an action that would show results or other labels."""
         if self.blind is not None:
             raise LabelsError("An audit is being digitised blind. Finish that first.")
 
@@ -141,19 +167,32 @@ class Workspace(ViewerContext):
         return shown
 
     def show(self, search: PlaneSearch, found: Detections) -> Findings:
-        """Store the objects that a search of one plane has found, and show them with all that it saw."""
+        """Store the objects that a search of one plane has found, and show them with its hypotheses."""
         shown = self.results_for(search.plane, search.model)
         results = shown.results
         image = shown.image
-        # A search of one frame or of one region knows less than one of the film or of the whole image.
-        knows_less = image in results.predictions and (search.settings.region or image.path in results.films)
-        if not knows_less:
+        # A search of one frame or region must not replace that of the whole film or image.
+        is_partial = image in results.predictions and (search.settings.region or image.path in results.films)
+        if not is_partial:
             results.predict({image: Prediction.of(image, numbered(found), stamp=portable_stamp(image.path))})
         results.set_min_score(search.settings.min_score)
-        findings = super().show(search, found)
-        findings.picked.connect(partial(results.add, image))
-        findings.changed.connect(lambda: results.set_min_score(findings.min_score))
-        return findings
+        self.findings = Findings(self.viewer, self.layers, search, found)
+        on_view = self.findings
+        on_view.picked.connect(partial(results.add, image))
+        on_view.changed.connect(lambda: results.set_min_score(on_view.min_score))
+        self.findings_changed.emit()
+        return on_view
+
+    def clear_findings(self) -> None:
+        self.findings = None
+        self.layers.clear(*findings.ALL)
+        self.findings_changed.emit()
+
+    def _on_layer_removed(self, event: Any) -> None:
+        """Forget the findings of a removed image. Their layers are the user's to keep or delete."""
+        if self.findings is not None and event.value is self.findings.search.plane.layer:
+            self.findings = None
+            self.findings_changed.emit()
 
     def _set_elsewhere(self, elsewhere: Shown | None = None) -> None:
         self._elsewhere = elsewhere

@@ -17,9 +17,8 @@ from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
 from .controls import HEADLINE, Box, Button, Choice, Fold, Folds, Form, Item, JobBar, Note, row, show_if
-from .dock import Dock
-from .guide_panel import GuidePanel
-from .panel import CommandButtons, SessionPanel
+from .dock import CommandButtons, Dock, SessionPanel
+from .guide import GuidePanel
 from .tables import Table
 
 _WIDEST_ESTIMATE = 170  # screen pixels
@@ -39,7 +38,7 @@ class AuditWidget(Dock):
 
 
 class DigitisingPanel(SessionPanel):
-    """All that is on show while a draw is being digitised."""
+    """The only panel that is shown while a draw is being digitised."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -52,15 +51,17 @@ class DigitisingPanel(SessionPanel):
         self.empty = Button("No specimen", tip, lambda: auditing.mark_empty(self.session))
         tip = "Go back to the study and see the verdict. What remains can be digitised later."
         self.finish = Button("Finish", tip, partial(auditing.finish, workspace))
-        self.add(self.progress, self.guide, self.commands, row(self.empty, self.finish))
-        self.attach()
+        # The guide comes last, so that the buttons stay in place as its drawing comes and goes.
+        self.add(self.progress, self.commands, row(self.empty, self.finish), self.guide)
+        self.box_layout.addStretch(1)
+        self.hide()
 
-    def refresh(self, session: Session | None) -> None:
+    def refresh(self) -> None:
         blind = self.workspace.blind
         show_if(self, blind is not None)
-        if blind is None or session is None:
+        if blind is None:
             return
-        editor = session.editor
+        editor = self.editor
         place = editor.route.progress(editor.image) or "This frame was not drawn"
         boxes = len(blind.draw.images.get(editor.image, ()))
         which = {0: "", 1: " Only the specimen in the box."}.get(boxes, " Each specimen in a box; N starts the next.")
@@ -69,14 +70,12 @@ class DigitisingPanel(SessionPanel):
 
 
 class _BlindGuide(GuidePanel):
-    def _example(self, session: Session) -> Instance | None:
+    def _example(self) -> Instance | None:
         """A complete specimen of the study that is not in a drawn image."""
         if (blind := self.workspace.blind) is None or blind.study.landmarks.names != blind.draw.landmarks.names:
             return None
         labelled = blind.study.training_labels().instances
-        others = (
-            each for each in labelled if each.image not in blind.draw.images and each.image != session.editor.image
-        )
+        others = (each for each in labelled if each.image not in blind.draw.images and each.image != self.editor.image)
         return max(others, key=lambda each: len(each.placed) + len(each.traces), default=None)
 
 
@@ -91,7 +90,7 @@ class OutcomePanel(SessionPanel):
         tip = "Draw unchecked results to digitise blind. After a new search, your earlier blind clicks serve again."
         self.draw = Button("Audit results", tip, partial(self._draw, repeat=False))
         tip = "Digitise five specimens a second time, blind, to measure your own error. Best done on another day."
-        self.repeat = Button("Repeat my own", tip, partial(self._draw, repeat=True))
+        self.repeat = Button("Repeat my labels", tip, partial(self._draw, repeat=True))
         self.resume = Button("Continue", "Digitise the images that remain of the last draw.", self._resume)
         self.verdict = Note("Of the results as they were at the last draw.", HEADLINE)
         self.warnings = Note("What could mislead an analysis.")
@@ -111,12 +110,12 @@ class OutcomePanel(SessionPanel):
         self.add(self.verdict, self.warnings, row(self.resume, self.draw, self.repeat), JobBar(self.job))
         self.add(self.folds, self._details)
         self.box_layout.addStretch(1)
-        self.job.changed.connect(self._refresh)
+        self.job.changed.connect(self.refresh)
         self._show(None)
-        self.attach()
+        self.refresh()
 
     def connect_to(self, session: Session) -> None:
-        session.search.changed.connect(self._refresh)
+        session.search.changed.connect(self.refresh)
         session.reviewer.changed.connect(self._offer_groups)
         self._offer_groups()
         self.job.cancel()
@@ -124,7 +123,7 @@ class OutcomePanel(SessionPanel):
         if self.workspace.blind is None:
             self._estimate()
 
-    def refresh(self, session: Session | None) -> None:
+    def refresh(self) -> None:
         show_if(self, self.workspace.blind is None)
         reason = "Wait for this work to end." if self.job.running else auditing.refusal(self.workspace)
         for button in (self.resume, self.draw, self.repeat, self.report):
@@ -182,7 +181,7 @@ class OutcomePanel(SessionPanel):
 
     def _report(self) -> None:
         own = auditing.audit_of(self.workspace)
-        load = reading_as(self.workspace.models.train_settings, self.session.project.catalogue.read)
+        load = reading_as(self.workspace.models.train_settings, self.project.catalogue.read)
         self.job.start("Writing", lambda progress: own.write_report(load=load, progress=progress), self._open)
 
     def _open(self, report: Path) -> None:

@@ -1,4 +1,4 @@
-"""Dozens of objects at once, in one pose, worst first."""
+"""The contact sheet: dozens of objects at once, in one pose, worst first."""
 
 import math
 from bisect import bisect_left
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QAbstractListModel, QItemSelection, QModelIndex, QPointF, QRect, QSize, Qt, QTimer
+from qtpy.QtCore import QAbstractListModel, QItemSelection, QModelIndex, QRect, QSize, Qt, QTimer
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QAbstractItemView, QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -17,12 +17,12 @@ from ...specimens import holds_object
 from ..canvas.layer_data import colour_of
 from ..controller.reviewing import Overview
 from ..controller.session import Session
-from ..controller.thumbnails import Thumbnails
+from ..controller.thumbnails import Thumbnail, Thumbnails
 from ..controller.workspace import Workspace
 from ..state import edits
 from .controls import Button, Choice, plain_tooltip, row
-from .panel import SessionPanel
-from .sketch import qt_points
+from .dock import SessionPanel
+from .guide import qt_points
 from .tables import figure
 
 # In screen pixels.
@@ -33,7 +33,7 @@ _BORDER = 2
 _WHOLE = "whole objects"
 _ORDERS: dict[str, Callable[[ReviewRow], float]] = {
     "worst first": lambda row: 0,
-    "oddest shape": lambda row: -row.oddness,
+    "most unusual shape": lambda row: -row.oddness,
     "largest": lambda row: -row.size,
     "smallest": lambda row: row.size,
 }
@@ -51,7 +51,7 @@ class _Rows(QAbstractListModel):
         if role != Qt.ItemDataRole.ToolTipRole:
             return None
         entry = self.rows[index.row()]
-        figures = {"confidence": entry.confidence, "oddness": entry.oddness, f"size, {entry.unit}": entry.size}
+        figures = {"confidence": entry.confidence, "shape distance": entry.oddness, f"size, {entry.unit}": entry.size}
         known = (f"{name}: {value:.3g}" for name, value in figures.items() if not math.isnan(value))
         name = entry.image.path.name + ("" if entry.image.frame is None else f" [{entry.image.frame}]")
         return plain_tooltip(" · ".join(filter(None, [name, entry.problem, *known])))
@@ -60,11 +60,11 @@ class _Rows(QAbstractListModel):
 class _Tiles(QStyledItemDelegate):
     """Paints a thumbnail with its points, above a caption: green once it is checked, amber if it has a problem."""
 
-    def __init__(self, rows: _Rows, thumbnails: Thumbnails, missed: Callable[[], None]) -> None:
+    def __init__(self, rows: _Rows, thumbnails: Thumbnails, request: Callable[[], None]) -> None:
         super().__init__()
         self._rows = rows
         self._thumbnails = thumbnails
-        self._missed = missed
+        self._request = request
 
     def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex) -> QSize:
         height, width = self._thumbnails.shape
@@ -81,26 +81,23 @@ class _Tiles(QStyledItemDelegate):
         painter.translate(inside.topLeft())
         painter.fillRect(QRect(0, 0, inside.width(), inside.height()), QColor("black"))
         if (thumbnail := self._thumbnails.of(entry)) is None:
-            self._missed()
+            self._request()
         else:
             painter.drawImage(0, 0, thumbnail.image)
-            self._paint_points(painter, entry.instance, thumbnail.to_thumbnail)
+            self._paint_points(painter, entry.instance, thumbnail)
         self._paint_caption(painter, entry, QRect(0, inside.height() - _CAPTION, inside.width(), _CAPTION))
         painter.restore()
 
-    def _paint_points(self, painter: QPainter, instance: Instance, to_thumbnail: np.ndarray) -> None:
-        def on_tile(points: np.ndarray) -> list[QPointF]:
-            return qt_points((points @ to_thumbnail[:, :2].T + to_thumbnail[:, 2] + 0.5)[:, ::-1])
-
+    def _paint_points(self, painter: QPainter, instance: Instance, thumbnail: Thumbnail) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor("cyan"), 1))
         for trace in instance.traces.values():
-            painter.drawPolyline(QPolygonF(on_tile(trace.points)))
+            painter.drawPolyline(QPolygonF(qt_points(thumbnail.place(trace.points)[:, ::-1])))
         painter.setPen(QPen(QColor("black"), 0.5))
         only = self._thumbnails.landmark
         for landmark in instance.placed if only is None else [only]:
             painter.setBrush(QColor.fromRgbF(*colour_of(landmark)))
-            for centre in on_tile(instance.points[[landmark]]):
+            for centre in qt_points(thumbnail.place(instance.points[[landmark]])[:, ::-1]):
                 painter.drawEllipse(centre, 2.2, 2.2)
 
     def _paint_caption(self, painter: QPainter, entry: ReviewRow, rectangle: QRect) -> None:
@@ -152,7 +149,6 @@ class SheetPanel(SessionPanel):
         for choice in (self.part, self.order):
             choice.changed.connect(self._rearrange)
         self.add(row(self.part, self.order), self.view, row(self.accept_page, self.accept, self.reject))
-        self.attach()
 
     @property
     def rows(self) -> Sequence[ReviewRow]:
@@ -172,7 +168,7 @@ class SheetPanel(SessionPanel):
         self._arrange()
         session.editor.moved.connect(self._point)
 
-    def refresh(self, session: Session | None) -> None:
+    def refresh(self) -> None:
         self.reject.refuse("" if self.thumbnails.landmark is None else "Show whole objects to reject them.")
 
     def _arrange(self) -> None:
@@ -192,7 +188,7 @@ class SheetPanel(SessionPanel):
         self.thumbnails.shape = (round(_WIDTH * np.clip(round(aspect, 1), 0.5, 1)), _WIDTH)
         self._rows.endResetModel()
         self._select([place for place, entry in enumerate(rows) if (entry.image, entry.instance.name) in selected])
-        self._refresh()
+        self.refresh()
 
     def _rearrange(self) -> None:
         self._arrange()
@@ -230,7 +226,7 @@ class SheetPanel(SessionPanel):
             viewport.update()
 
     def _point(self) -> None:
-        editor = self.session.editor
+        editor = self.editor
         here = [place for place, entry in enumerate(self.rows) if entry.image == editor.image]
         places = [place for place in here if self.rows[place].instance.name == editor.selected] or here[:1]
         self._select(places)
@@ -244,7 +240,7 @@ class SheetPanel(SessionPanel):
             self.session.visit(entry.image, queue, "in the sheet", entry.instance.name)
 
     def _accept_page(self) -> None:
-        """Only objects that can be seen. That an image is empty takes a closer look."""
+        """Accept the objects whose thumbnails are in view. A thumbnail is too small to confirm an empty image."""
         tiles = ((entry, self.thumbnails.of(entry)) for entry in self._in_view(wholly=True))
         seen = [entry for entry, tile in tiles if tile and not tile.image.isNull() and holds_object(entry.instance)]
         self._judge(seen, partial(edits.accept, landmark=self.thumbnails.landmark))
@@ -259,7 +255,7 @@ class SheetPanel(SessionPanel):
         if not rows:
             raise LabelsError("There are no tiles to judge. Select some with Shift or Ctrl, or wait for them to show.")
         self.view.clearSelection()
-        self.session.project.judge([entry.instance for entry in rows], verdict)
+        self.project.judge([entry.instance for entry in rows], verdict)
 
 
 def _confidence(entry: ReviewRow, landmark: int | None) -> float:

@@ -1,4 +1,4 @@
-"""The small pieces that the panels are built from. Each takes a tooltip, so that none goes without."""
+"""The small controls that the panels are built from. Each requires a tooltip."""
 
 import html
 from collections.abc import Callable, Sequence
@@ -6,12 +6,15 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import ComboBox, Label, ProgressBar, PushButton, Widget
+from napari.layers import Layer
 from psygnal import Signal
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QApplication, QBoxLayout, QFormLayout, QScrollArea, QSizePolicy, QWidget
 
+from ..canvas.display import IMAGE
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import reporting
+from ..controller.workspace import Workspace
 
 Item = Widget | QWidget
 
@@ -19,7 +22,7 @@ HEADLINE = "font-weight: bold;"
 CAUTION = "color: black; background: #f2d48a; padding: 4px;"
 ALARM = "color: white; background: #b3261e; padding: 3px;"
 
-_LAYOUT_DELAY = 20  # milliseconds, by which Qt has made room for what was shown
+_LAYOUT_DELAY = 20  # milliseconds for Qt to lay out a widget that was just shown
 
 
 def plain_tooltip(text: str) -> str:
@@ -84,19 +87,16 @@ class Box(QWidget):
             self.box_layout.addWidget(item.native if isinstance(item, Widget) else item)
 
     def release_keyboard(self) -> None:
-        """Give the keys back to labelling. Later, so that an Enter that is on its way still counts as typed here."""
+        """Clear the focus, so that the labelling keys work. Deferred, or a pending Enter would accept the image."""
         QTimer.singleShot(0, self._clear_focus)
 
     def _clear_focus(self) -> None:
         if (focused := QApplication.focusWidget()) is not None and self.isAncestorOf(focused):
             focused.clearFocus()
 
-    def show_if(self, wanted: bool) -> None:
-        show_if(self, wanted)
-
 
 def show_if(item: Item, wanted: bool) -> None:
-    """Show or hide it. Until it has a parent it is only ever hidden, or it would open as a window."""
+    """Show or hide a widget. One with no parent yet is never shown, since it would open as a window."""
     widget = item.native if isinstance(item, Widget) else item
     if not wanted or widget.parent() is not None:
         widget.setVisible(wanted)
@@ -118,11 +118,11 @@ class Form(QWidget):
         layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for name, field in fields.items():
             field.name = name
-            layout.addRow(name.replace("_", " ").capitalize(), field.native)
+            layout.addRow(field.label.capitalize(), field.native)
 
 
 class Fold:
-    """A heading that opens to show its items. superqt's own draws its arrow in black, whatever the theme."""
+    """A heading that opens to show its items. superqt's QCollapsible draws its arrow in black, whatever the theme."""
 
     opened = Signal()
 
@@ -137,7 +137,7 @@ class Fold:
         self.heading.text = f"{'▾' if is_open else '▸'} {self._title}"
         background = "" if is_open else "background: transparent;"
         self.heading.native.setStyleSheet(f"text-align: left; padding: 2px 4px; {background}")
-        self.content.show_if(is_open)
+        show_if(self.content, is_open)
         if is_open:
             self.opened.emit()
 
@@ -151,8 +151,8 @@ class Folds(Box):
         headings.box_layout.setSpacing(0)
         headings.box_layout.addStretch()
         super().__init__(headings, *(fold.content for fold in folds))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         for fold in folds:
-            fold.content.setVisible(fold.is_open)
             fold.opened.connect(partial(self._on_opened, fold))
 
     def __getitem__(self, title: str) -> Fold:
@@ -174,15 +174,15 @@ class Folds(Box):
 
 
 class Choice(ComboBox):
-    """One of some texts, or None while there are none."""
+    """A drop-down list of texts. Its value is None while it is empty."""
 
     def __init__(self, tooltip: str) -> None:
         offered: list[str] = []
-        super().__init__(choices=lambda _: offered, tooltip=tooltip)  # magicgui asks again at each new parent
+        super().__init__(choices=lambda _: offered, tooltip=tooltip)  # magicgui calls it on reparenting.
         self._offered = offered
 
     def offer(self, texts: Sequence[str]) -> None:
-        """The first is chosen whenever they change, since it is the likeliest."""
+        """Replace the texts. If they differ from the present ones, the first is chosen."""
         if tuple(texts) != self.choices:
             self._offered[:] = texts
             self.reset_choices()
@@ -217,4 +217,39 @@ class JobBar(Box):
             self.bar.native.setRange(0, max(total, 1))
             self.bar.native.setValue(done)
             self.bar.native.setFormat(f"{stage} {done:,}/{total:,}" if total else f"{stage}…")
-        self.show_if(progress is not None)
+        show_if(self, progress is not None)
+
+
+class LayerChoice(ComboBox):
+    """The user's layers of some kinds, top one first, after any fixed entries. Results are not offered.
+
+    Without fixed entries, a new layer becomes the choice, since it covers the others.
+    """
+
+    def __init__(
+        self, workspace: Workspace, kinds: tuple[type[Layer], ...], tooltip: str, first: tuple[str, ...] = ()
+    ) -> None:
+        def choices(_: Any) -> list[tuple[str, Any]]:
+            own = workspace.layers
+            layers = (
+                layer for layer in reversed(workspace.viewer.layers) if layer not in own or layer is own.get(IMAGE)
+            )
+            named = ((layer.name, layer) for layer in layers if isinstance(layer, kinds))
+            return [*zip(first, first, strict=True), *named]
+
+        super().__init__(choices=choices, tooltip=tooltip)
+        events = workspace.viewer.layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self.reset_choices)
+        events.removed.connect(self._report_none, position="last")
+        if not first:
+            events.inserted.connect(self._choose_new, position="last")
+
+    def _report_none(self) -> None:
+        """magicgui emits no signal when the last choice is removed."""
+        if not self.choices:
+            self.changed.emit(None)
+
+    def _choose_new(self, event: Any) -> None:
+        if event.value in self.choices:
+            self.value = event.value

@@ -8,12 +8,10 @@ from ...exports import export
 from ...progress import Progress
 from ..controller import dialogs, exporting
 from ..controller.jobs import BackgroundJob
-from ..controller.questions import start_asking
-from ..controller.result_layers import add_results
 from ..controller.workspace import Workspace
 from .controls import HEADLINE, Button, Fold, Folds, Item, JobBar, Note, row
 from .dock import Dock
-from .measures_form import MeasuresForm
+from .forms import MeasuresForm
 
 
 class ExportWidget(Dock):
@@ -22,20 +20,18 @@ class ExportWidget(Dock):
     TITLE = "Export"
 
     def build(self, workspace: Workspace) -> list[Item]:
-        self._workspace = workspace
         self.job = BackgroundJob(workspace)
         self.subject = Note("The open folder or film, or another layer if that was searched last.", HEADLINE)
-        self.measure = Button(
-            "Measures…", "Write tables of sizes, angles, shapes and counts into a folder.", self._measure
-        )
+        tip = "Write tables of sizes, angles, shapes and counts into a folder."
+        self.measure = Button("Measures…", tip, self._measure)
         self.export = Button("Landmarks…", "Write all the points, with who placed each, in any format.", self._export)
         self.form = MeasuresForm()
-        add = partial(partial, add_results, workspace)
+        add = partial(partial, exporting.add_results, workspace)
         self.keep = Button("Points", "Copy them in a colour of their own, to compare two models.", add("points"))
         self.boxes = Button("Boxes", "Add a Shapes layer with a box round each object.", add("shapes"))
         self.regions = Button("Labels", "Add a Labels layer with each object painted.", add("labels"))
         self.folds = Folds(
-            Fold("Measure also", "What 'Measures…' writes besides sizes and shapes.", self.form),
+            Fold("More measures", "What 'Measures…' writes besides sizes and shapes.", self.form),
             Fold("To layers", "The results on view, as layers of your own.", row(self.keep, self.boxes, self.regions)),
         )
         for signal in (workspace.results_changed, workspace.findings_changed, self.job.changed):
@@ -51,7 +47,7 @@ class ExportWidget(Dock):
             self.subject.say(reason)
         else:
             name = shown.results.catalogue.folder.name if shown.stack is None else shown.stack.plane.layer.name
-            self.subject.say(f"The results in {name}, checked or not.")
+            self.subject.say(f"Export all the results in '{name}', checked or not.")
 
     def _export(self) -> None:
         workspace = self._workspace
@@ -71,7 +67,7 @@ class ExportWidget(Dock):
             def measure(progress: Progress, **answers: Any) -> list[str]:
                 return exporting.write_measures(gather(), folder, options | answers, progress)
 
-            start_asking(self.job, "Measuring", measure, self._tell, [export])
+            dialogs.start_asking(self.job, "Measuring", measure, self._tell, [export])
 
-    def _tell(self, said: list[str]) -> None:
-        self._workspace.notices.tell(*said)
+    def _tell(self, notes: list[str]) -> None:
+        self._workspace.notices.tell(*notes)

@@ -20,11 +20,10 @@ from ...review import Episode, plot_shape_space, plot_timelines
 from ...specimens import column_value, placed_by
 from ..controller import commands, dialogs
 from ..controller.reviewing import Overview
-from ..controller.session import Session
 from ..controller.workspace import Workspace
 from .controls import Button, Choice, row
-from .panel import CommandButtons, SessionPanel
-from .sketch import qt_points
+from .dock import CommandButtons, SessionPanel
+from .guide import qt_points
 from .tables import Table
 
 _DPI = 90
@@ -133,7 +132,6 @@ class ShapesPanel(SessionPanel):
         for control in (self.column, self.axes):
             control.changed.connect(self._draw)
         self.add(row(self.column, self.axes, self.plot.save), self.plot)
-        self.attach()
 
     def show_overview(self, overview: Overview) -> bool:
         """Returns whether there are shapes to compare."""
@@ -141,8 +139,8 @@ class ShapesPanel(SessionPanel):
         self._draw()
         return len(overview.space.shares) > 1
 
-    def refresh(self, session: Session | None) -> None:
-        here = [session is not None and each.image == session.editor.image for each in self._specimens]
+    def refresh(self) -> None:
+        here = [each.image == self.editor.image for each in self._specimens]
         self.plot.mark(self._scores[np.array(here, dtype=bool) & np.isfinite(self._scores[:, 0])])
 
     def _draw(self) -> None:
@@ -156,7 +154,7 @@ class ShapesPanel(SessionPanel):
         self.plot.draw(
             lambda: plot_shape_space(space, list(map(group_of, self._specimens)), components=self.axes.value)
         )
-        self._refresh()
+        self.refresh()
 
     def _open(self, position: Floats) -> None:
         distances = np.linalg.norm(self.plot.on_screen(self._scores) - position, axis=1)
@@ -182,7 +180,6 @@ class TimelinePanel(SessionPanel):
         self.add(row(self.measure, self.plot.save), self.plot, self.table, self.commands)
         self.box_layout.setStretchFactor(self.plot, 3)
         self.box_layout.setStretchFactor(self.table, 2)
-        self.attach()
 
     def show_overview(self, overview: Overview) -> bool:
         """Returns whether there are any tracks."""
@@ -192,14 +189,13 @@ class TimelinePanel(SessionPanel):
         self._draw()
         return bool(overview.timelines)
 
-    def refresh(self, session: Session | None) -> None:
-        if session is not None:
-            self.plot.mark(np.array([[session.editor.image.frame or 0, np.nan]]))
-            if session.editor.image.path != self._film:
-                self._draw()
+    def refresh(self) -> None:
+        self.plot.mark(np.array([[self.editor.image.frame or 0, np.nan]]))
+        if self.editor.image.path != self._film:
+            self._draw()
 
     def _draw(self) -> None:
-        self._film = self.session.editor.image.path
+        self._film = self.editor.image.path
         if (overview := self.session.reviewer.overview) is not None:
             episodes = [episode for episode in overview.episodes if episode.image.path == self._film]
             self.plot.draw(
@@ -208,8 +204,8 @@ class TimelinePanel(SessionPanel):
 
     def _seek(self, position: Floats) -> None:
         first, second = self.plot.on_screen(np.array([[0, 0], [1, 0]]))[:, 0]
-        image = ImageRef(self.session.editor.image.path, max(round((position[0] - first) / (second - first)), 0))
-        if image in self.session.project.catalogue:
+        image = ImageRef(self.editor.image.path, max(round((position[0] - first) / (second - first)), 0))
+        if image in self.project.catalogue:
             self.session.visit(image, ())
 
     def _open(self, episode: Episode) -> None:

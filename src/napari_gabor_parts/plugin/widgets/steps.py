@@ -37,14 +37,14 @@ def open_steps(viewer: Viewer) -> dict[str, Dock]:
 
 
 class AllSteps(QWidget):
-    """napari lists only widgets in a plugin's menu, so this one stands in until it has given way to the steps."""
+    """napari lists only widgets in a plugin's menu, so this placeholder replaces itself with the steps."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = unwrapped(napari_viewer)
-        QTimer.singleShot(0, self._give_way)
+        QTimer.singleShot(0, self._replace)
 
-    def _give_way(self) -> None:
+    def _replace(self) -> None:
         viewer = vars(self).pop("_viewer")
         viewer.window.remove_dock_widget(self)
         open_steps(viewer)

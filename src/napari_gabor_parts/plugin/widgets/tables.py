@@ -153,16 +153,15 @@ class Table(QTableView):
         """Take only the room that up to this many rows need."""
         self.setFixedHeight(_ROW_HEIGHT * (min(len(self.items), most) + 1) + 6)
 
-    def point_to(self, row: int | None, *, scroll: bool = True) -> None:
+    def point_to(self, row: int | None) -> None:
         selection = self.selectionModel()
         if row is None or selection is None:
             self.clearSelection()
             return
         flags = selection.SelectionFlag
         selection.setCurrentIndex(self._rows.index(row, 0), flags.ClearAndSelect | flags.Rows)
-        if scroll:
-            self.updateGeometries()  # Rows that were only just listed cannot be scrolled to without it.
-            self.scrollTo(self._rows.index(row, 0))
+        self.updateGeometries()  # Needed before scrolling to a row that was only just listed.
+        self.scrollTo(self._rows.index(row, 0))
 
     def refresh(self) -> None:
         self._rows.forget()
