@@ -1,7 +1,8 @@
-"""How long the window stops responding, in projects of 2,000 objects."""
+"""How long the window stops responding, in projects of 200 and 2,000 objects."""
 
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import av
 import numpy as np
@@ -19,17 +20,17 @@ _NOISE = np.random.default_rng(0)
 
 
 def responsiveness(run):
-    """The longest freeze of the window on opening, stepping, editing and saving 2,000 objects."""
+    """The wait and the longest freeze of the window on opening, editing, reviewing, auditing and saving."""
     from .window import open_window
 
-    count = run.count(2000, 40)
     projects = {"labelled photographs": _labelled, "searched photographs": _searched, "film": _film, "slide": _slide}
-    for name, write in run.chosen(projects):
-        (folder := run.scratch / name).mkdir()
+    for (name, write), count in product(run.chosen(projects), run.count((200, 2000), (40,))):
+        (folder := run.scratch / f"{name} {count}").mkdir()
         write(folder, count)
         with open_window() as window:
             for action, wait in _actions(window, folder):
-                yield {"project": name, "action": action, "s": wait.seconds, "longest freeze s": wait.frozen}
+                times = {"s": wait.seconds, "longest freeze s": wait.frozen}
+                yield {"project": name, "objects": count, "action": action} | times
 
 
 def _actions(window, folder):
@@ -42,10 +43,18 @@ def _actions(window, folder):
         yield "jump", window.jump(images[len(images) // 2 - 1])
     if editor.image.frame is not None:
         yield "swap", window.swap()
-    yield "drag a point", window.drag_point()
+    yield "drag a point" if editor.image.frame is None else "drag a point, and spread it", window.drag_point()
     yield "undo", window.undo()
     yield "accept", window.accept()
     yield "move the threshold", window.move_threshold()
+    yield "show the contact sheet", window.show_review("sheet")
+    yield "scroll it", window.scroll_sheet()
+    yield "accept a page", window.accept_page()
+    page = "timeline" if editor.project.films else "shapes"
+    yield f"show the {page}", window.show_review(page)
+    if any(not row.is_checked for row in window.workspace.session.reviewer.overview.rows):
+        yield "draw an audit", window.begin_audit()
+        yield "finish the audit", window.finish_audit()
     yield "export", window.export_results(fresh(folder.parent, "out.csv"))
     yield "save as", window.save_labels(folder / "copy.labels.csv")
 

@@ -23,6 +23,8 @@ from napari_gabor_parts.plugin.widgets.steps import open_steps
 
 from .timing import seconds
 
+_LEAST_TURNS = 3  # of the event loop: a repaint asks for thumbnails, and the next turn starts reading them
+
 
 class Wait(NamedTuple):
     """Seconds from a click until its result is on screen, and the most for which the window did not respond."""
@@ -45,11 +47,14 @@ class Window:
 
     def __init__(self):
         self.viewer = napari.Viewer()
+        self.viewer.window.resize(1400, 860)
         self.workspace = Workspace.of(self.viewer)
         steps = open_steps(self.viewer)
         self._annotate = steps["Annotate landmarks"]
         self._train = steps["Train model"]
         self._detect = steps["Detect"]
+        self._review = steps["Review"]
+        self._audit = steps["Audit"]
         self._export = steps["Export"]
         self._annotate.assist.switch.value = False
 
@@ -106,16 +111,12 @@ class Window:
         return self._click(self._annotate.files.folder, folder)
 
     def open_labels(self, path, y_axis=None):
-        self._annotate.files.y_axis.value = y_axis
-        return self._click(self._annotate.files.labels, path)
+        with mock.patch.object(dialogs, "ask_choice", return_value=y_axis):
+            return self._click(self._annotate.files.labels, path)
 
     def open_label_files(self, folder, images):
-        files = self._annotate.files
-        files.images.value = images
-        files.y_axis.value = None
-        wait = self._click(files.label_files, folder)
-        files.images.line_edit.value = ""
-        return wait
+        with mock.patch.object(dialogs, "ask_choice", return_value=True):
+            return self._click(self._annotate.files.label_files, folder, images)
 
     def save_labels(self, path):
         return self._click(self._annotate.files.save, path)
@@ -151,6 +152,41 @@ class Window:
         slider = self._detect.threshold
         return self._wait(partial(setattr, slider, "value", 0.9 - slider.value))
 
+    def show_review(self, page):
+        """Bring a tab of Review to the front: "sheet", "timeline" or "shapes"."""
+        panel = self._review.panel
+
+        def show():
+            panel.tabs.setCurrentWidget(getattr(panel, page))
+            self._review.frame.raise_()
+
+        return self._wait(show)
+
+    def scroll_sheet(self):
+        bar = self._review.panel.sheet.view.verticalScrollBar()
+        return self._wait(partial(bar.setValue, bar.maximum() // 2))
+
+    def accept_page(self):
+        return self._click(self._review.panel.sheet.accept_page)
+
+    def begin_audit(self):
+        return self._click(self._audit.outcome.draw)
+
+    def finish_audit(self):
+        """Digitise the drawn specimens where they were predicted, untimed, then wait for the verdict."""
+        editor = self.workspace.session.editor
+        blind = self.workspace.blind
+        for image, boxes in blind.draw.images.items():
+            editor.go(image)
+            found = blind.study.objects(image)
+            inside = (each for each in found for low, high in boxes if _is_between(each.points, low, high))
+            for instance in inside if len(boxes) else found:
+                editor.new_object()
+                for point in instance.points:
+                    editor.click(point)
+        self._wait()
+        return self._click(self._audit.digitising.finish)
+
     def bare_layer_seconds(self):
         """What napari itself takes to add and draw plain copies of the layers that `detect` shows first."""
         names = (findings.LANDMARKS, findings.HYPOTHESES, findings.ELLIPSES, findings.OUTLINES)
@@ -176,7 +212,7 @@ class Window:
         with redirect_stdout(sys.stderr):  # napari prints its notifications
             ticks = [time.perf_counter()]
             action()
-            while len(ticks) == 1 or (busy or self._is_busy)():
+            while len(ticks) <= _LEAST_TURNS or (busy or self._is_busy)():
                 time.sleep(0.002)
                 QApplication.processEvents()
                 ticks.append(time.perf_counter())
@@ -190,10 +226,17 @@ class Window:
             self._annotate.guide.job,
             self._train.job,
             detect.search.job,
+            self._review.panel.sheet.thumbnails.job,
+            self._audit.outcome.job,
             self._export.job,
-            *([session.search, session.rulers, session.reading] if session else []),
+            *([session.search, session.rulers, session.reading, session.spreader.job] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
+
+
+def _is_between(points, low, high):
+    centre = points.mean(axis=0)
+    return (low < centre).all() and (centre < high).all()
 
 
 @contextmanager

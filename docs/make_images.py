@@ -65,12 +65,12 @@ def photograph(viewer: napari.Viewer, widget: Any, path: Path, *, whole: bool = 
     viewer.scene.camera.zoom = viewer.canvas.size[1] / (640 if whole else 470)
     point_at(viewer, cursor)
     settle(viewer)
-    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    canvas = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
     # A palette makes the file small; a quarter of it goes to greys, so that the wing shows no bands.
     palette = Image.new("P", (1, 1))
     greys = [level for level in range(0, 256, 4) for _ in "rgb"]
-    palette.putpalette(greys + (picture.quantize(192, Image.Quantize.FASTOCTREE).getpalette() or [])[: 3 * 192])
-    picture.quantize(palette=palette, dither=Image.Dither.NONE).save(path, optimize=True)
+    palette.putpalette(greys + (canvas.quantize(192, Image.Quantize.FASTOCTREE).getpalette() or [])[: 3 * 192])
+    canvas.quantize(palette=palette, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
 def main(folder: Path, output: Path) -> None:

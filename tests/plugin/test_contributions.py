@@ -27,7 +27,7 @@ def discovered():
 
 @pytest.fixture
 def mixed(tmp_path):
-    """Labels on a small grey picture and a larger 16-bit one, with a skeleton and a scale."""
+    """Labels on a small grey image and a larger 16-bit one, with a skeleton and a scale."""
     Image.fromarray(np.eye(20, 30, dtype=np.uint8) * 255).save(tmp_path / "a.png")
     Image.fromarray(np.eye(50, 25, dtype=np.uint16) * 4000).save(tmp_path / "b.tif")
     (tmp_path / "x.labels.csv").write_text(
@@ -92,7 +92,7 @@ def test_an_edited_layer_is_written_back_with_all_else_that_its_file_held(viewer
     points.save(str(mixed), plugin=NAME)
     after = gp.read_labels(mixed)
     assert (after.landmarks, after.scales) == (before.landmarks, before.scales)
-    assert [one.placed for one in after.instances] == [[1], [1]]
+    assert [each.placed for each in after.instances] == [[1], [1]]
     assert (after.instances[1].points[1, 0], after.instances[1].sources[1]) == (41, Source.CORRECTED)
 
 
@@ -103,11 +103,11 @@ def test_the_writer_replaces_no_other_labels(viewer_model, mixed):
 
 
 def test_found_landmarks_are_written_as_predictions(viewer_model, model, unseen_path, tmp_path):
-    (image,) = viewer_model.open(picture := unseen_path.with_name("synthetic_100.png"), scale=(2, 2))
+    (image,) = viewer_model.open(path := unseen_path.with_name("synthetic_100.png"), scale=(2, 2))
     (found,) = detect_in_viewer(viewer_model, model, image).objects
     viewer_model.layers["landmarks"].save(str(tmp_path / "found.labels.csv"), plugin=NAME)
     (written,) = gp.read_labels(tmp_path / "found.labels.csv").instances
-    assert (written.image.path, set(written.sources)) == (picture, {Source.PREDICTED})
+    assert (written.image.path, set(written.sources)) == (path, {Source.PREDICTED})
     np.testing.assert_allclose(written.points, found.points)
 
 

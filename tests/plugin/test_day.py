@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 from napari.layers import Image, Points, Shapes
-from PIL import Image as Picture
+from PIL import Image as PillowImage
 from qtpy.QtCore import QPoint
 
 import napari_gabor_parts as gp
@@ -27,7 +27,7 @@ def distance(points, others):
 
 
 def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, truth, tmp_path):
-    Picture.fromarray(np.full((300, 400), 200, np.uint8)).save(wings / "z_empty.png")
+    PillowImage.fromarray(np.full((300, 400), 200, np.uint8)).save(wings / "z_empty.png")
     true = lambda: truth[hands.editor.image.path.name]  # noqa: E731
 
     # Open the folder and name the landmarks.
@@ -103,10 +103,12 @@ def test_from_the_first_click_to_a_checked_table(hands, answer, notices, wings, 
     assert np.median(distance(layers["landmarks"].data, true())) < FOUND / 2
     assert distance(layers["hypotheses"].data[0].mean(axis=0), true().mean(axis=0)) < 50
     part = layers["part likelihood"]
-    peaks = [part.data_to_world((i, *np.unravel_index(one.argmax(), one.shape)))[1:] for i, one in enumerate(part.data)]
+    peaks = [
+        part.data_to_world((i, *np.unravel_index(each.argmax(), each.shape)))[1:] for i, each in enumerate(part.data)
+    ]
     assert np.median(distance(np.array(peaks), true())) < 15
 
-    # Search the folder. The empty picture comes first; the hand's points are as they were.
+    # Search the folder. The empty image comes first; the hand's points are as they were.
     by_hand = dict(project.document.objects)
     hands.press(detect.search.folder)
     hands.wait(hands.workspace.session.search)

@@ -60,24 +60,24 @@ def test_one_of_several_objects_is_rejected_with_a_click_and_a_key(hands, blanks
     hands.click((-3, 10))
     hands.click((5, 35))
     hands.key("R")
-    np.testing.assert_array_equal([one.points for one in editor.objects], [TRIANGLE])
+    np.testing.assert_array_equal([each.points for each in editor.objects], [TRIANGLE])
 
 
 def test_boxes_are_corrected_added_and_deleted(hands, blanks):
     editor = annotate_in_viewer(hands.viewer, blanks, assist=False)
     predict(editor.project, editor.image, box(4, 4, 14, 20), box(22, 4, 32, 20))
     hands.drag((14, 20), (18, 26))
-    assert [one.score for one in saved(blanks)] == [None, 0.9]
+    assert [each.score for each in saved(blanks)] == [None, 0.9]
     hands.click((22, 4))
     hands.key("Del")
     hands.key("N")
     hands.click((20, 42))
     assert editor.project.state(editor.image) is State.CHECKED
-    boxes = [one.box for one in editor.project.training_labels().instances]
+    boxes = [each.box for each in editor.project.training_labels().instances]
     assert len(boxes) == 2
     np.testing.assert_allclose(boxes[0], [(4, 4), (18, 26)], atol=0.2)
     np.testing.assert_allclose(boxes[1].mean(axis=0), (20, 42), atol=0.2)
-    np.testing.assert_allclose([one.box for one in saved(blanks)], boxes)
+    np.testing.assert_allclose([each.box for each in saved(blanks)], boxes)
 
 
 def test_a_click_on_a_hypothesis_refines_it(hands, model, unseen):
@@ -117,7 +117,7 @@ def test_mixed_sizes_types_and_a_broken_file_can_all_be_stepped_through(qapp, vi
     tifffile.imwrite(
         tmp_path / "3.tif", rng.integers(0, 4000, (2, 45, 45), np.uint16), imagej=True, metadata={"axes": "CYX"}
     )
-    (tmp_path / "4.png").write_bytes(b"not a picture")
+    (tmp_path / "4.png").write_bytes(b"not an image")
     Image.fromarray(rng.integers(0, 4000, (33, 44), np.uint16)).save(tmp_path / "5.png")
     editor = annotate_in_viewer(viewer_model, tmp_path, names=NAMES, assist=False)
     display = Workspace.of(viewer_model).session.display
@@ -130,7 +130,7 @@ def test_mixed_sizes_types_and_a_broken_file_can_all_be_stepped_through(qapp, vi
             np.testing.assert_array_equal(display.plane.pixels(), read_image(image))
             label(editor)
             np.testing.assert_array_equal(viewer_model.layers[-1].data[:, -2:], TRIANGLE)
-    assert [one.image.path.name for one in saved(tmp_path)] == ["1.JPG", "2.png", "3.tif", "5.png"]
+    assert [each.image.path.name for each in saved(tmp_path)] == ["1.JPG", "2.png", "3.tif", "5.png"]
 
 
 def test_a_folder_opens_beside_a_layer_with_more_axes(qapp, viewer_model, blanks):
@@ -158,7 +158,7 @@ def test_frames_of_an_open_stack_are_labelled_in_its_own_pixels(qapp, viewer_mod
 
 def test_a_stack_in_memory_gets_help_and_a_review(qtbot, viewer_model, sample_labels, tmp_path):
     wings = sample_labels.instances[:4]
-    stack = viewer_model.add_image(np.stack([read_image(one.image) for one in wings]))
+    stack = viewer_model.add_image(np.stack([read_image(each.image) for each in wings]))
     with pytest.raises(LabelsError, match="which folder"):
         annotate_in_viewer(viewer_model, stack)
     viewer_model.dims.set_point(0, 0)
@@ -189,8 +189,8 @@ def test_opening_another_folder_leaves_the_first_one_s_labels_alone(qapp, viewer
     label(annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False))
     annotate_in_viewer(viewer_model, wings, names=["z"], assist=False)
     viewer_model.layers["labels"].add((7, 8))
-    np.testing.assert_array_equal([one.points for one in saved(blanks)], [TRIANGLE])
-    np.testing.assert_array_equal([one.points for one in saved(wings)], [[(7, 8)]])
+    np.testing.assert_array_equal([each.points for each in saved(blanks)], [TRIANGLE])
+    np.testing.assert_array_equal([each.points for each in saved(wings)], [[(7, 8)]])
 
 
 def test_unsaved_labels_are_not_abandoned_for_another_folder(qapp, viewer_model, blanks, monkeypatch, notices):

@@ -35,13 +35,13 @@ def scene(folder, seed):
     outline = rim() + rng.uniform(55, 65, 2)
     corners = np.array([[30, 150], [45, 215], [95, 170]]) + rng.normal(0, 2, (3, 2))
     box = np.array([[130, 90], [175, 135]]) + rng.integers(-9, 9, 2)
-    picture = Image.fromarray(rng.normal(150, 5, (210, 250)).astype(np.uint8))
-    pen = ImageDraw.Draw(picture)
+    canvas = Image.fromarray(rng.normal(150, 5, (210, 250)).astype(np.uint8))
+    pen = ImageDraw.Draw(canvas)
     pen.polygon(outline[:, ::-1].ravel().tolist(), fill=50)
     pen.polygon(corners[:, ::-1].ravel().tolist(), fill=230)
     pen.ellipse(box[:, ::-1].ravel().tolist(), outline=30, width=5)
     image = gp.ImageRef(folder / f"{seed}.png")
-    Image.fromarray(gaussian_filter(np.array(picture), 0.7)).save(image.path)
+    Image.fromarray(gaussian_filter(np.array(canvas), 0.7)).save(image.path)
     blank = gp.Instance(image, "", np.full((3, 2), np.nan), (Source.HAND,) * 3)
     return (
         replace(blank, name="0", class_name="ring", box=box.astype(float)),
@@ -53,7 +53,7 @@ def scene(folder, seed):
 @pytest.fixture(scope="module")
 def three_kinds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kinds")
-    return gp.train(gp.Labels(PARTS, tuple(one for seed in range(4) for one in scene(folder, seed))), shape="rigid")
+    return gp.train(gp.Labels(PARTS, tuple(each for seed in range(4) for each in scene(folder, seed))), shape="rigid")
 
 
 def test_each_kind_of_object_can_be_picked_mapped_and_drawn(make, viewer_model, three_kinds, tmp_path):
@@ -80,8 +80,8 @@ def test_an_outline_from_a_smaller_level_is_refined_at_full_resolution(three_kin
     image = gp.read_image(pebble.image)
     large = image.repeat(8, axis=0).repeat(8, axis=1)
     shifted = np.roll(large, 8, axis=1)[::2, ::2]
-    (found,) = (one for one in gp.detect_levels(three_kinds, [large, shifted], zoom=8) if one.traces)
-    (direct,) = (one for one in three_kinds.detect(large, zoom=8) if one.traces)
+    (found,) = (each for each in gp.detect_levels(three_kinds, [large, shifted], zoom=8) if each.traces)
+    (direct,) = (each for each in three_kinds.detect(large, zoom=8) if each.traces)
     assert np.abs(found.box - direct.box).max() < 4
 
 
@@ -129,7 +129,7 @@ def test_a_grey_model_tracks_the_channel_on_view(make, qtbot, viewer_model, mode
     search.track.native.click()
     qtbot.waitUntil(lambda: workspace.session is not None and not search.job.running, timeout=60_000)
     qtbot.waitUntil(lambda: not workspace.session.search.running, timeout=60_000)
-    assert [one.image.frame for one in workspace.session.project.results().instances] == [0, 1, 2]
+    assert [each.image.frame for each in workspace.session.project.results().instances] == [0, 1, 2]
 
 
 def test_tracking_tells_that_plain_pages_are_a_film(make, qtbot, viewer_model, model, unseen, tmp_path):

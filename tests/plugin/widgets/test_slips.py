@@ -98,7 +98,7 @@ def test_an_export_cannot_take_the_place_of_a_working_file(make, viewer_model, b
     assert ((blanks / name).exists(), "own working file" in notices[-1]) == (False, True)
 
 
-def test_a_picture_or_a_model_is_not_read_as_labels(make, run, blanks, model_path, answer, notices):
+def test_an_image_or_a_model_is_not_read_as_labels(make, run, blanks, model_path, answer, notices):
     files = make(AnnotateWidget).files
     for path, cause in ((blanks / "1.png", "holds images"), (model_path, "is a model")):
         answer(path)
@@ -118,7 +118,7 @@ def test_a_search_with_the_wrong_model_can_be_done_again(qapp, viewer_model, win
     editor.project.adopt(Landmarks(("a", "b", "c")))
     predict(editor.project, editor.image, detection())
     review_in_viewer(viewer_model, model)
-    assert [len(one.placed) for one in editor.project.results().instances] == [12] * 10
+    assert [len(each.placed) for each in editor.project.results().instances] == [12] * 10
 
 
 def test_the_prompt_says_why_a_click_would_do_nothing(make, viewer_model, blanks):
@@ -143,7 +143,7 @@ def test_the_end_of_a_queue_is_not_called_the_last_image(edit, blanks):
 
 def test_what_training_chose_and_warns_of_is_shown(make, viewer_model, model):
     panel = make(TrainWidget).model
-    report = replace(model.report, warnings=("The labels may not lie on these pictures.",))
+    report = replace(model.report, warnings=("The labels may not lie on these images.",))
     Workspace.of(viewer_model).models.use(replace(model, report=report))
     assert (panel.chosen.value, panel.warnings.value) == (report.summary, report.warnings[0])
 

@@ -200,7 +200,7 @@ def test_one_bad_file_in_a_folder_can_be_skipped(make, run, blanks, answer, choo
         (blanks / f"{name}.pts").write_text(f"n_points: 1\n{{\n{x} 8\n}}\n")
     answer(blanks)
     run(widget.files.label_files, widget.files.job)
-    assert [one.image.path.name for one in gp.read_labels(blanks / "landmarks.labels.csv").instances] == ["2.png"]
+    assert [each.image.path.name for each in gp.read_labels(blanks / "landmarks.labels.csv").instances] == ["2.png"]
     assert ("10.pts" in choose[0], "10.pts" in "".join(widget.files.workspace.notices.details)) == (True, True)
 
 
@@ -289,7 +289,7 @@ def test_conflicts_outlast_the_import_of_another_file(viewer_model, blanks):
     for name in ("1.png", "2.png"):
         (blanks / "theirs.csv").write_text(f"image,landmark,x,y\n{name},a,5,5\n{name},b,27,7\n{name},c,10,30\n")
         annotate_in_viewer(viewer_model, blanks / "theirs.csv")
-    assert [(one.image.path.name, one.parts) for one in editor.project.document.conflicts] == [("1.png", ("b",))]
+    assert [(each.image.path.name, each.parts) for each in editor.project.document.conflicts] == [("1.png", ("b",))]
 
 
 def test_a_class_typed_in_another_letter_case_is_the_same(edit, blanks):

@@ -26,7 +26,7 @@ from napari_gabor_parts.settings import DetectSettings, TrainSettings
 def test_every_control_has_a_tooltip(make, kind):
     widget = make(kind)
     kinds = QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit
-    controls = [control for one in kinds for control in widget.native.findChildren(one)]
+    controls = [control for each in kinds for control in widget.native.findChildren(each)]
 
     def has_tooltip(control):
         return control is not None and (bool(control.toolTip()) or has_tooltip(control.parentWidget()))
@@ -64,8 +64,8 @@ def test_every_setting_can_be_chosen(make, viewer_model):
 
 def test_the_demo_has_widgets_that_fit_a_laptop(hands, wings, sample_labels, model_path, unseen):
     moved = [
-        gp.Instance(gp.ImageRef(wings / one.image.path.name), "0", one.points, one.sources)
-        for one in sample_labels.instances
+        gp.Instance(gp.ImageRef(wings / each.image.path.name), "0", each.points, each.sources)
+        for each in sample_labels.instances
     ]
     write_labels(gp.Labels(sample_labels.landmarks, tuple(moved[:-1])), wings / "x.labels.csv")
     open_demo(hands.viewer, wings / "x.labels.csv", model_path, moved[-1].image.path)
@@ -175,7 +175,7 @@ def test_training_from_a_file_names_a_swapped_label_and_evaluates(
 ):
     wrong = sample_labels.instances[6]
     swapped = gp.Instance(wrong.image, "0", wrong.points[[0, 1, 3, 2, *range(4, 12)]], wrong.sources)
-    instances = tuple(swapped if one is wrong else one for one in sample_labels.instances)
+    instances = tuple(swapped if each is wrong else each for each in sample_labels.instances)
     write_labels(gp.Labels(sample_labels.landmarks, instances), tmp_path / "swapped.csv")
     opened = []
     monkeypatch.setattr("napari_gabor_parts.plugin.widgets.train.QDesktopServices.openUrl", opened.append)
@@ -272,7 +272,7 @@ def test_a_folder_of_label_files_is_imported_with_the_images_that_are_asked_for(
     answer(folder, blanks)
     run(files.label_files, files.job)
     saved = gp.read_labels(blanks / "landmarks.labels.csv").instances
-    assert {one.image.path.name: one.points.tolist() for one in saved} == {"2.png": [[7, 2]], "10.png": [[7, 4]]}
+    assert {each.image.path.name: each.points.tolist() for each in saved} == {"2.png": [[7, 2]], "10.png": [[7, 4]]}
 
 
 def test_save_as_takes_the_labels_and_the_predictions_to_another_folder(
@@ -285,4 +285,4 @@ def test_save_as_takes_the_labels_and_the_predictions_to_another_folder(
     run(files.save, files.job)
     label(editor)
     for name, image in (("a.labels.csv", "1.png"), ("a.predicted.csv", "2.png")):
-        assert [one.image.path for one in gp.read_labels(tmp_path / "copy" / name).instances] == [blanks / image]
+        assert [each.image.path for each in gp.read_labels(tmp_path / "copy" / name).instances] == [blanks / image]
