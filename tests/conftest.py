@@ -4,6 +4,7 @@ Qt aborts the interpreter when it has no display, so another process tries first
 tests are skipped with the reason; where CI is set they fail instead. pytest-xvfb starts Xvfb if it exists.
 """
 
+import compileall
 import functools
 import os
 import shutil
@@ -110,6 +111,8 @@ def pytest_xdist_setupnodes():
     from napari_gabor_parts.training import warm_up
 
     warm_up()
+    # Where PYTHONDONTWRITEBYTECODE is set, each test's subprocess would compile the package's source again.
+    compileall.compile_dir(Path(gp.__file__).parent, quiet=2)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

@@ -28,23 +28,23 @@ def headings(labels: Labels, start: str, end: str) -> Floats:
     return np.angle(np.where(first == last, np.nan, last - first), deg=True)
 
 
-def joint_angles(labels: Labels, start: str, joint: str, end: str, *, signed: bool = False) -> Floats:
+def joint_angles(labels: Labels, one: str, joint: str, other: str, *, signed: bool = False) -> Floats:
     """The angle at a landmark of each object, between the lines to two others.
 
     Parameters
     ----------
     labels : Labels
-    start, joint, end : str
+    one, joint, other : str
         The landmarks' names.
     signed : bool
-        Measure anticlockwise from the line to `start` to the line to `end`, from -180 to 180.
+        Measure anticlockwise from the line to `one` to the line to `other`, from -180 to 180.
 
     Returns
     -------
     (N,) array
         Degrees from 0 to 180, which is straight. NaN where any of the three is missing.
     """
-    (angles,) = signed_angles(labels, [(start, joint, end)])
+    (angles,) = signed_angles(labels, [(one, joint, other)])
     return angles if signed else abs(angles)
 
 

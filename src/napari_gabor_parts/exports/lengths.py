@@ -49,13 +49,13 @@ def centroid_sizes(labels: Labels, points: Sequence[str] = ()) -> Floats:
     return sizes
 
 
-def distances(labels: Labels, start: str, end: str) -> Floats:
+def distances(labels: Labels, one: str, other: str) -> Floats:
     """The distance between two landmarks of each object.
 
     Parameters
     ----------
     labels : Labels
-    start, end : str
+    one, other : str
         The landmarks' names.
 
     Returns
@@ -63,7 +63,7 @@ def distances(labels: Labels, start: str, end: str) -> Floats:
     (N,) array
         In pixels. NaN where either is missing.
     """
-    return _lengths(labels, [(start, end)])[0]
+    return _lengths(labels, [(one, other)])[0]
 
 
 def extents(
