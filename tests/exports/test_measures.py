@@ -11,7 +11,8 @@ from label_examples import NAN, instance, labels_of
 
 from napari_gabor_parts import exports
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.exports.scales import object_scales
+from napari_gabor_parts.exports.options import TableOptions
+from napari_gabor_parts.exports.scales import with_scales
 from napari_gabor_parts.io.images import image_info, read_image
 from napari_gabor_parts.labels import ImageRef, Scale
 
@@ -36,6 +37,18 @@ def test_sizes_and_distances_leave_out_what_nobody_saw():
     np.testing.assert_allclose(exports.distances(labels, "a", "b"), [4, 4])
     with pytest.raises(LabelsError, match="no landmark 'z'"):
         exports.distances(labels, "a", "z")
+
+
+def object_scales(labels, **options):
+    scaled = with_scales(labels, TableOptions(read_rulers=False, **options), [])
+    return [specimen.scale for specimen in scaled.instances]
+
+
+def test_a_pixel_size_that_may_be_a_print_resolution_is_reported_unless_a_scale_is_given(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((9, 9), np.uint8), resolution=(300, 300), resolutionunit="inch")
+    labels = labels_of("a", instance(tmp_path / "a.tif", [1, 2]))
+    assert any("print resolution" in note and "84.667 um" in note for note in exports.tabulate(labels)[1])
+    assert not any("print resolution" in note for note in exports.tabulate(labels, scale=84.667, unit="um")[1])
 
 
 def test_scales_come_from_the_caller_then_the_labels_then_the_image(tmp_path):

@@ -1,15 +1,13 @@
-"""What users compute next from labels or results: measures, Procrustes coordinates, shape space, crops and tables.
+"""Measures, Procrustes coordinates, shape space, crops and tables, from labels or results.
 
-Inferred points count as missing throughout, for nobody saw them.
+Inferred points count as missing throughout, since they were not seen in the image.
 """
 
-from .angles import headings, joint_angles
 from .crops import aligned_crops
 from .files import export
-from .lengths import centroid_sizes, distances
-from .principal_components import ShapeSpace, shape_space
+from .measures import centroid_sizes, distances, headings, joint_angles
 from .regions import label_image
-from .superimposition import Procrustes, procrustes
+from .shapes import Procrustes, ShapeSpace, procrustes, shape_space
 from .tables import tabulate, tabulate_results
 
 __all__ = [

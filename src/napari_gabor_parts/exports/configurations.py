@@ -118,19 +118,14 @@ def with_only(flat: Labels, chosen: Landmarks) -> Labels:
     if names == flat.landmarks.names:
         return flat
     kept = indices_of(flat.landmarks, *names)
-    instances = (
-        Instance(
-            instance.image,
-            instance.name,
-            instance.seen_points[kept],
-            tuple(instance.sources[at] for at in kept),
-            scale=instance.scale,
-            class_name=instance.class_name,
-            columns=instance.columns,
-        )
-        for instance in flat.instances
-    )
-    return replace(flat, landmarks=Landmarks(names), instances=tuple(instances))
+    return Labels(Landmarks(names), tuple(select_points(instance, kept) for instance in flat.instances), flat.scales)
+
+
+def select_points(instance: Instance, indices: list[int]) -> Instance:
+    """The object with only these landmarks, in this order."""
+    names = ("points", "confidence", "inferred", "covariances")
+    arrays = {name: array[indices] for name in names if (array := getattr(instance, name)) is not None}
+    return replace(instance, sources=tuple(instance.sources[at] for at in indices), **arrays)
 
 
 def curve_of_points(landmarks: Landmarks) -> list[str]:
@@ -153,7 +148,7 @@ def sliders(landmarks: Landmarks) -> Iterator[tuple[int, int, int]]:
 
 
 def comparable(labels: Labels) -> Iterator[tuple[Integers, Integers]]:
-    """The indices of objects that can be laid over each other, and of their landmarks.
+    """The indices of objects that can be superimposed, and of their landmarks.
 
     Of several classes, each has the landmarks that any of its objects has. Classes with the same ones go together.
     """
@@ -168,6 +163,12 @@ def comparable(labels: Labels) -> Iterator[tuple[Integers, Integers]]:
     for at, instance in enumerate(labels.instances):
         members.setdefault(frozenset(used[instance.class_name]), []).append(at)
     yield from ((np.array(rows), np.array(sorted(columns))) for columns, rows in members.items() if columns)
+
+
+def most_numerous(labels: Labels) -> tuple[Integers, Integers]:
+    """The largest of the `comparable` groups."""
+    nothing = np.empty(0, int)
+    return max(comparable(labels), key=lambda group: len(group[0]), default=(nothing, nothing))
 
 
 def _flat_names(landmarks: Landmarks) -> tuple[str, ...]:

@@ -15,9 +15,9 @@ from ..io.images import MICROMETRES, Plane
 from ..labels import Instance, Labels, Scale
 from ..specimens import is_bare_box
 from .configurations import aspects, comparable, indices_of, with_semilandmarks
-from .pixels import PixelReader
-from .regions import check_size
-from .superimposition import procrustes
+from .options import TableOptions
+from .regions import PixelReader, check_size
+from .shapes import procrustes
 
 _MARGIN = 0.2
 
@@ -34,7 +34,7 @@ class View:
         return float(np.linalg.norm(self.to_image[:, 1] * (aspect, 1)))
 
     def cut_from(self, image: Sliceable) -> Pixels:
-        """Read only the part of the image that the crop covers, for the image may be a whole slide."""
+        """Read only the part of the image that the crop covers, since the image may be a whole slide."""
         check_size("crop", self.shape)
         rows, cols = self.shape
         corners = self.to_image @ [[0, 0, rows, rows], [0, cols, 0, cols], [1, 1, 1, 1]]
@@ -71,9 +71,9 @@ def aligned_crops(
     crop : (rows, cols) or (rows, cols, channels) array
         Of one size for all objects with the same landmarks, with the image's type and channels; 0 outside the image.
     """
-    with PixelReader(plane) as reader:
+    with PixelReader(TableOptions(plane=plane)) as reader:
         for at, view in sorted(views(labels, margin, horizontal).items()):
-            yield labels.instances[at], view.cut_from(reader.of(labels.instances[at]).pixels)
+            yield labels.instances[at], view.cut_from(reader.read(labels.instances[at]))
 
 
 def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str, str] = False) -> dict[int, View]:
@@ -96,7 +96,7 @@ def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str,
         if not len(rows):
             continue
         mean = finite_mean(fitted.points[rows], axis=0)
-        turn = _levelling(mean, labels.landmarks.names, horizontal)
+        turn = _crop_axes(mean, labels.landmarks.names, horizontal)
         low = np.nanmin(mean @ turn, axis=0)
         sides = np.nanmax(mean @ turn, axis=0) - low
         room = margin * sides.max()
@@ -109,7 +109,7 @@ def views(labels: Labels, margin: float = _MARGIN, horizontal: bool | tuple[str,
 
 def write_crop(path: Path, pixels: Pixels, channel_names: Sequence[str], scale: Scale | None) -> None:
     """Write an OME-TIFF with the channels' names and, if `scale` has a known unit, the pixel size."""
-    # Three named channels of a microscope are no photograph.
+    # Three named channels are a microscope's, and not red, green and blue.
     is_colour = pixels.shape[2:] == (3,) and pixels.dtype == np.uint8 and len(channel_names) != 3
     metadata: dict[str, Any] = {"axes": "YXS" if is_colour else "CYX"}
     if not is_colour:
@@ -121,7 +121,7 @@ def write_crop(path: Path, pixels: Pixels, channel_names: Sequence[str], scale: 
     tifffile.imwrite(path, pixels, ome=True, photometric="rgb" if is_colour else "minisblack", metadata=metadata)
 
 
-def _levelling(mean: Floats, names: Sequence[str], horizontal: bool | tuple[str, str]) -> Floats:
+def _crop_axes(mean: Floats, names: Sequence[str], horizontal: bool | tuple[str, str]) -> Floats:
     """The (2, 2) rotation whose columns are the directions, on the mean shape, of a crop's rows and columns."""
     if horizontal is False:
         return np.eye(2)

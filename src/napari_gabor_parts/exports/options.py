@@ -1,15 +1,19 @@
 """What the tables are to hold."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+from ..errors import SettingsError
 from ..io.image_names import PathLike
 from ..io.images import Loader, Plane
 from ..labels import ImageRef, Scale
 from ..options import About
 from ..progress import Progress, silent
 from ..specimens import Absence
+
+_MOST_HARMONICS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +43,7 @@ class TableOptions:
     ] = None
     unit: Annotated[str, About("Of `scale`, and of the scales that name none, as in TPS.", "str")] = ""
     scale_table: Annotated[
-        PathLike | Mapping[ImageRef, Scale] | None, About("Scales that go before all others.", "path or mapping")
+        PathLike | Mapping[ImageRef, Scale] | None, About("Scales that override all others.", "path or mapping")
     ] = None
     read_rulers: Annotated[bool, About("Read the ruler in images with no scale, if those with one show it.")] = True
     specimens: Annotated[PathLike | None, About("The `table` of `specimens.with_specimens`.", "path")] = None
@@ -50,4 +54,11 @@ class TableOptions:
     width: Annotated[float | None, About("Of a slender object in pixels, for intensities and labels.", "float")] = None
     plane: Annotated[Plane, About("The focal plane to crop and measure.", 'int or "max"')] = None
     load: Annotated[Loader | None, About("Gives the pixels of an `ImageRef`, in place of its file.", "callable")] = None
-    progress: Annotated[Progress, About("Is told the stage, the steps done and the steps in all.", "callable")] = silent
+    progress: Annotated[Progress, About("Called with (stage, done, total).", "callable")] = silent
+
+    def __post_init__(self) -> None:
+        for name, value in (("width", self.width), ("frames a second", self.fps), ("scale", self.scale)):
+            if value is not None and not 0 < value < math.inf:
+                raise SettingsError(f"The {name} must be above 0, not {value}.")
+        if not 1 <= self.harmonics <= _MOST_HARMONICS:
+            raise SettingsError(f"The harmonics must be from 1 to {_MOST_HARMONICS}, not {self.harmonics}.")

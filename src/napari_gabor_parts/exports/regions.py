@@ -1,18 +1,21 @@
-"""The pixels that belong to an object."""
+"""Reading the images of the objects, and finding the pixels that belong to each."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError
+import scipy
 
-from ..arrays import Flags, Floats, Integers
+from ..arrays import Flags, Floats, Integers, Sliceable, finite_mean
 from ..curves import length_of, traced_line
-from ..errors import LabelsError, SettingsError
-from ..labels import Instance, Landmarks
+from ..errors import ImageError, LabelsError
+from ..io.images import ImageFile, open_image
+from ..labels import ImageRef, Instance, Labels, Landmarks
+from ..specimens import holds_object
+from .options import TableOptions
 
 MAX_PIXELS = 200_000_000
 """In one crop, region or label image."""
@@ -21,6 +24,71 @@ _WIDTH_OF_LENGTH = 0.05
 _NARROWEST = 1.5
 
 Window = tuple[slice, slice]
+
+
+class PixelReader(ExitStack):
+    """Opens one file at a time and keeps the last image. `errors` holds those of the images that `each` skipped."""
+
+    def __init__(self, options: TableOptions) -> None:
+        super().__init__()
+        self._options = options
+        self._file: ImageFile | None = None
+        self._last: dict[tuple[ImageRef, int | None], Sliceable] = {}
+        self.errors: dict[ImageRef, ImageError] = {}
+
+    @property
+    def channel_names(self) -> Sequence[str]:
+        """Of the last image."""
+        return self._file.stacks[0].channel_names if self._file else ()
+
+    def read(self, instance: Instance) -> Sliceable:
+        """An object's image, in the focal plane that it was found in. It is valid until the next is read."""
+        stated = instance.columns.get("plane", "")
+        place = (instance.image, int(stated) if stated.isdecimal() else None)
+        if place not in self._last:
+            self._last.clear()
+            self._last[place] = self._load(*place)
+        return self._last[place]
+
+    def each(self, labels: Labels, indices: Iterable[int], stage: str) -> Iterator[tuple[int, Sliceable]]:
+        """The index and image of each of these objects whose image can be read. It is an error if none can."""
+        images = {at: labels.instances[at].image for at in indices}
+        for done, at in enumerate(sorted(images, key=lambda at: (images[at].path, images[at].frame or 0))):
+            self._options.progress(stage, done, len(images))
+            try:
+                if images[at] not in self.errors:
+                    yield at, self.read(labels.instances[at])
+            except ImageError as error:
+                self.errors[images[at]] = error
+        if images and self.errors.keys() >= set(images.values()):
+            raise self.errors[next(iter(images.values()))]
+
+    def _load(self, image: ImageRef, plane: int | None) -> Sliceable:
+        if self._options.load:
+            return self._options.load(image)
+        if self._file is None or self._file.path != image.path:
+            self._file = None
+            self.close()
+            self._file = self.enter_context(open_image(image.path, plane=self._options.plane))
+        number = image.frame or 0
+        if plane is not None and self._file.depth(number) > 1:
+            return self._file.focal_plane(number, plane).levels[0]
+        return self._file.frame(number).levels[0]
+
+
+def mean_intensities(labels: Labels, reader: PixelReader, width: float | None) -> dict[str, Floats]:
+    """(N,) the mean stored value within each object, by a heading with the channel's name or number."""
+    means: dict[str, Floats] = defaultdict(lambda: np.full(len(labels.instances), np.nan))
+    objects = [at for at, instance in enumerate(labels.instances) if holds_object(instance)]
+    for at, image in reader.each(labels, objects, "Measuring intensities"):
+        window, mask = _region(labels.instances[at], labels.landmarks, image.shape, width)
+        if mask.any():
+            values = finite_mean(np.atleast_3d(image[window])[mask].astype(float), axis=0)
+            names = reader.channel_names
+            is_named = len(set(filter(None, names))) == len(names) == len(values)
+            for name, value in zip(names if is_named else range(len(values)), values, strict=True):
+                means[f"mean_{name}"][at] = value
+    return means
 
 
 def label_image(
@@ -45,21 +113,21 @@ def label_image(
     (rows, cols) array
         0 for the background, and from 1 up for the `instances` in order. Where two overlap, the smaller shows.
     """
+    TableOptions(width=width)  # refuses a bad value
     check_size("label image", shape)
     labelled = np.zeros(shape[:2], np.uint16 if len(instances) < 2**16 else np.uint32)
-    regions = {number: region(instance, landmarks, shape, width) for number, instance in enumerate(instances, 1)}
+    regions = {number: _region(instance, landmarks, shape, width) for number, instance in enumerate(instances, 1)}
     for number in sorted(regions, key=lambda number: -regions[number][1].sum()):
         window, mask = regions[number]
         labelled[window][mask] = number
     return labelled
 
 
-def region(
-    instance: Instance, landmarks: Landmarks, shape: tuple[int, ...], width: float | None = None
+def _region(
+    instance: Instance, landmarks: Landmarks, shape: tuple[int, ...], width: float | None
 ) -> tuple[Window, Flags]:
     """A window of the image, and which of its pixels are the object's, as in `label_image`."""
-    check_width(width)
-    polygons, lines = _figure(instance, landmarks, as_band=width is not None)
+    polygons, lines = _geometry(instance, landmarks, as_band=width is not None)
     if not polygons and not lines:
         return (slice(0), slice(0)), np.zeros((0, 0), bool)
     reach = max(width or _WIDTH_OF_LENGTH * sum(map(length_of, lines)), _NARROWEST) / 2
@@ -75,19 +143,13 @@ def region(
     return window, mask
 
 
-def check_width(width: float | None) -> None:
-    """Raise unless `width` can be that of a band."""
-    if width is not None and not 0 < width < math.inf:
-        raise SettingsError(f"The width must be above 0, not {width}.")
-
-
 def check_size(what: str, shape: tuple[int, ...]) -> None:
     """Raise if an image of this shape is too large to make."""
     if math.prod(shape[:2]) > MAX_PIXELS:
         raise LabelsError(f"A {what} of {shape[1]} x {shape[0]} is past the limit of {MAX_PIXELS:,} pixels.")
 
 
-def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple[list[Floats], list[Floats]]:
+def _geometry(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple[list[Floats], list[Floats]]:
     """The polygons to fill, and the lines to widen."""
     pairs = ((curve, traced_line(instance, curve, landmarks)) for curve in landmarks.curves)
     traced = [(curve, line) for curve, line in pairs if line is not None]
@@ -109,14 +171,14 @@ def _figure(instance: Instance, landmarks: Landmarks, *, as_band: bool) -> tuple
     if is_chain or is_one_curve or (as_band and (lines or bones)):
         return [], [*lines, *bones]
     points = np.concatenate([instance.points[placed], *lines])
-    with suppress(QhullError):
-        return [points[ConvexHull(points).vertices]], []
+    with suppress(scipy.spatial.QhullError):
+        return [points[scipy.spatial.ConvexHull(points).vertices]], []
     # The points lie on one line.
     return [], [points[np.lexsort(points.T)[[0, -1]]]]
 
 
 def _filled(polygon: Floats, shape: tuple[int, ...]) -> Flags:
-    """The pixels with an odd number of edges to their left. Libraries test each pixel against each edge instead."""
+    """The pixels with an odd number of edges to their left. This is quicker than a test of each pixel."""
     ends = np.roll(polygon, -1, axis=0)
     levels = np.arange(shape[0])[:, None]
     rows, edges = np.nonzero((polygon[:, 0] <= levels) != (ends[:, 0] <= levels))

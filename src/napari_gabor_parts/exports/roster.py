@@ -1,4 +1,4 @@
-"""The specimens of an export, found or not, and the columns that say which one a row is about."""
+"""The specimens of an export, found or not, and the columns that identify each row."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,7 +32,7 @@ class Roster:
     scales : DataFrame
         The `width`, `aspect` and `unit` of each object's pixels.
     counted, in_film : Series of bool
-        The rows that hold an object, other than a repeated digitisation; those of a film's frames.
+        The rows that hold an object, other than a repeated digitisation; and those in a film.
     """
 
     def __init__(self, labels: Labels, lacking: Mapping[ImageRef, Absence], fps: float | None) -> None:
@@ -51,16 +51,12 @@ class Roster:
         found = pd.Series(map(holds_object, instances), dtype=bool)
         reasons = {(image.path, image.frame or 0): absence for image, absence in lacking.items()}
         absences = [reasons.get((image.path, image.frame or 0), Absence.REJECTED).value for image in images]
-        self.facts = pd.DataFrame({"status": absences, "placed_by": list(map(placed_by, instances))})
-        self.facts.loc[found, "status"] = FOUND
-        self.facts.loc[~found, "placed_by"] = ""
+        self.facts = pd.DataFrame({"status": np.where(found, FOUND, absences)})
+        self.facts["placed_by"] = np.where(found, list(map(placed_by, instances)), "")
         if labels.classes:
             self.facts["class"] = [instance.class_name for instance in instances]
-        replicates = replicates_of(instances)
-        if replicates:
-            self.facts["replicate_of"] = [
-                replicates[instance].name if instance in replicates else "" for instance in instances
-            ]
+        if replicates := replicates_of(instances):
+            self.facts["replicate_of"] = [first.name if first else "" for first in map(replicates.get, instances)]
         self.counted = found & np.array([instance not in replicates for instance in instances])
 
         ids = identifiers_of(replace(labels, instances=tuple(filter(holds_object, instances))))

@@ -1,6 +1,5 @@
 """Labels or results as pandas tables, with a row for every specimen."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import LabelsError, SettingsError
+from ..errors import LabelsError
 from ..io.images import short_name
 from ..io.tables import column_key
 from ..labels import Labels, Landmarks, Source
@@ -17,26 +16,19 @@ from ..options import takes
 from ..specimens import Absence, is_checked, mean_confidence, with_lacking, with_specimens
 from ..specimens.columns import check_columns, some_of
 from ..tracking import name_tracks
-from . import object_tables, summaries
-from .angles import headings, joints, signed_angles
-from .configurations import chosen_landmarks, in_square_pixels, with_counts, with_only, with_semilandmarks
-from .fourier import fourier_coefficients
-from .lengths import extents
+from . import configurations, summaries
+from .measures import extents, headings, joints, signed_angles
 from .options import TableOptions
-from .pixels import PixelReader, mean_intensities
-from .principal_components import shape_space
-from .regions import check_width
+from .regions import PixelReader, mean_intensities
 from .roster import FOUND, Roster
-from .scales import given_scales, object_scales, with_rulers_read, with_scales
-from .superimposition import procrustes
-from .tracks import motion
+from .scales import with_scales
+from .shapes import fourier_coefficients, procrustes, shape_space
 
 if TYPE_CHECKING:
     from ..batch import Result
 
 MOST_JOINTS = 100
 """A skeleton with more gives only the angles that are asked for."""
-MOST_HARMONICS = 200
 
 Tables = dict[str, pd.DataFrame]
 
@@ -58,9 +50,9 @@ def tabulate(labels: Labels, **options: Any) -> tuple[Tables, list[str]]:
         Which specimens are lacking, and what is left blank or was changed, and why.
     """
     settings = TableOptions(**options)
-    with PixelReader(settings.plane, settings.load) as reader:
+    with PixelReader(settings) as reader:
         study = Study(labels, settings, reader)
-    return study.tables(), [*study.notes, *reader.notes]
+    return study.tables(), study.all_notes()
 
 
 @takes(TableOptions)
@@ -84,64 +76,76 @@ def tabulate_results(results: Iterable["Result"], landmarks: Landmarks, **option
 
 
 class Study:
-    """The objects with their scales and the user's data, and all that is measured of them.
+    """The objects with their scales and the user's columns, and all that is measured of them.
 
     Attributes
     ----------
-    roster : Roster
     flat, shapes : Labels
         The objects `with_semilandmarks`, and with only the points that are chosen for size and shape.
-    values : dict of str to DataFrame
-        Of the tables about objects, indexed by the roster's rows.
-    others : dict of str to DataFrame
-        The remaining tables.
-    notes : list of str
+    values, others : dict of str to DataFrame
+        The values of the tables about objects, indexed by the rows of the `roster`; and the remaining tables.
     """
 
     def __init__(self, labels: Labels, options: TableOptions, reader: PixelReader) -> None:
-        _check(options)
         groups = [options.group_by] if isinstance(options.group_by, str) else list(options.group_by)
-        labels, notes = _prepared(labels, options, groups)
-        chosen = chosen_landmarks(labels.landmarks, options.points)
-        self.roster = Roster(labels, options.lacking or {}, options.fps)
-        self.flat = with_semilandmarks(labels)
-        self.shapes = with_only(self.flat, chosen)
-        self.notes = [*_notes_on_specimens(self.roster), *notes]
+        labels = with_lacking(name_tracks(labels), options.lacking or {})
+        if not labels.instances:
+            raise LabelsError("There are no objects to measure.")
+        labels = replace(labels, landmarks=configurations.with_counts(labels.landmarks, options.semilandmarks))
+        labels, self.notes = with_specimens(labels, table=options.specimens, key=options.key, pattern=options.pattern)
+        check_columns(labels, groups)
+        chosen = configurations.chosen_landmarks(labels.landmarks, options.points)
+        self.labels = with_scales(labels, options, self.notes)
+        self.reader = reader
+        self.roster = Roster(self.labels, options.lacking or {}, options.fps)
+        self.flat = configurations.with_semilandmarks(self.labels)
+        self.shapes = configurations.with_only(self.flat, chosen)
         self.values: Tables = {}
         self.others: Tables = {}
-        self._summarise(self._measure(options, reader), groups)
-        self._compare_shapes()
+        self._summarise(self._measure(options), groups)
+        if self.flat.landmarks.names:
+            self.values["coordinates"] = self._coordinates()
+            self._compare_shapes()
         if any(instance.traces for instance in labels.instances):
-            self.others["sliders"] = object_tables.slider_table(chosen)
-        if any(curve.closed for curve in labels.landmarks.curves):
-            self.values["fourier"] = fourier_coefficients(labels, options.harmonics)
+            # The matrix that geomorph's `gpagen` takes as `curves`, counted from 1.
+            sliders = configurations.sliders(chosen)
+            self.others["sliders"] = pd.DataFrame(sliders, columns=["before", "slide", "after"]) + 1
+        if outlines := [curve for curve in labels.landmarks.curves if curve.closed]:
+            tables = [fourier_coefficients(self.labels, curve, options.harmonics) for curve in outlines]
+            self.values["fourier"] = pd.concat(tables).sort_index(kind="stable")
 
     def tables(self) -> Tables:
         return {name: self.roster.table(values) for name, values in self.values.items()} | self.others
 
-    def _measure(self, options: TableOptions, reader: PixelReader) -> pd.DataFrame:
+    def all_notes(self) -> list[str]:
+        notes = [*_notes_on_specimens(self.roster), *self.notes]
+        if unread := [short_name(image.path) for image in self.reader.errors]:
+            notes.append(f"images whose pixels cannot be read: {some_of(unread)}")
+        return notes
+
+    def _measure(self, options: TableOptions) -> pd.DataFrame:
         """Make the table of measurements, and return those of them that have a median."""
         roster = self.roster
-        labels = roster.labels
+        labels = self.labels
         pairs = [(start, end) for start, end in options.distances]
         in_pixels = list(extents(labels, pairs, options.points))
         is_oblong = (roster.scales["aspect"] != 1).any()
-        in_widths = extents(in_square_pixels(labels), pairs, options.points) if is_oblong else in_pixels
+        in_widths = extents(configurations.in_square_pixels(labels), pairs, options.points) if is_oblong else in_pixels
         # Pixels and real units get separate columns, so that no column ever mixes the two.
         columns = {f"{name}_px": values for name, values, _ in in_pixels}
         columns |= {f"{name}_real": values * roster.scales["width"] ** power for name, values, power in in_widths}
 
-        of_skeleton = joints(labels.landmarks)
-        if len(of_skeleton) > MOST_JOINTS:
+        corners = list(joints(labels.landmarks))
+        if len(corners) > MOST_JOINTS:
             self.notes.append(f"the skeleton has over {MOST_JOINTS} joint angles, so only those asked for are given")
-            of_skeleton = []
-        corners = [*options.angles, *of_skeleton]
+            corners = []
+        corners = [*options.angles, *corners]
         angles = dict(zip(map("_".join, corners), signed_angles(labels, corners), strict=True))
         columns |= {f"angle_{name}_deg": abs(values) for name, values in angles.items()}
         if options.intensity:
-            columns |= mean_intensities(labels, reader, options.width, options.progress)
+            columns |= mean_intensities(labels, self.reader, options.width)
         measures = pd.DataFrame(columns, roster.names.index)
-        if moving := motion(roster, self.flat):
+        if moving := summaries.motion(roster, self.flat):
             speeds, self.others["tracks"] = moving
             measures = measures.join(speeds)
             if roster.names["time_s"][roster.in_film].isna().any():
@@ -150,65 +154,77 @@ class Study:
         directions = {f"signed_angle_{name}_deg": values for name, values in angles.items()}
         if options.heading:
             directions["heading_deg"] = headings(labels, *options.heading)
-        parts = [measures, pd.DataFrame(directions), object_tables.provenance(roster)]
-        self.values["measurements"] = pd.concat(parts, axis=1)
+        self.values["measurements"] = pd.concat([measures, pd.DataFrame(directions), self._provenance()], axis=1)
         has_points = [bool(instance.placed or instance.traces) for instance in labels.instances]
         if any(has_points) and (partial := measures["centroid_size_px"][has_points].isna().sum()):
             self.notes.append(f"objects with a missing or inferred point have no centroid size ({partial:,})")
         return measures
 
+    def _provenance(self) -> pd.DataFrame:
+        """Each object's scale and score, and the count of its landmarks from each source."""
+        labels = self.labels
+        is_seen = np.isfinite(configurations.seen_points(labels)[..., 0])
+        sources = np.array([instance.sources for instance in labels.instances], object).reshape(is_seen.shape)
+        # The landmarks of another class are not missing.
+        expected = np.full(len(is_seen), len(labels.landmarks) * (len(labels.classes) < 2))
+        for rows, columns in configurations.comparable(labels):
+            expected[rows] = len(columns)
+        scales = self.roster.scales[["width", "unit"]].rename(columns={"width": "units_per_pixel"})
+        return scales.assign(
+            score=np.array([instance.score for instance in labels.instances], float),
+            **{f"points_{source}": (is_seen & (sources == source.value)).sum(axis=1) for source in Source},
+            points_missing=expected - is_seen.sum(axis=1),
+        )
+
     def _summarise(self, measures: pd.DataFrame, groups: list[str]) -> None:
-        roster = self.roster
         # A prediction's confidence says nothing of an object that a person has checked since.
-        confidence = [
-            np.nan if is_checked(instance) else mean_confidence(instance) for instance in roster.labels.instances
-        ]
+        confidence = [np.nan if is_checked(found) else mean_confidence(found) for found in self.labels.instances]
         measures = pd.concat([measures, pd.Series(confidence, name="confidence")], axis=1)
-        self.others["images"] = summaries.by_image(roster, measures)
-        own = {column_key(name): name for name in roster.own}
+        self.others["images"] = summaries.by_image(self.roster, measures)
+        own = {column_key(name): name for name in self.roster.own}
         if "well" in own:
             well = [own[key] for key in ("plate", "well") if key in own]
-            self.others["wells"] = summaries.by_columns(roster, measures, well)
+            self.others["wells"] = summaries.by_columns(self.roster, measures, well)
         if groups:
-            self.others["groups"] = summaries.by_columns(roster, measures, groups)
+            self.others["groups"] = summaries.by_columns(self.roster, measures, groups)
+
+    def _coordinates(self) -> pd.DataFrame:
+        """A row for each landmark and semilandmark."""
+        instances = self.flat.instances
+        names = self.flat.landmarks.names
+        scales = self.roster.scales.loc[self.roster.scales.index.repeat(len(names))]
+        y, x = configurations.seen_points(self.flat).reshape(-1, 2).T
+        sources = np.array([source.value for instance in instances for source in instance.sources], object)
+        unknown = np.full(len(names), np.nan)
+        confidence = np.concatenate([unknown if found.confidence is None else found.confidence for found in instances])
+        columns = {
+            "landmark": names * len(instances),
+            "x_px": x,
+            "y_px": y,
+            "x_real": x * scales["width"].to_numpy(),
+            "y_real": y * (scales["width"] * scales["aspect"]).to_numpy(),
+            "unit": scales["unit"].to_numpy(),
+            "source": np.where(np.isnan(x), "", sources),
+            "confidence": np.where(np.isnan(x), np.nan, confidence),
+        }
+        if self.labels.landmarks.curves:
+            columns["curve"] = configurations.curve_of_points(self.labels.landmarks) * len(instances)
+        return pd.DataFrame(columns, scales.index)
 
     def _compare_shapes(self) -> None:
-        if not self.flat.landmarks.names:
-            return
         fitted = procrustes(self.shapes)
-        space = shape_space(self.shapes)
-        self.values["coordinates"] = object_tables.coordinates(self.roster, self.flat)
-        self.values["procrustes"] = object_tables.aligned_shapes(self.roster, fitted, self.shapes.landmarks)
-        if len(space.shares):
-            self.values["shape_space"] = object_tables.scores(space)
+        headings = [f"{name}_{axis}" for name in self.shapes.landmarks.names for axis in "xy"]
+        aligned = pd.DataFrame(fitted.points[..., ::-1].reshape(len(fitted.points), -1), columns=headings)
+        is_found = self.roster.facts["status"] == FOUND
+        aligned.insert(0, "mirrored", pd.Series(fitted.mirrored, dtype="Int64").where(is_found))
+        self.values["procrustes"] = aligned
         if mirrored := fitted.mirrored.sum():
             self.notes.append(f"mirror images of the rest are reflected, and marked in procrustes.csv ({mirrored:,})")
+        space = shape_space(self.shapes)
+        if len(space.shares):
+            self.values["shape_space"] = pd.DataFrame(space.scores).rename(columns=lambda number: f"PC{number + 1}")
         if 0 < len(space.names) < len(self.shapes.landmarks):
             self.notes.append(f"shape_space.csv is of the points that most objects have: {', '.join(space.names)}")
-
-
-def _check(options: TableOptions) -> None:
-    check_width(options.width)
-    if options.fps is not None and not 0 < options.fps < math.inf:
-        raise SettingsError(f"The frames a second must be above 0, not {options.fps}.")
-    if not 1 <= options.harmonics <= MOST_HARMONICS:
-        raise SettingsError(f"The harmonics must be from 1 to {MOST_HARMONICS}, not {options.harmonics}.")
-
-
-def _prepared(labels: Labels, options: TableOptions, groups: list[str]) -> tuple[Labels, list[str]]:
-    """The labels with a mark for each empty image, the user's columns and each object's scale; and notes."""
-    labels = with_lacking(name_tracks(labels), options.lacking or {})
-    if not labels.instances:
-        raise LabelsError("There are no objects to measure.")
-    labels = replace(labels, landmarks=with_counts(labels.landmarks, options.semilandmarks))
-    labels, notes = with_specimens(labels, table=options.specimens, key=options.key, pattern=options.pattern)
-    check_columns(labels, groups)
-    table = given_scales(options.scale_table, labels)
-    labels = with_scales(labels, object_scales(labels, scale=options.scale, unit=options.unit, table=table))
-    if options.read_rulers:
-        labels, on_rulers = with_rulers_read(labels, options.load, options.progress)
-        notes += on_rulers
-    return labels, notes
 
 
 def _notes_on_specimens(roster: Roster) -> Iterator[str]:
