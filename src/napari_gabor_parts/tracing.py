@@ -1,11 +1,11 @@
-"""The line between two clicks that follows the edge or ridge under them: a live wire.
+"""Drawing and correcting the line of a curve, along the edge or ridge under the user's clicks (a live wire).
 
 Edges, bright ridges and dark ridges are measured by scale-normalised Gaussian derivatives, which puts them on one
 scale (Lindeberg, 1998). Each gives a cheapest path, and the path with the strongest response is kept.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from .arrays import Floats, Sliceable
 from .curves import arc_lengths, length_of, resample
 from .labels import Curve, Instance, Landmarks
 
-# The picture is averaged down until the clicks are at most this far apart. Other lengths are in those pixels.
+# The image is averaged down until the clicks are at most this far apart. Other lengths are in those pixels.
 _LONGEST = 120
 _SIGMAS = (1.2, 2.4, 4.0)
 _CLICK_ERROR = 3
@@ -23,6 +23,11 @@ _BULGE = 0.55  # of the distance between the clicks, which lets the path be a ha
 _COST_OF_LENGTH = 0.08
 _FINER_IS_BETTER = 0.15  # A step edge responds alike at every sigma, but a fine one keeps its corners.
 _TOLERANCE = 0.1
+
+_VERTICES = 200
+_MOST_VERTICES = 2000  # or every drag would double them
+_LEAST_REACH = 1 / 16  # of the curve's length, to each side of where it is held
+_REACH = 3  # times the distance that it is pulled
 
 
 def snapped_path(image: Sliceable, start: Floats, end: Floats, *, loose: tuple[bool, bool] = (False, False)) -> Floats:
@@ -87,7 +92,7 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
     clicked = float(np.mean([response[peak] for peak in peaks]))
     if clicked <= 0 or peaks[0] == peaks[1]:
         return 0.0, ends
-    # A stronger feature nearby is no cheaper than the one that was clicked.
+    # A stronger feature nearby is no cheaper than the feature that was clicked.
     costs = _COST_OF_LENGTH + (1 - np.minimum(response / clicked, 1)) ** 2
     pixels = np.array(route_through_array(costs, *peaks)[0], dtype=float)
     rough = _smoothed(resample(pixels, max(round(length_of(pixels)), 3)))
@@ -101,7 +106,7 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
 
 
 def _smoothed(path: Floats) -> Floats:
-    """It is continued straight past its ends, which so stay where they are."""
+    """The path is extended straight past its ends for smoothing, so that they stay where they are."""
     padded = np.pad(path, ((6, 6), (0, 0)), mode="reflect", reflect_type="odd")
     return gaussian_filter1d(padded, 1.5, axis=0)[6:-6]
 
@@ -116,42 +121,8 @@ def _onto_crest(response: Floats, path: Floats) -> Floats:
     return places[np.arange(len(path)), profiles.argmax(axis=1)]
 
 
-Router = Callable[..., Floats]
-"""Gives the line from one point to another, as `snapping.snapped_path` does."""
-
-_VERTICES = 200
-_MOST_VERTICES = 2000  # or every drag would double them
-_LEAST_REACH = 1 / 16  # of the curve's length, to each side of where it is held
-_REACH = 3  # times the distance that it is pulled
-
-
-def straight(start: Floats, end: Floats, **_: object) -> Floats:
-    """The router that does not look at the picture."""
-    return np.array([start, end], dtype=float)
-
-
-def anchor(instance: Instance, name: str | None, landmarks: Landmarks) -> Floats | None:
-    """Where the landmark is on which a curve starts or ends; None if it has none, or that is not placed."""
-    index = landmarks.names.index(name) if name in landmarks.names else None
-    return instance.points[index] if index in instance.placed else None
-
-
-def extended(line: Floats, point: Floats, route: Router, *, starts_loose: bool) -> Floats:
-    """The line so far, continued to a click."""
-    if not len(line):
-        return np.array([point], dtype=float)
-    return np.concatenate([line[:-1], route(line[-1], point, loose=(starts_loose and len(line) == 1, True))])
-
-
-def finished(line: Floats, curve: Curve, end: Floats | None, route: Router) -> Floats:
-    """The line, closed or continued to its `end` landmark."""
-    if curve.closed:
-        return np.concatenate([line[:-1], route(line[-1], line[0])[:-1]])
-    return line if end is None else np.concatenate([line[:-1], route(line[-1], end)])
-
-
-def pulled(line: Floats, curve: Curve, grip: Floats, to: Floats, route: Router | None) -> Floats:
-    """The line with the stretch round `grip` led through `to`: by the router, or else bent smoothly."""
+def pulled(line: Floats, curve: Curve, grip: Floats, to: Floats, image: Sliceable | None) -> Floats:
+    """The line with the stretch round `grip` led through `to`: snapped to the `image`, or else bent smoothly."""
     dense = resample(line, min(max(_VERTICES, 2 * len(line)), _MOST_VERTICES), curve.closed)
     held = int(np.hypot(*(dense - grip).T).argmin())
     if curve.closed:
@@ -164,24 +135,29 @@ def pulled(line: Floats, curve: Curve, grip: Floats, to: Floats, route: Router |
     # A free end goes with a grip that is close to it.
     takes_start = not (curve.closed or curve.start) and held < _LEAST_REACH * len(dense) / 3
     takes_end = not (curve.closed or curve.end) and len(dense) - held <= _LEAST_REACH * len(dense) / 3
-    if route is None:
+    if image is None:
         shares = np.interp(np.arange(len(dense)), [first - 1e-9, held, last + 1e-9], [takes_start, 1, takes_end])
-        bent = dense + _eased(shares)[:, None] * (to - dense[held])
+        bent = dense + (1 - np.cos(np.pi * shares[:, None])) / 2 * (to - dense[held])
     else:
-        before = [] if takes_start else [dense[:first], route(dense[first], to)[:-1]]
-        after = [] if takes_end else [route(to, dense[last])[1:], dense[last + 1 :]]
+        before = [] if takes_start else [dense[:first], snapped_path(image, dense[first], to)[:-1]]
+        after = [] if takes_end else [snapped_path(image, to, dense[last])[1:], dense[last + 1 :]]
         bent = np.concatenate([*before, [to], *after])
     # An outline's semilandmarks count from its first point.
     return np.roll(bent, -int(np.hypot(*(bent - line[0]).T).argmin()), axis=0) if curve.closed else bent
+
+
+def anchors(instance: Instance, curve: Curve, landmarks: Landmarks) -> list[Floats | None]:
+    """The landmarks on which a curve starts and ends; None where it has none, or that is not placed."""
+    placed = {landmarks.names[index]: instance.points[index] for index in instance.placed}
+    return [placed.get(name or "") for name in (curve.start, curve.end)]
 
 
 def following_landmarks(instance: Instance, before: Instance, landmarks: Landmarks) -> Instance:
     """The object with the ends of its open curves moved as their landmarks have been since `before`."""
     traces = dict(instance.traces)
     for curve in landmarks.curves:
-        for name, order in ((curve.start, 1), (curve.end, -1)):
-            old = anchor(before, name, landmarks)
-            new = anchor(instance, name, landmarks)
+        ends = anchors(before, curve, landmarks), anchors(instance, curve, landmarks)
+        for old, new, order in zip(*ends, (1, -1), strict=True):
             if curve.closed or curve.name not in traces or old is None or new is None or (old == new).all():
                 continue
             line = traces[curve.name].points[::order]
@@ -190,7 +166,3 @@ def following_landmarks(instance: Instance, before: Instance, landmarks: Landmar
             moved = line + np.maximum(1 - along / reach, 0)[:, None] * (new - old)
             traces[curve.name] = replace(traces[curve.name], points=moved[::order])
     return instance if traces == instance.traces else replace(instance, traces=traces)
-
-
-def _eased(shares: Floats) -> Floats:
-    return (1 - np.cos(np.pi * shares)) / 2

@@ -1,24 +1,25 @@
-"""Which points of an object are settled, and which are still in doubt."""
+"""Which points of an object are still in doubt, and how points are replaced."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Flags
 from ..detection import Detection
 from ..labels import Instance, Source
-from ..search.fit.uncertainty import TOLERANCE
 from ..specimens.status import is_bare_box, sources_of
 
-LEAST_SURE = 0.5
+MIN_CONFIDENCE = 0.5
 """Confidences are calibrated, so a point below this is more likely wrong than right."""
 
 
 def is_unchecked(instance: Instance) -> bool:
     """Whether any of the object is a prediction that nobody has checked."""
     if instance.box is None and not instance.traces and Source.PREDICTED not in instance.sources:
-        return False  # This is asked of every object at every click, and is the usual answer.
-    if is_bare_box(instance):
-        return instance.score is not None
-    return any(source is Source.PREDICTED for source in sources_of(instance))
+        return False  # A fast path: this is asked of every object at every click.
+    return instance.score is not None if is_bare_box(instance) else Source.PREDICTED in sources_of(instance)
 
 
 def undecided(instance: Instance) -> Flags:
@@ -27,19 +28,18 @@ def undecided(instance: Instance) -> Flags:
 
 
 def in_doubt(instance: Instance) -> Flags:
-    """Which landmarks are undecided, and either missing or not sure."""
+    """Which landmarks are undecided, and either missing or of low confidence."""
     if instance.confidence is None:
         return undecided(instance)
-    return undecided(instance) & ~(instance.confidence >= LEAST_SURE)
+    return undecided(instance) & ~(instance.confidence >= MIN_CONFIDENCE)
 
 
-def following_a_drag(instance: Instance, fit: Detection) -> Flags:
-    """Which landmarks are to move to a new fit after another was dragged.
-
-    They are those in doubt for which it has found a different and surer place. A small shift would seldom mend a
-    point, and would make a person check it again.
-    """
-    size = np.sqrt(np.nanvar(instance.points, axis=0).sum())
-    is_near = np.linalg.norm(fit.points - instance.points, axis=1) <= TOLERANCE * size
-    is_no_surer = fit.confidence <= (np.nan if instance.confidence is None else instance.confidence)
-    return in_doubt(instance) & ~is_near & ~is_no_surer
+def with_points(instance: Instance, which: Flags, points: ArrayLike, fit: Detection | None = None) -> Instance:
+    """Replace some points. Their confidences, covariances and inferred flags come from `fit`, or else are cleared."""
+    changes: dict[str, Any] = {"points": np.where(which[:, None], points, instance.points)}
+    for name, unknown in (("confidence", np.nan), ("inferred", False), ("covariances", np.nan)):
+        old = getattr(instance, name)
+        if fit is not None or old is not None:
+            mask = which[:, None, None] if name == "covariances" else which
+            changes[name] = np.where(mask, getattr(fit, name, unknown), unknown if old is None else old)
+    return replace(instance, **changes)

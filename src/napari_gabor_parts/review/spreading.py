@@ -12,7 +12,7 @@ from ..exports.crops import View
 from ..labels import ImageRef, Instance, Source
 from ..places import bounds
 from ..progress import Progress, silent
-from .doubt import LEAST_SURE, in_doubt, undecided
+from .doubt import MIN_CONFIDENCE, in_doubt, undecided
 
 # In diagonals of the object's box.
 _PATCH_RADIUS = 0.08
@@ -24,7 +24,7 @@ _COST_OF_LONGEST_STEP = 0.3
 _FINEST_PATCH = 8  # samples from a patch's middle to its side
 
 _PLACED = (Source.HAND, Source.CORRECTED)
-_CONFIDENCE = 0.9 * LEAST_SURE  # of a carried point, which a person has yet to see
+_CONFIDENCE = 0.9 * MIN_CONFIDENCE  # of a carried point, which a person has yet to see
 
 MOST_FRAMES = 100
 """A correction is carried at most this far each way."""

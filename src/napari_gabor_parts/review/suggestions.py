@@ -1,7 +1,8 @@
-"""Which images would teach the model most: one of every group and appearance, then the doubtful and the unfamiliar."""
+"""Which images to label next: an example of every group and appearance, then the doubtful and the unfamiliar."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from PIL import Image
@@ -15,7 +16,7 @@ from ..progress import Progress, silent
 from ..specimens import mean_confidence
 
 SAMPLE = 100
-"""About this many images, evenly spread through the list and through each group, are looked at."""
+"""About this many images, evenly spread through the list and through each group, are compared."""
 
 MOST_GROUPS = 30
 """A column with more values than this names specimens, not groups."""
@@ -75,10 +76,18 @@ def suggest_images(
     return chosen
 
 
+def is_measurement(values: Iterable[str]) -> bool:
+    """Whether a column holds decimal fractions, such as a length or a scale, and so hardly names groups."""
+    return any(re.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?", value, re.IGNORECASE) for value in values)
+
+
 def _groups(columns: Mapping[ImageRef, Mapping[str, str]]) -> dict[ImageRef, set[Group]]:
-    values = Counter(heading for heading, _ in {group for own in columns.values() for group in own.items()})
+    values: dict[str, set[str]] = {}
+    for heading, value in {group for own in columns.values() for group in own.items()}:
+        values.setdefault(heading, set()).add(value)
     most = min(MOST_GROUPS, len(columns) / 2)
-    return {image: {group for group in own.items() if values[group[0]] <= most} for image, own in columns.items()}
+    usable = {heading for heading, seen in values.items() if len(seen) <= most and not is_measurement(seen)}
+    return {image: {group for group in own.items() if group[0] in usable} for image, own in columns.items()}
 
 
 def _sample(images: Sequence[ImageRef], groups: Mapping[ImageRef, set[Group]]) -> list[ImageRef]:
@@ -98,9 +107,8 @@ def _spread(images: Sequence[ImageRef], most: int) -> list[ImageRef]:
 def _clusters(thumbnails: Mapping[ImageRef, Floats], most: int) -> dict[ImageRef, int]:
     if (count := min(most, len(thumbnails) // _IMAGES_FOR_A_CLUSTER)) < 2:
         return {}
-    return dict(
-        zip(thumbnails, fcluster(ward(np.array(list(thumbnails.values()))), count, "maxclust").tolist(), strict=True)
-    )
+    clusters = fcluster(ward(np.array(list(thumbnails.values()))), count, "maxclust")
+    return dict(zip(thumbnails, clusters.tolist(), strict=True))
 
 
 def _thumbnail(pixels: Pixels) -> Floats:
@@ -113,7 +121,7 @@ def _thumbnail(pixels: Pixels) -> Floats:
 
 
 def _doubt(model: Model, pixels: Pixels) -> float:
-    """Above 0, so that difference still decides among images that the model is sure of."""
+    """How unsure the model is. It stays above 0, so that novelty still ranks the images that the model is sure of."""
     found = model.detect(pixels, min_score=_LOWEST_SCORE, max_objects=model.objects_per_image)
-    trust = [each.score * np.nan_to_num(mean_confidence(each), nan=1.0) for each in found]
+    trust = [detection.score * np.nan_to_num(mean_confidence(detection), nan=1.0) for detection in found]
     return 1.1 - (float(np.mean(trust)) if trust else 0.0)

@@ -1,1 +1,1 @@
-"""What is drawn in the viewer. Only `overlay`, `loupe` and `opengl` need Qt; the rest use napari's models."""
+"""What is drawn in the viewer. Only `overlay` needs Qt; the other modules use napari's models."""

@@ -1,11 +1,11 @@
-"""Labels out of the user's own Points and Shapes layers."""
+"""Converting between labels and ordinary layers, for training on the user's layers and for the reader and writer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array
 import numpy as np
@@ -32,16 +32,10 @@ from .plane import PIXEL_SIZE, LayerPlane, LayerStack, carry_over
 _NAME_FEATURES = ("name", "landmark", "label")
 
 
-class _Point(NamedTuple):
-    position: Floats
-    source: Source = Source.HAND
-    inferred: bool = False
-
-
 def labels_from_layer(layer: Points | Shapes, image: Image | None) -> tuple[Labels, Reader]:
     """Labels, and the way to read their images, from landmarks or rectangles drawn on an Image layer."""
     if IMAGES in layer.metadata:
-        return labels_from_files(layer.data, layer.features, layer.metadata[IMAGES]), read_image
+        return _labels_in_files(layer.data, layer.features, layer.metadata[IMAGES]), read_image
     if image is None or image.ndim != layer.ndim:
         raise LabelsError(f"Choose the image that '{layer.name}' was drawn on. It must have {layer.ndim} axes.")
     if not len(layer.data):
@@ -52,7 +46,7 @@ def labels_from_layer(layer: Points | Shapes, image: Image | None) -> tuple[Labe
         *others, row, col = carry_over(coordinates, layer, image)
         # Rounded, since a transform can turn slice 12 into 12.000000000000002.
         index = np.round(others).astype(int)
-        if ((index < 0) | (index >= stack.plane.stack_shape)).any():
+        if ((index < 0) | (index >= image.data.shape[: len(index)])).any():
             raise LabelsError(f"Some of '{layer.name}' lies on a plane that '{image.name}' does not have.")
         return stack.image_of(stack.plane.at(dict(enumerate(index)))), np.array([row, col])
 
@@ -61,7 +55,7 @@ def labels_from_layer(layer: Points | Shapes, image: Image | None) -> tuple[Labe
     return _landmarks(map(locate, layer.data), layer.features), stack.read
 
 
-def labels_from_files(data: Floats, features: Any, images: tuple[ImageRef, ...]) -> Labels:
+def _labels_in_files(data: Floats, features: Any, images: tuple[ImageRef, ...]) -> Labels:
     """Labels from points whose first coordinate, if there are several `images`, is a position among them."""
     positions = np.round(data[:, 0]).astype(int) if len(images) > 1 else np.zeros(len(data), int)
     if ((positions < 0) | (positions >= len(images))).any():
@@ -80,16 +74,15 @@ def _boxes(layer: Shapes, locate: Callable[[ArrayLike], tuple[ImageRef, Floats]]
             raise LabelsError(f"Shape {number} of '{layer.name}' is a {kind}. Draw only rectangles.")
         images, corners = zip(*map(locate, vertices), strict=True)
         box = np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
-        yield Instance(
-            images[0], str(number), np.empty((0, 2)), (), box=box, class_name=_feature(layer.features, number, "class")
-        )
+        class_name = _feature(layer.features, number, "class")
+        yield Instance(images[0], str(number), np.empty((0, 2)), (), box=box, class_name=class_name)
 
 
 def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Labels:
     """Points are named by a feature. Without one, each image must have the same points in the same order."""
     feature = partial(_feature, features)
     classes: dict[tuple[ImageRef, str], str] = {}
-    objects: dict[tuple[ImageRef, str], dict[str, _Point]] = {}
+    objects: dict[tuple[ImageRef, str], dict[str, tuple[Floats, Source, bool]]] = {}
     for row, (image, point) in enumerate(located):
         key = (image, feature(row, "object", "instance", default="0"))
         points = objects.setdefault(key, {})
@@ -98,12 +91,12 @@ def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Lab
         if name in points:
             raise LabelsError(f"{image} has two points named '{name}' in one object. Rename or delete one.")
         source = next((known for known in Source if known == feature(row, "source")), Source.HAND)
-        points[name] = _Point(point, source, feature(row, "inferred") == "True")
+        points[name] = (point, source, feature(row, "inferred") == "True")
     named = any(column in features for column in _NAME_FEATURES)
     if not named and len(set(map(len, objects.values()))) > 1:
         raise LabelsError("The points have no 'name' feature, so every image needs the same number of them.")
     names = tuple(dict.fromkeys(name for points in objects.values() for name in points))
-    missing = _Point(np.full(2, np.nan))
+    missing = (np.full(2, np.nan), Source.HAND, False)
     instances = []
     for (image, instance), points in objects.items():
         positions, sources, inferred = zip(*(points.get(name, missing) for name in names), strict=True)
@@ -118,7 +111,7 @@ _ORIGIN = "labels_file"
 def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     """Images as slices of one array, read when shown. Smaller ones are padded at the bottom and right.
 
-    The first image decides the colours and the type; one of another kind is rescaled, for display, to match.
+    The first image decides the colours and the type; an image of another kind is rescaled, for display, to match.
     """
     shapes = {}
     sizes = set()
@@ -148,9 +141,8 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
         return padded
 
     chunks = ((1,) * len(images), *((side,) for side in shape))
-    data = dask.array.map_blocks(
-        read_slice, chunks=chunks, dtype=first.dtype, meta=np.empty((0,) * len(chunks), first.dtype)
-    )
+    meta = np.empty((0,) * len(chunks), first.dtype)
+    data = dask.array.map_blocks(read_slice, chunks=chunks, dtype=first.dtype, meta=meta)
     metadata = {IMAGES: tuple(images), PIXEL_SIZE: sizes.pop() if len(sizes) == 1 else None}
     return LayerData(data, {"name": name, "rgb": rgb, "metadata": metadata}, "image")
 
@@ -168,11 +160,10 @@ def read_layers(path: Path, **options: Any) -> list[LayerData]:
     stack = lazy_stack(images, name)
     base = LayerPlane.first(Image(stack.data, **stack.options))
     planes = {image: base.at({0: position}) for position, image in enumerate(images)}
-    points = object_layers.landmark_points(
-        [(planes[one.image], one) for one in labels.instances], labels.landmarks, base
-    )
-    metadata = base.metadata | {_ORIGIN: (file, labels)}
-    return [stack, points._replace(options=points.options | {"name": f"{name} labels", "metadata": metadata})]
+    placed = [(planes[instance.image], instance) for instance in labels.instances]
+    points = object_layers.landmark_points(placed, labels.landmarks, base)
+    points.options.update(name=f"{name} labels", metadata=base.metadata | {_ORIGIN: (file, labels)})
+    return [stack, points]
 
 
 def write_layer(path: Path, data: Floats, attributes: dict[str, Any]) -> Path:
@@ -183,7 +174,7 @@ def write_layer(path: Path, data: Floats, attributes: dict[str, Any]) -> Path:
             " 'Annotate landmarks' are saved as you go; use its 'Save as' for a copy."
         )
     file, original = attributes["metadata"].get(_ORIGIN, (None, None))
-    edited = labels_from_files(data, attributes["features"], attributes["metadata"][IMAGES])
+    edited = _labels_in_files(data, attributes["features"], attributes["metadata"][IMAGES])
     labels = edited if original is None else _with_points_of(edited, original)
     if file is None or absolute(path) != file.path:
         write_labels(labels, path)
@@ -196,16 +187,16 @@ def _with_points_of(edited: Labels, original: Labels) -> Labels:
     """The original with the edited points. Whatever was not touched stays exactly as it was."""
     landmarks = united(original.landmarks, edited.landmarks)
     before = Document.of(widened(original, landmarks))
-    known = {(one.image, one.name): one for objects in before.objects.values() for one in objects}
+    known = {(old.image, old.name): old for objects in before.objects.values() for old in objects}
 
     def updated(new: Instance) -> Instance:
         old = known.get((new.image, new.name)) or edits.blank(new.image, new.name, len(new.points))
         for landmark, point in enumerate(new.points):
             if not np.array_equal(point, old.points[landmark], equal_nan=True):
-                old = edits.place(old, landmark, point) if landmark in new.placed else edits.hide(old, landmark)
+                old = edits.move(old, {landmark: point if landmark in new.placed else None})
         return old if new.class_name in ("", old.class_name) else replace(old, class_name=new.class_name)
 
-    after = {(one.image, one.name): updated(one) for one in widened(edited, landmarks).instances}
+    after = {(new.image, new.name): updated(new) for new in widened(edited, landmarks).instances}
     objects: dict[ImageRef, list[Instance]] = {image: [] for image in before.objects}
     for key, old in (known | after).items():
         # An object keeps what is not on the layer, such as a box or a curve, even if all its points are deleted.

@@ -26,11 +26,13 @@ def add_points(viewer: ViewerModel, placed: Placed, landmarks: Landmarks, name: 
     style = {"symbol": "ring", "face_color": colour, "border_width": 0, "canvas_size_limits": (4, 14)}
     points.options.update(style, metadata={**base.metadata, "copy_of_results": True}, size=max(base.shape) / 40)
     by_plane: dict[LayerPlane, list[Instance]] = {}
-    for plane, one in placed:
-        by_plane.setdefault(plane, []).append(one)
-    each = [object_layers.outlines(objects, landmarks, plane) for plane, objects in by_plane.items()]
-    lines = LayerData(np.concatenate([one.data for one in each]), each[0].options | {"edge_color": colour}, "vectors")
-    return [_add(viewer, one, title) for one, title in ((lines, f"{name} lines"), (points, name)) if len(one.data)]
+    for plane, instance in placed:
+        by_plane.setdefault(plane, []).append(instance)
+    parts = [object_layers.outlines(objects, landmarks, plane) for plane, objects in by_plane.items()]
+    lines = parts[0]._replace(data=np.concatenate([part.data for part in parts]))
+    lines.options["edge_color"] = colour
+    titled = ((lines, f"{name} lines"), (points, name))
+    return [_add(viewer, content, title) for content, title in titled if len(content.data)]
 
 
 def add_boxes(viewer: ViewerModel, placed: Placed, name: str) -> Layer:
@@ -39,15 +41,16 @@ def add_boxes(viewer: ViewerModel, placed: Placed, name: str) -> Layer:
 
 
 def add_regions(viewer: ViewerModel, placed: Placed, landmarks: Landmarks, name: str) -> Layer:
-    """A Labels layer, in which each identity has one number in all planes. A stack's are painted when shown."""
+    """A Labels layer, in which each identity has one number in all planes. Each plane is painted when shown."""
     base = _base(placed)
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(one.name for _, one in placed), 1)}
+    names = dict.fromkeys(instance.name for _, instance in placed)
+    numbers = {name: number for number, name in enumerate(names, 1)}
     by_index: dict[tuple[int, ...], list[Instance]] = {}
-    for plane, one in placed:
-        by_index.setdefault(plane.index, []).append(one)
+    for plane, instance in placed:
+        by_index.setdefault(plane.index, []).append(instance)
 
     def painted(objects: Sequence[Instance]) -> Integers:
-        lookup = np.array([0, *(numbers[one.name] for one in objects)], np.uint32)
+        lookup = np.array([0, *(numbers[instance.name] for instance in objects)], np.uint32)
         return np.expand_dims(lookup[label_image(landmarks, objects, base.shape)], base.other_axes)
 
     data = painted(by_index[base.index])  # which also refuses an image that is too large
@@ -62,7 +65,7 @@ def add_regions(viewer: ViewerModel, placed: Placed, landmarks: Landmarks, name:
 
 
 def _base(placed: Placed) -> LayerPlane:
-    if not any(holds_object(one) for _, one in placed):
+    if not any(holds_object(instance) for _, instance in placed):
         raise LabelsError("There are no objects on view to make a layer of.")
     return placed[0][0]
 

@@ -1,4 +1,4 @@
-"""The result of searching one plane, and the layers that show it."""
+"""Searching one plane of a layer, and the layers that show the result."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -19,7 +19,6 @@ from ...labels import Trace
 from ...model import Model
 from ...places import pair_by_place
 from ...progress import Progress, silent
-from ...search.finder import AnyComponent
 from ...settings import DetectSettings
 from ...specimens import is_bare_box
 from ..state import edits
@@ -30,7 +29,7 @@ from .layers import OwnLayers
 from .plane import LayerPlane
 from .screen import dragged
 
-_GLOW_RADIUS = 0.13  # of the object's size
+_PEAK_RADIUS = 0.13  # of the object's size
 _SAME_SPOT = 0.1  # of a hypothesis's extent
 _MOST_SIZES = 40
 """Maps cover at most this many object sizes each way. On a slide, that is the area round the best object."""
@@ -40,7 +39,7 @@ _MOST_SIZES = 40
 class Maps:
     """The likelihood maps of part of an image. `origin` and `candidates` are in the whole image's pixels.
 
-    There is one map for each of the `names`, so one for a whole curve. Each point of a curve has its own candidates.
+    There is one map for each of the `names`, and so for a whole curve. Each point of a curve has its own candidates.
     """
 
     names: tuple[str, ...]
@@ -53,7 +52,7 @@ class Maps:
 
 
 class PlaneSearch:
-    """It takes hold of the pixels when it is made, so its methods may run on any thread."""
+    """A model's search of one plane. The pixels are taken from the layer at once, so any thread may run it."""
 
     def __init__(self, model: Model, plane: LayerPlane, settings: DetectSettings) -> None:
         self.model = model
@@ -91,7 +90,7 @@ class PlaneSearch:
         region = (*(box.mean(axis=0) - reach), *(box.mean(axis=0) + reach))
         settings = replace(self.settings, region=region, min_score=0, max_objects=None)
         if found := detect_levels(self.model, self._levels, **asdict(settings)):
-            return min(found, key=lambda one: np.abs(one.box - box).sum())
+            return min(found, key=lambda detection: np.abs(detection.box - box).sum())
         count = len(hypothesis.points)
         unknown = np.full((count, 2, 2), np.nan)
         return Detection(
@@ -99,22 +98,19 @@ class PlaneSearch:
         )
 
     def maps(self, found: Detections, *, confidence: bool = False) -> Maps:
-        """The likelihood of each part in the class and pose of the best find, over as much as can be shown."""
+        """The likelihood of each part in the class and pose of the best object, over as much as can be shown."""
         image = self._levels[0]
         settings = self.settings
         corners = np.reshape(settings.region or (0, 0, *image.shape[:2]), (2, 2))
         region = np.clip(corners, 0, image.shape[:2]).astype(int)
-        if found:
-            pose = found[0].pose
-            centre = found[0].box.mean(axis=0)
-        elif found.hypotheses:
-            pose = found.hypotheses[0].pose
-            centre = found.hypotheses[0].outline.mean(axis=0)
-        else:
-            pose = Pose()
-            centre = region.mean(axis=0)
+        pose = Pose()
+        centre = region.mean(axis=0)
+        if found or found.hypotheses:
+            pose = (found or found.hypotheses)[0].pose
+            centre = (found[0].box if found else found.hypotheses[0].outline).mean(axis=0)
         pose = replace(pose, scale=pose.scale * settings.magnification)
-        component = self._component(found[0].class_name if found else None)
+        wanted = found[0].class_name if found else None
+        component = max(self.model.components, key=lambda kind: (kind.class_name == wanted, has_parts(kind.landmarks)))
         size = component.size * pose.scale
         extent = np.minimum(region[1] - region[0], int(_MOST_SIZES * size))
         corner = np.clip(centre - extent / 2, region[0], region[1] - extent).astype(int)
@@ -124,22 +120,17 @@ class PlaneSearch:
         points = tuple(point_names(component.landmarks) or (f"part {n + 1}" for n in range(len(maps.parts))))
         names = tuple(dict.fromkeys(points))
         joined = np.array([maps.parts[np.array(points) == name].max(axis=0) for name in names])
-        parts = _widened(joined, _GLOW_RADIUS * size / maps.step)
+        parts = _widened(joined, _PEAK_RADIUS * size / maps.step)
         origin = (maps.origin[0] + top, maps.origin[1] + left)
         candidates = maps.candidates(settings.candidates) + corner
         return Maps(names, parts, parts.max(axis=0), maps.step, origin, candidates, points)
 
-    def _component(self, class_name: str | None) -> AnyComponent:
-        """The first of this class or, failing that, the first that has landmarks or curves."""
-        components = self.model.components
-        return max(components, key=lambda one: (one.class_name == class_name, has_parts(one.landmarks)))
-
 
 def _widened(maps: Floats, radius: float) -> Floats:
-    """Give each peak a skirt, since a sharp one would hide under its point. Its place and height are kept."""
-    skirt = -((np.arange(-int(radius), int(radius) + 1) / radius) ** 2)
+    """Dilate by a parabola, since a sharp peak would hide under its point. Each peak keeps its place and height."""
+    parabola = -((np.arange(-int(radius), int(radius) + 1) / radius) ** 2)
     for shape in ((1, -1, 1), (1, 1, -1)):
-        maps = grey_dilation(maps, structure=skirt.reshape(shape))
+        maps = grey_dilation(maps, structure=parabola.reshape(shape))
     return maps
 
 
@@ -160,14 +151,14 @@ _SAME_OUTLINE = 0.015  # of its extent
 
 
 class Findings:
-    """What a search saw, as layers; the objects are stored in `Results`. Changing the threshold needs no new search.
+    """A search's objects, hypotheses and maps, as layers. Changing the threshold needs no new search.
 
     Attributes
     ----------
     hypotheses : tuple of Hypothesis
-        Best first, as on the Shapes layer. Hopeless ones are left out, unless there is little else to pick.
+        Best first, as on the Shapes layer. Those that score below 0.1 are left out, unless nothing was found.
     is_picking : bool
-        Whether a picked object is just being stored, which does not outdate the layers as another edit would.
+        Whether a picked object is being stored. Unlike other edits, that leaves the layers valid.
     """
 
     changed = Signal()
@@ -190,25 +181,24 @@ class Findings:
             if (stale := layers.get(name)) is not None:
                 stale.visible = False
         shapes = layers.put(HYPOTHESES, layer_data.hypothesis_shapes(self.hypotheses, self.min_score, search.plane))
-        ours = [old for old in shapes.mouse_drag_callbacks if isinstance(getattr(old, "__self__", None), Findings)]
-        for old in ours:
-            shapes.mouse_drag_callbacks.remove(old)
-        shapes.mouse_drag_callbacks.append(self._on_press)
+        callbacks = shapes.mouse_drag_callbacks
+        callbacks[:] = [old for old in callbacks if not isinstance(getattr(old, "__self__", None), Findings)]
+        callbacks.append(self._on_press)
         self._draw()
 
     @property
     def objects(self) -> list[Detection]:
         """The objects on show: those that pass the threshold, and those picked. Points are in pixels."""
-        passed = [one for one in self._found if one.score >= self.min_score]
-        return [one for one in passed if not any(_same_object(one, other) for other in self._picked)] + self._picked
+        passed = [found for found in self._found if found.score >= self.min_score]
+        return _with_picked(passed, self._picked)
 
     @property
     def best_score(self) -> float | None:
-        """Of the objects that the lowest threshold would show; None if there are none."""
-        return max((one.score for one in self._found), default=None)
+        """The best score of the objects that the lowest threshold would show; None if there are none."""
+        return max((found.score for found in self._found), default=None)
 
     def set_threshold(self, min_score: float) -> None:
-        """Show the objects that score at least this. Below 0.1 there are none that were not asked for."""
+        """Show the objects that score at least this. Those below 0.1 are kept only if the search asked for them."""
         self.min_score = DetectSettings(min_score=min_score).min_score
         if (shapes := self._layers.get(HYPOTHESES)) is not None and len(shapes.data) == len(self.hypotheses) > 0:
             style = layer_data.hypothesis_shapes(self.hypotheses, min_score, self.search.plane).options
@@ -224,7 +214,7 @@ class Findings:
         return found
 
     def show_picked(self, found: Detection) -> None:
-        self._picked = [*(one for one in self._picked if not _same_object(one, found)), found]
+        self._picked = _with_picked(self._picked, [found])
         self._draw()
         self.is_picking = True
         try:
@@ -273,10 +263,10 @@ class Findings:
         layers = self._layers
         found = self.objects
         objects = Prediction.of(edits.NO_IMAGE, numbered(found)).objects
-        placed = [(plane, one) for one in objects]
+        placed = [(plane, instance) for instance in objects]
         points = layers.put(LANDMARKS, object_layers.landmark_points(placed, landmarks, plane))
-        shaped = [one for one in objects if not is_bare_box(one)]
-        boxes = [(plane, one) for one in objects if is_bare_box(one)]
+        shaped = [instance for instance in objects if not is_bare_box(instance)]
+        boxes = [(plane, instance) for instance in objects if is_bare_box(instance)]
         layers.put_unless_empty(OUTLINES, object_layers.outlines(objects, landmarks, plane), below=points)
         layers.put_unless_empty(BOXES, object_layers.box_shapes(boxes, plane), below=points)
         layers.put_unless_empty(ELLIPSES, layer_data.error_ellipses(found, plane), below=points)
@@ -303,10 +293,13 @@ def _nearest_outline(hypotheses: Sequence[Hypothesis], point: Floats) -> int:
 
 
 def _worth_showing(found: Detections, min_score: float) -> tuple[Hypothesis, ...]:
-    fewest = 1 if any(one.score >= min_score for one in found) else _FEWEST_WITHOUT_OBJECT
+    fewest = 1 if any(detection.score >= min_score for detection in found) else _FEWEST_WITHOUT_OBJECT
     floor = min(min_score, LOWEST_SCORE)
-    return tuple(one for rank, one in enumerate(found.hypotheses) if rank < fewest or one.score >= floor)
+    return (*found.hypotheses[:fewest], *(other for other in found.hypotheses[fewest:] if other.score >= floor))
 
 
-def _same_object(one: Detection, other: Detection) -> bool:
-    return bool(pair_by_place([edits.predicted(one)], [edits.predicted(other)]))
+def _with_picked(found: list[Detection], picked: list[Detection]) -> list[Detection]:
+    """The objects, with the picked objects replacing any in the same place."""
+    instances = {edits.predicted(detection): detection for detection in found}
+    replaced = pair_by_place(list(instances), list(map(edits.predicted, picked)))
+    return [detection for instance, detection in instances.items() if instance not in replaced] + picked

@@ -27,7 +27,7 @@ def is_in_video(image: ImageRef) -> bool:
 
 
 class FrameReader:
-    """Keeps the latest images at hand for as long as their files do not change, and the last video open.
+    """Caches the latest images for as long as their files do not change, and keeps the last video open.
 
     A video's frame can be decoded only from the key frame before it, which may take half a second.
     """
@@ -42,7 +42,7 @@ class FrameReader:
 
     @staticmethod
     def of(path: Path) -> "FrameReader":
-        """The one for a file, so that its layer is served what a session has read ahead."""
+        """The shared reader of a file, so that its layer gets the frames that a session has read ahead."""
         return _SHARED.setdefault(path, FrameReader())
 
     def read(self, image: ImageRef) -> Pixels:
@@ -56,7 +56,7 @@ class FrameReader:
         return self._keep(version, image.frame, read_image(image))
 
     def read_ahead(self, image: ImageRef) -> None:
-        """Have a photograph or a video's frame at hand. Any fault is told when it is shown."""
+        """Cache a photograph or a video's frame. Any error is reported when the image is shown."""
         with suppress(ImageError, OSError):
             is_photograph = image.frame is None and image.path.is_file()
             if is_in_video(image) or (is_photograph and math.prod(image_info(image.path).shape) <= _MOST_PIXELS_AHEAD):
@@ -73,19 +73,18 @@ class FrameReader:
                 return pixels
             if version not in self._video:
                 self._close_video()
-                path, _ = version
-                self._video[version] = self._resources.enter_context(open_image(path))
+                self._video[version] = self._resources.enter_context(open_image(version[0]))
             file = self._video[version]
-            # After a jump or a step back, the frames just before are passed anyway, and will soon be wanted.
+            # After a jump or a step back, the frames just before are decoded anyway, and will soon be wanted.
             first = frame if (version, frame - 1) in self._kept else max(frame - _FRAMES_BEHIND, 0)
-            for passed in range(first, frame):
-                self._keep(version, passed, file.frame(passed).levels[0][:, :])
+            for earlier in range(first, frame):
+                self._keep(version, earlier, file.frame(earlier).levels[0][:, :])
             return self._keep(version, frame, file.frame(frame).levels[0][:, :])
 
     def _keep(self, version: _Version, frame: int | None, pixels: Pixels) -> Pixels:
         with self._keeping:
             self._kept[version, frame] = pixels
-            total = sum(one.nbytes for one in self._kept.values())
+            total = sum(kept.nbytes for kept in self._kept.values())
             while total > _BYTES_KEPT or len(self._kept) > _MOST_KEPT:
                 total -= self._kept.pop(next(iter(self._kept))).nbytes
         return pixels

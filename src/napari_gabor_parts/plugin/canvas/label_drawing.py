@@ -1,4 +1,4 @@
-"""The layers that mirror the editor. Deleting one loses nothing."""
+"""The layers that show the editor's objects and ruler. Deleting any of them loses nothing."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,6 @@ from ..state.editor import Editor
 from ..state.targets import Spot
 from . import layer_data, object_layers
 from .display import ImageDisplay
-from .layer_data import LayerData
 from .layers import OwnLayers
 from .plane import LayerPlane
 from .screen import Caption
@@ -65,22 +64,20 @@ class LabelDrawing:
         self._layers.clear(POINTS, LINES, THEIRS, DISTANT)
 
     def draw(self, plane: LayerPlane) -> Any:
-        """Returns the Points layer."""
+        """Draw everything, and return the Points layer."""
         landmarks = self._editor.project.landmarks
         self.objects, distant = self._near_and_distant(plane)
         handles = self.objects
         if any(map(is_bare_box, handles)):
             landmarks = Landmarks(landmarks.names + edits.CORNERS)
-            handles = [edits.with_corners(one) for one in handles]
-        content = object_layers.landmark_points([(plane, one) for one in handles], landmarks, plane)
+            handles = list(map(edits.with_corners, handles))
+        content = object_layers.landmark_points([(plane, instance) for instance in handles], landmarks, plane)
         if len(distant):
             content.options["metadata"] = {}  # It is not all of the image's labels, so it must not be saved as them.
         layer = self._layers.put(POINTS, content)
-        self.spots = [Spot(one.name, index) for one in handles for index in one.placed]
-        dots = {"size": max(plane.shape) / 200, "canvas_size_limits": (3, 7), "face_color": "cyan", "border_width": 0}
-        self._layers.put_unless_empty(
-            DISTANT, LayerData(plane.embed(distant), dots | plane.placement(), "points"), below=layer
-        )
+        self.spots = [Spot(instance.name, index) for instance in handles for index in instance.placed]
+        dots = layer_data.dots(distant, "cyan", plane, size=max(plane.shape) / 200, canvas_size_limits=(3, 7))
+        self._layers.put_unless_empty(DISTANT, dots, below=layer)
         self.draw_lines(self.objects, plane)
         self._draw_conflicts(plane)
         return layer
@@ -103,10 +100,10 @@ class LabelDrawing:
         self._layers.caption(LINES, captions)
 
     def draw_names(self, plane: LayerPlane) -> None:
-        """Those of the object in hand, or else of the last."""
-        objects = [one for one in self.objects if holds_object(one)]
-        in_hand = self._editor.current_object
-        named = [one for one in objects if one is in_hand] or objects[-1:]
+        """Show the names of the current object's parts, or else the last object's."""
+        objects = list(filter(holds_object, self.objects))
+        current = self._editor.current_object
+        named = [instance for instance in objects if instance is current] or objects[-1:]
         landmarks = self._editor.project.landmarks
         captions = object_layers.name_captions(named[0], landmarks, plane) if named else []
         self._layers.caption(POINTS, captions)
@@ -119,7 +116,7 @@ class LabelDrawing:
         if len(objects) <= count:
             return list(objects), np.empty((0, 2))
         middle = plane.middle_of_view(self._viewer)
-        centres = np.mean([bounds(one) for one in objects], axis=1)
+        centres = np.mean(list(map(bounds, objects)), axis=1)
         distances = np.nan_to_num(np.hypot(*(centres - middle).T))
         reach = float(np.partition(distances, count - 1)[count - 1])
         self._detailed = (middle, reach)
@@ -132,14 +129,12 @@ class LabelDrawing:
         captions = []
         for conflict in project.document.conflicts:
             if conflict.image == self._editor.image and (parts := _their_parts(conflict, project.landmarks)):
-                points += parts.values()
+                points += [point for part in parts.values() for point in part]
                 for name, part in parts.items():  # Without their names, two swapped landmarks would look like ours.
                     first = plane.embed(part[0])
                     captions.append(Caption(f"their {name}", first, first, _MAGENTA))
-        options = {"size": max(plane.shape) / 45, "canvas_size_limits": (4, 13), "symbol": "ring"}
-        options |= {"face_color": "magenta", "border_width": 0}
-        data = plane.embed(np.concatenate([np.empty((0, 2)), *points]))
-        self._layers.put_unless_empty(THEIRS, LayerData(data, options | plane.placement(), "points"))
+        style = {"size": max(plane.shape) / 45, "canvas_size_limits": (4, 13), "symbol": "ring"}
+        self._layers.put_unless_empty(THEIRS, layer_data.dots(points, "magenta", plane, **style))
         self._layers.caption(THEIRS, captions)
 
     def _line_width(self, layer: Any) -> float:
@@ -169,12 +164,9 @@ _RED = (1.0, 0.3, 0.25, 1.0)
 
 
 class RulerLayer:
-    """Takes two clicks, and draws the line between them.
+    """The line that is being measured by two clicks, or else the line that gave the image its scale.
 
-    Attributes
-    ----------
-    ends : list of points, or None
-        Those that have been clicked; None when nobody is measuring. A third click starts again.
+    Its `ends` are the points clicked so far, or None when nobody is measuring. A third click starts again.
     """
 
     changed = Signal()

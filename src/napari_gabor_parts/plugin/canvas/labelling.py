@@ -43,7 +43,7 @@ class LabelLayer:
         self._layer: Any = None
         self._drawn: object = None
         self._busy = False
-        # While a point is held, the model's answers wait, so that it is not redrawn from under the mouse.
+        # While a point is held, nothing is redrawn, or the model's answer would move it from under the mouse.
         self._held = False
         display.shown.connect(self.restore)
         display.moved.connect(self._draw_afresh)
@@ -93,7 +93,7 @@ class LabelLayer:
         self.ruler.close()
 
     def restore(self) -> None:
-        """Draw the points, in a new layer if the old one is gone, and make it the one that takes clicks."""
+        """Draw the points, in a new layer if the old layer is gone, and select it so that it takes clicks."""
         if self._display.plane is None:
             with self._changing_layer():
                 self._drawing.clear()
@@ -105,7 +105,7 @@ class LabelLayer:
 
     @contextmanager
     def _changing_layer(self) -> Iterator[None]:
-        """Meanwhile the layer's events are not taken for edits, and edits are not drawn."""
+        """Within this, the layer's events are not taken for edits, and edits are not drawn."""
         self._busy = True
         try:
             yield
@@ -130,7 +130,7 @@ class LabelLayer:
             with self._changing_layer():
                 layer = self._drawing.draw(plane)
             self._drawn = content
-            if all(one.name != editor.selected for one in editor.objects):
+            if all(instance.name != editor.selected for instance in editor.objects):
                 editor.selected = None
             if layer is not self._layer:
                 self._listen_to(layer)
@@ -201,17 +201,17 @@ class LabelLayer:
             editor.click(point, snap=snap, reach=reach)
 
     def _preview(self, spot: Spot, grip: Floats, point: Floats, plane: LayerPlane) -> None:
-        """The curve bends with the mouse. It snaps only when it is let go."""
-        curve = next(one for one in self._editor.project.landmarks.curves if one.name == spot.curve)
+        """Bend the curve with the mouse. It snaps only on release."""
+        curve = self._editor.curve(spot.curve)
         objects = list(self._drawing.objects)
-        for index, one in enumerate(objects):
-            if one.name == spot.instance and (trace := one.traces.get(curve.name)) is not None:
+        for index, instance in enumerate(objects):
+            if instance.name == spot.instance and (trace := instance.traces.get(curve.name)) is not None:
                 bent = replace(trace, points=tracing.pulled(trace.points, curve, grip, point, None))
-                objects[index] = edits.with_trace(one, curve.name, bent)
+                objects[index] = edits.with_trace(instance, curve.name, bent)
         self._drawing.draw_lines(objects, plane)
 
     def _means_to_select(self, row: int | None) -> bool:
-        """Once the model has completed an object, a click on another one's point is not a landmark of it."""
+        """Once the model has completed an object, a click on another object's point selects that object."""
         target = self._editor.target
         if row is None or target is None:
             return False
@@ -250,7 +250,7 @@ class LabelLayer:
             self._editor.click(self._pixels(layer, row, plane))
 
     def _take_moves(self, layer: Any, rows: list[int], plane: LayerPlane) -> None:
-        points = {one.name: edits.with_corners(one).points for one in self._drawing.objects}
+        points = {instance.name: edits.with_corners(instance).points for instance in self._drawing.objects}
         moves = {self._drawing.spots[row]: self._pixels(layer, row, plane) for row in rows}
         moves = {spot: to for spot, to in moves.items() if not np.allclose(to, points[spot.instance][spot.landmark])}
         if len(moves) == 1:
@@ -275,13 +275,13 @@ class LabelLayer:
         return int(distances.argmin()) if distances.min() <= reach else None
 
     def _curve_near(self, point: Floats, reach: float) -> Spot | None:
-        distances = {
-            Spot(one.name, curve=curve.name): distances_to(point[None], one.traces[curve.name].points, curve.closed)[0]
-            for one in self._drawing.objects
-            for curve in self._editor.project.landmarks.curves
-            if curve.name in one.traces
-        }
-        return min((spot for spot in distances if distances[spot] <= reach), key=distances.__getitem__, default=None)
+        nearest = None
+        for instance in self._drawing.objects:
+            for name, trace in instance.traces.items():
+                if (distance := distances_to(point[None], trace.points, self._editor.curve(name).closed)[0]) <= reach:
+                    nearest = Spot(instance.name, curve=name)
+                    reach = distance
+        return nearest
 
     @staticmethod
     def _pixels(layer: Any, row: int, plane: LayerPlane) -> Floats:

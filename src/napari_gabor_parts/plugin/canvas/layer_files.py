@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from itertools import permutations
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,8 +25,7 @@ _PATCH = 256
 _LEAST_OPAQUE = 0.25
 
 
-@dataclass(frozen=True)
-class LayerFile:
+class LayerFile(NamedTuple):
     """The file whose pixels a layer shows, and the layer's axes of its frames and channels, if it has several."""
 
     path: Path
@@ -38,21 +36,22 @@ class LayerFile:
         return ImageRef(self.path, None if self.frame_axis is None else index[self.frame_axis])
 
 
-def _until_data_changes(function: Callable[[Image], T]) -> Callable[[Image], T]:
+def _cached_per_layer(function: Callable[[Image], T]) -> Callable[[Image], T]:
+    """Cache the result until the layer's data is replaced."""
     known: WeakKeyDictionary[Image, tuple[Any, T]] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(layer: Image) -> T:
+    def cached(layer: Image) -> T:
         if layer not in known or known[layer][0] is not layer.data:
             known[layer] = (layer.data, function(layer))
         return known[layer][1]
 
-    return remembered
+    return cached
 
 
-@_until_data_changes
+@_cached_per_layer
 def file_of(layer: Image) -> LayerFile | None:
-    """None unless the layer has the file's frames and channels, and a sample of its pixels."""
+    """The layer's file, if the layer has its frames and channels, and a sample of their pixels agrees."""
     info = _header(layer)
     shape = layer.data.shape[: layer.ndim]
     if info is None or info.shape != tuple(shape[-2:]):
@@ -74,9 +73,9 @@ def file_of(layer: Image) -> LayerFile | None:
     return None
 
 
-@_until_data_changes
+@_cached_per_layer
 def count_colours(layer: Image) -> int:
-    """Of an RGB layer, without alpha. napari calls any array RGBA that ends in four, a microscope's channels too."""
+    """The channels of an RGB layer, without alpha. napari takes any four channels for RGBA, a microscope's too."""
     if layer.data.shape[-1] == 3:
         return 3
     if (info := _header(layer)) is not None:
@@ -89,16 +88,17 @@ def count_colours(layer: Image) -> int:
 
 
 def layer_of_channel(layers: Sequence[Image], newest: Image, channel: int | str | None) -> Image:
-    """Where a picture was opened as a layer for each channel, that of a model's `channel`. Otherwise `newest`."""
-    alike = [one for one in layers if one.data.shape == newest.data.shape and one.source.path == newest.source.path]
+    """The layer of a model's `channel`, where an image was opened as a layer for each channel. Otherwise `newest`."""
+    path = newest.source.path
+    alike = [layer for layer in layers if (layer.data.shape, layer.source.path) == (newest.data.shape, path)]
     if isinstance(channel, str):
         word = re.compile(rf"(?<!\w){re.escape(channel)}(?!\w)", re.IGNORECASE)
-        if named := [one for one in alike if word.search(one.name)]:
+        if named := [layer for layer in alike if word.search(layer.name)]:
             return named[-1]
         info = _header(newest)
         channel = info.channel_names.index(channel) if info and channel in info.channel_names else None
-    if not newest.source.path:  # napari blends all but the first of a picture's channels additively.
-        starts = [at for at, one in enumerate(alike) if one.blending != "additive" and at <= alike.index(newest)]
+    if not path:  # napari blends all but the first of an image's channels additively.
+        starts = [index for index in range(alike.index(newest) + 1) if alike[index].blending != "additive"]
         alike = alike[max(starts, default=0) :]
     return alike[channel] if channel is not None and len(alike) > max(channel, 1) else newest
 
@@ -108,10 +108,8 @@ def _header(layer: Image) -> ImageInfo | None:
 
 
 def _shows(layer: Image, index: list[int], image: ImageRef) -> bool:
-    rows, cols = (
-        slice(max(side - _PATCH, 0) // 2, (side + _PATCH) // 2)
-        for side in layer.data.shape[layer.ndim - 2 : layer.ndim]
-    )
+    shape = layer.data.shape[layer.ndim - 2 : layer.ndim]
+    rows, cols = (slice(max(side - _PATCH, 0) // 2, (side + _PATCH) // 2) for side in shape)
     finest = layer.data[0] if layer.multiscale else layer.data
     try:
         with open_image(image.path) as file:

@@ -81,7 +81,7 @@ class OwnLayers:
         return [(layer, found[layer]) for layer in reversed(self._viewer.layers) if layer in found]
 
     def lift(self, names: Sequence[str], above: Layer) -> None:
-        """Move those of the layers that another would cover to the top."""
+        """Move to the top those of the layers that lie below `above`."""
         layers = self._viewer.layers
         ours = [self.get(name) for name in names]
         below = range(layers.index(above) if above in layers else 0)
@@ -116,7 +116,7 @@ def _set_pixels(layer: Image, data: Any) -> None:
 
 
 def _style(content: LayerData) -> dict[str, Any]:
-    """How each element looks, in a layer that keeps that when its elements only move."""
+    """The style of the elements, for the kinds of layer that keep it when their elements only move."""
     if content.kind not in ("points", "vectors"):
         return {}
     return {name: content.options[name] for name in _STYLE if name in content.options} | {"count": len(content.data)}
@@ -128,14 +128,13 @@ def _update(layer: Any, content: LayerData, old_style: dict[str, Any]) -> None:
     only_moves = bool(old_style) and old_style["count"] == len(layer.data) == len(data)
     if kind in ("points", "shapes"):
         layer.selected_data = set()
+    if kind == "tracks":
+        layer.color_by = "track_id"  # New data has no other feature.
     if kind == "shapes":
         layer.data = []
         layer.add(data, shape_type=options["shape_type"])
     elif kind == "image":
         _set_pixels(layer, data)
-    elif kind == "tracks":
-        layer.color_by = "track_id"  # New data has no other feature.
-        layer.data = data
     else:
         layer.data = data
     for name in _FROM_DATA:

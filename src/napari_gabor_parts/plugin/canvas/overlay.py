@@ -1,6 +1,6 @@
 """What is painted over napari's canvas in screen pixels: the captions and the loupe.
 
-A layer's own text has one offset for all its points and no backing, so it collides and drowns in the picture.
+A layer's own text has one offset for all its points and no backing, so it overlaps and is hard to read.
 """
 
 import math
@@ -48,8 +48,8 @@ class Magnified(NamedTuple):
     name: str
 
 
-def paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor: QPointF, room: QSize) -> None:
-    """Paint it above and to the right of the cursor, or wherever else there is room."""
+def _paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor: QPointF, room: QSize) -> None:
+    """Paint a magnified patch above and to the right of the cursor, or wherever else there is room."""
     zoom = max(_MAGNIFICATION * screen.zoom, _LEAST_ZOOM)
     centre = screen.to_pixels(np.array([cursor.y(), cursor.x()]))
     shape = magnified.pixels.shape[:2]
@@ -70,7 +70,9 @@ def paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor:
     (yy, yx), (xy, xx) = (np.linalg.pinv(screen.to_pixels_matrix) * zoom / screen.zoom).tolist()
     painter.setTransform(QTransform(xx, xy, yx, yy, middle.x(), middle.y()))
     corner = QPointF(left - centre[1] - 0.5, top - centre[0] - 0.5)
-    painter.drawImage(corner, _as_shown(magnified.pixels[top:bottom, left:right], magnified.layer))
+    patch = np.nan_to_num(np.atleast_3d(np.asarray(magnified.pixels[top:bottom, left:right], dtype=float)))
+    layer = magnified.layer
+    painter.drawImage(corner, as_qimage(np.interp(patch, layer.contrast_limits, (0, 1)) ** layer.gamma))
     painter.restore()
 
     painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -87,12 +89,6 @@ def paint_loupe(painter: QPainter, magnified: Magnified, screen: Screen, cursor:
         painter.drawText(label, Qt.AlignmentFlag.AlignCenter, magnified.name)
 
 
-def _as_shown(patch: Sliceable, layer: Image) -> QImage:
-    """With the layer's contrast."""
-    values = np.nan_to_num(np.atleast_3d(np.asarray(patch, dtype=float)))
-    return as_qimage(np.interp(values, layer.contrast_limits, (0, 1)) ** layer.gamma)
-
-
 def as_qimage(levels: Floats) -> QImage:
     """From (h, w, 1) greys or (h, w, 3) colours in 0..1."""
     height, width = levels.shape[:2]
@@ -101,19 +97,13 @@ def as_qimage(levels: Floats) -> QImage:
 
 
 _BACKING = QColor(0, 0, 0, 150)
-_PADDING = np.array([0, 6])
+_PADDING = 6
 _FONT_PIXELS = 11
 _LEADER_FROM = 14  # screen pixels
 
 
 class Overlay(QWidget):
-    """A transparent sheet, which lets the mouse through.
-
-    Attributes
-    ----------
-    magnified : callable
-        Gives what the loupe is to show, or None for no loupe.
-    """
+    """A transparent widget that lets the mouse through. Its callable `magnified` gives what the loupe shows, if any."""
 
     def __init__(self, canvas: QWidget, viewer: ViewerModel, layers: OwnLayers) -> None:
         super().__init__(canvas)
@@ -134,12 +124,12 @@ class Overlay(QWidget):
     @classmethod
     def over(cls, viewer: ViewerModel, layers: OwnLayers) -> "Overlay | None":
         """None for a viewer that has no window."""
-        windows = (one for one in QApplication.allWidgets() if isinstance(one, QtViewer))
-        window = next((one for one in windows if one.viewer.layers is viewer.layers), None)
+        windows = (widget for widget in QApplication.allWidgets() if isinstance(widget, QtViewer))
+        window = next((window for window in windows if window.viewer.layers is viewer.layers), None)
         return None if window is None else cls(window.canvas.native, viewer, layers)
 
     def captions(self) -> list[tuple[Caption, QPointF, QRectF]]:
-        """Those on show, each with its point and its rectangle on the screen."""
+        """The captions on show, each with its point and its rectangle on the screen."""
         if self._laid_out is None:
             self._laid_out = self._lay_out() if self._is_flat() else []
         return self._laid_out
@@ -162,7 +152,7 @@ class Overlay(QWidget):
             for caption, point, rectangle in self.captions():
                 _paint_caption(painter, caption, point, rectangle)
             if self._cursor is not None and self._is_flat() and (magnified := self.magnified()) is not None:
-                paint_loupe(painter, magnified, Screen(self._viewer, magnified.layer), self._cursor, self.size())
+                _paint_loupe(painter, magnified, Screen(self._viewer, magnified.layer), self._cursor, self.size())
 
     def _outdate(self, *_: Any) -> None:
         self._laid_out = None
@@ -179,10 +169,10 @@ class Overlay(QWidget):
         for layer, its_own in self._layers.captions():
             if _shows_text(layer):
                 screen = Screen(self._viewer, layer)
-                points = np.array([(one.point, one.centre) for one in its_own])
+                points = np.array([(caption.point, caption.centre) for caption in its_own])
                 on_screen = screen.of_data(points)
                 in_view = screen.is_on_plane(points[:, 0]) & ((on_screen[:, 0] >= 0) & (on_screen[:, 0] <= room)).all(1)
-                above = {one.text for one in captions}
+                above = {caption.text for caption in captions}
                 shown = [row for row in np.flatnonzero(in_view).tolist() if its_own[row].text not in above]
                 if len(captions) + len(shown) <= MOST_CAPTIONS:
                     captions += [its_own[row] for row in shown]
@@ -190,7 +180,7 @@ class Overlay(QWidget):
         if not captions:
             return []
         metrics = self.fontMetrics()
-        sizes = np.array([(metrics.height(), metrics.horizontalAdvance(one.text)) for one in captions]) + _PADDING
+        sizes = np.array([(metrics.height(), metrics.horizontalAdvance(text) + _PADDING) for text, *_ in captions])
         points, centres = np.swapaxes(places, 0, 1)
         corners = place_captions(points, centres, sizes, room)
         return [
@@ -220,7 +210,7 @@ def _paint_caption(painter: QPainter, caption: Caption, point: QPointF, rectangl
 
 
 def guard_removals(viewer: ViewerModel) -> None:
-    """Calling it again changes nothing."""
+    """Keep napari from crashing when layers are deleted. Calling it again changes nothing."""
     viewer.layers.events.removed.connect(_release_arrays)
 
 
@@ -230,9 +220,9 @@ def _release_arrays() -> None:
     Every draw enables the arrays that it needs, so all can be disabled.
     """
     current = QOpenGLContext.currentContext()
-    canvases = [one for one in QApplication.allWidgets() if isinstance(one, QOpenGLWidget) and one.isValid()]
-    for canvas in sorted(canvases, key=lambda one: one.context() is current):  # which so stays current
-        if isinstance(canvas, BaseCanvasBackend):
+    canvases = [widget for widget in QApplication.allWidgets() if isinstance(widget, QOpenGLWidget)]
+    for canvas in sorted(canvases, key=lambda canvas: canvas.context() is current):  # The current context stays so.
+        if isinstance(canvas, BaseCanvasBackend) and canvas.isValid():
             canvas.makeCurrent()
             for index in range(gl.glGetParameter(gl.GL_MAX_VERTEX_ATTRIBS)):
                 gl.glDisableVertexAttribArray(index)

@@ -1,4 +1,4 @@
-"""One 2-D picture out of an Image layer, and the way from its pixels to the viewer's world and back."""
+"""The 2-D planes of an Image layer: their pixels, their coordinates in the viewer, and their names as frames."""
 
 import math
 import re
@@ -27,11 +27,10 @@ _PLACEMENT = ("scale", "translate", "rotate", "shear", "units", "axis_labels")
 
 @dataclass(frozen=True)
 class LayerPlane:
-    """A picture in a layer of any kind: RGB, multiscale, lazy or with more than two axes.
+    """A 2-D image in a layer of any kind: RGB, multiscale, lazy or with more than two axes.
 
     Attributes
     ----------
-    layer : Image
     axes : (int, int)
         The layer's axes of rows and of columns.
     index : tuple of int
@@ -65,7 +64,7 @@ class LayerPlane:
     ) -> "LayerPlane":
         """The plane that the sliders are at."""
         rows, cols = displayed_axes(dims, layer)
-        position = np.clip(np.round(layer.world_to_data(dims.point)), 0, np.array(_shape(layer)) - 1)
+        position = np.clip(np.round(layer.world_to_data(dims.point)), 0, np.array(layer.data.shape[: layer.ndim]) - 1)
         index = tuple(0 if axis in (rows, cols) else int(at) for axis, at in enumerate(position))
         return cls(layer, (rows, cols), index, channel, channel_axis)
 
@@ -76,26 +75,20 @@ class LayerPlane:
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns at full resolution."""
-        shape = _shape(self.layer)
-        return shape[self.axes[0]], shape[self.axes[1]]
-
-    @property
-    def stack_shape(self) -> tuple[int, ...]:
-        """The lengths of the other axes."""
-        return tuple(_shape(self.layer)[axis] for axis in self.other_axes)
+        return self.layer.data.shape[self.axes[0]], self.layer.data.shape[self.axes[1]]
 
     def at(self, positions: dict[int, Any]) -> "LayerPlane":
         """The plane at other positions on some axes."""
         return replace(self, index=tuple(int(positions.get(axis, at)) for axis, at in enumerate(self.index)))
 
     def in_colour(self, channel: int | str | None) -> "LayerPlane":
-        """Only this channel, if the layer is RGB or has a slider of channels. In other layers the sliders choose."""
+        """The plane of one channel, if the layer is RGB or has a slider of channels. Any other is unchanged."""
         if self.channel is not None or not isinstance(channel, int):
             return self
         if self.layer.rgb:
             return replace(self, channel=channel)
         axis = self._slider_of_channels if self.channel_axis is None else self.channel_axis
-        if axis is None or channel >= _shape(self.layer)[axis]:
+        if axis is None or channel >= self.layer.data.shape[axis]:
             return self
         return replace(self.at({axis: channel}), channel_axis=None)
 
@@ -115,14 +108,14 @@ class LayerPlane:
 
     @property
     def image(self) -> ImageRef | None:
-        """The picture in a file that this plane shows, or is a channel or focal plane of; None if that is not known."""
+        """The image in a file that this plane shows, or is a channel or focal plane of; None if that is not known."""
         if images := self.layer.metadata.get(IMAGES):
             return images[self.index[0] if len(images) > 1 else 0]
         file = file_of(self.layer) if self.axes == (self.layer.ndim - 2, self.layer.ndim - 1) else None
         return None if file is None else file.image_at(self.index)
 
     def levels_for(self, trained: TrainSettings) -> list[Sliceable]:
-        """`levels`, of the channel and focal plane that a model was trained on as far as the layer tells them."""
+        """`levels`, of the channel and focal plane that a model was trained on as far as the layer knows them."""
         if self.channel is not None or (trained.channel is None and trained.plane is None):
             return self.levels()
         if not self.layer.multiscale and (image := self.image) is not None:
@@ -130,15 +123,15 @@ class LayerPlane:
         return self.in_colour(trained.channel).levels()
 
     def levels(self) -> list[Sliceable]:
-        """The picture at each of the layer's resolutions, finest first. No pixel is read yet."""
+        """The image at each of the layer's resolutions, finest first. No pixel is read yet."""
         levels = list(self.layer.data) if self.layer.multiscale else [self.layer.data]
-        # A level that is also reduced along a slider has no plane that is exactly this one.
+        # A level that is also reduced along a slider has no plane that is exactly this plane.
         same = [level for level in levels if all(level.shape[a] == levels[0].shape[a] for a in self.other_axes)]
         lazy = [_LazyPlane(level, self) for level in same]
         return [plane[:, :] if isinstance(plane.data, np.ndarray) else plane for plane in lazy]
 
     def pixels(self) -> Pixels:
-        """The whole picture, in memory."""
+        """The whole image, in memory."""
         return np.asarray(self.levels()[0][:, :])
 
     @property
@@ -151,7 +144,7 @@ class LayerPlane:
 
     @property
     def scale(self) -> Scale | None:
-        """What the layer's own scale and unit say of a pixel; None if it has neither."""
+        """The size of a pixel by the layer's own scale and unit; None if it has neither."""
         height, width = (abs(self.layer.scale[axis]) * self.layer.units[axis] for axis in self.axes)
         aspect = float((height / width).to("").magnitude) if height.is_compatible_with(width) else 1.0
         if width.is_compatible_with("um"):
@@ -160,7 +153,7 @@ class LayerPlane:
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """For a layer drawn over this one: which image files that is in, if it is known."""
+        """For a layer drawn over this plane: the image files that it lies in, if they are known."""
         if IMAGES in self.layer.metadata:
             return {IMAGES: self.layer.metadata[IMAGES]}
         path = self.layer.source.path
@@ -177,12 +170,21 @@ class LayerPlane:
         """A position in the viewer as (row, col)."""
         return np.asarray(self.layer.world_to_data(world))[list(self.axes)]
 
+    def to_world(self) -> Floats:
+        """The layer's whole transform, as one homogeneous matrix."""
+        ndim = len(self.index)
+        origin = self.layer.data_to_world(np.zeros(ndim))
+        matrix = np.eye(ndim + 1)
+        matrix[:-1, :-1] = np.transpose([np.subtract(self.layer.data_to_world(step), origin) for step in np.eye(ndim)])
+        matrix[:-1, -1] = origin
+        return matrix
+
     def middle_of_view(self, viewer: ViewerModel) -> Floats:
         """The (row, col) in the middle of the canvas."""
         return self.to_pixels([*viewer.dims.point[:-2], *viewer.scene.camera.center[-2:]])
 
     def placement(self) -> dict[str, Any]:
-        """The options that lay another layer exactly over this one."""
+        """The options that lay another layer exactly over this layer."""
         options = {name: getattr(self.layer, name) for name in _PLACEMENT}
         return options | {"affine": self.layer.affine.affine_matrix.copy()}
 
@@ -218,10 +220,6 @@ def carry_over(coordinates: ArrayLike, source: Layer, image: Layer) -> Floats:
     return np.asarray(image.world_to_data(world))
 
 
-def _shape(layer: Image) -> tuple[int, ...]:
-    return tuple(layer.data.shape[: layer.ndim])
-
-
 class _LazyPlane:
     """Reads only the rows and columns that are asked for, with channels last and no alpha."""
 
@@ -253,10 +251,6 @@ class LayerStack:
 
     That is the layer's own file if it shows that file's pixels, so that the labels also serve the command line.
     Otherwise it is a name in `folder` that no file has, and every position of the sliders is a frame.
-
-    Attributes
-    ----------
-    has_file : bool
     """
 
     def __init__(self, plane: LayerPlane, folder: Path) -> None:
@@ -305,5 +299,4 @@ class LayerStack:
 
     def catalogue(self, folder: Path) -> Catalogue:
         frames = range(self._count) if self._count > 1 else [None]
-        images = (ImageRef(self.path, frame) for frame in frames)
-        return Catalogue(folder, images, self.reader)
+        return Catalogue(folder, (ImageRef(self.path, frame) for frame in frames), self.reader)

@@ -1,4 +1,4 @@
-"""Between a layer's data and the pixels of the canvas."""
+"""Geometry in screen pixels: where a layer's points are, where their captions go, and whether a press is a drag."""
 
 import math
 from collections.abc import Callable, Generator, Sequence
@@ -12,18 +12,19 @@ from ...arrays import Flags, Floats
 from .plane import displayed_axes
 
 MOST_CAPTIONS = 120
-"""With more than this in view, the picture could not be seen for them."""
+"""With more than this in view, the captions would hide the image."""
 
 # In screen pixels.
 _DISTANCES = (8, 20, 36)
 _POINT_RADIUS = 5
+_SLACK = 3  # that the mouse may slip during a click
 _TURNS = np.radians([0, 30, -30, 60, -60, 90, -90, 120, -120, 150, -150, 180])
 
 
 class Caption(NamedTuple):
     """A `text` for the `point` of an object whose middle is `centre`, both in a layer's data coordinates.
 
-    One with a `colour` is of a whole object: its class, its identity or a ruler's length.
+    A caption with a `colour` describes a whole object: its class, its identity or a ruler's length.
     """
 
     text: str
@@ -43,7 +44,7 @@ def place_captions(points: Floats, centres: Floats, sizes: Floats, room: Floats)
     for index, (point, size) in enumerate(zip(points, sizes, strict=True)):
         angles = math.atan2(*(point - centres[index])) + _TURNS
         directions = np.column_stack([np.sin(angles), np.cos(angles)])
-        # The side or corner of the caption that faces the point is at the distance.
+        # The distance is measured to the side or corner of the caption that faces the point.
         sides = np.clip(2 * directions, -1, 1)
         starts = np.concatenate([point + far * directions + (sides - 1) * size / 2 for far in _DISTANCES])
         ends = starts + size
@@ -69,7 +70,7 @@ class Screen:
 
     @property
     def zoom(self) -> float:
-        """Screen pixels in one of the layer's."""
+        """Screen pixels per pixel of the layer."""
         return float(abs(np.linalg.det(self.to_pixels_matrix)) ** -0.5)
 
     def of_data(self, points: Floats) -> Floats:
@@ -83,9 +84,6 @@ class Screen:
     def is_on_plane(self, points: Floats) -> Flags:
         """Which of (n, ndim) points are where the sliders are."""
         return (np.delete(np.round(points), self.axes, axis=1) == self._plane).all(axis=1)
-
-
-_SLACK = 3  # Screen pixels that a hand may slip during a click.
 
 
 def dragged(event: Any, on_move: Callable[[], None] | None = None) -> Generator[None, None, bool]:

@@ -24,12 +24,7 @@ class Catalogue:
     """An ordered list of images under a folder, and the way to read them.
 
     A video or stack is one entry until something needs its frames; they then take its place.
-
-    Attributes
-    ----------
-    images : list of ImageRef
-    missing : set of Path
-        Files that have labels but are not there. They are listed last, and their labels are kept.
+    Files that have labels but do not exist are `missing`. They are listed last, and their labels are kept.
     """
 
     changed = Signal()
@@ -47,7 +42,7 @@ class Catalogue:
         return self._positions[image]
 
     def name(self, image: ImageRef) -> str:
-        """What to call an image: its path from the folder, and its frame."""
+        """The image's path from the folder, and its frame."""
         name = image.path.as_posix().removeprefix(self.folder.as_posix().rstrip("/") + "/")
         return name if image.frame is None else f"{name} [{image.frame}]"
 
@@ -72,7 +67,7 @@ class Catalogue:
         return first if image not in self and first in self else image
 
     def _unfold(self, paths: Iterable[Path]) -> bool:
-        """Put their frames in place of those of the files that have several. Returns whether any has."""
+        """Replace each of these files that has several frames with its frames, and return whether any has."""
         folded = (ImageRef(path) for path in paths if ImageRef(path) in self and ImageRef(path, 0) not in self)
         headers = {file: header_if_any(file.path) for file in folded}
         frames = {

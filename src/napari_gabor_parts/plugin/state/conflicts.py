@@ -1,4 +1,4 @@
-"""Settling what a merge left in dispute. Each function returns a new document, so each choice can be undone."""
+"""Resolving the conflicts of a merge. Each function returns a new document, so each choice can be undone."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def take_theirs(document: Document, conflict: Conflict) -> Document:
 
 
 def without_corrected(document: Document, image: ImageRef) -> Document:
-    """A part that was corrected by hand after the merge is no longer in dispute."""
+    """Drop the parts of conflicts that have been corrected by hand since the merge."""
     if not any(conflict.image == image for conflict in document.conflicts):
         return document
     objects = document.objects.get(image, ())
@@ -57,7 +57,7 @@ def _narrowed(conflict: Conflict, objects: Sequence[Instance], landmarks: Landma
 
 
 def _our_object(conflict: Conflict, objects: Sequence[Instance]) -> Instance | None:
-    """The object as it is now. Its place tells first, because a track may have been renamed."""
+    """The object as it is now. It is matched by place first, because a track may have been renamed."""
     if (ours := conflict.ours) is None:
         return None
     same_name = next((instance for instance in objects if instance.name == ours.name), None)

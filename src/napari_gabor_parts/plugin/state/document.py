@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,13 +11,13 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import LabelsError
-from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale
+from ...labels import Curve, ImageRef, Instance, Labels, Landmarks, Scale, Source
 from ...merging import Conflict
 from ...merging.landmarks import rearranged
 from ...places import pair_by_place
+from ...specimens import holds_object
 from ...tracking.film import Film, frame_of
 from . import edits, naming
-from .edits import NO_IMAGE
 
 Objects = tuple[Instance, ...]
 Corners = tuple[tuple[float, float], tuple[float, float]]
@@ -25,11 +26,10 @@ ScaleOrigin = Literal["own", "selected", "folder", "ruler", "unread"]
 
 @dataclass(frozen=True)
 class Correction:
-    """What a person says of the identity of the object in a `place` of one frame.
+    """The user's correction of the identity of the object in a `place` of one frame.
 
-    It holds from that frame on or, for a name, perhaps for the `whole` track.
-    The object has a `name`, or is the one in an `earlier` frame and place or, if they are `apart`, is not.
-    Places, unlike the search's numbers, still mean the same after a new search.
+    The object gets a `name`, or continues the object in an `earlier` frame and place, or is split from it (`apart`).
+    This holds from that frame on, or for the `whole` track. Places, unlike track numbers, outlast a new search.
     """
 
     place: Corners
@@ -62,12 +62,12 @@ def _track_at(film: Film, frame: int, place: Corners) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class ImageRecord:
-    """The record of one image, or of a file and all its frames.
+    """What a labels file has no place for, of one image or of a file and all its frames.
 
     Attributes
     ----------
     rejected : tuple of corners
-        Round each prediction that a person took away, so that no later search proposes it again.
+        The bounds of each prediction that a person removed, so that no later search proposes it again.
     vacant : bool
         Whether a person found no object here, though the image keeps its specimen's ID or columns.
     hidden_curves : tuple of (str, str)
@@ -76,11 +76,9 @@ class ImageRecord:
         From the user's table of specimens. Every object in the image gets them, even one found later.
     scale_origin : str
         "own" if a person gave this image its scale, "selected" if it was one of several that they chose, "folder"
-        if it has its folder's, "ruler" if that was read from the picture, and "unread" if it could not be.
+        if it has its folder's, "ruler" if that was read from the image, and "unread" if it could not be.
     ruler : two points, optional
         The (row, col) ends of the length that was measured or read.
-    corrections : tuple of Correction
-        Of the identities in a film.
     """
 
     rejected: tuple[Corners, ...] = ()
@@ -103,7 +101,7 @@ def as_corners(points: Floats) -> Corners:
 
 def as_box(corners: Corners) -> Instance:
     """A place as an object, so that it can be paired with the objects that lie there."""
-    return Instance(NO_IMAGE, "", np.empty((0, 2)), (), box=np.array(corners))
+    return Instance(edits.NO_IMAGE, "", np.empty((0, 2)), (), box=np.array(corners))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,41 +110,40 @@ class Document:
 
     Attributes
     ----------
-    landmarks : Landmarks
     keys : tuple of object
         A token for each landmark, which stays with it when it is renamed or moved.
     objects : mapping
         The objects of each image that a person has worked on. An empty tuple says "checked: nothing here".
     scales : mapping
         The scale of each image. That of a file holds for all its frames.
-    records : mapping
-        What else is known of each image.
     conflicts : tuple of Conflict
         What merges have left in dispute.
     """
 
     landmarks: Landmarks
     keys: tuple[object, ...]
-    objects: Mapping[ImageRef, tuple[Instance, ...]]
+    objects: Mapping[ImageRef, Objects]
     scales: Mapping[ImageRef, Scale]
     records: Mapping[ImageRef, ImageRecord] = field(default_factory=dict)
     conflicts: tuple[Conflict, ...] = ()
 
     @classmethod
     def of(cls, labels: Labels) -> "Document":
-        objects = {
-            image: tuple(edits.reopened(one) for one in instances if edits.is_worth_keeping(one))
-            for image, instances in labels.by_image().items()
+        # A file cannot say that the landmarks of a specimen that was never digitised are open, not hidden.
+        all_open = (Source.PREDICTED,) * len(labels.landmarks)
+        objects = {}
+        for image, instances in labels.by_image().items():
+            kept = list(filter(edits.is_worth_keeping, instances))
             # An empty object with a score only says that a search found nothing.
-            if any(one.score is None or edits.is_worth_keeping(one) for one in instances)
-        }
+            if kept or any(instance.score is None for instance in instances):
+                objects[image] = tuple(old if holds_object(old) else replace(old, sources=all_open) for old in kept)
         return cls(labels.landmarks, tuple(object() for _ in labels.landmarks.names), objects, labels.scales)
 
     def labels(self) -> Labels:
         """The same as `Labels`, in which "nothing here" is an object with no points."""
         instances: list[Instance] = []
         for image, objects in self.objects.items():
-            kept = [one for one in objects if edits.is_worth_keeping(one)]
+            kept = list(filter(edits.is_worth_keeping, objects))
             instances += kept or [edits.blank(image, "0", len(self.landmarks))]
         frames = (image for image in self.objects if image.frame is not None) if self.scales else ()
         inherited = {image: scale for image in frames if (scale := self.scale_of(image))}
@@ -159,7 +156,7 @@ class Document:
         return self.records.get(image, NO_RECORD)
 
     def file_record(self, image: ImageRef) -> ImageRecord:
-        """The record of the image's whole file, which is where its scale and columns are."""
+        """The record of the image's whole file, which holds its columns and the origin of its scale."""
         return self.record(image if image.frame is None else ImageRef(image.path))
 
     def origins_in(self, other: "Document") -> list[int | None]:
@@ -191,7 +188,7 @@ class Document:
         return replace(self, objects={**self.objects, image: tuple(objects)})
 
     def with_labels(self, labels: Labels, conflicts: Sequence[Conflict]) -> "Document":
-        """With the result of a merge, whose landmarks begin with its own. Conflicts in other images stay."""
+        """With the result of a merge, whose first landmarks are this document's. Conflicts in other images stay."""
         added = [None] * (len(labels.landmarks) - len(self.keys))
         widened = self.with_landmarks(labels.landmarks, [*range(len(self.keys)), *added])
         disputed = {conflict.image for conflict in conflicts}
@@ -207,16 +204,13 @@ class Document:
         return replace(self, records=kept | {image: record for image, record in new.items() if record != NO_RECORD})
 
     def with_landmarks(self, landmarks: Landmarks, origins: Sequence[int | None]) -> "Document":
-        """Other landmarks, each taking the points of the old one at that index, or none for None."""
+        """With other landmarks, each taking the points of the old landmark at that index, or none for None."""
         keys = tuple(object() if origin is None else self.keys[origin] for origin in origins)
-        objects = {image: tuple(rearranged(one, origins) for one in old) for image, old in self.objects.items()}
+        moved = partial(rearranged, origins=origins)
+        objects = {image: tuple(map(moved, old)) for image, old in self.objects.items()}
         conflicts = tuple(
-            replace(
-                conflict,
-                ours=conflict.ours and rearranged(conflict.ours, origins),
-                theirs=conflict.theirs and rearranged(conflict.theirs, origins),
-            )
-            for conflict in self.conflicts
+            replace(old, ours=old.ours and moved(old.ours), theirs=old.theirs and moved(old.theirs))
+            for old in self.conflicts
         )
         return replace(self, landmarks=landmarks, keys=keys, objects=objects, conflicts=conflicts)
 
@@ -247,9 +241,8 @@ class Document:
     def without_curve(self, name: str) -> "Document":
         """Without a curve and its traces."""
         curves = tuple(curve for curve in self.landmarks.curves if curve.name != name)
-        objects = {
-            image: tuple(edits.with_trace(one, name, None) for one in old) for image, old in self.objects.items()
-        }
+        untraced = partial(edits.with_trace, curve=name, trace=None)
+        objects = {image: tuple(map(untraced, old)) for image, old in self.objects.items()}
         return replace(self, landmarks=replace(self.landmarks, curves=curves), objects=objects)
 
     def with_scale(
@@ -266,10 +259,10 @@ class Document:
         """With a scale, or none, for each of these files, in place of any that its frames or objects had."""
         kept = {image: old for image, old in self.scales.items() if image.path not in scales}
         objects = {
-            image: tuple(replace(one, scale=None) for one in instances)
+            image: tuple(replace(instance, scale=None) for instance in instances)
             for image, instances in self.objects.items()
-            if image.path in scales and any(one.scale for one in instances)
+            if image.path in scales and any(instance.scale for instance in instances)
         }
         new = {ImageRef(path): scale for path, scale in scales.items() if scale is not None}
-        conflicts = tuple(each for each in self.conflicts if each.scale is None or each.image.path not in scales)
+        conflicts = tuple(old for old in self.conflicts if old.scale is None or old.image.path not in scales)
         return replace(self, objects={**self.objects, **objects}, scales=kept | new, conflicts=conflicts)

@@ -13,11 +13,10 @@ from ...arrays import Floats
 from ...detection import Detection
 from ...errors import LabelsError
 from ...io.image_names import folded
-from ...labels import ImageRef, Instance
+from ...labels import ImageRef, Instance, Trace
 from ...specimens import holds_object
 from . import edits, targets
 from .cursor import Cursor
-from .project import Project
 from .results import State
 from .targets import Spot, class_names, usual_box_size
 
@@ -28,13 +27,11 @@ class Editor(Cursor):
     placed = Signal(Instance)
     """A person has placed a point of this object."""
 
-    def __init__(self, project: Project) -> None:
-        super().__init__(project)
-        self._first_corner: Spot | None = None
+    _first_corner: Spot | None = None
 
     @property
     def takes_objects(self) -> bool:
-        """Whether there are landmarks or curves to click, or boxes to take a new one's size from."""
+        """Whether there are landmarks or curves to click, or boxes that give a new box its size."""
         return edits.has_parts(self.project.landmarks) or usual_box_size(self.project, self.class_name) is not None
 
     @property
@@ -46,7 +43,7 @@ class Editor(Cursor):
         return usual_box_size(self.project, self.class_name) if is_new else None
 
     def click(self, point: ArrayLike, *, snap: bool = True, reach: float = 0.0) -> None:
-        """Place the target, and aim at the next. A box of the usual size is centred there.
+        """Place the target, and target the next part. A box of the usual size is centred there.
 
         A curve is continued to the point, along the edge or ridge if `snap`. Within `reach` of its end, it is finished.
         """
@@ -56,15 +53,12 @@ class Editor(Cursor):
         instance = self._object(target.instance)
         corner = target.landmark - len(instance.points)
         if (size := self.new_box_size) is not None:
-            self._store(edits.box_at(instance, point, size), None)
+            self._store(replace(instance, box=np.add(point, [-size / 2, size / 2]), score=None), None)
         elif target.curve:
-            curve = self._curve(target.curve)
-            instance = self.tracer.continued(
-                instance, curve, self.project.landmarks, np.array(point, float), snap=snap, reach=reach
-            )
-            self._store(instance, target if self.tracer.unfinished(instance) else self._after(instance, target))
+            self._continue_trace(target, np.array(point, float), snap=snap, reach=reach)
         elif corner == 0:
-            self._store(edits.box_at(instance, point, 0), target._replace(landmark=target.landmark + 1))
+            instance = replace(instance, box=np.array([point, point], float), score=None)
+            self._store(instance, target._replace(landmark=target.landmark + 1))
         elif corner == 1:
             self._store(edits.move(instance, {target.landmark: point}), None)
         else:
@@ -80,13 +74,15 @@ class Editor(Cursor):
     def drag_trace(self, spot: Spot, grip: ArrayLike, point: ArrayLike, *, snap: bool = True) -> None:
         """Lead the stretch of a curve that is near `grip` through `point`, along the edge or ridge if `snap`."""
         instance = self._object(spot.instance)
-        instance = self.tracer.pulled(
-            instance, self._curve(spot.curve), np.asarray(grip), np.asarray(point, float), snap=snap
-        )
+        curve = self.curve(spot.curve)
+        old = instance.traces[curve.name]
+        pixels = self.pixels() if snap else None
+        line = tracing.pulled(old.points, curve, np.asarray(grip), np.asarray(point, float), pixels)
+        instance = edits.with_trace(instance, curve.name, Trace(line, edits.source_after_moving(old.source)))
         self._store(instance, self._after(instance, spot))
 
     def skip(self) -> None:
-        """Leave the target out as hidden, and aim at the next."""
+        """Leave the target out as hidden, and target the next part."""
         if (target := self.target) is None:
             return
         instance = self._object(target.instance)
@@ -95,7 +91,7 @@ class Editor(Cursor):
             instance = edits.with_trace(instance, target.curve, None)
             self._store(instance, self._after(instance, target), hidden_curves=hidden)
         elif target.landmark < len(instance.points):
-            instance = edits.hide(instance, target.landmark)
+            instance = edits.move(instance, {target.landmark: None})
             self._store(instance, self._after(instance, target))
 
     def move(self, points: Mapping[Spot, ArrayLike | None]) -> None:
@@ -104,26 +100,26 @@ class Editor(Cursor):
         moves: defaultdict[str, dict[int, ArrayLike | None]] = defaultdict(dict)
         for spot, point in points.items():
             moves[spot.instance][spot.landmark] = point
-        self._replace_all(self._moved(one, moves[one.name]) if one.name in moves else one for one in self.objects)
+        self._replace_all(self._moved(old, moves[old.name]) if old.name in moves else old for old in self.objects)
         gone = [spot for spot, point in points.items() if point is None and spot.landmark < len(self.project.landmarks)]
         if gone and self.target is None:
             self.aim(self._first_gap() if len(gone) > 1 else gone[0])
 
     def new_object(self) -> None:
-        """Aim at the first part of another object, or at the middle of another box."""
+        """Target the first part of another object, or the middle of another box."""
         self.finish_trace(amend=True)
         self.selected = None
         new = self._object(edits.unused_name(self.objects))
         self.aim(targets.first_part(self.project, new) if self.takes_objects else None)
 
     def new_box(self) -> None:
-        """Aim at the first corner of a bare box."""
+        """Target the first corner of a bare box."""
         self.selected = None
         self._first_corner = Spot(edits.unused_name(self.objects), len(self.project.landmarks))
         self.aim(self._first_corner)
 
     def set_class(self, class_name: str) -> None:
-        """Give a class to the object in hand, and to new objects from now on."""
+        """Give a class to the current object, and to new objects from now on."""
         known = {folded(name): name for name in class_names(self.project)}  # as when the file is read again
         self.class_name = known.get(folded(class_name.strip()), class_name.strip())
         instance = self.current_object
@@ -146,7 +142,7 @@ class Editor(Cursor):
         if self.project.can_be_checked(self.image):
             chosen = self.selected
             self.selected = None
-            self._replace_all(edits.reject(one) if chosen in (None, one.name) else one for one in self.objects)
+            self._replace_all(edits.reject(old) if chosen in (None, old.name) else old for old in self.objects)
             self.aim(self._first_gap())
 
     def undo(self) -> None:
@@ -159,9 +155,8 @@ class Editor(Cursor):
         """Move an object's undecided parts to the model's fit, unless it was edited in the meantime."""
         if instance.image == self.image and instance in self.objects:
             fitted = edits.fill(instance, fit, targets.open_curves(self.project, instance), after_drag=after_drag)
-            self.project.set_objects(
-                self.image, (fitted if one is instance else one for one in self.objects), amend=True
-            )
+            objects = (fitted if old is instance else old for old in self.objects)
+            self.project.set_objects(self.image, objects, amend=True)
 
     def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
         return tracing.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
@@ -183,14 +178,14 @@ _AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Pre
 
 
 def prompt(editor: Editor) -> str:
-    """For the image on view."""
+    """What to do next in the image on view, in a sentence or two."""
     is_predicted = editor.project.state(editor.image) is State.PREDICTED
     is_lost = is_predicted and not any(map(holds_object, editor.objects))
     if editor.target is not None:
         request = _request(editor, editor.target)
         return f"Nothing was found. {request} If there is no object, accept." if is_lost else request
     if not editor.takes_objects:
-        return "Name the landmarks first."
+        return "Name the landmarks, or add a curve."
     if is_lost:
         return "Nothing was found. Start a new object, or accept that there is none."
     if is_predicted:
@@ -207,9 +202,9 @@ def _request(editor: Editor, target: Spot) -> str:
     if editor.new_box_size is not None:
         return "Click the middle of the new box."
     if editor.tracing:
-        return f"Click on along {target.curve}; Enter ends it."
+        return f"Go on clicking along {target.curve}; Enter ends it."
     if target.curve:
-        start = next(curve.start for curve in landmarks.curves if curve.name == target.curve)
+        start = editor.curve(target.curve).start
         return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
     if target.landmark >= len(landmarks):
         return f"Click the {edits.CORNERS[target.landmark - len(landmarks)]} corner of the box."

@@ -9,16 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ...arrays import Flags
 from ...detection import Detection
+from ...geometry import size_of
 from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
-from ...review.doubt import LEAST_SURE, following_a_drag, is_unchecked, undecided
+from ...review.doubt import MIN_CONFIDENCE, in_doubt, is_unchecked, undecided, with_points
+from ...search.fit.uncertainty import TOLERANCE
 from ...specimens.status import holds_object, is_bare_box, sources_of
 
 CORNERS = ("top left", "bottom right")
@@ -31,25 +32,14 @@ def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
     return Instance(image, name, np.full((landmarks, 2), np.nan), (Source.PREDICTED,) * landmarks)
 
 
-def reopened(instance: Instance) -> Instance:
-    """A file cannot say that the landmarks of a specimen that was never digitised are open, not hidden."""
-    return instance if holds_object(instance) else replace(instance, sources=(Source.PREDICTED,) * len(instance.points))
-
-
-def box_at(instance: Instance, centre: ArrayLike, size: ArrayLike) -> Instance:
-    """An empty object as a bare box of this height and width round (row, col)."""
-    half = np.broadcast_to(size, 2) / 2
-    return replace(instance, box=np.add(centre, [-half, half]), score=None)
-
-
 def predicted(found: Detection, image: ImageRef = NO_IMAGE, name: str = "") -> Instance:
-    """A detection as an unchecked object. Landmarks and curves need no box, which would not follow corrections."""
+    """A detection as an unchecked object. A box round landmarks is dropped, since it would not follow corrections."""
     instance = found.as_instance(image, name)
     return instance if is_bare_box(instance) else replace(instance, box=None)
 
 
 def unused_names(objects: Iterable[Instance]) -> Iterator[str]:
-    """The numbers that name none of the objects, lowest first."""
+    """The numbers that no object has as its name, lowest first."""
     taken = {instance.name for instance in objects}
     return (name for name in map(str, count()) if name not in taken)
 
@@ -79,7 +69,7 @@ def pinned(instance: Instance) -> Flags:
 
 
 def is_worth_keeping(instance: Instance) -> bool:
-    """An object with no points may still hold a specimen's ID or columns."""
+    """Whether it holds an object, or at least a specimen's ID or other columns."""
     return bool(instance.columns) or holds_object(instance)
 
 
@@ -94,19 +84,8 @@ def count_checked_parts(instance: Instance) -> int:
 
 
 def source_after_moving(source: Source) -> Source:
-    """Moving what the model placed corrects it."""
+    """A point that the model placed counts as corrected once it is moved."""
     return Source.HAND if source is Source.HAND else Source.CORRECTED
-
-
-def place(instance: Instance, landmark: int, point: ArrayLike) -> Instance:
-    """Put a landmark at (row, col)."""
-    source = source_after_moving(instance.sources[landmark]) if present(instance)[landmark] else Source.HAND
-    return _decide(instance, landmark, point, source)
-
-
-def hide(instance: Instance, landmark: int) -> Instance:
-    """Declare that a landmark cannot be seen."""
-    return _decide(instance, landmark, np.nan, Source.HAND)
 
 
 def with_trace(instance: Instance, curve: str, trace: Trace | None) -> Instance:
@@ -119,14 +98,21 @@ def with_trace(instance: Instance, curve: str, trace: Trace | None) -> Instance:
 
 
 def move(instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
-    """Place some landmarks and hide those that map to None. A bare box's corners are as in `with_corners`."""
+    """Place some landmarks, and declare hidden those that map to None. A box's corners are as in `with_corners`."""
     if instance.box is not None and min(points) >= len(instance.points):
         moved = [points.get(corner, old) for corner, old in enumerate(instance.box, len(instance.points))]
         box = None if any(corner is None for corner in moved) else np.sort(np.array(moved, dtype=float), axis=0)
         return replace(instance, box=box, score=None)
+    new = instance.points.copy()
+    sources = list(instance.sources)
     for landmark, point in points.items():
-        instance = hide(instance, landmark) if point is None else place(instance, landmark, point)
-    return instance
+        new[landmark] = np.nan if point is None else point
+        is_moved = point is not None and present(instance)[landmark]
+        sources[landmark] = source_after_moving(sources[landmark]) if is_moved else Source.HAND
+    instance = with_points(instance, np.isin(range(len(new)), list(points)), new)
+    # A predicted box and the `unusual` flag described the predicted points, so they no longer hold.
+    box = instance.box if instance.score is None else None
+    return replace(instance, sources=tuple(sources), box=box, unusual=False)
 
 
 def with_corners(instance: Instance) -> Instance:
@@ -156,65 +142,33 @@ def accept(instance: Instance, landmark: int | None = None) -> Instance:
 
 
 def reject(instance: Instance) -> Instance:
-    """Take away all that is predicted and unchecked."""
+    """Remove all that is predicted and unchecked."""
     if not is_unchecked(instance):
         return instance
-    for landmark in np.flatnonzero(undecided(instance)):
-        instance = _decide(instance, int(landmark), np.nan, Source.PREDICTED)
     traces = {name: trace for name, trace in instance.traces.items() if trace.source is not Source.PREDICTED}
-    return replace(instance, box=None, score=None, traces=traces)
+    instance = with_points(instance, undecided(instance), np.nan)
+    return replace(instance, box=None, score=None, unusual=False, traces=traces)
 
 
-def fill(instance: Instance, fit: Detection, open_curves: Iterable[str] = (), *, after_drag: bool = False) -> Instance:
+def fill(instance: Instance, fit: Detection, open_curves: Iterable[str], *, after_drag: bool) -> Instance:
     """Take the undecided landmarks, the unchecked traces and the `open_curves` from the model's fit.
 
-    `after_drag`, only what is in doubt is taken.
+    After a drag, a landmark follows only if it was in doubt and the fit has a distant and more confident place for it.
+    A small shift would seldom mend a point, and would make the user check it again.
     """
-    free = following_a_drag(instance, fit) if after_drag else undecided(instance)
-    unchecked = (
-        name
-        for name, trace in instance.traces.items()
-        if trace.source is Source.PREDICTED and not (after_drag and _is_sure(trace))
-    )
+    free = undecided(instance)
+    if after_drag:
+        is_near = np.linalg.norm(fit.points - instance.points, axis=1) <= TOLERANCE * size_of(instance.points)
+        is_no_surer = fit.confidence <= (np.nan if instance.confidence is None else instance.confidence)
+        free = in_doubt(instance) & ~is_near & ~is_no_surer
+    names = list(open_curves)
+    for name, trace in instance.traces.items():
+        is_sure = trace.confidence is not None and trace.confidence.mean() >= MIN_CONFIDENCE
+        if trace.source is Source.PREDICTED and not (after_drag and is_sure):
+            names.append(name)
     found = fit.dense_traces or fit.traces
-    traces = {name: found[name] for name in (*unchecked, *open_curves) if name in found}
+    instance = replace(instance, traces={**instance.traces, **{name: found[name] for name in names if name in found}})
     if not free.any():
-        return replace(instance, traces={**instance.traces, **traces})
-
-    def taken(new: NDArray[Any], old: NDArray[Any] | None, filler: object) -> NDArray[Any]:
-        return np.where(free.reshape(-1, *[1] * (new.ndim - 1)), new, np.full_like(new, filler) if old is None else old)
-
-    return replace(
-        instance,
-        points=taken(fit.points, instance.points, np.nan),
-        score=fit.score,
-        unusual=fit.unusual,
-        confidence=taken(fit.confidence, instance.confidence, np.nan),
-        inferred=taken(fit.inferred, instance.inferred, False),
-        covariances=taken(fit.covariances, instance.covariances, np.nan),
-        class_name=instance.class_name or fit.class_name,
-        traces={**instance.traces, **traces},
-    )
-
-
-def _is_sure(trace: Trace) -> bool:
-    return trace.confidence is not None and bool(trace.confidence.mean() >= LEAST_SURE)
-
-
-def _decide(instance: Instance, landmark: int, point: ArrayLike, source: Source) -> Instance:
-    def changed(values: NDArray[Any], value: ArrayLike) -> NDArray[Any]:
-        copy = values.copy()
-        copy[landmark] = value
-        return copy
-
-    return replace(
-        instance,
-        points=changed(instance.points, point),
-        sources=(*instance.sources[:landmark], source, *instance.sources[landmark + 1 :]),
-        # A predicted box and the model's verdict were of the predicted points, so they no longer hold.
-        box=instance.box if instance.score is None else None,
-        unusual=False,
-        confidence=None if instance.confidence is None else changed(instance.confidence, np.nan),
-        inferred=None if instance.inferred is None else changed(instance.inferred, False),
-        covariances=None if instance.covariances is None else changed(instance.covariances, np.nan),
-    )
+        return instance
+    instance = with_points(instance, free, fit.points, fit)
+    return replace(instance, score=fit.score, unusual=fit.unusual, class_name=instance.class_name or fit.class_name)

@@ -1,13 +1,14 @@
-"""The list of images as a table that can be sorted and filtered."""
+"""The list of images as a table that can be sorted and filtered, with the user's own columns."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from ...labels import ImageRef, Labels
-from ...review.suggestions import MOST_GROUPS
+from ...review.suggestions import MOST_GROUPS, is_measurement
 from ...specimens import column_value, with_specimens
 from ...tracking.film import MARKS
 from . import edits
@@ -18,13 +19,7 @@ from .scales import unread_files
 
 
 class Listing:
-    """The columns that a project has anything to put in, and each image's cells.
-
-    Attributes
-    ----------
-    headings, own_columns : tuple of str
-        All of them, and those that come from the user's own data.
-    """
+    """The `headings` that a project has values for, which end with the user's `own_columns`, and each image's cells."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -47,7 +42,7 @@ class Listing:
             cells.append(self._scale(image))
         if self._has_counts:
             objects = project.objects(image)
-            count = sum(len(one.placed) for one in objects) if project.landmarks else len(objects)
+            count = sum(len(instance.placed) for instance in objects) if project.landmarks else len(objects)
             cells.append("" if state is State.UNLABELLED else str(count))
         columns = columns_of(project.document, image) if self.own_columns else {}
         return cells + [columns.get(name, "") for name in self.own_columns]
@@ -55,18 +50,13 @@ class Listing:
     def matching(self, images: Sequence[ImageRef], query: str) -> list[ImageRef]:
         """Those with every word of the query in some cell, in any case. `heading=value` asks for a whole cell."""
         terms = [term.casefold().replace('"', "") for term in re.findall(r'(?:[^\s"]|"[^"]*")+', query)]
-        return [image for image in images if not terms or self._matches(terms, image)]
+        headings = [heading.casefold() for heading in self.headings]
 
-    def _matches(self, terms: list[str], image: ImageRef) -> bool:
-        cells = {name.casefold(): cell.casefold() for name, cell in zip(self.headings, self.cells(image), strict=True)}
+        def matches(image: ImageRef) -> bool:
+            cells = dict(zip(headings, map(str.casefold, self.cells(image)), strict=True))
+            return all(_holds(term, cells) for term in terms)
 
-        def holds(term: str) -> bool:
-            heading, equals, value = term.partition("=")
-            if equals and heading in cells:
-                return cells[heading] == value
-            return any(term in cell for cell in cells.values())
-
-        return all(map(holds, terms))
+        return list(filter(matches, images) if terms else images)
 
     def _scale(self, image: ImageRef) -> str:
         document = self._project.document
@@ -74,6 +64,11 @@ class Listing:
         if scale is None:
             return "not read" if document.file_record(image).scale_origin == "unread" else ""
         return f"{scale.per_pixel:.3g} {scale.unit}".strip()
+
+
+def _holds(term: str, cells: dict[str, str]) -> bool:
+    heading, equals, value = term.partition("=")
+    return cells[heading] == value if equals and heading in cells else any(term in cell for cell in cells.values())
 
 
 def sort_key(cell: str) -> tuple[object, ...]:
@@ -95,44 +90,43 @@ def joined(document: Document, images: Iterable[ImageRef], **options: Any) -> tu
     An image keeps the columns that its own name matches, for the objects that are found in it later.
     """
     files = dict.fromkeys(ImageRef(image.path) for image in images)
-    marks = tuple(document.described(edits.blank(file, "", len(document.landmarks))) for file in files)
-    objects = [one for some in document.objects.values() for one in some]
-    labelled = {one.image.path for one in objects}
-    specimens = Labels(document.landmarks, (*objects, *(one for one in marks if one.image.path not in labelled)))
-    described, notes = with_specimens(specimens, **options)
+    placeholders = [document.described(edits.blank(file, "", len(document.landmarks))) for file in files]
+    objects = list(chain.from_iterable(document.objects.values()))
+    labelled = {instance.image.path for instance in objects}
+    unlabelled = (empty for empty in placeholders if empty.image.path not in labelled)
+    described, notes = with_specimens(Labels(document.landmarks, (*objects, *unlabelled)), **options)
     new = dict(zip(objects, described.instances, strict=False))
-    document = replace(
-        document, objects={image: tuple(map(new.__getitem__, old)) for image, old in document.objects.items()}
-    )
-    # Beside the objects, so that the table is joined by the same column.
-    marks = with_specimens(Labels(document.landmarks, (*objects, *marks)), **options)[0].instances[len(objects) :]
-    return document.with_records({one.image: {"columns": dict(one.columns)} for one in marks}), notes
+    by_image = {image: tuple(new[instance] for instance in old) for image, old in document.objects.items()}
+    # The objects are included again, so that the table is joined by the same column.
+    described, _ = with_specimens(Labels(document.landmarks, (*objects, *placeholders)), **options)
+    records = {empty.image: {"columns": dict(empty.columns)} for empty in described.instances[len(objects) :]}
+    return replace(document, objects=by_image).with_records(records), notes
 
 
 def column_names(document: Document) -> tuple[str, ...]:
-    """Of the images and the labelled objects, in order of first appearance."""
+    """The user's columns of the images and the labelled objects, in order of first appearance."""
     names: dict[str, str] = {}
     for record in document.records.values():
         names.update(record.columns)
-    for objects in document.objects.values():
-        for one in objects:
-            names.update(one.columns)
+    for instance in chain.from_iterable(document.objects.values()):
+        names.update(instance.columns)
     return tuple(names)
 
 
 def columns_of(document: Document, image: ImageRef) -> dict[str, str]:
     """An image's columns. Where its objects differ, their values are listed."""
     values: dict[str, dict[str, None]] = {}
-    for one in document.objects.get(image, ()):
-        for name, value in one.columns.items():
+    for instance in document.objects.get(image, ()):
+        for name, value in instance.columns.items():
             values.setdefault(name, {})[value] = None
     return document.file_record(image).columns | {name: ", ".join(some) for name, some in values.items()}
 
 
 def groupings(labels: Labels) -> list[str]:
-    """The columns, the class among them, by which objects fall into a few groups."""
+    """The columns, the class among them, by which objects fall into a few groups. The most useful come first."""
     headings = ["class"] if labels.classes else []
     headings += [name for name in labels.column_names if name not in MARKS]
     most = min(MOST_GROUPS, max(len(labels.instances) - 1, 1))
-    counts = {heading: len({column_value(one, heading) for one in labels.instances}) for heading in headings}
-    return sorted((heading for heading in headings if counts[heading] <= most), key=lambda heading: counts[heading] < 2)
+    values = {heading: {column_value(instance, heading) for instance in labels.instances} for heading in headings}
+    usable = (heading for heading in headings if len(values[heading]) <= most)
+    return sorted(usable, key=lambda heading: (len(values[heading]) < 2, is_measurement(values[heading])))

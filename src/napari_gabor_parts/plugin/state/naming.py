@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 
 from ...errors import LabelsError
 from ...labels import Curve, Landmarks
@@ -25,12 +24,11 @@ def parse_names(text: str, existing: Sequence[str] = ()) -> list[str]:
     return names
 
 
-def with_names(
-    landmarks: Landmarks, names: Sequence[str], renamed: Mapping[str, str] = MappingProxyType({})
-) -> Landmarks:
-    """Landmarks with other names. Links follow `renamed` (old to new), and go where an end has gone."""
+def with_names(landmarks: Landmarks, names: Sequence[str], renamed: Mapping[str, str] | None = None) -> Landmarks:
+    """Landmarks with other names. Links follow `renamed` (old to new), and are dropped with either landmark."""
+    new_names = renamed or {}
     _check_count(len(names))
-    check_known(landmarks, renamed)
+    check_known(landmarks, new_names)
     for position, name in enumerate(names):
         if not name.strip():
             raise LabelsError("A landmark needs a name. Type one.")
@@ -40,18 +38,18 @@ def with_names(
             raise LabelsError(f"There is already a curve named {name!r}. Choose another name.")
 
     def kept(links: Links) -> Links:
-        moved = ((renamed.get(first, first), renamed.get(second, second)) for first, second in links)
+        moved = ((new_names.get(first, first), new_names.get(second, second)) for first, second in links)
         return tuple(link for link in moved if set(link) <= set(names))
 
     def anchor(name: str | None) -> str | None:
-        return new if name is not None and (new := renamed.get(name, name)) in names else None
+        return new if name is not None and (new := new_names.get(name, name)) in names else None
 
-    curves = tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in landmarks.curves)
+    curves = tuple(replace(curve, start=anchor(curve.start), end=anchor(curve.end)) for curve in landmarks.curves)
     return Landmarks(tuple(names), kept(landmarks.skeleton), kept(landmarks.pairs), curves)
 
 
 def with_curve(landmarks: Landmarks, curve: Curve) -> Landmarks:
-    """With a new curve, or with this one in place of the one of its name."""
+    """With a curve added, or replacing the curve of the same name."""
     if not curve.name.strip():
         raise LabelsError("A curve needs a name. Type one.")
     if curve.name in landmarks.names:
@@ -59,7 +57,7 @@ def with_curve(landmarks: Landmarks, curve: Curve) -> Landmarks:
     if not 2 + curve.closed <= curve.count <= MOST_LANDMARKS:
         raise LabelsError(f"The curve needs from {2 + curve.closed} to {MOST_LANDMARKS} points, not {curve.count}.")
     check_known(landmarks, filter(None, (curve.start, curve.end)))
-    curves = {one.name: one for one in landmarks.curves} | {curve.name: curve}
+    curves = {old.name: old for old in landmarks.curves} | {curve.name: curve}
     return replace(landmarks, curves=tuple(curves.values()))
 
 
@@ -70,7 +68,7 @@ def toggle_link(landmarks: Landmarks, first: str, second: str) -> Landmarks:
 
 
 def toggle_pair(landmarks: Landmarks, left: str, right: str) -> Landmarks:
-    """Make two landmarks each other's only mirror partner, or part them if they are."""
+    """Make two landmarks each other's only mirror partner, or unpair them if they are."""
     others = tuple(pair for pair in landmarks.pairs if not {left, right} & set(pair))
     paired = any(set(pair) == {left, right} for pair in landmarks.pairs)
     return replace(landmarks, pairs=others if paired else (*others, (left, right)))

@@ -1,4 +1,4 @@
-"""Opening a project from whatever the user points at."""
+"""Opening a project from a folder or a labels file, and importing other labels into it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -51,13 +51,13 @@ def read_path(
     in_place = is_ours(path) and not images and path.exists()
     if in_place and current is None:
         return _ready(_project_in(path))
-    imported = import_beside(path, options, None if current is None else current.catalogue.folder)
+    imported = _import_beside(path, options, None if current is None else current.catalogue.folder)
     files = {image.path for image in imported.labels.by_image()}
     if current is not None and not files.isdisjoint(image.path for image in current.catalogue.images):
         return _merging(Opened(current, []), path, imported, landmarks)
     if in_place:
         return _ready(_project_in(path))
-    if files and not has_images(imported.labels):
+    if files and not _has_images(imported.labels):
         raise LabelsError(f"None of the images of {path.name} was found, such as {min(files).name}.", _WHERE)
     opened = open_catalogue(_catalogue(images or path.parent, imported.labels), besides=path)
     return _ready(_merging(opened, path, imported, landmarks)())
@@ -70,9 +70,8 @@ def _ready(opened: Opened) -> Callable[[], Opened]:
 def _merging(opened: Opened, path: Path, imported: Imported, landmarks: Matching | None) -> Callable[[], Opened]:
     project = opened.project
     before = project.document
-    merge = partial(
-        merge_import, path=path, imported=imported, base=project.file.common_base(path), landmarks=landmarks
-    )
+    base = project.file.common_base(path)
+    merge = partial(_merge_import, path=path, imported=imported, base=base, landmarks=landmarks)
     prepared = merge(before)
     project.prepare(prepared[0])
 
@@ -85,7 +84,7 @@ def _merging(opened: Opened, path: Path, imported: Imported, landmarks: Matching
 
 
 def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
-    """Go on with the newest labels file in the catalogue's folder, or the one above that labels its images.
+    """Open the newest labels file in the catalogue's folder, or in the nearest folder above that labels its images.
 
     Failing that, start a new file from the labels in the sub-folders and from a plain `labels.csv`, which
     are read and never written.
@@ -103,7 +102,7 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
     for source in sources:
         try:
             imported = import_labels(source, search=not is_ours(source))
-            document, said = merge_import(document, source, imported, find_copies=False)
+            document, said = _merge_import(document, source, imported, find_copies=False)
         except GaborPartsError as error:
             said = [f"{source.name} was not imported. {error.cause} Open it with 'Labels…'."]
         notes += said
@@ -123,7 +122,7 @@ def _catalogue(folder: Path, labels: Labels | None = None, left_out: Counter[str
 def _project_in(path: Path, catalogue: Catalogue | None = None) -> Opened:
     """The project of one of our own files: by default, with the images of its folder."""
     file = AutosavedFile(path)
-    labels = with_frames(file.read())
+    labels = _with_frames(file.read())
     project = Project(catalogue or _catalogue(path.parent, labels), file, Document.of(labels))
     return Opened(project, project.notes)
 
@@ -147,52 +146,42 @@ def _labels_above(folder: Path) -> list[Path]:
     return next(filter(None, found), [])
 
 
-def import_beside(path: Path, options: Mapping[str, Any], open_folder: Path | None) -> Imported:
+def _import_beside(path: Path, options: Mapping[str, Any], open_folder: Path | None) -> Imported:
     """`import_labels` with these options. Images that are not with the file are looked for in the open folder."""
     if options.get("images") or open_folder is None:
         return import_labels(path, **options)
     try:
         imported = import_labels(path, **options)
-        if has_images(imported.labels):
+        if _has_images(imported.labels):
             return imported
     except LabelsError:
         pass  # It may only have needed the images' heights. Any other fault comes again below.
     return import_labels(path, **{**options, "images": open_folder})
 
 
-def has_images(labels: Labels) -> bool:
+def _has_images(labels: Labels) -> bool:
     """Whether any of the labelled images is where the labels say."""
     return any(image.path.exists() for image in labels.by_image())
 
 
-def merge_import(
-    document: Document,
-    path: Path,
-    imported: Imported,
-    base: Labels | None = None,
-    landmarks: Matching | None = None,
-    *,
-    find_copies: bool = True,
-) -> tuple[Document, list[str]]:
-    """The document with the labels merged in, and notes for the user."""
+def _merge_import(document: Document, path: Path, imported: Imported, **options: Any) -> tuple[Document, list[str]]:
+    """The document with the labels merged in, and notes for the user. The `options` are those of `merge_labels`."""
     prefix = path.name.partition(".")[0]
-    theirs = with_frames(imported.labels)
-    merged = merge_labels(
-        document.labels(), theirs, base=base, landmarks=landmarks, prefix=prefix, find_copies=find_copies
-    )
+    merged = merge_labels(document.labels(), _with_frames(imported.labels), prefix=prefix, **options)
     notes = [f"Imported {path.name} ({imported.labels}).", *imported.notes, *merged.notes]
-    if merged.conflicts:
-        notes.append(
-            f"It disagrees with labels that are here ({len(merged.conflicts):,}). Those stay until you choose."
-        )
+    if count := len(merged.conflicts):
+        notes.append(f"It disagrees with labels that are here ({count:,}). Those stay until you choose.")
     return document.with_labels(merged.labels, merged.conflicts), notes
 
 
-def with_frames(labels: Labels) -> Labels:
-    """Labels that name a stack but no frame are of its first, and are listed there."""
+def _with_frames(labels: Labels) -> Labels:
+    """Move the labels that name a stack but no frame to its first frame."""
     images = labels.by_image()
-    unsure = (one for one in images if one.frame is None and one.path.suffix.lower() not in PHOTO_SUFFIXES)
-    first = {one: ImageRef(one.path, 0) for one in unsure if (info := header_if_any(one.path)) and info.frames > 1}
-    moved = {old: new for old, new in first.items() if new not in images}
-    instances = (replace(one, image=moved[one.image]) if one.image in moved else one for one in labels.instances)
+    moved = {}
+    for image in images:
+        if image.frame is None and image.path.suffix.lower() not in PHOTO_SUFFIXES:
+            header = header_if_any(image.path)
+            if header and header.frames > 1 and ImageRef(image.path, 0) not in images:
+                moved[image] = ImageRef(image.path, 0)
+    instances = (replace(old, image=moved[old.image]) if old.image in moved else old for old in labels.instances)
     return replace(labels, instances=tuple(instances))

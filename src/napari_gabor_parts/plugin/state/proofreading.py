@@ -1,4 +1,4 @@
-"""Correcting identities. In a film that has not been searched, only the frame on view changes for now."""
+"""Correcting identities. In a film that has not been searched, only the frame on view changes."""
 
 import math
 from dataclasses import replace
@@ -16,12 +16,12 @@ _FRAMES_SEARCHED = 5000
 
 
 def swap_identities(editor: Editor) -> None:
-    """Exchange the identities of the two objects on view, or of the selected one and its nearest neighbour."""
+    """Exchange the identities of the two objects on view, or of the selected object and its nearest neighbour."""
     objects = _objects(editor)
     if len(objects) < 2:
         raise LabelsError("There are not two objects here to swap.")
     instance = objects[0] if len(objects) == 2 else chosen(editor)
-    other = min((each for each in objects if each is not instance), key=lambda each: _distance(instance, each))
+    other = _nearest(instance, [other for other in objects if other is not instance])
     if not _is_tracked(editor):
         _rename_here(editor, {instance.name: other.name, other.name: instance.name})
         return
@@ -38,12 +38,12 @@ def join_identity(editor: Editor) -> None:
     """Make the selected object, or the newest track, continue the nearest track that has ended."""
     objects = _objects(editor)
     earlier = _last_seen(editor)
-    ended = [instance for name, instance in earlier.items() if all(each.name != name for each in objects)]
+    ended = [instance for name, instance in earlier.items() if all(now.name != name for now in objects)]
     new = [instance for instance in objects if instance.name not in earlier]
     instance = new[0] if len(new) == 1 and editor.selected is None else chosen(editor)
     if not (ended and _is_tracked(editor)):
         raise LabelsError("No track has ended before this frame, so there is none to join.")
-    _correct(editor, _continuing(instance, min(ended, key=lambda each: _distance(instance, each))))
+    _correct(editor, _continuing(instance, _nearest(instance, ended)))
 
 
 def split_identity(editor: Editor) -> None:
@@ -82,7 +82,7 @@ def _objects(editor: Editor) -> list[Instance]:
 
 
 def chosen(editor: Editor) -> Instance:
-    """The only object on view, or else the one in hand."""
+    """The only object on view, or else the current object."""
     objects = _objects(editor)
     if len(objects) == 1:
         return objects[0]
@@ -99,8 +99,8 @@ def _is_tracked(editor: Editor) -> bool:
     return editor.image.path in editor.project.films
 
 
-def _distance(instance: Instance, other: Instance) -> float:
-    return math.dist(bounds(instance).mean(axis=0), bounds(other).mean(axis=0))
+def _nearest(instance: Instance, others: list[Instance]) -> Instance:
+    return min(others, key=lambda other: math.dist(bounds(instance).mean(axis=0), bounds(other).mean(axis=0)))
 
 
 def _last_seen(editor: Editor) -> dict[str, Instance]:

@@ -1,6 +1,7 @@
 """Giving images their scales: measured, typed, for a folder, or read from their rulers."""
 
 from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
 from ...arrays import finite_mean
@@ -12,7 +13,8 @@ from .document import Document, ScaleOrigin, as_corners
 
 def own_scales(document: Document, origins: Container[ScaleOrigin] = ("own",)) -> dict[ImageRef, Scale]:
     """The scales that a person gave to single images or objects. Rulers are learnt only from those."""
-    of_objects = {one.image: one.scale for objects in document.objects.values() for one in objects if one.scale}
+    objects = chain.from_iterable(document.objects.values())
+    of_objects = {instance.image: instance.scale for instance in objects if instance.scale}
     given = of_objects | dict(document.scales)
     return {image: scale for image, scale in given.items() if document.file_record(image).scale_origin in origins}
 
@@ -27,19 +29,20 @@ def with_folder_scale(document: Document, images: Iterable[ImageRef], here: Path
     """With a scale for the other files in and below the folder of `here`, and how many of them kept their own."""
     inside = [image for image in images if image.path.is_relative_to(here.parent) and image.path != here]
     unscaled = without_own_scale(document, inside)
-    free = [one.path for one in unscaled if document.file_record(one).scale_origin != "ruler"]
+    free = [image.path for image in unscaled if document.file_record(image).scale_origin != "ruler"]
     kept = len({image.path for image in inside}) - len(free)
     return document.with_scale(free, scale, origin="folder"), kept
 
 
 def with_readings(document: Document, readings: Mapping[ImageRef, Reading | None]) -> Document:
-    """With what the rulers gave. Where none was read, a folder's scale would only be a guess, so it goes too."""
+    """With the scales read from rulers. Where none was read, a folder's scale would be a guess, so it is removed."""
     wanted = {image.path: readings[image] for image in without_own_scale(document, readings)}
-    marks = {
-        ImageRef(path): {"scale_origin": "ruler" if one else "unread", "ruler": one and as_corners(one.line)}
-        for path, one in wanted.items()
+    records = {
+        ImageRef(path): {"scale_origin": "ruler" if read else "unread", "ruler": read and as_corners(read.line)}
+        for path, read in wanted.items()
     }
-    return document.with_scales({path: one.scale if one else None for path, one in wanted.items()}).with_records(marks)
+    scales = {path: reading.scale if reading else None for path, reading in wanted.items()}
+    return document.with_scales(scales).with_records(records)
 
 
 def with_table(document: Document, table: Mapping[Path, Scale]) -> Document:
@@ -49,7 +52,7 @@ def with_table(document: Document, table: Mapping[Path, Scale]) -> Document:
 
 
 def unread_files(document: Document) -> set[Path]:
-    """Those whose ruler could not be read, and that have been given no scale since."""
+    """The files whose ruler could not be read, and that have been given no scale since."""
     return {image.path for image, record in document.records.items() if record.scale_origin == "unread"}
 
 
@@ -60,14 +63,14 @@ def unread(document: Document, images: Iterable[ImageRef]) -> list[ImageRef]:
 
 
 def common_unit(scales: Iterable[Scale | None]) -> str:
-    """The unit that all these scales are in; empty if there is none, or one of them is missing."""
+    """The unit that all these scales are in; empty if there is none, or any scale is missing."""
     units = {scale.unit if scale else "" for scale in scales}
     return units.pop() if len(units) == 1 else ""
 
 
 def mean_real_size(labels: Labels) -> tuple[float, str] | None:
-    """The size that errors are a percentage of, and its unit. None unless all the objects have a scale in one."""
-    scales = [labels.scale_of(one) for one in labels.instances]
+    """The size that errors are a percentage of, and its unit. None unless all the objects have a scale in it."""
+    scales = list(map(labels.scale_of, labels.instances))
     if not (unit := common_unit(scales)):
         return None
     per_pixel = [scale.per_pixel for scale in scales if scale is not None]
