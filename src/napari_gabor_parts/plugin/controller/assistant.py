@@ -214,7 +214,7 @@ class Assistant:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)
         clicking = self._editor.target is not None
-        unfinished = {each: self._editor.tracer.unfinished(each) for each in objects}
+        unfinished = {each: self._editor.unfinished_curve(each) for each in objects}
 
         def fit(instance: Instance) -> Detection:
             pinned = edits.pinned(instance) if clicking else edits.present(instance) & ~in_doubt(instance)
