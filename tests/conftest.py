@@ -97,12 +97,11 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_itemcollected(item):
     if WINDOW_FIXTURES.intersection(item.fixturenames):
         item.add_marker("window")
-    # A file's tests stay in one worker, which trains their shared models once. So do all the windows, if they would
-    # compete for one display's keyboard focus: only Xvfb gives each worker its own.
-    shares_display = item.get_closest_marker("window") and not has_xvfb()
-    item.add_marker(
-        pytest.mark.xdist_group("windows" if shares_display else f"{item.path.parent.name}.{item.path.stem}")
-    )
+    # The tests of a group run in one worker.
+    if item.get_closest_marker("window") and not has_xvfb():  # Without a display each, they would compete for focus.
+        item.add_marker(pytest.mark.xdist_group("windows"))
+    elif item.path.name != "test_docs.py":  # Its tests are slow and share nothing. Others share trained models.
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
 
 
 @pytest.hookimpl(optionalhook=True)

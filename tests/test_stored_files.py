@@ -1,12 +1,15 @@
 """Files of every format open, whole, in every release. Never regenerate the fixtures."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import napari_gabor_parts as gp
+from napari_gabor_parts.io.provenance import Manifest
+from napari_gabor_parts.plugin.state.predictions import read_predictions
 
 FIXTURES = Path(__file__).parent / "fixtures"
 WING = gp.ImageRef((FIXTURES / "wing.png").resolve())
@@ -59,7 +62,7 @@ def test_a_model_of_version_2_opens_whole_and_finds_what_it_found():
     assert model.landmarks.curves == (gp.Curve("midrib", 5, start="base", end="tip"),)
     assert "articulated" in model.report.summary
     assert len(model.training_images) == 5
-    found = {each.class_name: each for each in model.detect(gp.read_image(FIXTURES / "format-2" / "leaf.png"))}
+    found = {found.class_name: found for found in model.detect(gp.read_image(FIXTURES / "format-2" / "leaf.png"))}
     assert found.keys() == {"leaf", "cell"}
     leaf = found["leaf"]
     for now, before in (
@@ -75,3 +78,20 @@ def test_a_model_of_version_3_finds_what_it_found_in_colour_in_grey_and_as_a_cha
     model = gp.load_model(FIXTURES / then["model"])
     (now,) = model.detect(gp.read_image(FIXTURES / "format-3" / image))
     assert np.linalg.norm(now.points - then["points"], axis=1).max() < 0.03 * model.size
+
+
+def test_predictions_of_version_2_keep_their_errors_and_notice_a_changed_image(tmp_path):
+    path = Path(shutil.copy(FIXTURES / "predicted-2.predicted.csv", tmp_path))
+    shutil.copy(WING.path, tmp_path)
+    predictions, outdated = read_predictions(path, gp.Landmarks(("a",)))
+    (found,) = predictions[gp.ImageRef(tmp_path / "wing.png")].objects
+    assert (found.points.tolist(), found.score, outdated) == ([[4, 3]], 0.8, 0)
+    assert predictions[gp.ImageRef(tmp_path / "cut.tif", 2)].error == "cut.tif is cut short."
+    shutil.copy(FIXTURES / "format-1/face.png", tmp_path / "wing.png")
+    path.touch()  # so that only the stored stamp can tell
+    assert read_predictions(path, gp.Landmarks(("a",)))[1] == 1
+
+
+def test_a_manifest_of_version_1_says_which_command_wrote_a_file():
+    results = FIXTURES / "manifest-1/found 1.csv"
+    assert [Manifest(results.parent, writer).owns(results) for writer in ("detect", "export")] == [True, False]
