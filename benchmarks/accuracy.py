@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.evaluation.measures import landmark_errors, share_within
-from napari_gabor_parts.evaluation.summary import PAPER_LIMITS
+from napari_gabor_parts.evaluation.measures import PAPER_LIMITS, landmark_errors, share_within
 from napari_gabor_parts.options import options_of
 from napari_gabor_parts.settings import DetectSettings, TrainSettings
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.evaluation.matching import match_objects, object_sizes
-from napari_gabor_parts.evaluation.trust import agreement
+from napari_gabor_parts.evaluation.shapes import agreement
 from napari_gabor_parts.shape.alignment import align
 
 from .data import best, errors_of, is_lost, percent

@@ -101,7 +101,7 @@ def _following_and_afresh(model, films):
 
 
 def following(run):
-    """Following an object in films made by moving real pictures, against searching each frame afresh."""
+    """Following an object in films made by moving real images, against searching each frame afresh."""
     rng = np.random.default_rng(0)
     phases = 0.2 * np.arange(run.count(151, 4))
     for data in run.data_sets("fly_wings", "bee_wings", "mouse", "faces"):

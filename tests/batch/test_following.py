@@ -34,8 +34,8 @@ def test_objects_keep_their_identity_from_the_frame_they_enter(model, scene, sea
     frames, truth = scene
     for found, expected in zip(gp.track(model, frames, search_every=search_every), truth, strict=True):
         assert found.keys() == expected.keys()
-        for name, one in found.items():
-            assert error_px(one, expected[name]) < 2
+        for name, detection in found.items():
+            assert error_px(detection, expected[name]) < 2
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_two_identities_never_sit_on_one_object(model, scene, monkeypatch):
     follow = Searcher.follow
     monkeypatch.setattr(Searcher, "follow", onto_the_first)
     for found, expected in zip(gp.track(model, frames), truth, strict=True):
-        nearest = [min(expected, key=lambda name: error_px(one, expected[name])) for one in found.values()]
+        nearest = [min(expected, key=lambda name: error_px(detection, expected[name])) for detection in found.values()]
         assert sorted(nearest) == ["0", "1"]
 
 
@@ -86,7 +86,7 @@ def spoil(monkeypatch, frames, change):
     """Let `change` alter whatever is found in these frames, except by a search with options of its own."""
 
     def is_spoilt(frame):
-        return any(np.array_equal(frame.levels[0], one) for one in frames)
+        return any(np.array_equal(frame.levels[0], spoilt) for spoilt in frames)
 
     def spoilt_search(searcher, frame):
         return [*filter(None, map(change, search(searcher, frame)))] if is_spoilt(frame) else search(searcher, frame)
@@ -105,27 +105,27 @@ def test_a_short_gap_is_searched_again_and_marked_even_between_two_tasks(model, 
     frames, truth = (part[:7] for part in scene)
     tifffile.imwrite(tmp_path / "a.tif", frames, ome=True, metadata={"axes": "TYX", "TimeIncrement": 2})
     monkeypatch.setattr(tasks, "_FRAMES_OF_STACK", 3)
-    spoil(monkeypatch, frames[2:4], lambda one: None)
+    spoil(monkeypatch, frames[2:4], lambda detection: None)
     gp.detect_to_file(model, tmp_path / "a.tif", tmp_path / "found.csv")
     found = gp.read_labels(tmp_path / "found.csv").instances
-    assert [(one.name, one.columns.get("filled")) for one in found] == [
+    assert [(prediction.name, prediction.columns.get("filled")) for prediction in found] == [
         ("0", "1" if n in (2, 3) else None) for n in range(7)
     ]
-    assert max(error_px(one, expected["0"]) for one, expected in zip(found, truth, strict=True)) < 2
+    assert max(error_px(prediction, expected["0"]) for prediction, expected in zip(found, truth, strict=True)) < 2
     assert [row["time"] for row in records(tmp_path / "found.objects.csv")] == [str(2 * n) for n in range(7)]
 
 
 @pytest.mark.parametrize(("confidence", "is_settled"), [(0.1, True), (0.9, False)])
 def test_neighbours_settle_a_doubtful_landmark_and_leave_a_sure_one(model, scene, monkeypatch, confidence, is_settled):
-    def astray(one):
-        is_moved = np.arange(len(one.points)) == 4
-        points = np.where(is_moved[:, None], truth[2]["0"] + (0, 40), one.points)
-        return replace(one, points=points, confidence=np.where(is_moved, confidence, one.confidence))
+    def astray(detection):
+        is_moved = np.arange(len(detection.points)) == 4
+        points = np.where(is_moved[:, None], truth[2]["0"] + (0, 40), detection.points)
+        return replace(detection, points=points, confidence=np.where(is_moved, confidence, detection.confidence))
 
     frames, truth = (part[:5] for part in scene)
     spoil(monkeypatch, frames[2:3], astray)
     found = [objects["0"] for objects in gp.track(model, frames)]
-    assert [one.filled for one in found] == [False, False, is_settled, False, False]
+    assert [prediction.filled for prediction in found] == [False, False, is_settled, False, False]
     assert np.linalg.norm(found[2].points[4] - truth[2]["0"][4]) == pytest.approx(0 if is_settled else 40, abs=3)
 
 
@@ -142,9 +142,9 @@ def test_labels_name_the_tracks_and_give_them_their_columns(cli, model, model_pa
     )
     found = gp.read_labels(tmp_path / "found.csv").instances
     assert len(found) == 11
-    for one in found:
-        assert error_px(one, truth[one.image.frame][{"male": "1", "female": "0"}[one.name]]) < 2
-        assert one.columns == {"sex": one.name[0]}
+    for prediction in found:
+        assert error_px(prediction, truth[prediction.image.frame][{"male": "1", "female": "0"}[prediction.name]]) < 2
+        assert prediction.columns == {"sex": prediction.name[0]}
 
 
 def test_an_empty_video_has_empty_frames(model):

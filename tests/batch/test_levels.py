@@ -40,7 +40,7 @@ def test_a_region_is_in_full_resolution_pixels(model):
     small, points = draw_slide(1, (1, 2))
     levels = [rescale(small.astype(np.float32), 2), small]
     found = gp.detect_levels(model, levels, zoom=2, region=(0, 768, 768, 1536))
-    assert [error_px(one, (points[1] + 0.5) * 2 - 0.5) < 3 for one in found] == [True]
+    assert [error_px(prediction, (points[1] + 0.5) * 2 - 0.5) < 3 for prediction in found] == [True]
     assert error_px(found.hypotheses[0], found[0].points) < 30
 
 
@@ -50,8 +50,10 @@ def test_a_model_adapts_to_another_pixel_size_and_says_so(cli, sample_labels, tm
         return gp.ImageRef(path)
 
     wings = [
-        gp.Instance(save(tmp_path / f"{n}.tif", gp.read_image(one.image), 5.0), "0", one.points, one.sources)
-        for n, one in enumerate(sample_labels.instances[:5])
+        gp.Instance(
+            save(tmp_path / f"{n}.tif", gp.read_image(specimen.image), 5.0), "0", specimen.points, specimen.sources
+        )
+        for n, specimen in enumerate(sample_labels.instances[:5])
     ]
     model = gp.train(gp.Labels(sample_labels.landmarks, tuple(wings)))
     image, points = draw_specimen(100, scale=2.5, shape=(800, 1000))
@@ -77,12 +79,12 @@ def test_lazy_slides_give_what_the_array_gives(model, tmp_path, monkeypatch):
         monkeypatch.setattr(module, "LAZY_PIXELS", 1000)
     image, points = draw_slide(0, (2, 7))
     tifffile.imwrite(tmp_path / "slide.tif", image, tile=(256, 256), compression="zlib")
-    expected = [one.points for one in model.detect(image)]
+    expected = [detection.points for detection in model.detect(image)]
     assert len(expected) == len(points)
     (from_file,) = gp.detect_files(model, tmp_path)
     from_dask = gp.detect_levels(model, [dask.array.from_array(image, chunks=500)])
     for found in (from_file.objects.values(), from_dask):
-        np.testing.assert_allclose([one.points for one in found], expected, atol=1e-3)
+        np.testing.assert_allclose([prediction.points for prediction in found], expected, atol=1e-3)
 
 
 def test_no_levels_are_refused(model):

@@ -135,11 +135,14 @@ def test_a_model_of_boxes_gives_boxes_and_resumes(sample_labels, folder, unseen,
     def box_of(points):
         return np.array([points.min(axis=0), points.max(axis=0)])
 
-    boxes = [gp.Instance(one.image, "0", np.empty((0, 2)), (), box_of(one.points)) for one in sample_labels.instances]
+    boxes = [
+        gp.Instance(specimen.image, "0", np.empty((0, 2)), (), box_of(specimen.points))
+        for specimen in sample_labels.instances
+    ]
     model = gp.train(gp.Labels(gp.Landmarks(()), tuple(boxes)), box_parts="grid")
     output = tmp_path / "found.csv"
     gp.detect_to_file(model, folder, output, max_objects=1, overlays=tmp_path / "drawn")
-    found = [one.box for one in gp.read_labels(output).instances]
+    found = [specimen.box for specimen in gp.read_labels(output).instances]
     np.testing.assert_allclose(found, [box_of(points) for _, points in unseen], atol=30)
     assert gp.detect_to_file(model, folder, tmp_path / "boxes.json").notes == []
     with pytest.raises(LabelsError, match="TPS has no place for boxes"):
@@ -177,7 +180,7 @@ def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, m
     summary = gp.detect_to_file(model, tmp_path / "clip.mp4", tmp_path / "found.csv")
     assert (summary.images, summary.objects, summary.empty) == (23, 20, 3)
     found = gp.read_labels(tmp_path / "found.csv").instances
-    assert [(one.image.frame, one.name) for one in found] == [(n, "0") for n in range(1, 21)]
+    assert [(prediction.image.frame, prediction.name) for prediction in found] == [(n, "0") for n in range(1, 21)]
     assert rows(tmp_path / "found.objects.csv")[-1][-3:] == ["22", "0.88", ""]
     _, _, coords, *frames = rows(tmp_path / "found.dlc/clip.mp4.dlc.csv")
     assert coords[:4] == ["coords", "x", "y", "likelihood"]
@@ -199,8 +202,13 @@ def test_a_video_gives_one_identity_and_a_row_for_every_frame(model, tmp_path, m
 def test_classes_and_curves_are_written_and_recalled(model, folder, tmp_path, monkeypatch):
     def with_an_edge(searcher, frame, tile):
         found = search(searcher, frame)
-        edges = [{"edge": gp.Trace(one.points[:3] + 1, Source.PREDICTED, one.confidence[:3])} for one in found]
-        return [replace(one, class_name="wing", traces=edge) for one, edge in zip(found, edges, strict=True)]
+        edges = [
+            {"edge": gp.Trace(prediction.points[:3] + 1, Source.PREDICTED, prediction.confidence[:3])}
+            for prediction in found
+        ]
+        return [
+            replace(detection, class_name="wing", traces=edge) for detection, edge in zip(found, edges, strict=True)
+        ]
 
     search = Searcher.search
     monkeypatch.setattr(Searcher, "search", with_an_edge)
@@ -209,8 +217,8 @@ def test_classes_and_curves_are_written_and_recalled(model, folder, tmp_path, mo
     gp.detect_to_file(curved, folder, output, overlays=tmp_path / "drawn")
     found = gp.read_labels(output)
     assert (found.classes, found.landmarks.curves, found.column_names) == (("wing",), curved.landmarks.curves, ())
-    for one in found.instances:
-        np.testing.assert_allclose(one.traces["edge"].points, one.points[:3] + 1)
+    for specimen in found.instances:
+        np.testing.assert_allclose(specimen.traces["edge"].points, specimen.points[:3] + 1)
     headings, first, *_ = rows(tmp_path / "found.objects.csv")
     assert first[headings.index("class")] == "wing"
     before = tables(output)

@@ -36,7 +36,7 @@ def tiles(model, slide):
 
 
 def points_of(found):
-    return np.array([one.points for one in found])
+    return np.array([prediction.points for prediction in found])
 
 
 def left_to_right(found):
@@ -111,5 +111,5 @@ def test_objects_keep_their_identities_in_a_stack_of_slides(model, slide, tmp_pa
     path = write_pyramid(tmp_path / "stack.tif", np.stack([image, np.roll(image, 9, axis=1)]))
     first, second = gp.detect_files(model, path, stack="film")
     assert (first.image.frame, second.image.frame, len(first.objects)) == (0, 1, 12)
-    moves = [second.objects[name].points - one.points for name, one in first.objects.items()]
+    moves = [second.objects[name].points - detection.points for name, detection in first.objects.items()]
     np.testing.assert_allclose(np.mean(moves, axis=1), [(0, 9)] * 12, atol=0.5)

@@ -18,9 +18,9 @@ def test_each_specimen_keeps_its_name_and_columns_even_if_labelled_with_other_la
     ]
     labels = gp.Labels(gp.Landmarks(model.landmarks.names[::-2]), tuple(labelled))
     gp.detect_to_file(model, path, tmp_path / "found.csv", labels=labels)
-    found = sorted(gp.read_labels(tmp_path / "found.csv").instances, key=lambda one: one.points[0, 1])
-    assert [one.columns for one in found] == [{"notes": "=wing 0"}, {}, {"notes": "=wing 2"}]
-    assert [one.name == "torn" for one in found] == [False, False, True]
+    found = sorted(gp.read_labels(tmp_path / "found.csv").instances, key=lambda detection: detection.points[0, 1])
+    assert [prediction.columns for prediction in found] == [{"notes": "=wing 0"}, {}, {"notes": "=wing 2"}]
+    assert [prediction.name == "torn" for prediction in found] == [False, False, True]
 
 
 def test_labels_reach_their_images_through_a_link_and_a_note_says_if_they_reach_none(model, unseen_path, tmp_path):
@@ -44,7 +44,7 @@ def test_a_table_gives_each_image_its_scale_and_the_others_are_counted(cli, mode
     command = ("detect", model_path, unseen_path.parent, "-o", tmp_path / "found.csv")
     assert "4 of 5 images have no scale" in cli(*command, "--scale-table", tmp_path / "scales.csv").err
     found = gp.read_labels(tmp_path / "found.csv")
-    assert [found.scale_of(one) for one in found.instances] == [None, Scale(0.02, "mm"), None, None, None]
+    assert [found.scale_of(specimen) for specimen in found.instances] == [None, Scale(0.02, "mm"), None, None, None]
 
 
 def test_oblong_pixels_reach_the_results(model, unseen, tmp_path):

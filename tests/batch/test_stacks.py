@@ -49,7 +49,11 @@ def test_a_plate_of_focal_stacks_comes_out_exactly(cli, model_path, tmp_path):
             ("B1", "found", "4"),
         ]
     found = gp.read_labels(tmp_path / "found.csv").instances
-    assert [(one.image.frame, one.columns["plane"]) for one in found] == [(0, "0"), (3, "3"), (4, "4")]
+    assert [(prediction.image.frame, prediction.columns["plane"]) for prediction in found] == [
+        (0, "0"),
+        (3, "3"),
+        (4, "4"),
+    ]
     assert found[0].name != found[1].name
 
 
@@ -61,18 +65,18 @@ def test_a_time_lapse_of_stacks_follows_objects_through_the_depths(model, tmp_pa
     for result, expected, points in zip(gp.detect_files(model, tmp_path), depths, truth, strict=True):
         top_first = sorted(result.objects, key=lambda name: result.objects[name].box[0, 0])
         found = [result.objects[name] for name in top_first]
-        assert [one.plane for one in found] == expected
-        assert np.linalg.norm(np.subtract([one.points for one in found], points), axis=2).mean() < 2
+        assert [prediction.plane for prediction in found] == expected
+        assert np.linalg.norm(np.subtract([prediction.points for prediction in found], points), axis=2).mean() < 2
         names.append(top_first)
     assert names[0] == names[1]
 
 
 def test_planes_in_memory_give_each_object_once(model):
-    assert sorted(one.plane for one in gp.detect_in_planes(model, focal_stack([1, 2])[0])) == [1, 2]
+    assert sorted(detection.plane for detection in gp.detect_in_planes(model, focal_stack([1, 2])[0])) == [1, 2]
 
 
 @pytest.mark.parametrize("metadata", [{"axes": "TYX"}, {}], ids=["frames", "plain"])
-def test_unrelated_pages_give_what_single_pictures_give(model, tmp_path, metadata):
+def test_unrelated_pages_give_what_single_images_give(model, tmp_path, metadata):
     def page(number):
         wings = range(1 + (number % 3 == 1))
         return np.min([draw_specimen(2 * number + at, angle=0, shape=SHAPE, centre=CENTRES[at])[0] for at in wings], 0)
@@ -81,7 +85,8 @@ def test_unrelated_pages_give_what_single_pictures_give(model, tmp_path, metadat
     tifffile.imwrite(tmp_path / "a.tif", pages, metadata=metadata)
     for result, pixels in zip(gp.detect_files(model, tmp_path), pages, strict=True):
         found, alone = (
-            sorted(one.points.tolist() for one in each) for each in (result.objects.values(), model.detect(pixels))
+            sorted(detection.points.tolist() for detection in each)
+            for each in (result.objects.values(), model.detect(pixels))
         )
         np.testing.assert_allclose(found, alone, atol=1.5)
 

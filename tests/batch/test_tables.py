@@ -13,8 +13,8 @@ from napari_gabor_parts.io.provenance import Manifest
 
 @pytest.fixture
 def wings(model, unseen):
-    one, other = (model.detect(image)[0] for image, _ in unseen[:2])
-    return one, replace(other, inferred=np.arange(len(other.points)) == 3)
+    specimen, other = (model.detect(image)[0] for image, _ in unseen[:2])
+    return specimen, replace(other, inferred=np.arange(len(other.points)) == 3)
 
 
 @pytest.mark.parametrize("names", [["", "0", "", "1"], ["0", "10", "", "21"]], ids=["alone", "several"])
@@ -26,7 +26,9 @@ def test_a_streamed_frame_table_equals_one_written_whole(model, wings, names, tm
     with frame_table(tmp_path / "streamed.dlc.csv", Manifest(tmp_path, "detect"), model.landmarks.names) as add:
         for result in results:
             add(result)
-    instances = [one.as_instance(result.image, name) for result in results for name, one in result.objects.items()]
+    instances = [
+        detection.as_instance(result.image, name) for result in results for name, detection in result.objects.items()
+    ]
     gp.write_labels(gp.Labels(model.landmarks, tuple(instances)), tmp_path / "whole.dlc.csv")
     assert (tmp_path / "streamed.dlc.csv").read_bytes() == (tmp_path / "whole.dlc.csv").read_bytes()
 

@@ -145,9 +145,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(model, folder, un
     assert_same_rows(folder / "cluster.csv", unbroken)
 
     write_plate(tmp_path / "plate.zarr", {"A/1/0": draw_slide(0, (1, 13))[0][None]})
-    here, there = (next(gp.detect_files(model, tmp_path / "plate.zarr", client=one)) for one in (None, address))
+    here, there = (next(gp.detect_files(model, tmp_path / "plate.zarr", client=cluster)) for cluster in (None, address))
     assert len(there.objects) == 13
-    np.testing.assert_allclose(*([one.points for one in each.objects.values()] for each in (here, there)))
+    np.testing.assert_allclose(*([detection.points for detection in each.objects.values()] for each in (here, there)))
 
 
 def test_a_scheduler_without_the_package_is_named(model, unseen_path, start, tmp_path):

@@ -11,9 +11,9 @@ import pytest
 from scipy import stats
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.evaluation import trust
 from napari_gabor_parts.evaluation.audit import intervals
 from napari_gabor_parts.evaluation.audit.population import Population, draw
+from napari_gabor_parts.evaluation.shapes import compare_aligned
 from napari_gabor_parts.labels import Source
 
 NAMES = gp.Landmarks(tuple("abcdef"))
@@ -107,8 +107,8 @@ def test_small_groups_count_only_as_much_as_they_are_large(tmp_path):
 def test_weights_count_as_copies():
     hand, model = np.random.default_rng(0).normal(size=(2, 6, 5, 2))
     copies = [0, 0, 0, 1, 2, 3, 4, 5]
-    weighted = trust.compare_aligned(hand, model, np.bincount(copies).astype(float))
-    assert weighted[0] == pytest.approx(trust.compare_aligned(hand[copies], model[copies], np.ones(8))[0])
+    weighted = compare_aligned(hand, model, np.bincount(copies).astype(float))
+    assert weighted[0] == pytest.approx(compare_aligned(hand[copies], model[copies], np.ones(8))[0])
 
 
 def test_intervals_agree_with_the_textbook():

@@ -61,6 +61,6 @@ def test_true_ellipses_hold_nine_errors_in_ten():
 
 def test_procrustes_variance_of_two_shapes_is_a_quarter_of_their_squared_distance():
     rng = np.random.default_rng(3)
-    one = rng.normal(0, 10, (8, 2))
-    other = 3 * (one + rng.normal(0, 0.2, (8, 2))) @ [[0, 1], [-1, 0]] + 50
-    assert measures.shape_variance(np.array([one, other])) == pytest.approx(procrustes(one, other)[2] / 4, rel=0.01)
+    shape = rng.normal(0, 10, (8, 2))
+    other = 3 * (shape + rng.normal(0, 0.2, (8, 2))) @ [[0, 1], [-1, 0]] + 50
+    assert measures.shape_variance(np.array([shape, other])) == pytest.approx(procrustes(shape, other)[2] / 4, rel=0.01)

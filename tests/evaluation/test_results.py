@@ -41,8 +41,8 @@ def test_each_object_is_matched_once_and_by_the_highest_score():
     truths = [labelled(KITE), labelled(KITE + 200), labelled(KITE, "2.png")]
     found = [predicted(KITE, score=0.6), predicted(KITE + 201), predicted(KITE + 2, score=0.7)]
     result = evaluate([*found, predicted(KITE, "not labelled.png")], truths)
-    assert [one and one.score for one in result.found] == [0.7, 0.9, None]
-    assert [one.score for one in result.extra] == [0.6]
+    assert [prediction and prediction.score for prediction in result.found] == [0.7, 0.9, None]
+    assert [prediction.score for prediction in result.extra] == [0.6]
     assert result.average_precision == pytest.approx(7 / 11)
     assert "Found: 2 (1 lost, 1 extra)" in result.summary()
     assert "d_all within 5%, 10%, 25%: 33%, 67%, 67%" in result.summary()
@@ -53,7 +53,7 @@ def test_unchecked_predictions_are_no_truth_and_empty_images_count_false_finds()
     found = [predicted(KITE, name) for name in ("1.png", "unchecked.png", "checked.png", "blank.png")]
     result = evaluate(found, truths, empty=["blank.png"])
     assert (len(result.truths), result.images) == (1, 3)
-    assert [one.image.path.name for one in result.extra] == ["checked.png", "blank.png"]
+    assert [prediction.image.path.name for prediction in result.extra] == ["checked.png", "blank.png"]
 
 
 def test_empty_images_can_be_given_as_a_folder(tmp_path):

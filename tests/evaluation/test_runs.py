@@ -104,7 +104,7 @@ def test_a_focal_stack_is_left_out_if_any_plane_was_trained_on(model, sample_lab
 def test_plain_pages_stay_separate_images(model, held_out, unseen, tmp_path):
     pages = np.stack([image for image, _ in unseen[:3]])
     tifffile.imwrite(stack := tmp_path / "pages.tif", pages, photometric="minisblack")
-    truths = (replace(one, image=gp.ImageRef(stack, at)) for at, one in enumerate(held_out.instances[:2]))
+    truths = (replace(specimen, image=gp.ImageRef(stack, at)) for at, specimen in enumerate(held_out.instances[:2]))
     labels = replace(held_out, instances=tuple(truths))
     gp.detect_to_file(model, stack, tmp_path / "found.csv")
     for predictor in (model, gp.read_labels(tmp_path / "found.csv")):
@@ -127,17 +127,17 @@ def test_cross_validation_keeps_a_stack_together_and_needs_no_object_in_an_empty
     trained_on = []
     result = cross_validate(replace(held_out, instances=truths), lambda kept: trained_on.append(kept) or model)
     assert (result.images, result.errors.shape, result.lost.sum(), len(result.extra)) == (4, (4, 12), 0, 0)
-    assert [sum(one.image.path == stack for one in kept.instances) for kept in trained_on] == [0, 2, 2]
+    assert [sum(specimen.image.path == stack for specimen in kept.instances) for kept in trained_on] == [0, 2, 2]
 
 
 def test_a_fold_may_lack_the_pair_of_landmarks_and_the_column_to_group_by(model, held_out):
     odd, *others = held_out.instances[:3]
     points = odd.points.copy()
     points[0] = np.nan
-    truths = (replace(odd, points=points), *(replace(one, columns={"sex": "f"}) for one in others))
+    truths = (replace(odd, points=points), *(replace(specimen, columns={"sex": "f"}) for specimen in others))
     pair = held_out.landmarks.names[:2]
     result = cross_validate(replace(held_out, instances=truths), lambda _: model, normalise=pair, group_by="sex")
-    known = [np.linalg.norm(one.points[0] - one.points[1]) for one in others]
+    known = [np.linalg.norm(specimen.points[0] - specimen.points[1]) for specimen in others]
     np.testing.assert_allclose(result.lengths, [np.median(known), *known])
     assert (result.normalise, result.group_by) == (pair, ("sex",))
 

@@ -9,7 +9,7 @@ import tifffile
 from label_examples import NAN, instance, labels_of
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.evaluation import trust
+from napari_gabor_parts.evaluation.shapes import repeatability
 from napari_gabor_parts.labels import Scale, Source
 
 KITE = np.array([(0, -60), (-20, 0), (10, 10), (10, 50)], float) + 100
@@ -17,8 +17,8 @@ STRETCH = np.array([(0, 0), (-1, 0), (1, 0), (0, 0)])
 IMAGES = [Path(f"{number}.png").absolute() for number in range(40)]
 
 
-def guessed(one, **changes):
-    return replace(one, sources=(Source.PREDICTED,) * len(one.points), score=0.9, **changes)
+def guessed(specimen, **changes):
+    return replace(specimen, sources=(Source.PREDICTED,) * len(specimen.points), score=0.9, **changes)
 
 
 def test_a_match_needs_the_same_class_which_may_be_boxes_or_a_few_landmarks(tmp_path):
@@ -46,8 +46,8 @@ def test_a_curve_is_judged_by_its_distance_however_its_points_are_spaced(tmp_pat
     line = np.array([[50.0, 0], [50, 7], [50, 100]])
     truths = [instance(image, [], traces={"edge": gp.Trace(line)}, scale=Scale(0.5, "mm")) for image in IMAGES[:2]]
     found = [
-        guessed(one, traces={"Edge": gp.Trace(np.linspace((50 + off, 100), (50 + off, 0), 5), Source.PREDICTED)})
-        for one, off in zip(truths, (2, 30), strict=True)
+        guessed(truth, traces={"Edge": gp.Trace(np.linspace((50 + off, 100), (50 + off, 0), 5), Source.PREDICTED)})
+        for truth, off in zip(truths, (2, 30), strict=True)
     ]
     both = (gp.Labels(landmarks, tuple(objects)) for objects in (found, truths))
     result = gp.evaluate(*both, report=tmp_path / "report.html")
@@ -71,7 +71,7 @@ def test_a_group_with_no_size_of_its_own_takes_that_of_the_others():
         instance(IMAGES[0], KITE, columns={"state": "whole"}),
         instance(IMAGES[1], torn, columns={"state": "torn"}),
     ]
-    found = [guessed(one, points=KITE + 1) for one in truths]
+    found = [guessed(truth, points=KITE + 1) for truth in truths]
     result = gp.evaluate(labels_of("abcd", *found), labels_of("abcd", *truths))
     assert [row[5] for row in result.group_table("state")[1]] == ["3.43", "3.43"]
 
@@ -81,8 +81,8 @@ def test_the_variation_that_is_kept_and_the_bias_are_those_planted(kept, shift):
     amounts = np.linspace(-2, 2, 20)
     truths = [instance(image, KITE + amount * STRETCH) for image, amount in zip(IMAGES, amounts, strict=False)]
     found = [
-        guessed(one, points=100 + 1.02 * (KITE + (kept * amount + shift) * STRETCH - 100))
-        for one, amount in zip(truths, amounts, strict=True)
+        guessed(truth, points=100 + 1.02 * (KITE + (kept * amount + shift) * STRETCH - 100))
+        for truth, amount in zip(truths, amounts, strict=True)
     ]
     agreement = gp.evaluate(labels_of("abcd", *found), labels_of("abcd", *truths)).agreement
     assert (agreement.kept, agreement.bias) == pytest.approx((kept, shift / amounts.std(ddof=1)), abs=0.02)
@@ -93,12 +93,12 @@ def test_repeatability_is_the_share_of_variance_between_specimens():
     rng = np.random.default_rng(0)
     specimens = np.repeat(np.arange(300), rng.integers(1, 4, 300))
     shapes = KITE + rng.normal(0, 2, (300, 4, 2))[specimens] + rng.normal(0, 1, (len(specimens), 4, 2))
-    assert trust.repeatability(shapes, specimens) == pytest.approx(4 / 5, abs=0.02)
+    assert repeatability(shapes, specimens) == pytest.approx(4 / 5, abs=0.02)
 
 
 def test_a_second_digitisation_is_no_lost_object():
     firsts = [instance(image, KITE + 5 * at * STRETCH) for at, image in enumerate(IMAGES[:3])]
-    seconds = [replace(one, name="again", points=one.points + STRETCH) for one in firsts]
+    seconds = [replace(first, name="again", points=first.points + STRETCH) for first in firsts]
     result = gp.evaluate(labels_of("abcd", *map(guessed, firsts)), labels_of("abcd", *firsts, *seconds))
     assert "Found: 3 (0 lost, 0 extra)" in result.summary()
     assert "3 repeated digitisations, 0.50 px from the first" in result.summary()
@@ -108,6 +108,6 @@ def test_a_second_digitisation_is_no_lost_object():
 def test_objects_in_a_focal_stack_match_on_whichever_planes_they_are(tmp_path):
     tifffile.imwrite(stack := tmp_path / "a.tif", np.zeros((5, 9, 9), np.uint8), ome=True, metadata={"axes": "ZYX"})
     truths = [instance(stack, KITE + 200 * at, frame=at) for at in range(2)]
-    found = [guessed(one, image=gp.ImageRef(stack, 1 + 3 * at)) for at, one in enumerate(truths)]
+    found = [guessed(truth, image=gp.ImageRef(stack, 1 + 3 * at)) for at, truth in enumerate(truths)]
     result = gp.evaluate(labels_of("abcd", *found), labels_of("abcd", *truths))
     assert (result.lost.sum(), len(result.extra), result.images) == (0, 0, 1)

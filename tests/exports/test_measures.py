@@ -79,20 +79,20 @@ def test_procrustes_takes_out_the_pose_and_keeps_the_majoritys():
 
 def test_the_procrustes_distance_agrees_with_scipy():
     other = posed(SHAPE + np.random.default_rng(0).normal(0, 1, SHAPE.shape), 1, 2)
-    one, two = exports.procrustes(of_shapes(SHAPE, other)).points
-    assert [np.linalg.norm(one), np.linalg.norm(two)] == pytest.approx([1, 1])
-    assert 1 - np.sum(one * two) ** 2 == pytest.approx(scipy.spatial.procrustes(SHAPE, other)[2], rel=1e-3)
+    specimen, two = exports.procrustes(of_shapes(SHAPE, other)).points
+    assert [np.linalg.norm(specimen), np.linalg.norm(two)] == pytest.approx([1, 1])
+    assert 1 - np.sum(specimen * two) ** 2 == pytest.approx(scipy.spatial.procrustes(SHAPE, other)[2], rel=1e-3)
 
 
 def test_crops_of_turned_and_mirrored_copies_are_alike(tmp_path):
     rows, cols = np.mgrid[:60, :70]
-    picture = np.stack([1000 + 100 * rows, 1000 + 100 * cols], axis=-1).astype(np.uint16)
+    gradient = np.stack([1000 + 100 * rows, 1000 + 100 * cols], axis=-1).astype(np.uint16)
     points = SHAPE + 10
     copies = [
-        (picture, points),
-        (np.rot90(picture), np.column_stack([69 - points[:, 1], points[:, 0]])),
-        (np.rot90(picture, -1), np.column_stack([points[:, 1], 59 - points[:, 0]])),
-        (picture[:, ::-1], points * (1, -1) + (0, 69)),
+        (gradient, points),
+        (np.rot90(gradient), np.column_stack([69 - points[:, 1], points[:, 0]])),
+        (np.rot90(gradient, -1), np.column_stack([points[:, 1], 59 - points[:, 0]])),
+        (gradient[:, ::-1], points * (1, -1) + (0, 69)),
     ]
     instances = []
     for number, (pixels, at) in enumerate(copies):
@@ -100,7 +100,7 @@ def test_crops_of_turned_and_mirrored_copies_are_alike(tmp_path):
         instances.append(instance(tmp_path / f"{number}.tif", at))
     crops = [crop for _, crop in exports.aligned_crops(labels_of("abcde", *instances), margin=0.1)]
 
-    # The picture's values are its coordinates, so each crop says where its pixels came from.
+    # The image's values are its coordinates, so each crop says where its pixels came from.
     corner = points.min(axis=0) - 0.1 * np.ptp(points, axis=0).max()
     expected = 1000 + 100 * (np.moveaxis(np.mgrid[:28, :40], 0, -1) + corner)
     assert {crop.dtype for crop in crops} == {np.dtype(np.uint16)}

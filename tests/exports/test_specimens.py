@@ -16,7 +16,7 @@ from napari_gabor_parts.specimens import groups_of, with_lacking, with_specimens
 def joined(folder, text, *objects, **options):
     (folder / "table.csv").write_text(text, encoding="utf-8")
     labels, notes = with_specimens(labels_of("a", *objects), table=folder / "table.csv", **options)
-    return [dict(one.columns) for one in labels.instances], notes
+    return [dict(specimen.columns) for specimen in labels.instances], notes
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_decimal_commas_become_points_where_they_cannot_be_thousands(tmp_path):
 def test_a_table_is_joined_by_id_and_what_does_not_match_is_named(tmp_path):
     objects = [instance(tmp_path / f"{name}.png", [1, 2], columns={"ID": name * 2, "sex": "?"}) for name in "abc"]
     columns, notes = joined(tmp_path, "Sex,specimen\nf,AA\nm,bb\nm,zz\n", *objects)
-    assert [one["sex"] for one in columns] == ["f", "m", "?"]
+    assert [own["sex"] for own in columns] == ["f", "m", "?"]
     assert [note.rpartition(": ")[2] for note in notes[:2]] == ["c.png (1)", "zz (1)"]
     assert "values of sex are replaced" in notes[2]
 
@@ -144,7 +144,7 @@ def test_objects_in_one_image_and_wells_of_two_plates_get_their_own_rows(tmp_pat
     assert joined(tmp_path, "image,instance,sex\na,1,m\na,0,f\n", *pair)[0] == [{"sex": "f"}, {"sex": "m"}]
     wells = [instance(tmp_path / plate / "B2.png", [1, 2]) for plate in "pq"]
     columns, _ = joined(tmp_path, "plate,well,dose\nq,B2,5\np,B2,0\n", *wells, pattern="{plate}/{well}")
-    assert [one["dose"] for one in columns] == ["0", "5"]
+    assert [own["dose"] for own in columns] == ["0", "5"]
 
 
 @pytest.mark.parametrize(
@@ -202,4 +202,4 @@ def test_each_group_shows_what_it_lost_and_the_confidence_of_what_is_unchecked(t
 def test_a_well_matches_with_or_without_its_zero(tmp_path, heading, in_name, in_table):
     wells = [instance(tmp_path / f"{well}_s1.png", [1, 2]) for well in (in_name, "B10", "B1")]
     columns, _ = joined(tmp_path, f"{heading},dose\n{in_table},5\nB10,6\nB01,7\n", *wells, pattern="{well}_*")
-    assert [one["dose"] for one in columns] == ["5", "6", "7"]
+    assert [own["dose"] for own in columns] == ["5", "6", "7"]

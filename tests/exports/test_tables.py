@@ -88,11 +88,11 @@ def test_oblong_pixels_give_the_lengths_angles_and_shape_of_square_ones(tmp_path
     np.testing.assert_allclose(*(gp.read_image(out / name) for name in column(out / "crops.csv", "crop")), atol=1e-3)
 
 
-def test_scales_come_from_a_table_or_from_the_ruler_in_the_picture(tmp_path, out):
+def test_scales_come_from_a_table_or_from_the_ruler_in_the_image(tmp_path, out):
     labels = gp.read_labels(write_study(tmp_path, 4, labelled=4))
     true = [draw_photograph(seed)[2].per_pixel for seed in range(4)]
-    scaled = {one.image: labels.scale_of(one) for one in labels.instances[:2]}
-    labels = Labels(labels.landmarks, tuple(replace(one, scale=None) for one in labels.instances), scaled)
+    scaled = {specimen.image: labels.scale_of(specimen) for specimen in labels.instances[:2]}
+    labels = Labels(labels.landmarks, tuple(replace(specimen, scale=None) for specimen in labels.instances), scaled)
     exports.export(labels, out)
     np.testing.assert_allclose(numbers(out / "measurements.csv", "units_per_pixel"), true, rtol=0.005)
     (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\nW000.png,,\nW002.png,7,mm\n")
@@ -116,8 +116,8 @@ def circle(count, radii=(20, 20)):
 def test_curves_give_lengths_areas_semilandmarks_and_sliders(tmp_path, out):
     landmarks = Landmarks(("a", "b"), curves=(Curve("edge", 5, start="a", end="b"), Curve("rim", 4, closed=True)))
     traces = {"edge": Trace(BOX[[2, 1]]), "rim": Trace(circle(360))}
-    one = instance(blank(tmp_path / "a.png"), BOX[[0, 3]], traces=traces, scale=Scale(0.5, "mm"))
-    exports.export(Labels(landmarks, (one,)), out)
+    specimen = instance(blank(tmp_path / "a.png"), BOX[[0, 3]], traces=traces, scale=Scale(0.5, "mm"))
+    exports.export(Labels(landmarks, (specimen,)), out)
     measured = numbers(out / "measurements.csv", "edge_length_px", "rim_perimeter_real", "rim_area_real")
     np.testing.assert_allclose(measured, [[110, 20 * np.pi, 100 * np.pi]], rtol=1e-3)
     assert column(out / "coordinates.csv", "curve") == ["", "", *["edge"] * 3, *["rim"] * 4]
@@ -277,8 +277,8 @@ def test_an_outline_is_filled_as_matplotlib_fills_it(tmp_path, seed):
 
 def test_semilandmarks_on_oblong_pixels_are_evenly_spaced_in_real_lengths(tmp_path, out):
     corner = Trace(np.array([[10.0, 10], [10, 30], [20, 30]]))
-    one = instance(blank(tmp_path / "a.png"), [], traces={"edge": corner}, scale=Scale(1, "um", 2))
-    exports.export(Labels(Landmarks((), curves=(Curve("edge", 3),)), (one,)), out)
+    specimen = instance(blank(tmp_path / "a.png"), [], traces={"edge": corner}, scale=Scale(1, "um", 2))
+    exports.export(Labels(Landmarks((), curves=(Curve("edge", 3),)), (specimen,)), out)
     assert numbers(out / "coordinates.csv", "x_real", "y_real").tolist() == [[10, 20], [30, 20], [30, 40]]
 
 
@@ -293,7 +293,7 @@ def test_a_file_is_no_folder_to_export_into(tmp_path):
         exports.export(labels_of("abcd", instance(tmp_path / "a.png", BOX)), blank(tmp_path / "b.png"))
 
 
-@pytest.mark.parametrize("fault", ["missing pictures", "interrupted", "a table is open elsewhere"])
+@pytest.mark.parametrize("fault", ["missing images", "interrupted", "a table is open elsewhere"])
 def test_a_failed_export_leaves_the_last_one_whole(tmp_path, out, monkeypatch, fault):
     def contents():
         return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
@@ -307,15 +307,15 @@ def test_a_failed_export_leaves_the_last_one_whole(tmp_path, out, monkeypatch, f
             raise PermissionError
         return source.rename(target)
 
-    pictures = [blank(tmp_path / f"{name}.png") for name in "ab"]
-    exports.export(labels_of("abcd", *(instance(path, BOX) for path in pictures)), out, crops=True)
+    images = [blank(tmp_path / f"{name}.png") for name in "ab"]
+    exports.export(labels_of("abcd", *(instance(path, BOX) for path in images)), out, crops=True)
     before = contents()
-    larger = labels_of("abcd", *(instance(path, BOX + 1) for path in pictures))
-    if fault == "missing pictures":
-        for path in pictures:
+    larger = labels_of("abcd", *(instance(path, BOX + 1) for path in images))
+    if fault == "missing images":
+        for path in images:
             path.unlink()
     monkeypatch.setattr(type(out), "replace", move)
-    with pytest.raises({"missing pictures": gp.GaborPartsError, "interrupted": KeyboardInterrupt}.get(fault, OSError)):
+    with pytest.raises({"missing images": gp.GaborPartsError, "interrupted": KeyboardInterrupt}.get(fault, OSError)):
         exports.export(larger, out, crops=True, progress=progress)
     assert contents() == before
 
@@ -338,16 +338,16 @@ def test_a_plates_fields_are_called_by_their_wells(tmp_path, out):
     assert "ID=screen_B2_0" in (tmp_path / "a.tps").read_text()
 
 
-def test_exported_pictures_do_not_become_specimens(tmp_path, out):
+def test_exported_images_do_not_become_specimens(tmp_path, out):
     (tmp_path / "crops").mkdir()
-    picture = blank(tmp_path / "crops/a.png")
-    exports.export(labels_of("abcd", instance(picture, BOX)), out, crops=True, label_images=True)
-    assert list_images(tmp_path) == [picture]
+    image = blank(tmp_path / "crops/a.png")
+    exports.export(labels_of("abcd", instance(image, BOX)), out, crops=True, label_images=True)
+    assert list_images(tmp_path) == [image]
     assert len(list_images(out / "crops")) == 1
 
 
-def test_an_export_does_not_hide_the_users_own_pictures(tmp_path):
+def test_an_export_does_not_hide_the_users_own_images(tmp_path):
     own = blank(tmp_path / "objects/b.png")
-    picture = blank(tmp_path / "a.png")
-    exports.export(labels_of("abcd", instance(picture, BOX)), tmp_path, crops=True)
-    assert list_images(tmp_path) == [picture, own]
+    image = blank(tmp_path / "a.png")
+    exports.export(labels_of("abcd", instance(image, BOX)), tmp_path, crops=True)
+    assert list_images(tmp_path) == [image, own]

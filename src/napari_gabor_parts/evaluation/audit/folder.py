@@ -1,4 +1,4 @@
-"""An audit as its user sees it: draw, repeat, estimate and report."""
+"""The public interface of an audit: draw, repeat, estimate and report."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -134,12 +134,8 @@ class Audit:
         # A label and a blind digitisation in one image may have the same name.
         drawn = [replace(specimen, name=str(number)) for number, specimen in enumerate(chosen, 1)]
         for session in sessions:
-            if (
-                not session.population
-                and session.observer == observer
-                and session.has_kept(drawn)
-                and session.remaining()
-            ):
+            is_same = not session.population and session.observer == observer and session.has_kept(drawn)
+            if is_same and session.remaining():
                 return session
         boxed = {image for session in audits for image, regions in session.images.items() if regions}
         regions = regions_of(drawn, boxed | crowded_images(study) | crowded_images(by_hand), seed)
@@ -160,7 +156,7 @@ class Audit:
         """
         if not (sessions := self.sessions()):
             raise LabelsError(f"{self.folder} holds no audit. Draw some results first.")
-        audits = {each.number: each for each in sessions if each.population}
+        audits = {drawn.number: drawn for drawn in sessions if drawn.population}
         if session is not None and session not in audits:
             raise SettingsError(f"Results were drawn in the sessions {list(audits)}, not in {session}.")
         chosen = audits.get(session or max(audits, default=0), sessions[-1])

@@ -8,7 +8,7 @@ import scipy
 
 from ...arrays import Flags, Floats, Integers
 
-# A small sample often holds none of the rare large errors, and then looks both better and steadier than the whole.
+# A small sample often has none of the rare large errors, and then underestimates both the mean and the variance.
 # Student's nominal 95% interval makes up for that: `benchmarks/audit.py` measures how often it holds the truth.
 _QUANTILE = 0.975
 _TAIL = 0.05
@@ -80,7 +80,7 @@ def _student(freedom: int) -> float:
 
 
 def _effective_count(weights: Floats) -> float:
-    """Kish's: how many equal weights would give a mean as precise."""
+    """Kish's effective sample size: how many equal weights would give a mean as precise."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 

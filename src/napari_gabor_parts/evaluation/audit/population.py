@@ -1,4 +1,4 @@
-"""The results that an audit speaks for, and the random draw from them."""
+"""The population of results that an audit estimates, and the random draw from them."""
 
 import hashlib
 import math
@@ -17,16 +17,15 @@ from ...places import bounds
 from ...shape.alignment import align_shapes
 from ...specimens import column_value, is_checked, placed_by, replicates_of
 from ...specimens.columns import check_columns
-from .. import trust
 from ..comparison import MOST_GROUPS, groupings_of
-from ..matching import as_labelled, has_points, landmark_order
-from ..pictures import same_pictures
+from ..matching import as_labelled, has_points, landmark_order, shared_images
+from ..shapes import FEWEST_POINTS, configurations
 
 Region = tuple[tuple[float, float], tuple[float, float]]
 """The top-left and bottom-right corner of a box, as (row, col)."""
 
 _MOST_SHAPES = 1000
-# Each side of a region lies this far from the specimen, in its longest sides, so that it gives no landmark away.
+# Each side of a region lies this far from the specimen, in its longest sides, so that it reveals no landmark.
 _LEAST_MARGIN = 0.08
 _MOST_MARGIN = 0.25
 
@@ -80,12 +79,12 @@ def specimens_of(results: Labels, labels: Labels | None = None) -> Labels:
     if labels is not None:
         checked = labels.checked_only()
         order = landmark_order(checked.landmarks, results.landmarks)
-        shared = same_pictures(results.by_image(), checked.by_image())
+        shared = shared_images(results.by_image(), checked.by_image())
         replaced = {image for own, _ in shared for image in own}
         instances = [result for result in instances if result.image not in replaced]
         instances += [as_labelled(label, order, results.landmarks) for label in checked.instances]
     repeats = replicates_of(instances)
-    return Labels(results.landmarks, tuple(each for each in instances if has_points(each) and each not in repeats))
+    return Labels(results.landmarks, tuple(found for found in instances if has_points(found) and found not in repeats))
 
 
 def unchecked_of(study: Labels) -> list[Instance]:
@@ -103,13 +102,13 @@ def shuffled(candidates: Sequence[Instance], study: Labels, seed: int) -> list[I
     for image, specimens in sorted(study.by_image().items(), key=lambda item: item[0].path.as_posix()):
         name = (short_name(image.path), image.frame or 0)
         namesakes[name] += 1
-        for rank, specimen in enumerate(sorted(specimens, key=lambda each: bounds(each).sum())):
+        for rank, specimen in enumerate(sorted(specimens, key=lambda found: bounds(found).sum())):
             keys[specimen] = hashlib.sha256(ascii((seed, name, namesakes[name], rank)).encode()).digest()
     return sorted(candidates, key=keys.__getitem__)
 
 
 def draw(study: Labels, population: Population, count: int, seed: int) -> list[Instance]:
-    """A stratified random sample of the unchecked results, of which every leading part is one too.
+    """A stratified random sample of the unchecked results, ordered so that its first n are such a sample too.
 
     Each group gets one specimen, and then more by the square root of its size. That serves both the figures for the
     small groups and those for the whole.
@@ -139,8 +138,8 @@ def regions_of(drawn: Sequence[Instance], crowded: set[ImageRef], seed: int) -> 
 
 def _differences(study: Labels, group_by: str) -> tuple[float | None, float | None]:
     specimens = shuffled(study.instances, study, 0)[:_MOST_SHAPES]
-    (points,) = trust.configurations(study.landmarks, specimens)
-    usable = np.isfinite(points[..., 0]).sum(axis=1) >= trust.FEWEST_POINTS
+    (points,) = configurations(study.landmarks, specimens)
+    usable = np.isfinite(points[..., 0]).sum(axis=1) >= FEWEST_POINTS
     if usable.sum() < 2:
         return None, None
     shapes = align_shapes(points[usable])

@@ -56,7 +56,7 @@ def write_files(result: AuditResult, folder: Path, load: Loader, progress: Progr
 def _pairs_table(result: AuditResult, folder: Path) -> Iterator[list[str]]:
     """A row for each digitisation, with x and y of each landmark and semilandmark in pixels."""
     rows = list(_rows(result, folder))
-    flat = with_semilandmarks(Labels(result.landmarks, tuple(replace(each, inferred=None) for _, each in rows)))
+    flat = with_semilandmarks(Labels(result.landmarks, tuple(replace(found, inferred=None) for _, found in rows)))
     yield [*_Row._fields, *(as_text(f"{name}_{axis}") for name in flat.landmarks.names for axis in "xy")]
     for (row, _), digitised in zip(rows, flat.instances, strict=True):
         coordinates = digitised.points[:, ::-1].ravel().tolist()

@@ -1,4 +1,4 @@
-"""Kept specimens beside their blind digitisations, and what they say of all the others."""
+"""Pairs of stored predictions and blind digitisations, and the estimates that follow from a sample of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from ...geometry import size_of
 from ...labels import ImageRef, Instance, Landmarks
 from ...places import distances_between, outline_points
 from ...shape.alignment import align_shapes
-from .. import trust
 from ..comparison import Evaluation
 from ..matching import match_objects, object_sizes
 from ..measures import worst_errors
+from ..shapes import compare_aligned, shared_points
 from . import intervals
 from .intervals import Estimate
 
@@ -141,7 +141,7 @@ class Sample:
     def _shapes(self) -> tuple[Integers, Floats]:
         """Which M pairs share enough points for a shape, and those (2, M, P, 2) points, by hand and by model."""
         matched = {at: (pair.blind, pair.kept) for at, pair in enumerate(self.pairs) if pair.blind and pair.matched}
-        usable, points = trust.shared_points(self.landmarks, list(matched.values()))
+        usable, points = shared_points(self.landmarks, list(matched.values()))
         return np.array(list(matched), dtype=int)[usable], points
 
     @cached_property
@@ -171,7 +171,7 @@ class Sample:
 
         def statistics(rows: Integers) -> Floats:
             hand, model = self._aligned[:, rows]
-            found = trust.compare_aligned(hand, model, weights[rows])
+            found = compare_aligned(hand, model, weights[rows])
             return np.full(3, np.nan) if found is None else np.array(found)
 
         rows = np.flatnonzero(members[shaped])
@@ -183,6 +183,6 @@ class Sample:
         bias = max(distance**2 - chance**2, 0) ** 0.5
         bias_margin = max(bias_margin, chance)
         return (
-            Estimate(kept, kept - kept_margin, kept + kept_margin),
+            Estimate(kept, max(kept - kept_margin, min(kept, 0.0)), kept + kept_margin),
             Estimate(bias, max(bias - bias_margin, 0.0), bias + bias_margin),
         )

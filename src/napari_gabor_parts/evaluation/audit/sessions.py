@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
@@ -16,10 +16,10 @@ from ...arrays import Floats
 from ...errors import LabelsError
 from ...io.atomic import replacing
 from ...io.label_files import import_labels, write_labels
+from ...io.stamps import Stamp
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...places import outline_points, pair_by_place
-from ..matching import as_labelled, has_points, is_manual, landmark_order
-from ..pictures import same_pictures
+from ..matching import as_labelled, has_points, is_manual, landmark_order, shared_images
 from .population import Population, Region
 from .sample import Pair
 
@@ -31,7 +31,7 @@ class _Record(pydantic.BaseModel):
 
 
 class Entry(_Record):
-    """Of one drawn specimen. It is not `asked` for if an earlier session has digitised it."""
+    """One drawn specimen. It is not `asked` for if an earlier session has digitised it."""
 
     group: str
     asked: bool
@@ -83,7 +83,7 @@ class Session:
     @cached_property
     def kept(self) -> Labels:
         """The drawn specimens as they were then, which the observer must not see."""
-        kept = import_labels(self.kept_path, search=False).labels
+        kept = _read(self.kept_path, Stamp.of(self.kept_path) if self.kept_path.exists() else None)
         if len(kept.instances) != len(self.record.entries):
             raise LabelsError(f"{self.kept_path} has changed since the draw. Restore it, or start another audit.")
         return kept
@@ -107,7 +107,7 @@ class Session:
 
     def blind(self) -> Labels:
         """All that the observer has placed so far."""
-        return import_labels(self.path, search=False).labels if self.path.exists() else Labels(self.landmarks)
+        return _read(self.path, Stamp.of(self.path)) if self.path.exists() else Labels(self.landmarks)
 
     def digitised(self) -> dict[ImageRef, list[Instance]]:
         """The objects in each image that is done: it was marked as empty, or has an object with most of its parts."""
@@ -116,8 +116,8 @@ class Session:
         usual = {specimen.image: _count_parts(specimen) for specimen in self.kept.instances}
         done = {}
         for image, objects in blind.by_image().items():
-            whole = (each for each in objects if is_manual(each) and 2 * _count_parts(each) > usual.get(image, np.inf))
-            own = [as_labelled(each, order, self.landmarks) for each in whole]
+            whole = (label for label in objects if 2 * _count_parts(label) > usual.get(image, np.inf))
+            own = [as_labelled(label, order, self.landmarks) for label in whole if is_manual(label)]
             if own or not any(map(has_points, objects)):
                 done[image] = own
         return done
@@ -128,14 +128,14 @@ class Session:
         return [image for image in self.images if image not in done]
 
     def add(self, labels: Labels) -> None:
-        """Take digitisations of the remaining images that were made elsewhere, and pass over any others."""
+        """Take digitisations of the remaining images that were made elsewhere, and ignore any others."""
         if not (remaining := self.remaining()):
             raise LabelsError(f"Session {self.number} is complete, and blind digitisations are never replaced.")
         order = landmark_order(labels.landmarks, self.landmarks)
         objects = labels.by_image()
         new = [
             replace(as_labelled(digitised, order, self.landmarks), image=own[0], scale=labels.scale_of(digitised))
-            for own, other in same_pictures(remaining, objects)
+            for own, other in shared_images(remaining, objects)
             for image in other
             for digitised in objects[image]
             # An object with no points marks an empty image, unless it is a specimen that the file only lists.
@@ -195,7 +195,8 @@ class Answers:
 
     def __init__(self, sessions: Iterable[Session], landmarks: Landmarks) -> None:
         self._landmarks = landmarks
-        self._done = {session: session.digitised() for session in sessions if _has_parts(session, landmarks)}
+        alike = (session for session in sessions if _part_names(session.landmarks) == _part_names(landmarks))
+        self._done = {session: session.digitised() for session in alike}
         self._asked: dict[ImageRef, list[tuple[Session, Instance, Entry]]] = {}
         for session, done in self._done.items():
             for kept, entry in session.drawn:
@@ -203,7 +204,7 @@ class Answers:
                     self._asked.setdefault(_resolved(kept.image), []).append((session, kept, entry))
 
     def pair(self, specimen: Instance) -> Pair | None:
-        """With the first digitisation that was asked for it, perhaps as another model had predicted it."""
+        """Pair it with the first digitisation of that specimen, which may have been drawn from an earlier model."""
         for session, kept, entry in self._asked.get(_resolved(specimen.image), ()):
             if entry.region is None or pair_by_place([specimen], [kept]):
                 pair = Pair.of(self._landmarks, specimen, self._done[session][kept.image])
@@ -211,7 +212,7 @@ class Answers:
         return None
 
     def pairs(self, session: Session) -> list[Pair]:
-        """Of those of a session's specimens that have been digitised."""
+        """The pairs of those of a session's specimens that have been digitised."""
         return [pair._replace(group=entry.group) for kept, entry in session.drawn if (pair := self.pair(kept))]
 
     def digitisations(self) -> list[Instance]:
@@ -224,13 +225,18 @@ class Answers:
         ]
 
 
+@lru_cache(maxsize=8)
+def _read(path: Path, _stamp: Stamp | None) -> Labels:
+    """Dense curves are slow to read, and every step of an audit asks for the same few files."""
+    return import_labels(path, search=False).labels
+
+
 def _count_parts(specimen: Instance) -> int:
     return len(specimen.placed) + len(specimen.traces)
 
 
-def _has_parts(session: Session, landmarks: Landmarks) -> bool:
-    own, other = ((each.names, {curve.name for curve in each.curves}) for each in (session.landmarks, landmarks))
-    return own == other
+def _part_names(landmarks: Landmarks) -> tuple[tuple[str, ...], set[str]]:
+    return landmarks.names, {curve.name for curve in landmarks.curves}
 
 
 def _resolved(image: ImageRef) -> ImageRef:

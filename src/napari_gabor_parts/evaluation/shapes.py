@@ -1,4 +1,4 @@
-"""Whether shapes can be trusted for statistics: the variation that is kept, bias, and repeatability.
+"""Comparing shapes for morphometrics: the variation that a model keeps, its bias, and a person's repeatability.
 
 Shapes are (N, P, 2) points, NaN where missing.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Flags, Floats, Integers, finite_mean
-from ..exports.configurations import comparable, seen_points, with_semilandmarks
+from ..exports.configurations import comparable, most_numerous, seen_points, with_semilandmarks
 from ..geometry import size_of
 from ..labels import Instance, Labels, Landmarks
 from ..shape.alignment import align, align_shapes
@@ -18,7 +18,7 @@ from ..shape.alignment import align, align_shapes
 COMPONENTS = 3
 """Along how many principal components the variation is compared. Later ones are mostly clicking error."""
 FEWEST_POINTS = 3
-"""Of a shape."""
+"""A shape needs this many."""
 # At size 1. Shapes that differ by less differ only by rounding.
 _NEGLIGIBLE = 1e-6
 
@@ -29,14 +29,14 @@ class Agreement(NamedTuple):
     Attributes
     ----------
     kept : float
-        The slope of the model's scores on the hand's, along the hand's first principal components. It is 0 for a model
-        that always gives the mean shape, and clicking error holds it below 1.
+        The slope of predicted on manual scores, along the manual shapes' first principal components. It is 0 for a
+        model that always gives the mean shape, and clicking error holds it below 1.
     bias : float
-        The distance between the two mean shapes, over the root-mean-square distance of hand shapes from theirs.
+        The distance between the two mean shapes, over the root-mean-square distance of manual shapes from theirs.
     chance_bias : float
         What `bias` would be for so few objects if the errors were random.
     size_bias : float
-        The mean of the model's size over the hand's, less 1.
+        The mean of the predicted size over the manual one, less 1.
     """
 
     kept: float
@@ -48,13 +48,12 @@ class Agreement(NamedTuple):
 def configurations(landmarks: Landmarks, *sets: Sequence[Instance]) -> Floats:
     """(sets, M, P, 2) the landmarks and semilandmarks of as many objects in each set, inferred ones included.
 
-    They are NaN outside the first set's most numerous kind of class.
+    They are NaN outside the first set's `most_numerous` objects.
     """
-    objects = tuple(replace(one, inferred=None) for each in sets for one in each)
+    objects = tuple(replace(instance, inferred=None) for instances in sets for instance in instances)
     flat = with_semilandmarks(Labels(landmarks, objects))
     points = seen_points(flat).reshape(len(sets), len(sets[0]), len(flat.landmarks), 2)
-    kinds = comparable(replace(flat, instances=flat.instances[: len(sets[0])]))
-    rows = max((rows for rows, _ in kinds), key=len, default=np.empty(0, int))
+    rows, _ = most_numerous(replace(flat, instances=flat.instances[: len(sets[0])]))
     points[:, ~np.isin(np.arange(len(sets[0])), rows)] = np.nan
     return points[:, :, np.isfinite(points).any(axis=(0, 1, 3))]
 
@@ -77,28 +76,27 @@ def aligned_offsets(truths: Labels, found: Floats) -> tuple[Floats, Floats]:
     points = np.array([truth.points for truth in truths.instances])
     mean = np.full((len(truths.landmarks), 2), np.nan)
     offsets = np.full_like(points, np.nan)
-    for rows, columns in sorted(comparable(truths), key=lambda kind: len(kind[0])):
+    for rows, columns in sorted(comparable(truths), key=lambda group: len(group[0])):
         rows = rows[np.isfinite(points[rows, :, 0]).sum(axis=1) >= 2]
         rows = rows[size_of(points[rows]) > 0]
         if len(rows):
             own = np.ix_(rows, columns)
             alignment = align(points[own], weighted=False)
-            frames = alignment.poses
-            turned = frames.locate(found[own]) - frames.locate(points[own])
-            offsets[own] = turned * frames.sizes[:, None, None]
+            poses = alignment.poses
+            offsets[own] = (poses.locate(found[own]) - poses.locate(points[own])) * poses.sizes[:, None, None]
             mean[columns] = alignment.mean
     return mean, offsets
 
 
 def agreement(hand: Floats, model: Floats) -> Agreement | None:
-    """Compare two sets of shapes with the same points missing. None if the hand's do not vary."""
+    """Compare two sets of shapes with the same points missing. None if the manual ones do not vary."""
     aligned = align_shapes(np.concatenate([hand, model])).reshape(2, *hand.shape)
     of_shapes = compare_aligned(aligned[0], aligned[1], np.ones(len(hand)))
     return of_shapes and Agreement(*of_shapes, float(np.mean(size_of(model) / size_of(hand)) - 1))
 
 
 def compare_aligned(hand: Floats, model: Floats, weights: Floats) -> tuple[float, float, float] | None:
-    """The first three figures of `Agreement`, for aligned shapes with weights. None if the hand's do not vary."""
+    """The first three figures of `Agreement`, for aligned shapes with weights. None if `hand` does not vary."""
     if len(hand) < 2:
         return None
     shares = weights / weights.sum()
