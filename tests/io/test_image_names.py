@@ -4,7 +4,11 @@ import pytest
 import zarr
 
 from napari_gabor_parts.errors import LabelsError
-from napari_gabor_parts.io.image_names import find_images, is_image_path, name_in
+from napari_gabor_parts.io.image_names import ImageFinder, is_image_path, name_in
+
+
+def find_images(names, folder, images=None, **options):
+    return ImageFinder(folder, images, **options).find_all(names)
 
 
 def make(folder, *names):

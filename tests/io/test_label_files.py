@@ -5,7 +5,8 @@ from PIL import Image
 
 from napari_gabor_parts import read_labels, write_labels
 from napari_gabor_parts.errors import GaborPartsError, LabelsError
-from napari_gabor_parts.io.formats import WRITABLE, draft, source
+from napari_gabor_parts.io import input_file
+from napari_gabor_parts.io.formats import WRITABLE, draft
 from napari_gabor_parts.io.label_files import import_labels
 from napari_gabor_parts.labels import Source
 
@@ -110,7 +111,9 @@ def test_refusals(tmp_path, content, options, message):
         import_labels(tmp_path / "a.csv", **options)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(source, "MAX_BYTES"), (draft, "MAX_LANDMARKS"), (draft, "MAX_POINTS")])
+@pytest.mark.parametrize(
+    ("module", "limit"), [(input_file, "MAX_BYTES"), (draft, "MAX_LANDMARKS"), (draft, "MAX_POINTS")]
+)
 def test_limits(tmp_path, monkeypatch, module, limit):
     write_labels(wings(tmp_path), tmp_path / "a.csv")
     monkeypatch.setattr(module, limit, 12)

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 from ..errors import LabelsError, SettingsError
 from ..io import formats
 from ..io.atomic import replacing
-from ..io.formats.capacity import Holds
+from ..io.formats.target import Holds
 from ..io.image_names import PathLike, absolute
 from ..io.images import SUFFIXES
 from ..io.label_files import write_labels_as

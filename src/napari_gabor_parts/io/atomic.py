@@ -15,12 +15,7 @@ def replacing(path: Path, *, make_folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path beside `path`; once the block ends without error, that file becomes `path`.
 
     A file that was there keeps its permissions. A symbolic link stays, and the file that it names is replaced.
-
-    Parameters
-    ----------
-    path : Path
-    make_folder : bool
-        Whether to make a missing folder. Otherwise it is an error, since the folder may have been renamed.
+    Without `make_folder` a missing folder is an error, since it may have been renamed.
     """
     if make_folder:
         path.parent.mkdir(parents=True, exist_ok=True)

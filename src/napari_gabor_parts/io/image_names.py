@@ -1,11 +1,11 @@
-"""From the name of an image in a label file to the image, and back."""
+"""From the name of an image in a label file or table to the image's path, and back."""
 
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -15,131 +15,123 @@ from .images.folders import ZARR_MARKERS, walk_images
 PathLike = str | os.PathLike[str]
 
 MAX_IMAGES_SEARCHED = 1_000_000
-IMAGE_FOLDERS = frozenset(
-    ("image", "images", "img", "imgs", "jpegimages", "photo", "photos", "photographs", "pics", "pictures")
-)
-"""Names that people give to a folder of any images."""
+# Folder names that say nothing about which images they hold.
+IMAGE_FOLDERS = {"image", "images", "img", "imgs", "jpegimages", "photo", "photos", "photographs", "pics", "pictures"}
 
 
 def absolute(path: PathLike) -> Path:
-    """The absolute path, with its links kept, so that an image keeps the name by which the user knows it."""
+    """The absolute path, with links unresolved so that an image keeps the name by which the user knows it."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+@lru_cache(maxsize=1024)  # It is slow, and is asked for every object in a film.
 def name_in(folder: Path, image: Path) -> str:
     """How a file in `folder` names `image`: relative if the two may move together, with forward slashes."""
     if image.is_relative_to(folder):
         name = image.relative_to(folder).as_posix()
-        # A leading "./" keeps a name such as "=1.png" from being a formula, and it is still a path.
+        # A leading "./" keeps a spreadsheet from running a name such as "=1.png".
         return f"./{name}" if re.match(r"['=+\-@\s]", name) else name
-    folder = folder.resolve()  # ".." climbs from where a linked folder really is
+    folder = folder.resolve()  # ".." starts from the target of a linked folder
     if image.parts[:2] == folder.parts[:2]:
         return Path(os.path.relpath(image, folder)).as_posix()
     return image.as_posix()
 
 
-def find_images(
-    names: Iterable[str], folder: Path, images: Path | None = None, *, search: bool = True
-) -> dict[str, Path]:
-    """`ImageFinder.find_all`, for a label file in `folder`."""
-    return ImageFinder(folder, images, search=search).find_all(names)
+class ImageIndex:
+    """Paths by name, in any letter case, with or without the suffix and the folders. The files need not exist."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = list(dict.fromkeys(paths))
+        self._by_folders = cache(self._group_by_folders)
+        self.by_name: dict[str, list[Path]] = defaultdict(list)
+        for path in self._paths:
+            for name in {path.name, path.stem, path.stem.removesuffix(".ome")}:
+                self.by_name[folded(name)].append(path)
+
+    def closest(self, name: str) -> list[Path]:
+        """The paths that end in the most parts of `name`."""
+        *folders, last = _folded_parts(name) or [""]
+        groups = self._by_folders(last)
+        tails = (tuple(folders[start:]) for start in range(len(folders) + 1))
+        return next((groups[tail] for tail in tails if tail in groups), [])
+
+    def candidates(self, name: str, folder: Path) -> list[Path]:
+        """The paths that `name`, in a table in `folder`, may stand for. A folder in the name must be the image's."""
+        if "\0" not in name and (stated := self._real.get(os.path.realpath(_join(folder, name)))):
+            return [stated]
+        return [path for path in self.closest(name) if _agree(_folded_parts(name)[-2:-1], [folded(path.parent.name)])]
+
+    @cached_property
+    def _real(self) -> dict[str, Path]:
+        return {os.path.realpath(path): path for path in self._paths}
+
+    def _group_by_folders(self, name: str) -> dict[tuple[str, ...], list[Path]]:
+        groups = defaultdict(list)
+        for path in self.by_name.get(name, []):
+            folders = _folded_parts(str(path.parent))
+            for start in range(len(folders) + 1):
+                groups[tuple(folders[start:])].append(path)
+        return groups
 
 
 class ImageFinder:
-    """Finds named images under `images`, or else under the label file's `folder`.
+    """Finds images under `images`, or else under the label file's `folder`.
 
-    A name is tried as a path, then (if `search`) by its last parts in any letter case. It never matches a namesake
-    whose folders say that it shows something else.
+    A name is tried as a path, then (if `search`) by its last parts. day1/a.png never matches day2/a.png.
     """
 
-    def __init__(self, folder: Path, images: Path | None = None, *, search: bool = True) -> None:
-        self._folder = folder
-        self._images = images
-        self._trees = [_Tree(root) for root in (images, folder) if root is not None]
-        self._search = search
+    def __init__(self, folder: Path, images: PathLike | None = None, *, search: bool = True) -> None:
+        self.folder = folder
+        self.images = absolute(images) if images else None
+        self.search = search
+        self._index = cache(_index_tree)
 
     def find(self, name: str) -> Path | None:
-        """The image, if it is there."""
-        for tree in self._trees:
-            if is_image_path(stated := _join(tree.root, name)):
+        for root in filter(None, (self.images, self.folder)):
+            if is_image_path(stated := _join(root, name)):
                 return stated
-            if self._search and (match := tree.search(name)):
-                return match
+            if not self.search:
+                continue
+            # If the stated folder exists, an image of this name in any other folder is a different image.
+            is_here = stated.parent.is_relative_to(root) and os.path.isdir(stated.parent)  # noqa: PTH112
+            closest = self._index(stated.parent if is_here else root).closest(name)
+            best = list(islice((path for path in closest if folders_match(name, path, root)), 2))
+            if len(best) > 1:
+                remedy = Remedy("images", "Say which folder with {}.")
+                raise LabelsError(f"'{name}' could be {best[0]} or {best[1]}.", remedy)
+            if best:
+                return best[0]
         return None
 
     def find_all(self, names: Iterable[str]) -> dict[str, Path]:
-        """Each name's image. One that is not found keeps the path that it states, so its labels survive."""
-        matches = {name: self.find(name) for name in names}
-        found = {name: _join(self._folder, name) for name in matches}
+        """Each name's image. One that is not found keeps its stated path, so that its labels survive."""
+        paths = {}
         moved = {}
-        for name, match in matches.items():
-            if match and match in (found[name], self._images and _join(self._images, name)):
-                found[name] = match
-            elif match:
+        for name in dict.fromkeys(names):
+            paths[name] = _join(self.folder, name)
+            if (match := self.find(name)) and match == _join(self.images or self.folder, name):
+                paths[name] = match
+            elif match and match != paths[name]:
                 moved[name] = match
 
-        named_folders = {folder for name in matches for folder in _telling_folders(name)[-1:]} if moved else set()
-        owners = {path: name for name, path in found.items() if name not in moved}
+        named_folders = {folder for name in paths for folder in _specific_folders(name)[-1:]} if moved else set()
+        owners = {path: name for name, path in paths.items() if name not in moved}
         for name, path in moved.items():
-            own = _telling_folders(name)
-            if own and folded(path.parent.name) in named_folders.difference(own):
-                continue  # The file itself knows that folder as the home of other images.
+            folders = _specific_folders(name)
+            if folders and folded(path.parent.name) in named_folders.difference(folders):
+                continue  # The file names that folder for other images.
             owner = owners.setdefault(path, name)
-            if _agree(own, _telling_folders(owner)):
-                found[name] = path
+            if _agree(folders, _specific_folders(owner)):
+                paths[name] = path
             elif owner in moved:
-                raise LabelsError(
-                    f"'{owner}' and '{name}' both match {path}. Put each in the folder that the file names."
-                )
-        return found
+                raise LabelsError(f"'{owner}' and '{name}' both match {path}. Put each in its stated folder.")
+        return paths
 
 
-class _Tree:
-    """The files under a folder, listed only when a name does not lead straight to its image."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._subtrees = {root: self}
-        self._by_folder: dict[tuple[str, ...], dict[str, list[Path]]] = {}
-
-    def search(self, name: str) -> Path | None:
-        # An image that has left its own folder is not the one of that name in the next folder.
-        home = _join(self.root, name).parent
-        is_here = home.is_relative_to(self.root) and os.path.isdir(home)  # noqa: PTH112
-        tree = self._subtrees.setdefault(home, _Tree(home)) if is_here else self
-        closest = tree._closest(folded_parts(name))
-        best = list(islice((path for path in closest if may_show(name, path, self.root)), 2))
-        if len(best) > 1:
-            raise LabelsError(
-                f"'{name}' could be {best[0]} or {best[1]}.", Remedy("images", "Say which folder with {}.")
-            )
-        return best[0] if best else None
-
-    def _closest(self, parts: tuple[str, ...]) -> list[Path]:
-        """The images whose paths end in the most of these parts. Namesakes are sorted by folder only once."""
-        best = self._by_name.get(parts[-1], []) if parts else []
-        for depth in range(1, len(parts)):
-            if len(best) < 2:
-                break
-            if (tail := parts[-depth:]) not in self._by_folder:
-                self._by_folder[tail] = defaultdict(list)
-                for path in best:
-                    self._by_folder[tail][folded(path.parts[max(len(path.parts) - depth - 1, 0)])].append(path)
-            if parts[-depth - 1] not in self._by_folder[tail]:
-                break
-            best = self._by_folder[tail][parts[-depth - 1]]
-        return best
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        """Each image under its name and, for files that leave the suffix out, under its stem."""
-        index = defaultdict(list)
-        paths = walk_images(self.root)
-        for path in islice(paths, MAX_IMAGES_SEARCHED):
-            for key in {path.name, path.stem}:
-                index[folded(key)].append(path)
-        # Half a listing could hide a second candidate.
-        return {} if next(paths, None) else index
+def _index_tree(root: Path) -> ImageIndex:
+    """Empty past the limit, since half a listing could hide a second candidate."""
+    paths = list(islice(walk_images(root), MAX_IMAGES_SEARCHED + 1))
+    return ImageIndex(paths if len(paths) <= MAX_IMAGES_SEARCHED else [])
 
 
 def _join(root: Path, name: str) -> Path:
@@ -148,7 +140,7 @@ def _join(root: Path, name: str) -> Path:
 
 
 def is_image_path(path: Path) -> bool:
-    """Whether there is a file at `path`, or a Zarr folder. A name too long for the system is neither."""
+    """Whether there is a file at `path`, or a Zarr folder. Unlike `Path.is_file`, it accepts an overlong name."""
     return os.path.isfile(path) or any(os.path.isfile(path / name) for name in ZARR_MARKERS)  # noqa: PTH113
 
 
@@ -157,33 +149,26 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def folded_parts(name: str) -> tuple[str, ...]:
-    """The folders and the file in a path with either kind of slash."""
-    return tuple(part for part in re.split(r"[/\\]", folded(name)) if part not in ("", ".", ".."))
-
-
-def may_show(name: str, path: Path, root: Path) -> bool:
-    """Whether a namesake found under `root` can be the named image, to judge by the folders of both.
-
-    The folders below `root` must agree with the name's. `root` itself may have been renamed, but not from day1
-    to day2.
-    """
-    stated = _telling_folders(name)
-    if not _agree(stated, _telling_folders(path.relative_to(root).as_posix())):
+def folders_match(name: str, path: Path, root: Path) -> bool:
+    """Whether a name's folders agree with a path's below `root`. That may have been renamed, but not day1 to day2."""
+    stated = _specific_folders(name)
+    if not _agree(stated, _specific_folders(path.relative_to(root).as_posix())):
         return False
-    pairs = zip(reversed(stated), reversed(_telling_folders(path.as_posix())), strict=False)
+    pairs = zip(reversed(stated), reversed(_specific_folders(path.as_posix())), strict=False)
     difference = next((pair for pair in pairs if pair[0] != pair[1]), None)
     return not (difference and differ_by_number(*difference))
 
 
 def differ_by_number(first: str, other: str) -> bool:
-    """Whether two names are of one numbered series, as day1 and day2 are."""
     return first != other and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", other)
 
 
-def _telling_folders(name: str) -> list[str]:
-    """The folders in a path, without those that say nothing of which images they hold."""
-    return [part for part in folded_parts(name)[:-1] if part not in IMAGE_FOLDERS and not part.endswith(":")]
+def _folded_parts(name: str) -> list[str]:
+    return [part for part in re.split(r"[/\\]", folded(name)) if part not in ("", ".", "..")]
+
+
+def _specific_folders(name: str) -> list[str]:
+    return [part for part in _folded_parts(name)[:-1] if part not in IMAGE_FOLDERS and not part.endswith(":")]
 
 
 def _agree(folders: list[str], others: list[str]) -> bool:

@@ -1,29 +1,31 @@
 """Reading and writing labels in any of the `formats`."""
 
+import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from ..errors import ImageError, LabelsError, SettingsError
 from ..labels import Labels
 from ..settings import MODEL_SUFFIX
 from . import formats
 from .atomic import replacing
-from .formats.assembly import drop_unusable
-from .formats.capacity import fit_to_format
-from .formats.draft import Draft, Orientation, YAxis
-from .formats.folders import read_folder
+from .formats.assembly import assemble, drop_unusable
+from .formats.deeplabcut import TRAINING_PREFIX
+from .formats.draft import Draft, NotLabels, Orientation, YAxis
 from .formats.labelled_images import LabelledImages
-from .formats.placing import lay_on_images
-from .formats.source import LabelFile
-from .formats.target import Target
+from .formats.placing import place_on_images
+from .formats.shapes import read_pixel_boxes_as_points
+from .formats.target import Target, fit_to_format
 from .image_names import PathLike, absolute
 from .images import SUFFIXES
+from .input_file import InputFile
 from .provenance import SAVED, Manifest
 
+_FOLDER_SUFFIXES = (".tps", *(suffix for format in formats.PER_IMAGE for suffix in format.suffixes))
 _PROJECT_SUFFIXES = (".yaml", ".yml")
 _FAULTS_NAMED = 20
 
@@ -59,7 +61,7 @@ def read_labels(
     y_axis : "up" or "down", optional
         Which way y runs, for a file that cannot say. A wide CSV needs it.
     orientation : "upright" or "stored", optional
-        Whether images with an EXIF or rotation tag were labelled as the tag turns them, for a file that cannot say.
+        Whether images with an EXIF or rotation tag were labelled as the tag rotates them, for a file that cannot say.
     image_column : str, optional
         The heading of a wide CSV's column that names the images, where several might.
     format : str, optional
@@ -98,55 +100,94 @@ def read_labels(
 
 
 def import_labels(
-    path: PathLike,
-    *,
-    images: PathLike | None = None,
-    y_axis: YAxis | None = None,
-    orientation: Orientation | None = None,
-    image_column: str | None = None,
-    format: str | None = None,
-    skip_bad: bool = False,
-    need_images: bool = True,
-    search: bool = True,
+    path: PathLike, *, images: PathLike | None = None, format: str | None = None, search: bool = True, **options: Any
 ) -> Imported:
-    """`read_labels`, for an interface that shows the notes in its own way.
-
-    Without `search`, an image that is not where the file says is not looked for elsewhere.
-    """
+    """`read_labels`, with the notes returned. Without `search`, images are looked for only at their stated paths."""
     path = absolute(path)
-    _check_choice("y_axis", y_axis, YAxis)
-    _check_choice("orientation", orientation, Orientation)
+    _check_choice("y_axis", options.get("y_axis"), YAxis)
+    _check_choice("orientation", options.get("orientation"), Orientation)
     if images is not None and not Path(images).exists():
         raise ImageError(f"{images}: there is no such folder of images.")
     if (suffix := path.suffix.lower()) in (MODEL_SUFFIX, *SUFFIXES):
         raise LabelsError(f"{path} {'is a model' if suffix == MODEL_SUFFIX else 'holds images'}, not labels.")
     if suffix in _PROJECT_SUFFIXES and path.is_file():  # the settings of DeepLabCut or YOLO stand for their folder
         path = path.parent
-    labelled = LabelledImages(
-        path if path.is_dir() else path.parent, absolute(images) if images else None, search=search
-    )
-    draft = Draft(labelled, y_axis, orientation, image_column, skip_bad, need_images)
+    folder = path if path.is_dir() else path.parent
+    draft = Draft(LabelledImages(folder, absolute(images) if images else None, search=search), **options)
     if path.is_dir():
-        read_folder(path, format, draft)
+        _read_folder(path, format, draft)
     else:
-        with (file := draft.open(path)).blamed():
+        with (file := draft.open(path)).reading():
             formats.for_reading(file, format).read(file, draft)
-    draft.close()
-    drop_unusable(draft)
-    with LabelFile(path).blamed():
-        labels = lay_on_images(draft)
+    with draft.open(path).reading():  # afresh, since these faults are of no one line
+        drop_unusable(draft)
+        paths = place_on_images(draft)
+        read_pixel_boxes_as_points(draft)
+        labels = assemble(draft, paths)
         if not labels.instances and draft.skipped:
             raise LabelsError(f"none of it can be read. {draft.skipped[0]}")
         if not (labels.instances or draft.declared or draft.is_ours):
             raise LabelsError("it holds no landmarks, curves or boxes.")
-    return Imported(labels, tuple(_notes(draft)))
-
-
-def _notes(draft: Draft) -> Iterator[str]:
-    yield from (f"left out: {fault}" for fault in draft.skipped[:_FAULTS_NAMED])
+    notes = [f"left out: {fault}" for fault in draft.skipped[:_FAULTS_NAMED]]
     if more := draft.skipped[_FAULTS_NAMED:]:
-        yield f"other faulty parts are left out too ({len(more):,})"
-    yield from (f"{note} ({count:,})" if count else note for note, count in draft.notes.items())
+        notes.append(f"other faulty parts are left out too ({len(more):,})")
+    notes += [f"{note} ({count:,})" if count else note for note, count in draft.notes.items()]
+    return Imported(labels, tuple(notes))
+
+
+def _read_folder(folder: Path, format: str | None, draft: Draft) -> None:
+    """Read a DeepLabCut project, or else the label files in the folder or, if it has none, in its sub-folders."""
+    draft.is_folder = True
+    for depth in ("", "*/", "labeled-data/*/"):
+        paths = sorted(folder.glob(f"{depth}{TRAINING_PREFIX}*.*"))
+        # An HDF5 file with no CSV beside it is included, so that it is reported.
+        tables = [path for path in paths if path.suffix in (".csv", ".h5")]
+        if tables := [path for path in tables if path.suffix == ".csv" or path.with_suffix(".csv") not in tables]:
+            _read_files(dict.fromkeys(tables), None, draft)
+            return
+    for deep in (False, True):
+        found = dict(_label_files(folder, deep=deep))
+        single = [path for path, kind in found.items() if kind in formats.PER_IMAGE]
+        tps = [path for path, kind in found.items() if kind is formats.FORMATS["tps"]]
+        # A TPS among the files of single images usually holds those same labels.
+        chosen = max(single, tps, key=len)
+        # A file of no known format is a damaged one if it has the suffix of the others, and an image.
+        suffixes = {path.suffix.casefold() for path in chosen}
+        unknown = [path for path, kind in found.items() if kind is None and path.suffix.casefold() in suffixes]
+        chosen += [path for path in unknown if not draft.images.only and draft.images.find(draft.images.of_file(path))]
+        others = sorted(found.keys() - chosen)
+        others += _read_files({path: found[path] for path in sorted(chosen)}, format, draft)
+        if draft.entries or draft.skipped:
+            if others:
+                draft.notes[f"files that do not label one image are left out, such as {others[0].name}"] = len(others)
+            return
+    raise LabelsError(f"{folder} has no files that each label one image. Name the label file itself.")
+
+
+def _label_files(folder: Path, *, deep: bool) -> Iterator[tuple[Path, formats.Format | None]]:
+    """The files with the suffix of a format of single images, and the format that each is in."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if deep and name[0] != "." and not name.endswith(".zarr")]
+        for path in (Path(parent, name) for name in names if name.casefold().endswith(_FOLDER_SUFFIXES)):
+            # YOLO marks an image with no objects by an empty file.
+            if path.name[0] != "." and path.is_file() and path.stat().st_size:
+                kind = None
+                with suppress(LabelsError), (file := InputFile(path)).reading():
+                    kind = formats.recognise(file)
+                yield path, kind
+
+
+def _read_files(files: dict[Path, formats.Format | None], format: str | None, draft: Draft) -> list[Path]:
+    """Read each file, and return those that turn out not to be labels."""
+    others = []
+    for path, found in files.items():
+        file = draft.open(path)
+        try:
+            with draft.record(), file.reading():
+                (found if found and not format else formats.for_reading(file, format)).read(file, draft)
+        except NotLabels:
+            others.append(path)
+    return others
 
 
 def write_labels(
@@ -211,7 +252,7 @@ def write_labels_as(
 def _writing(path: Path, format: formats.Format) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:  # libraries also refuse a name that their format cannot spell
+    except ValueError as error:  # libraries also refuse a name that their format cannot store
         raise LabelsError(f"Cannot write {path} as {format.title}: {error}") from error
     except OSError as error:
         raise LabelsError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 from urllib.parse import quote
 
 from ..errors import LabelsError, Remedy
@@ -18,10 +18,8 @@ from .atomic import replacing
 from .stamps import content_hash
 
 MANIFEST = ".gabor-parts.manifest"
-SAVED = "saved"
-"""The writer of predictions that a script or the window saved, perhaps after a person had edited them."""
-UNFINISHED = "UNFINISHED: the run that writes this file has not reached its end"
-"""Begins the last line of a `growing` file, until it is complete."""
+SAVED = "saved"  # the writer of predictions that a script or the window saved, perhaps after a person edited them
+UNFINISHED = "UNFINISHED: the run that writes this file has not reached its end"  # begins a `growing` file's last line
 OVERWRITE = Remedy("overwrite", "{} replaces it all the same.")
 
 _HAND_WORK = "may hold work that cannot be made again, such as labels placed by hand or proofread tracks"
@@ -31,13 +29,8 @@ _NO_HASH = "-"
 _MOST_OUTDATED_LINES = 100
 _SECONDS_BETWEEN_WRITES = 1.0
 _BYTES_AT_ONCE = 1 << 20
-# Version 0.2.0 listed an export's pictures here, and kept each other hash in a file of its own.
-_OLD_PICTURE_LIST = ".pictures.sha256"
-
-
-class _Entry(NamedTuple):
-    sha256: str
-    writer: str
+# Version 0.2.0 listed an export's images here, and kept each other hash in a file of its own.
+_OLD_IMAGE_LIST = ".pictures.sha256"
 
 
 class Manifest:
@@ -45,14 +38,7 @@ class Manifest:
 
     Each line has a file's hash, its writer and its path. Lines are appended, so that several runs can share the
     folder, and a file's last line counts. A line that is lost or damaged only makes its file safe from replacement.
-
-    Parameters
-    ----------
-    folder : Path
-    writer : str
-        One word. A command replaces only its own files, but for `_CONVERTERS`; `SAVED` replaces those of any writer.
-    overwrite : bool
-        Whether the user has asked to replace files, whatever they hold.
+    A `writer` is one word, usually a command. With `overwrite`, the user has asked to replace any file.
     """
 
     def __init__(self, folder: Path, writer: str, *, overwrite: bool = False) -> None:
@@ -66,12 +52,15 @@ class Manifest:
         return self._name(path) in self._entries
 
     def owns(self, path: Path) -> bool:
-        """Whether the file is just as this writer left it, or one whose files it may replace."""
-        entry = self._entries.get(self._name(path))
-        if entry is None:
-            return self._owned_in_first_release(path)
-        is_allowed = self.writer in (entry.writer, SAVED) or (entry.writer == "detect" and self.writer in _CONVERTERS)
-        return is_allowed and entry.sha256 == content_hash(path)
+        """Whether the file is unchanged since this writer wrote it. `SAVED` may replace any writer's files."""
+        if path not in self:
+            # Version 0.2.0 signed saved tracks as it did results. Only what `detect` streamed has two hashes.
+            hashes = _lines(_old_signature(path))
+            is_writer = len(hashes) == 2 if self.writer == "detect" else self.writer in (SAVED, "export", "ruler")
+            return bool(hashes) and is_writer and content_hash(path) in hashes
+        sha256, writer = self._entries[self._name(path)]
+        is_allowed = self.writer in (writer, SAVED) or (writer == "detect" and self.writer in _CONVERTERS)
+        return is_allowed and sha256 == content_hash(path)
 
     def may_replace(self, path: Path) -> bool:
         """Whether writing to `path` loses nothing, or was asked for."""
@@ -100,8 +89,8 @@ class Manifest:
         return quote(os.fsencode(path.relative_to(self.folder).as_posix()))
 
     def _read(self) -> None:
-        pictures = (line.split("  ") for line in _lines(self.folder / _OLD_PICTURE_LIST))
-        self._entries = {quote(words[-1]): _Entry(words[0], "export") for words in pictures}
+        images = (line.split("  ") for line in _lines(self.folder / _OLD_IMAGE_LIST))
+        self._entries = {quote(words[-1]): (words[0], "export") for words in images}
         lines = _lines(self.folder / MANIFEST)
         self._line_count = len(lines)
         for words in map(str.split, lines):
@@ -112,14 +101,14 @@ class Manifest:
         if sha256 == _NO_HASH:
             self._entries.pop(name, None)
         else:
-            self._entries[name] = _Entry(sha256, writer)
+            self._entries[name] = sha256, writer
 
     def _append(self, path: Path, sha256: str) -> None:
         manifest = self.folder / MANIFEST
         is_bloated = self._line_count > 2 * len(self._entries) + _MOST_OUTDATED_LINES
         # In a shared folder, a colleague's file can be replaced but not added to.
         is_foreign = manifest.exists() and not os.access(manifest, os.W_OK)
-        if is_bloated or is_foreign or (self.folder / _OLD_PICTURE_LIST).exists():
+        if is_bloated or is_foreign or (self.folder / _OLD_IMAGE_LIST).exists():
             self._rewrite(manifest)
         words = (sha256, self.writer, self._name(path))
         with manifest.open("a", encoding="utf-8") as file:
@@ -131,16 +120,10 @@ class Manifest:
     def _rewrite(self, manifest: Path) -> None:
         self._read()  # Another run may have added lines.
         with replacing(manifest) as scratch:
-            lines = (f"{entry.sha256} {entry.writer} {name}\n" for name, entry in self._entries.items())
+            lines = (f"{sha256} {writer} {name}\n" for name, (sha256, writer) in self._entries.items())
             scratch.write_text("".join(lines), encoding="utf-8")
         self._line_count = len(self._entries)
-        (self.folder / _OLD_PICTURE_LIST).unlink(missing_ok=True)
-
-    def _owned_in_first_release(self, path: Path) -> bool:
-        """Version 0.2.0 signed saved tracks as it did results. Only what `detect` streamed has two hashes."""
-        hashes = _lines(_old_signature(path))
-        is_writer = len(hashes) == 2 if self.writer == "detect" else self.writer in (SAVED, "export", "ruler")
-        return bool(hashes) and is_writer and content_hash(path) in hashes
+        (self.folder / _OLD_IMAGE_LIST).unlink(missing_ok=True)
 
 
 def check_not_input(output: Path, *inputs: Path | None) -> None:
@@ -160,14 +143,9 @@ class GrowingFile:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self._waiting: list[str] = []
-        self._hash = hashlib.sha256()
+        self.hash = hashlib.sha256()  # of the lines that have been flushed
         self._size = 0
         self._due = 0.0
-
-    @property
-    def sha256(self) -> str:
-        """Of the lines that have been flushed."""
-        return self._hash.hexdigest()
 
     def write(self, text: str) -> None:
         """Add whole lines. They reach the disk with the first call that comes a second after the last write."""
@@ -178,23 +156,20 @@ class GrowingFile:
     def flush(self) -> None:
         """Write what is waiting, and then the line that says that the file is unfinished."""
         added = "".join(self._waiting).encode(errors="backslashreplace")
-        grown = self._hash.copy()
+        grown = self.hash.copy()
         grown.update(added)
         try:
-            self._end_with(added + _last_line(grown.hexdigest()))
+            self.end_with(added + _last_line(grown.hexdigest()))
         except OSError:  # A full disk must not leave a state that cannot be recognised.
-            self._end_with(_last_line(self.sha256) if self._size else b"")
+            self.end_with(_last_line(self.hash.hexdigest()) if self._size else b"")
             raise
         self._waiting = []
-        self._hash = grown
+        self.hash = grown
         self._size += len(added)
         self._due = time.monotonic() + _SECONDS_BETWEEN_WRITES
 
-    def finish(self) -> None:
-        """Take the last line away."""
-        self._end_with(b"")
-
-    def _end_with(self, data: bytes) -> None:
+    def end_with(self, data: bytes) -> None:
+        """Replace whatever follows the flushed lines."""
         self._stream.seek(self._size)
         rest = memoryview(data)
         while rest:
@@ -214,8 +189,8 @@ def growing(path: Path, manifest: Manifest) -> Iterator[GrowingFile]:
                 file.flush()
             raise
         file.flush()
-        manifest.sign(path, file.sha256)  # first, since the run may be killed between the two
-        file.finish()
+        manifest.sign(path, file.hash.hexdigest())  # first, since the run may be killed between the two
+        file.end_with(b"")
 
 
 def _last_line(sha256: str) -> bytes:
@@ -223,7 +198,7 @@ def _last_line(sha256: str) -> bytes:
 
 
 def _is_unfinished(path: Path) -> bool:
-    """Whether it is a `growing` file, just as a broken run left it."""
+    """Whether it is a `growing` file, unchanged since an interrupted run left it."""
     above = hashlib.sha256()
     size = path.stat().st_size - len(_last_line(above.hexdigest()))
     with path.open("rb") as file:

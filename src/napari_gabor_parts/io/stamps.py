@@ -10,21 +10,12 @@ _LARGEST_HASHED = 256_000_000  # bytes
 
 @dataclass(frozen=True)
 class Stamp:
-    """The state of a file, or of all those in an OME-Zarr folder. Two stamps are equal if it has not changed.
-
-    Attributes
-    ----------
-    size, modified_ns : int
-    digest : str
-        Of the content, in a `portable_stamp`.
-    changed_ns : int
-        The time of the last change of status, which gives away a replacement of the same size and date.
-    """
+    """The state of a file, or of all those in an OME-Zarr folder. Two stamps are equal if it has not changed."""
 
     size: int
     modified_ns: int
-    digest: str = ""
-    changed_ns: int = 0
+    digest: str = ""  # of the content, in a `portable_stamp`
+    changed_ns: int = 0  # of the file's status, which reveals a replacement of the same size and date
 
     @classmethod
     def of(cls, path: Path) -> Self:

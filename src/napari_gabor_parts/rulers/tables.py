@@ -9,10 +9,9 @@ from ..errors import LabelsError
 from ..io.atomic import replacing
 from ..io.formats import recognise
 from ..io.formats.draft import YAxis
-from ..io.formats.source import LabelFile
 from ..io.formats.values import checked_scale, parse_unit
-from ..io.image_index import ImageIndex
-from ..io.image_names import PathLike, absolute, find_images, name_in
+from ..io.image_names import ImageFinder, ImageIndex, PathLike, absolute, name_in
+from ..io.input_file import InputFile
 from ..io.label_files import import_labels
 from ..io.provenance import Manifest
 from ..io.tables import as_number, as_text, write_table
@@ -52,7 +51,7 @@ def read_scales(
     dict of ImageRef to Scale
     """
     file = open_table(absolute(path), lambda sheet: sheet.has_header(_is_header))
-    with file.blamed():
+    with file.reading():
         if file.path.is_file() and file.has_header(_is_header):
             return _place(list(_rows(file)), file, images, among)
         if file.path.is_file() and file.has_header(_speaks_of_scale) and not recognise(file):
@@ -115,8 +114,8 @@ def _speaks_of_scale(keys: list[str]) -> bool:
     return "scale" in keys or bool(_value_key(keys))
 
 
-def _rows(file: LabelFile) -> Iterator[_Row]:
-    for row in file.records(_is_header):
+def _rows(file: InputFile) -> Iterator[_Row]:
+    for row in file.table(_is_header)[1]:
         key = _value_key(row)
         if key is None or row[key[0]].casefold() == "not read" or math.isnan(value := file.number(row[key[0]])):
             continue
@@ -130,19 +129,17 @@ def _rows(file: LabelFile) -> Iterator[_Row]:
 
 
 def _place(
-    rows: list[_Row], file: LabelFile, images: PathLike | None, among: Iterable[Path] | None
+    rows: list[_Row], file: InputFile, images: PathLike | None, among: Iterable[Path] | None
 ) -> dict[ImageRef, Scale]:
     folder = file.path.parent
-    names = dict.fromkeys(name for _, name, _, _ in rows)
-    paths: Mapping[str, Path | None]
-    if among is None:
-        paths = find_images(names, folder, None if images is None else absolute(images))
-    else:
-        index = ImageIndex(among)
-        paths = {name: index.find(name, folder) for name in names}
+    index = ImageIndex(among or ())
+    found = ImageFinder(folder, images).find_all(name for _, name, _, _ in rows if among is None)
     scales: dict[ImageRef, Scale] = {}
     for file.line, name, frame, scale in rows:
-        if (path := paths[name]) and scales.setdefault(ImageRef(path, frame), scale) != scale:
+        paths = [found[name]] if among is None else index.candidates(name, folder)
+        if len(paths) > 1:
+            raise LabelsError(f"'{name}' could be {paths[0]} or {paths[1]}. Give its folder and its suffix too.")
+        if paths and scales.setdefault(ImageRef(paths[0], frame), scale) != scale:
             raise LabelsError(f"{name} has two different scales.")
     file.line = None
     return scales

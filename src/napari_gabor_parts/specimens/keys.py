@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import LabelsError, Remedy
-from ..io.image_index import ImageIndex
-from ..io.image_names import folded
+from ..io.image_names import ImageIndex, folded
 from ..io.tables import column_key
 from ..labels import Instance
 

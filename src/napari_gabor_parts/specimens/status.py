@@ -10,8 +10,8 @@ import numpy as np
 
 from ..arrays import finite_mean
 from ..detection import Detection
-from ..io.formats.source import LabelFile
-from ..io.image_names import PathLike, absolute, find_images
+from ..io.image_names import ImageFinder, PathLike, absolute
+from ..io.input_file import InputFile
 from ..io.provenance import companion
 from ..labels import ImageRef, Instance, Labels, Source
 
@@ -96,15 +96,14 @@ def lacking_beside(
 
 
 def _read_search(path: PathLike, images: PathLike | None, skip_bad: bool) -> list[_SearchRow]:
-    file = LabelFile(absolute(path), lambda error: None) if skip_bad else LabelFile(absolute(path))
-    with file.blamed():
+    file = InputFile(absolute(path), (lambda error: None) if skip_bad else None)
+    with file.reading():
         rows = [
             (row["image"], file.frame(row.get("frame")), row.get("status", ""), file.number(row.get("score")))
-            for row in file.records(lambda keys: {"image", "status"} <= set(keys))
+            for row in file.table(lambda keys: {"image", "status"} <= set(keys))[1]
             if "image" in row
         ]
-        names = dict.fromkeys(name for name, *_ in rows)
-        paths = find_images(names, file.path.parent, None if images is None else absolute(images))
+        paths = ImageFinder(file.path.parent, images).find_all(name for name, *_ in rows)
     return [(ImageRef(paths[name], frame), status, score) for name, frame, status, score in rows]
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import LabelsError
-from ..io.formats.cells import MISSING
-from ..io.formats.source import LabelFile
-from ..io.tables import from_text
+from ..io.input_file import InputFile
+from ..io.tables import MISSING, from_text
 from ..io.workbooks import open_table
 from ..labels import Instance
 from .keys import USUAL_HEADINGS, ObjectIndex, Row, choose_key
@@ -30,7 +29,7 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
     """Match rows to objects by the column `key`, or else by the one that identifies them."""
     objects = ObjectIndex(instances, path.parent)
     file = open_table(path, lambda sheet: _names_any(sheet, objects))
-    with file.blamed():
+    with file.reading():
         headings, rows = _read(file)
         chosen = choose_key(objects, headings, [row for _, row in rows], key)
         column = chosen.column
@@ -53,11 +52,11 @@ def join(instances: Sequence[Instance], path: Path, key: str | None) -> Join:
     return joined
 
 
-def _names_any(sheet: LabelFile, objects: ObjectIndex) -> bool:
+def _names_any(sheet: InputFile, objects: ObjectIndex) -> bool:
     return any(objects.find(field, cell) for row in sheet.rows() for cell in row for field in ("image", "id", "well"))
 
 
-def _read(file: LabelFile) -> tuple[dict[str, str], list[tuple[int | None, Row]]]:
+def _read(file: InputFile) -> tuple[dict[str, str], list[tuple[int | None, Row]]]:
     """The headings by their `column_key`, and the rows after the numbers of their lines."""
     widest = max((sum(map(bool, row)) for row in file.head), default=0)
     if widest < 2:

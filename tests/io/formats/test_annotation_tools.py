@@ -9,7 +9,7 @@ from label_examples import NAN, assert_points, blank, imported, instance, labels
 
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.formats import WRITABLE
-from napari_gabor_parts.io.formats.capacity import Holds
+from napari_gabor_parts.io.formats.target import Holds
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.labels import Curve, ImageRef, Labels, Landmarks, Scale, Source, Trace
 

@@ -13,7 +13,7 @@ from label_examples import assert_points, blank, instance, labels_of, points_of,
 
 from napari_gabor_parts.errors import GaborPartsError
 from napari_gabor_parts.io.formats import WRITABLE
-from napari_gabor_parts.io.formats.capacity import Holds
+from napari_gabor_parts.io.formats.target import Holds
 from napari_gabor_parts.io.label_files import import_labels, write_labels
 from napari_gabor_parts.labels import Source
 

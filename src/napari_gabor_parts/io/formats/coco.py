@@ -11,13 +11,10 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Curve, Instance, Labels, Source
-from .axes import STORED, Axes
-from .draft import Draft
-from .entry import Entry
-from .source import LabelFile
+from ..input_file import InputFile, validated
+from .draft import STORED, Axes, Draft, Entry, numbered_names
 from .target import Target, box_of
-from .validation import parse_json
-from .values import Details, numbered_names
+from .values import Details
 
 _MISSING = 0
 _HIDDEN = 1
@@ -41,10 +38,6 @@ class _Category:
     keypoints: list[str | int] | None = None
     skeleton: list[list[int | str]] | None = None
     curves: list[Curve] = field(default_factory=list)
-
-    @property
-    def landmarks(self) -> list[str]:
-        return list(map(str, self.keypoints or ()))
 
 
 @dataclass
@@ -77,7 +70,7 @@ class _Dataset:
     categories: list[_Category] = field(default_factory=list)
 
 
-def matches(file: LabelFile) -> bool:
+def matches(file: InputFile) -> bool:
     """A broken file is still known by its first keys, so that its fault can be named."""
     if file.start.startswith(b"["):
         return '"image_id"' in file.text
@@ -85,11 +78,16 @@ def matches(file: LabelFile) -> bool:
     return file.start.startswith(b"{") and sum(key in file.text for key in keys) >= 2
 
 
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     if file.start.startswith(b"["):
         raise LabelsError("it is a bare list of COCO results, which does not name its images.")
-    dataset = parse_json(file.text, _Dataset)
-    images = _images_by_id(dataset)
+    dataset = validated(file.text, _Dataset)
+    images: dict[str, _Image] = {}
+    for listed in dataset.images if isinstance(dataset.images, list) else starmap(_Image, dataset.images.items()):
+        if (first := images.setdefault(str(listed.id), listed)).file_name != listed.file_name:
+            raise LabelsError(
+                f"{first.file_name} and {listed.file_name} both have the id {first.id}. Give each its own."
+            )
     categories = {str(category.id): category for category in dataset.categories}
     used = {str(annotation.category_id) for annotation in dataset.annotations} or set(categories)
     for category in dataset.categories:
@@ -106,22 +104,11 @@ def read(file: LabelFile, draft: Draft) -> None:
             try:
                 if (image := images.get(str(annotation.image_id))) is None:
                     raise LabelsError(f"no image has the id {annotation.image_id}.")
-                draft.axes = axes.stating(image.height, image.width)
+                draft.axes = axes.with_size(image.height, image.width)
                 category = categories.get(str(annotation.category_id), _Category(""))
                 _read_annotation(annotation, image.file_name, category, draft)
             except LabelsError as error:
                 raise LabelsError(f"annotations.{number}: {error}") from error
-
-
-def _images_by_id(dataset: _Dataset) -> dict[str, _Image]:
-    images: dict[str, _Image] = {}
-    for image in dataset.images if isinstance(dataset.images, list) else starmap(_Image, dataset.images.items()):
-        first = images.setdefault(str(image.id), image)
-        if first.file_name != image.file_name:
-            raise LabelsError(
-                f"{first.file_name} and {image.file_name} both have the id {image.id}. Give each its own."
-            )
-    return images
 
 
 def _read_annotation(annotation: _Annotation, image: str, category: _Category, draft: Draft) -> None:
@@ -136,38 +123,36 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
     if annotation.details:
         annotation.details.give_to(entry)
     rotation = attributes.get("rotation")
-    _read_box(annotation, rotation if isinstance(rotation, int | float) else 0, entry, draft)
+    bbox = annotation.bbox or []
+    # A box smaller than a pixel marks a point, but beside key points it is only a placeholder.
+    if len(bbox) == 4 and any(bbox) and min(bbox[2:]) >= (1 if annotation.keypoints else 0):
+        x, y, width, height = bbox
+        degrees = rotation if isinstance(rotation, int | float) else 0
+        entry.set_box(x, y, x + max(width - 1, 0), y + max(height - 1, 0), degrees)
+    elif bbox:
+        draft.notes["boxes that are not x, y, width, height, such as rotated ones, are left out"] += 1
     if annotation.keypoints:
-        _read_points(annotation, category.landmarks, entry, draft)
+        _read_points(annotation, list(map(str, category.keypoints or ())), entry, draft)
     for name, trace in annotation.traces.items():
         scores = trace.scores if len(trace.scores) == len(trace.points) else []
         draft.trace(entry, name, trace.points, trace.source, scores)
 
 
 def _read_category(category: _Category, draft: Draft) -> None:
-    draft.declare(category.landmarks)
+    landmarks = list(map(str, category.keypoints or ()))
+    draft.declare(landmarks)
     for curve in category.curves:
         draft.declare_curve(curve)
     links = [list(map(str, link)) for link in category.skeleton or () if link]
-    # The standard counts from 1; a link to 0 gives away a file that does not. Some tools give names.
+    # The standard counts from 1; a link to 0 shows that this file does not. Some tools give names.
     first = 0 if any("0" in link for link in links) else 1
-    names = {name: name for name in category.landmarks}
-    names |= {str(number): name for number, name in enumerate(category.landmarks, first)}
+    names = {name: name for name in landmarks}
+    names |= {str(number): name for number, name in enumerate(landmarks, first)}
     for link in links:
         if len(link) == 2 and set(link) <= names.keys():
             draft.link(names[link[0]], names[link[1]])
         else:
             draft.notes["skeleton lines to unknown keypoints are left out"] += 1
-
-
-def _read_box(annotation: _Annotation, degrees: float, entry: Entry, draft: Draft) -> None:
-    """A box smaller than a pixel marks a point, unless it is empty or only fills the place beside key points."""
-    bbox = annotation.bbox or []
-    if len(bbox) == 4 and any(bbox) and min(bbox[2:]) >= (1 if annotation.keypoints else 0):
-        x, y, width, height = bbox
-        entry.set_box(x, y, x + max(width - 1, 0), y + max(height - 1, 0), degrees)
-    elif bbox:
-        draft.notes["boxes that are not x, y, width, height, such as rotated ones, are left out"] += 1
 
 
 def _read_points(annotation: _Annotation, names: Sequence[str], entry: Entry, draft: Draft) -> None:
@@ -195,13 +180,12 @@ def write(labels: Labels, target: Target) -> None:
     names = labels.landmarks.names
     ids = {image: number for number, image in enumerate(labels.by_image(), 1)}
     classes = list(dict.fromkeys(instance.class_name for instance in labels.instances)) or [""]
-    headers = {image: target.headers.if_any(image) for image in ids}
-    if not all(headers.values()):
+    images = [{"id": number, "file_name": target.name(image)} for image, number in ids.items()]
+    for image, fields in zip(ids, images, strict=True):
+        if info := target.headers.get(image):
+            fields["height"], fields["width"] = info.shape
+    if not all("height" in fields for fields in images):
         target.notes.append("images that were not found have no width and height")
-    images = []
-    for image, number in ids.items():
-        size = dict(zip(("height", "width"), info.shape, strict=True)) if (info := headers[image]) else {}
-        images.append({"id": number, "file_name": target.name(image), **size})
     skeleton = [[first + 1, other + 1] for first, other in labels.landmarks.links]
     shared: dict[str, Any] = {"keypoints": names, "skeleton": skeleton}
     if labels.landmarks.curves:
@@ -239,7 +223,7 @@ def _annotation(instance: Instance, labels: Labels) -> dict[str, Any]:
     if instance.score is not None:
         annotation["score"] = float(instance.score)
     if instance.confidence is not None:
-        annotation["keypoint_scores"] = [None if math.isnan(c) else c for c in instance.confidence.tolist()]
+        annotation["keypoint_scores"] = [None if math.isnan(value) else value for value in instance.confidence.tolist()]
     for name, trace in instance.traces.items():
         scores = [] if trace.confidence is None else np.nan_to_num(trace.confidence).tolist()
         annotation.setdefault("traces", {})[name] = asdict(_Trace(trace.points[:, ::-1].tolist(), trace.source, scores))

@@ -5,21 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lxml import etree
+from lxml.etree import _Element as Element
 
 from ...errors import LabelsError
 from ...labels import Source
-from .axes import Axes
-from .draft import Draft
+from ..input_file import InputFile
+from .draft import Axes, Draft, Entry
 from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
-from .source import LabelFile
 
 _AXES = Axes(from_corner=True, upright=True)
 _KINDS: dict[str, Kind] = {"points": "point", "box": "box", "polyline": "line", "polygon": "outline"}
 _SOURCES = {"auto": Source.PREDICTED, "semi-auto": Source.CORRECTED}
 
-_Drawn = tuple[etree._Element, etree._Element]
-"""A shape, and the element that has its label and group: its track, or the shape itself."""
+_Drawn = tuple[Element, Element]  # a shape, and the owner of its label and group: its track, or the shape itself
 
 
 class _Task(NamedTuple):
@@ -28,17 +26,13 @@ class _Task(NamedTuple):
     axes: Axes
 
 
-def matches(file: LabelFile) -> bool:
-    return file.start.startswith(b"<") and re.search(rb"<annotations[\s>]", file.start) is not None
-
-
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     root = file.xml()
     draft.boxes_name_classes = True
     tasks = _tasks(root, file)
     for image in file.elements(root, "image"):
         with draft.record():
-            draft.axes = _AXES.stating(file.number(image.get("height")), file.number(image.get("width")))
+            draft.axes = _AXES.with_size(file.number(image.get("height")), file.number(image.get("width")))
             drawn = [(element, element) for element in image.iterfind("*")]
             name = image.get("name", "")
             if (number := re.fullmatch(r"frame_(\d+)", name)) and (task := _task_of(image, tasks)).video:
@@ -60,28 +54,28 @@ def read(file: LabelFile, draft: Draft) -> None:
             _read_shapes(video, frame - task.first_frame, frames[task, frame], file, draft)
 
 
-def _tasks(root: etree._Element, file: LabelFile) -> dict[str | None, _Task]:
+def _tasks(root: Element, file: InputFile) -> dict[str | None, _Task]:
     """By id. In a project, the frame numbers of each subset run on from one task to the next."""
     tasks = {}
     next_frame: Counter[str | None] = Counter()
     for task in root.findall("meta/project/tasks/task") or [root]:
         sides = (file.number(task.findtext(f".//original_size/{side}")) for side in ("height", "width"))
         subset = task.findtext("subset")
-        tasks[task.findtext("id")] = _Task(task.findtext(".//source", ""), next_frame[subset], _AXES.stating(*sides))
+        tasks[task.findtext("id")] = _Task(task.findtext(".//source", ""), next_frame[subset], _AXES.with_size(*sides))
         step = re.search(r"step\s*=\s*(\d+)", task.findtext("frame_filter", ""))
         start, size = (file.whole_number(task.findtext(key) or "0") for key in ("start_frame", "size"))
         next_frame[subset] += start + size * (int(step[1]) if step else 1)
     return tasks
 
 
-def _task_of(element: etree._Element, tasks: dict[str | None, _Task]) -> _Task:
+def _task_of(element: Element, tasks: dict[str | None, _Task]) -> _Task:
     key = element.get("task_id") if len(tasks) > 1 else next(iter(tasks))
     if key not in tasks:
         raise LabelsError("it does not say to which of the project's tasks this belongs. Export each task by itself.")
     return tasks[key]
 
 
-def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: LabelFile, draft: Draft) -> None:
+def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: InputFile, draft: Draft) -> None:
     shapes = []
     for element, owner in drawn:
         file.line = element.sourceline
@@ -90,7 +84,8 @@ def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: L
         if element.tag != "skeleton" and element.tag not in _KINDS:
             draft.notes[OTHER_SHAPES] += 1
         elif element.tag == "skeleton" or (element.tag == "points" and ";" in element.get("points", "")):
-            _read_object(image, frame, element, owner, file, draft)
+            entry = draft.add(image, None if owner is element else owner.get("id"), frame)
+            _read_object(entry, element, owner, file, draft)
         else:
             group = owner.get("group_id", "").lstrip("0")
             # Each track of a box follows one object. Tracks of single points are landmarks, unless grouped.
@@ -104,11 +99,8 @@ def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: L
     add_shapes(draft, image, shapes, frame)
 
 
-def _read_object(
-    image: str, frame: int | None, element: etree._Element, owner: etree._Element, file: LabelFile, draft: Draft
-) -> None:
+def _read_object(entry: Entry, element: Element, owner: Element, file: InputFile, draft: Draft) -> None:
     """A skeleton, or several points drawn as one shape."""
-    entry = draft.add(image, None if owner is element else owner.get("id"), frame)
     entry.class_name = owner.get("label", "")
     entry.columns = _columns(element)
     if element.tag == "points":
@@ -121,17 +113,17 @@ def _read_object(
             draft.place(entry, part.get("label", ""), x, y, _source(part, owner))
 
 
-def _points(element: etree._Element, file: LabelFile) -> list[tuple[float, float]]:
+def _points(element: Element, file: InputFile) -> list[tuple[float, float]]:
     if element.tag == "box":
         return [(file.number(element.get(f"x{end}")), file.number(element.get(f"y{end}"))) for end in ("tl", "br")]
     return [file.point(pair) for pair in element.get("points", "").split(";")]
 
 
-def _source(element: etree._Element, owner: etree._Element) -> Source:
+def _source(element: Element, owner: Element) -> Source:
     if element.get("keyframe") == "0":
         return Source.PREDICTED  # CVAT interpolated it.
     return _SOURCES.get(element.get("source") or owner.get("source", ""), Source.HAND)
 
 
-def _columns(element: etree._Element) -> dict[str, str]:
+def _columns(element: Element) -> dict[str, str]:
     return {child.get("name", "attribute"): child.text for child in element.iterfind("attribute") if child.text}

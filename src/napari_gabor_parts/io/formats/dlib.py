@@ -1,38 +1,30 @@
 """dlib's XML, as imglab and ml-morph write it: boxes with named parts, in whole pixels."""
 
-import math
 from urllib.parse import quote, unquote
 
 from lxml import etree
 
 from ...labels import Instance, Labels, Scale, Source
+from ..input_file import InputFile, validated
 from ..tables import as_number
-from .axes import Axes, for_other_tool, is_any_turned
-from .draft import Draft
-from .source import LabelFile
+from .draft import Axes, Draft
 from .target import Target, box_of
-from .validation import parse_json
 from .values import Details, parse_source
 
-_NAMES = "landmarks:"
-"""Starts the comment that gives the real names of parts 0, 1, 2..."""
+_NAMES = "landmarks:"  # starts the comment that gives the real names of parts 0, 1, 2...
 _UPRIGHT = "on the images as their EXIF tags turn them"
 
 
-def matches(file: LabelFile) -> bool:
-    return file.start.startswith(b"<") and b"<dataset" in file.start
-
-
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     root = file.xml()
     names = _names(root)
     draft.declare(names.values())
-    # ml-morph reads photographs with OpenCV, which turns them by their tags.
+    # ml-morph reads photographs with OpenCV, which rotates them by their tags.
     is_marked = root.findtext("name") == _UPRIGHT
     is_ours = is_marked or (root.findtext("comment") or "").startswith(_NAMES)
     axes = Axes(upright=is_marked or not is_ours, sure=is_ours)
     for image in file.elements(root, "images/image"):
-        draft.axes = axes.stating(file.number(image.get("height")), file.number(image.get("width")))
+        draft.axes = axes.with_size(file.number(image.get("height")), file.number(image.get("width")))
         for box in file.elements(image, "box"):
             if box.get("ignore") == "1":
                 draft.notes["boxes marked 'ignore' are left out"] += 1
@@ -41,15 +33,14 @@ def read(file: LabelFile, draft: Draft) -> None:
                 _read_box(box, image.get("file", ""), names, file, draft)
 
 
-def _read_box(box: etree._Element, image: str, names: dict[str, str], file: LabelFile, draft: Draft) -> None:
+def _read_box(box: etree._Element, image: str, names: dict[str, str], file: InputFile, draft: Draft) -> None:
     entry = draft.add(image, unquote(box.get("instance", "")) or None)
-    entry.class_name = (box.findtext("label") or "").strip()
+    entry.class_name = box.findtext("label", "")
     left, top, width, height = (file.number(box.get(key)) for key in ("left", "top", "width", "height"))
     entry.set_box(left, top, left + width - 1, top + height - 1)
-    if not math.isnan(score := file.number(box.get("detection_score"))):
-        entry.score = score
+    entry.score = file.optional_number(box.get("detection_score"))
     if details := box.get("details"):
-        parse_json(unquote(details), Details).give_to(entry)
+        validated(unquote(details), Details).give_to(entry)
     for part in file.elements(box, "part"):
         x, y = (file.number(part.get(axis)) for axis in "xy")
         source = parse_source(part.get("source", Source.HAND if entry.score is None else Source.PREDICTED))
@@ -77,13 +68,14 @@ def write(labels: Labels, target: Target) -> None:
     names = labels.landmarks.names
     parts = list(_part_names(names))
     root = etree.Element("dataset")
-    if upright := is_any_turned(labels, target.headers):
+    if upright := target.any_rotated(labels):
         etree.SubElement(root, "name").text = _UPRIGHT
     etree.SubElement(root, "comment").text = " ".join([_NAMES, *map(quote, names)])
     images = etree.SubElement(root, "images")
-    for image, instances in for_other_tool(labels, target.headers, upright=upright).by_image().items():
+    for image, instances in labels.by_image().items():
         element = etree.SubElement(images, "image", file=target.name(image))
-        element.extend(_box(instance, parts, labels.scale_of(instance)) for instance in instances)
+        for instance in instances:
+            element.append(_box(target.converted(instance, upright=upright), parts, labels.scale_of(instance)))
     target.path.write_bytes(etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True))
     if any((instance.points[instance.placed] % 1).any() for instance in labels.instances):
         target.notes.append("points are rounded to whole pixels, for dlib reads no others")

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -18,14 +19,11 @@ from roifile import ROI_TYPE, ImagejRoi
 from ...errors import LabelsError
 from ...labels import Instance, Labels, Source
 from ..images import SUFFIXES, ImageInfo, short_name
-from .axes import STORED, Axes
-from .cells import VISIBILITY, is_invisible
-from .draft import Draft
-from .entry import Entry
-from .source import THREE_D, LabelFile, NotLabels
+from ..input_file import THREE_D, InputFile, validated
+from ..tables import VISIBILITY, is_invisible
+from .draft import STORED, Axes, Draft, Entry, NotLabels, numbered_name
 from .target import Target
-from .validation import parse_json
-from .values import Details, numbered_name
+from .values import Details
 
 MAX_UNPACKED_BYTES = 2**28
 
@@ -42,23 +40,19 @@ _HEADINGS = """
 """
 _KNOWN = {"", *_HEADINGS.split()}
 _OBJECT_HEADING = re.compile("track|trajectory|particle|object|instance|specimen|individual|animal")
+_OUR_COLUMNS = "A CSV of labels has the columns image, instance, landmark, x and y."
 _Row = dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Position:
-    """A place in a stack, counted from 1, with 0 for what is not given.
+class _Position(NamedTuple):
+    """A position in a stack, counted from 1, with 0 for what is not given."""
 
-    `page` runs through the channels, then the planes, then time. `plane` and `time` are those of a hyperstack.
-    """
-
-    page: int = 0
+    page: int = 0  # runs through the channels, then the planes, then time
     plane: int = 0
     time: int = 0
 
 
-@dataclass(frozen=True)
-class _Click:
+class _Click(NamedTuple):
     """One point. Those of one `selection` on one frame make an object."""
 
     x: float
@@ -116,28 +110,21 @@ def _by_counter(clicks: Sequence[_Click], image: str) -> list[dict[str, _Click]]
     for click in sorted(clicks, key=lambda click: click.counter):
         counters[numbered_name(click.counter + 1)].append(click)
     if len(set(map(len, counters.values()))) > 1:
-        raise LabelsError(
-            f"on {image} the counters have different numbers of points, so there is no telling which belong together."
-        )
+        raise LabelsError(f"on {image} the counters have different numbers of points, so they cannot be paired.")
     return [dict(zip(counters, members, strict=True)) for members in zip(*counters.values(), strict=True)]
 
 
 @dataclass(kw_only=True)
 class _Details(Details):
-    """What an ROI has no place for. It travels as one of the ROI's properties, which ImageJ keeps."""
+    """Stored as one of the ROI's properties, which ImageJ keeps."""
 
     image: str
     instance: str = ""
     landmarks: list[str]
-    sources: dict[str, Source]
-    """Of the landmarks that are not missing, in the order of the ROI's points."""
+    sources: dict[str, Source]  # of the landmarks that are not missing, in the order of the ROI's points
 
 
-def matches_rois(file: LabelFile) -> bool:
-    return file.start.startswith(b"Iout") or (file.start.startswith(b"PK\3\4") and b".roi" in file.start)
-
-
-def read_rois(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     draft.axes = STORED
     rois = _load(file)
     points = [roi for roi in rois if roi.roitype == ROI_TYPE.POINT and roi.n_coordinates]
@@ -152,7 +139,7 @@ def read_rois(file: LabelFile, draft: Draft) -> None:
     for number, roi in enumerate(points):
         xy = _coordinates(roi)
         if details := re.search(rf"^{_PROPERTY}: (\S+)", roi.props, re.MULTILINE):
-            _read_ours(parse_json(unquote(details[1]), _Details), xy, draft)
+            _read_ours(validated(unquote(details[1]), _Details), xy, draft)
             continue
         counters = [0] * len(xy) if roi.counters is None else roi.counters.tolist()
         selection = number if len(xy) > 1 else -1
@@ -160,12 +147,8 @@ def read_rois(file: LabelFile, draft: Draft) -> None:
             clicks.append(_Click(x, y, position, counter, selection, _given_name(roi)))
     if clicks or curves:
         image = draft.images.of_file(file.path)
-        _read_curves(
-            curves,
-            _add_clicks(draft, image, clicks, by_counter=len({click.counter for click in clicks}) > 1),
-            image,
-            draft,
-        )
+        entries = _add_clicks(draft, image, clicks, by_counter=len({click.counter for click in clicks}) > 1)
+        _read_curves(curves, entries, image, draft)
 
 
 def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str, draft: Draft) -> None:
@@ -200,14 +183,12 @@ def _given_name(roi: ImagejRoi) -> str:
     return "" if _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
 
 
-def _load(file: LabelFile) -> list[ImagejRoi]:
+def _load(file: InputFile) -> list[ImagejRoi]:
     with _decoding():
         if file.start.startswith(b"Iout"):
             return [ImagejRoi.frombytes(file.path.read_bytes())]
         with zipfile.ZipFile(file.path) as archive:
-            members = [
-                member for member in archive.infolist() if re.search(r"(^|/)(?!\._)[^/]*\.roi$", member.filename)
-            ]
+            members = [item for item in archive.infolist() if re.search(r"(^|/)(?!\._)[^/]*\.roi$", item.filename)]
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise LabelsError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
             return [ImagejRoi.frombytes(archive.open(member).read(member.file_size)) for member in members]
@@ -220,7 +201,7 @@ def _decoding() -> Iterator[None]:
     except LabelsError:
         raise
     except _DAMAGE as error:
-        raise LabelsError(f"it is not a sound ImageJ ROI file ({error}).") from error
+        raise LabelsError(f"it is not a valid ImageJ ROI file ({error}).") from error
 
 
 def _positions(roi: ImagejRoi) -> list[_Position]:
@@ -234,10 +215,8 @@ def _positions(roi: ImagejRoi) -> list[_Position]:
 
 def _read_ours(details: _Details, points: list[list[float]], draft: Draft) -> None:
     if len(points) != len(details.sources):
-        raise LabelsError(
-            f"the ROI for {details.image} was saved with {len(details.sources)} points and now has "
-            f"{len(points)}, so there is no telling which is which."
-        )
+        counts = f"was saved with {len(details.sources)} points and now has {len(points)}"
+        raise LabelsError(f"the ROI for {details.image} {counts}, so they cannot be matched to the landmarks.")
     draft.declare(details.landmarks)
     entry = draft.add(details.image, details.instance)
     details.give_to(entry)
@@ -245,7 +224,7 @@ def _read_ours(details: _Details, points: list[list[float]], draft: Draft) -> No
         draft.place(entry, name, x, y, source)
 
 
-def write_rois(labels: Labels, target: Target) -> None:
+def write(labels: Labels, target: Target) -> None:
     rois = [_roi(instance, labels, target) for instance in labels.instances]
     if target.path.suffix.lower() != ".roi":
         with zipfile.ZipFile(target.path, "w") as archive:  # roifile's own writer insists on a name that ends in .zip
@@ -256,7 +235,7 @@ def write_rois(labels: Labels, target: Target) -> None:
     else:
         raise LabelsError(f"a .roi file holds one object, not {len(rois)}. End the name in .zip.")
     if any(len(instance.placed) < len(instance.points) for instance in labels.instances):
-        target.notes.append("ImageJ numbers the points that are there, so its numbers skip no missing landmark")
+        target.notes.append("ImageJ numbers only the points that are present, so its numbers shift past a missing one")
 
 
 def _roi(instance: Instance, labels: Labels, target: Target) -> ImagejRoi:
@@ -265,7 +244,7 @@ def _roi(instance: Instance, labels: Labels, target: Target) -> ImagejRoi:
     roi = ImagejRoi.frompoints(instance.points[instance.placed, ::-1], name=name)
     roi.roitype = ROI_TYPE.POINT
     if (frame := instance.image.frame) is not None:
-        info = target.headers.if_any(instance.image)
+        info = target.headers.get(instance.image)
         roi.position = (info.page_of_frame(frame) if info else frame) + 1
     names = labels.landmarks.names
     details = _Details(
@@ -281,17 +260,13 @@ def _roi(instance: Instance, labels: Labels, target: Target) -> ImagejRoi:
     return roi
 
 
-def matches_results(file: LabelFile) -> bool:
-    return file.has_header(_is_header)
-
-
-def _is_header(keys: list[str]) -> bool:
+def is_header(keys: list[str]) -> bool:
     return "x" in keys and "y" in keys
 
 
-def read_results(file: LabelFile, draft: Draft) -> None:
+def read_results(file: InputFile, draft: Draft) -> None:
     draft.axes = Axes(y_up=draft.y_axis == "up", unit="calibrated", sure=True)
-    headings, rows = file.table(_is_header)
+    headings, rows = file.table(is_header)
     foreign = [heading for key, heading in headings.items() if key not in _KNOWN]
     is_numbered = next(iter(headings)) == ""
     image_of = cache(partial(_image, file=file, draft=draft))
@@ -307,11 +282,9 @@ def read_results(file: LabelFile, draft: Draft) -> None:
             continue  # a row of units
         image, is_slice = image_of(row.get("label", ""))
         # Any table with x and y comes here, so one with other columns must at least be about an image that is there.
-        if foreign and image not in clicks and not draft.images.find(image):
-            raise NotLabels(
-                f"with the columns {', '.join(foreign)} it is not ImageJ's Results, and it names no image. "
-                "A CSV of labels has the columns image, instance, landmark, x and y."
-            )
+        if foreign and image not in clicks and not (draft.images.only or draft.images.find(image)):
+            fault = f"with the columns {', '.join(foreign)} it is not ImageJ's Results, and it names no image."
+            raise NotLabels(f"{fault} {_OUR_COLUMNS}")
         clicks[image].append(_click(row, _Position() if is_slice else _position(row, file), file))
     if foreign:
         draft.notes[f"columns that are not ImageJ's are left out: {', '.join(foreign)}"] = 0
@@ -321,7 +294,7 @@ def read_results(file: LabelFile, draft: Draft) -> None:
             _add_clicks(draft, image, members, by_counter=by_counter)
 
 
-def _click(row: _Row, position: _Position, file: LabelFile) -> _Click:
+def _click(row: _Row, position: _Position, file: InputFile) -> _Click:
     x = file.number(row.get("x"))
     y = file.number(row.get("y"))
     if math.isnan(x) != math.isnan(y):
@@ -333,7 +306,7 @@ def _click(row: _Row, position: _Position, file: LabelFile) -> _Click:
     return _Click(x, y, position, file.whole_number(row.get("counter", "0")))
 
 
-def _position(row: _Row, file: LabelFile) -> _Position:
+def _position(row: _Row, file: InputFile) -> _Position:
     """Slice is the plane where the table also gives the channel or the time, and else the page."""
     plane = file.whole_number(row.get("slice", "0"))
     if "frame" in row or "ch" in row:
@@ -341,7 +314,7 @@ def _position(row: _Row, file: LabelFile) -> _Position:
     return _Position(page=plane)
 
 
-def _image(label: str, file: LabelFile, draft: Draft) -> tuple[str, bool]:
+def _image(label: str, file: InputFile, draft: Draft) -> tuple[str, bool]:
     """The image that a label means, and whether it was one slice of a sequence opened from a folder.
 
     A label is the window's title, then perhaps ":" and the names of the ROI and the slice.
@@ -362,7 +335,4 @@ def _check_one_object(row: _Row, earlier: dict[str, str]) -> None:
     for key, cell in row.items():
         names_image = key != "label" and cell.lower().endswith(SUFFIXES)
         if (names_image or _OBJECT_HEADING.match(key)) and earlier.setdefault(key, cell) != cell:
-            raise NotLabels(
-                f"the column '{key}' tells {'images' if names_image else 'objects'} apart. "
-                "A CSV of labels has the columns image, instance, landmark, x and y."
-            )
+            raise NotLabels(f"the column '{key}' tells {'images' if names_image else 'objects'} apart. {_OUR_COLUMNS}")

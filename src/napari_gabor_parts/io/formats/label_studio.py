@@ -11,11 +11,9 @@ import numpy as np
 from ...errors import LabelsError
 from ...labels import Source
 from ..images import SUFFIXES
-from .axes import Axes
-from .draft import Draft
+from ..input_file import InputFile, validated
+from .draft import Axes, Draft
 from .shapes import OTHER_SHAPES, Shape, add_shapes
-from .source import LabelFile
-from .validation import parse_json
 
 _AXES = Axes(from_corner=True, upright=True)
 # How its server names a file that was uploaded, with a random prefix, or that lies in its local storage.
@@ -57,54 +55,44 @@ class _Annotation:
 
 
 @dataclass
-class _Video:
-    filename: str
-    frame_idx: int
-
-
-@dataclass
-class _Meta:
-    video: _Video | None = None
-
-
-@dataclass
 class _Task:
     data: dict[str, Any] = field(default_factory=dict)
-    meta: _Meta = field(default_factory=_Meta)
+    meta: dict[str, Any] = field(default_factory=dict)
     annotations: list[_Annotation] = field(default_factory=list)
     completions: list[_Annotation] = field(default_factory=list)  # what annotations were called before version 1
     predictions: list[_Annotation | int] = field(default_factory=list)
 
 
-def matches(file: LabelFile) -> bool:
+def matches(file: InputFile) -> bool:
     """Its other exports match too, so that they can be refused by name."""
     if file.start.startswith(b"[") and '"original_width"' in file.text:
         return True
     return bool(re.search(rb'"((keypoint|rectangle|polygon)labels|videorectangle|framesCount)"', file.start))
 
 
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     if b'"videorectangle"' in file.start or b'"framesCount"' in file.start:
         raise LabelsError("it holds Label Studio's boxes on a video, and only its labels of images can be read.")
     if not file.start.startswith(b"[") or '"result"' not in file.text:
         layout = {b"[": "JSON-MIN export", b"{": "file of a single task"}.get(file.start[:1], "CSV or TSV export")
         raise LabelsError(f"it is Label Studio's {layout}, which cannot be read. Export the project as JSON.")
     draft.boxes_name_classes = True
-    for number, task in enumerate(parse_json(file.text, list[_Task]), 1):
+    for number, task in enumerate(validated(file.text, list[_Task]), 1):
         by_hand = [annotation for annotation in task.annotations + task.completions if not annotation.was_cancelled]
         predicted = [prediction for prediction in task.predictions if isinstance(prediction, _Annotation)]
         source = Source.HAND if by_hand else Source.PREDICTED
         with draft.record():
             for annotation in by_hand or predicted[-1:]:
                 if sized := [region for region in annotation.result if region.original_width]:
-                    draft.axes = _AXES.stating(sized[0].original_height, sized[0].original_width)
+                    draft.axes = _AXES.with_size(sized[0].original_height, sized[0].original_width)
                     image, frame = _image(task, sized, number)
                     add_shapes(draft, image, list(_shapes(annotation.result, source, draft)), frame, named=False)
 
 
 def _image(task: _Task, regions: list[_Region], number: int) -> tuple[str, int | None]:
-    if task.meta.video:
-        return task.meta.video.filename, task.meta.video.frame_idx
+    match task.meta:  # as sleap-io writes it
+        case {"video": {"filename": str(video), "frame_idx": int(frame)}}:
+            return video, frame
     texts = {key: value for key, value in task.data.items() if isinstance(value, str)}
     names = {key: unquote(_SERVED.sub("", text).partition("?")[0]) for key, text in texts.items()}
     images = {key: name for key, name in names.items() if name.lower().endswith(SUFFIXES)} or names
@@ -117,7 +105,8 @@ def _image(task: _Task, regions: list[_Region], number: int) -> tuple[str, int |
 
 def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Shape]:
     """A region joins the box that is its parent, or that a relation links it to."""
-    boxes = {region.id: str(number) for number, region in enumerate(r for r in regions if r.value.rectanglelabels)}
+    rectangles = [region for region in regions if region.value.rectanglelabels]
+    boxes = {region.id: str(number) for number, region in enumerate(rectangles)}
     parents = {region.id: region.parentID for region in regions if region.parentID in boxes and region.parentID}
     for link in (region for region in regions if region.type == "relation"):
         for part, whole in ((link.from_id, link.to_id), (link.to_id, link.from_id)):
@@ -132,7 +121,7 @@ def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Sh
         elif value.keypointlabels and value.x is not None and value.y is not None:
             yield Shape("point", value.keypointlabels[0], [((value.x, value.y) * to_pixels).tolist()], group, source)
         elif value.rectanglelabels and value.x is not None and value.y is not None:
-            # A rectangle is turned clockwise about its first corner.
+            # A rectangle is rotated clockwise about its first corner.
             width, height = (value.width, value.height) * to_pixels
             corners = np.array([0, width, width + 1j * height, 1j * height]) * np.exp(1j * np.radians(value.rotation))
             points = np.column_stack([corners.real, corners.imag]) + (value.x, value.y) * to_pixels

@@ -1,20 +1,17 @@
 """LabelMe's JSON: named points, rectangles, lines and polygons in one image, gathered into objects by group."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from .axes import Axes
-from .draft import Draft
+from ..input_file import InputFile, validated
+from .draft import Axes, Draft
 from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
-from .source import LabelFile
-from .validation import parse_json
 
-_KINDS: dict[str | None, Kind] = {
+_KINDS: dict[str, Kind] = {
     "point": "point",
     "rectangle": "box",
     "line": "line",
     "linestrip": "line",
     "polygon": "outline",
-    None: "outline",
 }
 
 
@@ -33,23 +30,23 @@ class _Annotation:
     imagePath: str
     imageHeight: int | None = None
     imageWidth: int | None = None
-    flags: dict[str, bool] | None = field(default_factory=dict)
+    flags: dict[str, bool] | None = None
 
 
-def matches(file: LabelFile) -> bool:
+def matches(file: InputFile) -> bool:
     return file.start.startswith(b"{") and '"shapes"' in file.text and '"imagePath"' in file.text
 
 
-def read(file: LabelFile, draft: Draft) -> None:
-    annotation = parse_json(file.text, _Annotation)
-    draft.axes = Axes(from_corner=True, upright=True).stating(annotation.imageHeight, annotation.imageWidth)
+def read(file: InputFile, draft: Draft) -> None:
+    annotation = validated(file.text, _Annotation)
+    draft.axes = Axes(from_corner=True, upright=True).with_size(annotation.imageHeight, annotation.imageWidth)
     draft.boxes_name_classes = True
     shapes = []
     for shape in annotation.shapes:
-        if shape.shape_type in _KINDS and shape.points:
+        if (kind := _KINDS.get(shape.shape_type or "polygon")) and shape.points:
             group = "" if shape.group_id is None else str(shape.group_id)
             columns = {f"{shape.label} description": shape.description} if shape.description else {}
-            shapes.append(Shape(_KINDS[shape.shape_type], shape.label, shape.points, group, columns=columns))
+            shapes.append(Shape(kind, shape.label, shape.points, group, columns=columns))
         else:
             draft.notes[OTHER_SHAPES] += 1
     for entry in add_shapes(draft, draft.images.of_file(file.path, annotation.imagePath), shapes):

@@ -1,7 +1,7 @@
-"""Laying a draft on its images: finding them, checking that the labels fit them, and converting to stored pixels."""
+"""Fitting a draft to its images: finding them, checking the labels against them, and converting to stored pixels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,55 +9,59 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import ImageError, LabelsError, Remedy
-from ...labels import ImageRef, Labels
+from ...labels import ImageRef
 from ..image_names import is_image_path
 from ..images import ImageInfo
-from .assembly import assemble
-from .axes import STORED, Axes, Size, as_stored, flip_y, shown_size
-from .draft import Draft
-from .entry import Entry
-from .shapes import read_pixel_boxes_as_points
+from .draft import STORED, Axes, Draft, Entry, Size
+from .target import NEEDS_HEIGHT, flip_y
 
-_WHERE_ARE_THEY = Remedy("images", "Say where they are with {}.")
 _WHICH_VIEW = Remedy(
     "orientation",
     "Choose upright or stored for {}.",
     (("Upright, as a browser shows it", "upright"), ("As stored, as napari and ImageJ show it", "stored")),
 )
+# As fractions of the image: how far people place points past its edge, and the corner that holds calibrated lengths.
 _MARGIN = 0.05
-"""People guess a point just past the edge, by up to this share of the image."""
 _ORIGIN_CORNER = 0.05
 _IMAGEJ_UNCALIBRATED_DPI = 72
-# Up to this share of objects may simply be cut by the edge. A sample tells, and spares opening every image.
-_SHARE_CUT_BY_EDGE = 0.1
-_OBJECTS_SAMPLED = 200
+_FRACTION_CUT_BY_EDGE = 0.1  # of the objects
+_OBJECTS_SAMPLED = 200  # so that the checks need not open every image
 
 
-def lay_on_images(draft: Draft) -> Labels:
-    """The labels in the stored pixels, with what was doubtful added to the draft's notes."""
-    paths, notes = draft.images.locate(draft.image_names)
+def place_on_images(draft: Draft) -> dict[str, Path]:
+    """Convert the draft's objects to stored pixels, and return the path of each image."""
+    names = dict.fromkeys([entry.image for entry in draft.entries] + [name for name, _ in draft.scales])
+    paths, notes = draft.images.locate(list(names))
     draft.notes.update(dict.fromkeys(notes, 0))
     _check_found(draft, paths)
-    _check_frames(draft, paths)
     _check_in_pixels(draft, paths)
     groups: dict[tuple[ImageRef, Axes], list[Entry]] = defaultdict(list)
     for entry in draft.entries:
-        if entry.axes != STORED:
-            groups[ImageRef(paths[entry.image], entry.frame), entry.axes].append(entry)
-    left_out: set[Entry] = set()
+        groups[ImageRef(paths[entry.image], entry.frame), entry.axes].append(entry)
+    draft.entries = []
     for (image, axes), entries in groups.items():
-        info = draft.images.headers.if_any(image)
+        info = draft.images.headers.get(image) if image.frame or axes != STORED else None
         if info and info.orientation > 1 and not axes.sure:
-            axes = _view_of_tagged_image(entries, info, image.path, draft)
+            axes = _choose_view(entries, info, image.path, draft)
         try:
-            _convert(entries, axes, image, draft)
+            # A project's own file is read without `search`, and must open whole even if its images have changed.
+            if info and (image.frame or 0) >= info.frames and draft.images.search:
+                fault = (
+                    f"it labels frame {image.frame}, counted from 0, but {image.path.name} has only {info.frames:,}."
+                )
+                raise LabelsError(fault)
+            if axes != STORED:
+                _convert(entries, axes, image, draft)
+            draft.entries += entries
         except LabelsError as error:
             draft.reject(error)
-            left_out.update(entries)
-    draft.entries = [entry for entry in draft.entries if entry not in left_out]
-    read_pixel_boxes_as_points(draft)
-    _check_inside(draft, paths)
-    return assemble(draft, paths)
+    # Labels of a resized copy of their images would still train a model, and a bad one.
+    sample = _sample([entry for entry in draft.entries if not entry.has_predictions], draft, paths)
+    outside = [entry for entry, info in sample if (np.abs(entry.points / info.shape - 0.5) > 0.5 + _MARGIN).any()]
+    if len(outside) > _FRACTION_CUT_BY_EDGE * len(sample):
+        name = paths[outside[0].image].name
+        draft.notes[f"some points lie well outside their image, such as {name}; check its size, and x and y"] = 0
+    return paths
 
 
 def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
@@ -65,58 +69,42 @@ def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
     if not missing:
         return
     problem = f"{len(missing):,} of {len(paths):,} images not found, such as '{next(iter(missing))}'"
-    needy = {entry for entry in draft.entries if entry.image in missing and _why_size_is_needed(entry.axes, draft)}
-    if not needy:
+    unplaced = {entry for entry in draft.entries if entry.image in missing and _why_size_is_needed(entry.axes, draft)}
+    if not unplaced:
         draft.notes[f"{problem}; say where their folder is"] = 0
         return
-    cause = f"{problem}. {_why_size_is_needed(next(iter(needy)).axes, draft)}"
-    if len(needy) == len(draft.entries):
-        raise LabelsError(cause, _WHERE_ARE_THEY)
-    draft.reject(LabelsError(cause, _WHERE_ARE_THEY if 2 * len(missing) > len(paths) else None))
-    draft.entries = [entry for entry in draft.entries if entry not in needy]
+    remedy = Remedy("images", "Say where they are with {}.") if 2 * len(missing) > len(paths) else None
+    error = LabelsError(f"{problem}. {_why_size_is_needed(next(iter(unplaced)).axes, draft)}", remedy)
+    draft.entries = [entry for entry in draft.entries if entry not in unplaced]
+    if not draft.entries:
+        raise error
+    draft.reject(error)
 
 
 def _why_size_is_needed(axes: Axes, draft: Draft) -> str:
     if axes.y_up and draft.need_images:
-        return "y runs up from the bottom of each image, so its height is needed."
-    return "The numbers are shares of each image's size, so that is needed." if axes.unit == "share" else ""
+        return NEEDS_HEIGHT
+    return "The numbers are fractions of each image's size, so that is needed." if axes.unit == "fraction" else ""
 
 
-def _check_frames(draft: Draft, paths: Mapping[str, Path]) -> None:
-    """A frame past the end shows that the labels are of another file, or that their numbers are not frames."""
-    if not draft.images.search:  # A project's own file must open whole, whatever has become of its images.
-        return
-    names = {entry.image for entry in draft.entries if entry.frame}
-    lengths = {name: info.frames for name in names if (info := draft.images.headers.if_any(ImageRef(paths[name])))}
-    beyond = {entry: None for entry in draft.entries if (entry.frame or 0) >= lengths.get(entry.image, np.inf)}
-    for name, frame in {entry.image: entry.frame for entry in beyond}.items():
-        fault = f"it labels frame {frame}, counted from 0, but {paths[name].name} has only {lengths[name]:,}."
-        draft.reject(LabelsError(fault))
-    draft.entries = [entry for entry in draft.entries if entry not in beyond]
-
-
-def _view_of_tagged_image(entries: Sequence[Entry], info: ImageInfo, path: Path, draft: Draft) -> Axes:
-    """Whether the tool turned the image by its tag: as the user says, or the stated size, or the format's custom."""
+def _choose_view(entries: Sequence[Entry], info: ImageInfo, path: Path, draft: Draft) -> Axes:
+    """Settle whether the tool rotated the image by its tag: by the option, the stated size or the format's custom."""
     axes = entries[0].axes
-    sizes = {True: shown_size(info), False: info.shape}
+    sizes = {True: info.upright_shape, False: info.shape}
     fitting = [upright for upright, size in sizes.items() if axes.size and _is_resized_copy(axes.size, size)]
     if axes.size and not fitting:
-        return axes  # It is refused for its size.
+        return axes  # `_convert` refuses it for its size.
     if draft.orientation:
         upright = draft.orientation == "upright"
         # Some tools state the size of one view and show the other.
-        stated = axes.size[::-1] if axes.size and upright not in fitting else axes.size
-        return replace(axes, upright=upright, size=stated)
+        return replace(axes, upright=upright, size=axes.size if upright in fitting else axes.size and axes.size[::-1])
     if len(fitting) == 1:
         axes = replace(axes, upright=fitting[0])
     size = axes.size or sizes[bool(axes.upright)]
-    fits_other_view = (not _lies_within(entry, size) and _lies_within(entry, size[::-1]) for entry in entries)
-    if axes.upright is None or (axes.unit == "pixel" and any(fits_other_view)):
-        doubt = "nothing says whether" if axes.upright is None else "the points leave it in doubt whether"
-        raise LabelsError(
-            f"{path.name} has an EXIF or rotation tag that turns it, and {doubt} it was labelled upright or as stored.",
-            _WHICH_VIEW,
-        )
+    fits_other = any(not _fit(entry.all_points, size) and _fit(entry.all_points, size[::-1]) for entry in entries)
+    if axes.upright is None or (axes.unit == "pixel" and fits_other):
+        fault = f"{path.name} has an EXIF or rotation tag, and it is unclear if it was labelled upright or as stored."
+        raise LabelsError(fault, _WHICH_VIEW)
     if len(fitting) != 1:
         view = "upright" if axes.upright else "as stored"
         draft.notes[f"images with an EXIF or rotation tag are taken as labelled {view}, as is usual in this format"] = 0
@@ -124,19 +112,18 @@ def _view_of_tagged_image(entries: Sequence[Entry], info: ImageInfo, path: Path,
 
 
 def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft) -> None:
-    """Move the objects that one tool placed on one image to its stored pixels."""
-    headers = draft.images.headers
+    """Move the objects on one image to its stored pixels."""
+    reason = _why_size_is_needed(axes, draft)
     try:
-        info = headers.of(image) if _why_size_is_needed(axes, draft) else headers.if_any(image)
+        info = draft.images.headers.require(image) if reason else draft.images.headers.get(image)
     except ImageError as error:
-        raise LabelsError(f"{_why_size_is_needed(axes, draft)} {error}") from error
-    is_turned = info is not None and info.orientation > 1 and axes.upright
-    size = (shown_size(info) if is_turned else info.shape) if info else (0, 0)
-    to_pixels = np.array(size, float) if axes.unit == "share" else None
+        raise LabelsError(f"{reason} {error}") from error
+    size = (info.upright_shape if axes.upright else info.shape) if info else (0, 0)
+    to_pixels = np.array(size, float) if axes.unit == "fraction" else None
     if info and axes.unit == "calibrated":
         to_pixels = _pixels_in_unit(np.concatenate([entry.all_points for entry in entries]), info, image.path)
         if to_pixels is not None:
-            draft.notes[f"x and y are in inches, and are turned into pixels at the image's {to_pixels[1]:g} dpi"] += 1
+            draft.notes[f"x and y are in inches, and are converted at the image's {to_pixels[1]:g} dpi"] += 1
     resizing = _resizing(axes.size, size, image.path, draft) if info and axes.size and axes.size != size else None
 
     def to_stored(points: Floats) -> Floats:
@@ -148,29 +135,27 @@ def _convert(entries: Sequence[Entry], axes: Axes, image: ImageRef, draft: Draft
             points = (points + 0.5) * resizing - 0.5
         if axes.y_up:
             points = flip_y(points, size[0])
-        return as_stored(points, info) if info and is_turned else points
+        return info.to_stored(points) if info and axes.upright else points
 
-    if to_pixels is not None or resizing is not None or axes.from_corner or axes.y_up or is_turned:
-        for entry in entries:
-            entry.move(to_stored)
-            if entry.scale and resizing is not None:
-                entry.scale = replace(entry.scale, per_pixel=entry.scale.per_pixel / resizing[1])
+    for entry in entries:
+        entry.move(to_stored)
+        if entry.scale and resizing is not None:
+            entry.scale = replace(entry.scale, per_pixel=entry.scale.per_pixel / resizing[1])
 
 
 def _resizing(stated: Size, size: Size, path: Path, draft: Draft) -> Floats:
-    """(2,) the image's size over the one that the labels were made on. Raises if it has another shape."""
+    """(2,) the image's size over the size that the labels were made on. Raises if their proportions differ."""
     before, now = (f"{cols} x {rows}" for rows, cols in (stated, size))
     if not _is_resized_copy(stated, size):
         raise LabelsError(
             f"the labels were made on an image of {before}, but {path.name} is {now}. "
-            "It has been cropped, turned or stretched since, or is another image."
+            "It has been cropped, rotated or stretched since, or is another image."
         )
     draft.notes[f"labels that were made on images of {before} are scaled to their size now, {now}"] += 1
     return np.divide(size, stated)
 
 
 def _is_resized_copy(size: Size, other: Size) -> bool:
-    """Whether one factor takes the larger to the smaller, but for rounding."""
     small, large = sorted((size, other), key=max)
     return bool((np.abs(np.multiply(large, max(small) / max(large)) - small) <= 1).all())
 
@@ -178,9 +163,8 @@ def _is_resized_copy(size: Size, other: Size) -> bool:
 def _pixels_in_unit(points: Floats, info: ImageInfo, path: Path) -> Floats | None:
     """(2,) the pixels in one unit of what ImageJ measured on this image, or None if it measured in pixels."""
     if info.dpi and round(info.dpi[1]) != _IMAGEJ_UNCALIBRATED_DPI:
-        fits = (np.abs(points) * info.dpi <= np.multiply(info.shape, 1 + _MARGIN)).all()
-        return np.array(info.dpi) if fits else None
-    if info.pixel_size and not _are_clicks(points):
+        return np.array(info.dpi) if _fit(np.abs(points) * info.dpi, info.shape) else None
+    if info.pixel_size and (points % 0.5).any():  # Clicks in pixels fall on whole or half numbers.
         raise LabelsError(
             f"{path.name} has a pixel size, so x and y may be real lengths and not pixels. "
             "Save the points as ImageJ ROIs, which are always in pixels."
@@ -189,52 +173,31 @@ def _pixels_in_unit(points: Floats, info: ImageInfo, path: Path) -> Floats | Non
 
 
 def _check_in_pixels(draft: Draft, paths: Mapping[str, Path]) -> None:
-    """Refuse another tool's labels if every object crowds the origin of its image."""
+    """Refuse another tool's labels if every object has fractional points close to the origin."""
     entry = None
     for entry, info in _sample(draft.entries, draft, paths):
-        points = _extent(entry)
+        points = entry.all_points
         is_near = (np.abs(points) < _ORIGIN_CORNER * min(entry.axes.size or info.shape)).all()
-        if entry.axes.unit == "share" or len(points) < 2 or _are_clicks(points) or not is_near:
+        if entry.axes.unit == "fraction" or len(points) < 2 or not (is_near and (points % 0.5).any()):
             return
         if entry.axes.unit == "calibrated" and _pixels_in_unit(points, info, paths[entry.image]) is not None:
             return
-    if entry is None:
-        return
-    fault = (
-        f"every object lies in the very corner of its image, as on {entry.image}, so x and y are not pixels. "
-        "They may be calibrated lengths, shares of the image's size or aligned shapes"
-    )
-    if entry.axes != STORED and entry.axes.on_images:
-        raise LabelsError(f"{fault}. Save the points in pixels.")
-    draft.notes[fault] = 0
+    if entry:
+        fault = (
+            f"every object lies in the very corner of its image, as on {entry.image}, so x and y are not pixels. "
+            "They may be calibrated lengths, fractions of the image's size or aligned shapes"
+        )
+        if entry.axes != STORED and entry.axes.on_images:
+            raise LabelsError(f"{fault}. Save the points in pixels.")
+        draft.notes[fault] = 0
 
 
-def _check_inside(draft: Draft, paths: Mapping[str, Path]) -> None:
-    """Labels on a resized copy of their images would still train a model, and a bad one."""
-    sample = list(_sample([entry for entry in draft.entries if not entry.has_predictions], draft, paths))
-    astray = [entry for entry, info in sample if (np.abs(entry.points / info.shape - 0.5) > 0.5 + _MARGIN).any()]
-    if len(astray) > _SHARE_CUT_BY_EDGE * len(sample):
-        name = paths[astray[0].image].name
-        draft.notes[
-            f"some objects have points well outside their image, such as {name}; check its size, and x and y"
-        ] = 0
-
-
-def _sample(entries: Sequence[Entry], draft: Draft, paths: Mapping[str, Path]) -> Iterator[tuple[Entry, ImageInfo]]:
+def _sample(entries: Sequence[Entry], draft: Draft, paths: Mapping[str, Path]) -> list[tuple[Entry, ImageInfo]]:
     """Some of the objects, evenly spread, with the headers of their images."""
-    for entry in entries[:: len(entries) // _OBJECTS_SAMPLED + 1]:
-        if not entry.is_empty and (info := draft.images.headers.if_any(ImageRef(paths[entry.image], entry.frame))):
-            yield entry, info
+    chosen = [entry for entry in entries[:: len(entries) // _OBJECTS_SAMPLED + 1] if not entry.is_empty]
+    headers = {entry: draft.images.headers.get(ImageRef(paths[entry.image], entry.frame)) for entry in chosen}
+    return [(entry, info) for entry, info in headers.items() if info]
 
 
-def _lies_within(entry: Entry, size: Size) -> bool:
-    return bool((_extent(entry) <= np.multiply(size, 1 + _MARGIN)).all())
-
-
-def _extent(entry: Entry) -> Floats:
-    return entry.all_points if entry.placed or entry.traces or entry.box is None else entry.box
-
-
-def _are_clicks(points: Floats) -> bool:
-    """Measured without calibration, clicked points fall on whole or half pixels."""
-    return not (points % 0.5).any()
+def _fit(points: Floats, size: Size) -> bool:
+    return bool((points <= np.multiply(size, 1 + _MARGIN)).all())

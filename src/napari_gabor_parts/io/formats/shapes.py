@@ -9,9 +9,7 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Source
-from .axes import STORED
-from .draft import Draft
-from .entry import Entry
+from .draft import STORED, Draft, Entry
 
 Kind = Literal["point", "box", "line", "outline"]
 OTHER_SHAPES = "shapes other than points, boxes, lines and outlines are left out"
@@ -23,20 +21,18 @@ class Shape:
 
     kind: Kind
     label: str
-    points: Sequence[Sequence[float]]
-    """x and y."""
+    points: Sequence[Sequence[float]]  # x and y
     group: str = ""
     source: Source = Source.HAND
     columns: dict[str, str] = field(default_factory=dict)
-    degrees: float = 0
-    """By which a box is rotated about its centre."""
+    degrees: float = 0  # by which a box is rotated about its centre
     score: float | None = None
 
 
 def add_shapes(
     draft: Draft, image: str, shapes: Sequence[Shape], frame: int | None = None, *, named: bool = True
 ) -> list[Entry]:
-    """Each group makes an object, `named` after it. So do all the other shapes, unless they belong to several."""
+    """Each group makes an object, `named` after it. The ungrouped shapes make one more, or several if they repeat."""
     loose = [shape for shape in shapes if not shape.group]
     counts = Counter(map(_role, loose))
     points_repeat = any(count > 1 for (kind, _), count in counts.items() if kind == "point")
@@ -80,19 +76,18 @@ def read_pixel_boxes_as_points(draft: Draft) -> None:
 
 
 def _role(shape: Shape) -> tuple[Kind, str]:
-    """What an object has only one of."""
+    """An object has at most one shape in each role."""
     return shape.kind, "" if shape.kind == "box" else shape.label
 
 
 def _boxes_around(shapes: Sequence[Shape]) -> dict[Shape, Shape]:
-    """For each point or line that lies in just one of the boxes, that box."""
+    """For each point or line that lies in exactly one of the boxes, that box."""
     boxes = [shape for shape in shapes if shape.kind == "box"]
-    first = np.reshape([np.min(box.points, axis=0) for box in boxes], (-1, 2)).T
-    last = np.reshape([np.max(box.points, axis=0) for box in boxes], (-1, 2)).T
+    corners = np.reshape([(np.min(box.points, axis=0), np.max(box.points, axis=0)) for box in boxes], (-1, 2, 2))
     around = {}
     for shape in (shape for shape in shapes if shape.kind != "box"):
-        x, y = np.mean(shape.points, axis=0)
-        holders = np.flatnonzero((first[0] <= x) & (x <= last[0]) & (first[1] <= y) & (y <= last[1]))
+        centre = np.mean(shape.points, axis=0)
+        holders = np.flatnonzero(((corners[:, 0] <= centre) & (centre <= corners[:, 1])).all(axis=1))
         if len(holders) == 1:
             around[shape] = boxes[holders[0]]
     return around

@@ -12,25 +12,22 @@ from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Source
 from ..images import ImageInfo
-from .axes import Axes, as_shown, shown_size
-from .capacity import likelihoods
-from .cells import MISSING, is_invisible
-from .draft import Draft
-from .entry import Entry
-from .source import HDF5, LabelFile
-from .target import Target
+from ..input_file import InputFile
+from ..tables import MISSING, is_invisible
+from .draft import Axes, Draft, Entry
+from .target import Target, likelihoods
 
 _MARKS = (b"videos_json", b"track_occupancy")
 _DAMAGE = (OSError, KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError, OverflowError)
 
 
-def matches(file: LabelFile) -> bool:
+def matches(file: InputFile) -> bool:
     is_named_so = file.path.name.casefold().endswith((".slp", ".analysis.h5"))
-    return file.start.startswith(HDF5) and (is_named_so or any(mark in file.start for mark in _MARKS))
+    return file.start.startswith(b"\x89HDF") and (is_named_so or any(mark in file.start for mark in _MARKS))
 
 
-def read(file: LabelFile, draft: Draft) -> None:
-    project, is_analysis = _load(file.path)
+def read(file: InputFile, draft: Draft) -> None:
+    project, is_analysis = _load(file.path, draft)
     for skeleton in project.skeletons:
         draft.declare(skeleton.node_names)
         for first, other in skeleton.edge_names:
@@ -43,7 +40,7 @@ def read(file: LabelFile, draft: Draft) -> None:
             left, top, *_ = labelled.video.backend_metadata.get("crop") or (0, 0)
             # A prediction stays in the file after a person has corrected a copy of it.
             for instance in (*labelled.user_instances, *labelled.unused_predictions):
-                entry = draft.add(image, instance.track and instance.track.name, frame)
+                entry = draft.add(image, instance.track.name if instance.track and project.tracks else None, frame)
                 if instance.category:
                     entry.class_name = instance.category.name
                 elif len(project.skeletons) > 1:
@@ -70,37 +67,42 @@ def _sleap_io() -> ModuleType:
     return sleap_io
 
 
-def _load(path: Path) -> tuple[Any, bool]:
-    """The labels, and whether the file is an analysis.
-
-    The videos that it names are never opened, for they may be addresses on a network.
-    """
+def _load(path: Path, draft: Draft) -> tuple[Any, bool]:
+    """The labels, and whether the file is an analysis. Its videos are never opened, as they may be URLs."""
     sleap_io = _sleap_io()
     import h5py
 
     try:
         with h5py.File(path) as content:
-            is_analysis = "track_occupancy" in content
-            video = content["video_path"][()].decode() if is_analysis and "video_path" in content else ""
-        if is_analysis:
-            return sleap_io.load_analysis_h5(str(path), video=sleap_io.Video(video, open_backend=False)), True
-        return sleap_io.load_slp(str(path), open_videos=False), False
+            if "track_occupancy" not in content:
+                return sleap_io.load_slp(str(path), open_videos=False), False
+            video = content["video_path"][()].decode() if "video_path" in content else ""
+            project = sleap_io.load_analysis_h5(str(path), video=sleap_io.Video(video, open_backend=False))
+            # For untracked animals, sleap-io makes up tracks with these names and no tracking scores.
+            names = [track.name for track in project.tracks]
+            is_numbered = len(names) > 1 and names == [f"track_{number}" for number in range(len(names))]
+            if is_numbered and "sleap_io_version" in content.attrs and not (content["tracking_scores"][()] > 0).any():
+                draft.notes[
+                    "tracks with no tracking scores may only list untracked animals; if real, give the .slp"
+                ] = 0
+                project.tracks.clear()
+        return project, True
     except _DAMAGE as error:
-        raise LabelsError(f"it is not a sound SLEAP file ({error}).") from error
+        raise LabelsError(f"it is not a valid SLEAP file ({error}).") from error
 
 
-def _image(video: Any, frame: int, file: LabelFile, draft: Draft) -> tuple[str, int | None]:
+def _image(video: Any, frame: int, file: InputFile, draft: Draft) -> tuple[str, int | None]:
     """Set the draft's axes, and give the image's name and frame. A package points to the video that it came from."""
     while video.source_video is not None:
         video = video.source_video
     shape = video.backend_metadata.get("source_shape") or video.backend_metadata.get("shape") or (0, 0, 0)
     if isinstance(video.filename, str):
-        draft.axes = Axes(upright=True).stating(shape[1], shape[2])
+        draft.axes = Axes(upright=True).with_size(shape[1], shape[2])
         return video.filename or draft.images.of_file(file.path), frame
     if frame >= len(video.filename):
         raise LabelsError(f"it labels image {frame} of a list of {len(video.filename)}.")
     # The size that it states is that of the list's first image.
-    draft.axes = Axes().stating(shape[1], shape[2]) if frame == 0 else Axes()
+    draft.axes = Axes().with_size(shape[1], shape[2]) if frame == 0 else Axes()
     return video.filename[frame], None
 
 
@@ -117,14 +119,14 @@ def write(labels: Labels, target: Target) -> None:
     videos: dict[tuple[Path, bool], Any] = {}
     frames = []
     for image, instances in labels.by_image().items():
-        info = target.headers.if_any(image)
+        info = target.headers.get(image)
         is_video = image.frame is not None
         if (image.path, is_video) not in videos:
             videos[image.path, is_video] = _video(image, info, sleap_io)
         converted = []
         for instance in instances:
-            # SLEAP reads videos with OpenCV, which turns them by their tags.
-            points = as_shown(instance.points, info) if info and is_video else instance.points
+            # SLEAP reads videos with OpenCV, which rotates them by their tags.
+            points = target.converted(instance, upright=is_video).points
             shared = {
                 "skeleton": skeleton,
                 "track": tracks.get(instance.name),
@@ -144,7 +146,7 @@ def _video(image: ImageRef, info: ImageInfo | None, sleap_io: ModuleType) -> Any
         return sleap_io.Video([name], backend_metadata=metadata, open_backend=False)
     metadata |= {"type": "MediaVideo", "bgr": True, "dataset": "", "input_format": ""}
     if info:
-        metadata |= {"shape": [info.frames, *shown_size(info), 3], "fps": info.interval and 1 / info.interval}
+        metadata |= {"shape": [info.frames, *info.upright_shape, 3], "fps": info.interval and 1 / info.interval}
     return sleap_io.Video(name, backend_metadata=metadata, open_backend=False)
 
 
@@ -156,19 +158,15 @@ def _instance(instance: Instance, points: Floats, shared: dict[str, Any], sleap_
     return sleap_io.PredictedInstance.from_numpy(points, point_scores=likelihoods(instance), score=score, **shared)
 
 
-def matches_csv(file: LabelFile) -> bool:
-    return file.has_header(_is_header)
-
-
-def _is_header(keys: list[str]) -> bool:
+def is_header(keys: list[str]) -> bool:
     return "frame_idx" in keys and ("node" in keys or any(key.endswith(".x") for key in keys))
 
 
-def read_csv(file: LabelFile, draft: Draft) -> None:
+def read_csv(file: InputFile, draft: Draft) -> None:
     draft.axes = Axes(upright=True)
-    headings, rows = file.table(_is_header)
+    headings, rows = file.table(is_header)
     nodes = {key[:-2]: heading[:-2] for key, heading in headings.items() if key.endswith(".x")}
-    # Those of a row for each frame have columns such as inst0.head.x.
+    # The layout with a row for each frame has columns such as inst0.head.x.
     if not nodes or ("track" not in headings and all("." in node for node in nodes)):
         layout = "frames" if nodes else "points"
         raise LabelsError(f"it has sleap-io's layout '{layout}'. Save it as 'sleap' or 'instances', or give the .slp.")
@@ -186,8 +184,7 @@ def read_csv(file: LabelFile, draft: Draft) -> None:
             video = row.get("video_path") or row.get("video", own_video)
             entry = draft.add(video, None if track.casefold() in MISSING else track, frame)
             # SLEAP gives no score to an instance that a person made.
-            score = file.number(row.get(scores))
-            entry.score = None if math.isnan(score) else score
+            entry.score = file.optional_number(row.get(scores))
             is_scored = entry.score is not None or any(file.number(row.get(f"{key}.score")) > 0 for key in nodes)
             source = Source.PREDICTED if is_scored or scores not in headings else Source.HAND
             for key, name in nodes.items():

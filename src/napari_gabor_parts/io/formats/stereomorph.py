@@ -9,25 +9,20 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import LabelsError
 from ...labels import Labels
+from ..input_file import THREE_D, InputFile
 from ..tables import as_number
 from .draft import Draft
-from .source import THREE_D, LabelFile
 from .target import Target
-from .values import checked_scale, parse_unit
+from .values import checked_scale
 
 # It looks like XML, but its attributes have no quotes.
 _TAG = re.compile(r"<(?P<closing>/)?\s*(?P<name>[^\s>]+)(?P<attributes>[^>]*)>(?P<value>[^<]*)(?P<closed></)?")
 _STEPS_IN_SEGMENT = 16
 
-_Rows = list[tuple[int | None, str]]
-"""The number and text of each line in an element."""
+_Rows = list[tuple[int | None, str]]  # the number and text of each line in an element
 
 
-def matches(file: LabelFile) -> bool:
-    return file.start.startswith(b"<shapes")
-
-
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     elements = _elements(file)
     if ("landmarks",) in elements and ("landmarks.pixel",) not in elements:
         raise LabelsError(THREE_D)
@@ -44,10 +39,10 @@ def read(file: LabelFile, draft: Draft) -> None:
         draft.trace(entry, name, points if pixels else _bezier(points))
     file.line = None
     if (scaling := file.number(_value(elements, "scaling"))) > 0:
-        entry.scale = checked_scale(scaling, parse_unit(_value(elements, "scaling.units")))
+        entry.scale = checked_scale(scaling, _value(elements, "scaling.units"))
 
 
-def _elements(file: LabelFile) -> dict[tuple[str, ...], _Rows]:
+def _elements(file: InputFile) -> dict[tuple[str, ...], _Rows]:
     """The content of each element, by its path below the root."""
     elements: dict[tuple[str, ...], _Rows] = defaultdict(list)
     path: list[str] = []
@@ -89,12 +84,13 @@ def write(labels: Labels, target: Target) -> None:
     (instance,) = labels.instances
     names = list(map(_as_content, labels.landmarks.names))
     outlines = {curve.name for curve in labels.landmarks.curves if curve.closed}
-    curves = {
-        re.sub(r"[^\w.-]", "_", name): _ending_at_start(trace.points) if name in outlines else trace.points
-        for name, trace in instance.traces.items()
-    }
+    curves = {}
+    for name, trace in instance.traces.items():
+        # Only a repeat of its first point shows that a curve is closed.
+        needs_repeat = name in outlines and bool((trace.points[0] != trace.points[-1]).any())
+        curves[re.sub(r"[^\w.-]", "_", name)] = np.concatenate([trace.points, trace.points[: int(needs_repeat)]])
     if len(set(names)) < len(names) or len(curves) < len(instance.traces):
-        raise LabelsError("two landmarks or curves differ only in signs that it cannot spell. Rename one.")
+        raise LabelsError("two landmarks or curves differ only in characters that it cannot store. Rename one.")
     scale = labels.scale_of(instance)
     factors = {"pixel": np.ones(2)}
     lines = [_vector("image.name", instance.image.path.name)]
@@ -115,11 +111,6 @@ def write(labels: Labels, target: Target) -> None:
 def _as_content(text: str) -> str:
     """The format has no way to escape a tag's brackets, a tab or a line break."""
     return " ".join(re.sub("[<>]", "_", text).split())
-
-
-def _ending_at_start(outline: Floats) -> Floats:
-    """Only this shows that a curve is closed."""
-    return outline if (outline[0] == outline[-1]).all() else np.concatenate([outline, outline[:1]])
 
 
 def _vector(name: str, value: str, *, numeric: bool = False) -> str:

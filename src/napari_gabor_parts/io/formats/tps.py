@@ -12,26 +12,25 @@ from ...curves import between_anchors, semilandmarks
 from ...errors import LabelsError, Remedy
 from ...labels import Curve, Instance, Labels, Landmarks, Scale, Source
 from ..images import short_name
+from ..input_file import NOT_UTF_8, THREE_D, InputFile, validated
 from ..tables import as_number
-from .axes import Axes, for_other_tool, is_any_turned
-from .draft import Draft
-from .entry import Entry
-from .source import NOT_UTF_8, THREE_D, LabelFile
+from .draft import Axes, Draft, Entry, numbered_names
 from .target import Target, mirror_notes
-from .validation import parse_json
-from .values import Details, checked_scale, numbered_names
+from .values import Details, checked_scale
 
 _PLACED_BY = "placed by: "
 _DETAILS = "gabor-parts: "
 _SOURCES = rf"(?:(?:{'|'.join(Source)}) ?)+?"
 _PARTS = re.compile(rf"(.*?)(?:(?:^| \| ){_PLACED_BY}({_SOURCES}))?(?:(?:^| \| ){_DETAILS}(\{{.*))?")
-_START = re.compile(rb"(?im)(^|\r)[ \t]*lm3?\s*=\s*\d")
 _CODED_OUTLINES = ("CHAIN", "RADII", "RADIIXY")
-_KEYWORDS = ("CURVES", "OUTLINES", "IMAGE", "ID", "SCALE", "COMMENT", "VARIABLES", *_CODED_OUTLINES)
+_KEYWORDS = ("CURVES", "OUTLINES", "IMAGE", "SCALE", "VARIABLES", *_CODED_OUTLINES)  # The others become columns.
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
+_ON_LANDMARK = 1.0  # pixels
+_AS_THEY_STAND = Remedy(
+    "y_axis", "To measure the numbers as they stand, choose 'down' for {}.", (("As they stand", "down"),)
+)
 
 _Lines = list[tuple[int | None, str]]
-_ON_LANDMARK = 1.0
 
 
 @dataclass(kw_only=True)
@@ -45,20 +44,6 @@ class _Details(Details):
     unscaled: bool = False  # whether SCALE is there only for geomorph's sake
 
 
-def _compose_comment(words: str, sources: Sequence[Source], details: _Details) -> str:
-    placed_by = _PLACED_BY + " ".join(sources) if set(sources) - {Source.HAND} else ""
-    extra = details.as_json()
-    return " | ".join(filter(None, [words, placed_by, extra and _DETAILS + extra]))
-
-
-def _parse_comment(comment: str) -> tuple[str, list[Source], _Details]:
-    """The inverse of `_compose_comment`."""
-    parts = _PARTS.fullmatch(comment)
-    assert parts is not None
-    words, sources, details = parts.groups("")
-    return words, list(map(Source, sources.split())), parse_json(details, _Details) if details else _Details()
-
-
 @dataclass
 class _Block:
     """The points under LM or POINTS. `kind` is the keyword that they belong to: LM, CURVES or OUTLINES."""
@@ -68,47 +53,40 @@ class _Block:
     points: list[tuple[float, float]] = field(default_factory=list)
 
 
-@dataclass
-class _Record:
-    blocks: list[_Block] = field(default_factory=list)
-    fields: dict[str, tuple[int | None, str]] = field(default_factory=dict)
-    """The line and the value of each keyword."""
-
-    def get(self, key: str) -> str:
-        return self.fields.get(key, (None, ""))[1]
-
-
-def matches(file: LabelFile) -> bool:
-    return bool(_START.search(file.start))
-
-
-def read(file: LabelFile, draft: Draft, *, curves_as_landmarks: bool = False, upright: bool = False) -> None:
+def read(file: InputFile, draft: Draft, *, curves_as_landmarks: bool = False, upright: bool = False) -> None:
     """With `curves_as_landmarks`, the points of curves follow the landmarks, as with geomorph's `readcurves`."""
     as_they_stand = draft.y_axis == "down"
     axes = Axes(y_up=not as_they_stand, on_images=not as_they_stand, upright=upright, sure=upright)
-    chunks = list(_split(file))
+    records = _split(file)
     shifted = []
     unscaled = []
     curve_counts = set()
-    for lines in chunks:
+    for lines in records:
         with draft.record():
-            record = _parse(lines, file)
-            file.line = lines[0][0]
-            words, sources, details = _parse_comment(record.get("COMMENT"))
+            (landmarks, *curves), fields, scale_line = _parse(lines, file)
+            comment = _PARTS.fullmatch(fields.get("COMMENT", ""))
+            assert comment is not None
+            words, placed_by, extra = comment.groups("")
+            details = validated(extra, _Details) if extra else _Details()
             draft.axes = replace(axes, upright=True, sure=True) if details.upright else axes
-            entry = draft.add(_image(record, len(chunks) == 1, file, draft), details.instance or record.get("ID"))
-            landmarks, *curves = record.blocks
-            points = [point for block in record.blocks[: None if curves_as_landmarks else 1] for point in block.points]
+            entry = draft.add(_image(fields, len(records) == 1, file, draft), details.instance or fields["ID"])
+            points = landmarks.points + [point for block in curves if curves_as_landmarks for point in block.points]
+            sources = list(map(Source, placed_by.split()))
             draft.place_in_order(entry, points, sources if len(sources) == len(points) else ())
             if not curves_as_landmarks:
                 _read_curves(landmarks, curves, details, entry, draft)
                 curve_counts.add(len(curves))
-            _read_columns(record, words, entry, draft)
+            _read_columns(fields | {"COMMENT": words}, entry, draft)
             details.give_to(entry)
-            if not details.unscaled and not _read_scale(record, entry, file) and entry.all_points.any():
-                unscaled.append(file.line)
+            if "SCALE" in fields and not details.unscaled and entry.all_points.any():
+                file.line = scale_line
+                if not (scale := file.optional_number(fields["SCALE"])):
+                    unscaled.append(file.line)
+                # tpsDig leaves our comment as it is when the ruler is measured again.
+                elif not (entry.scale and math.isclose(entry.scale.per_pixel, scale, rel_tol=1e-4)):
+                    entry.scale = checked_scale(scale)
             if entry.points.any():
-                shifted.append(not record.get("IMAGE") and len(landmarks.points) > 1 and entry.points[:, 0].min() == 0)
+                shifted.append(not fields.get("IMAGE") and len(landmarks.points) > 1 and entry.points[:, 0].min() == 0)
     file.line = None
     if unscaled:
         draft.notes[f"SCALE= has no value, first on line {unscaled[0]}"] = len(unscaled)
@@ -118,28 +96,26 @@ def read(file: LabelFile, draft: Draft, *, curves_as_landmarks: bool = False, up
         raise LabelsError(
             "each record is shifted so that its lowest y is 0, as in StereoMorph's TPS export, so the points do not "
             "lie on the images. Give StereoMorph's folder of shape files.",
-            Remedy(
-                "y_axis", "To measure the numbers as they stand, choose 'down' for {}.", (("As they stand", "down"),)
-            ),
+            _AS_THEY_STAND,
         )
 
 
-def _split(file: LabelFile) -> Iterator[_Lines]:
-    """The lines of each record. tpsDig writes comments in Windows' code page, which must not cost the points."""
-    lines: _Lines = []
+def _split(file: InputFile) -> list[_Lines]:
+    """The lines of each record. tpsDig writes comments in Windows' code page, so undecodable bytes are replaced."""
+    records: list[_Lines] = []
     for line in file.lines(errors="replace"):
         if re.match(r"(?i)lm3?\s*=", line):
-            if lines:
-                yield lines
-            lines = [(file.line, line)]
-        elif lines and not line.startswith("#"):
-            lines.append((file.line, line))
-    if lines:
-        yield lines
+            records.append([])
+        if records and not line.startswith("#"):
+            records[-1].append((file.line, line))
+    return records
 
 
-def _parse(lines: _Lines, file: LabelFile) -> _Record:
-    record = _Record()
+def _parse(lines: _Lines, file: InputFile) -> tuple[list[_Block], dict[str, str], int | None]:
+    """A record's blocks of points, the value of each keyword, and the line of its SCALE."""
+    blocks = []
+    fields = {}
+    scale_line = None
     kind = "CURVES"
     is_coded = False
     for file.line, line in lines:
@@ -149,33 +125,34 @@ def _parse(lines: _Lines, file: LabelFile) -> _Record:
             raise LabelsError(THREE_D)
         if key == "LM":
             count, _, name = re.sub(r"\s", " ", value).partition(" ")
-            record.blocks.append(_Block(key, file.whole_number(count)))
-            record.fields["ID"] = file.line, name.strip()
+            blocks.append(_Block(key, file.whole_number(count)))
+            fields["ID"] = name.strip()
         elif key == "POINTS":
-            record.blocks.append(_Block(kind, file.whole_number(value)))
+            blocks.append(_Block(kind, file.whole_number(value)))
             is_coded = False
         elif key:
             if key in ("ID", "IMAGE") and _UNDECODED in value:
                 raise LabelsError(NOT_UTF_8)
-            record.fields[key] = file.line, value
+            fields[key] = value
+            scale_line = file.line if key == "SCALE" else scale_line
             kind = key if key in ("CURVES", "OUTLINES") else kind
             is_coded |= key in _CODED_OUTLINES
-        elif line.strip(",;") and not is_coded:
-            record.blocks[-1].points.append(file.point(line))
+        elif not is_coded:
+            blocks[-1].points.append(file.point(line))
     file.line = lines[0][0]
-    for block in record.blocks:
+    for block in blocks:
         if len(block.points) != block.count:
             raise LabelsError(f"this record promises {block.count} points and gives {len(block.points)}.")
-    return record
+    return blocks, fields, scale_line
 
 
-def _image(record: _Record, is_alone: bool, file: LabelFile, draft: Draft) -> str:
-    stated = record.get("IMAGE") or record.get("ID")
-    if is_alone and (draft.is_folder or not record.get("IMAGE")):
-        return draft.images.of_file(file.path, stated, by_name=not record.get("IMAGE"))  # ID may be a counter
-    if not stated:
-        raise LabelsError("this record has neither IMAGE= nor ID=, so there is no telling its image.")
-    return draft.images.named_in(file.path, stated)
+def _image(fields: dict[str, str], is_alone: bool, file: InputFile, draft: Draft) -> str:
+    image = fields.get("IMAGE")
+    if is_alone and (draft.is_folder or not image):
+        return draft.images.of_file(file.path, image or fields["ID"], by_name=not image)  # ID may be a counter
+    if not (image or fields["ID"]):
+        raise LabelsError("this record has neither IMAGE= nor ID=, so its image is unknown.")
+    return draft.images.named_in(file.path, image or fields["ID"])
 
 
 def _read_curves(landmarks: _Block, blocks: list[_Block], details: _Details, entry: Entry, draft: Draft) -> None:
@@ -205,30 +182,15 @@ def _restore_anchors(block: _Block, curve: Curve, landmarks: _Block) -> None:
             block.points.append(named[curve.end])
 
 
-def _read_columns(record: _Record, words: str, entry: Entry, draft: Draft) -> None:
-    variables = (pair.partition("=") for pair in re.split(r",\s*(?=[^,=]+=)", record.get("VARIABLES")))
-    columns = {"ID": record.get("ID"), "COMMENT": words}
-    columns |= {key: record.get(key) for key in record.fields if key not in _KEYWORDS}
+def _read_columns(fields: dict[str, str], entry: Entry, draft: Draft) -> None:
+    variables = (pair.partition("=") for pair in re.split(r",\s*(?=[^,=]+=)", fields.get("VARIABLES", "")))
+    columns = {key: value for key, value in fields.items() if key not in _KEYWORDS}
     columns |= {name.strip(): value.strip() for name, _, value in variables}
     entry.columns |= {name: value for name, value in columns.items() if name and value}
-    if _UNDECODED in words:
+    if _UNDECODED in fields["COMMENT"]:
         draft.notes[f"comments that are not UTF-8 have {_UNDECODED} for each letter that cannot be read"] += 1
-    if record.fields.keys() & set(_CODED_OUTLINES):
+    if fields.keys() & set(_CODED_OUTLINES):
         draft.notes["outlines that are stored as chain codes or radii are left out; save them as points"] += 1
-
-
-def _read_scale(record: _Record, entry: Entry, file: LabelFile) -> bool:
-    """Give the object its scale. False if the record's SCALE is empty or 0."""
-    if "SCALE" not in record.fields:
-        return True
-    file.line, text = record.fields["SCALE"]
-    scale = file.number(text)
-    if math.isnan(scale) or scale == 0:
-        return False
-    # tpsDig leaves the comment as it is when the ruler is measured anew.
-    if not (entry.scale and math.isclose(entry.scale.per_pixel, scale, rel_tol=1e-4)):
-        entry.scale = checked_scale(scale)
-    return True
 
 
 def write(labels: Labels, target: Target, *, for_tpsdig: bool = False, upright: bool = False) -> None:
@@ -239,26 +201,32 @@ def write(labels: Labels, target: Target, *, for_tpsdig: bool = False, upright: 
         target.notes.append(f"your IDs are kept, though some repeat ({repeats:,})")
     if any(re.search(r"[\r\n]", text) for text in images + identifiers):
         raise LabelsError("a name has a line break in it.")
-    has_scales = _has_scales(labels, target)
+    scales = [labels.scale_of(instance) for instance in labels.instances]
+    units = {scale.unit for scale in scales if scale}
+    has_scales = len(units) == 1 and all(scale and scale.aspect == 1 for scale in scales)
+    if units and not has_scales:
+        needs = "geomorph needs one on every record, in one unit and for square pixels"
+        target.notes.append(f"scales are left out of SCALE=, and kept only in comments: {needs}")
     # geomorph takes a record's first line with "SCALE" in it for the scale, and with "ID" for the name.
     needs_filler = not has_scales and any("SCALE" in text for text in images + identifiers)
-    is_turned = is_any_turned(labels, target.headers)
+    is_rotated = target.any_rotated(labels)
     landmarks = labels.landmarks
     curves = sorted(landmarks.curves, key=lambda curve: curve.closed) if for_tpsdig else landmarks.curves
-    converted = for_other_tool(labels, target.headers, upright=upright, y_up=True, need_images=target.need_images)
 
     with target.path.open("w", encoding="utf-8", newline="\n") as stream:
-        for instance, image, identifier in zip(converted.instances, images, identifiers, strict=True):
-            scale = labels.scale_of(instance)
+        for instance, image, identifier, scale in zip(labels.instances, images, identifiers, scales, strict=True):
+            instance = target.converted(instance, upright=upright, y_up=True)
             words, details = _comment(instance, identifier, curves, landmarks)
             details.scale = scale if scale and (not has_scales or scale != Scale(scale.per_pixel)) else None
-            details.upright = upright and is_turned
+            details.upright = upright and is_rotated
             details.unscaled = needs_filler
+            placed_by = _PLACED_BY + " ".join(instance.sources) if set(instance.sources) - {Source.HAND} else ""
+            extra = details.as_json()
             fields = {
                 "SCALE": as_number(scale.per_pixel) if scale and has_scales else "1" * needs_filler,
                 "ID": identifier,
                 "IMAGE": image,
-                "COMMENT": _compose_comment(words, instance.sources, details),
+                "COMMENT": " | ".join(filter(None, [words, placed_by, extra and _DETAILS + extra])),
             }
             stream.writelines(f"{line}\n" for line in _points(instance, curves, landmarks, for_tpsdig))
             stream.writelines(f"{key}={value}\n" for key, value in fields.items() if value)
@@ -269,25 +237,11 @@ def write(labels: Labels, target: Target, *, for_tpsdig: bool = False, upright: 
             f"traces are resampled to their curve's number of points, as geomorph needs ({changed:,}); "
             "the format tpsdig keeps them as they are"
         )
-    if is_turned and not upright:
-        target.notes.append("points lie on the stored pixels; for ml-morph, which turns photos, use the format mlmorph")
+    if is_rotated and not upright:
+        target.notes.append("points lie on the stored pixels; for ml-morph, which rotates them, use the format mlmorph")
     target.notes.extend(mirror_notes(labels))
     options = ", negNA = TRUE" * for_tpsdig + ", readcurves = TRUE" * bool(curves)
     target.notes.append(f'in R, load it with geomorph::readland.tps(file, specID = "ID"{options})')
-
-
-def _has_scales(labels: Labels, target: Target) -> bool:
-    """Whether every record can have a SCALE."""
-    scales = [labels.scale_of(instance) for instance in labels.instances]
-    units = {scale.unit for scale in scales if scale}
-    if len(units) == 1 and all(scale and scale.aspect == 1 for scale in scales):
-        return True
-    if units:
-        target.notes.append(
-            "scales are left out of SCALE=, and kept only in comments: geomorph needs one on every record, "
-            "in one unit and for square pixels"
-        )
-    return False
 
 
 def _points(instance: Instance, curves: Sequence[Curve], landmarks: Landmarks, for_tpsdig: bool) -> Iterator[str]:
@@ -339,7 +293,6 @@ def _own_identifier(instance: Instance) -> str:
 def identifiers_of(labels: Labels) -> list[str]:
     """The user's own IDs, and for the other objects ones that differ from all the rest."""
     own = [_own_identifier(instance) for instance in labels.instances]
-    given = list(filter(None, own))
     others = [instance for instance, identifier in zip(labels.instances, own, strict=True) if not identifier]
     groups = labels.by_image()
 
@@ -349,13 +302,13 @@ def identifiers_of(labels: Labels) -> list[str]:
         parts = stem, image.frame, instance.name if len(groups[image]) > 1 else None
         return "_".join(str(part) for part in parts if part is not None)
 
-    def are_fit(names: list[str]) -> bool:
-        return len(set(names).difference(given)) == len(names)
+    def are_unique(names: list[str]) -> bool:
+        return len(set(names).difference(filter(None, own))) == len(names)
 
     names = [instance.name for instance in others]
-    if not are_fit(names) or names == ["0"]:
+    if not are_unique(names) or names == ["0"]:
         names = list(map(from_image, others))
-    while not are_fit(names):
+    while not are_unique(names):
         names = [f"{name}_{number}" for number, name in enumerate(names, 1)]
     made = iter(names)
     return [identifier or next(made) for identifier in own]

@@ -1,31 +1,19 @@
-"""What many formats state besides coordinates: a landmark's number, who placed a point, a scale, own columns."""
+"""What many formats state besides coordinates: who placed a point, a scale, the user's own columns."""
 
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from ...errors import LabelsError
 from ...labels import Scale, Source
 from ..images import MICROMETRES
+from ..input_file import InputFile
 from ..tables import as_text, column_key, from_text
-from .entry import Entry
-from .source import LabelFile
+from .draft import Entry
 
-OWN = "own:"
-"""Starts the heading of a column that would otherwise pass for one of the format's."""
-
-
-def numbered_name(number: int) -> str:
-    """The name given to a landmark in a file that has none, counted from 1."""
-    return f"L{number:02}"
-
-
-@lru_cache(maxsize=8)
-def numbered_names(count: int) -> tuple[str, ...]:
-    return tuple(map(numbered_name, range(1, count + 1)))
+OWN = "own:"  # starts the heading of a user's column that has the name of one of the format's
 
 
 def parse_source(word: str) -> Source:
@@ -38,7 +26,7 @@ def parse_source(word: str) -> Source:
 def checked_scale(per_pixel: float, unit: str = "", aspect: float = 1.0) -> Scale:
     if not (0 < per_pixel < math.inf and 0 < aspect < math.inf):
         raise LabelsError(f"a scale must be above 0, not {min(per_pixel, aspect):g}.")
-    return Scale(per_pixel, unit, aspect)
+    return Scale(per_pixel, parse_unit(unit), aspect)
 
 
 def parse_unit(cell: str) -> str:
@@ -47,18 +35,17 @@ def parse_unit(cell: str) -> str:
     return unit.lower() if unit.lower() in MICROMETRES else unit
 
 
-def scale_in_row(row: Mapping[str, str], file: LabelFile) -> Scale | None:
+def scale_in_row(row: Mapping[str, str], file: InputFile) -> Scale | None:
     """From the cells under units_per_pixel, unit and pixel_aspect."""
-    per_pixel = file.number(row.get("units_per_pixel"))
-    if math.isnan(per_pixel):
+    if (per_pixel := file.optional_number(row.get("units_per_pixel"))) is None:
         return None
-    aspect = file.number(row.get("pixel_aspect"))
-    return checked_scale(per_pixel, parse_unit(row.get("unit", "")), 1.0 if math.isnan(aspect) else aspect)
+    aspect = file.optional_number(row.get("pixel_aspect"))
+    return checked_scale(per_pixel, row.get("unit", ""), 1.0 if aspect is None else aspect)
 
 
 @dataclass(kw_only=True)
 class Details:
-    """A format adds fields of its own. Those that are empty are not written."""
+    """What a format has no field for, stored as JSON in a comment or property. Empty fields are not written."""
 
     class_name: str = ""
     columns: dict[str, str] = field(default_factory=dict)
@@ -75,7 +62,7 @@ class Details:
         entry.class_name = entry.class_name or self.class_name
         entry.columns |= self.columns
         if self.scale:
-            entry.scale = checked_scale(self.scale.per_pixel, parse_unit(self.scale.unit), self.scale.aspect)
+            entry.scale = checked_scale(self.scale.per_pixel, self.scale.unit, self.scale.aspect)
 
 
 def own_headings(names: Iterable[str], is_reserved: Callable[[str], bool]) -> dict[str, str]:

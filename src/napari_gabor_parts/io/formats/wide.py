@@ -1,20 +1,29 @@
 """A CSV with a row for each specimen, as in MorphoJ and ml-morph: its name, then x and y of each landmark."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
 from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
 from ..images import SUFFIXES
-from ..tables import as_number, as_text, column_key, from_text, write_table
-from .axes import Axes, for_other_tool, is_any_turned
-from .cells import VISIBILITY, check_unique, fill_row, is_invisible, looks_numeric
-from .draft import Draft
-from .source import THREE_D, LabelFile
+from ..input_file import THREE_D, InputFile
+from ..tables import (
+    VISIBILITY,
+    as_number,
+    as_text,
+    check_unique,
+    column_key,
+    fill_row,
+    from_text,
+    is_invisible,
+    looks_numeric,
+    write_table,
+)
+from .draft import Axes, Draft, numbered_name, numbered_names
 from .target import Target, mirror_notes
-from .values import OWN, numbered_name, numbered_names, own_headings, own_name, scale_in_row
+from .values import OWN, own_headings, own_name, scale_in_row
 
 _AXIS = rf"(?P<axis>[xyz]|{'|'.join(VISIBILITY)})"
 _HEADINGS = [
@@ -27,7 +36,7 @@ _HEADINGS = [
         rf"(?P<name>.*\d){_AXIS}",
     )
 ]
-# What a log of specimens or of a microscope has an x and a y of.
+# Columns of specimen and microscope logs that also come in x and y.
 _NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
 _UPRIGHT = "upright_image"
 _FILE_HEADINGS = (_UPRIGHT, "image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
@@ -46,7 +55,7 @@ class _Layout:
     has_header: bool = True
 
 
-def matches(file: LabelFile) -> bool:
+def matches(file: InputFile) -> bool:
     return _find_layout(file.head) is not None
 
 
@@ -99,7 +108,7 @@ def _is_reserved(heading: str) -> bool:
     return column_key(heading) in _OURS or _coordinate(heading) is not None
 
 
-def read(file: LabelFile, draft: Draft) -> None:
+def read(file: InputFile, draft: Draft) -> None:
     rows = file.rows()
     if (found := _find_layout(rows)) is None:
         raise LabelsError("no row has a name and then the x and y of each landmark.")
@@ -132,7 +141,7 @@ def read(file: LabelFile, draft: Draft) -> None:
 
 
 def _image_heading(columns: dict[str, list[str]], draft: Draft) -> str | None:
-    """That of the column that names images or, with none at hand, of one that tells all the specimens apart."""
+    """The column that names the images or, failing that, one that tells all the specimens apart."""
     keys = {column_key(heading): heading for heading in reversed(columns)}
     if draft.image_column is not None:
         if column_key(draft.image_column) not in keys:
@@ -171,7 +180,7 @@ def _are_images(cells: list[str], draft: Draft) -> bool:
         return True
 
 
-def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, file: LabelFile, draft: Draft) -> None:
+def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, file: InputFile, draft: Draft) -> None:
     """The image is named under `heading`. Without one, the row's own `name` stands for it."""
     if not any(row[column] for axes in layout.landmarks.values() for column in axes.values()):
         draft.notes["rows with no points are left out"] += 1
@@ -195,11 +204,20 @@ def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, f
 def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
     """Unless the table is `bare`, what else is known of each specimen follows its coordinates."""
     direction = target.y_axis or "up"
-    upright = direction == "up" and is_any_turned(labels, target.headers)  # as ml-morph sees the photographs
+    upright = direction == "up" and target.any_rotated(labels)  # as ml-morph sees the photographs
     extras = {} if bare else _extra_columns(labels)
-    converted = for_other_tool(labels, target.headers, upright=upright, y_up=direction == "up")
-    first_heading = _UPRIGHT if upright else "image" if extras else "id"
-    write_table(target.path, _rows(converted, first_heading, extras, target))
+    first = _UPRIGHT if upright else "image" if extras else "id"
+    header = [first, *(as_text(f"{name}_{axis}") for name in labels.landmarks.names for axis in "xy"), *extras]
+
+    def row(instance: Instance, *extra: str) -> list[str]:
+        points = target.converted(instance, upright=upright, y_up=direction == "up").points
+        return [
+            target.name(instance.image),
+            *(as_number(value, "NA") for value in points[:, ::-1].ravel().tolist()),
+            *extra,
+        ]
+
+    write_table(target.path, chain([header], map(row, labels.instances, *extras.values())))
     target.notes.extend(mirror_notes(labels))
     if extras:
         target.notes.append(
@@ -213,7 +231,8 @@ def _extra_columns(labels: Labels) -> dict[str, list[str]]:
     """The cells under each heading, for those that are in use."""
     instances = labels.instances
     scales = [labels.scale_of(instance) for instance in instances]
-    placed_by = list(map(_placed_by, instances))
+    sources = [{instance.sources[index] for index in instance.placed} for instance in instances]
+    placed_by = [" and ".join(source for source in Source if source in own) for own in sources]
     columns = {
         "class": [as_text(instance.class_name) for instance in instances],
         "placed_by": placed_by if len({Source.PREDICTED in words for words in placed_by}) > 1 else [],
@@ -224,15 +243,3 @@ def _extra_columns(labels: Labels) -> dict[str, list[str]]:
     for name, heading in own_headings(labels.column_names, _is_reserved).items():
         columns[heading] = [as_text(instance.columns.get(name, "")) for instance in instances]
     return {heading: cells for heading, cells in columns.items() if any(cells)}
-
-
-def _placed_by(instance: Instance) -> str:
-    sources = {instance.sources[index] for index in instance.placed}
-    return " and ".join(source for source in Source if source in sources)
-
-
-def _rows(labels: Labels, first: str, extras: dict[str, list[str]], target: Target) -> Iterator[list[str]]:
-    yield [first, *(as_text(f"{name}_{axis}") for name in labels.landmarks.names for axis in "xy"), *extras]
-    for index, instance in enumerate(labels.instances):
-        values = (as_number(value, "NA") for value in instance.points[:, ::-1].ravel().tolist())
-        yield [target.name(instance.image), *values, *(cells[index] for cells in extras.values())]

@@ -3,7 +3,7 @@
 Pixels come as they are stored. EXIF orientation is never applied, which is also napari's rule.
 """
 
-from .files import ImageFile, Loader, header_if_any, image_info, open_image, read_image
+from .files import Headers, ImageFile, Loader, header_if_any, image_info, open_image, read_image
 from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, left_out_note, list_images, walk_images
 from .header import MICROMETRES, ImageInfo
 from .plates import PlateField, place_in_plate, short_name
@@ -18,6 +18,7 @@ __all__ = [
     "VIDEO_SUFFIXES",
     "Channel",
     "Frame",
+    "Headers",
     "ImageFile",
     "ImageInfo",
     "Loader",

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -172,6 +172,26 @@ def header_if_any(image: ImageRef | Path) -> ImageInfo | None:
         return image_info(image)
     except ImageError:
         return None
+
+
+class Headers:
+    """A cache of `header_if_any` that opens each file once, however many of its frames are asked for."""
+
+    def __init__(self) -> None:
+        self._by_frame: dict[Path, list[ImageInfo]] = {}
+
+    def get(self, image: ImageRef) -> ImageInfo | None:
+        if image.path not in self._by_frame:
+            self._by_frame[image.path] = []
+            with suppress(ImageError), open_image(image.path) as file:
+                frames = range(file.info.frames if len(file.stacks) > 1 else 1)
+                self._by_frame[image.path] = list(map(file.info_of, frames))
+        known = self._by_frame[image.path]
+        return known[min(image.frame or 0, len(known) - 1)] if known else None
+
+    def require(self, image: ImageRef) -> ImageInfo:
+        """Raises `ImageError` with the cause."""
+        return self.get(image) or image_info(image)
 
 
 def _path_and_frame(image: ImageRef | Path | str) -> tuple[Path | str, int]:

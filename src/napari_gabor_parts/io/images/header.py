@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from ...arrays import Floats
+
 MICROMETRES = {
     **dict.fromkeys(("nm", "nanometer"), 1e-3),
     **dict.fromkeys(("\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", r"\u00b5m", "um"), 1.0),
@@ -107,6 +111,23 @@ class ImageInfo:
     time_points: int = 1
     channel_names: tuple[str, ...] = ()
     interval: float | None = None
+
+    @property
+    def upright_shape(self) -> tuple[int, int]:
+        """As its `orientation` rotates it."""
+        return self.shape[::-1] if self.orientation >= 5 else self.shape
+
+    def to_upright(self, points: Floats) -> Floats:
+        """From (row, col) in the stored pixels to the image as its `orientation` rotates it."""
+        return self._flip(points)[:, :: -1 if self.orientation >= 5 else 1]
+
+    def to_stored(self, points: Floats) -> Floats:
+        """The inverse of `to_upright`."""
+        return self._flip(points[:, :: -1 if self.orientation >= 5 else 1])
+
+    def _flip(self, points: Floats) -> Floats:
+        flipped = self.orientation in (3, 4, 6, 7), self.orientation in (2, 3, 7, 8)
+        return np.where(flipped, np.subtract(self.shape, 1) - points, points) if any(flipped) else points
 
     def frame_of_page(self, page: int) -> int:
         """The frame that shows a page. Pages count from 0, through channels, then planes, then time, as in ImageJ."""
