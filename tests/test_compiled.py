@@ -9,14 +9,14 @@ import pytest
 from napari_gabor_parts.compiled import noticing_compilation
 
 KERNELS = """
-from napari_gabor_parts.cli.steps import explaining_waits
+from napari_gabor_parts.cli.console import announcing_compilation
 from napari_gabor_parts.compiled import kernel
 
 @kernel
 def double(x):
     return 2 * x
 
-with explaining_waits():
+with announcing_compilation():
     print(double(21), double(0.5))
 """
 

@@ -1,7 +1,7 @@
 """Options that are declared once, as the fields of a dataclass, and offered by every interface."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
 from inspect import Parameter
@@ -107,17 +107,15 @@ def takes(*settings: type) -> Callable[[Function], Function]:
         kept = [parameter for parameter in own.values() if parameter.kind is not Parameter.VAR_KEYWORD]
         added = [option.parameter for option in options]
         vars(function)["__signature__"] = signature.replace(parameters=kept + added)
-        function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(_documented(options)))
+        function.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(map(_documented, options)))
         return function
 
     return decorate
 
 
-def _documented(options: list[Option]) -> Iterator[str]:
-    for option in options:
-        kind = "{" + ", ".join(map(repr, option.choices)) + "}" if option.choices else option.allowed
-        yield f"{option.name} : {kind}, default {option.default!r}"
-        yield f"    {option.about.meaning}"
+def _documented(option: Option) -> str:
+    kind = "{" + ", ".join(map(repr, option.choices)) + "}" if option.choices else option.allowed
+    return f"{option.name} : {kind}, default {option.default!r}\n    {option.about.meaning}"
 
 
 @cache

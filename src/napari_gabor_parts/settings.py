@@ -108,10 +108,7 @@ class DetectSettings(Settings):
             _is_increasing,
         ),
     ] = None
-    mirror: Annotated[
-        Mirror,
-        About("Search mirror images only where nothing else is found, never, or always."),
-    ] = "auto"
+    mirror: Annotated[Mirror, About("Search mirror images where nothing else is found, never, or always.")] = "auto"
     region: Annotated[
         Region | None,
         About(

@@ -3,9 +3,10 @@
 Rich is imported only to draw a table or a bar, which saves a scripted run its start-up time.
 """
 
+import functools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from ..progress import Progress, silent
 
@@ -44,6 +45,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*map(Text, row))
     Console().print(table)
+
+
+def announcing_compilation() -> AbstractContextManager[object]:
+    """While it is open, tell the user once if a kernel has to be compiled, as after installing."""
+    from ..compiled import noticing_compilation
+
+    message = "Compiling the engine for this computer. Each part needs that once, and it takes a little while."
+    return noticing_compilation(functools.cache(lambda: warn(message)))
 
 
 @contextmanager

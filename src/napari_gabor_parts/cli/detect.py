@@ -18,9 +18,8 @@ from ..errors import DoubtfulScaleError, SettingsError
 from ..io.provenance import check_not_input, companion
 from ..options import options_of
 from ..settings import DetectSettings, FileSettings
-from .console import INTERRUPTED, SOME_FAILED, as_flag, note, progress_bar, warn
-from .flags import STACKS, LabelFlags, Overwrite, offers
-from .steps import channel_and_plane, explaining_waits
+from .console import INTERRUPTED, SOME_FAILED, announcing_compilation, as_flag, note, progress_bar, warn
+from .flags import STACKS, LabelFlags, Overwrite, channel_and_plane, offers
 
 if TYPE_CHECKING:
     from ..batch import Summary
@@ -135,7 +134,7 @@ def _load_kernels(model: "gp.Model") -> None:
     from ..compiled import noticing_compilation
 
     compilations: list[None] = []
-    with explaining_waits(), noticing_compilation(lambda: compilations.append(None)):
+    with announcing_compilation(), noticing_compilation(lambda: compilations.append(None)):
         model.detect(np.eye(32))
         if compilations:  # That image reached only the first stages, so the others are not compiled yet.
             from ..training import warm_up

@@ -12,9 +12,18 @@ import napari_gabor_parts as gp
 from ..errors import LabelsError, Remedy, SettingsError
 from ..io.provenance import Manifest, check_not_input
 from ..settings import MODEL_SUFFIX, DetectSettings, FileSettings
-from .console import note, print_table, progress_bar
-from .flags import STACKS, GroupBy, LabelFlags, Overwrite, SpecimenFlags, in_specimens, offers
-from .steps import channel_and_plane, explaining_waits, writer_of
+from .console import announcing_compilation, note, print_table, progress_bar
+from .flags import (
+    STACKS,
+    GroupBy,
+    LabelFlags,
+    Overwrite,
+    SpecimenFlags,
+    channel_and_plane,
+    in_specimens,
+    offers,
+    writer_of,
+)
 
 if TYPE_CHECKING:
     from ..evaluation.audit import Session
@@ -59,7 +68,7 @@ def evaluate(
     if isinstance(source, gp.Model):
         reading = channel_and_plane(source, reading)
         source = replace(source, settings=replace(source.settings, **reading))
-    with explaining_waits(), progress_bar() as progress:
+    with announcing_compilation(), progress_bar() as progress:
         result = gp.evaluate(
             source,
             truth,

@@ -1,7 +1,8 @@
-"""Flags that several commands share, and flags that are generated from `settings`."""
+"""Flags that several commands share, what follows from them, and the flags that are generated from `settings`."""
 
 import functools
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -12,7 +13,7 @@ from typer import BadParameter, Option
 import napari_gabor_parts as gp
 
 from ..options import options_of
-from .console import as_flag, note
+from .console import as_flag, note, warn
 
 Command = Callable[..., None]
 
@@ -55,6 +56,30 @@ class SpecimenFlags:
     pattern: Annotated[
         str | None, in_specimens(help="Fields in folder and file names, such as `{plate}/{well}_f{field}`.")
     ] = None
+
+
+def writer_of(command: str, output: Path, inputs: Iterable[Path | None], settings: Mapping[str, Any]) -> str:
+    """The manifest's name for a command with these files and settings, so that only a rerun replaces its output."""
+    from ..io.image_names import absolute, name_in
+
+    names = [path and name_in(absolute(output).parent, absolute(path)) for path in inputs]
+    given = sorted((name, value) for name, value in settings.items() if value is not None)
+    return f"{command}:{hashlib.sha256(ascii((names, given)).encode()).hexdigest()[:16]}"
+
+
+def channel_and_plane(model: "gp.Model", options: Mapping[str, Any]) -> dict[str, Any]:
+    """The `channel` and `plane` to read: those in the `options`, or else the model's. The user is told which."""
+    chosen = {}
+    for name in ("channel", "plane"):
+        given = options.get(name)
+        trained = getattr(model.settings, name)
+        chosen[name] = trained if given is None else given
+        if chosen[name] != trained:
+            flag = f"no --{name}" if trained is None else f"--{name} {trained}"
+            note(f"reading {name} {given}, but the model was trained with {flag}.")
+        elif trained is not None:
+            warn(f"Reading {name} {trained}, as in training.")
+    return chosen
 
 
 def with_groups_expanded(command: Command) -> Command:

@@ -15,9 +15,8 @@ from ..errors import SettingsError
 from ..io.atomic import replacing
 from ..io.provenance import Manifest
 from ..settings import MODEL_SUFFIX, TrainOptions, TrainSettings
-from .console import note, print_table, progress_bar
-from .flags import STACKS, LabelFlags, Overwrite, offers
-from .steps import explaining_waits, writer_of
+from .console import announcing_compilation, note, print_table, progress_bar
+from .flags import STACKS, LabelFlags, Overwrite, offers, writer_of
 
 _LIBRARIES = ("napari-gabor-parts", "numpy", "scipy", "numba", "napari", "PyQt6", "PySide6", "av", "distributed")
 
@@ -40,7 +39,7 @@ def train(
         raise SettingsError(f"The model's name must end in {MODEL_SUFFIX}, not {output}.")
     examples = reader.read(labels)
     output.parent.mkdir(parents=True, exist_ok=True)
-    with explaining_waits(), progress_bar() as progress:
+    with announcing_compilation(), progress_bar() as progress:
         model = gp.train(examples, progress=progress, **options)
     manifest = Manifest(output.parent, writer_of("train", output, [labels], options), overwrite=overwrite)
     with replacing(output) as scratch:

@@ -13,15 +13,8 @@ _STEP = (100, 2)
 def straight_tracks(*animals: str) -> Labels:
     """Predictions of animals that walk side by side through ``film.mp4``, which need not exist.
 
-    Parameters
-    ----------
-    *animals : str
-        For each, the one-letter name that it has in each frame, or a space where it was missed.
-
-    Returns
-    -------
-    Labels
-        All of the first animal's objects, then all of the next one's.
+    Each string is one animal: its one-letter name in each frame, or a space where it was missed. The objects come
+    animal by animal.
     """
     path = Path("film.mp4").absolute()
     instances = (

@@ -19,6 +19,7 @@ from ..labels import ImageRef, Instance, Labels, Scale, Source
 from .synthetic import LANDMARKS, draw_specimen
 
 RulerKind = Literal["ticks", "halves", "grid", "checkerboard", "blocks"]
+"""31 ticks, every fifth longer; the same with half ticks; graph paper; 10 x 4 squares; or one row of 10 squares."""
 
 SPECIES = {"minor": (2.0, -0.12), "media": (2.4, 0.0), "major": (2.8, 0.12)}
 """The length of each one's wing in mm, and the `vein_shift` of `draw_specimen`."""
@@ -34,24 +35,9 @@ _CARDS = {"ticks": (16, 4), "halves": (16, 4), "grid": (41, 31), "checkerboard":
 
 
 def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[float, float], angle: float = 0) -> Pixels:
-    """Lay a white card with black marks on an image.
+    """A copy of a grey image with a white ruler at `centre` (row, col), turned by `angle` radians anticlockwise.
 
-    Parameters
-    ----------
-    image : (rows, cols) uint8 array
-    kind : "ticks", "halves", "grid", "checkerboard" or "blocks"
-        31 ticks with every fifth and tenth longer; the same with a shorter tick between each two; graph paper;
-        10 x 4 squares; or one row of 10 squares.
-    period : float
-        In pixels, from one tick or black square to the next.
-    centre : (float, float)
-        Row and column of the middle of the card.
-    angle : float
-        Radians anticlockwise on the screen.
-
-    Returns
-    -------
-    (rows, cols) uint8 array
+    `period` is in pixels, from one tick or black square to the next.
     """
     rows, cols = np.indices(image.shape)
     step = period * cmath.exp(-1j * angle)
@@ -68,20 +54,9 @@ def draw_ruler(image: Pixels, kind: RulerKind, period: float, centre: tuple[floa
 
 
 def draw_photograph(seed: int) -> tuple[Pixels, Floats, Scale, str]:
-    """Draw one wing of the study, above a ruler or a checkerboard.
+    """Draw one wing above a ruler or a checkerboard. Returns the image, the (12, 2) points, the scale and the species.
 
-    Parameters
-    ----------
-    seed : int
-        Chooses the individual and the magnification. It also cycles through the species and the two rulers.
-
-    Returns
-    -------
-    image : (512, 640) uint8 array
-    points : (12, 2) array
-        Row and column of each landmark, in pixels.
-    scale : Scale
-    species : str
+    The seed chooses the individual and the magnification, and cycles through the species and the two rulers.
     """
     rng = np.random.default_rng([seed, 1])
     species = list(SPECIES)[seed % len(SPECIES)]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import ValidationError
 
-from . import schema, version_1, version_2
+from . import schema, upgrades
 from .archive import CHECKSUM, open_archive, pack, write_archive
 
 Model = TypeVar("Model")
@@ -31,9 +31,9 @@ def read_model(path: Path, model_class: type[Model]) -> Model:
     """Read a file of any version."""
     with open_archive(path, schema.VERSION) as (version, tree, array):
         if version == 1:
-            tree = version_1.upgrade(tree, array)
+            tree = upgrades.from_version_1(tree, array)
         if version <= 2:
-            tree = version_2.upgrade(tree, array)
+            tree = upgrades.from_version_2(tree, array)
         try:
             record = schema.Model.model_validate(tree, from_attributes=False, context=array)
         except ValidationError as error:

@@ -1,7 +1,4 @@
-"""Converting a model of format 1, from release 0.1.0, to the records of format 2.
-
-That format left out its feature recipes and the weights of its score, so that release's values are given here.
-"""
+"""Converting the records of an earlier version of the model file to those of the next."""
 
 import math
 from collections.abc import Callable
@@ -10,17 +7,23 @@ from typing import Any
 import numpy as np
 
 Tree = dict[str, Any]
+Reader = Callable[[str], Any]
+"""Reads an array by its name. Names that are left in a converted tree are read later."""
 
+# Version 1 left out its feature recipes and the weights of its score. These are the values of release 0.1.0.
 _FLOOR = {"floor": 0.5, "floor_reach": 12.0}
 _BANK = {"f_max": 0.25, "k": 2.0, "n": 6, "gamma": 0.4 * math.sqrt(2), "eta": 0.4 * math.sqrt(2)}
 _KINDS = {"GaussianParts": "gaussian", "MixtureParts": "gmm", "RandomGmmParts": "random-gmm"}
 # The verifier gave log odds: this for a typical object, and about the second for a typical wrong pose.
 _OBJECT = 4.0
 _WRONG = -2.0
+# Version 2 widened every ellipse by this factor of variance, apart from its stored gain.
+_WIDENING = math.exp(0.3)
+_TAIL_INDEX = 3.0
 
 
-def upgrade(model: Tree, array: Callable[[str], Any]) -> Tree:
-    """`array` reads an array by its name. Names that are left in the result are read later."""
+def from_version_1(model: Tree, array: Reader) -> Tree:
+    """The records of version 2."""
     model = _without_types(model)
     finder = model["finder"]
     landmarks = model["landmarks"] | {"curves": []}
@@ -79,7 +82,7 @@ def _level(level: Tree) -> Tree:
     }
 
 
-def _verifier(verifier: Tree, array: Callable[[str], Any]) -> Tree:
+def _verifier(verifier: Tree, array: Reader) -> Tree:
     portrait = verifier["portrait"]
     weights = array(verifier["weights"])
     return {
@@ -96,14 +99,14 @@ def _verifier(verifier: Tree, array: Callable[[str], Any]) -> Tree:
 
 
 def _scorer(opinion: Tree) -> Tree:
-    """Format 1 capped the landmarks' term of the score. Here it is linear, and reaches the cap for a perfect match."""
+    """Version 1 capped the landmarks' term of the score. Here it is linear, and reaches the cap for a perfect match."""
     slope = min(opinion["slope"], opinion["strongest"] / max(1.5 - opinion["neutral"], 0.1) * 1.5)
     weights = np.array([_OBJECT - _WRONG, slope, -1.0, -10.0, -2.5, -0.7, 0])
     offset = _WRONG - slope * opinion["neutral"]
     return {"weights": weights, "offset": offset, "clutter_match": min(opinion["neutral"], 1), "clutter_hidden": 0}
 
 
-def _fitter(locator: Tree, landmarks: Tree, array: Callable[[str], Any]) -> Tree:
+def _fitter(locator: Tree, landmarks: Tree, array: Reader) -> Tree:
     constellation = locator["constellation"]
     variances, directions = np.linalg.eigh(array(constellation["covariance"]))
     count = len(landmarks["names"])
@@ -122,3 +125,35 @@ def _fitter(locator: Tree, landmarks: Tree, array: Callable[[str], Any]) -> Tree
         "uncertainty": locator["uncertainty"],
         "usual_distance": locator["usual"],
     }
+
+
+def from_version_2(model: Tree, array: Reader) -> Tree:
+    """The records of version 3."""
+    rulers = model["rulers"] | {"sizes": [], "scales": []}
+    components = [_component(component, array) for component in model["components"]]
+    return model | {"rulers": rulers, "curve_refiners": [], "components": components}
+
+
+def _component(stored: Tree, array: Reader) -> Tree:
+    component: Tree = stored | {"kind": "whole", "grey": None}
+    component["pose_prior"] = component.pop("poses") | {"has_twin": False}
+    if (fitter := stored["fitter"])["kind"] == "landmarks":
+        articulation = fitter["articulation"] and _articulation(fitter["articulation"], array)
+        uncertainty = _uncertainty(fitter["uncertainty"])
+        component["fitter"] = fitter | {"articulation": articulation, "uncertainty": uncertainty}
+    return component
+
+
+def _articulation(stored: Tree, array: Reader) -> Tree:
+    """The inverse temperature is multiplied into the weights that it scaled."""
+    articulation = dict(stored)
+    sharpness = articulation.pop("inverse_temperature")
+    perceptron = stored["parts"]["perceptron"]
+    parts = stored["parts"] | {"perceptron": perceptron | {"output": sharpness * array(perceptron["output"])}}
+    return articulation | {"parts": parts, "usual_peaks": sharpness * array(stored["usual_peaks"])}
+
+
+def _uncertainty(stored: Tree) -> Tree:
+    """Version 3 derives confidences from the ellipses. A usual confidence of 0 leaves the score unchanged."""
+    gain = _WIDENING * stored["gain"]
+    return {"floors": stored["floors"], "gain": gain, "tail_index": _TAIL_INDEX, "usual_confidence": 0.0}
