@@ -29,6 +29,9 @@ LONGEST_MOVE = 1.0
 # Two versions of one object have their centres within this many diagonals, however badly either is labelled.
 _SAME_CENTRE = 0.3
 _MOST_PAIRS_WITHOUT_TREE = 10_000
+_MOST_VALUES_AT_ONCE = 100_000
+# A dense curve is sampled at no more than about twice this many points, to compare it with another.
+_CURVE_SAMPLES = 50
 _BOUNDS: WeakKeyDictionary[Located, Floats] = WeakKeyDictionary()
 
 
@@ -78,7 +81,9 @@ def distances(these: Sequence[Floats], those: Sequence[Floats]) -> Floats:
     if not these or not those:
         return np.empty((len(these), len(those)))
     others = np.array(those)
-    return np.array([distance(place, others) for place in these])
+    rows = max(_MOST_VALUES_AT_ONCE // others.size, 1)
+    blocks = (np.array(these[start : start + rows])[:, None] for start in range(0, len(these), rows))
+    return np.concatenate([distance(block, others) for block in blocks])
 
 
 def distances_between(these: Sequence[Located], those: Sequence[Located]) -> Floats:
@@ -91,7 +96,8 @@ def median_distance(first: Located, second: Located) -> float:
     apart = np.hypot(*_shared_offsets(first, second).T).tolist()
     for name in first.traces.keys() & second.traces.keys():
         lines = first.traces[name].points, second.traces[name].points
-        apart.append(float(np.median(distances_to(*lines)) + np.median(distances_to(*lines[::-1]))) / 2)
+        ways = [distances_to(line[:: len(line) // _CURVE_SAMPLES or 1], other) for line, other in (lines, lines[::-1])]
+        apart.append(float(sum(map(np.median, ways))) / 2)
     return median(apart) if apart else math.inf
 
 

@@ -104,6 +104,12 @@ def test_small_groups_count_only_as_much_as_they_are_large(tmp_path):
     )
 
 
+def test_the_interval_of_the_variation_kept_stops_at_zero(tmp_path):
+    truth = digitised(tmp_path)
+    estimate = audited(tmp_path, noisy(truth, 6), truth, 3).estimate().overall.variation_kept
+    assert estimate.low == 0 < estimate.value < estimate.high / 2
+
+
 def test_weights_count_as_copies():
     hand, model = np.random.default_rng(0).normal(size=(2, 6, 5, 2))
     copies = [0, 0, 0, 1, 2, 3, 4, 5]

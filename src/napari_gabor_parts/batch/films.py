@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Unpack
 
 import numpy as np
@@ -137,9 +136,9 @@ def _search_last(searcher: Searcher, held: Sequence[Searched]) -> None:
         followed[:] = fresh
         return
     agree = distances_between(fresh, followed) < _SAME_POSE
-    unconfirmed = compress(followed, ~agree.any(axis=0))
+    unconfirmed = [found for col, found in enumerate(followed) if not agree[:, col].any()]
     followed[:] = searcher.distinct(frame, [*fresh, *unconfirmed])
-    for new in filter(followed.__contains__, compress(fresh, ~agree.any(axis=1))):
+    for new in [found for row, found in enumerate(fresh) if not agree[row].any() and found in followed]:
         for frame, found in reversed(held[:-1]):
             earlier = _follow(searcher, frame, new)
             found[:] = searcher.distinct(frame, [*found, earlier])

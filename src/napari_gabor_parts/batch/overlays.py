@@ -109,8 +109,9 @@ def overlay_video(
             stream.width, stream.height = (side + side % 2 for side in drawn.size)  # H.264 needs even sides
         size = (stream.width, stream.height)
         fits = drawn.width <= stream.width and drawn.height <= stream.height  # A later scene may be larger.
-        frame = av.VideoFrame.from_image(drawn.crop((0, 0, *size)) if fits else ImageOps.pad(drawn, size))
-        container.mux(stream.encode(frame))
+        if drawn.size != size:
+            drawn = drawn.crop((0, 0, *size)) if fits else ImageOps.pad(drawn, size)
+        container.mux(stream.encode(av.VideoFrame.from_image(drawn)))
 
     with replacing(path, make_folder=True) as scratch:
         with files.open(film) as file, av.open(str(scratch), "w", format="mp4") as container:

@@ -187,7 +187,7 @@ class Searcher:
         """Fit again at full resolution, since pyramids made by averaging and by skipping pixels shift differently."""
         if self.given.refine == "none" or not (found.traces or np.isfinite(found.points[:, 0]).sum() >= 2):
             return found
-        options = vars(self.settings(frame)) | {"traces": found.traces, "class_name": found.class_name}
+        options: dict[str, Any] = vars(self.settings(frame)) | {"traces": found.traces, "class_name": found.class_name}
         return replace(self.model.refine(frame.levels[0], found.points, **options), score=found.score)
 
 
