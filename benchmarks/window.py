@@ -229,7 +229,7 @@ class Window:
             self._review.panel.sheet.thumbnails.job,
             self._audit.outcome.job,
             self._export.job,
-            *([session.search, session.rulers, session.reading, session.spreader.job] if session else []),
+            *([session.search, session.rulers, session.reading, session.spreading] if session else []),
         ]
         return any(job.running for job in jobs) or bool(session and session.reviewer.busy)
 

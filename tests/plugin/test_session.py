@@ -1,5 +1,7 @@
 """Labelling in a viewer: napari's own tools, layers that come and go, and stacks."""
 
+import threading
+
 import numpy as np
 import pytest
 import tifffile
@@ -10,9 +12,11 @@ import napari_gabor_parts as gp
 from napari_gabor_parts.errors import LabelsError
 from napari_gabor_parts.io.images import read_image
 from napari_gabor_parts.plugin import annotate_in_viewer, review_in_viewer, train_in_viewer
+from napari_gabor_parts.plugin.controller import folder_search, models
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
+from napari_gabor_parts.samples.synthetic import LANDMARKS
 
 NAMES = ["a", "b", "c"]
 
@@ -227,3 +231,54 @@ def test_labels_that_name_no_frame_of_a_stack_are_on_view(qapp, viewer_model, tm
     assert [image.frame for image in editor.project.catalogue.images] == [0, 1, 2, 3, 4]
     editor.go(editor.project.catalogue.images[0])
     np.testing.assert_array_equal(viewer_model.layers["labels"].data, [(1, 2)])
+
+
+@pytest.fixture
+def held_training(monkeypatch):
+    """An event that must be set before any training but that of a rigid draft can end."""
+    released = threading.Event()
+
+    def train(labels, **options):
+        model = gp.train(labels, **options)
+        assert options["shape"] == "rigid" or released.wait(180)
+        return model
+
+    monkeypatch.setattr(models, "train", train)
+    yield released
+    released.set()
+
+
+@pytest.mark.parametrize("is_touched", [False, True])
+def test_a_draft_helps_until_the_full_model_takes_over(qtbot, viewer_model, wings, truth, held_training, is_touched):
+    editor = annotate_in_viewer(viewer_model, wings, names=LANDMARKS.names)
+    workspace = Workspace.of(viewer_model)
+    for _ in range(2):
+        label(editor, truth[editor.image.path.name])
+        editor.accept()
+    qtbot.waitUntil(lambda: bool(editor.objects), timeout=180_000)
+    assert workspace.models.current.settings.shape == "rigid"
+    drafted = editor.project.predictions[editor.image]
+    if is_touched:
+        editor.drag(Spot("0", 0), truth[editor.image.path.name][0])
+    counts = []
+    editor.changed.connect(lambda: counts.append(len(editor.objects)))
+    held_training.set()
+    qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
+    assert workspace.models.current.settings.shape == "auto"
+    assert (editor.project.predictions[editor.image] is drafted) == is_touched
+    assert 0 not in counts
+
+
+def test_a_folder_is_searched_only_with_the_model_of_all_the_labels(
+    qtbot, viewer_model, wings, truth, held_training, monkeypatch
+):
+    used = []
+    monkeypatch.setattr(folder_search, "start_search", lambda _, model, *rest: used.append(model))
+    editor = annotate_in_viewer(viewer_model, wings, names=LANDMARKS.names)
+    for _ in range(3):
+        label(editor, truth[editor.image.path.name])
+        editor.accept()
+    folder_search.search_when_trained(Workspace.of(viewer_model).session)
+    held_training.set()
+    qtbot.waitUntil(lambda: bool(used), timeout=180_000)
+    assert [(model.settings.shape, len(model.training_images)) for model in used] == [("auto", 3)]

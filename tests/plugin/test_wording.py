@@ -1,6 +1,7 @@
 import pytest
 
 from napari_gabor_parts.errors import LabelsError, Remedy
+from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.controller.notices import reporting
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.widgets.controls import CAUTION
@@ -33,3 +34,12 @@ def test_a_notice_is_a_headline_with_details_on_request_and_amber_only_for_actio
     assert (bar.details.value, bar.more.native.isHidden(), bar.headline.native.styleSheet()) == ("", True, CAUTION)
     bar.dismiss.native.click()
     assert bar.isHidden()
+
+
+@pytest.mark.parametrize("needs_action", [False, True])
+def test_only_a_notice_that_needs_action_outlasts_the_next_click(qapp, viewer_model, blanks, needs_action):
+    editor = annotate_in_viewer(viewer_model, blanks, names=["a"], assist=False)
+    notices = Workspace.of(viewer_model).notices
+    (notices.warn if needs_action else notices.tell)("Two images are missing.")
+    editor.click((1, 1))
+    assert bool(notices.headline) == needs_action

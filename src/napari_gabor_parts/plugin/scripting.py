@@ -74,16 +74,15 @@ def annotate_in_viewer(
     >>> len(editor.project.results().instances)
     3
     """
-    from .controller.opening import reading_layer, reading_path  # Only labelling needs Qt.
+    from .controller.opening import read_layer, read_path  # Only labelling needs Qt.
 
     workspace = Workspace.of(viewer)
     place = None if folder is None else Path(folder)
     if isinstance(source, Image):
         plane = LayerPlane.on_view(workspace.viewer.dims, unwrapped(source))
-        read = reading_layer(workspace, plane, place, assist=assist)
+        show = read_layer(workspace, plane, place, assist=assist)
     else:
-        read = reading_path(workspace, Path(source), assist=assist, landmarks=landmarks, **{"images": place, **options})
-    show = read()
+        show = read_path(workspace, Path(source), assist=assist, landmarks=landmarks, **{"images": place, **options})
     session = show()
     project = session.project
     if new := [name for name in names if name not in project.landmarks.names]:

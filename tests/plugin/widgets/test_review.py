@@ -11,6 +11,7 @@ from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.predictions import Prediction
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
+from napari_gabor_parts.plugin.widgets.detect import DetectWidget
 from napari_gabor_parts.plugin.widgets.review import ReviewWidget
 from napari_gabor_parts.samples.synthetic import LANDMARKS, draw_slide
 
@@ -28,7 +29,7 @@ def review(make, qtbot, viewer_model):
 
     def settle():
         session = Workspace.of(viewer_model).session
-        qtbot.waitUntil(lambda: not (session.reviewer.busy or session.spreader.job.running), timeout=60_000)
+        qtbot.waitUntil(lambda: not (session.reviewer.busy or session.spreading.running), timeout=60_000)
         qtbot.wait(50)
         qtbot.waitUntil(lambda: not panel.sheet.thumbnails.job.running, timeout=60_000)
 
@@ -160,3 +161,14 @@ def test_help_starts_from_the_objects_of_one_image(qtbot, viewer_model, tmp_path
     assistant = Workspace.of(viewer_model).session.assistant
     qtbot.waitUntil(lambda: not assistant.busy, timeout=180_000)
     np.testing.assert_allclose(editor.objects[3].points, wings[3], atol=6)
+
+
+def test_a_search_is_repeated_from_the_review(review, make, run, viewer_model, wings, model):
+    workspace = Workspace.of(viewer_model)
+    project = annotate_in_viewer(viewer_model, wings, assist=False).project
+    workspace.models.use(model)
+    assert review.again.native.isHidden()
+    run(make(DetectWidget).search.folder, workspace.session.search)
+    project.predict({image: Prediction() for image in project.catalogue.images})
+    run(review.again, workspace.session.search)
+    assert len(project.results().instances) == 10

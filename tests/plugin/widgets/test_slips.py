@@ -240,3 +240,14 @@ def test_what_detect_finds_in_the_image_being_labelled_is_what_enter_accepts(qap
     (found,) = detect_in_viewer(viewer_model, model, viewer_model.layers["image"]).objects
     Workspace.of(viewer_model).session.do(commands.ACCEPT)
     np.testing.assert_array_equal([each.points for each in editor.project.training_labels().instances], [found.points])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("angles", "a, b"), ("fps", "fast"), ("plane", "top"), ("harmonics", "2.5")]
+)
+def test_a_mistyped_measure_is_named_before_a_folder_is_asked_for(make, viewer_model, blanks, notices, name, text):
+    annotate_in_viewer(viewer_model, blanks, assist=False)
+    widget = make(ExportWidget)
+    widget.form.controls[name].value = text
+    widget.measure.native.click()
+    assert (f"cannot be {text!r}" in notices[-1], widget.job.running) == (True, False)

@@ -40,6 +40,8 @@ def test_a_curve_is_defined_traced_and_dragged_with_the_mouse(hands, blanks):
     widget.curves.name.value = "edge"
     widget.curves.start.value = "a"
     hands.press(widget.curves.define)
+    hands.qtbot.wait(50)
+    assert widget.curves.table.horizontalScrollBar().maximum() == 0
     for point in [(5, 5), (35, 5), (5, 30), (5, 55)]:
         hands.click(point, modifier=Qt.KeyboardModifier.ShiftModifier)
     first = editor.image

@@ -110,9 +110,7 @@ class Assistant:
         if self._models.full_training is None:  # A model that the user trained or loaded is not overtaken.
             self.training.cancel()
         self._problem = ""
-        if self._is_unaided() or self._shows_untouched_draft():
-            self._withdraw()  # The new model may do better.
-        self._propose()
+        self._propose(replacing=self._replaceable())
         self.changed.emit()
 
     def _on_project_changed(self, image: ImageRef | None) -> None:
@@ -130,11 +128,12 @@ class Assistant:
         """Whether every object on view was begun by hand, and is finished."""
         return not any(is_unchecked(each) or Source.HAND not in sources_of(each) for each in self._editor.objects)
 
-    def _shows_untouched_draft(self) -> bool:
-        proposal = self._proposal
-        if proposal is None or proposal.model is not self._draft:
-            return False
-        return self._editor.project.document.objects.get(proposal.image) is proposal.labelled
+    def _replaceable(self) -> Prediction | None:
+        """The proposal on view, if it adds nothing to the user's objects or is a draft model's and still untouched."""
+        if (proposal := self._proposal) is None:
+            return None
+        is_untouched = self._editor.project.document.objects.get(proposal.image) is proposal.labelled
+        return proposal.prediction if self._is_unaided() or (proposal.model is self._draft and is_untouched) else None
 
     def _withdraw(self) -> None:
         project = self._editor.project
@@ -164,9 +163,16 @@ class Assistant:
                     self.training.post(partial(take, self._draft))
             return update(progress)
 
-        self.training.start("Starting", when_compiled(work), take, self._fail)
+        def finish(model: Model) -> None:
+            take(model)
+            if self._editor.target is None and self._is_unaided():  # More objects may have been finished meanwhile.
+                self.retrain()
+                if self.training.running:
+                    self._draft = model
 
-    def _propose(self) -> None:
+        self.training.start("Starting", when_compiled(work), finish, self._fail)
+
+    def _propose(self, replacing: Prediction | None = None) -> None:
         """Place the parts that are still open. If there are none, search for the objects that nobody has labelled."""
         model = self._model
         plane = self._display.plane
@@ -176,7 +182,7 @@ class Assistant:
             return
         if unfinished := [each for each in self._editor.objects if self._is_unfinished(each, model)]:
             self._refit(*unfinished)
-        elif image not in project.predictions and not is_repeat(project, image, model.settings.plane):
+        elif project.predictions.get(image) is replacing and not is_repeat(project, image, model.settings.plane):
             search = PlaneSearch(model, plane, self._models.detect_settings)
             labelled = project.document.objects.get(image)
 
@@ -184,7 +190,7 @@ class Assistant:
                 prediction = Prediction.of(image, numbered(search.run(progress)), stamp=portable_stamp(image.path))
                 return _Proposal(image, prediction, labelled, model)
 
-            self.fitting.start("Searching", when_compiled(work), self._take_proposal, self._fail)
+            self.fitting.start("Searching", when_compiled(work), partial(self._take_proposal, replacing), self._fail)
 
     def _is_unfinished(self, instance: Instance, model: Model) -> bool:
         if len(instance.placed) < 2 or (instance.class_name and instance.score is not None):
@@ -192,13 +198,13 @@ class Assistant:
         lacking = targets.open_curves(self._editor.project, instance)
         return bool(edits.still_open(instance).any()) or any(curve.name in lacking for curve in model.landmarks.curves)
 
-    def _take_proposal(self, proposal: _Proposal) -> None:
+    def _take_proposal(self, replacing: Prediction | None, proposal: _Proposal) -> None:
         editor = self._editor
         project = editor.project
         image, prediction, labelled, _ = proposal
-        is_outdated = image in project.predictions or project.document.objects.get(image) is not labelled
+        is_current = project.predictions.get(image) is replacing and project.document.objects.get(image) is labelled
         has_begun_another = bool(labelled) and editor.target is not None and editor.current_object is None
-        if not (is_outdated or has_begun_another):
+        if is_current and not has_begun_another:
             self._proposal = proposal
             project.max_objects = self._models.detect_settings.max_objects
             project.propose(image, prediction)

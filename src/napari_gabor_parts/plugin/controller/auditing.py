@@ -75,12 +75,6 @@ def begin(workspace: Workspace, draw: audit.Session) -> Session:
     return session
 
 
-def mark_empty(session: Session) -> None:
-    """Say that the image on view has no specimen, or none in its box, and go on."""
-    session.project.set_objects(session.editor.image, ())
-    session.editor.step(1)
-
-
 def finish(workspace: Workspace) -> None:
     """Go back to the study. The draw can be taken up again later."""
     if (blind := workspace.blind) is None or (old := workspace.session) is None:

@@ -20,7 +20,13 @@ class Command:
     key: str
     help: str
     run: Callable[[Editor], None]
-    refusal: Callable[[Editor], str]
+    refusal: Callable[[Editor], str] = lambda _: ""
+
+    def __post_init__(self) -> None:
+        COMMANDS.append(self)
+
+
+COMMANDS: list[Command] = []
 
 
 def _unless_predicted(editor: Editor) -> str:
@@ -89,25 +95,15 @@ ACCEPT = Command(
     _unless_acceptable,
 )
 REJECT = Command(
-    "Reject",
-    "R",
-    "Remove the unchecked points. Click a point first to reject only its object.",
-    Editor.reject,
-    _unless_predicted,
+    "Reject", "R", "Remove what is unchecked, or only the selected object.", Editor.reject, _unless_predicted
 )
-SKIP = Command(
-    "Hidden",
-    "H",
-    "Skip the next landmark or curve, because it cannot be seen.",
-    Editor.skip,
-    _unless_aiming,
-)
+SKIP = Command("Hidden", "H", "Skip the next landmark or curve, which cannot be seen.", Editor.skip, _unless_aiming)
 NEW_OBJECT = Command(
     "New object",
     "N",
     "Start on another object in this image.",
     Editor.new_object,
-    lambda editor: "" if editor.takes_objects else "Name the landmarks first.",
+    lambda editor: "" if editor.takes_objects else "Name the landmarks, or add a curve.",
 )
 UNDO = Command(
     "Undo",
@@ -123,9 +119,7 @@ REDO = Command(
     Editor.redo,
     lambda editor: "" if editor.project.redo_steps else "There is nothing to redo.",
 )
-NEW_BOX = Command(
-    "New box", "B", "Mark an object with only a box, by clicking two corners.", Editor.new_box, lambda _: ""
-)
+NEW_BOX = Command("New box", "B", "Mark an object with only a box, by clicking two corners.", Editor.new_box)
 NEXT_CLASS = Command(
     "Next class",
     "C",
@@ -150,20 +144,3 @@ JOIN = Command(
 SPLIT = Command("Split", "X", "Start a new track with the selected object.", proofreading.split_identity, _unless_film)
 RENAME = Command("Name", "T", "Name the selected track. With Shift, only from this frame on.", _rename, _unless_film)
 RENAME_FROM_HERE = replace(RENAME, key="Shift+T", run=partial(_rename, from_here=True))
-COMMANDS = (
-    PREVIOUS,
-    NEXT,
-    ACCEPT,
-    REJECT,
-    SKIP,
-    NEW_OBJECT,
-    NEW_BOX,
-    NEXT_CLASS,
-    UNDO,
-    REDO,
-    SWAP,
-    JOIN,
-    SPLIT,
-    RENAME,
-    RENAME_FROM_HERE,
-)

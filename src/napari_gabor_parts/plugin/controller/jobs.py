@@ -51,11 +51,7 @@ class BackgroundJob:
     """Does one piece of work at a time. Starting another cancels the last and drops its result.
 
     napari's own workers cannot be stopped between yields, and share a pool that a folder's search would fill.
-
-    Attributes
-    ----------
-    progress : (str, int, int) or None
-        The stage, the steps done and the steps in all. None when idle.
+    `progress` is the stage, the steps done and the steps in all, or None when idle.
     """
 
     changed = psygnal.Signal()

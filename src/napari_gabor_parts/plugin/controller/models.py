@@ -4,24 +4,27 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
-from ...arrays import finite_mean
+from ...arrays import Pixels, finite_mean
 from ...evaluation import Evaluation, cross_validate
-from ...labels import Labels, Landmarks
+from ...labels import ImageRef, Labels, Landmarks
 from ...model import Model
 from ...progress import Progress
 from ...settings import DetectSettings, TrainSettings
 from ...training import TrainingCache, train
+from ..canvas.frames import is_in_video
 from ..state.catalogue import Reader, reading_as
 from ..state.edits import has_parts
 
 Training = Callable[[Progress], Model]
 
 FEWEST_OBJECTS = 2
+_FRAMES_KEPT = 32
 _NO_LABELS = Labels(Landmarks(()))
 
 
@@ -30,7 +33,6 @@ class ModelStore:
 
     Attributes
     ----------
-    current : Model or None
     follows_labels : bool
         Whether it is retrained as the labels grow. One from a file or from other labels is left alone.
     full_training : callable or None
@@ -47,7 +49,13 @@ class ModelStore:
         self.detect_settings = DetectSettings()
         self._learnt_from = _NO_LABELS
         self._cache = TrainingCache()
+        self._read_frame = lru_cache(_FRAMES_KEPT)(lambda read, image, **choices: read(image, **choices))
         self._lock = threading.Lock()
+
+    @property
+    def reading_settings(self) -> TrainSettings:
+        """Those whose channel and plane are to be read."""
+        return self.train_settings if self.current is None else self.current.settings
 
     def use(self, model: Model | None, learnt_from: Labels | None = None) -> None:
         """Make a model the current one. If it was `learnt_from` the labels being edited, it goes on following them."""
@@ -88,7 +96,11 @@ class ModelStore:
             if self._learnt_from is labels:  # Otherwise a model has been loaded or trained meanwhile.
                 self._set(model, follows_labels=True, full_training=full_training)
 
-        return self.training(labels, read, self._cache), take
+        def read_quickly(image: ImageRef, **choices: Any) -> Pixels:
+            """Seeking the labelled frames of a video again would take longer than the update."""
+            return self._read_frame(read, image, **choices) if is_in_video(image) else read(image, **choices)
+
+        return self.training(labels, read_quickly, self._cache), take
 
     def forget_labels(self) -> None:
         """Let the next update run even on the same labels, because the last one may have been cancelled."""
@@ -101,6 +113,7 @@ class ModelStore:
     def change_project(self, landmarks: Landmarks | None) -> None:
         """A model that learnt from the last project stays as it is for the next, unless that has other landmarks."""
         self._cache = TrainingCache()
+        self._read_frame.cache_clear()
         if self.current is None or not self.follows_labels:
             return
         if landmarks is None or landmarks.names == self.current.landmarks.names:

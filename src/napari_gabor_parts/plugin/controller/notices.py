@@ -64,12 +64,7 @@ def reporting() -> Iterator[None]:
 class Notices:
     """The latest result, which stays at the top of the widgets: napari's own notification lasts only seconds.
 
-    Attributes
-    ----------
-    headline : str
-    details : tuple of str
-        What was lost, left out or assumed.
-    needs_action : bool
+    The `details` under its `headline` say what was lost, left out or assumed.
     """
 
     changed = Signal()

@@ -1,7 +1,6 @@
 """Starting a session on a folder, a labels file or a layer.
 
-Reading may take seconds, so it is returned as a `Reading`: work for any thread, which in turn returns the step that
-puts the result on screen.
+Reading may take seconds, so it can run on any thread. It returns the step that shows the result, for the GUI thread.
 """
 
 from collections.abc import Callable
@@ -19,16 +18,15 @@ from .jobs import BackgroundJob
 from .session import Session
 from .workspace import Workspace
 
-Reading = Callable[[], Callable[[], Session]]
 
-
-def reading_path(workspace: Workspace, path: Path, *, assist: bool, **options: Any) -> Reading:
-    """Open a folder or a labels file, or merge the file into the project that is open. Options as in `read_path`."""
+def read_path(workspace: Workspace, path: Path, *, assist: bool, **options: Any) -> Callable[[], Session]:
+    """Open a folder or a labels file, or merge the file into the project that is open. Options as in `read_labels`."""
     workspace.refuse_if_blind()
     session = workspace.session
     current = None if session is None else session.project
+    finish = opening.read_path(absolute(path), current, **options)
 
-    def show(finish: Callable[[], Opened]) -> Session:
+    def show() -> Session:
         opened = finish()
         if session is None or session is not workspace.session or opened.project is not current:
             return _start(workspace, opened, None, assist)
@@ -36,10 +34,10 @@ def reading_path(workspace: Workspace, path: Path, *, assist: bool, **options: A
             workspace.notices.tell(*opened.notes)
         return session
 
-    return lambda: partial(show, opening.read_path(absolute(path), current, **options))
+    return show
 
 
-def reading_layer(workspace: Workspace, plane: LayerPlane, folder: Path | None, *, assist: bool) -> Reading:
+def read_layer(workspace: Workspace, plane: LayerPlane, folder: Path | None, *, assist: bool) -> Callable[[], Session]:
     """Label the planes of a layer. The labels are kept in `folder`, by default that of the layer's file."""
     layer = plane.layer
     if layer in workspace.layers:
@@ -47,25 +45,18 @@ def reading_layer(workspace: Workspace, plane: LayerPlane, folder: Path | None, 
     if folder is None and not layer.source.path:
         raise LabelsError(f"'{layer.name}' has no file, so say which folder is to hold its labels.")
     home = absolute(folder or Path(layer.source.path).parent)
-
-    def show(opened: Opened, stack: LayerStack) -> Session:
-        return _start(workspace, opened, stack, assist)
-
-    def read() -> Callable[[], Session]:
-        stack = LayerStack(plane, home)
-        return partial(show, opening.open_catalogue(stack.catalogue(home)), stack)
-
-    return read
+    stack = LayerStack(plane, home)
+    return partial(_start, workspace, opening.open_catalogue(stack.catalogue(home)), stack, assist)
 
 
 def start_opening_layer(
     workspace: Workspace, job: BackgroundJob, plane: LayerPlane, then: Callable[[Session], Any] = lambda _: None
 ) -> None:
-    """`reading_layer` as a job. For a layer that has no file, the user is asked for a folder."""
+    """`read_layer` as a job. For a layer that has no file, the user is asked for a folder."""
     has_file = bool(plane.layer.source.path)
     folder = None if has_file else dialogs.ask_folder("Choose a folder for the labels")
     if has_file or folder:
-        read = reading_layer(workspace, plane, folder, assist=workspace.assists)
+        read = partial(read_layer, workspace, plane, folder, assist=workspace.assists)
         job.start("Opening", lambda _: read(), lambda show: then(show()))
 
 

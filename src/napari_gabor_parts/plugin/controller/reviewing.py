@@ -25,8 +25,10 @@ from ..state.catalogue import reading_as
 from ..state.editor import Editor
 from ..state.edits import pinned
 from ..state.listing import groupings
+from ..state.project import Project
 from ..state.results import Results
 from .jobs import BackgroundJob
+from .models import ModelStore
 from .workspace import Workspace
 
 _PAUSE = 150  # milliseconds
@@ -149,42 +151,36 @@ class Reviewer:
         self.changed.emit()
 
 
-class Spreader:
-    """Carries a correction into nearby frames. Those stay unchecked, and are undone together with the correction."""
+def start_spreading(
+    job: BackgroundJob, project: Project, models: ModelStore, frames: FrameReader, corrected: Instance
+) -> None:
+    """Carry a correction into nearby frames. Those stay unchecked, and are undone together with the correction."""
+    if corrected.image.path not in project.films:
+        return
+    before = project.snapshot()
+    read = reading_as(models.train_settings, before.catalogue.read)
+    if is_in_video(corrected.image) and before.catalogue.read is read_image:
+        read = frames.read  # It keeps the decoded frames, for going backwards and for the next drag.
 
-    def __init__(self, workspace: Workspace, editor: Editor) -> None:
-        self.job = BackgroundJob(workspace)
-        self._models = workspace.models
-        self._project = editor.project
-        editor.placed.connect(self._start)
+    def work(progress: Progress) -> list[Instance]:
+        return spread_correction(corrected, partial(_named, before, corrected.name), read, progress=progress)
 
-    def _start(self, corrected: Instance) -> None:
-        if corrected.image.path not in self._project.films:
-            return
-        before = self._project.snapshot()
-        read = reading_as(self._models.train_settings, before.catalogue.read)
-        if is_in_video(corrected.image) and before.catalogue.read is read_image:
-            read = FrameReader().read  # which decodes a video backwards without a seek for every frame
+    job.start("Spreading the correction", work, partial(_take_spread, project, before, corrected))
 
-        def work(progress: Progress) -> list[Instance]:
-            return spread_correction(corrected, partial(_named, before, corrected.name), read, progress=progress)
 
-        self.job.start("Spreading the correction", work, partial(self._take, before, corrected))
-
-    def _take(self, before: Results, corrected: Instance, spread: list[Instance]) -> None:
-        project = self._project
-        now = _named(project, corrected.name, corrected.image)
-        placed = pinned(corrected)
-        if now is None or not np.array_equal(now.checked_points[placed], corrected.points[placed]):
-            return  # It has been undone.
-        objects = dict(project.document.objects)
-        for instance in spread:
-            if project.objects(instance.image) == before.objects(instance.image):
-                count = len(objects.get(instance.image, ()))
-                labelled = {each.name: each for each in project.objects(instance.image)[:count]}
-                objects[instance.image] = tuple((labelled | {instance.name: instance}).values())
-        if spread:
-            project.edit(replace(project.document, objects=objects), amend=True)
+def _take_spread(project: Project, before: Results, corrected: Instance, spread: list[Instance]) -> None:
+    now = _named(project, corrected.name, corrected.image)
+    placed = pinned(corrected)
+    if now is None or not np.array_equal(now.checked_points[placed], corrected.points[placed]):
+        return  # It has been undone.
+    objects = dict(project.document.objects)
+    for instance in spread:
+        if project.objects(instance.image) == before.objects(instance.image):
+            count = len(objects.get(instance.image, ()))
+            labelled = {each.name: each for each in project.objects(instance.image)[:count]}
+            objects[instance.image] = tuple((labelled | {instance.name: instance}).values())
+    if spread:
+        project.edit(replace(project.document, objects=objects), amend=True)
 
 
 def _named(results: Results, name: str, image: ImageRef) -> Instance | None:

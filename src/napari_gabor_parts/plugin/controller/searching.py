@@ -26,19 +26,8 @@ class FolderSearch:
     """Searches as the command line does, keeping the objects that a lower threshold would show.
 
     In a project, files that an earlier search finished with the same model and settings are not searched again.
-
-    Attributes
-    ----------
-    results : Results
-        Whose images are searched. It is only read.
-    stack : LayerStack or None
-        The layer that shows them, if they are its planes.
-    images : sequence of ImageRef, optional
-        By default, all.
-    options : mapping
-        Further options of `detect_files`.
-    summary : Summary
-        Counts the results so far.
+    `images` are by default all those of `results`, which is only read; `stack` is the layer that shows them, if any.
+    `options` go to `detect_files`, and `summary` counts the results so far.
     """
 
     model: Model

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QLineEdit
 from ...labels import ImageRef
 from ...progress import Progress
 from ..canvas.display import ImageDisplay
-from ..canvas.frames import is_in_video
+from ..canvas.frames import FrameReader, is_in_video
 from ..canvas.labelling import LabelLayer
 from ..canvas.overlay import Magnified
 from ..canvas.plane import LayerStack
@@ -21,7 +21,7 @@ from .assistant import Assistant
 from .commands import ACCEPT, COMMANDS, NEXT, PREVIOUS, REJECT, Command
 from .jobs import BackgroundJob
 from .notices import MEASURING, reporting
-from .reviewing import Reviewer, Spreader
+from .reviewing import Reviewer, start_spreading
 from .workspace import Workspace
 
 
@@ -30,8 +30,8 @@ class Session:
 
     Attributes
     ----------
-    search, rulers, reading : BackgroundJob
-        Search all the images, read their rulers, and decode the next and the previous image.
+    search, rulers, reading, spreading : BackgroundJob
+        Search all the images, read their rulers, decode the next image, and carry a correction through a film.
     search_again : callable or None
         Repeats the last search of many images, with the latest model.
     """
@@ -48,7 +48,8 @@ class Session:
         self.reading = BackgroundJob(workspace)
         self.editor.moved.connect(self._read_neighbours)
         self.assistant = Assistant(workspace, self.editor, self.display, enabled=assist)
-        self.spreader = Spreader(workspace, self.editor)
+        self.spreading = BackgroundJob(workspace)
+        self.editor.placed.connect(partial(start_spreading, self.spreading, project, workspace.models, FrameReader()))
         self.search = BackgroundJob(workspace)
         self.search.abandoned.connect(project.save_predictions)
         self.search_again: Callable[[], None] | None = None
@@ -70,7 +71,7 @@ class Session:
     def close(self) -> None:
         self.editor.finish_trace(amend=True)
         self._drop_findings()
-        for job in (self.search, self.rulers, self.reading, self.spreader.job):
+        for job in (self.search, self.rulers, self.reading, self.spreading):
             job.cancel()
         self.reviewer.close()
         self.assistant.close()

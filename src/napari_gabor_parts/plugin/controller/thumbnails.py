@@ -1,8 +1,9 @@
 """The contact sheet's small images, cut out in the background and only when they come into view."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from qtpy.QtGui import QImage
 
 from ...arrays import Floats, Sliceable
 from ...errors import ImageError
-from ...io.images import open_image, read_image
+from ...io.images import ImageFile, open_image, read_image
 from ...labels import ImageRef
 from ...places import bounds
 from ...progress import Progress
@@ -22,6 +23,8 @@ from ..canvas.overlay import as_qimage
 from ..state.catalogue import Reader, reading_as
 from .jobs import BackgroundJob
 from .workspace import Workspace
+
+Loader = Callable[[ImageRef], Sliceable]
 
 _MOST_KEPT = 2000
 
@@ -67,18 +70,19 @@ class Thumbnails:
         if session is None or not wanted or (self.job.running and wanted.keys() <= self._asked):
             return
         self._asked = set(wanted)
-        models = self._workspace.models
-        settings = models.train_settings if models.current is None else models.current.settings
-        read = session.project.catalogue.read
+        settings = self._workspace.models.reading_settings
         landmark = self.landmark
         shape = self.shape
 
+        paths = [row.image.path for row in wanted.values()]
+        in_order = sorted(wanted.items(), key=lambda item: (paths.index(item[1].image.path), item[1].image.frame or 0))
+
         def work(progress: Progress) -> None:
-            for image, pixels in _each_image([row.image for row in wanted.values()], read, settings):
-                progress("Reading", 0, 0)
-                for key, row in wanted.items():
-                    if row.image == image:
-                        self.job.post(partial(self._keep, key, _cut(row, pixels, landmark, shape)))
+            with keeping_open(session.project.catalogue.read, settings) as read:
+                read_once = lru_cache(1)(read)
+                for key, row in in_order:
+                    progress("Reading", 0, 0)
+                    self.job.post(partial(self._keep, key, _cut(row, read_once, landmark, shape)))
 
         self.job.start("Reading", work)
 
@@ -97,26 +101,27 @@ class Thumbnails:
         self.arrived.emit()
 
 
-def _cut(row: ReviewRow, pixels: Sliceable | None, landmark: int | None, shape: tuple[int, int]) -> Thumbnail:
-    if pixels is not None:
-        with suppress(ImageError):
-            has_point = landmark is not None and landmark in row.instance.placed
-            crop = row.crop.around(row.instance.points[landmark]) if has_point else row.crop
-            return Thumbnail.cut(crop, pixels, shape)
-    return Thumbnail(QImage(), np.full((2, 3), np.nan))
+def _cut(row: ReviewRow, read: Loader, landmark: int | None, shape: tuple[int, int]) -> Thumbnail:
+    has_point = landmark is not None and landmark in row.instance.placed
+    crop = row.crop.around(row.instance.points[landmark]) if has_point else row.crop
+    try:
+        return Thumbnail.cut(crop, read(row.image), shape)
+    except ImageError:
+        return Thumbnail(QImage(), np.full((2, 3), np.nan))
 
 
-def _each_image(
-    images: Sequence[ImageRef], read: Reader, settings: TrainSettings
-) -> Iterator[tuple[ImageRef, Sliceable | None]]:
-    """A video is opened once and read in order, and a slide only where it is cut. None for what cannot be read."""
-    for path in dict.fromkeys(image.path for image in images):
-        waiting = sorted({image for image in images if image.path == path}, key=lambda image: -(image.frame or 0))
-        with suppress(ImageError), ExitStack() as opened:
-            is_plain = read is read_image and settings.plane is None
-            file = opened.enter_context(open_image(path, channel=settings.channel)) if is_plain else None
-            while waiting:
-                image = waiting[-1]
-                yield image, file.frame(image.frame or 0).levels[0] if file else reading_as(settings, read)(image)
-                waiting.pop()
-        yield from ((image, None) for image in waiting)
+@contextmanager
+def keeping_open(read: Reader, settings: TrainSettings) -> Iterator[Loader]:
+    """A reader that keeps the last file open: a video is not sought for each frame, nor a slide read whole."""
+    if read is not read_image or settings.plane is not None:
+        yield reading_as(settings, read)
+        return
+    with ExitStack() as opened:
+
+        @lru_cache(1)
+        def file_at(path: Path) -> ImageFile:
+            file_at.cache_clear()  # in case the next file cannot be opened
+            opened.close()
+            return opened.enter_context(open_image(path, channel=settings.channel))
+
+        yield lambda image: file_at(image.path).frame(image.frame or 0).levels[0]

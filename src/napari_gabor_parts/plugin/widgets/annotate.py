@@ -11,7 +11,7 @@ from napari.layers import Image
 from napari.utils.notifications import show_info
 
 from ...errors import ImageError
-from ...io.label_files import import_labels
+from ...io.label_files import read_labels
 from ...labels import ImageRef
 from ...merging import Conflict, merge_labels
 from ...progress import Progress
@@ -20,10 +20,10 @@ from ..canvas.plane import LayerPlane
 from ..controller import commands, dialogs, exporting
 from ..controller.dialogs import start_asking
 from ..controller.jobs import BackgroundJob, when_compiled
-from ..controller.opening import reading_path, start_opening_layer
+from ..controller.opening import read_path, start_opening_layer
 from ..controller.session import Session
+from ..controller.thumbnails import keeping_open
 from ..controller.workspace import Workspace
-from ..state.catalogue import reading_as
 from ..state.conflicts import keep_ours, take_theirs
 from ..state.document import Document
 from ..state.editor import SUGGESTED
@@ -128,9 +128,9 @@ class FilesPanel(SessionPanel):
 
     def _open(self, path: Path, **given: Any) -> None:
         def read(_: Progress, **options: Any) -> Callable[[], Session]:
-            return reading_path(self.workspace, path, assist=self.workspace.assists, **options)()
+            return read_path(self.workspace, path, assist=self.workspace.assists, **options)
 
-        start_asking(self.job, "Opening", read, lambda show: show(), (import_labels, merge_labels), **given)
+        start_asking(self.job, "Opening", read, lambda show: show(), (read_labels, merge_labels), **given)
 
     def _open_layer(self) -> None:
         viewer = self.workspace.viewer
@@ -327,14 +327,15 @@ class AssistPanel(SessionPanel):
         project = self.project.snapshot()
         models = self.workspace.models
         model = models.current
-        read = reading_as(models.train_settings if model is None else model.settings, project.catalogue.read)
+        settings = models.reading_settings
 
         def work(progress: Progress) -> list[ImageRef]:
             images = project.catalogue.images
             to_do = [image for image in images if project.state(image) is not State.CHECKED]
             done = list(project.training_labels().by_image())
             columns = {image: columns_of(project.document, image) for image in images}
-            return suggest_images(to_do, done, read, model, columns=columns, progress=progress)
+            with keeping_open(project.catalogue.read, settings) as read:
+                return suggest_images(to_do, done, lambda at: read(at)[:, :], model, columns=columns, progress=progress)
 
         self.job.start("Comparing images", work if model is None else when_compiled(work), self._queue)
 

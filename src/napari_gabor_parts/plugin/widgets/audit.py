@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QApplication
 
 from ...evaluation import AuditResult, audit
 from ...evaluation.comparison import groupings_of
-from ...labels import Instance
 from ..controller import auditing, commands
 from ..controller.jobs import BackgroundJob
 from ..controller.session import Session
@@ -43,12 +42,12 @@ class DigitisingPanel(SessionPanel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.progress = Note("Every click is saved in the audit's own folder, and none is trained on.")
-        self.guide = _BlindGuide(workspace)
+        self.guide = GuidePanel(workspace)
         self.commands = CommandButtons(
             workspace, (commands.PREVIOUS, commands.NEXT, commands.UNDO), (commands.SKIP, commands.NEW_OBJECT)
         )
         tip = "There is no specimen in this image, or in its box. The result then counts as badly wrong."
-        self.empty = Button("No specimen", tip, lambda: auditing.mark_empty(self.session))
+        self.empty = Button("No specimen", tip, self._mark_empty)
         tip = "Go back to the study and see the verdict. What remains can be digitised later."
         self.finish = Button("Finish", tip, partial(auditing.finish, workspace))
         # The guide comes last, so that the buttons stay in place as its drawing comes and goes.
@@ -68,15 +67,9 @@ class DigitisingPanel(SessionPanel):
         self.progress.say(f"{place}.{which}")
         self.empty.refuse("Undo or delete the points first." if any(each.placed for each in editor.objects) else "")
 
-
-class _BlindGuide(GuidePanel):
-    def _example(self) -> Instance | None:
-        """A complete specimen of the study that is not in a drawn image."""
-        if (blind := self.workspace.blind) is None or blind.study.landmarks.names != blind.draw.landmarks.names:
-            return None
-        labelled = blind.study.training_labels().instances
-        others = (each for each in labelled if each.image not in blind.draw.images and each.image != self.editor.image)
-        return max(others, key=lambda each: len(each.placed) + len(each.traces), default=None)
+    def _mark_empty(self) -> None:
+        self.project.set_objects(self.editor.image, ())
+        self.editor.step(1)
 
 
 class OutcomePanel(SessionPanel):
@@ -86,12 +79,13 @@ class OutcomePanel(SessionPanel):
         super().__init__(workspace)
         self.job = BackgroundJob(workspace)
         self.result: AuditResult | None = None
-        self._unfinished: audit.Session | None = None
+        self._sessions: list[audit.Session] = []
         tip = "Draw unchecked results to digitise blind. After a new search, your earlier blind clicks serve again."
         self.draw = Button("Audit results", tip, partial(self._draw, repeat=False))
         tip = "Digitise five specimens a second time, blind, to measure your own error. Best done on another day."
         self.repeat = Button("Repeat my labels", tip, partial(self._draw, repeat=True))
-        self.resume = Button("Continue", "Digitise the images that remain of the last draw.", self._resume)
+        tip = "Digitise the images that remain of the last draw."
+        self.resume = Button("Continue", tip, lambda: self._begin(self._sessions[-1]))
         self.verdict = Note("Of the results as they were at the last draw.", HEADLINE)
         self.warnings = Note("What could mislead an analysis.")
         tip = "For all unchecked results. Errors are shares of the specimen's size; the report explains each figure."
@@ -139,10 +133,6 @@ class OutcomePanel(SessionPanel):
         work = auditing.drawing(self.workspace, count, repeat=repeat, group_by=self.group_by.value, observer=observer)
         self.job.start("Drawing", lambda _: work(), self._begin)
 
-    def _resume(self) -> None:
-        if self._unfinished is not None:
-            self._begin(self._unfinished)
-
     def _begin(self, draw: audit.Session) -> None:
         if draw.remaining():
             self.release_keyboard()
@@ -159,10 +149,9 @@ class OutcomePanel(SessionPanel):
         self.job.start("Estimating", work, self._show)
 
     def _show(self, outcome: tuple[AuditResult, list[audit.Session]] | None) -> None:
-        self.result, sessions = outcome or (None, [])
+        self.result, self._sessions = outcome or (None, [])
         result = self.result
-        self._unfinished = sessions[-1] if sessions and sessions[-1].remaining() else None
-        show_if(self.resume, self._unfinished is not None)
+        show_if(self.resume, bool(self._sessions and self._sessions[-1].remaining()))
         show_if(self._details, result is not None and bool(result.pairs or result.repeats))
         self.verdict.say(_INVITATION if result is None else result.verdict)
         self.warnings.say("" if result is None else "\n\n".join(result.warnings))
@@ -171,7 +160,7 @@ class OutcomePanel(SessionPanel):
         self.count.value = max(self.count.value, len(result.pairs))
         if result.population and result.population.group_by in self.group_by.choices:
             self.group_by.value = result.population.group_by
-        self.observer.value = self.observer.value or sessions[-1].observer
+        self.observer.value = self.observer.value or self._sessions[-1].observer
         self.figures.show_items(list(result.headline().items()), ("", "Estimate (90%)"))
         headings, rows = result.group_table()
         self.groups.show_items(rows, headings)

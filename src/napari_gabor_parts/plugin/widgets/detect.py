@@ -77,13 +77,7 @@ class DetectWidget(Dock):
 
 
 class SearchPanel(Box):
-    """Landmarks come on screen first; the likelihood maps follow from a second job.
-
-    Attributes
-    ----------
-    extras : Box
-        Controls that belong among the expert settings.
-    """
+    """Landmarks are shown first, and the likelihood maps follow. `extras` belong among the expert settings."""
 
     def __init__(self, workspace: Workspace, settings: Callable[[], DetectSettings]) -> None:
         self._workspace = workspace

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import psygnal
@@ -178,14 +178,21 @@ class GuidePanel(SessionPanel):
         )
 
     def _example(self) -> Instance | None:
-        """The first complete object of the current class, or else the fullest in another image."""
-        project = self.project
+        """The first complete object of the current class, or else the fullest in another image. No audited one."""
+        blind = self.workspace.blind
+        project = self.project if blind is None else blind.study
         editor = self.editor
         class_name = editor.current_class
-        readable = (
-            some for image, some in project.document.objects.items() if image.path not in project.catalogue.missing
-        )
-        alike = (instance for some in readable for instance in some if instance.class_name == class_name)
+        if project.landmarks.names != self.project.landmarks.names:
+            return None
+
+        def may_show(instance: Instance) -> bool:
+            if blind is None:
+                return instance.class_name == class_name
+            return instance.image != editor.image and instance.image not in blind.draw.images
+
+        labelled = chain.from_iterable(project.document.objects.values())
+        alike = (each for each in labelled if each.image.path not in project.catalogue.missing and may_show(each))
         best = None
         most = 0
         for instance in islice(alike, _OBJECTS_COMPARED):

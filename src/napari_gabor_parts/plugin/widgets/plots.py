@@ -34,10 +34,7 @@ _PLACED_BY = "placed by"
 class Plot(QWidget):
     """A matplotlib figure that is drawn only when it is seen. Its marks are painted over it, so they move at once.
 
-    Attributes
-    ----------
-    marks : (n, 2) array
-        Ringed places (x, y) of the first axes. One whose y is NaN is a vertical line.
+    `marks` are (x, y) places of the first axes, which are ringed. One whose y is NaN is a vertical line.
     """
 
     clicked = psygnal.Signal(object)
@@ -173,7 +170,7 @@ class TimelinePanel(SessionPanel):
         self.plot = Plot("Each animal's confidence, with its gaps left white. Click to go to a frame.")
         self.plot.clicked.connect(self._seek)
         tip = "One row for each bad episode, worst first. A click shows its worst frame, and Enter goes on to the next."
-        self.table = Table(("what", "track", "frame", "lasts"), _cells, tip, lines=5)
+        self.table = Table(("what", "track", "frame", "length"), _cells, tip, lines=5)
         self.table.chosen.connect(self._open)
         self.commands = CommandButtons(workspace, (commands.SWAP, commands.JOIN, commands.SPLIT, commands.RENAME))
         self._film: Path | None = None
@@ -214,5 +211,7 @@ class TimelinePanel(SessionPanel):
 
 
 def _cells(episode: Episode) -> tuple[str, ...]:
-    what = ": ".join(filter(None, [episode.kind, ", ".join(episode.landmarks)]))
+    count = len(episode.landmarks)
+    landmarks = f"{count} landmarks" if count > 2 else ", ".join(episode.landmarks)
+    what = ": ".join(filter(None, [episode.kind, landmarks]))
     return what, ", ".join(episode.names), str(episode.image.frame), f"{episode.frames:,}"

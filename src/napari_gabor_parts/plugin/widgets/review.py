@@ -1,5 +1,7 @@
 """The Review widget, and its table of groups."""
 
+from typing import TypeAlias
+
 import numpy as np
 from qtpy.QtWidgets import QTabWidget
 
@@ -20,6 +22,8 @@ from .guide import GuidePanel
 from .parts import ClassPanel
 from .plots import ShapesPanel, TimelinePanel
 from .tables import Table, figure
+
+_Page: TypeAlias = "SheetPanel | TimelinePanel | ShapesPanel | GroupsPanel"
 
 
 class ReviewWidget(Dock):
@@ -42,7 +46,7 @@ class ReviewPanel(SessionPanel):
         self.timeline = TimelinePanel(workspace)
         self.shapes = ShapesPanel(workspace)
         self.groups = GroupsPanel(workspace)
-        self._pages = (self.sheet, self.timeline, self.shapes, self.groups)
+        self._pages: tuple[_Page, ...] = (self.sheet, self.timeline, self.shapes, self.groups)
         self.tabs = QTabWidget()
         self.tabs.setToolTip("The results of all the images.")
         self.tabs.setDocumentMode(True)
@@ -90,6 +94,8 @@ class ReviewPanel(SessionPanel):
             is_wanted = overview is not None and page.show_overview(overview)
             if is_wanted != self.tabs.isTabVisible(index):  # A redundant call makes Qt skip the tabs' layout.
                 self.tabs.setTabVisible(index, is_wanted)
+                if is_wanted and page is self.timeline:  # A film's review starts with its episodes.
+                    self.tabs.setCurrentIndex(index)
         self.refresh()
 
 

@@ -28,10 +28,6 @@ class _Rows(QAbstractTableModel):
         self.headings = headings
         self.cells = cells
         self.items: Sequence[Any] = ()
-        self._last: tuple[int, Sequence[str]] | None = None
-
-    def forget(self) -> None:
-        self._last = None
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.items)
@@ -44,14 +40,10 @@ class _Rows(QAbstractTableModel):
         return self.headings[section] if is_heading and section < len(self.headings) else None
 
     def data(self, index: QModelIndex, role: int = 0) -> str | None:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            return None
-        if self._last is None or self._last[0] != index.row():
-            self._last = (index.row(), self.cells(self.items[index.row()]))
-        cells = self._last[1]
-        if role == Qt.ItemDataRole.DisplayRole:
-            return cells[index.column()]
-        return plain_tooltip(" · ".join(filter(None, cells)))
+        item = self.items[index.row()]
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip(" · ".join(filter(None, self.cells(item))))
+        return self.cells(item)[index.column()] if role == Qt.ItemDataRole.DisplayRole else None
 
 
 class Table(QTableView):
@@ -88,13 +80,15 @@ class Table(QTableView):
         self.setMinimumHeight(_ROW_HEIGHT * (lines + 1) + 6)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.setStyleSheet("QHeaderView::section { padding: 1px; }")
+        self._header = QHeaderView(Qt.Orientation.Horizontal, self)
+        self.setHorizontalHeader(self._header)
         rows = self.verticalHeader()
         assert rows is not None
         rows.hide()
         rows.setMinimumSectionSize(_ROW_HEIGHT)
         rows.setDefaultSectionSize(_ROW_HEIGHT)
         self._header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        self._header.setHighlightSections(False)
+        self._header.setSectionsClickable(True)
         self._header.sectionPressed.disconnect()  # which would select every row
         self._header.sectionClicked.connect(self.sort_by)
         self.clicked.connect(self._on_click)
@@ -124,7 +118,6 @@ class Table(QTableView):
         assert bar is not None
         position = bar.value()
         rows.beginResetModel()
-        rows.forget()
         rows.headings = headings or rows.headings
         self._given = list(items)
         rows.items = self._given
@@ -135,9 +128,7 @@ class Table(QTableView):
             heading, descending = self._sorting
             column = rows.headings.index(heading)
             rows.items = sorted(items, key=lambda item: sort_key(rows.cells(item)[column]), reverse=descending)
-            self._header.setSortIndicator(
-                column, Qt.SortOrder.DescendingOrder if descending else Qt.SortOrder.AscendingOrder
-            )
+            self._header.setSortIndicator(column, Qt.SortOrder(int(descending)))
         rows.endResetModel()
         self._measure()
         bar.setValue(position)
@@ -164,7 +155,6 @@ class Table(QTableView):
         self.scrollTo(self._rows.index(row, 0))
 
     def refresh(self) -> None:
-        self._rows.forget()
         if (viewport := self.viewport()) is not None:
             viewport.update()
 
@@ -173,12 +163,6 @@ class Table(QTableView):
         self._fit()
         if event is not None and event.size().height() < event.oldSize().height():
             self.scrollTo(self.currentIndex())
-
-    @property
-    def _header(self) -> QHeaderView:
-        header = self.horizontalHeader()
-        assert header is not None
-        return header
 
     def _measure(self) -> None:
         sample = self.items[:: len(self.items) // _ROWS_MEASURED + 1]
@@ -194,7 +178,7 @@ class Table(QTableView):
         """The first column takes the room that is left. If there is too little, the table scrolls sideways."""
         if self._widths and (viewport := self.viewport()) is not None:
             first, *others = self._widths
-            others = [min(width, self.widest_column) for width in others]
+            others = [min(max(width, self._header.minimumSectionSize()), self.widest_column) for width in others]
             first = max(viewport.width() - sum(others), min(first, self.widest_column))
             for column, width in enumerate([first, *others]):
                 self.setColumnWidth(column, width)

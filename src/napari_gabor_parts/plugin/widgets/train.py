@@ -16,7 +16,7 @@ from ...curves import curve_slices
 from ...errors import ModelError
 from ...evaluation import Evaluation, evaluate
 from ...io.images import read_image, short_name
-from ...io.label_files import import_labels
+from ...io.label_files import import_labels, read_labels
 from ...labels import Labels
 from ...model import Model, load_model
 from ...progress import Progress
@@ -44,7 +44,7 @@ FILE = "a labels file…"
 _MODEL_FILES = f"Gabor Parts model (*{MODEL_SUFFIX})"
 _MOST_NAMES = 24
 _GREY = (0.6, 0.6, 0.6, 1.0)
-_HEADINGS = ("landmark", "error, px", "% of size")
+_HEADINGS = ("part", "error, px", "% of size")
 
 
 def load_button(workspace: Workspace) -> Button:
@@ -110,7 +110,7 @@ class TrainWidget(Dock):
             training = partial(self._train_on_file, path)
         else:
             return
-        calls = [import_labels] if self.source.value == FILE else []
+        calls = [read_labels] if self.source.value == FILE else []
         start_asking(self.job, "Training", when_compiled(training), lambda model: models.use(model, checked), calls)
 
     def _train_on_file(self, path: Path, progress: Progress, **options: Any) -> Model:
@@ -156,7 +156,7 @@ class TrainWidget(Dock):
             self._workspace.notices.tell(f"Wrote {report.name}.", *result.summary().splitlines())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
-        start_asking(self.job, "Evaluating", when_compiled(work), done, [import_labels])
+        start_asking(self.job, "Evaluating", when_compiled(work), done, [read_labels])
 
     def _read_labels(self, path: Path, options: dict[str, Any]) -> Labels:
         """On the job's thread, since a large file would freeze the window."""
