@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import napari_gabor_parts as gp
-from napari_gabor_parts.evaluation.audit import intervals
 from napari_gabor_parts.evaluation.audit.population import Population, draw
+from napari_gabor_parts.evaluation.audit.sample import estimate_mean, estimate_share, jackknife_margins
 from napari_gabor_parts.evaluation.shapes import compare_aligned
 from napari_gabor_parts.labels import Source
 
@@ -120,17 +120,17 @@ def test_weights_count_as_copies():
 def test_intervals_agree_with_the_textbook():
     values = np.random.default_rng(0).normal(size=12)
     low, high = stats.ttest_1samp(values, 0).confidence_interval(0.95)
-    assert intervals.mean(values, np.ones(12), np.ones(12, bool)) == pytest.approx((values.mean(), low, high))
-    margins = intervals.jackknife_margins(lambda rows: values[rows].mean(keepdims=True), np.arange(12))
+    assert estimate_mean(values, np.ones(12), np.ones(12, bool)) == pytest.approx((values.mean(), low, high))
+    margins = jackknife_margins(lambda rows: values[rows].mean(keepdims=True), np.arange(12))
     assert margins == pytest.approx([(high - low) / 2])
     for wrong in (0, 2, 12):
         exact = stats.binomtest(wrong, 12).proportion_ci(0.9)
-        assert intervals.share(np.arange(12) < wrong, np.full(12, 3.0)) == pytest.approx((wrong / 12, *exact))
+        assert estimate_share(np.arange(12) < wrong, np.full(12, 3.0)) == pytest.approx((wrong / 12, *exact))
 
 
 def test_the_interval_of_heavy_tailed_errors_holds_their_mean():
     samples = np.random.default_rng(0).lognormal(0, 0.8, (300, 15))
-    estimates = [intervals.mean(sample, np.ones(15), np.ones(15, bool), positive=True) for sample in samples]
+    estimates = [estimate_mean(sample, np.ones(15), np.ones(15, bool), positive=True) for sample in samples]
     assert np.mean([low < np.exp(0.8**2 / 2) < high for _, low, high in estimates]) > 0.88
 
 

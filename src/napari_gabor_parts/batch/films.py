@@ -1,22 +1,23 @@
-"""Finding the objects in every frame of a film by following them, with a full search only when one is needed."""
+"""Finding the objects of a film: following them between full searches, then filling gaps from neighbouring frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from itertools import filterfalse
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import scipy
 
 from ..arrays import Flags, Floats, Sliceable
 from ..detection import Detection
+from ..geometry import box_around
 from ..io.images import Frame
 from ..model import Model
 from ..options import takes
-from ..places import SAME_PLACE, distances_between
+from ..places import LONGEST_MOVE, NEAR, SAME_PLACE, diagonal_of, distances_between, nearest_pairs, outline_points
 from ..settings import DetectOptions, DetectSettings, FileSettings
 from ..tracking.linking import describe_appearance, link
-from .gaps import Searched, fill_gaps, interpolate
 from .searcher import Searcher
 
 # A followed object and a newly detected one are the same if they are this close, in diagonals of the box.
@@ -38,6 +39,22 @@ _SHARE_OF_CONTRAST = 0.5
 _CELLS_CHANGED = 6
 # A change that is smooth over this many cells, the width of an object, is a change of lighting.
 _LIGHTING_CELLS = 11
+
+LONGEST_GAP = 5
+"""The most frames in a row in which a missed object is searched for again."""
+
+# An object that is seen before and after needs only this share of the usual score.
+_SHARE_OF_SCORE = 0.5
+_TRUSTED_CONFIDENCE = 0.5
+# How far a landmark may lie from where both neighbours put it, as a share of the diagonal of the object's box.
+_TOLERANCE = 0.03
+
+
+class Searched(NamedTuple):
+    """A frame and its objects, best first."""
+
+    frame: Frame
+    found: list[Detection]
 
 
 @takes(DetectSettings)
@@ -89,7 +106,7 @@ def search_film(searcher: Searcher, frames: Iterable[Frame], search_every: int) 
     """Yield each frame with its objects."""
     if search_every == 1:
         return (Searched(frame, searcher.search(frame)) for frame in frames)
-    return fill_gaps(searcher, _follow_objects(searcher, frames, search_every))
+    return _fill_gaps(searcher, _follow_objects(searcher, frames, search_every))
 
 
 def with_appearance(frame: Frame, found: Sequence[Detection]) -> list[Detection]:
@@ -155,7 +172,7 @@ def _follow(searcher: Searcher, frame: Frame, expected: Detection) -> Detection 
 def _extrapolate(before: Sequence[Detection], previous: Sequence[Detection]) -> Iterator[Detection]:
     """Where each object of the `previous` frame will be if it keeps the velocity that it had from the one `before`."""
     for found, apart in zip(previous, distances_between(previous, before), strict=True):
-        yield interpolate(before[apart.argmin()], found, 2) if apart.min(initial=np.inf) < SAME_PLACE else found
+        yield _interpolate(before[apart.argmin()], found, 2) if apart.min(initial=np.inf) < SAME_PLACE else found
 
 
 class _Background:
@@ -204,3 +221,105 @@ class _Background:
         for area in self._areas(found):
             covered[area] = True
         return covered
+
+
+def _fill_gaps(searcher: Searcher, film: Iterable[Searched]) -> Iterator[Searched]:
+    """Yield the same frames, with missed objects added and stray landmarks corrected. Both are marked `filled`."""
+    window: list[Searched] = []
+    for frame, found in film:
+        window.append(Searched(frame, list(found)))
+        if len(window) >= 3:
+            _add_missed(searcher, window)
+            _correct_landmarks(searcher, *window[-3:])
+        if len(window) > LONGEST_GAP + 1:
+            yield window.pop(0)
+    yield from window
+
+
+def _interpolate(first: Detection, second: Detection, share: float) -> Detection:
+    """The object at this `share` of the way from one detection to another. Above 1, it extrapolates."""
+
+    def between(start: Floats, end: Floats) -> Floats:
+        return start + share * (end - start)
+
+    nearer = first if share < 0.5 else second
+    if first.class_name != second.class_name or first.traces.keys() != second.traces.keys():
+        return nearer
+    traces = {
+        name: replace(trace, points=between(first.traces[name].points, second.traces[name].points))
+        for name, trace in nearer.traces.items()
+    }
+    points = between(first.points, second.points)
+    return replace(nearer, points=points, box=between(first.box, second.box), traces=traces)
+
+
+def _match(these: Sequence[Detection], those: Sequence[Detection], limit: float = NEAR) -> dict[Detection, Detection]:
+    return {these[row]: those[col] for row, col in nearest_pairs(distances_between(these, those), limit)}
+
+
+def _unmatched(these: Sequence[Detection], those: Sequence[Detection]) -> list[Detection]:
+    return list(filterfalse(_match(these, those).__contains__, these))
+
+
+def _add_missed(searcher: Searcher, window: Sequence[Searched]) -> None:
+    """For each object that has just appeared, look back for one that vanished near it, and search in between."""
+    appeared = _unmatched(window[-1].found, window[-2].found)
+    for start in reversed(range(len(window) - 2)):
+        if not appeared:
+            return
+        gap = window[start + 1 : -1]
+        for first, last in _match(_unmatched(window[start].found, gap[0].found), appeared, LONGEST_MOVE).items():
+            appeared.remove(last)
+            for step, (frame, found) in enumerate(gap, 1):
+                min_score = _SHARE_OF_SCORE * searcher.given.min_score
+                missed = searcher.follow(frame, _interpolate(first, last, step / (len(gap) + 1)), min_score=min_score)
+                if missed and len(searcher.distinct(frame, [*found, missed])) > len(found):
+                    found.append(replace(missed, filled=True))
+                    found.sort(key=lambda detection: -detection.score)
+
+
+def _correct_landmarks(searcher: Searcher, before: Searched, now: Searched, after: Searched) -> None:
+    doubtful = [found for found in now.found if (~_trusted(found) & ~np.isnan(found.points[:, 0])).any()]
+    earlier = _match(doubtful, before.found)
+    later = _match(doubtful, after.found)
+    for at, found in enumerate(now.found):
+        if found in earlier and found in later:
+            now.found[at] = _corrected(searcher, now.frame, found, earlier[found], later[found])
+
+
+def _corrected(searcher: Searcher, frame: Frame, found: Detection, before: Detection, after: Detection) -> Detection:
+    """Refit any doubtful landmark that lies far from where both neighbouring frames confidently put it.
+
+    A confident landmark never moves, however brief its motion.
+    """
+    trusted = _trusted(found)
+    known = _trusted(before) & _trusted(after)
+    body = trusted & known
+    if body.sum() < 2 or not (known & ~trusted).any():
+        return found
+    # Both are relative to the body, which may have sped up or slowed down.
+    expected = (before.points + after.points) / 2
+    expected += np.median((found.points - expected)[body], axis=0)
+    moves = after.points - before.points
+    tolerance = np.linalg.norm(moves - np.median(moves[body], axis=0), axis=1) + _TOLERANCE * diagonal_of(found.box)
+    stray = ~trusted & known & (np.linalg.norm(found.points - expected, axis=1) > 2 * tolerance)
+    if not stray.any():
+        return found
+
+    points = np.where(stray[:, None], expected, found.points)
+    options = vars(searcher.settings(frame))
+    refined = searcher.model.refine(frame.levels[0], points, pinned=~stray, class_name=found.class_name, **options)
+    seen = stray & ~refined.inferred & (np.linalg.norm(refined.points - expected, axis=1) <= tolerance)
+    corrected = replace(
+        found,
+        points=np.where(seen[:, None], refined.points, points),
+        confidence=np.where(seen, refined.confidence, found.confidence),
+        covariances=np.where(seen[:, None, None], refined.covariances, found.covariances),
+        inferred=np.where(stray, ~seen, found.inferred),
+        filled=True,
+    )
+    return replace(corrected, box=box_around(outline_points(corrected)))
+
+
+def _trusted(found: Detection) -> Flags:
+    return (found.confidence >= _TRUSTED_CONFIDENCE) & ~found.inferred

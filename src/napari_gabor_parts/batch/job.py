@@ -19,8 +19,7 @@ from ..labels import ImageRef, Scale
 from ..model import Model
 from ..progress import Progress, silent
 from ..settings import DetectSettings
-from .films import search_film, with_appearance
-from .gaps import LONGEST_GAP
+from .films import LONGEST_GAP, search_film, with_appearance
 from .overlays import Overlays
 from .result import Result
 from .searcher import Searcher, implied_zoom

@@ -71,23 +71,17 @@ class Overlays:
                 worst[:] = heapq.nsmallest(_SHEET_IMAGES, candidates, key=lambda pair: pair[0])
 
         yield add
-        if worst:
-            self._draw_sheet(worst)
-
-    def _draw_sheet(self, worst: Sequence[tuple[float, Result]]) -> None:
-        """Lay these images' overlays side by side, each above its confidence and name."""
-        width = _CELL[0]
+        if not worst:
+            return
         height = _CELL[1] + _CAPTION
-        sheet = Image.new("RGB", (_SHEET_COLUMNS * width, math.ceil(len(worst) / _SHEET_COLUMNS) * height))
+        sheet = Image.new("RGB", (_SHEET_COLUMNS * _CELL[0], math.ceil(len(worst) / _SHEET_COLUMNS) * height))
         for index, (confidence, result) in enumerate(worst):
-            image = result.image
+            name = str(ImageRef(relocated(result.image.path, self.root, Path()), result.image.frame))
             remark = f"{confidence:.2f}" if result.objects else "none"
-            cell = Image.new("RGB", (width, height))
-            with Image.open(self.path(image)) as overlay:
-                cell.paste(ImageOps.pad(overlay, _CELL))
-            name = str(ImageRef(relocated(image.path, self.root, Path()), image.frame))
+            with Image.open(self.path(result.image)) as overlay:
+                cell = ImageOps.expand(ImageOps.pad(overlay, _CELL), (0, 0, 0, _CAPTION))
             ImageDraw.Draw(cell).text((3, _CELL[1] + 2), f"{remark}  {name[-50:]}", "white")
-            sheet.paste(cell, (index % _SHEET_COLUMNS * width, index // _SHEET_COLUMNS * height))
+            sheet.paste(cell, (index % _SHEET_COLUMNS * _CELL[0], index // _SHEET_COLUMNS * height))
         _save(sheet, self.folder / f"worst{OVERLAY_SUFFIX}")
 
 

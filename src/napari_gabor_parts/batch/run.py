@@ -99,7 +99,6 @@ def run_job(
     job: Job, inputs: Inputs, specimens: Specimens, resources: Resources, progress: Progress, journal: Journal | None
 ) -> Generator[Result, None, None]:
     """Yield every image's result, taking from the `journal` what an earlier run finished."""
-    done = 0
     total = inputs.count
 
     def planned() -> Iterator[Task]:
@@ -110,7 +109,7 @@ def run_job(
             yield from tasks
 
     def counted(finished: Iterable[Finished]) -> Iterator[Finished]:
-        nonlocal done
+        done = 0
         for task, results in finished:
             yield task, results
             done += len(task.images)
@@ -118,7 +117,7 @@ def run_job(
 
     tasks = planned()
     first = list(islice(tasks, IMAGES_WORTH_PROCESSES))
-    progress("Searching", done, total)
+    progress("Searching", 0, total)
     with resources.open(job, first) as workers:
         finished = counted(_join_tiles(_in_order(chain(first, tasks), workers, journal), job, journal))
         for path, of_file in groupby(finished, lambda pair: pair[0].path):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
@@ -40,10 +40,8 @@ class Specimens:
         scale_table: Mapping[ImageRef, Scale] | PathLike | None,
     ) -> Self:
         """From the options of `detect_files`. The labels' own scales hold for images that the table lacks."""
-        if scale_table is None:
-            scale_table = {}
-        elif not isinstance(scale_table, Mapping):
-            scale_table = read_scales(scale_table, among=images)
+        if not isinstance(scale_table, Mapping):
+            scale_table = {} if scale_table is None else read_scales(scale_table, among=images)
         if labels is None:
             return cls(scales=scale_table)
         if not isinstance(labels, Labels):
@@ -64,15 +62,17 @@ class Specimens:
         A film has at `most` so many identities, which take these `numbers` unless its labels have names.
         """
         kind = series.kind if series else None
-        labelled = [instance for instance in self.labels_in(path) if not series or _is_within(instance, series.frames)]
+        labelled = self.labels_in(path)
+        if series:
+            labelled = [label for label in labelled if series.frames[0] <= frame_of(label) <= series.frames[-1]]
         if kind == "film":
             results = _linked(results, most, numbers)
         if labelled and kind == "film":
             results = _anchored(list(results), labelled)
-        elif labelled and kind == "focal":
+        elif labelled and kind != "pages":
             results = _matched(list(results), labelled)
         elif labelled:
-            results = _matched_by_page(results, labelled, is_one_image=series is None)
+            results = _matched_by_page(results, labelled)
         if kind == "film" and not is_film(path):
             results = map(_marked_as_tracked, results)
         scale = None
@@ -100,10 +100,6 @@ def _with_landmarks(instance: Instance, own: Landmarks, wanted: Landmarks) -> In
         score=None if is_checked(instance) else instance.score,
         columns={heading: value for heading, value in instance.columns.items() if heading not in MARKS},
     )
-
-
-def _is_within(instance: Instance, frames: range) -> bool:
-    return frames[0] <= frame_of(instance) <= frames[-1]
 
 
 def _linked(results: Iterable[Result], most: int | None, numbers: Iterator[int]) -> Iterator[Result]:
@@ -138,12 +134,10 @@ def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
         yield replace(result, objects=objects)
 
 
-def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance], is_one_image: bool) -> Iterator[Result]:
-    pages: dict[int, list[Instance]] = {}
-    for instance in labelled:
-        pages.setdefault(frame_of(instance), []).append(instance)
+def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
+    pages = {page: list(own) for page, own in groupby(sorted(labelled, key=frame_of), frame_of)}
     for result in results:
-        yield from _matched([result], labelled if is_one_image else pages.get(result.image.frame or 0, ()))
+        yield from _matched([result], pages.get(result.image.frame or 0, ()))
 
 
 def _matched(scene: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[Result]:

@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -73,16 +73,12 @@ class Resources:
         if self.client is not None:
             return on_cluster(job, self.client)
         slides = any(task.tiles for task in first)
-        cores = min(available_cores(), _CORES_FOR_SLIDES) if slides else available_cores()
-        workers = min(self.workers or cores, len(first))
+        # Under SLURM, this process may use fewer cores than the machine has.
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        workers = min(self.workers or (min(cores, _CORES_FOR_SLIDES) if slides else cores), len(first))
         large = slides or sum(len(task.images) for task in first) >= IMAGES_WORTH_PROCESSES
         start = in_processes if self.processes and large and workers > 1 else in_threads
         return start(job, workers)
-
-
-def available_cores() -> int:
-    """The cores that this process may use, which under SLURM are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager
@@ -114,14 +110,12 @@ def on_cluster(job: Job, cluster: Any) -> Iterator[Workers]:
         import distributed
     except ImportError:
         raise GaborPartsError("A cluster needs Dask's distributed: pip install distributed") from None
-    with ExitStack() as resources:
-        client = cluster
-        if not isinstance(cluster, distributed.Client):
-            try:
-                client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise GaborPartsError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from None
-            resources.enter_context(client)
+    connect = partial(distributed.Client, timeout=_CONNECT_SECONDS, set_as_default=False)
+    try:
+        connection = nullcontext(cluster) if isinstance(cluster, distributed.Client) else connect(cluster)
+    except (OSError, ValueError) as error:
+        raise GaborPartsError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from None
+    with connection as client:
         _check_installed(client)
         # The scheduler keeps a task, unlike scattered data, so the model outlives any worker.
         shared = client.submit(copy, job, pure=False)

@@ -27,7 +27,7 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Train on synthetic wings, lizards or worms, find the landmarks of unseen ones, and show them in napari."""
-    from ..evaluation.figures import case
+    from ..evaluation.report import case_figure
     from ..samples import animals, synthetic, worms
 
     kind = "worms" if worm else "lizards" if animal else "wings"
@@ -47,7 +47,7 @@ def demo(
     result = gp.evaluate(gp.read_labels(found), gp.read_labels(truth))
     first = result.truths[0]
     match = result.found[0]
-    case(gp.read_image(first.image), first, [match] if match else []).savefig(figure, dpi=200)
+    case_figure(gp.read_image(first.image), first, [match] if match else []).savefig(figure, dpi=200)
     manifest.sign(figure)
     print(f"\nAgainst their true positions:\n{result.summary()}\nWrote {figure}")
 

@@ -16,11 +16,11 @@ from ..options import takes
 from ..specimens import Absence, is_checked, mean_confidence, with_lacking, with_specimens
 from ..specimens.columns import check_columns, some_of
 from ..tracking import name_tracks
-from . import configurations, summaries
+from . import configurations
 from .measures import extents, headings, joints, signed_angles
 from .options import TableOptions
 from .regions import PixelReader, mean_intensities
-from .roster import FOUND, Roster
+from .roster import FOUND, Roster, group_table, image_table, motion
 from .scales import with_scales
 from .shapes import fourier_coefficients, procrustes, shape_space
 
@@ -145,7 +145,7 @@ class Study:
         if options.intensity:
             columns |= mean_intensities(labels, self.reader, options.width)
         measures = pd.DataFrame(columns, roster.names.index)
-        if moving := summaries.motion(roster, self.flat):
+        if moving := motion(roster, self.flat):
             speeds, self.others["tracks"] = moving
             measures = measures.join(speeds)
             if roster.names["time_s"][roster.in_film].isna().any():
@@ -180,13 +180,13 @@ class Study:
         # A prediction's confidence says nothing of an object that a person has checked since.
         confidence = [np.nan if is_checked(found) else mean_confidence(found) for found in self.labels.instances]
         measures = pd.concat([measures, pd.Series(confidence, name="confidence")], axis=1)
-        self.others["images"] = summaries.by_image(self.roster, measures)
+        self.others["images"] = image_table(self.roster, measures)
         own = {column_key(name): name for name in self.roster.own}
         if "well" in own:
             well = [own[key] for key in ("plate", "well") if key in own]
-            self.others["wells"] = summaries.by_columns(self.roster, measures, well)
+            self.others["wells"] = group_table(self.roster, measures, well)
         if groups:
-            self.others["groups"] = summaries.by_columns(self.roster, measures, groups)
+            self.others["groups"] = group_table(self.roster, measures, groups)
 
     def _coordinates(self) -> pd.DataFrame:
         """A row for each landmark and semilandmark."""

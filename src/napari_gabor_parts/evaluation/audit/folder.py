@@ -1,17 +1,25 @@
-"""The public interface of an audit: draw, repeat, estimate and report."""
+"""The public interface of an audit: draw, repeat, estimate, and write the report and the pairs for R."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import LabelsError, Remedy, SettingsError
-from ...io.image_names import PathLike, absolute
+from ...exports.configurations import with_semilandmarks
+from ...io.atomic import replacing
+from ...io.image_names import PathLike, absolute, name_in
 from ...io.images import Loader, read_image
-from ...labels import Labels
+from ...io.provenance import Manifest
+from ...io.tables import as_number, as_text, write_table
+from ...labels import Instance, Labels
 from ...progress import Progress, silent
 from ...specimens import column_value
 from ..matching import is_manual
 from .population import Population, crowded_images, draw, regions_of, shuffled, specimens_of
 from .result import AuditResult
+from .sample import identity_of
 from .sessions import Answers, Entry, Session, add_session, read_sessions
 
 USUAL_COUNT = 15
@@ -178,12 +186,71 @@ class Audit:
         load, progress
             As in `evaluate`.
         """
-        from .report import write_files  # matplotlib takes a while to load
+        from ..report import details, write_page  # matplotlib takes a while to load
 
-        return write_files(result or self.estimate(), self.folder, load, progress)
+        result = result or self.estimate()
+        report = self.folder / "report.html"
+        pairs = self.folder / "pairs.csv"
+        manifest = Manifest(self.folder, "audit")
+        for path in (report, pairs):
+            if not manifest.may_replace(path):
+                raise LabelsError(f"{path} has been edited since the audit wrote it. Move or rename it first.")
+        has_specimens = any(pair.blind for pair in result.pairs)
+        shown = details(result.sample.evaluation, load, progress, scores=False) if has_specimens else {}
+        write_page("audit/report.html", report, audit=result, **shown)
+        manifest.sign(report)
+        with replacing(pairs) as scratch:
+            write_table(scratch, _pairs_table(result, self.folder))
+        manifest.sign(pairs)
+        return report
 
 
 def _checked_count(count: int) -> int:
     if count < 1:
         raise SettingsError(f"count must be at least 1, not {count}.")
     return count
+
+
+class _Row(NamedTuple):
+    """The cells that describe one digitisation."""
+
+    specimen: str
+    image: str
+    frame: str
+    group: str
+    weight: str
+    matched: str
+    placed_by: str = "model"
+    observer: str = ""
+    session: str = ""
+
+
+def _pairs_table(result: AuditResult, folder: Path) -> Iterator[list[str]]:
+    """A row for each digitisation, with x and y of each landmark and semilandmark in pixels."""
+    rows = list(_rows(result, folder))
+    flat = with_semilandmarks(Labels(result.landmarks, tuple(replace(found, inferred=None) for _, found in rows)))
+    yield [*_Row._fields, *(as_text(f"{name}_{axis}") for name in flat.landmarks.names for axis in "xy")]
+    for (row, _), digitised in zip(rows, flat.instances, strict=True):
+        coordinates = digitised.points[:, ::-1].ravel().tolist()
+        yield [*map(as_text, row), *(as_number(value, "NA") for value in coordinates)]
+
+
+def _rows(result: AuditResult, folder: Path) -> Iterator[tuple[_Row, Instance]]:
+    """A digitisation that is in several pairs is listed once, and all its repeats share its specimen's number."""
+    listed: dict[object, _Row] = {}
+    numbers = map(str, itertools.count(1))
+    weights = [*result.sample.weights.tolist(), *[None] * len(result.repeats)]
+    for pair, weight in zip((*result.pairs, *result.repeats), weights, strict=True):
+        kept = pair.kept
+        matched = str(pair.matched).upper()
+        if weight is not None or (row := listed.get(identity_of(kept))) is None:
+            image = name_in(folder, kept.image.path)
+            row = _Row(next(numbers), image, as_number(kept.image.frame), pair.group, as_number(weight), matched)
+            if weight is None:
+                observer, session = (column_value(kept, name) for name in ("observer", "session"))
+                row = listed[identity_of(kept)] = row._replace(placed_by="hand", observer=observer, session=session)
+            yield row, kept
+        if pair.blind:
+            row = row._replace(matched=matched, placed_by="hand", observer=pair.observer, session=str(pair.session))
+            listed.setdefault(identity_of(pair.blind), row)
+            yield row, pair.blind

@@ -12,9 +12,8 @@ import numpy as np
 from ...labels import Instance, Landmarks
 from ..comparison import Table
 from ..shapes import repeatability_of
-from .intervals import Estimate
 from .population import Population
-from .sample import Accuracy, Pair, Sample, identity_of
+from .sample import Accuracy, Estimate, Pair, Sample, identity_of
 
 Decision = Literal["stop", "go on", "audit more"]
 

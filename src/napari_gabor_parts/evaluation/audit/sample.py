@@ -1,11 +1,12 @@
-"""Pairs of stored predictions and blind digitisations, and the estimates that follow from a sample of them."""
+"""Pairs of stored predictions and blind digitisations, and estimates with 90% intervals from a weighted sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ...arrays import Flags, Floats, Integers, finite_mean
 from ...geometry import size_of
@@ -16,11 +17,91 @@ from ..comparison import Evaluation
 from ..matching import match_objects, object_sizes
 from ..measures import worst_errors
 from ..shapes import compare_aligned, shared_points
-from . import intervals
-from .intervals import Estimate
+
+# A small sample often has none of the rare large errors, and then underestimates both the mean and the variance.
+# Student's nominal 95% interval makes up for that: `benchmarks/audit.py` measures how often it holds the truth.
+_QUANTILE = 0.975
+_TAIL = 0.05
+# A group of two or three says little about its own variance, so the whole sample's counts as this many more.
+_BORROWED = 4
+_FEWEST_FOR_JACKKNIFE = 3
+_MOST_BLOCKS = 50
 
 BADLY_WRONG = 0.25
 """A result is badly wrong if a landmark or curve is off by more than this share of the size."""
+
+
+class Estimate(NamedTuple):
+    """A `value` and its 90% interval, from `low` to `high`. They are NaN where the sample is too small."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+
+def estimate_mean(values: Floats, weights: Floats, members: Flags, *, positive: bool = False) -> Estimate:
+    """The weighted mean of the `members` of a sample, without its NaN values.
+
+    A `positive` quantity, such as an error, is skewed. Its interval is symmetric on a logarithmic scale.
+    """
+    known = np.isfinite(values)
+    own = members & known
+    if not own.any() or known.sum() < 2:
+        return Estimate()
+    value = float(np.average(values[own], weights=weights[own]))
+    if positive and value == 0:
+        return Estimate(0.0, 0.0, 0.0)
+    borrowed = min(_BORROWED, known.sum() - own.sum())
+    freedom = own.sum() - 1
+    own_variance, whole_variance = (_variance(values[rows], weights[rows], positive) for rows in (own, known))
+    variance = (freedom * own_variance + borrowed * whole_variance) / (freedom + borrowed)
+    margin = _student(freedom + borrowed) * float(np.sqrt(variance / _effective_count(weights[own])))
+    if positive:
+        return Estimate(value, value / float(np.exp(margin)), value * float(np.exp(margin)))
+    return Estimate(value, value - margin, value + margin)
+
+
+def estimate_share(flags: Flags, weights: Floats) -> Estimate:
+    """The weighted share of the `flags` that are set, with Clopper and Pearson's interval at the effective count."""
+    if not len(flags):
+        return Estimate()
+    value = float(np.average(flags, weights=weights))
+    count = _effective_count(weights)
+    hits = value * count
+    low = scipy.special.betaincinv(hits, count - hits + 1, _TAIL) if flags.any() else 0
+    high = 1 if flags.all() else scipy.special.betaincinv(hits + 1, count - hits, 1 - _TAIL)
+    return Estimate(value, float(low), float(high))
+
+
+def jackknife_margins(statistics: Callable[[Integers], Floats], rows: Integers) -> Floats:
+    """Half the interval of each of the `statistics` of some `rows`, from how they move as each row is left out.
+
+    It includes the bias that the jackknife estimates. A large sample is left out in blocks.
+    """
+    whole = statistics(rows)
+    if len(rows) < _FEWEST_FOR_JACKKNIFE:
+        return np.full_like(whole, np.nan)
+    count = min(len(rows), _MOST_BLOCKS)
+    without = np.array([statistics(np.delete(rows, np.s_[start::count])) for start in range(count)])
+    standard_errors = np.sqrt((count - 1) * without.var(axis=0))
+    biases = (count - 1) * (without.mean(axis=0) - whole)
+    return _student(count - 1) * standard_errors + np.abs(biases)
+
+
+def _student(freedom: int) -> float:
+    return float(scipy.special.stdtrit(freedom, _QUANTILE))
+
+
+def _effective_count(weights: Floats) -> float:
+    """Kish's effective sample size: how many equal weights would give a mean as precise."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def _variance(values: Floats, weights: Floats, relative: bool) -> float:
+    if len(values) < 2:
+        return 0.0
+    variance = float(np.cov(values, aweights=weights))
+    return variance / float(np.average(values, weights=weights)) ** 2 if relative else variance
 
 
 class Pair(NamedTuple):
@@ -93,13 +174,19 @@ class Sample:
         """Of one group, or of all."""
         members = np.array([group in (None, pair.group) for pair in self.pairs], dtype=bool)
         kept, shape_bias = self._agreement(members)
+        shaped, (hand, model) = self._shapes
+        shape_errors, size_biases = np.full((2, len(self.pairs)), np.nan)
+        if len(shaped):
+            offsets = self._aligned[1] - self._aligned[0]
+            shape_errors[shaped] = np.sqrt(finite_mean((offsets**2).sum(axis=-1), axis=1))
+            size_biases[shaped] = size_of(model) / size_of(hand) - 1
         return Accuracy(
             audited=int(members.sum()),
-            error=intervals.mean(finite_mean(self._errors, axis=1), self.weights, members, positive=True),
-            shape_error=intervals.mean(self._shape_errors, self.weights, members, positive=True),
-            badly_wrong=intervals.share(self._badly_wrong[members], self.weights[members]),
+            error=estimate_mean(finite_mean(self._errors, axis=1), self.weights, members, positive=True),
+            shape_error=estimate_mean(shape_errors, self.weights, members, positive=True),
+            badly_wrong=estimate_share(worst_errors(self._errors[members]) > BADLY_WRONG, self.weights[members]),
             variation_kept=kept,
-            size_bias=intervals.mean(self._size_ratios - 1, self.weights, members),
+            size_bias=estimate_mean(size_biases, self.weights, members),
             shape_bias=shape_bias,
         )
 
@@ -134,10 +221,6 @@ class Sample:
         return errors
 
     @cached_property
-    def _badly_wrong(self) -> Flags:
-        return worst_errors(self._errors) > BADLY_WRONG
-
-    @cached_property
     def _shapes(self) -> tuple[Integers, Floats]:
         """Which M pairs share enough points for a shape, and those (2, M, P, 2) points, by hand and by model."""
         matched = {at: (pair.blind, pair.kept) for at, pair in enumerate(self.pairs) if pair.blind and pair.matched}
@@ -148,21 +231,6 @@ class Sample:
     def _aligned(self) -> Floats:
         _, points = self._shapes
         return align_shapes(np.concatenate(points)).reshape(points.shape) if points.size else points
-
-    @cached_property
-    def _shape_errors(self) -> Floats:
-        hand, model = self._aligned
-        return self._of_pairs(np.sqrt(finite_mean(((model - hand) ** 2).sum(axis=-1), axis=1)))
-
-    @cached_property
-    def _size_ratios(self) -> Floats:
-        _, (hand, model) = self._shapes
-        return self._of_pairs(size_of(model) / size_of(hand) if len(hand) else np.empty(0))
-
-    def _of_pairs(self, of_shapes: Floats) -> Floats:
-        values = np.full(len(self.pairs), np.nan)
-        values[self._shapes[0]] = of_shapes
-        return values
 
     def _agreement(self, members: Flags) -> tuple[Estimate, Estimate]:
         """The variation kept, and the bias in shape."""
@@ -175,7 +243,7 @@ class Sample:
             return np.full(3, np.nan) if found is None else np.array(found)
 
         rows = np.flatnonzero(members[shaped])
-        kept_margin, bias_margin, _ = intervals.jackknife_margins(statistics, rows).tolist()
+        kept_margin, bias_margin, _ = jackknife_margins(statistics, rows).tolist()
         if np.isnan(kept_margin):
             return Estimate(), Estimate()
         kept, distance, chance = statistics(rows).tolist()
