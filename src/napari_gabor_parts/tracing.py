@@ -98,6 +98,8 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
     rough = _smoothed(resample(pixels, max(round(length_of(pixels)), 3)))
     path = _smoothed(_onto_crest(response, rough))
     strength = math.sqrt(clicked * map_coordinates(response, path.T, order=1, mode="nearest").mean())
+    # A narrow body has an edge on each side of its ridge, so the feature nearest to the clicks is preferred.
+    strength *= math.exp(-np.mean((peaks - ends) ** 2) / _CLICK_ERROR**2)
     fading = np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None]
     for end, is_loose, from_end in zip(ends, loose, (path, path[::-1]), strict=True):
         if not is_loose:  # The path is bent, in place, to reach the click.

@@ -11,7 +11,7 @@ def test_results_come_worst_first(edit, blanks):
     rng = np.random.default_rng(0)
     project = editor.project
     label(editor)
-    kinds = ["sure", "sure too", "doubtful", "odd", "empty", "broken"]
+    kinds = ["sure", "sure too", "odd", "doubtful", "empty", "broken"]
     images = {kind: ImageRef(blanks / kind) for kind in kinds}
     for kind, confidence in [("sure", 0.9), ("sure too", 0.8), ("doubtful", 0.3)]:
         predict(project, images[kind], detection(TRIANGLE + rng.normal(0, 0.01, (3, 2)), 0.95, confidence))

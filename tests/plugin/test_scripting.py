@@ -38,7 +38,9 @@ def test_detection_makes_its_layers_and_a_second_run_updates_them(viewer_model, 
         assert points.units == image.units
         assert list(points.features["name"]) == list(LANDMARKS.names)
         np.testing.assert_array_equal(points.features["confidence"], findings.objects[0].confidence)
-        assert list(shapes.features["score"]) == sorted((one.score for one in findings.hypotheses), reverse=True)
+        assert list(shapes.features["score"]) == sorted(
+            (hypothesis.score for hypothesis in findings.hypotheses), reverse=True
+        )
         assert len(parts.data) == 12
         assert viewer_model.layers.index(layers[-1][0]) > viewer_model.layers.index(image)
     assert all(first is second for first, second in zip(*layers, strict=True))

@@ -51,7 +51,7 @@ def test_a_bad_stretch_is_one_episode_at_its_worst_frame_and_every_spike_is_its_
     doubts = {frame: (0, 0.1 if frame == 6 else 0.4) for frame in (3, 4, 6, 7, 8)}
     labels = film(doubts | {15: (40, 0.9), 22: (-35, 0.9)})
     episodes = review.find_episodes(labels)
-    assert [(each.kind, each.image.frame, each.frames, each.landmarks) for each in episodes] == [
+    assert [(episode.kind, episode.image.frame, episode.frames, episode.landmarks) for episode in episodes] == [
         ("spike", 15, 1, ("paw",)),
         ("spike", 22, 1, ("paw",)),
         ("unsure", 6, 6, ("paw",)),
@@ -67,7 +67,7 @@ def test_a_bad_stretch_is_one_episode_at_its_worst_frame_and_every_spike_is_its_
 
 def test_a_checked_leap_is_no_episode(film):
     labels = film({15: (40, 0.9)})
-    accepted = (replace(each, sources=(Source.ACCEPTED,) * 3) for each in labels.instances)
+    accepted = (replace(instance, sources=(Source.ACCEPTED,) * 3) for instance in labels.instances)
     assert review.find_episodes(replace(labels, instances=tuple(accepted))) == []
 
 
@@ -87,9 +87,9 @@ def test_a_timeline_has_gaps_checked_frames_and_measures_and_can_be_plotted(film
 
 
 def test_a_correction_is_carried_both_ways_while_the_images_bear_it_out(film):
-    track = {each.image: each for each in film(dict.fromkeys(range(3, 25), (25, 0.2))).instances}
+    track = {instance.image: instance for instance in film(dict.fromkeys(range(3, 25), (25, 0.2))).instances}
     spread = review.spread_correction(mended(list(track.values())[10]), track.get, lambda image: pixels(image, 18))
-    assert sorted(each.image.frame for each in spread) == [*range(3, 10), *range(11, 18)]
+    assert sorted(instance.image.frame for instance in spread) == [*range(3, 10), *range(11, 18)]
     for instance in spread:
         np.testing.assert_allclose(instance.points, truth(instance.image.frame), atol=1.5)
         assert (set(instance.sources), instance.confidence[PAW] < 0.5) == ({Source.PREDICTED}, True)
@@ -98,5 +98,7 @@ def test_a_correction_is_carried_both_ways_while_the_images_bear_it_out(film):
 def test_a_correction_ends_at_a_sure_point_elsewhere_and_at_a_checked_one(film):
     instances = list(film(dict.fromkeys(range(FRAMES), (25, 0.2)) | {13: (25, 0.9)}).instances)
     instances[8] = replace(instances[8], sources=(Source.ACCEPTED,) * 3)
-    spread = review.spread_correction(mended(instances[10]), {each.image: each for each in instances}.get, pixels)
-    assert sorted(each.image.frame for each in spread) == [9, 11, 12]
+    spread = review.spread_correction(
+        mended(instances[10]), {instance.image: instance for instance in instances}.get, pixels
+    )
+    assert sorted(instance.image.frame for instance in spread) == [9, 11, 12]

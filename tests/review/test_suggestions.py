@@ -26,13 +26,24 @@ def test_among_images_that_look_alike_the_doubtful_one_is_suggested(tmp_path, mo
     assert suggest_images(rest, [known], lambda image: pixels[image.path.name], model)[0].path.name == "spoilt"
 
 
-def test_suggestions_cover_every_group_and_every_cluster_of_looks(tmp_path):
+def test_suggestions_cover_every_group_and_every_cluster_of_appearance(tmp_path):
     rng = np.random.default_rng(0)
-    looks = rng.random((3, 16, 16))
+    kinds = rng.random((3, 16, 16))
     images = [ImageRef(tmp_path / str(number)) for number in range(300)]
-    look_of = {image: 0 if number < 270 else 1 + number % 2 for number, image in enumerate(images)}
-    pixels = {image: looks[look_of[image]] + rng.normal(0, 0.05, (16, 16)) for image in images}
+    kind_of = {image: 0 if number < 270 else 1 + number % 2 for number, image in enumerate(images)}
+    pixels = {image: kinds[kind_of[image]] + rng.normal(0, 0.05, (16, 16)) for image in images}
     columns = {image: {"ID": image.path.name, "species": "common"} for image in images}
     columns[images[101]]["species"] = "rare"
     chosen = suggest_images(images[1:], images[:1], pixels.__getitem__, None, columns=columns, count=3)
-    assert (images[101] in chosen, {look_of[image] for image in chosen}, len(chosen)) == (True, {0, 1, 2}, 3)
+    assert (images[101] in chosen, {kind_of[image] for image in chosen}, len(chosen)) == (True, {0, 1, 2}, 3)
+
+
+def test_a_column_of_measurements_adds_no_suggestions(tmp_path):
+    images = [ImageRef(tmp_path / str(number)) for number in range(60)]
+    pixels = dict(zip(images, np.random.default_rng(0).random((60, 16, 16)), strict=True))
+
+    def count(value_format):
+        columns = {image: {"column": value_format.format(number % 20)} for number, image in enumerate(images)}
+        return len(suggest_images(images, [], pixels.__getitem__, None, columns=columns, count=1))
+
+    assert (count("0.0{}1"), count("{}"), count("{}.0")) == (1, 20, 20)

@@ -43,7 +43,7 @@ def test_motion_carries_identities_through_a_crossing(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("difference", [{"shades": (100, 130)}, {"classes": ("male", "female")}])
-def test_looks_tell_that_two_animals_met_and_turned_back(difference, seed):
+def test_appearance_tells_that_two_animals_met_and_turned_back(difference, seed):
     path = np.abs(np.arange(-20, 20, 0.7))
     assert meeting([path, -path], seed=seed, **difference) == ["0", "1"]
 

@@ -75,7 +75,7 @@ def test_columns_pass_along_a_track_unless_its_labels_differ():
 def test_a_name_does_not_pass_between_unrelated_pages(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.random.default_rng(0).random((8, 400, 400)))
     instances = [labelled(0, "specimen 7", 0), *(predicted(frame, "0", 0) for frame in range(1, 8))]
-    labels = labels_of(replace(one, image=gp.ImageRef(path, one.image.frame)) for one in instances)
+    labels = labels_of(replace(instance, image=gp.ImageRef(path, instance.image.frame)) for instance in instances)
     assert name_tracks(labels).instances == labels.instances
 
 
@@ -83,5 +83,5 @@ def test_a_name_does_not_pass_between_unrelated_pages(tmp_path):
 def test_a_frame_that_is_marked_as_empty_loses_its_predictions(labels):
     mark = replace(labelled(20, "0", 0), points=np.full((2, 2), np.nan))
     named = name_tracks(labels_of([*film(labels).instances, mark]))
-    assert [one for one in named.instances if one.image.frame == 20] == [mark]
+    assert [instance for instance in named.instances if instance.image.frame == 20] == [mark]
     assert len(named.instances) == 2 * len(FRAMES) - 1

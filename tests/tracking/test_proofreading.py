@@ -15,7 +15,7 @@ def walking(name, frames, row):
 
 
 def spans(labels):
-    """Each name's frames as text, with the lane of the picture that it is in."""
+    """Each name's frames as text, with the lane of the image that it is in."""
     return {
         name: "".join(str(int(track[frame] // 50)) if frame in track else "." for frame in range(8))
         for name, track in rows_by_name(labels).items()
@@ -30,10 +30,10 @@ def test_a_sound_film_has_no_suspects_at_any_step():
 
 
 def test_jumps_gaps_meetings_and_missing_animals_come_worst_first():
-    first = [one for one in walking("a", range(100), 0) if not 20 <= one.image.frame < 22]
+    first = [instance for instance in walking("a", range(100), 0) if not 20 <= instance.image.frame < 22]
     second = [predicted(frame, "b", frame / 2, 4 + abs(frame - 50) / 4 + 90 * (frame >= 70)) for frame in range(90)]
     suspects = find_suspects(labels_of(first + second), searched=map(at, range(100)))
-    assert [(one.kind, one.image.frame, one.names, one.frames) for one in suspects] == [
+    assert [(suspect.kind, suspect.image.frame, suspect.names, suspect.frames) for suspect in suspects] == [
         ("jump", 70, ("b",), 1),
         ("missing", 90, ("b",), 10),
         ("gap", 20, ("a",), 2),
@@ -62,7 +62,7 @@ def test_joining_loses_no_animal_where_both_are_seen():
 
 def test_a_swap_stops_where_a_person_named_the_animals_and_outlasts_naming():
     by_hand = [labelled(6, "a", 3), labelled(6, "b", 3, row=50)]
-    labels = labels_of([*(one for one in PAIR.instances if one.image.frame != 6), *by_hand])
+    labels = labels_of([*(instance for instance in PAIR.instances if instance.image.frame != 6), *by_hand])
     swapped = swap_tracks(labels, at(3), "a", "b")
     assert spans(swapped) == spans(name_tracks(swapped)) == {"a": "00011100", "b": "11100011"}
 

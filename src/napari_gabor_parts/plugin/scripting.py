@@ -13,13 +13,12 @@ from ..errors import ImageError, LabelsError, ModelError
 from ..evaluation import AuditResult
 from ..io.image_names import PathLike
 from ..io.images import read_image
-from ..labels import Labels
+from ..labels import ImageRef, Labels
 from ..merging.landmarks import Matching
 from ..model import Model
 from ..options import takes
 from ..progress import silent
 from ..review import ReviewRow
-from ..review.ranking import first_of_each_image
 from ..settings import DetectOptions, DetectSettings, TrainOptions, TrainSettings
 from .canvas.conversion import labels_from_layer
 from .canvas.findings import ALL, LANDMARKS, TRACKS, Findings, PlaneSearch
@@ -45,7 +44,6 @@ def annotate_in_viewer(
 
     Parameters
     ----------
-    viewer : napari.Viewer
     source : path or Image layer
         A folder of images, a labels file in any format, or a layer whose planes are to be labelled.
     names : sequence of str
@@ -97,11 +95,10 @@ def train_in_viewer(
     image_layer: Image | None = None,
     **options: Unpack[TrainOptions],
 ) -> Model:
-    """Train a model, and make it the one that the widgets use.
+    """Train a model, and give it to the widgets.
 
     Parameters
     ----------
-    viewer : napari.Viewer
     labels : Labels, Points layer or Shapes layer, optional
         By default, the labels being edited. A Shapes layer holds a rectangle round each object.
     image_layer : Image layer, optional
@@ -148,9 +145,6 @@ def detect_in_viewer(
 
     Parameters
     ----------
-    viewer : napari.Viewer
-    model : Model
-    image_layer : Image layer
     channel : int, optional
         Search only this colour of an RGB layer.
     channel_axis : int, optional
@@ -158,7 +152,7 @@ def detect_in_viewer(
     field_of_view : bool
         Report only the objects that are centred in what the canvas shows.
     confidence : bool
-        Show the maps as confidence: the share of true landmarks that look less likely than each place.
+        Show the maps as confidence: the share of true landmarks whose likelihood is below that of each place.
     **options
 
     Returns
@@ -204,7 +198,7 @@ def track_in_viewer(
 
     Parameters
     ----------
-    viewer, model, image_layer, channel, channel_axis
+    channel, channel_axis
         As in `detect_in_viewer`.
     **options
 
@@ -260,9 +254,8 @@ def review_in_viewer(
 
     Parameters
     ----------
-    viewer : napari.Viewer
     model : Model, optional
-        By default, the one that the widgets use.
+        By default, the widgets' model.
     **options
 
     Returns
@@ -298,10 +291,12 @@ def review_in_viewer(
     found = FolderSearch(model, project, session.display.stack, settings).run()
     project.predict({result.image: prediction for result, prediction in found})
     project.save_predictions()
-    rows = first_of_each_image(survey(project).rows)
-    session.editor.follow([row.image for row in rows], "in the sheet")
-    session.editor.go(rows[0].image)
-    return rows
+    worst: dict[ImageRef, ReviewRow] = {}
+    for row in survey(project).rows:
+        worst.setdefault(row.image, row)
+    session.editor.follow(list(worst), "in the sheet")
+    session.editor.go(next(iter(worst)))
+    return list(worst.values())
 
 
 def audit_in_viewer(
@@ -316,7 +311,6 @@ def audit_in_viewer(
 
     Parameters
     ----------
-    viewer : napari.Viewer
     count, group_by, observer
         As in `Audit.draw`. The audit is kept in the folder ``audit`` beside the labels.
     repeat : bool
@@ -377,14 +371,8 @@ def add_results_to_viewer(viewer: ViewerModel, kind: LayerKind = "points", name:
 
     Parameters
     ----------
-    viewer : napari.Viewer
     kind : "points", "shapes" or "labels"
         Landmarks and lines in a colour of their own, to compare with another model's; boxes; or painted objects.
-    name : str, optional
-
-    Returns
-    -------
-    list of Layer
 
     Examples
     --------

@@ -64,7 +64,7 @@ class Crop:
 
 
 def align_crops(labels: Labels, aligned: Procrustes) -> list[Crop]:
-    """The crop of each object, with the mean shape's long axis level. One that has no pose is cut out as it lies.
+    """The crop of each object, with the mean shape's long axis level. An object with no pose is cut out as it lies.
 
     All have the median shape's frame, which grows for an object only if one of its points would lie outside.
     """
@@ -81,9 +81,8 @@ def align_crops(labels: Labels, aligned: Procrustes) -> list[Crop]:
         sides = np.maximum(usual + 2 * margin, 2 * np.maximum(highs - middle, middle - lows) + margin)
         maps = aligned.to_image[has_pose]
         centres = maps @ np.append(turn @ middle, 1)
-        crops = dict(
-            zip(np.flatnonzero(has_pose).tolist(), map(Crop, centres, maps[..., :2] @ turn, sides), strict=True)
-        )
+        posed = map(Crop, centres, maps[..., :2] @ turn, sides)
+        crops = dict(zip(np.flatnonzero(has_pose).tolist(), posed, strict=True))
     return [crops.get(index) or _upright(bounds(instance)) for index, instance in enumerate(labels.instances)]
 
 

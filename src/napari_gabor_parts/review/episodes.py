@@ -1,4 +1,4 @@
-"""The stretches of a film that need a person's eye, each as one entry."""
+"""Each animal of a film over time, and the runs of frames that need review."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,22 +12,21 @@ from ..io.images import is_film
 from ..labels import ImageRef, Instance, Labels
 from ..places import bounds
 from ..specimens import holds_object, mean_confidence
-from ..tracking import find_suspects
 from ..tracking.film import Film, Track, by_file
+from ..tracking.proofreading import Suspect, find_suspects, runs
 from .doubt import in_doubt, is_unchecked
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """One track in T evenly spaced frames from its first to its last. Figures are NaN in a gap.
+    """One track in T evenly spaced frames from its first to its last. Values are NaN in a gap.
 
     Attributes
     ----------
-    frames : (T,) array
+    frames, checked : (T,) arrays
     points : (T, L, 2) array
     confidence : (T,) array
         The mean over the object's points; 1 once it is checked.
-    checked : (T,) bool array
     measures : dict of str to (T,) array
         In pixels: "speed" of its centre in a frame, "size" of its box's diagonal, "x", "y", and for each landmark
         its distance from the centre.
@@ -45,17 +44,7 @@ class Timeline:
 
 
 def track_timelines(labels: Labels, film: PathLike) -> dict[str, Timeline]:
-    """Lay out each track of one film in time.
-
-    Parameters
-    ----------
-    labels : Labels
-        With one name for each animal, as from `name_tracks`.
-    film : path
-
-    Returns
-    -------
-    dict of str to Timeline
+    """The timeline of each track of one film, by name. Each animal must have one name, as from `name_tracks`.
 
     Examples
     --------
@@ -65,7 +54,7 @@ def track_timelines(labels: Labels, film: PathLike) -> dict[str, Timeline]:
     >>> track_timelines(labels, labels.instances[0].image.path)["0"].present.tolist()
     [True, True, False, True]
     """
-    tracks = tracks_of(labels.instances, absolute(film))
+    tracks = _tracks_of(labels.instances, absolute(film))
     frames = sorted({frame for track in tracks.values() for frame in track})
     step = int(np.gcd.reduce(np.diff(frames))) if len(frames) > 1 else 1
     return {name: _timeline(track, step, labels.landmarks.names) for name, track in tracks.items()}
@@ -76,7 +65,7 @@ def films_in(labels: Labels) -> list[Path]:
     return [path for path, instances in by_file(labels).items() if is_film(path, instances)]
 
 
-def tracks_of(instances: Iterable[Instance], film: Path) -> dict[str, Track]:
+def _tracks_of(instances: Iterable[Instance], film: Path) -> dict[str, Track]:
     """The objects of one film, by name and frame."""
     return Film(instance for instance in instances if instance.image.path == film and holds_object(instance)).tracks
 
@@ -111,50 +100,23 @@ def _timeline(track: Track, step: int, names: tuple[str, ...]) -> Timeline:
 
 _SHORTEST_SPIKE = 0.25  # of the object's usual diagonal
 _SPIKE_WINDOW = 5  # frames, so that a spike may last two
-_LONGEST_LULL = 2  # frames without trouble that do not end an episode
+_LONGEST_BREAK = 2  # good frames that do not end an episode
 
 
 @dataclass(frozen=True)
-class Episode:
-    """A run of frames in which something is wrong.
+class Episode(Suspect):
+    """A `Suspect`, or a run of frames with faulty landmarks. Its `image` is then the worst, with these `landmarks`.
 
-    Attributes
-    ----------
-    kind : str
-        "spike" where a landmark leaps away and back, "unsure" where some are in doubt, or the kind of a `Suspect`.
-    image : ImageRef
-        Its worst frame.
-    names : tuple of str
-        The tracks concerned.
-    frames : int
-        How long it lasts.
-    severity : float
-        In 0..1, to rank the kinds together.
-    landmarks : tuple of str
-        Those at fault in the worst frame.
+    Their `kind` is "spike" where a landmark leaps away and back, and "unsure" where some have a low confidence.
     """
 
-    kind: str
-    image: ImageRef
-    names: tuple[str, ...]
-    frames: int
-    severity: float
     landmarks: tuple[str, ...] = ()
 
 
 def find_episodes(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Episode]:
-    """List the bad episodes of every film, worst first: those of single landmarks, and the suspects of identity.
+    """List the bad episodes of every film, worst first: those of `find_suspects`, and those of single landmarks.
 
-    Parameters
-    ----------
-    labels : Labels
-        With one name for each animal, as from `name_tracks`. Checked points are never at fault.
-    searched : iterable of ImageRef, optional
-        As in `find_suspects`.
-
-    Returns
-    -------
-    list of Episode
+    The parameters are those of `find_suspects`. Checked points are never at fault.
 
     Examples
     --------
@@ -163,16 +125,15 @@ def find_episodes(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Epi
     >>> [(episode.kind, episode.image.frame) for episode in find_episodes(straight_tracks("000 000"))]
     [('gap', 3)]
     """
-    suspects = find_suspects(labels, searched)
-    episodes = [Episode(each.kind, each.image, each.names, each.frames, each.severity) for each in suspects]
+    episodes = [Episode(**vars(suspect)) for suspect in find_suspects(labels, searched)]
     for path in films_in(labels):
-        tracks = tracks_of(labels.instances, path)
+        tracks = _tracks_of(labels.instances, path)
         for name, timeline in track_timelines(labels, path).items():
             episodes += _of_landmarks(path, name, tracks[name], timeline, labels.landmarks.names)
     # A spike of the whole animal is also a jump into its frame and another out of it.
-    spikes = {(each.image, each.names) for each in episodes if each.kind == "spike"}
+    spikes = {(episode.image, episode.names) for episode in episodes if episode.kind == "spike"}
     spikes |= {(ImageRef(image.path, (image.frame or 0) + 1), names) for image, names in spikes}
-    kept = (each for each in episodes if each.kind != "jump" or (each.image, each.names) not in spikes)
+    kept = (episode for episode in episodes if episode.kind != "jump" or (episode.image, episode.names) not in spikes)
     return sorted(kept, key=lambda episode: -episode.severity)
 
 
@@ -188,14 +149,13 @@ def _of_landmarks(
     leaps = _leaps(timeline) * is_open
     leaps[leaps < _SHORTEST_SPIKE] = 0
     longest = leaps.max(axis=1, initial=0)
-    # A spike is wrong for certain, so it counts from a half; doubt counts by the share of the points to expect wrong.
+    # A spike is certainly wrong, so its severity starts at 0.5. That of doubt is the expected share of wrong points.
     kinds = (
         ("spike", leaps, longest / (longest + _SHORTEST_SPIKE), 0),
-        ("unsure", doubts * (longest == 0)[:, None], doubts.sum(axis=1) / max(len(landmarks), 1), _LONGEST_LULL),
+        ("unsure", doubts * (longest == 0)[:, None], doubts.sum(axis=1) / max(len(landmarks), 1), _LONGEST_BREAK),
     )
-    for kind, faults, severities, lull in kinds:
-        times = np.flatnonzero(faults.any(axis=1))
-        for run in np.split(times, np.flatnonzero(np.diff(times) > lull + 1) + 1) if len(times) else ():
+    for kind, faults, severities, longest_break in kinds:
+        for run in runs(np.flatnonzero(faults.any(axis=1)), longest_break):
             worst = run[severities[run].argmax()]
             image = ImageRef(path, int(timeline.frames[worst]))
             at_fault = tuple(landmarks[index] for index in np.flatnonzero(faults[worst]))

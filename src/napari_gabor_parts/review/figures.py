@@ -39,7 +39,7 @@ def plot_shape_space(
     components : (int, int)
         Counted from 0.
     figure : matplotlib.figure.Figure, optional
-        To draw in. By default a new one.
+        To draw in. By default a new figure.
 
     Returns
     -------
@@ -124,12 +124,7 @@ def plot_timelines(
     episodes : sequence of Episode
         Of the same film.
     figure : matplotlib.figure.Figure, optional
-        To draw in. By default a new one.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        With the frame number across.
+        To draw in. By default a new figure.
     """
     figure = _cleared(figure)
     names = sorted(sorted(timelines, key=lambda name: -timelines[name].present.sum())[:_MOST_TRACKS])

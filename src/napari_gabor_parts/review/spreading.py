@@ -9,10 +9,10 @@ import numpy as np
 from ..arrays import Floats, Sliceable
 from ..errors import ImageError
 from ..exports.crops import View
-from ..labels import ImageRef, Instance, Source
+from ..labels import ImageRef, Instance
 from ..places import bounds
 from ..progress import Progress, silent
-from .doubt import MIN_CONFIDENCE, in_doubt, undecided
+from .doubt import MIN_CONFIDENCE, in_doubt, undecided, with_points
 
 # In diagonals of the object's box.
 _PATCH_RADIUS = 0.08
@@ -23,11 +23,8 @@ _LEAST_MATCH = 0.8
 _COST_OF_LONGEST_STEP = 0.3
 _FINEST_PATCH = 8  # samples from a patch's middle to its side
 
-_PLACED = (Source.HAND, Source.CORRECTED)
 _CONFIDENCE = 0.9 * MIN_CONFIDENCE  # of a carried point, which a person has yet to see
-
-MOST_FRAMES = 100
-"""A correction is carried at most this far each way."""
+_MOST_FRAMES = 100  # each way
 
 
 def spread_correction(
@@ -37,10 +34,10 @@ def spread_correction(
     *,
     progress: Progress = silent,
 ) -> list[Instance]:
-    """Follow the points that a person has placed in one frame, forwards and backwards, by how they look.
+    """Follow the points that a person has placed in one frame, both ways in time, by template matching.
 
     Each point is followed for as long as the patch round it in the corrected frame is found again. On the way it
-    replaces the model's point wherever that is in doubt. It ends at a checked point, and at a sure one elsewhere.
+    replaces the model's point wherever that is in doubt. It ends at a checked point, and at a confident point elsewhere.
 
     Parameters
     ----------
@@ -50,7 +47,6 @@ def spread_correction(
         Gives that animal in another frame, or None where it has no result.
     read : callable
         Gives a frame's pixels, as `read_image` does.
-    progress : callable, optional
 
     Returns
     -------
@@ -72,13 +68,13 @@ def _carry(
     radius = max(round(_PATCH_RADIUS * diagonal / spacing), 4)
     reach = math.ceil(_LONGEST_STEP * diagonal / spacing)
     # Where the model was right in this frame, it does as well in the next as a patch would.
-    carried = {index: corrected.points[index] for index in corrected.placed if corrected.sources[index] in _PLACED}
+    carried = {index: corrected.points[index] for index in corrected.placed if corrected.sources[index].is_manual}
     if not carried:
         return
     first = read(corrected.image)
-    # They are never renewed on the way, since a renewed patch drifts from a thin leg onto the body.
+    # The patches are never updated, since an updated patch drifts from a thin leg onto the body.
     patches = {index: _sample(first, point, radius, spacing) for index, point in carried.items()}
-    for distance in range(1, MOST_FRAMES + 1):
+    for distance in range(1, _MOST_FRAMES + 1):
         progress("Spreading the correction", 0, 0)
         image = ImageRef(corrected.image.path, (corrected.image.frame or 0) + step * distance)
         if not carried or (instance := same_animal(image)) is None:
@@ -129,12 +125,5 @@ def _with_points(instance: Instance, moves: dict[int, Floats]) -> Instance:
     points = instance.points.copy()
     points[list(moves)] = list(moves.values())
     moved = np.isin(range(len(points)), list(moves))
-    return replace(
-        instance,
-        points=points,
-        confidence=None if instance.confidence is None else np.where(moved, _CONFIDENCE, instance.confidence),
-        inferred=None if instance.inferred is None else instance.inferred & ~moved,
-        covariances=None
-        if instance.covariances is None
-        else np.where(moved[:, None, None], np.nan, instance.covariances),
-    )
+    confidence = None if instance.confidence is None else np.where(moved, _CONFIDENCE, instance.confidence)
+    return replace(with_points(instance, moved, points), confidence=confidence)

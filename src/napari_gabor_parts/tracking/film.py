@@ -1,4 +1,4 @@
-"""The objects of one film, by name and frame, and the changes that every edit of identities is made of."""
+"""The objects of one film, by name and frame, and the operations that correct identities."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Film:
         return self.tracks.setdefault(name, {})
 
     def unused_name(self) -> str:
-        """The lowest number that names no track."""
+        """The lowest number that no track has as its name."""
         return next(name for name in map(str, count()) if name not in self.tracks)
 
     def exchange(self, name: str, other: str, start: int, stop: float = float("inf")) -> None:
@@ -76,7 +76,7 @@ def by_file(labels: Labels) -> dict[Path, list[Instance]]:
 
 
 def is_named(instance: Instance) -> bool:
-    """Whether a person named it. A bare number tells only the order of clicks."""
+    """Whether a person named it. A bare number only records the order of clicks."""
     return bool(instance.name) and not instance.name.isdecimal() and is_checked(instance)
 
 

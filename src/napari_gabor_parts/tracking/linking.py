@@ -1,6 +1,6 @@
 """Giving each object of a film an identity: first tracklets, then tracks.
 
-A tracklet goes on for as long as each step from frame to frame is beyond doubt. Where one begins, it is matched to
+A tracklet goes on for as long as each step from frame to frame is unambiguous. Where one begins, it is matched to
 the identities that are free, by position, motion and appearance over a window of frames on each side.
 """
 
@@ -20,15 +20,15 @@ from ..places import LONGEST_MOVE, NEAR, centre_of, distance, distances, nearest
 WINDOW = 15
 """How many frames of a tracklet are seen before it is given an identity."""
 FRAMES_REMEMBERED = 30
-"""How long an identity waits for its object to come back."""
+"""For how many frames an identity is kept after its object is lost."""
 
-# A step is beyond doubt if every rival is twice as far, and this much more.
+# A step is unambiguous if every other candidate is twice as far, and this much more.
 _CLEAR_MARGIN = 0.1
 _FRAMES_FOR_VELOCITY = 5
 _LONGEST_EXTRAPOLATION = 10
-# The usual miss of a prediction over one frame.
+# The usual error of a predicted position over one frame.
 _STEP_DEVIATION = 0.05
-# Appearance is a running mean of about this many sightings, so that it follows slow changes of light.
+# Appearance is a running mean of about this many detections, so that it follows slow changes of light.
 _APPEARANCE_MEMORY = 50
 # As a share of each value, so that a film without noise does not make every difference decisive.
 _LEAST_APPEARANCE_DEVIATION = 0.02
@@ -40,7 +40,7 @@ _TOO_FAR_COST = 1000.0
 
 @dataclass(eq=False)
 class _Tracklet:
-    """Its first sightings, with their places; its latest place, and the step that led there."""
+    """A run of unambiguous steps: its first detections with their places, its latest place and its latest step."""
 
     head: list[Detection] = field(default_factory=list)
     head_places: list[Floats] = field(default_factory=list)
@@ -81,9 +81,8 @@ def link(
 
     Parameters
     ----------
-    frames : iterable of sequences of Detection
     most : int, optional
-        How many objects there can be. No more identities are used, however far or long one strays.
+        How many objects there can be. No more identities are used, however far or long an object strays.
     numbers : iterator of int, optional
         The names of new identities. By default they count from 0.
     """
@@ -104,7 +103,7 @@ def _tracklets(frames: Iterable[Sequence[Detection]]) -> Iterator[_Linked]:
         if len(appearance_sizes) > 1:
             raise ImageError("The frames of a film must all have the same number of channels.")
         places = [place_of(detection) for detection in found]
-        steps = _sure_steps(distances(places, [tracklet.place + tracklet.step for tracklet in live]))
+        steps = _unambiguous_steps(distances(places, [tracklet.place + tracklet.step for tracklet in live]))
         live = [live[steps[row]] if row in steps else _Tracklet() for row in range(len(found))]
         linked = list(zip(found, places, live, strict=True))
         for detection, place, tracklet in linked:
@@ -112,8 +111,8 @@ def _tracklets(frames: Iterable[Sequence[Detection]]) -> Iterator[_Linked]:
         yield linked
 
 
-def _sure_steps(apart: Floats) -> dict[int, int]:
-    """For each row that surely continues a column, that column."""
+def _unambiguous_steps(apart: Floats) -> dict[int, int]:
+    """For each row that unambiguously continues a column, that column."""
     if not apart.size:
         return {}
     steps = {}
@@ -164,13 +163,13 @@ class _Identities:
         if not beginning or not free:
             return
         gaps = np.array([self._frame - track.last_frame for track in free])
-        misses = self._misses(beginning, free, gaps)
-        # Both have heavy tails, so that neither a leap nor a shadow can outweigh all else.
-        of_motion = np.log1p(misses**2 / (_STEP_DEVIATION**2 * gaps)) + np.log(gaps) / 2
-        costs = of_motion + self._unlikeness(beginning, free)
-        too_far = misses >= LONGEST_MOVE
-        pairs = sorted(nearest_pairs(costs + _TOO_FAR_COST * too_far, np.inf), key=lambda pair: -misses[pair])
-        # One that is too far from its partner gets a new identity, for as long as there are any.
+        errors = self._motion_errors(beginning, free, gaps)
+        # Both have heavy tails, so that neither a leap nor a shadow outweighs the other evidence.
+        of_motion = np.log1p(errors**2 / (_STEP_DEVIATION**2 * gaps)) + np.log(gaps) / 2
+        costs = of_motion + self._appearance_costs(beginning, free)
+        too_far = errors >= LONGEST_MOVE
+        pairs = sorted(nearest_pairs(costs + _TOO_FAR_COST * too_far, np.inf), key=lambda pair: -errors[pair])
+        # A tracklet that is too far from its partner gets a new identity, for as long as there are any.
         unpaired = len(beginning) - len(pairs)
         unused_names = len(beginning) if self._most is None else self._most - len(self._tracks) - unpaired
         newcomers = [pair for pair in pairs if too_far[pair]][: max(unused_names, 0)]
@@ -179,21 +178,21 @@ class _Identities:
                 beginning[row].track = free[col]
 
     @staticmethod
-    def _misses(beginning: list[_Tracklet], free: list[_Track], gaps: Floats) -> Floats:
-        """(tracklets, tracks) how far each misses the other, when carried across the gap at its own velocity."""
+    def _motion_errors(beginning: list[_Tracklet], free: list[_Track], gaps: Floats) -> Floats:
+        """(tracklets, tracks) the distance between the two, when each is carried across the gap at its own velocity."""
         spans = np.minimum(gaps, _LONGEST_EXTRAPOLATION)[:, None, None]
         ends = np.array([track.recent[-1][1] for track in free])
         onwards = ends + spans * np.array([_velocity(track.recent) for track in free])[:, None]
-        misses = []
+        errors = []
         for tracklet in beginning:
             first = list(enumerate(tracklet.head_places[:_FRAMES_FOR_VELOCITY]))
             start = tracklet.head_places[0]
             forwards = distance(start, onwards)
             backwards = distance(start - spans * _velocity(first), ends) if len(first) > 1 else forwards
-            misses.append((forwards + backwards) / 2)
-        return np.array(misses)
+            errors.append((forwards + backwards) / 2)
+        return np.array(errors)
 
-    def _unlikeness(self, beginning: list[_Tracklet], free: list[_Track]) -> Floats:
+    def _appearance_costs(self, beginning: list[_Tracklet], free: list[_Track]) -> Floats:
         """(tracklets, tracks) the cost of their differences in appearance and class."""
         known = np.array([track.appearance for track in free])
         classes = np.array([track.classes.most_common(1)[0][0] for track in free])
@@ -224,7 +223,7 @@ def _velocity(places: Sequence[tuple[int, Floats]]) -> Floats:
     return (centre_of(last) - centre_of(first)) / max(last_frame - first_frame, 1)
 
 
-# From the centre to each outer point; the outer points themselves often lie on the background.
+# Fractions of the way from the centre to each outer point; the outer points themselves often lie on the background.
 _DEPTHS = np.array([0.2, 0.4, 0.6, 0.8])
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MOST_CHANNELS = 3

@@ -15,7 +15,7 @@ from ..specimens import holds_object, is_checked
 from .film import MARKS, Film, Track, by_file, frame_of, is_named
 from .linking import FRAMES_REMEMBERED
 
-# Added to a distance: for each frame between the two, and if their names differ. They only settle close calls.
+# Added to a distance: for each frame between the two, and if their names differ. They only break near ties.
 _COST_OF_FRAME = 0.01
 _COST_OF_RENAMING = 0.02
 _ANY_DISTANCE = 1e6
@@ -28,7 +28,7 @@ def name_tracks(labels: Labels) -> Labels:
 
     A labelled object joins the predicted track that it lies on. If its name is a bare number, it takes the track's.
     Any other name passes to the whole track, and if two labelled frames show that the track changed animals between
-    them, it is mended where that most likely happened. The user's columns pass along the track if its labels agree.
+    them, it is corrected where that most likely happened. The user's columns pass along the track if its labels agree.
 
     Parameters
     ----------
@@ -58,21 +58,17 @@ def name_tracks(labels: Labels) -> Labels:
     for path, instances in by_file(labels).items():
         checked = [instance for instance in instances if is_checked(instance)]
         predicted = {instance for instance in instances if holds_object(instance)}.difference(checked)
-        empty_frames = {
-            frame_of(instance) for instance in instances if not holds_object(instance) and instance.score is None
-        }
-        empty_frames.difference_update(map(frame_of, checked))
+        declared_empty = (instance for instance in instances if not holds_object(instance) and instance.score is None)
+        empty_frames = set(map(frame_of, declared_empty)).difference(map(frame_of, checked))
         if predicted and (checked or empty_frames) and is_film(path, instances):
             refuted = {instance for instance in predicted if frame_of(instance) in empty_frames}
             names, superseded = anchor_tracks(checked, predicted - refuted)
             columns = shared_columns(checked, names)
-            changed |= {
-                instance: _identified(instance, name, columns.get(name, {})) for instance, name in names.items()
-            }
+            for instance, name in names.items():
+                changed[instance] = _identified(instance, name, columns.get(name, {}))
             changed |= dict.fromkeys((*superseded, *refuted))
-    return replace(
-        labels, instances=tuple(filter(None, (changed.get(instance, instance) for instance in labels.instances)))
-    )
+    kept = filter(None, (changed.get(instance, instance) for instance in labels.instances))
+    return replace(labels, instances=tuple(kept))
 
 
 def anchor_tracks(
@@ -115,7 +111,7 @@ class _AnchoredFilm(Film):
         self._confirmed: dict[str, int] = {}
 
     def anchor(self, frame: int, labelled: list[Instance]) -> None:
-        """Put a frame's labels into their tracks, and let those with names rename them."""
+        """Put a frame's labels into their tracks, and give those tracks the labels' names."""
         matches = self._match(frame, labelled)
         for instance, name in matches.items():
             if prediction := self.track(name).get(frame):
@@ -123,9 +119,8 @@ class _AnchoredFilm(Film):
             self.track(name)[frame] = instance
         for instance in labelled:
             if instance not in matches:
-                is_free = frame not in self.track(instance.name) and (
-                    is_named(instance) or not self.track(instance.name)
-                )
+                track = self.track(instance.name)
+                is_free = frame not in track and (is_named(instance) or not track)
                 self.track(instance.name if is_free else self.unused_name())[frame] = instance
         for instance in filter(is_named, labelled):
             current = next(name for name, track in self.tracks.items() if track.get(frame) is instance)
@@ -136,7 +131,7 @@ class _AnchoredFilm(Film):
     def _match(self, frame: int, labelled: list[Instance]) -> dict[Instance, str]:
         names = [name for name, track in self.tracks.items() if track]
         costs = np.full((len(labelled), len(names)), np.inf)
-        # Where every track has a label in this frame, one that was lost for long is known by elimination.
+        # Where every track has a label in this frame, a track that was lost for long is matched by elimination.
         by_elimination = len(names) <= len(labelled)
         reach = len(self._frames) if by_elimination else FRAMES_REMEMBERED
         longest_move = _ANY_DISTANCE if by_elimination else LONGEST_MOVE

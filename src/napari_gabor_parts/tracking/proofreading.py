@@ -1,4 +1,7 @@
-"""The places in a film's tracks that a person should look at."""
+"""Finding the places where a film's identities may be wrong, and correcting them.
+
+Each correction only renames: the same objects come back, in the same order.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,11 +9,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from statistics import median_high, mode
-from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Integers
 from ..errors import LabelsError
 from ..io.image_names import absolute
 from ..io.images import is_film
@@ -22,7 +25,7 @@ from .film import Film, by_file, frame_of, rename_objects
 _SHORTEST_JUMP = 0.25
 _TIMES_USUAL_STEP = 4
 # An absence of this many frames is as bad as the shortest jump.
-_TELLING_ABSENCE = 5
+_NOTABLE_ABSENCE = 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Suspect:
         A track leaps or turns end for end; a track is broken; two come close; or there are fewer animals than
         usual, and no gap explains it.
     image : ImageRef
-        The frame to look at: the first of a gap, the one after a jump, the closest of a meeting.
+        The frame to look at: the first of a gap, the frame after a jump, the closest of a meeting.
     names : tuple of str
         The tracks concerned.
     frames : int
@@ -44,7 +47,7 @@ class Suspect:
         In 0..1, to rank the kinds together.
     """
 
-    kind: Literal["jump", "gap", "meeting", "missing"]
+    kind: str
     image: ImageRef
     names: tuple[str, ...]
     frames: int
@@ -60,10 +63,6 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
         With one name for each animal, as from `name_tracks`.
     searched : iterable of ImageRef, optional
         The frames that were searched. By default, those from a film's first object to its last.
-
-    Returns
-    -------
-    list of Suspect
 
     Examples
     --------
@@ -86,7 +85,7 @@ def find_suspects(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Sus
 
 
 class _Proofreader:
-    """Each track's places, and its times, which count the frames that were searched."""
+    """The suspects of one film. A track's times are the indices of its frames among those that were searched."""
 
     def __init__(self, path: Path, film: Film, frames: Sequence[int]) -> None:
         self._images = [ImageRef(path, frame) for frame in frames]
@@ -111,10 +110,10 @@ class _Proofreader:
         for name, times in self._times.items():
             for before, after in pairwise(times.tolist()):
                 if length := after - before - 1:
-                    yield Suspect("gap", self._images[before + 1], (name,), length, _severity(length, _TELLING_ABSENCE))
+                    yield Suspect("gap", self._images[before + 1], (name,), length, _severity(length, _NOTABLE_ABSENCE))
 
     def _meetings(self) -> Iterator[Suspect]:
-        from scipy.spatial import KDTree  # slow to import, and a search does without
+        from scipy.spatial import KDTree  # slow to import
 
         names = [name for name, times in self._times.items() for _ in times]
         times = np.concatenate(list(self._times.values()))
@@ -131,7 +130,7 @@ class _Proofreader:
         for at in np.flatnonzero(apart < NEAR):
             meetings.setdefault((names[first[at]], names[other[at]]), {})[times[first[at]]] = float(apart[at])
         for pair, closeness in meetings.items():
-            for run in _runs(sorted(closeness)):
+            for run in runs(sorted(closeness)):
                 closest = min(run.tolist(), key=closeness.__getitem__)
                 yield Suspect("meeting", self._images[closest], pair, len(run), 1 - closeness[closest] / NEAR)
 
@@ -139,36 +138,26 @@ class _Proofreader:
         spanned = Counter(time for times in self._times.values() for time in range(times[0], times[-1] + 1))
         seen = Counter(time for times in self._times.values() for time in times.tolist())
         usual = median_high(seen.values())
-        for run in _runs([time for time in range(len(self._images)) if spanned[time] < usual]):
+        for run in runs([time for time in range(len(self._images)) if spanned[time] < usual]):
             names = tuple(
                 name for name, times in self._times.items() if times[-1] == run[0] - 1 or times[0] == run[-1] + 1
             )
-            yield Suspect("missing", self._images[run[0]], names, len(run), _severity(len(run), _TELLING_ABSENCE))
+            yield Suspect("missing", self._images[run[0]], names, len(run), _severity(len(run), _NOTABLE_ABSENCE))
 
 
-def _runs(times: Sequence[int]) -> list[Floats]:
-    """Sorted times, in runs without a break."""
-    return np.split(np.array(times), np.flatnonzero(np.diff(times) > 1) + 1) if times else []
+def runs(times: ArrayLike, longest_break: int = 0) -> list[Integers]:
+    """Split sorted times into runs, wherever more than `longest_break` are skipped."""
+    times = np.asarray(times)
+    return np.split(times, np.flatnonzero(np.diff(times) > longest_break + 1) + 1) if len(times) else []
 
 
-def _severity(amount: float, telling: float) -> float:
-    """0.5 at the `telling` amount, and towards 1 beyond."""
-    return float(amount / (amount + telling))
+def _severity(amount: float, notable: float) -> float:
+    """0.5 at the `notable` amount, and towards 1 beyond."""
+    return float(amount / (amount + notable))
 
 
 def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Labels:
-    """Exchange two identities from a frame on, up to the next frame in which a person named either.
-
-    Parameters
-    ----------
-    labels : Labels
-    start : ImageRef
-        The film, and the first frame to change.
-    name, other : str
-
-    Returns
-    -------
-    Labels
+    """Exchange two identities of a film from the frame `start` on, up to the next in which a person named either.
 
     Examples
     --------
@@ -184,19 +173,9 @@ def swap_tracks(labels: Labels, start: ImageRef, name: str, other: str) -> Label
 
 
 def join_tracks(labels: Labels, start: ImageRef, name: str, into: str) -> Labels:
-    """Make one identity the continuation of another, from a frame on.
+    """Make the identity `name` the continuation of `into`, from the frame `start` on.
 
-    Parameters
-    ----------
-    labels : Labels
-    start : ImageRef
-        The film, and the first frame to change.
-    name, into : str
-        If a frame shows both, they are two animals there, and the one that was `into` becomes `name`.
-
-    Returns
-    -------
-    Labels
+    If a frame shows both, they are two animals there, and the animal that was `into` becomes `name`.
 
     Examples
     --------
@@ -212,18 +191,7 @@ def join_tracks(labels: Labels, start: ImageRef, name: str, into: str) -> Labels
 
 
 def split_track(labels: Labels, start: ImageRef, name: str) -> Labels:
-    """Give an identity's objects a new number from a frame on.
-
-    Parameters
-    ----------
-    labels : Labels
-    start : ImageRef
-        The film, and the first frame to change.
-    name : str
-
-    Returns
-    -------
-    Labels
+    """Give an identity's objects a new number from the frame `start` on.
 
     Examples
     --------
@@ -239,19 +207,7 @@ def split_track(labels: Labels, start: ImageRef, name: str) -> Labels:
 
 
 def rename_track(labels: Labels, start: ImageRef, name: str, new_name: str) -> Labels:
-    """Give an identity another name from a frame on.
-
-    Parameters
-    ----------
-    labels : Labels
-    start : ImageRef
-        The film, and the first frame to change.
-    name, new_name : str
-        No frame from `start` on may show both.
-
-    Returns
-    -------
-    Labels
+    """Give an identity another name from the frame `start` on. No frame from there on may show both names.
 
     Examples
     --------

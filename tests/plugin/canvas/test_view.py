@@ -21,12 +21,12 @@ def test_no_caption_covers_another_or_a_point_or_leaves_the_screen(seed):
     corners = place_captions(points, np.tile((150, 200), (25, 1)), sizes, np.array([300, 400]))
     boxes = [(corner, corner + size) for corner, size in zip(corners, sizes, strict=True) if np.isfinite(corner[0])]
     assert len(boxes) > 20
-    assert not any(((one[0] < other[1]) & (other[0] < one[1])).all() for one, other in combinations(boxes, 2))
+    assert not any(((box[0] < other[1]) & (other[0] < box[1])).all() for box, other in combinations(boxes, 2))
     assert not any(((low < points) & (points < high)).all(axis=1).any() for low, high in boxes)
     assert all((low >= 0).all() and (high <= (300, 400)).all() for low, high in boxes)
 
 
-def test_the_zoom_follows_the_specimen_through_pictures_of_other_sizes(qapp, viewer_model, tmp_path):
+def test_the_zoom_follows_the_specimen_through_images_of_other_sizes(qapp, viewer_model, tmp_path):
     for name, side in (("1.png", 200), ("2.png", 400), ("3.png", 300), ("4.png", 500)):
         Image.new("L", (side, side)).save(tmp_path / name)
     editor = annotate_in_viewer(viewer_model, tmp_path, names=["a", "b", "c"], assist=False)

@@ -49,7 +49,7 @@ def test_a_stronger_edge_nearby_does_not_take_the_line():
     assert misses(snapped_path(image, on_ring(0), on_ring(80))).max() < 1
 
 
-def test_a_blank_picture_gives_a_straight_line():
+def test_a_blank_image_gives_a_straight_line():
     assert snapped_path(np.zeros((50, 50)), np.array([5, 5]), np.array([40, 30])).tolist() == [[5, 5], [40, 30]]
 
 
@@ -143,7 +143,7 @@ def test_each_class_asks_for_its_own_landmarks_or_for_a_box(edit, blanks):
     editor.set_class("larva")
     assert prompt(editor) == "Click landmark b of object 1."
     saved = gp.read_labels(blanks / DEFAULT_NAME).instances
-    assert [(one.class_name, one.placed) for one in saved] == [
+    assert [(instance.class_name, instance.placed) for instance in saved] == [
         ("adult", [0, 1, 2]),
         ("larva", [1, 2]),
         *[("egg", [])] * 2,
@@ -158,4 +158,4 @@ def test_a_predicted_class_is_corrected_and_stays_through_a_refit(edit, blanks):
     editor.selected = "1"
     editor.set_class("larva")
     editor.refit(editor.objects[1], found[1])
-    assert [one.class_name for one in editor.objects] == ["adult", "larva"]
+    assert [instance.class_name for instance in editor.objects] == ["adult", "larva"]

@@ -38,7 +38,7 @@ def test_a_second_object_leaves_the_first_alone(editor):
     label(editor)
     editor.new_object()
     label(editor, TRIANGLE + 1)
-    np.testing.assert_array_equal([one.points for one in editor.objects], [TRIANGLE, TRIANGLE + 1])
+    np.testing.assert_array_equal([instance.points for instance in editor.objects], [TRIANGLE, TRIANGLE + 1])
 
 
 def test_an_unfinished_object_is_taken_up_after_reopening(editor, edit, blanks):
@@ -90,9 +90,9 @@ def test_rejecting_keeps_hand_points_and_can_be_limited_to_one_object(editor):
     editor.drag(Spot("0", 0), (7, 7))
     editor.selected = "1"
     editor.reject()
-    assert [(one.name, one.placed) for one in editor.objects] == [("0", [0, 1, 2]), ("2", [0, 1, 2])]
+    assert [(instance.name, instance.placed) for instance in editor.objects] == [("0", [0, 1, 2]), ("2", [0, 1, 2])]
     editor.reject()
-    assert [(one.name, one.placed) for one in editor.objects] == [("0", [0])]
+    assert [(instance.name, instance.placed) for instance in editor.objects] == [("0", [0])]
 
 
 def test_a_rejection_outlasts_reopening_and_new_predictions(editor, edit, blanks):
@@ -139,7 +139,11 @@ class Reference:
 def as_dictionaries(project):
     names = project.landmarks.names
     images = {
-        image: {(one.name, names[i]): (*one.points[i], one.sources[i]) for one in objects for i in one.placed}
+        image: {
+            (instance.name, names[i]): (*instance.points[i], instance.sources[i])
+            for instance in objects
+            for i in instance.placed
+        }
         for image, objects in project.document.objects.items()
     }
     return {"names": list(names), "images": images}
@@ -196,7 +200,7 @@ def test_random_edits_undos_and_reopenings_match_a_reference(edit, blanks, seed)
             renamed = {old: new} if action == "rename" else {}
             names[:] = {"add": [*names, new], "order": order}.get(action, [renamed.get(n, n) for n in names])
             for path, points in reference.now["images"].items():
-                moved = {(one, renamed.get(name, name)): value for (one, name), value in points.items()}
+                moved = {(owner, renamed.get(name, name)): value for (owner, name), value in points.items()}
                 reference.now["images"][path] = {key: moved[key] for key in moved if key[1] in names}
         elif action == "undo":
             editor.undo()

@@ -42,8 +42,8 @@ def search(editor, top, bottom):
 
 def tracks(editor):
     names = [["-"] * 8, ["-"] * 8]
-    for one in editor.project.results().instances:
-        names[int(one.points[0, 0] > 50)][one.image.frame] = one.name[0]
+    for instance in editor.project.results().instances:
+        names[int(instance.points[0, 0] > 50)][instance.image.frame] = instance.name[0]
     return tuple(map("".join, names))
 
 
@@ -84,7 +84,7 @@ def test_tracks_are_joined_split_and_named_from_a_frame_on(film, tmp_path):
     at(editor, 6).accept()
     proofreading.join_identity(at(editor, 5))
     assert tracks(editor) == ("000--000", "11111111")
-    assert {one.name for one in import_labels(tmp_path / DEFAULT_NAME).labels.instances} == {"0", "1"}
+    assert {instance.name for instance in import_labels(tmp_path / DEFAULT_NAME).labels.instances} == {"0", "1"}
     proofreading.split_identity(at(editor, 2, "1"))
     assert tracks(editor)[1] == "11333333"
     proofreading.rename_identity(editor, at(editor, 0, "1").current_object, "female")
@@ -97,7 +97,7 @@ def test_an_animal_that_is_added_by_hand_joins_its_track(film):
     at(editor, 3).new_object()
     label(editor, animal(0, 3))
     assert tracks(editor) == ("33333333", "11111111")
-    assert [len(one.placed) for one in editor.objects] == [3, 3]
+    assert [len(instance.placed) for instance in editor.objects] == [3, 3]
 
 
 def test_a_name_given_to_an_unchecked_object_outlasts_the_search_of_the_film(film):

@@ -1,4 +1,4 @@
-"""A label stays with its picture and its specimen, and nothing that a person did is left out."""
+"""A label stays with its image and its specimen, and nothing that a person did is left out."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ def searched(edit, blanks):
     return editor
 
 
-def test_predictions_end_with_their_picture_and_outlast_a_copy_of_the_folder(searched, blanks, tmp_path):
+def test_predictions_end_with_their_image_and_outlast_a_copy_of_the_folder(searched, blanks, tmp_path):
     changed = blanks / "2.png"
     before = changed.stat()
     Image.new("L", (60, 40), 7).save(changed)
@@ -42,7 +42,7 @@ def test_predictions_end_with_their_picture_and_outlast_a_copy_of_the_folder(sea
     assert searched.objects == ()
 
 
-def test_predictions_with_no_record_of_their_pictures_go_by_the_time_of_the_file(searched, blanks):
+def test_predictions_with_no_record_of_their_images_go_by_the_time_of_the_file(searched, blanks):
     gp.write_labels(searched.project.results(), blanks / "landmarks.predicted.csv")
     os.utime(blanks / "2.png", (2**32, 2**32))
     assert len(open_path(blanks).project.predictions) == 3
@@ -53,14 +53,14 @@ def test_the_other_objects_of_a_partly_labelled_image_are_proposed_until_they_ar
     label(editor)
     found = [detection(TRIANGLE + shift) for shift in (100, 1, 200)]
     predict(editor.project, editor.image, *found)
-    assert [(one.name, one.points[0, 0]) for one in editor.objects] == [("0", 5), ("1", 105), ("2", 205)]
+    assert [(instance.name, instance.points[0, 0]) for instance in editor.objects] == [("0", 5), ("1", 105), ("2", 205)]
     assert editor.project.state(editor.image) is State.PREDICTED
     assert len(editor.project.results().instances) == 3
     editor.selected = "1"
     editor.reject()
     again = edit(blanks).project
     predict(again, editor.image, *found, detection(TRIANGLE + 300))
-    assert [one.points[0, 0] for one in again.objects(editor.image)] == [5, 205, 305]
+    assert [instance.points[0, 0] for instance in again.objects(editor.image)] == [5, 205, 305]
     editor.undo()
     assert len(editor.objects) == 3
 
@@ -68,7 +68,7 @@ def test_the_other_objects_of_a_partly_labelled_image_are_proposed_until_they_ar
 def test_a_prediction_that_was_dragged_to_another_place_does_not_come_back(searched):
     for landmark, point in enumerate(TRIANGLE + 100):
         searched.drag(Spot("0", landmark), point)
-    assert [one.points[0, 0] for one in searched.objects] == [105]
+    assert [instance.points[0, 0] for instance in searched.objects] == [105]
 
 
 def test_ids_columns_classes_and_traces_survive_edits_a_search_and_a_rejection(edit, blanks):
@@ -89,7 +89,7 @@ def test_ids_columns_classes_and_traces_survive_edits_a_search_and_a_rejection(e
     editor.go(third)
     editor.reject()
     results, lacking = project.with_absences()
-    assert [(one.columns.get("ID"), len(one.placed)) for one in results.instances] == [
+    assert [(instance.columns.get("ID"), len(instance.placed)) for instance in results.instances] == [
         ("F1", 3),
         ("F2", 3),
         ("F3", 0),
@@ -195,7 +195,7 @@ def test_a_joined_table_reaches_objects_that_are_found_later_and_images_with_non
     project = edit(blanks).project
     predict(project, project.catalogue.images[1], detection())
     results, _ = project.with_absences()
-    assert [one.columns.get("species") for one in results.instances] == ["cod", "eel", "gar", None]
+    assert [instance.columns.get("species") for instance in results.instances] == ["cod", "eel", "gar", None]
     assert results.instances[1].sources[0] is Source.PREDICTED
     np.testing.assert_array_equal(results.instances[0].points, TRIANGLE)
 
@@ -238,6 +238,9 @@ def test_predictions_of_two_files_become_one_with_their_stamps_and_errors(search
     project.predict({project.catalogue.images[1]: Prediction(error="=2.png, cut short")})
     project.save_predictions()
     again = open_path(blanks).project.predictions
-    assert (old.exists(), [each.error for each in again.values()]) == (False, ["", "=2.png, cut short", "", ""])
+    assert (old.exists(), [prediction.error for prediction in again.values()]) == (
+        False,
+        ["", "=2.png, cut short", "", ""],
+    )
     first = project.catalogue.images[0]
     assert (again[first].stamp, again[first].objects[0].columns) == (project.predictions[first].stamp, {})

@@ -73,7 +73,7 @@ def test_a_deleted_point_stays_deleted_even_the_last(edit, blanks):
     label(editor)
     for landmark in range(3):
         editor.move({Spot("0", landmark): None})
-        left = [one.placed for one in edit(blanks).project.objects(editor.image)]
+        left = [instance.placed for instance in edit(blanks).project.objects(editor.image)]
         assert left == [[[1, 2]], [[2]], []][landmark]
 
 
@@ -226,7 +226,7 @@ def test_predictions_are_kept_for_another_day_and_follow_a_renaming(edit, blanks
     project.edit(project.document.with_renamed("a", "z").with_order(["c", "b", "z"]))
     project = edit(blanks).project
     assert [project.state(image) for image in (found, empty)] == [State.PREDICTED] * 2
-    np.testing.assert_array_equal([one.points for one in project.objects(found)], [TRIANGLE[::-1]])
+    np.testing.assert_array_equal([instance.points for instance in project.objects(found)], [TRIANGLE[::-1]])
     project.set_min_score(0.1)
     assert (len(project.objects(found)), project.objects(empty)) == (2, ())
 

@@ -189,7 +189,7 @@ def prompt(editor: Editor) -> str:
     if is_lost:
         return "Nothing was found. Start a new object, or accept that there is none."
     if is_predicted:
-        return "Drag any wrong points, then accept."
+        return "Drag whatever is wrong, then accept."
     if editor.route.title and editor.image in editor.route and editor.neighbour(1) is None:
         return f"That was the last.{_AFTER_QUEUE.get(editor.route.title, '')}"
     return "All placed. Go on, or start a new object."
@@ -202,7 +202,7 @@ def _request(editor: Editor, target: Spot) -> str:
     if editor.new_box_size is not None:
         return "Click the middle of the new box."
     if editor.tracing:
-        return f"Go on clicking along {target.curve}; Enter ends it."
+        return f"Keep clicking along {target.curve}; Enter ends it."
     if target.curve:
         start = editor.curve(target.curve).start
         return f"Click along curve {target.curve}{where}{f', from {start}' if start else ''}."
