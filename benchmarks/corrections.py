@@ -1,0 +1,77 @@
+"""How much a correction of one frame of a film improves the frames round it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import napari_gabor_parts as gp
+from napari_gabor_parts import review
+from napari_gabor_parts.io.images import open_image
+from napari_gabor_parts.labels import Source
+
+MENDED_FROM = 6.0
+"""A point is corrected if it is this many pixels off."""
+BAD_FROM = 15.0
+"""A frame is bad if a point is this many pixels off."""
+REACH = 5
+"""The frames on each side that are judged."""
+
+
+def spreading(run):
+    """Mean errors in the ten frames round a corrected frame, before and after the correction is spread."""
+    for data in run.data_sets("flies"):
+        folder = run.data / data.name
+        truth = gp.read_labels(folder / "tracks.csv").by_image()
+        animals = max(map(len, truth.values()))
+        gp.detect_to_file(
+            gp.train(data.training()), folder / "film.mp4", run.scratch / "found.csv", max_objects=animals
+        )
+        found = gp.read_labels(run.scratch / "found.csv")
+        by_name = {(animal.image, animal.name): animal for animal in found.instances if animal.placed}
+        true = {key: _nearest(animal, truth[animal.image]) for key, animal in by_name.items()}
+        episodes = [episode for episode in review.find_episodes(found) if episode.landmarks]
+        bad = [key for key, animal in by_name.items() if (_errors(animal, true[key]) > BAD_FROM).any()]
+        choices = {
+            "worst of an episode": [(episode.image, episode.names[0]) for episode in episodes[:20]],
+            "any bad frame": bad[:: max(len(bad) // 60, 1)],
+        }
+        for name, keys in choices.items():
+            with open_image(folder / "film.mp4") as film:
+                rows = [row for key in keys[: run.count(None, 2)] for row in _neighbours(key, by_name, true, film)]
+            before, after, mended = map(np.array, zip(*rows, strict=True))
+            yield {
+                "set": data.name,
+                "corrected": f"{name} ({len(keys)})",
+                "mended points px": np.nanmean(before[mended]),
+                "mended after": np.nanmean(after[mended]),
+                "all points px": np.nanmean(before),
+                "all after": np.nanmean(after),
+                "right points px": before[before <= MENDED_FROM].mean(),
+            }
+
+
+def _nearest(animal, labelled):
+    return min((label.points for label in labelled), key=lambda points: np.nanmedian(_errors(animal, points)))
+
+
+def _errors(animal, points):
+    return np.linalg.norm(animal.points - points, axis=1)
+
+
+def _neighbours(key, by_name, true, film):
+    """For each frame round a corrected one: its errors before and after, and which points were corrected."""
+    image, name = key
+    animal = by_name[key]
+    mended = _errors(animal, true[key]) > MENDED_FROM
+    sources = tuple(Source.CORRECTED if is_mended else Source.PREDICTED for is_mended in mended)
+    corrected = replace(animal, points=np.where(mended[:, None], true[key], animal.points), sources=sources)
+    frames = (replace(image, frame=image.frame + step) for step in range(-REACH, REACH + 1))
+    near = {frame: by_name[frame, name] for frame in frames if (frame, name) in by_name}
+    pixels = {frame: film.frame(frame.frame).levels[0][:, :] for frame in near}
+    spread = {new.image: new for new in review.spread_correction(corrected, near.get, pixels.get)}
+    for frame, old in near.items():
+        if frame != image:
+            yield _errors(old, true[frame, name]), _errors(spread.get(frame, old), true[frame, name]), mended
+
+
+BENCHMARKS = (spreading,)
