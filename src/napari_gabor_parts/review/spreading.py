@@ -37,7 +37,7 @@ def spread_correction(
     """Follow the points that a person has placed in one frame, both ways in time, by template matching.
 
     Each point is followed for as long as the patch round it in the corrected frame is found again. On the way it
-    replaces the model's point wherever that is in doubt. It ends at a checked point, and at a confident point elsewhere.
+    replaces the model's point wherever that is in doubt. It ends at a checked point, or a confident point elsewhere.
 
     Parameters
     ----------

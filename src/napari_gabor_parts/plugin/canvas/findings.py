@@ -29,6 +29,20 @@ from .layers import OwnLayers
 from .plane import LayerPlane
 from .screen import dragged
 
+LANDMARKS = "landmarks"
+HYPOTHESES = "hypotheses"
+LIKELIHOOD = "likelihood"
+PARTS = "part likelihood"
+ELLIPSES = "error ellipses"
+OUTLINES = "outlines"
+BOXES = "boxes"
+CANDIDATES = "part candidates"
+SAMPLES = "posterior samples"
+TRACKS = "tracks"
+ALL = (LANDMARKS, HYPOTHESES, LIKELIHOOD, PARTS, ELLIPSES, OUTLINES, BOXES, CANDIDATES, SAMPLES)
+
+_FEWEST_WITHOUT_OBJECT = 3
+_SAME_OUTLINE = 0.015  # of its extent
 _PEAK_RADIUS = 0.13  # of the object's size
 _SAME_SPOT = 0.1  # of a hypothesis's extent
 _MOST_SIZES = 40
@@ -44,7 +58,6 @@ class Maps:
 
     names: tuple[str, ...]
     parts: Floats
-    combined: Floats
     step: float
     origin: tuple[float, float]
     candidates: Floats
@@ -66,7 +79,7 @@ class PlaneSearch:
         return self.plane.layer.data is self._data
 
     def run(self, progress: Progress = silent) -> Detections:
-        """Find the objects, with the doubtful ones that a lower threshold would show."""
+        """Find the objects, with the doubtful objects that a lower threshold would show."""
         return detect_levels(self.model, self._levels, progress=progress, **asdict(with_doubtful(self.settings)))
 
     def refine(
@@ -123,7 +136,7 @@ class PlaneSearch:
         parts = _widened(joined, _PEAK_RADIUS * size / maps.step)
         origin = (maps.origin[0] + top, maps.origin[1] + left)
         candidates = maps.candidates(settings.candidates) + corner
-        return Maps(names, parts, parts.max(axis=0), maps.step, origin, candidates, points)
+        return Maps(names, parts, maps.step, origin, candidates, points)
 
 
 def _widened(maps: Floats, radius: float) -> Floats:
@@ -132,22 +145,6 @@ def _widened(maps: Floats, radius: float) -> Floats:
     for shape in ((1, -1, 1), (1, 1, -1)):
         maps = grey_dilation(maps, structure=parabola.reshape(shape))
     return maps
-
-
-LANDMARKS = "landmarks"
-HYPOTHESES = "hypotheses"
-LIKELIHOOD = "likelihood"
-PARTS = "part likelihood"
-ELLIPSES = "error ellipses"
-OUTLINES = "outlines"
-BOXES = "boxes"
-CANDIDATES = "part candidates"
-SAMPLES = "posterior samples"
-TRACKS = "tracks"
-ALL = (LANDMARKS, HYPOTHESES, LIKELIHOOD, PARTS, ELLIPSES, OUTLINES, BOXES, CANDIDATES, SAMPLES)
-
-_FEWEST_WITHOUT_OBJECT = 3
-_SAME_OUTLINE = 0.015  # of its extent
 
 
 class Findings:
@@ -177,9 +174,7 @@ class Findings:
         self._maps: Maps | None = None
         layers.clear(CANDIDATES)
         layers.lift(ALL, above=search.plane.layer)
-        for name in (LIKELIHOOD, PARTS):  # They are of the last search until `show_maps`.
-            if (stale := layers.get(name)) is not None:
-                stale.visible = False
+        self.show_likelihood(visible=False)  # The maps are of the last search until `show_maps`.
         shapes = layers.put(HYPOTHESES, layer_data.hypothesis_shapes(self.hypotheses, self.min_score, search.plane))
         callbacks = shapes.mouse_drag_callbacks
         callbacks[:] = [old for old in callbacks if not isinstance(getattr(old, "__self__", None), Findings)]
@@ -190,7 +185,7 @@ class Findings:
     def objects(self) -> list[Detection]:
         """The objects on show: those that pass the threshold, and those picked. Points are in pixels."""
         passed = [found for found in self._found if found.score >= self.min_score]
-        return _with_picked(passed, self._picked)
+        return _with_picked(passed, self._picked) if self._picked else passed
 
     @property
     def best_score(self) -> float | None:
@@ -228,10 +223,9 @@ class Findings:
     def show_maps(self, maps: Maps) -> None:
         self._maps = maps
         plane = self.search.plane
-        above = self._layers.get(HYPOTHESES)
-        for name, values in ((LIKELIHOOD, maps.combined), (PARTS, maps.parts)):
+        for name, values in ((LIKELIHOOD, maps.parts.max(axis=0)), (PARTS, maps.parts)):
             content = layer_data.likelihood_image(values, maps.step, maps.origin, plane)
-            self._layers.put(name, content, below=above, visible=name == LIKELIHOOD)
+            self._layers.put(name, content, below=self._layers.get(HYPOTHESES), visible=name == LIKELIHOOD)
         self.show_likelihood()
 
     @property

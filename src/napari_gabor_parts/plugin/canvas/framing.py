@@ -96,9 +96,8 @@ class Framing:
         return float(np.min(self._viewer.canvas.size / reach)) / 2
 
     def _shows(self, view: _View, specimen: Instance) -> bool:
-        reach = np.array(self._viewer.canvas.size) / view.zoom / 2
-        low, high = bounds(specimen)
-        return bool((low < view.centre + reach).all() and (high > view.centre - reach).all())
+        low, high = bounds(specimen) - view.centre
+        return bool((np.maximum(low, -high) < np.divide(self._viewer.canvas.size, 2 * view.zoom)).all())
 
     def _whole(self, plane: LayerPlane) -> _View:
         # Not `fit_to_view`, which fails when another layer has more axes than this one.
@@ -138,7 +137,7 @@ def _only_specimen(objects: Sequence[Instance]) -> Instance | None:
 def _carried(old: Instance, view: _View, new: Instance) -> _View:
     """The view under the similarity, mirrored or not, that best lays the old specimen on the new."""
     # Points are complex numbers here, so that rotation and scale are one factor and a mirror image is the conjugate.
-    shared = np.intersect1d(old.placed, new.placed) if old.points.shape == new.points.shape else []
+    shared = sorted(set(old.placed) & set(new.placed))
     source, target = ((side.points[shared] if len(shared) > 2 else bounds(side)) @ (1j, 1) for side in (old, new))
     offsets = np.append(source, view.centre @ (1j, 1)) - source.mean()
     sides = (offsets, offsets.conj()) if len(source) > 2 else (offsets,)

@@ -45,26 +45,22 @@ def read_path(
     if path.is_dir() and not images:
         left_out: Counter[str] = Counter()
         project, notes = open_catalogue(_catalogue(path, left_out=left_out))
-        return _ready(Opened(project, [*notes, left_out_note(left_out)] if left_out else notes))
+        return partial(Opened, project, [*notes, left_out_note(left_out)] if left_out else notes)
     if current is not None and path == current.file.path:
-        return _ready(Opened(current, []))
+        return partial(Opened, current, [])
     in_place = is_ours(path) and not images and path.exists()
     if in_place and current is None:
-        return _ready(_project_in(path))
+        return partial(Opened, *_project_in(path))
     imported = _import_beside(path, options, None if current is None else current.catalogue.folder)
     files = {image.path for image in imported.labels.by_image()}
     if current is not None and not files.isdisjoint(image.path for image in current.catalogue.images):
         return _merging(Opened(current, []), path, imported, landmarks)
     if in_place:
-        return _ready(_project_in(path))
+        return partial(Opened, *_project_in(path))
     if files and not _has_images(imported.labels):
         raise LabelsError(f"None of the images of {path.name} was found, such as {min(files).name}.", _WHERE)
     opened = open_catalogue(_catalogue(images or path.parent, imported.labels), besides=path)
-    return _ready(_merging(opened, path, imported, landmarks)())
-
-
-def _ready(opened: Opened) -> Callable[[], Opened]:
-    return lambda: opened
+    return partial(Opened, *_merging(opened, path, imported, landmarks)())
 
 
 def _merging(opened: Opened, path: Path, imported: Imported, landmarks: Matching | None) -> Callable[[], Opened]:
@@ -95,7 +91,8 @@ def open_catalogue(catalogue: Catalogue, besides: Path | None = None) -> Opened:
         project, said = _project_in(files[0], catalogue)
         return Opened(project, notes + said)
     sources = _labels_files({image.path.parent for image in catalogue.images})
-    sources += [plain for plain in [folder / "labels.csv"] if plain.is_file() and plain != besides]
+    if (plain := folder / "labels.csv").is_file() and plain != besides:
+        sources.append(plain)
     file = AutosavedFile(folder / DEFAULT_NAME)
     document = Document.of(file.read())
     notes = []
