@@ -20,7 +20,7 @@ def test_results_come_worst_first(edit, blanks):
     project.predict({images["broken"]: Prediction(error="cut short")})
     rows = survey(project).rows
     assert [row.image.path.name for row in rows] == [*kinds[::-1], "1.png"]
-    assert [row.problem for row in rows[:4]] == ["cut short", "nothing found", "odd shape", ""]
+    assert [row.problem for row in rows[:4]] == ["cut short", "nothing found", "", "odd shape"]
 
 
 def test_an_unusual_shape_stays_flagged_under_a_new_name_and_on_another_day(edit, blanks):

@@ -138,7 +138,7 @@ def _examples(project: Project, class_name: str) -> tuple[Instance, ...]:
 
 def _used_by(objects: tuple[Instance, ...]) -> set[int | str]:
     """The landmarks, by index, and the curves, by name, that any of the objects has."""
-    return set().union(*(chain(instance.placed, instance.traces) for instance in objects))
+    return set().union(*(instance.placed for instance in objects), *(instance.traces for instance in objects))
 
 
 def _all_objects(project: Project) -> Iterator[Instance]:
