@@ -11,6 +11,7 @@ from napari_gabor_parts.batch import tasks
 from napari_gabor_parts.batch.searcher import Searcher
 from napari_gabor_parts.labels import Source
 from napari_gabor_parts.samples.synthetic import draw_specimen
+from napari_gabor_parts.settings import DetectSettings
 
 SHAPE = (420, 520)
 
@@ -155,3 +156,11 @@ def test_a_film_of_grey_and_colour_frames_is_refused(model, scene):
     grey = scene[0][0]
     with pytest.raises(gp.GaborPartsError, match="same number of channels"):
         list(gp.track(model, [grey, np.dstack([grey] * 3)]))
+
+
+@pytest.mark.parametrize(("count", "lengths"), [(60, [60]), (61, [31, 30]), (121, [31, 31, 31, 28]), (296, [37] * 8)])
+def test_a_film_is_cut_into_equal_tasks(model, tmp_path, count, lengths):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((count, 8, 8), np.uint8), metadata={"axes": "TYX"})
+    planned = tasks.plan_tasks(tmp_path / "a.tif", tasks.FileReader(), Searcher(model, DetectSettings()))
+    assert [len(task.frames) for task in planned] == lengths
+    assert [number for task in planned for number in task.frames] == list(range(count))

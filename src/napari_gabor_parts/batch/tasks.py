@@ -21,7 +21,7 @@ from .searcher import Searcher
 # The most in a task. A video's tasks are long, because seeking decodes from the last key frame.
 _FRAMES_OF_VIDEO = 300
 _FRAMES_OF_STACK = 60
-# A film is cut into a multiple of so many equal tasks, so that two or four cores finish together.
+# A long film is cut into a multiple of so many equal tasks, so that two or four cores finish together.
 _TASKS_MULTIPLE = 4
 
 
@@ -142,7 +142,9 @@ def _runs(part: Task, file: ImageFile) -> list[Task]:
     with suppress(ImageError):  # a worker will report it
         most = math.ceil(most / file.depth(part.frames[0]))
     total = len(part.frames)
-    count = 1 if total <= most else _TASKS_MULTIPLE * math.ceil(total / most / _TASKS_MULTIPLE)
+    count = math.ceil(total / most)
+    if count > 2:
+        count += -count % _TASKS_MULTIPLE
     length = math.ceil(total / count)
     return [replace(part, frames=part.frames[start : start + length]) for start in range(0, total, length)]
 
