@@ -100,7 +100,7 @@ class FileReader(FileSettings):
             raise ImageError(f"{file.path} has none of the chosen frames: it has {number}, counted from 0.")
         if self.channel is None and (jpeg := LargeJpeg.of(file.path, file.stacks[0])):
             return Frame([jpeg], self.pixel_size)
-        frame = file.frame(number or 0) if plane is None else file.focal_plane(number or 0, plane)
+        frame = file.frame(number or 0, plane)
         return replace(frame, pixel_size=self.pixel_size or frame.pixel_size)
 
 

@@ -72,7 +72,7 @@ class PixelReader(ExitStack):
             self._file = self.enter_context(open_image(image.path, plane=self._options.plane))
         number = image.frame or 0
         if plane is not None and self._file.depth(number) > 1:
-            return self._file.focal_plane(number, plane).levels[0]
+            return self._file.frame(number, plane).levels[0]
         return self._file.frame(number).levels[0]
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 from skimage.color import rgb2lab
 
 from napari_gabor_parts.errors import ImageError
-from napari_gabor_parts.io.images import decoding, image_info, open_image, read_image, stack, tiff
+from napari_gabor_parts.io.images import image_info, open_image, read_image, stack, tiff
 from napari_gabor_parts.labels import ImageRef
 from napari_gabor_parts.samples.synthetic import draw_specimen
 
@@ -125,7 +125,7 @@ def test_pixel_size_comes_only_from_a_microscope(path, options, expected):
     "options", [{}, {"tile": (16, 16), "compression": "zlib"}, {"rowsperstrip": 4, "compression": "lzw"}]
 )
 def test_a_slide_past_the_limit_is_read_piece_by_piece(path, options, monkeypatch):
-    for module, name in [(decoding, "MAX_PIXELS"), (stack, "LAZY_PIXELS"), (tiff, "LAZY_PIXELS")]:
+    for module, name in [(stack, "MAX_PIXELS"), (stack, "LAZY_PIXELS"), (tiff, "LAZY_PIXELS")]:
         monkeypatch.setattr(module, name, 1000)
     tifffile.imwrite(path, PLANE, **options)
     with open_image(path) as file:

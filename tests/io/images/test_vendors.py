@@ -236,6 +236,6 @@ def test_nd2_gives_its_axes_calibration_and_times(tmp_path):
 def test_a_missing_reader_is_named_with_its_extra(tmp_path, monkeypatch):
     write_lif(tmp_path / "a.lif")
     monkeypatch.setitem(sys.modules, "liffile", None)
-    monkeypatch.delitem(sys.modules, "napari_gabor_parts.io.images.vendors.lif", raising=False)
+    monkeypatch.delitem(sys.modules, "napari_gabor_parts.io.images.lif", raising=False)
     with pytest.raises(ImageError, match="'microscopy' extra, or: pip install liffile"):
         read_image(tmp_path / "a.lif")

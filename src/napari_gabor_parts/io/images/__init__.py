@@ -3,11 +3,33 @@
 Pixels come as they are stored. EXIF orientation is never applied, which is also napari's rule.
 """
 
-from .files import Headers, ImageFile, Loader, header_if_any, image_info, open_image, read_image
-from .folders import SUFFIXES, VENDOR_SUFFIXES, VIDEO_SUFFIXES, left_out_note, list_images, walk_images
+from .files import (
+    TRACKED,
+    Headers,
+    ImageFile,
+    Loader,
+    Series,
+    focal_stacks,
+    header_if_any,
+    image_info,
+    is_film,
+    leaves_kind_open,
+    open_image,
+    read_image,
+    series_of,
+)
+from .folders import (
+    SUFFIXES,
+    VENDOR_SUFFIXES,
+    VIDEO_SUFFIXES,
+    PlateField,
+    left_out_note,
+    list_images,
+    place_in_plate,
+    short_name,
+    walk_images,
+)
 from .header import MICROMETRES, ImageInfo
-from .plates import PlateField, place_in_plate, short_name
-from .sequences import TRACKED, Series, focal_stacks, is_film, leaves_kind_open, series_of
 from .stack import Channel, Frame, Plane
 
 __all__ = [

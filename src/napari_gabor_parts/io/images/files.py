@@ -1,38 +1,43 @@
-"""Opening an image file of any format, and taking frames from it."""
+"""Opening an image file of any format, taking frames from it, and telling a film from a focal stack."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from ...arrays import Pixels
 from ...errors import ImageError
-from ...labels import ImageRef
-from .decoding import reading
+from ...labels import ImageRef, Instance
+from ...settings import Kind
+from ..stamps import Stamp
 from .folders import VIDEO_SUFFIXES
 from .header import ImageInfo
-from .stack import Channel, Frame, Plane, Stack
+from .stack import Channel, Frame, Plane, Stack, reading
 
-Loader = Callable[[ImageRef], Pixels]
-"""Gives the pixels of a picture, as `read_image` does."""
+Loader = Callable[[ImageRef], Pixels]  # gives the pixels of an image, as `read_image` does
 
-# A file is known by its first bytes, since a PNG named .jpg is no rarity. Readers load when first needed.
+# A file is known by its first bytes, since a PNG named .jpg is common. Readers load when first needed.
 _READERS = {
     b"\x89P": "photo",
     b"\xff\xd8": "photo",
     b"BM": "photo",
     b"II": "tiff",
     b"MM": "tiff",
-    b"ZI": "vendors.czi",
-    b"\xda\xce": "vendors.nd2",
-    b"p\x00": "vendors.lif",
+    b"ZI": "czi",
+    b"\xda\xce": "nd2",
+    b"p\x00": "lif",
 }
-_READERS_BY_SUFFIX = dict.fromkeys(VIDEO_SUFFIXES, "video") | {".nd2": "vendors.nd2"}
+_READERS_BY_SUFFIX = dict.fromkeys(VIDEO_SUFFIXES, "video") | {".nd2": "nd2"}
 _EXTRAS = {"av": "video", "czifile": "microscopy", "nd2": "microscopy", "liffile": "microscopy"}
+# The column that marks results of a file which the user called a film, though its metadata does not.
+TRACKED = "tracked"
+
+_KINDS: dict[str, Kind] = {"T": "film", "Z": "focal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +59,7 @@ class ImageFile:
 
     def info_of(self, frame: int) -> ImageInfo:
         """The header, with the size of this frame. The pages and scenes of one file may differ."""
-        stack, _ = self._locate(frame)
-        return stack.info(self.info.frames)
+        return self._locate(frame)[0].info(self.info.frames)
 
     @property
     def is_lazy(self) -> bool:
@@ -64,7 +68,7 @@ class ImageFile:
 
     @property
     def focal_frame(self) -> int | None:
-        """If `plane` makes one picture of a focal stack, the frame that names it: that plane, or the middle one."""
+        """If `plane` makes one image of a focal stack, the frame that names it: that plane, or the middle one."""
         depth = self.stacks[0].size("Z")
         if self.plane is None or depth == 1 or self.info.frames > 1:
             return None
@@ -82,10 +86,10 @@ class ImageFile:
             "If they are frames, correct that under Image > Properties in ImageJ."
         )
 
-    def frame(self, number: int) -> Frame:
-        """The frame with this number, counted from 0. Its lazy levels can be read while the file is open."""
+    def frame(self, number: int, plane: int | None = None) -> Frame:
+        """A frame, or one `plane` of a frame whose `depth` is above 1. Lazy levels need the file to stay open."""
         stack, within = self._locate(number)
-        return stack.frame(self.path, within, self.channel, self.plane)
+        return stack.frame(self.path, within, self.channel, self.plane if plane is None else plane)
 
     def time_of(self, number: int) -> float | None:
         """The `time` of a frame, without decoding it."""
@@ -96,11 +100,6 @@ class ImageFile:
         """How many focal planes a frame has: several in a time-lapse of stacks, unless `plane` has chosen."""
         stack, _ = self._locate(number)
         return stack.size("Z") if self.plane is None and stack.size("T") > 1 else 1
-
-    def focal_plane(self, number: int, plane: int) -> Frame:
-        """One plane of a frame whose `depth` is above 1."""
-        stack, within = self._locate(number)
-        return stack.frame(self.path, within, self.channel, plane)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -120,7 +119,7 @@ class ImageFile:
 
 @contextmanager
 def open_image(path: Path | str, *, channel: Channel = None, plane: Plane = None) -> Iterator[ImageFile]:
-    """Open a picture, stack, slide, OME-Zarr image or video, reading only its header. Options as in `read_image`."""
+    """Open an image, stack, slide, OME-Zarr image or video, reading only its header. Options as in `read_image`."""
     path = Path(path)
     with ExitStack() as resources:
         with reading(path):
@@ -129,7 +128,7 @@ def open_image(path: Path | str, *, channel: Channel = None, plane: Plane = None
 
 
 def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: Plane = None) -> Pixels:
-    """Read a picture, or one frame of a video or stack.
+    """Read an image, or one frame of a video or stack.
 
     Parameters
     ----------
@@ -144,7 +143,7 @@ def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: 
     Returns
     -------
     (rows, cols) or (rows, cols, channels) array
-        Of the file's own type, without alpha, and not turned by its EXIF orientation.
+        Of the file's own type, without alpha, and not rotated by its EXIF orientation.
 
     Examples
     --------
@@ -154,16 +153,16 @@ def read_image(image: ImageRef | Path | str, *, channel: Channel = None, plane: 
     >>> gp.read_image("cells.tif").shape, gp.read_image("cells.tif", channel=1).shape
     ((30, 40, 2), (30, 40))
     """
-    path, number = _path_and_frame(image)
-    with open_image(path, channel=channel, plane=plane) as file:
-        return file.frame(number).levels[0][:, :]
+    image = image if isinstance(image, ImageRef) else ImageRef(Path(image))
+    with open_image(image.path, channel=channel, plane=plane) as file:
+        return file.frame(image.frame or 0).levels[0][:, :]
 
 
 def image_info(image: ImageRef | Path | str) -> ImageInfo:
     """The header of an image, without decoding it. An `ImageRef` gives the size of its own frame."""
-    path, number = _path_and_frame(image)
-    with open_image(path) as file:
-        return file.info_of(number) if len(file.stacks) > 1 else file.info
+    image = image if isinstance(image, ImageRef) else ImageRef(Path(image))
+    with open_image(image.path) as file:
+        return file.info_of(image.frame or 0) if len(file.stacks) > 1 else file.info
 
 
 def header_if_any(image: ImageRef | Path) -> ImageInfo | None:
@@ -194,31 +193,84 @@ class Headers:
         return self.get(image) or image_info(image)
 
 
-def _path_and_frame(image: ImageRef | Path | str) -> tuple[Path | str, int]:
-    return (image.path, image.frame or 0) if isinstance(image, ImageRef) else (image, 0)
+class Series(NamedTuple):
+    """Frames of a file that belong together. A time-lapse of focal stacks is a film."""
+
+    frames: range
+    kind: Kind
+
+
+def series_of(file: ImageFile, kind: Kind | None = None) -> list[Series]:
+    """All of a file's frames, in series: one for each scene or position. A `kind` that is given holds for them all."""
+    series = [Series(frames, kind or stated or "pages") for frames, stated in _stated_series(file)]
+    # A file that is cut short ends in a frame that cannot be read.
+    series[-1] = series[-1]._replace(frames=range(series[-1].frames.start, file.info.frames))
+    return series
+
+
+def leaves_kind_open(file: ImageFile) -> bool:
+    """Whether it has a run of frames whose kind it does not state."""
+    return any(kind is None and len(frames) > 1 for frames, kind in _stated_series(file))
+
+
+def focal_stacks(path: Path, *, channel: Channel = None, plane: Plane = None) -> list[range]:
+    """The frames of each focal stack in a file, or of the one that `plane` makes an image of."""
+    try:
+        with open_image(path, channel=channel, plane=plane) as file:
+            if file.focal_frame is not None:
+                return [range(file.info.planes)]
+            return [frames for frames, kind in series_of(file) if kind == "focal"]
+    except ImageError:
+        return []
+
+
+def is_film(path: Path, objects: Iterable[Instance] = ()) -> bool:
+    """Whether the file has a time axis, or the `objects` found in it were tracked. True if it cannot be read."""
+    try:
+        return _states_time(path, Stamp.of(path)) or any(found.columns.get(TRACKED) for found in objects)
+    except (OSError, ImageError):
+        return True
+
+
+@lru_cache(maxsize=256)
+def _states_time(path: Path, stamp: Stamp) -> bool:
+    with open_image(path) as file:
+        return any(series.kind == "film" for series in series_of(file))
+
+
+def _stated_series(file: ImageFile) -> Iterator[tuple[range, Kind | None]]:
+    """Each run of frames along a stack's innermost axis, with the kind that the axis shows."""
+    counts = [stack.count(file.plane) for stack in file.stacks]
+    if max(counts) == 1 and len({stack.levels[0].shape for stack in file.stacks}) == 1:
+        yield range(len(counts)), None  # Some programs write each page of a stack as a scene of its own.
+        return
+    start = 0
+    for stack, count in zip(file.stacks, counts, strict=True):
+        runs = [(stack.axes[at], length) for at, length in stack.frame_axes(file.plane).items() if length > 1]
+        axis, length = runs[-1] if runs else ("", 1)
+        kind = None if axis in stack.doubtful_axes else _KINDS.get(axis)
+        yield from ((range(first, first + length), kind) for first in range(start, start + count, length))
+        start += count
 
 
 def _open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
+    name: str | None = "ome_zarr"
+    if not path.is_dir():
+        with path.open("rb") as file:
+            signature = file.read(2)
+        if not signature:
+            raise ValueError("the file is empty")
+        name = _READERS.get(signature) or _READERS_BY_SUFFIX.get(path.suffix.lower())
+    if not name:
+        raise ValueError("it is not a PNG, JPEG, BMP, TIFF, CZI, ND2, LIF or video file")
     try:
-        reader = import_module(f".{_reader(path)}", __package__)
+        reader = import_module(f".{name}", __package__)
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        extra = _EXTRAS[error.name]
-        raise ImageError(f"Reading {path} needs the '{extra}' extra, or: pip install {error.name}") from None
-    stacks: list[Stack] = reader.open_stacks(path, resources)
-    if not stacks:
-        raise ValueError("it holds no picture")
+        raise ImageError(
+            f"Reading {path} needs the '{_EXTRAS[error.name]}' extra, or: pip install {error.name}"
+        ) from None
+    if not (stacks := reader.open_stacks(path, resources)):
+        raise ValueError("it holds no image")
     return stacks
-
-
-def _reader(path: Path) -> str:
-    if path.is_dir():
-        return "ome_zarr"
-    with path.open("rb") as file:
-        signature = file.read(2)
-    if not signature:
-        raise ValueError("the file is empty")
-    if reader := _READERS.get(signature) or _READERS_BY_SUFFIX.get(path.suffix.lower()):
-        return reader
-    raise ValueError("it is not a PNG, JPEG, BMP, TIFF, CZI, ND2, LIF or video file")

@@ -1,10 +1,12 @@
-"""Finding the images in a folder."""
+"""Finding the images in a folder, and where one lies in a multi-well plate."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...errors import ImageError
 from ..provenance import MANIFEST, Manifest
@@ -17,10 +19,9 @@ VIDEO_SUFFIXES = (
 )
 VENDOR_SUFFIXES = (".czi", ".nd2", ".lif")
 SUFFIXES = (*PHOTO_SUFFIXES, *TIFF_SUFFIXES, *VIDEO_SUFFIXES, *VENDOR_SUFFIXES, ".zarr")
-OVERLAY_SUFFIX = ".overlay.jpg"
-"""Ends the name of a picture of results, which must not become an input in its turn."""
+OVERLAY_SUFFIX = ".overlay.jpg"  # ends the name of a drawing of results, which must not become an input
+# The images that an export wrote in these are searched only if their own folder is asked for.
 EXPORTED_FOLDERS = ("crops", "objects")
-"""The images that an export wrote in these are searched only if their own folder is asked for."""
 ZARR_MARKERS = {"zarr.json", ".zgroup", ".zarray"}
 _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 # Labels, tables, results and the like, which nobody expects to be searched.
@@ -32,16 +33,14 @@ _KINDS_NAMED = 8
 
 
 def list_images(folder: Path | str, left_out: Counter[str] | None = None) -> list[Path]:
-    """The images, videos and OME-Zarr fields in a folder and its sub-folders, as absolute paths.
-
-    They come in natural order (2.png before 10.png). Hidden files and other kinds of file are left out.
-    The other kinds that could be images are counted in `left_out`, by suffix.
-    """
     return list(walk_images(folder, left_out))
 
 
 def walk_images(folder: Path | str, left_out: Counter[str] | None = None) -> Iterator[Path]:
-    """Yield what `list_images` lists, holding only one folder's names at a time."""
+    """The absolute paths of the images, videos and OME-Zarr fields under a folder, in natural order.
+
+    Files of other kinds that could be images are counted in `left_out`, by suffix.
+    """
     if not Path(folder).is_dir():
         raise ImageError(f"There is no folder {folder}.")
     root = Path(os.path.abspath(folder))  # noqa: PTH100 (links keep their names)
@@ -49,7 +48,7 @@ def walk_images(folder: Path | str, left_out: Counter[str] | None = None) -> Ite
 
 
 def left_out_note(left_out: Counter[str]) -> str:
-    """A sentence on the commonest kinds of file that a search passed over, or "" if there were none."""
+    """A sentence on the commonest kinds of file that a search left out, or "" if there were none."""
     kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in left_out.most_common(_KINDS_NAMED))
     more = ", and others" if len(left_out) > _KINDS_NAMED else ""
     return kinds and f"Files of kinds that cannot be read were left out: {kinds}{more}."
@@ -62,7 +61,7 @@ def _walk(folder: Path, above: frozenset[Path], left_out: Counter[str]) -> Itera
     try:
         with os.scandir(folder) as entries:
             is_folder = {entry.name: entry.is_dir() for entry in entries}
-        whole = not ZARR_MARKERS.isdisjoint(is_folder) and _is_zarr_image(folder)
+        whole = not ZARR_MARKERS.isdisjoint(is_folder) and _zarr_kind(folder) == "image"
     except (OSError, ImageError):
         whole = True  # listed, so that reading it reports the cause
     if whole:
@@ -85,12 +84,36 @@ def _walk(folder: Path, above: frozenset[Path], left_out: Counter[str]) -> Itera
             left_out[suffix] += 1
 
 
-def _is_zarr_image(folder: Path) -> bool:
-    from .ome_zarr import is_image
+def _zarr_kind(folder: Path) -> str:
+    from .ome_zarr import kind_of  # slow to import, and plain files do without
 
-    return is_image(folder)
+    return kind_of(folder)
 
 
 def natural_key(name: str) -> tuple[str, str]:
     """Sorts 2.png before 10.png, and well B2 before B10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.casefold()), name
+
+
+class PlateField(NamedTuple):
+    """The name of a plate's folder without its suffixes, a well such as B3, and the name of a field in it."""
+
+    plate: str
+    well: str
+    field: str
+
+
+def place_in_plate(path: Path) -> PlateField | None:
+    """The plate, well and field of an image inside an OME-Zarr plate; None for any other."""
+    with suppress(ImageError):
+        if len(path.parents) >= 3 and path.is_dir() and _zarr_kind(path.parents[2]) == "plate":
+            well, row, plate = path.parents[:3]
+            return PlateField(re.sub(r"(?i)(\.ome)?\.zarr$", "", plate.name), row.name + well.name, path.name)
+    return None
+
+
+def short_name(path: Path, *, with_suffix: bool = True) -> str:
+    """An image's name without its folders. A plate's field is named like screen_B3_0, as every well has a 0."""
+    if place := place_in_plate(path):
+        return "_".join(place)
+    return path.name if with_suffix else path.stem

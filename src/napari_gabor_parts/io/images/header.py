@@ -1,4 +1,4 @@
-"""What a file says about its pixels: their number, their real size, their times and how viewers turn them."""
+"""What a file says about its pixels: their number, their real size, their times and how viewers rotate them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Floats
 
+# In each unit of length and of time, as OME and ImageJ spell them.
 MICROMETRES = {
     **dict.fromkeys(("nm", "nanometer"), 1e-3),
     **dict.fromkeys(("\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", r"\u00b5m", "um"), 1.0),
@@ -16,8 +17,6 @@ MICROMETRES = {
     **dict.fromkeys(("cm", "centimeter"), 1e4),
     **dict.fromkeys(("m", "meter"), 1e6),
 }
-"""In each unit of length, as OME and ImageJ spell them."""
-
 SECONDS = {
     **dict.fromkeys(("\N{MICRO SIGN}s", "\N{GREEK SMALL LETTER MU}s", "us", "usec", "microsecond"), 1e-6),
     **dict.fromkeys(("ms", "msec", "millisecond"), 1e-3),
@@ -26,8 +25,6 @@ SECONDS = {
     **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86400.0),
 }
-"""In each unit of time, as OME and ImageJ spell them."""
-
 MICROMETRES_IN_INCH = 25400
 # What cameras, screens and editors write when they know nothing of the specimen.
 _CUSTOMARY_DPI = (72, 96, 150, 180, 240, 300, 350)
@@ -37,21 +34,11 @@ _ROUNDING = 2e-3
 
 @dataclass(frozen=True)
 class PixelSize:
-    """The real size of a pixel.
-
-    Attributes
-    ----------
-    width : float, optional
-        In micrometres.
-    aspect : float
-        Its height over its width, which may be known when the width is not.
-    print_width : float, optional
-        A stated width that was set aside, because it is a print resolution.
-    """
+    """The real size of a pixel, in micrometres."""
 
     width: float | None = None
-    aspect: float = 1.0
-    print_width: float | None = None
+    aspect: float = 1.0  # height over width, which may be known when the width is not
+    print_width: float | None = None  # a stated width that is only reported, as it may be a print resolution
 
     @classmethod
     def stated(cls, width: float | None, height: float | None) -> Self:
@@ -74,43 +61,20 @@ class PixelSize:
 
 @dataclass(frozen=True)
 class ImageInfo:
-    """What a file's header says. Sizes and directions are those of the pixels as stored.
+    """What a file's header says. Sizes and directions are those of the pixels as stored."""
 
-    Attributes
-    ----------
-    shape : (int, int)
-        Rows and columns.
-    frames : int
-    pixel_size : float, optional
-        The width of a pixel, in micrometres.
-    orientation : int
-        The EXIF tag, or the one that equals a video's rotation. Above 1, photo viewers, video players and OpenCV
-        turn or flip the picture, and this package does not.
-    pixel_aspect : float
-        A pixel's height over its width.
-    dpi : (float, float), optional
-        A TIFF's dots per inch, down and across. Often made up by a camera, but ImageJ measures by it.
-    print_pixel_size : float, optional
-        A stated width of a pixel, in micrometres, that is not used because it may be only a print resolution.
-    channels, planes, time_points : int
-        The lengths of the stack's axes. The colours of an RGB picture are one channel, and plain pages have no axis.
-    channel_names : tuple of str
-    interval : float, optional
-        The mean time from one time point to the next, in seconds.
-    """
-
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # rows and columns
     frames: int = 1
-    pixel_size: float | None = None
-    orientation: int = 1
+    pixel_size: float | None = None  # this, `pixel_aspect` and `print_pixel_size` are as in `PixelSize`
+    orientation: int = 1  # the EXIF tag, or that of a video's rotation; viewers and OpenCV apply it, and we do not
     pixel_aspect: float = 1.0
-    dpi: tuple[float, float] | None = None
+    dpi: tuple[float, float] | None = None  # a TIFF's, down and across; often made up, but ImageJ measures by it
     print_pixel_size: float | None = None
-    channels: int = 1
+    channels: int = 1  # The colours of an RGB image are one channel.
     planes: int = 1
     time_points: int = 1
     channel_names: tuple[str, ...] = ()
-    interval: float | None = None
+    interval: float | None = None  # the mean time between time points, in seconds
 
     @property
     def upright_shape(self) -> tuple[int, int]:

@@ -6,13 +6,11 @@ from typing import Any
 
 import zarr
 
-from .decoding import check_size, reading
 from .header import MICROMETRES, SECONDS, PixelSize
-from .stack import Stack
+from .stack import Stack, check_size, reading
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
-    """Read the metadata of one image."""
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         colour = node.ndim == 3 and node.shape[2] <= 4
@@ -38,17 +36,13 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     return [Stack(levels, axes, piecewise=True, channel_names=names, pixel_size=pixel_size, times=times)]
 
 
-def is_image(folder: Path) -> bool:
-    """Whether a Zarr folder is one image, and not a plate, a well or another group of them."""
+def kind_of(folder: Path) -> str:
+    """Whether a Zarr folder is an "image", a "plate", or another "group" such as a well."""
     with reading(folder):
         node = zarr.open(folder, mode="r")
-        return isinstance(node, zarr.Array) or "multiscales" in _metadata(node)
-
-
-def is_plate(folder: Path) -> bool:
-    """Whether a Zarr folder is a plate, whose folders are its rows, their wells and their fields."""
-    with reading(folder):
-        return "plate" in _metadata(zarr.open_group(folder, mode="r"))
+        if isinstance(node, zarr.Array) or "multiscales" in _metadata(node):
+            return "image"
+        return "plate" if "plate" in _metadata(node) else "group"
 
 
 def _metadata(group: Any) -> Any:

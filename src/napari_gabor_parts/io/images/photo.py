@@ -11,8 +11,7 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from ...arrays import Pixels
-from .decoding import MAX_PIXELS, reading
-from .stack import Stack
+from .stack import MAX_PIXELS, Stack, reading
 
 # Named directly, since `Image.open` has a pixel limit of its own that only a global setting lifts.
 _HEADERS: dict[bytes, Any] = {

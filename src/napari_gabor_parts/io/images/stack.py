@@ -1,8 +1,10 @@
-"""What every image format comes down to: an array with named axes, from which 2-D frames are taken."""
+"""The common form of every image format: an array with named axes, from which 2-D frames are taken."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,88 +12,51 @@ import numpy as np
 
 from ...arrays import Pixels, Sliceable
 from ...errors import ImageError, Remedy
-from .frame_view import FrameView
 from .header import ImageInfo, PixelSize
 
-Channel = int | str | None
-"""A channel's number from 0, or its name. None keeps them all."""
+Channel = int | str | None  # A channel's number from 0, or its name. None keeps them all.
+# A focal plane's number from 0, or the maximum over all. None makes planes frames, unless there is time.
 Plane = int | Literal["max"] | None
-"""A focal plane's number from 0, or the maximum over all. None makes planes frames, unless there is time."""
 
-MAX_SLIDE_PIXELS = 100_000_000_000
-"""The most in a frame that is read piece by piece."""
-LAZY_PIXELS = 32_000_000
-"""Larger frames stay on disk, where the format allows."""
+MAX_SLIDE_PIXELS = 100_000_000_000  # the most in a frame that is read piece by piece
+LAZY_PIXELS = 32_000_000  # larger frames stay on disk, where the format allows
+MAX_PIXELS = 500_000_000  # the most that is decoded in one piece
+MAX_BYTES = 4_000_000_000  # the same limit for images with many channels
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One 2-D picture.
-
-    Attributes
-    ----------
-    levels : sequence of arrays
-        The picture at full resolution, then any smaller copies. Large ones are read only when sliced.
-    pixel_size : float, optional
-        A pixel's width at full resolution, in micrometres.
-    time : float, optional
-        Seconds since the first frame of a video or time-lapse.
-    pixel_aspect : float
-        A pixel's height over its width.
-    """
+    """One 2-D image. `levels` has the full resolution, then any smaller copies; large ones are read when sliced."""
 
     levels: Sequence[Sliceable]
-    pixel_size: float | None = None
-    time: float | None = None
-    pixel_aspect: float = 1.0
+    pixel_size: float | None = None  # a pixel's width at full resolution, in micrometres
+    time: float | None = None  # seconds since the first frame of a video or time-lapse
+    pixel_aspect: float = 1.0  # a pixel's height over its width
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """An image as its file stores it, not yet read.
+    """An image as its file stores it, not yet read."""
 
-    Attributes
-    ----------
-    levels : sequence of arrays
-        Full resolution first.
-    axes : str
-        A letter for each axis: Y, X, C (channel), S (colour sample), Z, T, or any other for a run of frames.
-    piecewise : bool
-        Whether part of a frame can be read without the rest.
-    alpha : bool
-        Whether the last colour sample is opacity.
-    develop : callable, optional
-        Turns stored values into grey or RGB, as a palette does.
-    times : sequence of float, optional
-        Of each point on the T axis, in seconds since the first.
-    doubtful_axes : str
-        Those whose letters may be only the writing program's default.
-    is_cut_short : bool
-        Whether the file shows that more frames should follow.
-    """
-
-    levels: Sequence[Any]
-    axes: str
-    piecewise: bool = False
-    alpha: bool = False
-    develop: Callable[[Pixels], Pixels] | None = None
+    levels: Sequence[Any]  # full resolution first
+    axes: str  # a letter for each: Y, X, C (channel), S (colour sample), Z, T, or any other for a run of frames
+    piecewise: bool = False  # whether part of a frame can be read without the rest
+    alpha: bool = False  # whether the last colour sample is opacity
+    to_rgb: Callable[[Pixels], Pixels] | None = None  # converts stored values to grey or RGB, as a palette does
     channel_names: Sequence[str] = ()
     pixel_size: PixelSize = field(default_factory=PixelSize)
-    times: Sequence[float] | None = None
+    times: Sequence[float] | None = None  # of each point on the T axis, in seconds since the first
     orientation: int | None = None
     dpi: tuple[float, float] | None = None
-    doubtful_axes: str = ""
-    is_cut_short: bool = False
+    doubtful_axes: str = ""  # those whose letters may be only the writing program's default
+    is_cut_short: bool = False  # whether the file shows that more frames should follow
 
     def __post_init__(self) -> None:
         # A level that is also reduced in depth or time has no plane that is exactly the one asked for.
-        others = [at for at, axis in enumerate(self.axes) if axis not in "YX"]
-        full = self.levels[0].shape
-        alike = [
-            level
-            for level in self.levels
-            if len(level.shape) == len(full) and all(level.shape[at] == full[at] for at in others)
-        ]
+        def other_sizes(level: Any) -> list[int]:
+            return [size for size, axis in zip_longest(level.shape, self.axes) if axis not in ("Y", "X")]
+
+        alike = [level for level in self.levels if other_sizes(level) == other_sizes(self.levels[0])]
         object.__setattr__(self, "levels", alike)
 
     def info(self, frames: int) -> ImageInfo:
@@ -154,12 +119,9 @@ class Stack:
         for at, index in self._indices(number, plane).items():
             key[at] = index
 
-        views: list[Sliceable] = [
-            FrameView(path, level, self.axes, tuple(key), self.develop, colour) for level in self.levels
-        ]
-        if not self.is_lazy:
-            views = [views[0][:, :]]
-        return Frame(views, self.pixel_size.width, self.time_of(number, plane), self.pixel_size.aspect)
+        views = [_FrameView(path, self, level, tuple(key), colour) for level in self.levels]
+        levels: Sequence[Sliceable] = views if self.is_lazy else [views[0][:, :]]
+        return Frame(levels, self.pixel_size.width, self.time_of(number, plane), self.pixel_size.aspect)
 
     def time_of(self, number: int, plane: Plane) -> float | None:
         """A frame's seconds since the first, if the file states them."""
@@ -176,11 +138,11 @@ class Stack:
 
     @property
     def _colours(self) -> int:
-        """How many colour samples a pixel has once it is developed."""
+        """How many colour samples a pixel has after `to_rgb`."""
         samples = self.size("S") - self.alpha
-        if self.develop is None:
+        if self.to_rgb is None:
             return samples
-        return self.develop(np.zeros((1, 1, samples) if samples > 1 else (1, 1), self.levels[0].dtype)).size
+        return self.to_rgb(np.zeros((1, 1, samples) if samples > 1 else (1, 1), self.levels[0].dtype)).size
 
 
 def _choose(path: Path, what: str, wanted: int | str, count: int, names: Sequence[str] = ()) -> int:
@@ -191,3 +153,104 @@ def _choose(path: Path, what: str, wanted: int | str, count: int, names: Sequenc
         cause = f"{path} has no {what} {wanted!r}: it has {count}{named}, counted from 0."
         raise ImageError(cause, Remedy(what, "Choose with {}."))
     return number
+
+
+@dataclass(frozen=True, eq=False)
+class _FrameView:
+    """What `key` picks from one level of a stack, perhaps of one `colour`. It is read only where it is sliced."""
+
+    path: Path
+    stack: Stack
+    array: Any
+    key: tuple[int | slice, ...]
+    colour: int | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*(self.array.shape[self.stack.axes.index(axis)] for axis in "YX"), *self[:0, :0].shape[2:])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self[:0, :0].dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:
+        return np.asarray(self[:, :], dtype)
+
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Pixels:
+        rows, cols, *channels = (*key, slice(None)) if isinstance(key, tuple) else (key, slice(None))
+        window = {"Y": rows, "X": cols}
+        index = {at: window.get(axis, self.key[at]) for at, axis in enumerate(self.stack.axes)}
+        axes = "".join(self.stack.axes[at] for at, part in index.items() if type(part) is slice)
+        # Zeros that take no memory show what reading would give.
+        stored = np.broadcast_to(np.zeros((), self.array.dtype), self.array.shape)[tuple(index.values())]
+        check_size(self.path, stored.shape, axes, stored.itemsize)
+        with reading(self.path):
+            pixels = self._arrange(self.array[tuple(index.values())] if stored.size else stored, axes)
+        return pixels[:, :, channels[0]] if channels and pixels.ndim == 3 else pixels
+
+    def _arrange(self, stored: Pixels, axes: str) -> Pixels:
+        if stored.dtype.kind not in "buif":
+            raise ImageError(f"{self.path} holds {stored.dtype} values, which are not brightness.")
+        if "Z" in axes:
+            stored = np.fmax.reduce(stored, axes.index("Z"))
+            axes = axes.replace("Z", "")
+        stored = np.moveaxis(stored, (axes.index("Y"), axes.index("X")), (0, 1))
+        channels = math.prod(stored.shape[2:])
+        pixels = stored.reshape(stored.shape[:2] + (channels,) * (channels > 1))
+        pixels = pixels.astype(np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="), copy=False)
+        if self.stack.to_rgb:
+            pixels = self.stack.to_rgb(pixels)
+        if self.colour is not None and pixels.ndim == 3:
+            pixels = pixels[:, :, self.colour]
+        return np.ascontiguousarray(pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class PagedArray:
+    """An array over a library that reads one page at a time."""
+
+    sizes: Mapping[str, int]  # the length of each axis, by its letter
+    dtype: np.dtype[Any]
+    page_axes: int  # how many of the last axes belong to a page
+    read: Callable[
+        [dict[str, int], tuple[Any, ...]], Pixels
+    ]  # takes an index on each other axis, and a key in the page
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.sizes.values())
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Pixels:
+        leading = len(self.sizes) - self.page_axes
+        chosen = [np.arange(size)[part] for size, part in zip(self.shape[:leading], key, strict=False)]
+        indices = product(*(np.ravel(places).tolist() for places in chosen))
+        pages = [self.read(dict(zip(self.sizes, index, strict=False)), key[leading:]) for index in indices]
+        pages = list(np.broadcast_arrays(*pages))  # a grey channel may lie beside one in colour
+        return np.reshape(pages, [len(places) for places in chosen if places.ndim] + list(pages[0].shape))
+
+
+def check_size(path: Path, shape: Sequence[int], axes: str, itemsize: int) -> None:
+    """Refuse to decode an array that is too large to hold."""
+    rows, cols = (shape[axes.index(axis)] for axis in "YX")
+    if rows * cols > MAX_PIXELS or math.prod(shape) * itemsize > MAX_BYTES:
+        raise ImageError(
+            f"{path} is too large to read in one piece: {cols} x {rows} pixels, where the limit is "
+            f"{MAX_PIXELS // 10**6} megapixels and {MAX_BYTES // 10**9} GB. "
+            "A tiled TIFF or OME-Zarr may be larger for detection; crop it for training."
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises for a damaged file into an `ImageError`."""
+    try:
+        yield
+    except ImageError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ImageError(f"Cannot read the image {path}: {cause.rstrip('.')}.") from error

@@ -15,12 +15,15 @@ import tifffile
 
 from ...arrays import Flags, Pixels
 from ..stamps import Stamp
-from .decoding import check_size
-from .stack import LAZY_PIXELS, Stack
-from .tiff_colour import developer, has_alpha
-from .tiff_metadata import doubtful_axes, dpi_of, pixel_size_of, times_of
+from .header import MICROMETRES, MICROMETRES_IN_INCH, SECONDS, PixelSize
+from .stack import LAZY_PIXELS, Stack, check_size
+from .tiff_colour import has_alpha, rgb_converter
 
 _MOST_UNNAMED_CHANNELS = 8
+# A coarser resolution in the plain tags is a print resolution, which says nothing of the specimen.
+_COARSEST_MICROSCOPE_PIXEL = 20.0
+_SCREEN_DPI = 97  # Up to this, a resolution in the plain tags is a screen's, and is not reported.
+_RESOLUTION_UNITS = {tifffile.RESUNIT.INCH: MICROMETRES_IN_INCH, tifffile.RESUNIT.CENTIMETER: MICROMETRES["cm"]}
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
@@ -59,14 +62,14 @@ def _scenes(file: Any) -> list[Any]:
     is_pyramid = smaller and all(page.is_reduced or page.is_subifd or page.is_tiled for page in smaller)
     if first.kind != "generic" or is_pyramid or (len(scenes) == 1 and not smaller):
         return scenes
-    # tifffile groups plain pages by size, and takes one of half the size for a level. Their order is what counts.
+    # tifffile groups plain pages by size, and takes one of half the size for a level. Keep the file's order instead.
     pages = (page.aspage() for page in file.pages)
     runs = [list(run) for _, run in groupby((page for page in pages if not page.is_reduced), lambda page: page.hash)]
     return [tifffile.TiffPageSeries(run, (len(run), *run[0].shape), run[0].dtype, f"I{run[0].axes}") for run in runs]
 
 
 def _check_length(file: Any, scenes: list[Any]) -> bool:
-    """Whether plain pages break off. A stack with axes is refused then, since its pages can no longer be placed."""
+    """Whether a file of plain pages is cut short. A stack with axes is refused, as its pages cannot be placed."""
     first = scenes[0]
     for series in scenes:
         if series.dataoffset is None:
@@ -91,7 +94,7 @@ def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) 
     page = series.keyframe
     axes = series.axes
     if axes == "QYX" and series.shape[2] <= _MOST_UNNAMED_CHANNELS < series.shape[0]:
-        axes = "YXC"  # a channels-last array, saved with no word of its axes
+        axes = "YXC"  # a channels-last array, saved without axis names
     levels = [_Level(path, level) for level in series.levels]
     names = [] if ome is None else [channel.get("Name", "") for channel in ome.findall("{*}Channel")]
     return Stack(
@@ -99,14 +102,80 @@ def _stack(path: Path, file: Any, series: Any, ome: ElementTree.Element | None) 
         axes,
         piecewise=series.dataoffset is not None or len(page.dataoffsets) > page.samplesperpixel,
         alpha=has_alpha(file, page, levels[-1], axes),
-        develop=developer(page),
+        to_rgb=rgb_converter(page),
         channel_names=names,
-        pixel_size=pixel_size_of(file, page, ome),
-        times=times_of(file, ome, dict(zip(axes, series.shape, strict=True)).get("T", 1)),
+        pixel_size=_pixel_size(file, page, ome),
+        times=_times(file, ome, dict(zip(axes, series.shape, strict=True)).get("T", 1)),
         orientation=page.tags.valueof("Orientation"),
-        dpi=dpi_of(page),
-        doubtful_axes="" if any(names) else doubtful_axes(file, series),
+        dpi=_dpi(page),
+        doubtful_axes="" if any(names) else _doubtful_axes(file, series),
     )
+
+
+def _pixel_size(file: Any, page: Any, ome: ElementTree.Element | None) -> PixelSize:
+    """The size of a page's pixels. `ome` is the Pixels element that describes it."""
+    if ome is not None:
+        sides = (_quantity(ome, f"PhysicalSize{axis}", MICROMETRES, "um") for axis in "XY")
+        return PixelSize.stated(*sides).unless_printed()
+    if aperio := re.search(r"\|MPP = (\d*\.?\d+)", page.description):
+        return PixelSize(float(aperio[1]) or None)
+    across, down = page.resolution
+    if not (across > 0 and down > 0):
+        return PixelSize()
+    if file.is_imagej:
+        unit = str(file.imagej_metadata.get("unit")).lower()
+        unit_down = str(file.imagej_metadata.get("yunit", unit)).lower()
+        if unit in MICROMETRES:
+            return PixelSize.stated(MICROMETRES[unit] / across, MICROMETRES.get(unit_down, 0) / down).unless_printed()
+    width = _RESOLUTION_UNITS.get(page.resolutionunit, math.inf) / across
+    aspect = across / down if "YResolution" in page.tags else 1.0
+    if width > MICROMETRES_IN_INCH / _SCREEN_DPI:
+        return PixelSize(aspect=aspect)
+    size = PixelSize.stated(width, width * aspect)
+    is_microscope = page.resolutionunit == tifffile.RESUNIT.CENTIMETER and width <= _COARSEST_MICROSCOPE_PIXEL
+    return size if is_microscope else size.set_aside()
+
+
+def _dpi(page: Any) -> tuple[float, float] | None:
+    """Dots per inch, down and across, if the resolution is given in inches."""
+    across, down = page.resolution
+    in_inches = "XResolution" in page.tags and page.resolutionunit == tifffile.RESUNIT.INCH
+    return (down, across) if in_inches and across > 0 and down > 0 else None
+
+
+def _doubtful_axes(file: Any, series: Any) -> str:
+    """The letter of a stack's only axis, if writers give that letter to any run of pages unless told otherwise."""
+    imagej = file.imagej_metadata or {}
+    if series.axes in ("CYX", "CYXS") and series.kind in ("imagej", "ome"):
+        return "" if "LUTs" in imagej or "Ranges" in imagej else "C"
+    if series.axes == "SYX" and series.kind == "shaped":
+        return "S"
+    if series.kind == "imagej" and "T" not in series.axes and not imagej.get("hyperstack"):
+        # ImageJ calls the pages of any plain stack slices, and setting its scale spaces them by a pixel's width.
+        pixels_apart = float(imagej.get("spacing", 0)) * series.keyframe.resolution[0]
+        return "" if pixels_apart and not math.isclose(pixels_apart, 1, rel_tol=1e-3) else "Z"
+    return ""
+
+
+def _times(file: Any, ome: ElementTree.Element | None, count: int) -> list[float] | None:
+    """Seconds from the first of `count` time points to each. Recorded times come before the planned interval."""
+    interval = 0.0
+    if ome is not None:
+        recorded: dict[int, list[float]] = {}
+        for plane in ome.findall("{*}Plane[@DeltaT]"):
+            recorded.setdefault(int(plane.get("TheT", 0)), []).append(_quantity(plane, "DeltaT", SECONDS, "s"))
+        starts = [min(recorded[point]) for point in range(count) if point in recorded]
+        if len(starts) == count and starts[-1] > starts[0]:
+            return [start - starts[0] for start in starts]
+        interval = _quantity(ome, "TimeIncrement", SECONDS, "s")
+    elif file.is_imagej:
+        unit = str(file.imagej_metadata.get("tunit", "sec")).lower()
+        interval = float(file.imagej_metadata.get("finterval", 0)) * SECONDS.get(unit, 0)
+    return [point * interval for point in range(count)] if interval > 0 else None
+
+
+def _quantity(element: ElementTree.Element, name: str, units: dict[str, float], usual_unit: str) -> float:
+    return float(element.get(name, 0)) * units.get(element.get(f"{name}Unit", usual_unit), 0)
 
 
 def _runs_past_end(page: Any) -> bool:

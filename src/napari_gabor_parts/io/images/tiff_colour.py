@@ -11,13 +11,12 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 from ...arrays import Floats, Pixels
 
 _SIDE_EXAMINED = 256
-# Opacity is either full or nil, but for the edges of a cut-out.
-_SHARE_FULL_OR_NIL = 0.9
-_SHARE_FULL = 0.05
+# As fractions of the pixels. Opacity is full or zero, except at the edges of a cut-out.
+_LEAST_FULL_OR_ZERO = 0.9
+_LEAST_FULL = 0.05
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB)
-# Of red, green and blue in luma, from the TIFF 6.0 specification.
-_USUAL_LUMA = (0.299, 0.587, 0.114)
+_USUAL_LUMA = (0.299, 0.587, 0.114)  # the weights of red, green and blue, from the TIFF 6.0 specification
 
 
 def has_alpha(file: Any, page: Any, pixels: Any, axes: str) -> bool:
@@ -33,11 +32,11 @@ def has_alpha(file: Any, page: Any, pixels: Any, axes: str) -> bool:
     }
     last = pixels[tuple(page.samplesperpixel - 1 if axis == "S" else middle.get(axis, 0) for axis in axes)]
     is_full = last == _full_scale(last)
-    return bool(is_full.mean() >= _SHARE_FULL and (is_full | (last == 0)).mean() >= _SHARE_FULL_OR_NIL)
+    return bool(is_full.mean() >= _LEAST_FULL and (is_full | (last == 0)).mean() >= _LEAST_FULL_OR_ZERO)
 
 
-def developer(page: Any) -> Callable[[Pixels], Pixels] | None:
-    """What turns the stored values into grey or RGB, unless they are that already."""
+def rgb_converter(page: Any) -> Callable[[Pixels], Pixels] | None:
+    """The function that converts the stored values to grey or RGB; None if they are that already."""
     space = page.photometric
     if space == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return lambda indices: page.colormap.T[indices]

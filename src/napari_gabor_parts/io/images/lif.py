@@ -7,13 +7,12 @@ from typing import Any
 import liffile
 import numpy as np
 
-from ..header import MICROMETRES, PixelSize
-from ..stack import Stack
-from .pages import PagedArray
+from .header import MICROMETRES, PixelSize
+from .stack import PagedArray, Stack
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
-    """Read the header. Line scans and raw lifetime data are no pictures, and are left out."""
+    """Read the header. Line scans and raw lifetime data are not images, and are left out."""
     file = resources.enter_context(liffile.LifFile(path))
     return [_stack(image) for image in file.images if not image.is_flim and {"Y", "X"} <= image.sizes.keys()]
 

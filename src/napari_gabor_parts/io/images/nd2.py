@@ -1,6 +1,7 @@
 """Nikon ND2, through the nd2 package. Each stage position is a stack."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,12 @@ from typing import Any
 import nd2
 import numpy as np
 
-from ....arrays import Pixels
-from ..header import SECONDS, PixelSize
-from ..stack import Stack
-from .pages import PagedArray
+from ...arrays import Pixels
+from .header import SECONDS, PixelSize
+from .stack import PagedArray, Stack
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
-    """Read the header."""
     file: Any = resources.enter_context(nd2.ND2File(path))
     page = {axis: size for axis, size in file.sizes.items() if axis in "CYXS"}
     loops = {axis: size for axis, size in file.sizes.items() if axis not in page}
@@ -29,11 +28,8 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
     stacks = []
     for position in range(loops.get("P", 1)):
         array = PagedArray(sizes, file.dtype, len(page), partial(_read, file, loops, position))
-        times = _times(file, loops, position)
-        axes = "".join(sizes)
-        stacks.append(
-            Stack([array], axes, piecewise=is_mapped, channel_names=names, pixel_size=pixel_size, times=times)
-        )
+        stack = Stack([array], "".join(sizes), piecewise=is_mapped, channel_names=names, pixel_size=pixel_size)
+        stacks.append(replace(stack, times=_times(file, loops, position)))
     return stacks
 
 
@@ -46,7 +42,7 @@ def _read(file: Any, loops: dict[str, int], position: int, index: dict[str, int]
     if serial >= file.attributes.sequenceCount:  # the library would give black
         raise EOFError("the recording stopped before this frame")
     page = file.read_frame(serial)
-    # A copy, since the library's array dies with the file. Colours are stored blue first.
+    # A copy, since the library's array is invalid once the file is closed. Colours are stored blue first.
     return np.array((page[..., ::-1] if file.is_rgb else page)[key])
 
 

@@ -1,6 +1,6 @@
 """Zeiss CZI, through czifile. Each scene is a stack, with its tiles put together.
 
-Python 3.11 gets only czifile's release of 2019, which knows no scenes or regions. So tiles are placed here.
+Python 3.11 gets only czifile's release of 2019, which has no support for scenes or regions. So tiles are placed here.
 """
 
 import threading
@@ -14,11 +14,9 @@ import czifile
 import imagecodecs
 import numpy as np
 
-from ....arrays import Pixels
-from ..decoding import check_size
-from ..header import MICROMETRES, PixelSize
-from ..stack import Stack
-from .pages import PagedArray
+from ...arrays import Pixels
+from .header import MICROMETRES, PixelSize
+from .stack import PagedArray, Stack, check_size
 
 _IS_OLD_LIBRARY = czifile.__version__.startswith("2019")
 _ZSTD = 5
@@ -27,7 +25,6 @@ _DIMENSIONS = ".//Information/Image/Dimensions"
 
 
 def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
-    """Read the header and the list of tiles."""
     file = resources.enter_context(czifile.CziFile(path))
     metadata = ElementTree.fromstring(file.metadata() or "<none/>")
     metres = (float(metadata.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value") or 0) for axis in "XY")
@@ -60,7 +57,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
 
 
 def _times(file: Any, metadata: ElementTree.Element, count: int) -> list[float]:
-    """Seconds at each of `count` time points, or none. Times that were recorded outrank the planned interval."""
+    """Seconds at each of `count` time points, or none. Recorded times come before the planned interval."""
     offsets = metadata.findtext(f"{_DIMENSIONS}/T/Positions/List/Offsets", "").split()
     attachments = file.attachments() if file.header.attachment_directory_position else ()
     stamps = (attached.data() for attached in attachments if attached.attachment_entry.name == "TimeStamps")
@@ -141,6 +138,6 @@ class _Scene:
 
 
 def _overlap(places: Any, size: int, stored_size: int) -> tuple[slice, Any]:
-    """Which of some rising places lie within a tile's side, and the stored pixel of each."""
+    """Which of some ascending positions lie within a tile's side, and the stored pixel of each."""
     within = slice(*np.searchsorted(places, (0, size)))
     return within, places[within] * stored_size // size

@@ -1,1 +1,0 @@
-"""Microscope makers' own formats, each through a library of the `microscopy` extra."""
