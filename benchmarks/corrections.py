@@ -1,5 +1,6 @@
 """How much a correction of one frame of a film improves the frames round it."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -20,34 +21,37 @@ REACH = 5
 def spreading(run):
     """Mean errors in the ten frames round a corrected frame, before and after the correction is spread."""
     for data in run.data_sets("flies"):
-        folder = run.data / data.name
-        truth = gp.read_labels(folder / "tracks.csv").by_image()
-        animals = max(map(len, truth.values()))
-        gp.detect_to_file(
-            gp.train(data.training()), folder / "film.mp4", run.scratch / "found.csv", max_objects=animals
-        )
-        found = gp.read_labels(run.scratch / "found.csv")
-        by_name = {(animal.image, animal.name): animal for animal in found.instances if animal.placed}
-        true = {key: _nearest(animal, truth[animal.image]) for key, animal in by_name.items()}
-        episodes = [episode for episode in review.find_episodes(found) if episode.landmarks]
-        bad = [key for key, animal in by_name.items() if (_errors(animal, true[key]) > BAD_FROM).any()]
-        choices = {
-            "worst of an episode": [(episode.image, episode.names[0]) for episode in episodes[:20]],
-            "any bad frame": bad[:: max(len(bad) // 60, 1)],
-        }
-        for name, keys in choices.items():
-            with open_image(folder / "film.mp4") as film:
-                rows = [row for key in keys[: run.count(None, 2)] for row in _neighbours(key, by_name, true, film)]
+        pooled = defaultdict(list)
+        for order, model in enumerate(data.models):
+            for choice, rows in _corrections(run, run.data / data.name, model, run.scratch / f"{order}.csv"):
+                pooled[choice] += rows
+        for choice, rows in pooled.items():
             before, after, mended = map(np.array, zip(*rows, strict=True))
             yield {
                 "set": data.name,
-                "corrected": f"{name} ({len(keys)})",
-                "mended points px": np.nanmean(before[mended]),
-                "mended after": np.nanmean(after[mended]),
+                "corrected": choice,
+                "corrected points px": np.nanmean(before[mended]),
+                "corrected after": np.nanmean(after[mended]),
                 "all points px": np.nanmean(before),
                 "all after": np.nanmean(after),
                 "right points px": before[before <= MENDED_FROM].mean(),
+                "all if perfect": np.nanmean(np.where(mended & (before > MENDED_FROM), 0, before)),
             }
+
+
+def _corrections(run, folder, model, output):
+    """Each way of choosing the frames to correct, with the rows of `_neighbours` for those frames."""
+    truth = gp.read_labels(folder / "tracks.csv").by_image()
+    gp.detect_to_file(model, folder / "film.mp4", output, max_objects=max(map(len, truth.values())))
+    found = gp.read_labels(output)
+    by_name = {(animal.image, animal.name): animal for animal in found.instances if animal.placed}
+    true = {key: _nearest(animal, truth[animal.image]) for key, animal in by_name.items()}
+    worst = [(episode.image, episode.names[0]) for episode in review.find_episodes(found) if episode.landmarks]
+    bad = [key for key, animal in by_name.items() if (_errors(animal, true[key]) > BAD_FROM).any()]
+    count = run.count(20, 2)
+    with open_image(folder / "film.mp4") as film:
+        for choice, keys in (("worst of an episode", worst), ("any bad frame", bad[:: max(len(bad) // count, 1)])):
+            yield choice, [row for key in keys[:count] for row in _neighbours(key, by_name, true, film)]
 
 
 def _nearest(animal, labelled):

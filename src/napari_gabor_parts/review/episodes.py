@@ -16,6 +16,10 @@ from ..tracking.film import Film, Track, by_file
 from ..tracking.proofreading import Suspect, find_suspects, runs
 from .doubt import in_doubt, is_unchecked
 
+_SHORTEST_SPIKE = 0.25  # of the object's usual diagonal
+_SPIKE_WINDOW = 5  # frames, so that a spike may last two
+_LONGEST_BREAK = 2  # good frames that do not end an episode
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -96,11 +100,6 @@ def _timeline(track: Track, step: int, names: tuple[str, ...]) -> Timeline:
     }
     measures |= {f"{name} from centre": reach for name, reach in zip(names, reaches.T, strict=True)}
     return Timeline(frames, points, confidence, checked, measures)
-
-
-_SHORTEST_SPIKE = 0.25  # of the object's usual diagonal
-_SPIKE_WINDOW = 5  # frames, so that a spike may last two
-_LONGEST_BREAK = 2  # good frames that do not end an episode
 
 
 @dataclass(frozen=True)

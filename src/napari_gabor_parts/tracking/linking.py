@@ -37,6 +37,11 @@ _APPEARANCE_WEIGHT = 2.0
 _OTHER_CLASS_COST = 5.0
 _TOO_FAR_COST = 1000.0
 
+# Fractions of the way from the centre to each outer point; the outer points themselves often lie on the background.
+_DEPTHS = np.array([0.2, 0.4, 0.6, 0.8])
+_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MOST_CHANNELS = 3
+
 
 @dataclass(eq=False)
 class _Tracklet:
@@ -221,12 +226,6 @@ def _velocity(places: Sequence[tuple[int, Floats]]) -> Floats:
     first_frame, first = places[0]
     last_frame, last = places[-1]
     return (centre_of(last) - centre_of(first)) / max(last_frame - first_frame, 1)
-
-
-# Fractions of the way from the centre to each outer point; the outer points themselves often lie on the background.
-_DEPTHS = np.array([0.2, 0.4, 0.6, 0.8])
-_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_MOST_CHANNELS = 3
 
 
 def inner_points(found: Detection) -> Floats:

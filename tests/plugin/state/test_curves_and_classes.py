@@ -49,6 +49,13 @@ def test_a_stronger_edge_nearby_does_not_take_the_line():
     assert misses(snapped_path(image, on_ring(0), on_ring(80))).max() < 1
 
 
+def test_clicks_on_the_middle_of_a_narrow_body_keep_the_line_off_its_edge():
+    across = np.indices((80, 120))[0] - 40
+    image = 150 - 50 * erf(across + 4) + 90 * erf(across - 4)
+    path = snapped_path(image, np.array([40.0, 20]), np.array([40.0, 100]), loose=(True, True))
+    assert abs(path[:, 0] - 40).max() < 1
+
+
 def test_a_blank_image_gives_a_straight_line():
     assert snapped_path(np.zeros((50, 50)), np.array([5, 5]), np.array([40, 30])).tolist() == [[5, 5], [40, 30]]
 

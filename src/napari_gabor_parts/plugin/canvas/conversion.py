@@ -30,6 +30,7 @@ from .layer_files import IMAGES
 from .plane import PIXEL_SIZE, LayerPlane, LayerStack, carry_over
 
 _NAME_FEATURES = ("name", "landmark", "label")
+_ORIGIN = "labels_file"
 
 
 def labels_from_layer(layer: Points | Shapes, image: Image | None) -> tuple[Labels, Reader]:
@@ -103,9 +104,6 @@ def _landmarks(located: Iterable[tuple[ImageRef, Floats]], features: Any) -> Lab
         placed = Instance(image, instance, np.array(positions), sources, inferred=np.array(inferred))
         instances.append(replace(placed, class_name=classes[image, instance]))
     return Labels(Landmarks(names), tuple(instances))
-
-
-_ORIGIN = "labels_file"
 
 
 def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:

@@ -31,6 +31,8 @@ DISTANT = "distant objects"
 _MOST_POINTS = 3000  # napari takes a tenth of a second to redraw many more.
 _LINE_WIDTH = 1.6  # screen pixels
 _MAGENTA = (1.0, 0.3, 1.0, 1.0)
+RULER = "ruler"
+_RED = (1.0, 0.3, 0.25, 1.0)
 
 
 class LabelDrawing:
@@ -157,10 +159,6 @@ def _their_parts(conflict: Conflict, landmarks: Landmarks) -> dict[str, Floats]:
     if theirs.box is not None:
         parts.append(("box", theirs.box))
     return {name: points for name, points in parts if conflict.ours is None or name in conflict.parts}
-
-
-RULER = "ruler"
-_RED = (1.0, 0.3, 0.25, 1.0)
 
 
 class RulerLayer:

@@ -38,6 +38,10 @@ _OFFSET = 74
 _MAGNIFICATION = 3
 _LEAST_ZOOM = 1.0
 _MOST_ZOOM = 12
+_BACKING = QColor(0, 0, 0, 150)
+_PADDING = 6
+_FONT_PIXELS = 11
+_LEADER_FROM = 14  # screen pixels
 
 
 class Magnified(NamedTuple):
@@ -94,12 +98,6 @@ def as_qimage(levels: Floats) -> QImage:
     height, width = levels.shape[:2]
     rgb = np.broadcast_to(255 * levels[..., :3], (height, width, 3)).astype(np.uint8)
     return QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
-
-
-_BACKING = QColor(0, 0, 0, 150)
-_PADDING = 6
-_FONT_PIXELS = 11
-_LEADER_FROM = 14  # screen pixels
 
 
 class Overlay(QWidget):

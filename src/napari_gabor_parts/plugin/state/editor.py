@@ -20,6 +20,10 @@ from .cursor import Cursor
 from .results import State
 from .targets import Spot, class_names, usual_box_size
 
+SUGGESTED = "suggested"
+BLIND = "to digitise blind"
+_AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
+
 
 class Editor(Cursor):
     """Labels one image at a time, at a `Cursor`. Points are (row, col) in pixels."""
@@ -170,11 +174,6 @@ class Editor(Cursor):
             self.go(image)
         else:
             self.aim(self._first_gap())
-
-
-SUGGESTED = "suggested"
-BLIND = "to digitise blind"
-_AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
 
 
 def prompt(editor: Editor) -> str:
