@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from napari_gabor_parts.mixture import Mixture, fit_mixture, refit_mixture
+from napari_gabor_parts.mixture import Mixture, Prior, fit_mixture, refit_mixture
 from napari_gabor_parts.storage import schema
 
 KINDS = pytest.mark.parametrize("kind", [float, complex])
@@ -29,7 +29,7 @@ def draw(mixture, kind, count, rng):
 def fit(samples, prior_count=1.0, seed=0):
     prior = np.eye(samples.shape[1])
     rng = np.random.default_rng(seed)
-    return fit_mixture(samples, prior=prior, prior_count=prior_count, most_components=8, rng=rng)
+    return fit_mixture(samples, Prior(prior, prior_count), most_components=8, rng=rng)
 
 
 def test_complex_density_is_the_plain_formula():
@@ -96,7 +96,7 @@ def test_refitting_follows_the_new_samples_and_drops_a_component_that_has_none()
     mixture = known_mixture(complex, [0.5, 0.3, 0.2], apart=30)
     moved = Mixture(np.array([0.2, 0.8]), mixture.means[:2] + 1j, mixture.covariances[:2])
     samples = draw(moved, complex, 2000, np.random.default_rng(0))
-    found = refit_mixture(mixture, samples, prior=np.eye(3), prior_count=1)
+    found = refit_mixture(mixture, samples, Prior(np.eye(3), 1))
     np.testing.assert_allclose(found.weights, moved.weights, atol=0.03)
     np.testing.assert_allclose(found.means, moved.means, atol=0.2)
 
@@ -105,7 +105,7 @@ def test_refitting_follows_the_new_samples_and_drops_a_component_that_has_none()
 def test_two_looks_in_many_dimensions_are_found_from_three_components(seed):
     rng = np.random.default_rng(seed)
     samples = noise(rng, complex, 400, 9) + 8 * np.eye(9)[np.arange(400) % 2]
-    found = fit_mixture(samples, prior=np.eye(9), prior_count=20, most_components=3, rng=rng)
+    found = fit_mixture(samples, Prior(np.eye(9), 20), most_components=3, rng=rng)
     np.testing.assert_allclose(found.weights, [0.5, 0.5], atol=0.01)
 
 

@@ -19,9 +19,6 @@ IDENTITY = np.eye(3)
 ELLIPSE_90 = -2 * np.log(0.1)
 """The squared Mahalanobis distance that holds 90% of a Gaussian in the plane."""
 
-# Affine and projective fits lean this much towards the similarity, which settles what the points leave open.
-_LEAN = 1e-6
-
 
 @dataclass(frozen=True, eq=False)
 class Poses:
@@ -59,7 +56,7 @@ class Poses:
         every = list(several) or [NO_POSES]
         if len(every) == 1:
             return cls(every[0].centres, every[0].axes)
-        return cls(np.concatenate([each.centres for each in every]), np.concatenate([each.axes for each in every]))
+        return cls(np.concatenate([poses.centres for poses in every]), np.concatenate([poses.axes for poses in every]))
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -102,7 +99,7 @@ class Poses:
         return matrices
 
     def then(self, inner: "Poses") -> Self:
-        """Poses that are given inside these ones, carried to the image."""
+        """Compose with `inner` poses, which are given in the coordinates of these."""
         return type(self)(self.place(inner.centres[:, None])[:, 0], self.axes @ inner.axes)
 
     def windows(self, points: Floats, level: float) -> Self:
@@ -114,7 +111,7 @@ NO_POSES = Poses(np.empty((0, 2)), np.empty((0, 2, 2)))
 
 
 def size_of(points: Floats) -> Floats:
-    """Root-mean-square distance of (..., L, 2) points from their centre, passing over NaN."""
+    """Root-mean-square distance of (..., L, 2) points from their centre, ignoring NaN."""
     return np.sqrt(np.nanvar(points, axis=-2).sum(axis=-1))
 
 
@@ -136,7 +133,7 @@ def mahalanobis_squared(offsets: Floats, covariances: Floats) -> Floats:
 
 
 def apply(matrices: Floats, points: Floats) -> Floats:
-    """Send (..., L, 2) points through (..., 3, 3) transforms."""
+    """Map (..., L, 2) points by (..., 3, 3) transforms."""
     projected = points @ matrices[..., :2].mT + matrices[..., None, :, 2]
     return projected[..., :2] / projected[..., 2:]
 
@@ -152,14 +149,14 @@ def pull_back(matrices: Floats, points: Floats) -> tuple[Floats, Floats]:
 def fit_transform(
     kind: Transform, source: Floats, target: Floats, weights: Floats | None = None, mirrored: Any = False
 ) -> Floats:
-    """The least-squares transforms from `source` to `target` points.
+    """The least-squares transforms from `source` to `target` points (Kamarainen et al., Section 2.2).
 
     Parameters
     ----------
     kind : {"isometry", "similarity", "affinity", "projective"}
         The first two by Umeyama's method, the others by the direct linear transform.
     source, target : (..., L, 2) arrays
-        Targets with NaN are passed over.
+        Targets with NaN are ignored.
     weights : (..., L) array, optional
     mirrored : (...) bool array, optional
         Where to flip the source left to right first.
@@ -186,9 +183,9 @@ def fit_transform(
 def small_motions(kind: Transform, points: Floats) -> Floats:
     """(..., L, 2, parameters): how each parameter of a transform near the identity moves the points."""
     row, col = points[..., 0], points[..., 1]
-    one = np.ones_like(row)
-    zero = np.zeros_like(row)
-    motions = [(one, zero), (zero, one), (-col, row), (row, col), (row, -col), (col, row)]
+    ones = np.ones_like(row)
+    zeros = np.zeros_like(row)
+    motions = [(ones, zeros), (zeros, ones), (-col, row), (row, col), (row, -col), (col, row)]
     motions += [(row * row, row * col), (row * col, col * col)]
     count = {"isometry": 3, "similarity": 4, "affinity": 6, "projective": 8}[kind]
     return np.moveaxis(np.array(motions[:count]), (0, 1), (-1, -2))
@@ -205,7 +202,8 @@ def _fit_residual(kind: Transform, source: Floats, target: Floats, weights: Floa
     design = design.reshape(*target.shape[:-2], -1, 8)
     weighted = design.mT * np.repeat(weights, 2, axis=-1)[..., None, :]
     moves = (target - source).reshape(*target.shape[:-2], -1, 1)
-    change = np.linalg.solve(weighted @ design + _LEAN * np.eye(8), weighted @ moves)[..., 0]
+    # The ridge pulls towards the similarity, which settles any degrees of freedom that the points leave open.
+    change = np.linalg.solve(weighted @ design + 1e-6 * np.eye(8), weighted @ moves)[..., 0]
     entries = np.concatenate([change, np.zeros_like(change[..., :1])], axis=-1)
     return IDENTITY + entries.reshape(*change.shape[:-1], 3, 3)
 
@@ -227,7 +225,7 @@ def _decompose(axes: Floats) -> tuple[Floats, Floats, Flags]:
 
 @kernel
 def _umeyama(sources: Floats, targets: Floats, weights: Floats, mirrored: Flags, rigid: bool, out: Floats) -> None:
-    """In the plane, Umeyama's rotation and scale are one complex factor. A stack of one serves every fit."""
+    """In the plane, Umeyama's rotation and scale are one complex factor. A stack of length 1 is broadcast."""
     for fit in range(len(out)):
         source = sources[fit % len(sources)]
         target = targets[fit % len(targets)]
@@ -266,14 +264,14 @@ def _umeyama(sources: Floats, targets: Floats, weights: Floats, mirrored: Flags,
 
 @kernel
 def _pull_back(matrices: Floats, points: Floats) -> tuple[Floats, Floats]:
-    """A stack of one set of points serves every transform."""
+    """A single set of points is broadcast over the transforms."""
     shapes = np.empty((len(matrices), points.shape[1], 2))
     axes = np.empty((len(matrices), points.shape[1], 2, 2))
     for index in range(len(matrices)):
         m = matrices[index]
         given = points[index % len(points)]
         for point in range(points.shape[1]):
-            # The two equations of the forward transform are linear in the point that it was given.
+            # The two equations of the forward transform are linear in the source point.
             row, col = given[point, 0], given[point, 1]
             a, b, p = m[0, 0] - row * m[2, 0], m[0, 1] - row * m[2, 1], row * m[2, 2] - m[0, 2]
             c, d, q = m[1, 0] - col * m[2, 0], m[1, 1] - col * m[2, 1], col * m[2, 2] - m[1, 2]

@@ -4,10 +4,6 @@ import numpy as np
 
 from .arrays import Flags, Floats
 
-_MOST_STEPS = 100
-# In nats: twice what the next step could still gain.
-_SETTLED = 1e-9
-
 
 def as_probability(log_odds: Floats) -> Floats:
     """The logistic function."""
@@ -29,7 +25,7 @@ def fit_logistic(evidence: Floats, truth: Flags, counts: Floats, mean: Floats, d
     counts : (N,) array
         How many cases each row stands for.
     mean, deviation : (D,) arrays
-        Of the prior on each weight. With no evidence against it, the result is `mean`.
+        Of the prior on each weight. Without data, the result is `mean`.
     """
     signs = np.where(truth, 1, -1)
 
@@ -39,14 +35,14 @@ def fit_logistic(evidence: Floats, truth: Flags, counts: Floats, mean: Floats, d
         )
 
     weights = mean.astype(float)
-    for _ in range(_MOST_STEPS):
+    for _ in range(100):
         chances = as_probability(evidence @ weights)
         gradient = evidence.T @ (counts * (truth - chances)) + (mean - weights) / deviation**2
         hessian = (evidence.T * counts * chances * (1 - chances)) @ evidence + np.diag(1 / deviation**2)
         step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < _SETTLED:
+        if gradient @ step < 1e-9:  # twice the nats that this step could gain
             break
-        # A whole step overshoots where the classes are far apart.
+        # A full step overshoots where the classes are far apart.
         while cost(weights + step) > cost(weights):
             step /= 2
         weights += step

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy  # Its subpackages load on first use, which the default pipeline never makes.
+import scipy  # Its subpackages are slow to import, and load only on first use.
 from numpy.typing import NDArray
 
 from .arrays import Floats
@@ -15,27 +15,15 @@ Vectors = NDArray[np.inexact[Any]]
 """Real or complex, with the D dimensions last."""
 
 _QUANTILE_DRAWS = 4096
-_MOST_SWEEPS = 100
-# In nats a sample. The likelihood itself has no natural zero to be relative to.
-_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """C Gaussians in D dimensions (Riabchenko and Kamarainen, Eq. 6-8). Complex if `means` is.
+    """C Gaussians in D dimensions (Riabchenko and Kamarainen, Eq. 6-8). Complex if `means` is."""
 
-    Attributes
-    ----------
-    weights : (C,) array
-        They sum to one.
-    means : (C, D) array
-    covariances : (C, D, D) array
-        Hermitian and positive definite.
-    """
-
-    weights: Floats
-    means: Vectors
-    covariances: Vectors
+    weights: Floats  # (C,), summing to 1
+    means: Vectors  # (C, D)
+    covariances: Vectors  # (C, D, D), Hermitian and positive definite
 
     @cached_property
     def whitening(self) -> Vectors:
@@ -60,7 +48,7 @@ class Mixture:
 
     def log_components(self, x: Vectors) -> Floats:
         """(..., C) the log of each weighted component at (..., D) vectors."""
-        return self.log_peaks - self._falls(x)
+        return self.log_peaks - self._drops(x)
 
     def confidence(self, x: Vectors) -> Floats:
         """(...) the probability mass that lies where the density is no higher than at the (..., D) vectors.
@@ -69,10 +57,10 @@ class Mixture:
         component; for several it is read from a fixed sample, to about 0.01.
         """
         if len(self.weights) == 1:
-            return scipy.special.gammaincc(self.exponent * self.means.shape[1], self._falls(x)[..., 0])
+            return scipy.special.gammaincc(self.exponent * self.means.shape[1], self._drops(x)[..., 0])
         return np.interp(self.log_density(x), *self._quantiles, left=0)
 
-    def _falls(self, x: Vectors) -> Floats:
+    def _drops(self, x: Vectors) -> Floats:
         """(..., C) how far each component's log density is below its peak."""
         white = (np.reshape(x, (-1, self.means.shape[1])) - self.means[:, None]) @ self.whitening.mT
         return self.exponent * np.vecdot(white, white).real.T.reshape(*np.shape(x)[:-1], len(self.weights))
@@ -89,61 +77,53 @@ class Mixture:
         return heights[order], mass / mass[-1]
 
 
-def fit_gaussian(samples: Vectors, *, prior: Vectors, prior_count: float) -> Mixture:
-    """The mixture of one component. The arguments are those of `fit_mixture`."""
-    mean, covariance = _estimate(samples, np.ones(len(samples)), prior, prior_count)
+class Prior(NamedTuple):
+    """A positive definite (D, D) `covariance` to shrink towards, which is worth `weight` > 0 samples."""
+
+    covariance: Vectors
+    weight: float
+
+
+def fit_gaussian(samples: Vectors, prior: Prior) -> Mixture:
+    """The mixture of one component, for (N, D) samples."""
+    mean, covariance = _estimate(samples, np.ones(len(samples)), prior)
     return Mixture(np.ones(1), mean[None], covariance[None])
 
 
-def fit_mixture(
-    samples: Vectors, *, prior: Vectors, prior_count: float, most_components: int, rng: np.random.Generator
-) -> Mixture:
-    """The mixture that describes the samples most briefly, with as many components as they bear out.
+def fit_mixture(samples: Vectors, prior: Prior, most_components: int, rng: np.random.Generator) -> Mixture:
+    """The mixture of minimum message length for one or more finite (N, D) samples.
 
-    As published, a component dies unless it has half as many samples as parameters, which on a few examples
-    leaves none. Here the last component always lives, and every covariance is shrunk towards a prior.
-
-    Parameters
-    ----------
-    samples : (N, D) real or complex array
-        At least one, all finite.
-    prior : (D, D) array
-        A positive definite covariance.
-    prior_count : float
-        How many samples the prior is worth to each component. Above zero.
-    most_components : int
-        The number to start from.
-    rng : Generator
-        Places the first means.
+    As published, a component is removed unless it has half as many samples as parameters, which on a few examples
+    leaves none. Here the last component is always kept, and every covariance is shrunk towards the prior.
     """
     count = min(most_components, int(len(samples) / _half_parameters(samples)))
-    best = fit_gaussian(samples, prior=prior, prior_count=prior_count)
+    best = fit_gaussian(samples, prior)
     if count < 2:
         return best
     mixture = _start(samples, count, best.covariances[0].diagonal().real.max() / 10, rng)
     while len(mixture.weights) > 1:
-        mixture = _converge(mixture, samples, prior, prior_count)
-        best = min(best, mixture, key=lambda each: message_length(each, samples))
+        mixture = _converge(mixture, samples, prior)
+        best = min(best, mixture, key=lambda fit: message_length(fit, samples))
         kept = mixture.weights.argsort()[1:]
         weights = mixture.weights[kept]
         mixture = Mixture(weights / weights.sum(), mixture.means[kept], mixture.covariances[kept])
     return best
 
 
-def refit_mixture(mixture: Mixture, samples: Vectors, *, prior: Vectors, prior_count: float) -> Mixture:
-    """The components as these (N, D) samples alone would have them: one step of expectation-maximisation."""
+def refit_mixture(mixture: Mixture, samples: Vectors, prior: Prior) -> Mixture:
+    """One step of expectation-maximisation on other (N, D) samples."""
     shares = scipy.special.softmax(mixture.log_components(samples), axis=1).T
     shares = shares[shares.sum(axis=1) > 1e-6]
-    means, covariances = zip(*(_estimate(samples, each, prior, prior_count) for each in shares), strict=True)
+    means, covariances = zip(*(_estimate(samples, share, prior) for share in shares), strict=True)
     return Mixture(shares.sum(axis=1) / shares.sum(), np.array(means), np.array(covariances))
 
 
 def message_length(mixture: Mixture, samples: Vectors) -> float:
-    """Nats needed to state the mixture and then the (N, D) samples: the cost that `fit_mixture` lowers."""
+    """Nats needed to encode the mixture and then the (N, D) samples: the cost that `fit_mixture` lowers."""
     half = _half_parameters(samples)
     components = len(mixture.weights)
-    stating = half * np.log(mixture.weights).sum() + (half + 0.5) * components * math.log(len(samples))
-    return float(stating - mixture.log_density(samples).sum())
+    parameters = half * np.log(mixture.weights).sum() + (half + 0.5) * components * math.log(len(samples))
+    return float(parameters - mixture.log_density(samples).sum())
 
 
 def _half_parameters(samples: Vectors) -> float:
@@ -152,16 +132,16 @@ def _half_parameters(samples: Vectors) -> float:
     return dimensions * (dimensions + 2) / 2 if np.iscomplexobj(samples) else dimensions * (dimensions + 3) / 4
 
 
-def _estimate(samples: Vectors, shares: Floats, prior: Vectors, prior_count: float) -> tuple[Vectors, Vectors]:
+def _estimate(samples: Vectors, shares: Floats, prior: Prior) -> tuple[Vectors, Vectors]:
     """The mean and shrunk covariance of a component that has these (N,) shares of the samples."""
     mean = shares @ samples / shares.sum()
     centred = samples - mean
-    scatter = (centred.T * shares) @ centred.conj() + prior_count * prior
-    return mean, (scatter + scatter.conj().T) / (2 * (shares.sum() + prior_count))
+    scatter = (centred.T * shares) @ centred.conj() + prior.weight * prior.covariance
+    return mean, (scatter + scatter.conj().T) / (2 * (shares.sum() + prior.weight))
 
 
 def _start(samples: Vectors, count: int, variance: float, rng: np.random.Generator) -> Mixture:
-    """Round components on samples drawn far from each other, so that even a few are likely to cover every mode."""
+    """Spherical components on samples drawn far from each other, as in k-means++."""
     chosen = [rng.choice(len(samples))]
     for _ in range(count - 1):
         gaps = (abs(samples - samples[chosen, None]) ** 2).sum(axis=2).min(axis=0) + 1e-9 * variance
@@ -170,8 +150,8 @@ def _start(samples: Vectors, count: int, variance: float, rng: np.random.Generat
     return Mixture(np.full(count, 1 / count), samples[chosen], np.tile(covariance, (count, 1, 1)))
 
 
-def _converge(start: Mixture, samples: Vectors, prior: Vectors, prior_count: float) -> Mixture:
-    """Expectation-maximisation, a component at a time, so that the samples of one that dies can save the next."""
+def _converge(start: Mixture, samples: Vectors, prior: Prior) -> Mixture:
+    """Component-wise expectation-maximisation, so that the samples of a removed component can support the next."""
 
     def log_density(component: int) -> Floats:
         return Mixture(np.ones(1), means[[component]], covariances[[component]]).log_density(samples)
@@ -181,16 +161,16 @@ def _converge(start: Mixture, samples: Vectors, prior: Vectors, prior_count: flo
     covariances = start.covariances.copy()
     logs = np.array([log_density(component) for component in range(len(weights))])
     previous = -math.inf
-    for _ in range(_MOST_SWEEPS):
-        living = np.flatnonzero(weights).tolist()
-        for component in living:
+    for _ in range(100):
+        active = np.flatnonzero(weights).tolist()
+        for component in active:
             joint = weights[:, None] * np.exp(logs - logs.max(axis=0))
             shares = joint / joint.sum(axis=0)
             supports = np.maximum(shares.sum(axis=1) - _half_parameters(samples), 0)
-            # The last one has every sample, and the search never starts on too few for one.
+            # The last component has every sample, which is always enough to keep it.
             if supports[component]:
                 weights[component] = supports[component] / supports.sum()
-                means[component], covariances[component] = _estimate(samples, shares[component], prior, prior_count)
+                means[component], covariances[component] = _estimate(samples, shares[component], prior)
                 logs[component] = log_density(component)
             else:
                 weights[component] = 0
@@ -198,7 +178,8 @@ def _converge(start: Mixture, samples: Vectors, prior: Vectors, prior_count: flo
             weights /= weights.sum()
         top = logs.max(axis=0)
         likelihood = (top + np.log(weights @ np.exp(logs - top))).mean()
-        if weights[living].all() and abs(likelihood - previous) < _TOLERANCE:
+        # The tolerance is absolute, in nats per sample, since a log likelihood has no natural zero.
+        if weights[active].all() and abs(likelihood - previous) < 1e-4:
             break
         previous = likelihood
     return Mixture(weights[weights > 0], means[weights > 0], covariances[weights > 0])

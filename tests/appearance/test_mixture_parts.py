@@ -144,7 +144,7 @@ def test_each_member_retains_its_share_of_the_surroundings():
     samples = samples_of(LARGE, np.ones((2, 20, LARGE.m, LARGE.n)))
     model = fit_random_gmm_parts(samples, FOLDS, Descriptor(GaborFeatures(LARGE)), 1)[0]
     for member, thresholds in zip(model.members, model.thresholds, strict=True):
-        retained = member.log_ratios(surroundings_field(samples))[..., 0] > thresholds[:, None]
+        retained = member.score(None, surroundings_field(samples))[..., 0] > thresholds[:, None]
         np.testing.assert_allclose(retained.mean(axis=1), mixture_parts.RETAINED, atol=0.01)
 
 

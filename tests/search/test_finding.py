@@ -142,7 +142,7 @@ def test_tiles_give_the_objects_of_the_whole_image(turned, model, monkeypatch):
     assert_each_once(whole, wings)
     # Only an object that starts from another of its seeds differs by more than rounding.
     assert_each_once(tiled, [each.points for each in whole], within=0.15)
-    assert np.median([min(error(one, each.points) for one in tiled) for each in whole]) < 0.001
+    assert np.median([min(error(found, each.points) for found in tiled) for each in whole]) < 0.001
 
 
 def test_a_lower_threshold_only_adds_objects(model):

@@ -67,5 +67,5 @@ def test_a_positions_density_is_gaussian_and_its_confidence_the_mass_that_is_les
 
 def test_a_mixture_knows_that_a_part_is_never_between_its_two_places(two_places):
     positions = PartPositions.fit("mixture", np.zeros((1, 2)), two_places)
-    ((one, between, other),) = positions.confidence(np.array([[[0.2, 0.5], [0, 0], [-0.2, -0.5]]]))
-    assert between < 0.01 < 0.5 < min(one, other)
+    ((first, between, second),) = positions.confidence(np.array([[[0.2, 0.5], [0, 0], [-0.2, -0.5]]]))
+    assert between < 0.01 < 0.5 < min(first, second)

@@ -15,19 +15,13 @@ MOST_CHANNELS = 64
 _STRIP_PIXELS = 1 << 25
 # Larger values mark missing data, as NaN does, and their squares would overflow.
 _LARGEST = 1e18
-_DIGESTED_VALUES = 1 << 20
-_SAMPLED_PIXELS = 500
-_SAMPLED_COLOURS = 10_000
-# As a share of an image's contrast. Rounding to 8 bits gives a tinted image about half as much.
-_LEAST_COLOUR = 0.01
-_COMPILED_TYPES = (np.uint8, np.uint16, np.float32)
 
 Window = tuple[int, int, int, int]
 """First row, first column, end row and end column."""
 
 
 def count_channels(image: Sliceable) -> int:
-    """The channels of a 2-D image; an error for an array that is none."""
+    """The number of channels of a 2-D image. Any other array is refused."""
     if not hasattr(image, "shape"):
         raise ImageError(f"An image must be an array, not a {type(image).__name__}. Read a file with read_image.")
     shape = tuple(image.shape)
@@ -46,13 +40,13 @@ def check_not_empty(image: Sliceable) -> None:
 
 
 def digest_of(image: Sliceable) -> str:
-    """A short hash by which an image is known again, whatever its file is called. A large one is sampled."""
-    step = math.isqrt(math.prod(image.shape) // _DIGESTED_VALUES) + 1
+    """A short hash that identifies an image by its pixels. A large image is subsampled to about a million values."""
+    step = math.isqrt(math.prod(image.shape) // (1 << 20)) + 1
     return hashlib.sha256(np.ascontiguousarray(image[::step, ::step]).data).hexdigest()[:16]
 
 
 def halvings(at_most: float) -> int:
-    """The largest reduction by a power of two, down to none, that is `at_most`."""
+    """The largest power of two that does not exceed `at_most`, or 1."""
     return 2 ** int(math.log2(max(at_most, 1)))
 
 
@@ -85,18 +79,19 @@ def build_pyramid(image: Sliceable, mix: Floats, window: Window | None = None, r
 
 
 def is_monochrome(pyramid: Pyramid) -> bool:
-    """Whether its two channels show the same thing, as any mixes of a grey or tinted image do."""
-    sample = pyramid.pixels[:, :: pyramid.pixels.shape[1] // _SAMPLED_COLOURS | 1]
+    """Whether the two channels are linearly dependent, as any two mixes of a grey or tinted image are."""
+    sample = pyramid.pixels[:, :: pyramid.pixels.shape[1] // 10_000 | 1]
     weaker, stronger = np.linalg.eigvalsh(np.cov(sample, bias=True))
-    return bool(weaker <= _LEAST_COLOUR**2 * stronger)
+    # Colour under 1% of the contrast is none: rounding to 8 bits gives a tinted image about half of that.
+    return bool(weaker <= 0.01**2 * stronger)
 
 
 def _remove_hot_pixels(plane: Floats) -> None:
-    """Give a pixel the median of its neighbours if it lies far outside the range of everything else in the image.
+    """Replace a pixel by the median of its neighbours if it lies far outside the range of the rest of the image.
 
-    That range takes in every value that three neighbouring pixels reach, so thin lines and small objects stay.
+    That range includes every value that three neighbouring pixels reach, so thin lines and small objects are kept.
     """
-    sample = np.sort(plane.ravel()[:: plane.size // _SAMPLED_PIXELS | 1])
+    sample = np.sort(plane.ravel()[:: plane.size // 500 | 1])
     low = sample[len(sample) // 100]
     high = sample[-1 - len(sample) // 100]
     if 2 * low - high <= plane.min() and plane.max() <= 2 * high - low:
@@ -112,9 +107,9 @@ def _remove_hot_pixels(plane: Floats) -> None:
 
 
 def _weights_for(image: Sliceable, mix: Floats) -> Floats:
-    """Grey and colour images stand in for each other, and a model of three colours passes over alpha.
+    """Adapt the `mix` to an image: grey and colour are interchangeable, and an RGB model ignores alpha.
 
-    To a grey model a second or fourth channel is a microscope's, since files are read without their alpha.
+    A grey model averages all channels, even a second or fourth, since files are read without their alpha.
     """
     channels = count_channels(image)
     trained = mix.shape[1]
@@ -131,8 +126,9 @@ def _plain(strip: Sliceable) -> Pixels:
     pixels = np.asarray(strip)
     if pixels.dtype.kind not in "buif":
         raise ImageError(f"An image must hold real numbers, not {pixels.dtype}.")
-    plain = np.ascontiguousarray(pixels, pixels.dtype if pixels.dtype in _COMPILED_TYPES else np.float32).view()
-    # Writable and read-only arrays would each be compiled for.
+    is_compiled_for = pixels.dtype in (np.uint8, np.uint16, np.float32)
+    plain = np.ascontiguousarray(pixels, pixels.dtype if is_compiled_for else np.float32).view()
+    # Numba would compile the kernel once for writable arrays and once for read-only ones.
     plain.flags.writeable = False
     return plain
 

@@ -18,21 +18,12 @@ PLANES = 3
 
 @dataclass(frozen=True)
 class GaborFeatures:
-    """A bank's responses, each frequency's divided by their joint norm.
-
-    Attributes
-    ----------
-    bank : GaborBank
-    phase : bool
-        Without it, the real and imaginary planes are zero.
-    floor, floor_reach : float
-        Responses weaker than this share of those within so many pixels stay weak: the rim of an edge is no edge.
-    """
+    """A bank's responses, divided at each frequency by their joint norm (Kamarainen et al., Section 2.1)."""
 
     bank: GaborBank
-    phase: bool = True
-    floor: float = 0.5
-    floor_reach: float = 12.0
+    phase: bool = True  # if false, the real and imaginary planes are zero
+    floor: float = 0.5  # responses under this share of their neighbourhood's are not amplified
+    floor_reach: float = 12.0  # the radius of that neighbourhood, in pixels
 
     def at(self, pyramid: Pyramid, windows: Poses, grid: Grid) -> Floats:
         """(channels * m * PLANES * n, rows, cols, N) float32 features on `grid` in each window."""
@@ -50,7 +41,7 @@ class GaborFeatures:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """What describes a part: the `features` at each (row, col) offset of `stencil`, in level pixels."""
+    """A part's descriptor: the `features` at each (row, col) offset of the `stencil`, in level pixels."""
 
     features: GaborFeatures
     stencil: tuple[tuple[int, int], ...] = ((0, 0),)
@@ -70,7 +61,7 @@ class Descriptor:
         return self.features.at(pyramid, windows, Grid(rows + border, cols + border))
 
     def vectors(self, field: Floats, points: Integers) -> Floats:
-        """(N, Q, S * features) descriptions of the (Q, 2) points of a field, counted from its first point."""
+        """(N, Q, S * features) descriptors at (Q, 2) points of a field, counted from its first point."""
         rows, cols = np.moveaxis(points[:, None] + self.taps, -1, 0)
         by_window = np.ascontiguousarray(field.transpose(3, 1, 2, 0))
         flat = by_window.reshape(len(by_window), -1, len(field)).take(rows * field.shape[2] + cols, axis=1)
@@ -125,14 +116,14 @@ def _mean_down(values: Floats, reach: int) -> Floats:
 
 @kernel
 def _mean_across(values: Floats, count: int, reach: int) -> Floats:
-    """The same along rows of cols * count values, by cumulative sums."""
+    """As `_mean_down`, along rows of cols * count values."""
     rows, width = values.shape
     cols = width // count
     shares = np.empty(width)
     for col in range(cols):
         shares[col * count : (col + 1) * count] = 1 / (min(col + reach + 1, cols) - max(col - reach, 0))
     means = np.empty_like(values)
-    # The sums are 0 before a row, and go on as its totals after it.
+    # Cumulative sums, padded with zeros before the row and with its total after it.
     sums = np.zeros((cols + 2 * reach + 1, count))
     before = sums.ravel()
     after = before[(2 * reach + 1) * count :]
@@ -149,7 +140,7 @@ def _mean_across(values: Floats, count: int, reach: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """Descriptions of points near each part, as (P, M, D) vectors: what the part must be told from."""
+    """The (P, M, D) descriptors of points near each part: its negative samples."""
 
     vectors: Floats
 
@@ -169,16 +160,8 @@ class Surroundings:
 
 @dataclass(frozen=True, eq=False)
 class PartSamples:
-    """Descriptions of P parts in E examples.
+    """What a part model learns from: the descriptors of P parts in E examples."""
 
-    Attributes
-    ----------
-    parts : (P, E, D) float32 array
-    known : (P, E) bool array
-        False where the part is unlabelled or outside its image.
-    around : Surroundings
-    """
-
-    parts: Floats
-    known: Flags
+    parts: Floats  # (P, E, D) float32
+    known: Flags  # (P, E), false where the part is unlabelled or outside its image
     around: Surroundings

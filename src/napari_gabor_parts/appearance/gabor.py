@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from ..geometry import Poses
 from ..simd import LANES, Vector, load, splat, store
 from .pyramid import Pyramid
 
-# Each frequency is filtered on a patch of its own with this many samples a wavelength, so all cost the same.
+# Each frequency is filtered on a patch of its own with this many samples per wavelength, so all cost the same.
 _SAMPLES_PER_WAVELENGTH = 4
-_SUPPORT_SIGMAS = 2.2
 
-Responses = TypeVar("Responses", Complexes, Floats)
 
 BLOCK = 9
 """Taps are applied in blocks of this length, which stay in registers."""
@@ -27,36 +25,24 @@ _Block = tuple[float, ...]
 
 @dataclass(frozen=True)
 class GaborBank:
-    """Self-similar complex Gabor filters (Eq. 1-3), with their response to flat light removed.
+    """Self-similar complex Gabor filters (Eq. 1-3), with their response to constant brightness removed."""
 
-    Attributes
-    ----------
-    f_max : float
-        The highest frequency, in cycles a pixel.
-    k : float
-        The ratio between neighbouring frequencies.
-    m, n : int
-        The numbers of frequencies and of orientations.
-    gamma, eta : float
-        Sharpness along and across the wave. The envelope's sigma is gamma / (sqrt(2) f).
-    """
-
-    f_max: float = 0.25
-    k: float = 2.0
-    m: int = 3
-    n: int = 6
-    gamma: float = 0.4 * math.sqrt(2)
-    eta: float = 0.4 * math.sqrt(2)
+    f_max: float = 0.25  # the highest frequency, in cycles per pixel
+    k: float = 2.0  # the ratio between neighbouring frequencies
+    m: int = 3  # the number of frequencies
+    n: int = 6  # the number of orientations
+    gamma: float = 0.4 * math.sqrt(2)  # sharpness along the wave: the envelope's sigma is gamma / (sqrt(2) f)
+    eta: float = 0.4 * math.sqrt(2)  # sharpness across the wave
 
     @classmethod
     def from_crossing(cls, f_max: float, k: float, m: int, n: int, p: float) -> Self:
-        """The bank whose neighbouring filters meet at amplitude `p`."""
+        """The bank whose neighbouring filters meet at amplitude `p` (Section 3)."""
         width = math.sqrt(-math.log(p)) / math.pi
         return cls(f_max, k, m, n, gamma=width * (k + 1) / (k - 1), eta=width * 2 * n / math.pi)
 
     @property
     def frequencies(self) -> Floats:
-        """(m,) cycles a pixel, highest first."""
+        """(m,) cycles per pixel, highest first."""
         return self.f_max / self.k ** np.arange(self.m)
 
     @property
@@ -87,9 +73,7 @@ def filter_windows(bank: GaborBank, pyramid: Pyramid, windows: Poses, grid: Grid
     for band in range(bank.m):
         cols, rows, leaks = _plan(bank, band, grid)
         patches = pyramid.patches(windows.centres, transposed, cols.samples, rows.samples)
-        filter_separably(
-            patches, cols.first, cols.waves, cols.blur, rows.first, rows.waves, rows.blur, leaks, out[band]
-        )
+        _filter_separably(patches, *cols.filters, *rows.filters, leaks, out[band])
 
 
 def response_matrices(bank: GaborBank, pyramid: Pyramid, windows: Poses, grid: Grid) -> Complexes:
@@ -111,7 +95,7 @@ def shift_orientations(responses: Complexes, steps: float) -> Complexes:
     return np.fft.ifft(np.fft.fft(np.concatenate([responses, responses.conj()], axis=-1)) * turn)[..., :n]
 
 
-def shift_frequencies(responses: Responses, steps: int, m: int) -> Responses:
+def shift_frequencies(responses: Floats, steps: int, m: int) -> Floats:
     """The (..., m, n) responses that an object `k ** steps` times larger would give at the usual size.
 
     `responses` must come from a bank with `steps` extra low frequencies.
@@ -125,18 +109,17 @@ def mirror_orientations(responses: Complexes) -> Complexes:
 
 
 class _Taps(NamedTuple):
-    """One axis of one frequency: where to sample, and for each output its first sample and its weights."""
+    """The filters of one frequency along one axis."""
 
-    samples: Floats
-    first: Integers
-    waves: Floats  # (mirror pairs, terms, outputs, 2, taps)
-    blur: Floats  # (outputs, 2, taps)
-    sums: Complexes  # (mirror pairs, terms)
+    samples: Floats  # where the patch is sampled
+    # For each output: its first sample, (pairs, terms, outputs, 2, taps) waves and an (outputs, 2, taps) blur.
+    filters: tuple[Integers, Floats, Floats]
+    sums: Complexes  # (pairs, terms) of the waves
 
 
 @lru_cache(maxsize=512)
 def _plan(bank: GaborBank, band: int, grid: Grid) -> tuple[_Taps, _Taps, Floats]:
-    """The taps across and down, and each mirror pair's response to flat light.
+    """The taps across and down, and each mirror pair's response to constant brightness.
 
     That much of the blurred image is subtracted. Taking it out of one factor instead would be cheaper, but then
     oblique filters would differ from upright ones, and responses could not be turned by shifting.
@@ -152,9 +135,9 @@ def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _
     step = 1 / (bank.frequencies[band] * _SAMPLES_PER_WAVELENGTH)
     frequency = 1 / _SAMPLES_PER_WAVELENGTH
     sigma = max(bank.gamma, bank.eta) / frequency / math.sqrt(2)
-    length = BLOCK * math.ceil(2 * _SUPPORT_SIGMAS * sigma / BLOCK)
+    length = BLOCK * math.ceil(2 * 2.2 * sigma / BLOCK)  # the taps span 2.2 sigmas on each side
     outputs = (np.arange(count) - (count - 1) / 2) * stride / step
-    # Samples pass through an output where all can, and through the centre otherwise, to stay symmetric.
+    # Samples coincide with the outputs if the stride allows. Otherwise they are symmetric about the centre.
     phase = outputs[0] % 1 if (stride / step) % 1 == 0 else 0.0
     first = np.round(outputs - phase).astype(np.int64) - length // 2
     lag = outputs[:, None] - (first[:, None] + np.arange(length) + phase)
@@ -174,17 +157,17 @@ def _taps(bank: GaborBank, band: int, count: int, stride: float, axis: int) -> _
         weights *= coupling**power / factorial * frequency**2 / (np.pi * bank.gamma * bank.eta)
     blur = np.exp(-(along + across) / 2 * lag**2)
     blur /= blur.sum(axis=-1, keepdims=True)
-    # Cutting the tails leaves each output's taps with a slightly different sum, and one sum must serve them all.
+    # Truncation gives each output's taps a slightly different sum, so correct them to a common one.
     sums = weights.sum(axis=-1).mean(axis=-1)
     sums = np.where(np.arange(terms) % 2, 1j * sums.imag, sums.real)
     weights += blur * (sums[..., None, None] - weights.sum(axis=-1, keepdims=True))
     samples = (np.arange(first[0], first[-1] + length) + phase) * step
-    waves, blur = (np.stack([each.real, each.imag], axis=-2).astype(np.float32) for each in (weights, blur))
-    return _Taps(samples, first - first[0], waves, blur, sums)
+    waves, blur = (np.stack([taps.real, taps.imag], axis=-2).astype(np.float32) for taps in (weights, blur))
+    return _Taps(samples, (first - first[0], waves, blur), sums)
 
 
 @kernel
-def filter_separably(
+def _filter_separably(
     patches: Floats,
     col_first: Integers,
     col_waves: Floats,
@@ -195,7 +178,7 @@ def filter_separably(
     leaks: Floats,
     out: Floats,
 ) -> None:
-    """From (cols, rows, N) patches to (planes, n, rows, cols * N) responses. Windows lie innermost, as lanes do."""
+    """From (cols, rows, N) patches to (planes, n, rows, cols * N) responses. Windows are innermost, to fill vectors."""
     _, height, count = patches.shape
     source = patches.reshape(-1, height * count)
     width = out.shape[3]

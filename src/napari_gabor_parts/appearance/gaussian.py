@@ -15,11 +15,8 @@ from ..compiled import kernel
 from ..simd import LANES, load, store
 from .features import PLANES, Descriptor, PartSamples
 
-# Ten examples cannot fix a covariance, so most of it comes from the part's surroundings, and some of that
-# from the surroundings of all parts.
+# Ten examples cannot determine a covariance, so most of it comes from the part's surroundings.
 _LEAST_OWN_SHARE = 0.2
-_POOLED_AT_TEN = 0.5
-_RIDGE_AT_TEN = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +47,7 @@ class GaussianParts:
 
 
 def fit_gaussian_parts(samples: PartSamples, folds: Sequence[Integers]) -> list[GaussianParts]:
-    """The model of all the samples, then one for each fold with that fold's samples left out."""
+    """The model of all the samples, then one for each fold with that fold left out."""
     known = samples.known[..., None]
     counts = known.sum(axis=1, keepdims=True, dtype=np.float32)
     mean = (samples.parts * known).sum(axis=1, keepdims=True) / np.maximum(counts, 1)
@@ -61,12 +58,12 @@ def fit_gaussian_parts(samples: PartSamples, folds: Sequence[Integers]) -> list[
 
     around = samples.around
     scarcity = min(10 / examples, 2) ** 0.5
-    pooled = _POOLED_AT_TEN * scarcity
+    pooled = 0.5 * scarcity  # the share of the surroundings of all parts
     covariance = around.covariance * ((1 - pooled) * (1 - own))
     covariance += around.covariance.mean(axis=0) * (pooled * (1 - own))
     covariance += own_weight * (residuals.mT @ residuals)
     diagonal = np.einsum("pdd->pd", covariance)
-    diagonal += _RIDGE_AT_TEN * scarcity**1.5 * diagonal.mean(axis=1, keepdims=True) + 1e-6
+    diagonal += 0.15 * scarcity**1.5 * diagonal.mean(axis=1, keepdims=True) + 1e-6  # a ridge
 
     held = np.concatenate([np.empty(0, np.intp), *folds])
     wanted = np.concatenate([(mean - around.mean[:, None]) * (counts > 0), residuals[:, held]], axis=1)
@@ -76,13 +73,11 @@ def fit_gaussian_parts(samples: PartSamples, folds: Sequence[Integers]) -> list[
     for fold, start, end in zip(folds, ends[:-1], ends[1:], strict=True):
         left = counts - known[:, fold].sum(axis=1, keepdims=True, dtype=np.float32)
         weights.append(_without(wanted[:, start:end], solved[:, start:end], solved[:, :1], left, own_weight))
-    return [
-        GaussianParts(np.ascontiguousarray(each[:, 0].T), -(each[:, 0] * around.mean).sum(axis=1)) for each in weights
-    ]
+    return [GaussianParts(np.ascontiguousarray(fit[:, 0].T), -(fit[:, 0] * around.mean).sum(axis=1)) for fit in weights]
 
 
 def _without(residuals: Floats, solved: Floats, weights: Floats, left: Floats, own_weight: Floats) -> Floats:
-    """Take samples out of the mean and, by Woodbury's identity, out of the covariance."""
+    """Remove samples from the mean and, by Woodbury's identity, from the covariance."""
     root = np.sqrt(np.maximum(left, 1))
     removed, solved = (np.concatenate([a, a.sum(axis=1, keepdims=True) / root], axis=1) for a in (residuals, solved))
     shifted = weights - solved[:, -1:] / root
@@ -92,7 +87,7 @@ def _without(residuals: Floats, solved: Floats, weights: Floats, left: Floats, o
 
 @kernel
 def _correlate(field: Floats, taps: Integers, count: int, weights: Floats, offsets: Floats, out: Floats) -> None:
-    """Rows hold cols * `count` values, with the windows innermost. Features are taken three at a time."""
+    """Sum the weighted features at each tap. Rows hold cols * `count` values, with the windows innermost."""
     rows, length = out.shape
     parts = len(offsets) - LANES
     for at in range(0, length, LANES):

@@ -17,36 +17,19 @@ PartModel = GaussianParts | MixtureParts | RandomGmmParts
 """Each has `score(descriptor, field)`, giving log likelihood ratios, and `only(part)`."""
 
 WINDOW = 11
-"""Points on a side of the window in which a part is looked for."""
-
-_ABSENT_SHARE = 0.5
-_ABSENT_MARGIN = 4.0
+"""Points on a side of the window in which a part is searched for."""
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """The appearance of P parts in the aligned object space.
+    """The appearance of P parts in the aligned object space, calibrated on held-out examples."""
 
-    Attributes
-    ----------
-    size : float
-        The object's size in this level's pixels.
-    descriptor : Descriptor
-    parts : PartModel
-    inverse_temperature : (P,) array
-        Turns a part's score into a log likelihood that held-out examples bear out. Near zero where the
-        part shows nothing at this level.
-    typical, deviation : (P,) arrays
-        Mean and standard deviation of that log likelihood at the true position, in held-out examples. It is
-        zero on average in the part's surroundings.
-    """
-
-    size: float
+    size: float  # of the object, in this level's pixels
     descriptor: Descriptor
     parts: PartModel
-    inverse_temperature: Floats
-    typical: Floats
-    deviation: Floats
+    inverse_temperature: Floats  # (P,) from a score to a log likelihood; near 0 for an uninformative part
+    typical: Floats  # (P,) mean log likelihood at the true position; that of the surroundings is 0
+    deviation: Floats  # (P,) its standard deviation
 
     def log_likelihoods(self, pyramid: Pyramid, windows: Poses) -> Floats:
         """(N, P, WINDOW, WINDOW) maps in N * P windows, which take the parts in turn."""
@@ -63,4 +46,4 @@ class Level:
     @cached_property
     def absent(self) -> Floats:
         """(P,) log likelihood below which a part is more probably hidden than seen."""
-        return np.minimum(_ABSENT_SHARE * self.typical, self.typical - 2 * self.deviation) - _ABSENT_MARGIN
+        return np.minimum(0.5 * self.typical, self.typical - 2 * self.deviation) - 4

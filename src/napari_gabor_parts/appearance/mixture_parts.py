@@ -3,27 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self, TypedDict
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..arrays import Flags, Floats, Integers
-from ..mixture import Mixture, Vectors, fit_gaussian, fit_mixture, refit_mixture
+from ..mixture import Mixture, Prior, Vectors, fit_gaussian, fit_mixture, refit_mixture
 from .features import PLANES, Descriptor, PartSamples
 
-# A part's covariance is shrunk towards that of its surroundings, which is worth this many examples and never
-# less than this share of the part's own. It is widened, since new examples vary more than blurred, aligned ones.
-_PRIOR_EXAMPLES = 20
-_PRIOR_SHARE = 1.0
-_WIDENING = 1.3
+# The share of all parts in the covariance of the surroundings of each.
 _POOLED_SHARE = 0.3
-_RIDGE = 0.1
-# Copies of one example are no evidence of another look, so the examples limit the components.
-_EXAMPLES_A_COMPONENT = 15
-_MOST_COMPONENTS = 3
-_MOST_SEARCHED = 1200
-_MOST_AROUND = 600
-_BLOCK_VALUES = 1 << 18
 
 # The paper's N, K, T, B and P1.
 FOLDS = 4
@@ -33,15 +22,8 @@ BEST_SETS = 5
 RETAINED = 0.4
 
 
-class Shrinkage(TypedDict):
-    """The arguments by which a mixture's covariances are shrunk."""
-
-    prior: Vectors
-    prior_count: float
-
-
 class Densities(NamedTuple):
-    """One part and its surroundings, as seen through the (R,) `planes` of a field."""
+    """One part and its surroundings, as responses through the (R,) `planes` of a field."""
 
     planes: Integers
     part: Mixture
@@ -50,29 +32,22 @@ class Densities(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MixtureParts:
-    """The mixtures of P parts, laid out to be scored together in real arithmetic.
+    """The mixtures of P parts (Kamarainen et al., Section 2.1), laid out to be scored together in real arithmetic.
 
-    Attributes
-    ----------
-    planes : (P, R) int array
-        Where in a field each part's responses lie: magnitudes, or real and imaginary parts in turn.
-    whitening, centres : (P, 1 + C, R, R) and (P, 1 + C, R) float32 arrays
-        A Gaussian's log density is `|whitening @ x - centres|^2` below its peak. The first is the surroundings'.
-    log_peaks : (P, C) float32 array
-        Of the part's components, and -inf past its last. They make the score average zero in the surroundings.
+    A Gaussian's log density is `|whitening @ x - centres|^2` below its peak. The first one models the surroundings.
     """
 
     kind: ClassVar[str] = "gmm"
-    planes: Integers
-    whitening: Floats
-    centres: Floats
-    log_peaks: Floats
+    planes: Integers  # (P, R) where in a field each part's magnitudes, or real and imaginary parts, lie
+    whitening: Floats  # (P, 1 + C, R, R) float32
+    centres: Floats  # (P, 1 + C, R) float32
+    log_peaks: Floats  # (P, C), -inf past the last component; shifted so that the surroundings score 0 on average
 
     @classmethod
     def stack(cls, parts: Sequence[Densities], around: Floats) -> Self:
         """Lay out P parts, given their `surroundings_field`."""
-        planes = np.array([each.planes for each in parts])
-        shape = len(parts), 1 + max(len(each.part.weights) for each in parts), planes.shape[1]
+        planes = np.array([part.planes for part in parts])
+        shape = len(parts), 1 + max(len(densities.part.weights) for densities in parts), planes.shape[1]
         whitening = np.zeros((*shape, shape[2]), np.float32)
         centres = np.zeros(shape, np.float32)
         log_peaks = np.full((shape[0], shape[1] - 1), -np.inf, np.float32)
@@ -83,21 +58,17 @@ class MixtureParts:
             centres[index, : len(means)] = np.einsum("cij,cj->ci", matrices, means).view(float)
             log_peaks[index, : len(part.weights)] = part.log_peaks
         raw = cls(planes, whitening, centres, log_peaks)
-        return replace(raw, log_peaks=log_peaks - raw.log_ratios(around).mean(axis=(1, 2))[:, None])
+        return replace(raw, log_peaks=log_peaks - raw.score(None, around).mean(axis=(1, 2))[:, None])
 
-    def score(self, descriptor: Descriptor, field: Floats) -> Floats:
+    def score(self, descriptor: Descriptor | None, field: Floats) -> Floats:
         """(N, rows, cols) log ratios in a field of N windows, which take the P parts in turn."""
-        return self.log_ratios(field)
-
-    def log_ratios(self, field: Floats) -> Floats:
-        """As `score`. A part is described at one point, so the field is all that is needed."""
         count = len(self.planes)
         values = field.reshape(len(field), -1, count)
         out = np.empty(values.shape[1:], np.float32)
-        step = max(_BLOCK_VALUES // self.centres.size, 64)
+        step = max((1 << 18) // self.centres.size, 64)  # blocks that fit in the cache
         for start in range(0, len(out), step):
-            seen = values[self.planes, start : start + step, np.arange(count)[:, None]]
-            white = self.whitening @ seen[:, None]
+            responses = values[self.planes, start : start + step, np.arange(count)[:, None]]
+            white = self.whitening @ responses[:, None]
             white -= self.centres[..., None]
             falls = np.einsum("pcrq,pcrq->cqp", white, white)
             out[start : start + step] = falls[0] + np.logaddexp.reduce(self.log_peaks.T[:, None] - falls[1:])
@@ -110,33 +81,22 @@ class MixtureParts:
 
 @dataclass(frozen=True, eq=False)
 class PartResponses:
-    """What one part learns from: the response matrices of D filters, row after row (Section 4.2).
+    """What one part learns from: flattened response matrices of D filters (Riabchenko and Kamarainen, Section 4.2)."""
 
-    Attributes
-    ----------
-    planes : (D, 2) or (D, 1) int array
-        Where in a field each filter's complex response, or its magnitude, lies.
-    samples : (E, D) array
-    known : (E,) bool array
-    copies : int
-        Samples of each example.
-    around : (M, D) array
-    covariance : (D, D) array
-        Of the surroundings.
-    """
-
-    planes: Integers
-    samples: Vectors
-    known: Flags
-    copies: int
-    around: Vectors
-    covariance: Vectors
+    planes: Integers  # (D, 2) or (D, 1): where in a field each filter's complex response, or its magnitude, lies
+    samples: Vectors  # (E, D)
+    known: Flags  # (E,)
+    copies: int  # the number of samples of each example
+    around: Vectors  # (M, D) samples of the surroundings
+    covariance: Vectors  # (D, D) of the surroundings
     _fitted: dict[bytes, Densities] = field(default_factory=dict)
 
-    def shrinkage(self, filters: Integers, samples: int) -> Shrinkage:
-        """The prior for a component that sees these filters in so many samples."""
-        prior = _WIDENING * self.covariance[filters[:, None], filters]
-        return {"prior": prior, "prior_count": max(_PRIOR_EXAMPLES * self.copies, _PRIOR_SHARE * samples)}
+    def prior(self, filters: Integers, samples: int) -> Prior:
+        """The surroundings' covariance, widened because new examples vary more than blurred, aligned ones.
+
+        It is worth 20 examples, and never less than the component's own `samples`.
+        """
+        return Prior(1.3 * self.covariance[filters[:, None], filters], max(20 * self.copies, samples))
 
     def surroundings(self, filters: Integers) -> Mixture:
         """The Gaussian of these filters around the part."""
@@ -151,24 +111,25 @@ class PartResponses:
     def fit(self, filters: Integers, fold: Integers) -> Densities:
         """The densities of some of the filters, without the samples of `fold`.
 
-        The components are sought once for each set of filters, and then estimated again from the samples left.
+        The components are found once for each set of filters, and then estimated again from the samples left.
         """
         if filters.tobytes() not in self._fitted:
-            self._fitted[filters.tobytes()] = self._seek_components(filters)
+            self._fitted[filters.tobytes()] = self._find_components(filters)
         whole = self._fitted[filters.tobytes()]
         left = self.without(fold)[:, filters]
         if not len(left):
             return whole._replace(part=whole.around)
-        shrinkage = self.shrinkage(filters, len(left) // len(whole.part.weights))
-        return whole._replace(part=refit_mixture(whole.part, left, **shrinkage))
+        prior = self.prior(filters, len(left) // len(whole.part.weights))
+        return whole._replace(part=refit_mixture(whole.part, left, prior))
 
-    def _seek_components(self, filters: Integers) -> Densities:
+    def _find_components(self, filters: Integers) -> Densities:
         rng = np.random.default_rng(0)
         part = around = self.surroundings(filters)
         if self.known.any():
-            samples = rng.permutation(self.samples[self.known])[:_MOST_SEARCHED, filters]
-            most = min(int(self.known.sum()) // (self.copies * _EXAMPLES_A_COMPONENT), _MOST_COMPONENTS)
-            part = fit_mixture(samples, **self.shrinkage(filters, 0), most_components=most, rng=rng)
+            samples = rng.permutation(self.samples[self.known])[:1200, filters]
+            # A component needs 15 real examples, since distorted copies are no evidence of another mode.
+            most = min(int(self.known.sum()) // (self.copies * 15), 3)
+            part = fit_mixture(samples, self.prior(filters, 0), most, rng)
         return Densities(self.planes[filters].ravel(), part, around)
 
 
@@ -184,10 +145,10 @@ def part_responses(samples: PartSamples, descriptor: Descriptor, copies: int) ->
     covariances = centred.mT @ centred.conj() / around.shape[1]
     covariances = (1 - _POOLED_SHARE) * covariances + _POOLED_SHARE * covariances.mean(axis=0)
     variances = np.einsum("pdd->p", covariances).real / len(planes)
-    covariances += (_RIDGE * variances + 1e-6)[:, None, None] * np.eye(len(planes))
-    some = _some(around.shape[1])
+    covariances += (0.1 * variances + 1e-6)[:, None, None] * np.eye(len(planes))  # a ridge
+    subset = _subsample(around.shape[1])
     return [
-        PartResponses(planes, own[part], samples.known[part], copies, around[part, some], covariances[part])
+        PartResponses(planes, own[part], samples.known[part], copies, around[part, subset], covariances[part])
         for part in range(len(own))
     ]
 
@@ -195,13 +156,13 @@ def part_responses(samples: PartSamples, descriptor: Descriptor, copies: int) ->
 def surroundings_field(samples: PartSamples) -> Floats:
     """(features, M, 1, P) a field of one window for each part, made of points around it."""
     vectors = samples.around.vectors
-    return np.ascontiguousarray(vectors[:, _some(vectors.shape[1])].T[:, :, None])
+    return np.ascontiguousarray(vectors[:, _subsample(vectors.shape[1])].T[:, :, None])
 
 
 def fit_mixture_parts(
     samples: PartSamples, folds: Sequence[Integers], descriptor: Descriptor, copies: int
 ) -> list[MixtureParts]:
-    """The model of all the samples, then one for each fold with that fold's samples left out."""
+    """The model of all the samples, then one for each fold without that fold."""
     parts = part_responses(samples, descriptor, copies)
     around = surroundings_field(samples)
     filters = np.arange(len(parts[0].planes))
@@ -211,9 +172,9 @@ def fit_mixture_parts(
     ]
 
 
-def _some(count: int) -> Integers:
-    """Enough of the surroundings to rank a score by. Random, since even steps could fall on one offset."""
-    return np.random.default_rng(0).permutation(count)[:_MOST_AROUND]
+def _subsample(count: int) -> Integers:
+    """A random subset of the surroundings. Even steps could pick the same offset in every example."""
+    return np.random.default_rng(0).permutation(count)[:600]
 
 
 def _as_real(matrices: Vectors) -> Floats:
@@ -226,27 +187,20 @@ def _as_real(matrices: Vectors) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class RandomGmmParts:
-    """B mixtures for each of P parts.
+    """The randomized mixture (Riabchenko and Kamarainen, Section 4.3): B mixtures of a few filters for each part.
 
-    Attributes
-    ----------
-    members : tuple of MixtureParts
-    thresholds : (B, P) float32 array
-        Each member's score that `RETAINED` of the part's surroundings exceed. Fixed in training, so that a
-        score does not depend on what else is in view.
-    offsets : (P,) float32 array
-        Make the fused score average zero in the surroundings.
+    The thresholds are fixed in training, so that a score does not depend on what else is in view.
     """
 
     kind: ClassVar[str] = "random-gmm"
     members: tuple[MixtureParts, ...]
-    thresholds: Floats
-    offsets: Floats
+    thresholds: Floats  # (B, P) the scores that the share `RETAINED` of the surroundings exceed
+    offsets: Floats  # (P,) make the fused score of the surroundings 0 on average
 
     @classmethod
     def of(cls, members: Sequence[MixtureParts], around: Floats) -> Self:
         """Join the members, given the parts' `surroundings_field`."""
-        maps = np.array([member.log_ratios(around) for member in members])
+        maps = np.array([member.score(None, around) for member in members])
         thresholds = np.quantile(maps, 1 - RETAINED, axis=(2, 3)).astype(np.float32)
         return cls(tuple(members), thresholds, -fuse(maps, thresholds).mean(axis=(1, 2)))
 
@@ -267,7 +221,7 @@ def fuse(maps: Floats, thresholds: Floats) -> Floats:
 
     Returns the (N, rows, cols) log of the product over that of the thresholds. Where any map falls short the
     paper's product is zero; here it is the least that any other point can have, since the search adds logarithms
-    and must outlive a hidden part.
+    and must tolerate a hidden part.
     """
     excess = maps - thresholds[..., None, None]
     return excess.sum(axis=0) * (excess >= 0).all(axis=0)
@@ -276,9 +230,9 @@ def fuse(maps: Floats, thresholds: Floats) -> Floats:
 def fit_random_gmm_parts(
     samples: PartSamples, folds: Sequence[Integers], descriptor: Descriptor, copies: int
 ) -> list[RandomGmmParts]:
-    """Alg. 2: the model of all the samples, then one for each fold with that fold's samples left out.
+    """Riabchenko and Kamarainen, Alg. 2: the model of all the samples, then one for each fold without that fold.
 
-    A fold's own samples have no say in which filters its model gets.
+    A fold's own samples do not influence which filters its model gets.
     """
     parts = part_responses(samples, descriptor, copies)
     around = surroundings_field(samples)
@@ -289,7 +243,7 @@ def fit_random_gmm_parts(
     for fold in (np.empty(0, np.intp), *folds):
         ranked = np.delete(misses, fold, axis=2).sum(axis=2).argsort(axis=1, kind="stable")
         members = [
-            MixtureParts.stack([part.fit(each, fold) for part, each in zip(parts, sets[chosen], strict=True)], around)
+            MixtureParts.stack([part.fit(own, fold) for part, own in zip(parts, sets[chosen], strict=True)], around)
             for chosen in ranked.T[:BEST_SETS]
         ]
         models.append(RandomGmmParts.of(members, around))
@@ -306,7 +260,7 @@ def validate_filter_sets(part: PartResponses, sets: Integers, folds: Sequence[In
     """(T, E) how badly each set of filters finds each sample, when trained without the sample's fold.
 
     That is the log of the sample's rank among the part's surroundings; zero for a sample that was not tested.
-    A trial fits one Gaussian, since that of the whole bank then holds every set's, ready to be cut out.
+    A trial fits a single Gaussian, so that every set's is a marginal of that of the whole bank.
     """
     misses = np.zeros((len(sets), len(part.samples)))
     bank = np.arange(len(part.planes))
@@ -315,17 +269,17 @@ def validate_filter_sets(part: PartResponses, sets: Integers, folds: Sequence[In
         tested = fold[part.known[fold]]
         left = part.without(fold)
         if len(tested) and len(left):
-            gaussian = fit_gaussian(left, **part.shrinkage(bank, len(left)))
-            seen = np.concatenate([part.samples[tested], part.around]).T[sets]
-            scores = _distances(around, sets, seen) - _distances(gaussian, sets, seen)
+            gaussian = fit_gaussian(left, part.prior(bank, len(left)))
+            responses = np.concatenate([part.samples[tested], part.around]).T[sets]
+            scores = _distances(around, sets, responses) - _distances(gaussian, sets, responses)
             own, rivals = np.split(scores, [len(tested)], axis=1)
             misses[:, tested] = np.log1p((rivals[:, None] >= own[..., None]).sum(axis=2))
     return misses
 
 
-def _distances(gaussian: Mixture, sets: Integers, seen: Vectors) -> Floats:
+def _distances(gaussian: Mixture, sets: Integers, responses: Vectors) -> Floats:
     """(T, Q) squared Mahalanobis distances of (T, K, Q) responses, under the marginal of each set."""
     covariances = gaussian.covariances[0, sets[:, :, None], sets[:, None]]
     marginals = Mixture(np.ones(len(sets)) / len(sets), gaussian.means[0, sets], covariances)
-    white = marginals.whitening @ (seen - marginals.means[..., None])
+    white = marginals.whitening @ (responses - marginals.means[..., None])
     return np.vecdot(white.mT, white.mT).real

@@ -19,24 +19,12 @@ _LONGEST_STEP = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Pyramid:
-    """An image, or a tile of it, halved again and again.
+    """An image, or a tile of it, at full resolution and repeatedly halved."""
 
-    Attributes
-    ----------
-    pixels : (C, n) float32 array
-        All octaves of each channel, end to end.
-    octaves : (K, 3) int array
-        Each octave's start in `pixels`, rows and columns.
-    corner : (2,) array
-        The image coordinates of the outer corner of the first pixel.
-    step : float
-        Image pixels in a pixel of the first octave.
-    """
-
-    pixels: Floats
-    octaves: Integers
-    corner: Floats
-    step: float
+    pixels: Floats  # (C, n) float32: all octaves of each channel, end to end
+    octaves: Integers  # (K, 3) each octave's start in `pixels`, rows and columns
+    corner: Floats  # (2,) the outer corner of the first pixel, in image coordinates
+    step: float  # image pixels per pixel of the first octave
 
     @classmethod
     def build(cls, image: Floats, origin: ArrayLike = (0, 0), step: float = 1.0) -> Self:
@@ -77,7 +65,7 @@ class Pyramid:
 
     @cached_property
     def rounding(self) -> float:
-        """A contrast so faint, in this image's units, that it may be no more than rounding."""
+        """The contrast, in this image's units, below which differences may be rounding errors."""
         # Not the maximum, which may be a hot pixel or a mark for no data.
         sample = np.abs(self.pixels[0, : self.octaves[0, 1:].prod() : self.pixels.shape[1] // 500 | 1])
         lit = np.sort(sample[sample > 0])
@@ -174,7 +162,7 @@ def _sample(
     second: Floats,
     out: Floats,
 ) -> None:
-    """Bilinear samples. Addresses are worked out first, in a loop of their own that vectorises."""
+    """Bilinear samples. Addresses are computed first, in a separate loop that can be vectorised."""
     height, width, count = out.shape
     size = height * width
     steps = np.empty((2, size), np.float32)
@@ -203,7 +191,7 @@ def _sample(
         for index in range(size):
             row = row0 + a * steps[0, index] + b * steps[1, index]
             col = col0 + c * steps[0, index] + d * steps[1, index]
-            # Written so that NaN, too, lands inside the image.
+            # Unlike min and max, these comparisons also clamp NaN.
             row, col = row if row > zero else zero, col if col > zero else zero
             row, col = row if row < last_row else last_row, col if col < last_col else last_col
             top, left = min(np.int32(row), last_top), min(np.int32(col), last_left)

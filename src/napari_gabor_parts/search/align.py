@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +19,8 @@ from .coarse_parts import CoarseMaps, CoarseParts
 from .grids import PoseGrid
 from .suppress import distinct
 
-# How far a trial may turn, scale and shear the pose that its parts were seen in.
+# How far a trial may turn, scale and shear the pose in which its candidates were found.
 _ALLOWED_CHANGE = 0.4
-# Parts with no candidate hold the pose loosely where it is.
-_UNMATCHED_WEIGHT = 0.1
-_DISTINCT = 0.3
-
-_VALUES_AT_A_TIME = 1_000_000
 
 
 class Trials(NamedTuple):
@@ -36,35 +31,35 @@ class Trials(NamedTuple):
 
 
 def allowed(transforms: Floats) -> Flags:
-    """The prior over transforms: which keep close to the pose that is being searched."""
+    """The prior on transforms (Riabchenko and Kamarainen, Alg. 4): which stay close to the pose being searched."""
     return _allowed(transforms.reshape(-1, 3, 3)).reshape(transforms.shape[:-2])
 
 
 def in_object_space(transforms: Floats, candidates: Floats) -> Floats:
-    """(T, P, C, 2): the (P, C, 2) or (T, P, C, 2) candidates, as each of T transforms sees them."""
+    """(T, P, C, 2): the (P, C, 2) or (T, P, C, 2) candidates, mapped back by each of T transforms."""
     parts, ranks, _ = candidates.shape[-3:]
     return pull_back(transforms, candidates.reshape(-1, parts * ranks, 2))[0].reshape(-1, parts, ranks, 2)
 
 
-def best_poses(coarse: CoarseParts, seen: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Poses:
-    """The best trial of each pose, or the `count` best distinct ones of a single pose, fitted to their inliers."""
+def best_poses(coarse: CoarseParts, maps: CoarseMaps, trials: Trials, count: int, min_confidence: float) -> Poses:
+    """The best trial of each pose, or the `count` best of one pose that differ by 0.3 sizes, fitted to inliers."""
     if count == 1:
         poses = np.arange(len(trials.scores))
         chosen = trials.scores.argmax(axis=1)
     else:
         order = np.argsort(-trials.scores[0], kind="stable")[: np.isfinite(trials.scores).sum()]
-        chosen = order[distinct(Poses.of(trials.transforms[0, order]), _DISTINCT, len(order), 0, count)]
+        chosen = order[distinct(Poses.of(trials.transforms[0, order]), 0.3, len(order), 0, count)]
         poses = np.zeros_like(chosen)
     if not len(chosen):
-        return seen.poses[:0]
+        return maps.poses[:0]
     transforms = trials.transforms[poses, chosen]
-    candidates = seen.candidates[poses]
+    candidates = maps.candidates[poses]
     positions = coarse.positions
 
     confidence = positions.confidence(in_object_space(transforms, candidates))
     points = apply(transforms, positions.means)
-    weights = _match(candidates, seen.strengths[poses], confidence, min_confidence, points) / positions.variances
-    return seen.poses[poses].then(Poses.of(fit_transform(coarse.transform, positions.means, points, weights)))
+    weights = _match(candidates, maps.strengths[poses], confidence, min_confidence, points) / positions.variances
+    return maps.poses[poses].then(Poses.of(fit_transform(coarse.transform, positions.means, points, weights)))
 
 
 @kernel
@@ -83,7 +78,7 @@ def _allowed(transforms: Floats) -> Flags:
 def _match(candidates: Floats, strengths: Floats, confidence: Floats, least: float, points: Floats) -> Floats:
     """Move each of the (N, P, 2) `points` to its part's best inlier, if there is one. Returns their (N, P) weights."""
     poses, parts, ranks = strengths.shape
-    weights = np.full((poses, parts), _UNMATCHED_WEIGHT)
+    weights = np.full((poses, parts), 0.1)  # a part without an inlier holds the pose weakly where it is
     for pose in range(poses):
         for part in range(parts):
             best = 0.0
@@ -97,29 +92,24 @@ def _match(candidates: Floats, strengths: Floats, confidence: Floats, least: flo
     return weights
 
 
-def ransac(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
-    """Draw the fewest candidates that fix a transform, again and again, and score each draw."""
+def ransac(coarse: CoarseParts, maps: CoarseMaps, settings: DetectSettings) -> Trials:
+    """Score the transforms of random minimal sets of candidates (Kamarainen et al., Alg. 1)."""
     uniform = _uniform(settings.iterations, MINIMUM_POINTS[coarse.transform])
-    drawn = _draw(coarse.positions.means, seen.candidates, plain(seen.strengths), uniform, settings.guided)
+    drawn = _draw(coarse.positions.means, maps.candidates, plain(maps.strengths), uniform, settings.guided)
     transforms = fit_transform(coarse.transform, *drawn)
     if settings.guided:
         transforms[:, 0] = IDENTITY
-    sound = allowed(transforms)
-    transforms[~sound] = IDENTITY
+    valid = allowed(transforms)
+    transforms[~valid] = IDENTITY
     if settings.dense_scoring:
-        scores = dense_scores(transforms, coarse.positions.means, seen.origins, coarse.level.size, coarse.support(seen))
+        scores = dense_scores(transforms, coarse.positions.means, maps.origins, coarse.level.size, coarse.support(maps))
     else:
-        scores = np.array(
-            [
-                constellation_scores(coarse, *each)
-                for each in zip(transforms, seen.candidates, seen.strengths, strict=True)
-            ]
-        )
-    return Trials(transforms, np.where(sound, scores, -np.inf))
+        scores = np.array(list(map(partial(constellation_scores, coarse), transforms, maps.candidates, maps.strengths)))
+    return Trials(transforms, np.where(valid, scores, -np.inf))
 
 
 def constellation_scores(coarse: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats) -> Floats:
-    """(T,) mean over the parts of the best candidate's confidence: the sum rule of Eq. 3."""
+    """(T,) mean over the parts of the best candidate's confidence: the sum rule of Kamarainen et al., Eq. 3."""
     confidence = coarse.positions.confidence(in_object_space(transforms, candidates))
     return (confidence * np.isfinite(strengths)).max(axis=-1).mean(axis=-1)
 
@@ -132,9 +122,9 @@ def _uniform(iterations: int, points: int) -> Floats:
 
 @kernel
 def _draw(means: Floats, candidates: Floats, strengths: Floats, uniform: Floats, guided: bool) -> tuple[Floats, Floats]:
-    """(N, T, points, 2) places of parts, and of their candidates.
+    """(N, T, points, 2) mean positions of random parts, and the positions of one candidate of each.
 
-    Candidates are drawn all alike or, if `guided`, by the chance that each is its part.
+    Candidates are drawn uniformly or, if `guided`, by the probability that each is its part.
     """
     poses, parts, ranks = strengths.shape
     trials, points = uniform.shape
@@ -146,9 +136,9 @@ def _draw(means: Floats, candidates: Floats, strengths: Floats, uniform: Floats,
         for part in range(parts):
             for rank in range(ranks):
                 strength = strengths[pose, part, rank]
-                # Tempered, since a part's best candidate is wrong more often than its likelihood admits.
-                chance = math.exp((strength - max(strengths[pose, part, 0], 0)) / 2) if guided else strength > -np.inf
-                total += chance + 1e-12
+                # Tempered, since a part's best candidate is wrong more often than its likelihood implies.
+                weight = math.exp((strength - max(strengths[pose, part, 0], 0)) / 2) if guided else strength > -np.inf
+                total += weight + 1e-12
                 cumulative[part * ranks + rank] = total
         for trial in range(trials):
             for point in range(points):
@@ -186,18 +176,18 @@ def dense_scores(transforms: Floats, positions: Floats, origins: Floats, pixels:
     return scores
 
 
-def search_pairs(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings) -> Trials:
-    """Try the similarity of every two candidates of different parts."""
-    present = np.isfinite(seen.strengths)
+def search_pairs(coarse: CoarseParts, maps: CoarseMaps, settings: DetectSettings) -> Trials:
+    """Score the similarity of every two candidates of different parts (Riabchenko and Kamarainen, Alg. 4)."""
+    present = np.isfinite(maps.strengths)
     parts, ranks = np.nonzero(present.any(axis=0))
     pairs = np.argwhere(parts[:, None] < parts)
-    # The pose as it stands comes first, for where no pair is allowed.
+    # The first trial is the identity, in case no pair is allowed.
     transforms = np.tile(IDENTITY, (len(present), len(pairs) + 1, 1, 1))
     scores = np.full(transforms.shape[:2], -np.inf)
-    for pose, (candidates, strengths) in enumerate(zip(seen.candidates, seen.strengths, strict=True)):
+    for pose, (candidates, strengths) in enumerate(zip(maps.candidates, maps.strengths, strict=True)):
         fits = fit_transform("similarity", coarse.positions.means[parts[pairs]], candidates[parts[pairs], ranks[pairs]])
         kept = np.flatnonzero(allowed(fits) & present[pose, parts[pairs], ranks[pairs]].all(axis=1))
-        for some in np.array_split(kept, len(kept) * strengths.size // _VALUES_AT_A_TIME + 1) if len(kept) else ():
+        for some in np.array_split(kept, len(kept) * strengths.size // 1_000_000 + 1) if len(kept) else ():
             transforms[pose, some + 1] = fits[some]
             scores[pose, some + 1] = _log_probability(
                 coarse, fits[some], candidates, strengths, settings.min_confidence
@@ -206,8 +196,8 @@ def search_pairs(coarse: CoarseParts, seen: CoarseMaps, settings: DetectSettings
 
 
 def log_sum_over_subsets(log_terms: Floats) -> Floats:
-    """The log of Eq. 12, the sum over non-empty subsets of the product of their terms, which is prod(1 + p) - 1."""
-    total = np.logaddexp(0, log_terms).sum(axis=-1)
+    """The log of the sum over non-empty subsets of the product of their terms (Riabchenko and Kamarainen, Eq. 12)."""
+    total = np.logaddexp(0, log_terms).sum(axis=-1)  # the sum is prod(1 + p) - 1
     with np.errstate(divide="ignore"):
         return total + np.log(-np.expm1(-total))
 
@@ -215,7 +205,7 @@ def log_sum_over_subsets(log_terms: Floats) -> Floats:
 def _log_probability(
     coarse: CoarseParts, transforms: Floats, candidates: Floats, strengths: Floats, omit_below: float
 ) -> Floats:
-    """Position times appearance (Eq. 11) of each part's best candidate, over all subsets of the parts."""
+    """Position times appearance of each part's best candidate (Riabchenko and Kamarainen, Eq. 11), over all subsets."""
     points = in_object_space(transforms, candidates)
     # A hidden part could be anywhere in an area of about one squared size: its density is 1.
     terms = np.where(
@@ -231,7 +221,7 @@ SEARCHES = {"ransac": ransac, "pairs": search_pairs}
 
 def align_near(parts: CoarseParts, pyramid: Pyramid, proposals: Poses, settings: DetectSettings) -> Poses:
     """For each proposal, the pose near it that the most parts agree on."""
-    return _hypothesise(parts, parts.maps_near(pyramid, proposals, settings.candidates), 1, settings)
+    return _search(parts, parts.maps_near(pyramid, proposals, settings.candidates), 1, settings)
 
 
 def align_everywhere(
@@ -240,15 +230,15 @@ def align_everywhere(
     """The best few hypotheses in the (2, 2) `area` for each pose, from each part's best candidates in the image."""
     found = []
     for window, shifts in _filterings(parts.level, pose_grid):
-        for pose, maps in _shifted_maps(parts.level, pyramid, window, shifts):
-            seen = parts.read(pose, maps[None], np.zeros((len(maps), 2)), settings.candidates)
-            found.append(_hypothesise(parts, seen, settings.hypotheses, settings))
+        for pose, logs in _shifted_maps(parts.level, pyramid, window, shifts):
+            maps = parts.read(pose, logs[None], np.zeros((len(logs), 2)), settings.candidates)
+            found.append(_search(parts, maps, settings.hypotheses, settings))
     poses = Poses.join(found)
     return poses[((poses.centres >= area[0]) & (poses.centres < area[1])).all(axis=1) & (poses.sizes > 0)]
 
 
-def _hypothesise(parts: CoarseParts, seen: CoarseMaps, count: int, settings: DetectSettings) -> Poses:
-    return best_poses(parts, seen, SEARCHES[settings.search](parts, seen, settings), count, settings.min_confidence)
+def _search(parts: CoarseParts, maps: CoarseMaps, count: int, settings: DetectSettings) -> Poses:
+    return best_poses(parts, maps, SEARCHES[settings.search](parts, maps, settings), count, settings.min_confidence)
 
 
 def _filterings(level: Level, pose_grid: PoseGrid) -> Iterator[tuple[Floats, int]]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,21 +14,15 @@ from ..settings import Transform
 from ..shape.constellation import PartPositions
 
 
-class Candidates(NamedTuple):
-    """(..., C, 2) positions and their (..., C) log likelihoods, best first; -inf where a map has too few peaks."""
+def find_candidates(maps: Floats, count: int) -> tuple[Floats, Floats]:
+    """The `count` highest peaks of (..., rows, cols) maps (Riabchenko and Kamarainen, Alg. 3), best first.
 
-    positions: Floats
-    log_likelihoods: Floats
-
-
-def find_candidates(maps: Floats, count: int) -> Candidates:
-    """The `count` highest peaks of (..., rows, cols) log likelihood maps, to a fraction of a map pixel."""
-    flat = np.ascontiguousarray(maps, np.float32).reshape(-1, *maps.shape[-2:])
-    peaks = np.zeros((len(flat), count, 3))
+    Returns (..., count, 2) sub-pixel positions and (..., count) heights, which are -inf where a map has too few peaks.
+    """
+    peaks = np.zeros((*maps.shape[:-2], count, 3))
     peaks[..., 2] = -np.inf
-    _find_peaks(flat, peaks)
-    peaks = peaks.reshape(*maps.shape[:-2], count, 3)
-    return Candidates(peaks[..., :2], peaks[..., 2])
+    _find_peaks(np.ascontiguousarray(maps, np.float32).reshape(-1, *maps.shape[-2:]), peaks.reshape(-1, count, 3))
+    return peaks[..., :2], peaks[..., 2]
 
 
 @kernel
@@ -68,25 +61,13 @@ def _vertex(before: float, peak: float, after: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class CoarseMaps:
-    """What P parts see in each of N poses. Positions are in the pose's own units.
-
-    Attributes
-    ----------
-    poses : Poses
-    log_ratios : (N, P, rows, cols) array
-        Of the part being there against its being hidden.
-    origins : (P, 2) array
-        Where each part's map starts.
-    candidates : (N, P, C, 2) array
-    strengths : (N, P, C) array
-        The candidates' log ratios, best first; -inf where a map has too few peaks.
-    """
+    """The likelihood maps of P parts in each of N poses. Positions are in the pose's own units."""
 
     poses: Poses
-    log_ratios: Floats
-    origins: Floats
-    candidates: Floats
-    strengths: Floats
+    log_ratios: Floats  # (N, P, rows, cols) of the part being there against its being hidden
+    origins: Floats  # (P, 2) where each part's map starts
+    candidates: Floats  # (N, P, C, 2)
+    strengths: Floats  # (N, P, C) the candidates' log ratios, best first; -inf where a map has too few peaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,20 +79,20 @@ class CoarseParts:
     transform: Transform
 
     def maps_near(self, pyramid: Pyramid, poses: Poses, candidates: int) -> CoarseMaps:
-        """Each part in a window about where each pose puts it."""
+        """The map of each part in a window around its position under each pose."""
         maps = self.level.log_likelihoods(pyramid, poses.windows(self.positions.means, self.level.size))
         return self.read(poses, maps, self.positions.means - (WINDOW - 1) / 2 / self.level.size, candidates)
 
     def read(self, poses: Poses, maps: Floats, origins: Floats, candidates: int) -> CoarseMaps:
-        """From (N, P, rows, cols) log likelihood maps."""
+        """Find the candidates in (N, P, rows, cols) log likelihood maps."""
         log_ratios = maps - self.level.absent[:, None, None]
         peaks, strengths = find_candidates(log_ratios, candidates)
         return CoarseMaps(poses, log_ratios, origins, origins[:, None] + peaks / self.level.size, strengths)
 
-    def support(self, seen: CoarseMaps) -> Floats:
-        """The maps, blurred by as much as each part can move. A part that is not seen adds 0, and never less."""
-        rows, cols = (_blurs(self, side) for side in seen.log_ratios.shape[2:])
-        return np.log1p(rows @ np.exp(np.minimum(seen.log_ratios, 200)) @ cols)
+    def support(self, maps: CoarseMaps) -> Floats:
+        """The maps, blurred by each part's variance in position. A hidden part contributes 0, and never less."""
+        rows, cols = (_blurs(self, side) for side in maps.log_ratios.shape[2:])
+        return np.log1p(rows @ np.exp(np.minimum(maps.log_ratios, 200)) @ cols)
 
 
 @lru_cache(maxsize=16)

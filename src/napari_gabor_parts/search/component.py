@@ -22,39 +22,15 @@ from .propose import Template
 from .score import TYPICAL, Evidence, Scorer
 from .verify import SceneContext, Verifier
 
-# Filters see this far beyond an object's outline, in units of its size.
-_FILTER_REACH = 1.5
-
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """From `template` on, its fields serve the stages in order.
-
-    Attributes
-    ----------
-    class_name : str
-    channel_mix : (K, C) array
-        Each row weights an image's channels into one that is searched.
-    scene : (float, float)
-        The rows and columns of a typical training image.
-    pose_prior : PosePrior
-    extent : Extent
-    template : Template
-    parts : CoarseParts
-    verifier : Verifier
-    scene_context : SceneContext
-    fitter : LandmarkFitter or BoxFitter
-    scorer : Scorer
-    pruning_margin : float
-        The log odds that later stages can be expected to add. A hypothesis that needs more is dropped.
-    grey : Component or None
-        If this one was learnt in colour: the same learnt in grey, for images without those colours.
-    """
+    """A detector for one class in one view. From `template` on, its fields serve the stages in order."""
 
     kind: ClassVar[str] = "whole"
     class_name: str
-    channel_mix: Floats
-    scene: tuple[float, float]
+    channel_mix: Floats  # (K, C): each row weights an image's channels into one that is searched
+    scene: tuple[float, float]  # the rows and columns of a typical training image
     pose_prior: PosePrior
     extent: Extent
     template: Template
@@ -63,8 +39,8 @@ class Component:
     scene_context: SceneContext
     fitter: LandmarkFitter | BoxFitter
     scorer: Scorer
-    pruning_margin: float
-    grey: "Component | None" = None
+    pruning_margin: float  # the log odds that later stages may add; a hypothesis that needs more is dropped
+    grey: "Component | None" = None  # if this was learnt in colour: the same in grey, for images without colour
 
     @property
     def landmarks(self) -> Landmarks:
@@ -88,12 +64,12 @@ class Component:
     @cached_property
     def spare_resolution(self) -> float:
         """How many times an image like those in training can be reduced before detail that is used is lost."""
-        levels = [grid.level for grid in self.verifier.descriptor.grids] + [one.size for one in self.fitter.levels]
-        return max(self.pose_prior.size * self.pose_prior.scales[0] / max(levels), 1.0)
+        levels = [grid.level for grid in self.verifier.descriptor.grids] + [level.size for level in self.fitter.levels]
+        return max(self.size * self.pose_prior.scales[0] / max(levels), 1.0)
 
     def reach(self, size: float) -> float:
-        """How far from its centre, in image pixels, an object of `size` is looked at."""
-        return (self.extent.radius + _FILTER_REACH) * size
+        """How far from its centre, in image pixels, the search reads the image around an object of `size`."""
+        return (self.extent.radius + 1.5) * size  # filters reach 1.5 sizes beyond the outline
 
     def ellipses(self, poses: Poses) -> Poses:
         """The poses that lay the unit disc on the objects in `poses`."""
@@ -107,7 +83,7 @@ class Component:
 def gather_evidence(
     margins: Floats, poses: Poses, pyramid: Pyramid, pose_prior: PosePrior, extent: Extent, settings: DetectSettings
 ) -> Floats:
-    """(N, E) all that is known of some poses before landmarks are fitted, given the verifier's (N,) `margins`."""
+    """(N, E) the evidence for some poses before landmarks are fitted, given the verifier's (N,) `margins`."""
     evidence = TYPICAL[None].repeat(len(poses), axis=0)
     evidence[:, Evidence.MARGIN] = margins
     inside = pyramid.holds(poses.place(extent.samples)).sum(axis=1) / len(extent.samples)

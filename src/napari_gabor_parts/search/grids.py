@@ -14,9 +14,6 @@ SIZE_STEP = 1.2
 _WIDEST_SCALES = 0.48, 2.1
 # In standard deviations of the size.
 _LIKELY = 2.2
-_PROPOSALS_AT_FIRST = 3
-_PRUNING_AT_FIRST = 0.3
-_PROPOSALS_A_HYPOTHESIS = 3
 
 
 class Turn(NamedTuple):
@@ -30,14 +27,12 @@ class PoseGrid(NamedTuple):
     turns: tuple[Turn, ...]
     sizes: tuple[float, ...]
     fewest: int
-    pruning: float = 1.0
-    """The share of the pruning margin that applies. What a first grid drops, the next one meets again."""
-    clusters: Floats | None = None
-    """The (K, 2, 2) axes of a few poses that the unguided search tries in place of the whole grid."""
+    pruning: float = 1.0  # the share of the pruning margin that applies
+    clusters: Floats | None = None  # (K, 2, 2) axes that the unguided search tries in place of the whole grid
 
 
 class PoseGrids(NamedTuple):
-    """Ever wider grids. Each is for wherever the one before finds nothing convincing."""
+    """Ever wider grids. Each is searched only where the one before found no convincing object."""
 
     seen: PoseGrid
     likely: PoseGrid
@@ -47,7 +42,7 @@ class PoseGrids(NamedTuple):
 @lru_cache(maxsize=32)
 def pose_grids(prior: PosePrior, settings: DetectSettings) -> PoseGrids:
     """The grids for one kind of object, within what `settings` allow."""
-    fewest = _PROPOSALS_A_HYPOTHESIS * settings.hypotheses
+    fewest = 3 * settings.hypotheses
     low = min(prior.scales[0], math.exp(-_LIKELY * prior.deviation))
     high = max(prior.scales[1], math.exp(_LIKELY * prior.deviation))
     widest = min(low, _WIDEST_SCALES[0]), max(high, _WIDEST_SCALES[1])
@@ -55,12 +50,12 @@ def pose_grids(prior: PosePrior, settings: DetectSettings) -> PoseGrids:
     def grid(plain: Floats, mirrored: Floats, scales: Range, fewest: int) -> PoseGrid:
         return PoseGrid(_turns(prior, settings, plain, mirrored), _sizes(prior, settings, scales), fewest)
 
-    seen = grid(prior.angles, prior.mirrored_angles, prior.scales, _PROPOSALS_AT_FIRST)
-    seen = seen._replace(pruning=_PRUNING_AT_FIRST)
+    # The first grid can prune hard, because the next one includes it.
+    seen = grid(prior.angles, prior.mirrored_angles, prior.scales, fewest=3)._replace(pruning=0.3)
     if (settings.angles, settings.scales, settings.mirror) == (None, None, "auto"):
         seen = seen._replace(clusters=prior.clusters * settings.magnification)
     likely = grid(angles_near(prior.angles, 1.5), angles_near(prior.mirrored_angles, 1.5), (low, high), fewest)
-    # Among several objects, one that convinces says nothing of the others, so the search starts wide.
+    # With several objects in an image, finding one says nothing about the others, so the search starts wide.
     return PoseGrids(likely if prior.crowded else seen, likely, grid(CIRCLE, CIRCLE, widest, fewest))
 
 
@@ -69,7 +64,7 @@ def _turns(prior: PosePrior, settings: DetectSettings, plain: Floats, mirrored: 
         return (Turn(0.0, False),)
     if settings.mirror == "always":
         mirrored = np.concatenate([mirrored, plain, -plain])
-    # A long object is easily taken end for end, and would then convince before its true angle is searched.
+    # A long object also matches end for end, which could end the search before its true angle is tried.
     plain, mirrored = (angles_near(np.append(angles, angles + np.pi), 0.5) for angles in (plain, mirrored))
     if settings.angles is not None:
         first, last = settings.angles

@@ -26,7 +26,7 @@ from .wholes import WholeFinder
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Some components under some settings. Each has its own share of the `landmarks`, and results have them all."""
+    """A model's components with the search settings. Each uses a subset of the `landmarks`; results have them all."""
 
     landmarks: Landmarks
     components: Sequence[AnyComponent]
@@ -46,7 +46,7 @@ class Detector:
 
     @property
     def largest_reduction(self) -> float:
-        """How many times an image can be reduced without loss, for the smallest objects that are looked for."""
+        """How many times an image can be reduced without loss, for the smallest objects that are searched for."""
         return min(reduction_for(each, self.settings) for each in self.components)
 
     def of_class(self, name: str | None) -> Self:
@@ -57,7 +57,7 @@ class Detector:
         raise SettingsError(f"The model has no class {name!r}. Its classes are: {classes or 'none'}.")
 
     def tiles(self, shape: tuple[int, ...]) -> list[Tile]:
-        """Those in which an image of `shape` is searched. Each can go to another worker."""
+        """The tiles in which an image of `shape` is searched. Each can go to another worker."""
         settings = self.settings
         area = np.array([(0, 0), shape[:2]]) - 0.5
         if settings.region is not None:
@@ -76,18 +76,14 @@ class Detector:
             progress("Searching", done, len(tiles))
             found.append(self.search_tile(image, tile))
         progress("Searching", len(tiles), len(tiles))
-        if len(found) == 1:
-            return found[0]
-        return self.merge_tiles(list(chain(*found)), [*chain(*(each.hypotheses for each in found))])
+        return found[0] if len(found) == 1 else self.merge_tiles(*_concatenated(found))
 
     def search_tile(self, image: Sliceable, tile: Tile) -> Detections:
         """The objects in one tile, best first. One near a seam may be found in the next tile too."""
         found = [finder.search(image, tile) for finder in self.finders]
         for objects in found:
             objects[:] = [self._finished(each, image) for each in objects]
-        if len(found) == 1:
-            return found[0]
-        return self._best(list(chain(*found)), [*chain(*(each.hypotheses for each in found))])
+        return found[0] if len(found) == 1 else self._best(*_concatenated(found))
 
     def merge_tiles(self, found: Sequence[Detection], hypotheses: Sequence[Hypothesis] = ()) -> Detections:
         """What several tiles found, with each object once, best first."""
@@ -114,8 +110,12 @@ class Detector:
         return found if self.settings.refine == "none" else with_dense_curves(found, image, self.curve_refiners)
 
     def _finder_of(self, found: Detection) -> Finder:
-        """The one that has the detection's class, or else the first."""
+        """The finder that has the detection's class, or else the first."""
         return max(self.finders, key=lambda finder: found.class_name in [each.class_name for each in finder.components])
 
     def _best(self, found: list[Detection], hypotheses: Sequence[Hypothesis]) -> Detections:
         return Detections(sorted(found, key=lambda each: -each.score)[: self.settings.max_objects], hypotheses)
+
+
+def _concatenated(results: list[Detections]) -> tuple[list[Detection], list[Hypothesis]]:
+    return list(chain(*results)), list(chain(*(result.hypotheses for result in results)))

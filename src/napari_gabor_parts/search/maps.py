@@ -1,4 +1,4 @@
-"""Likelihood maps of whole images, for looking at. The search itself never needs them."""
+"""Likelihood maps of whole images, for display. The search itself never needs them."""
 
 import math
 from collections.abc import Sequence
@@ -27,18 +27,14 @@ from .fit.landmarks import LandmarkFitter
 from .image import Detector
 from .wholes import WholeFinder
 
-_FINEST_LEVEL = 100.0
 _MOST_VALUES = 30_000_000
-_MOST_PIXELS = 2_000_000
-# In pixels of a level: how far its parts see.
-_BORDER = 10
 # The side of a pixel of a chain's maps, in the units of its view.
 _CHAIN_STEP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class PartMaps:
-    """Where each part seems to be, judged by its appearance alone.
+    """Where each part is likely to be, from its appearance alone.
 
     Attributes
     ----------
@@ -49,7 +45,7 @@ class PartMaps:
     origin : (2,) array
         Where map pixel (0, 0) lies in the image.
     log_likelihoods : (P, rows, cols) float32 array
-        The same maps before they were squeezed into 0..1.
+        The same maps before they were mapped to 0..1.
     """
 
     parts: Floats
@@ -102,9 +98,8 @@ def likelihood_maps(detector: Detector, image: Sliceable, pose: Pose, confidence
     articulation = _articulation_of(component)
     if confidence or articulation is None or not found:
         return maps
-    return _context_maps(
-        maps, articulation, pyramid, Poses.join(finder.pose_in_image(each, component) for each in found)
-    )
+    poses = Poses.join(finder.pose_in_image(detection, component) for detection in found)
+    return _context_maps(maps, articulation, pyramid, poses)
 
 
 def _chain_maps(finder: ChainFinder, image: Sliceable, scale: float) -> PartMaps:
@@ -129,14 +124,14 @@ def _articulation_of(component: Component) -> Articulation | None:
 
 def _choose_levels(levels: Sequence[Level], area: float, size: float) -> list[Level]:
     """The levels, coarsest first, whose maps of an image of `area` pixels are quick to make and fit in memory."""
-    most = min(_MOST_PIXELS, _MOST_VALUES / len(levels[0].typical))
-    return [level for level in levels if level.size <= _FINEST_LEVEL and area * (level.size / size) ** 2 <= most]
+    most = min(2_000_000, _MOST_VALUES / len(levels[0].typical))
+    return [level for level in levels if level.size <= 100.0 and area * (level.size / size) ** 2 <= most]
 
 
 def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confidence: bool) -> PartMaps:
     """The product of the levels' likelihoods, on an upright grid as fine as the last level.
 
-    A `confidence` is the share of true parts that look less likely than the pixel (Kamarainen et al., 2.1).
+    A `confidence` is the share of true parts that score lower than the pixel (Kamarainen et al., Section 2.1).
     """
     size = math.sqrt(abs(determinant(axes)))
     step = size / levels[-1].size
@@ -144,7 +139,7 @@ def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confide
     shape = np.maximum(np.round((high - low) / step), 2).astype(int)
     total = np.zeros((len(levels[0].typical), *shape), np.float32)
     maps = PartMaps(total, step, (low + high - (shape - 1) * step) / 2, total)
-    padded = _smoothly_padded(pyramid, _BORDER * size / levels[0].size)
+    padded = _smoothly_padded(pyramid, 10 * size / levels[0].size)  # parts see 10 level pixels far
     for level in levels:
         window, grid = pyramid.covering(axes / level.size)
         turned = level.maps_of(level.descriptor.field(padded, window, *grid))
@@ -157,7 +152,7 @@ def _level_maps(levels: Sequence[Level], pyramid: Pyramid, axes: Floats, confide
 
 
 def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, poses: Poses) -> PartMaps:
-    """On the pixels of `grid`, the context parts' maps of the objects in `poses`. Each peaks at 1."""
+    """On the pixels of `grid`, the articulated stage's heat maps of the objects in `poses`. Each peaks at 1."""
     crop = articulation.parts.crop
     total = np.zeros_like(grid.parts)
     for at in range(len(poses)):
@@ -169,7 +164,7 @@ def _context_maps(grid: PartMaps, articulation: Articulation, pyramid: Pyramid, 
 
 
 def _smoothly_padded(pyramid: Pyramid, width: float) -> Pyramid:
-    """With a blurred border. Pixels that merely repeat would draw streaks, and parts would take those for lines."""
+    """Add a blurred border. Repeated edge pixels would form streaks, to which the parts respond."""
     count = int(np.clip(width / pyramid.step, 1, 256))
     padded = np.pad(pyramid.planes(0), [(0, 0), (count, count), (count, count)], mode="edge")
     blurred = scipy.ndimage.uniform_filter(padded, (1, count, count))

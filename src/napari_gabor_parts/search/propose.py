@@ -20,27 +20,18 @@ from ..simd import LANES, Vector, load, splat, store
 from .grids import PoseGrid, Turn
 from .suppress import distinct
 
-# Objects of fewer image pixels than this hold no detail, and are not searched for.
-_SMALLEST_SIZE = 3.0
 # Proposals are distinct if they move the object's points this far, in units of its size.
 _DISTINCT = 0.4
-# One object gives about this many peaks at neighbouring angles and sizes.
-_PEAKS_A_PROPOSAL = 20
-_LEAST_RESPONSE = 0.12
 _NO_PEAKS = np.empty((0, 7))
 
 
 class TurnedTemplates(NamedTuple):
-    """A template at K angles within a half turn: (K, P, 2) `positions` and (K, P, PLANES, n) `weights`.
+    """A template at K angles within a half turn."""
 
-    `served` (K, 2) numbers the turns that each gives as it is and end for end, with -1 for none. Each turn has its
-    (2, 2) `axes` at size 1.
-    """
-
-    positions: Integers
-    weights: Floats
-    served: Integers
-    axes: Floats
+    positions: Integers  # (K, P, 2)
+    weights: Floats  # (K, P, PLANES, n)
+    served: Integers  # (K, 2) the index of the turn that each gives as it is, and end for end; -1 for none
+    axes: Floats  # (turns, 2, 2) at size 1
 
 
 class Span(NamedTuple):
@@ -54,7 +45,7 @@ class Span(NamedTuple):
 
 @kernel
 def find_poses(
-    seen: Floats,
+    features: Floats,
     background: Floats,
     bands: Integers,
     turned: TurnedTemplates,
@@ -67,14 +58,14 @@ def find_poses(
 ) -> Floats:
     """A row for each peak above `least`: its response, its centre, and the four values of its axes at `size`.
 
-    The pixels of the field `seen` lie `step` apart in the image.
+    The pixels of `features` lie `step` apart in the image.
     """
     responses = np.empty((2, down.length + 2 * reach, across.length + 2 * reach + LANES), np.float32)
     ones = np.ones(across.length, np.float32)
     area = down.first + reach, across.first + reach, down.end + reach, across.end + reach
     found = []
     for pair, turns in enumerate(turned.served):
-        slide(seen, background, ones, bands, turned.positions[pair], turned.weights[pair], reach, responses)
+        slide(features, background, ones, bands, turned.positions[pair], turned.weights[pair], reach, responses)
         for side, turn in enumerate(turns):
             if turn >= 0:
                 for row, col in find_peaks(responses[side], least, *area):
@@ -91,7 +82,7 @@ def find_poses(
 
 @kernel
 def slide(
-    seen: Floats,
+    features: Floats,
     background: Floats,
     ones: Floats,
     bands: Integers,
@@ -102,19 +93,19 @@ def slide(
 ) -> None:
     """The response of a template in `out[0]`, and of the template turned end for end in `out[1]`.
 
-    `seen` is (bands, PLANES, orientations, rows, cols), `ones` are as many as its columns, and `out` has a border of
-    `reach` around it. A half turn negates the parts' positions and conjugates their weights, so the two share all
-    their multiplications.
+    `features` is (bands, PLANES, orientations, rows, cols), `ones` has one value for each column, and `out` has a
+    border of `reach`. A half turn negates the parts' positions and conjugates their weights, so the two responses
+    share all their multiplications.
     """
     out[:] = 0
-    for band in range(len(seen)):
-        for row in range(seen.shape[3]):
+    for band in range(len(features)):
+        for row in range(features.shape[3]):
             for col in range(0, len(ones), LANES):
                 # These features stay in registers while every part weighs them.
                 inside = load(ones, col)
-                real = _centred(seen, background, inside, band, 0, row, col)
-                imaginary = _centred(seen, background, inside, band, 1, row, col)
-                magnitude = _centred(seen, background, inside, band, 2, row, col)
+                real = _centred(features, background, inside, band, 0, row, col)
+                imaginary = _centred(features, background, inside, band, 1, row, col)
+                magnitude = _centred(features, background, inside, band, 2, row, col)
                 for part in range(len(bands)):
                     if bands[part] == band:
                         even = _dot(real, weights, part, 0) + _dot(magnitude, weights, part, 2)
@@ -129,16 +120,16 @@ def slide(
 
 @kernel
 def _centred(
-    seen: Floats, background: Floats, inside: Vector, band: int, plane: int, row: int, col: int
+    features: Floats, background: Floats, inside: Vector, band: int, plane: int, row: int, col: int
 ) -> tuple[Vector, ...]:
     """Each orientation's features less their background, and zeros in the lanes that are not `inside`."""
     return (
-        load(seen, (band, plane, 0, row, col)) - inside * background[band, plane, 0],
-        load(seen, (band, plane, 1, row, col)) - inside * background[band, plane, 1],
-        load(seen, (band, plane, 2, row, col)) - inside * background[band, plane, 2],
-        load(seen, (band, plane, 3, row, col)) - inside * background[band, plane, 3],
-        load(seen, (band, plane, 4, row, col)) - inside * background[band, plane, 4],
-        load(seen, (band, plane, 5, row, col)) - inside * background[band, plane, 5],
+        load(features, (band, plane, 0, row, col)) - inside * background[band, plane, 0],
+        load(features, (band, plane, 1, row, col)) - inside * background[band, plane, 1],
+        load(features, (band, plane, 2, row, col)) - inside * background[band, plane, 2],
+        load(features, (band, plane, 3, row, col)) - inside * background[band, plane, 3],
+        load(features, (band, plane, 4, row, col)) - inside * background[band, plane, 4],
+        load(features, (band, plane, 5, row, col)) - inside * background[band, plane, 5],
     )
 
 
@@ -176,46 +167,31 @@ def find_peaks(response: Floats, least: float, top: int, left: int, bottom: int,
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """P parts, each with a linear score on one frequency. The response is near 1 on an object, and 0 elsewhere.
+    """P parts, each with a linear score on one frequency. The response is near 1 on an object, and 0 elsewhere."""
 
-    Attributes
-    ----------
-    features : GaborFeatures
-        Of m frequencies and six orientations.
-    level : float
-        The object's size in the pixels over which the template slides.
-    positions : (P, 2) array
-        In those pixels, from the object's centre.
-    bands : (P,) int array
-    weights : (P, PLANES * 6) array
-    background : (m * PLANES * 6,) array
-        The mean features of what is not an object.
-    threshold : float
-        Peaks above this are always proposed.
-    """
-
-    features: GaborFeatures
-    level: float
-    positions: Floats
-    bands: Integers
-    weights: Floats
-    background: Floats
-    threshold: float
+    features: GaborFeatures  # of m frequencies and six orientations
+    level: float  # the object's size in the pixels over which the template slides
+    positions: Floats  # (P, 2) in those pixels, from the object's centre
+    bands: Integers  # (P,) each part's frequency
+    weights: Floats  # (P, PLANES * 6)
+    background: Floats  # (m * PLANES * 6,) the mean features away from objects
+    threshold: float  # peaks above this are always proposed
     _turned: dict[tuple[Turn, ...], TurnedTemplates] = field(default_factory=dict, init=False, repr=False)
 
     def propose(self, pyramid: Pyramid, area: Floats, grid: PoseGrid) -> Poses:
-        """The distinct peaks in the (2, 2) `area`, best first: all above the threshold, or `poses.fewest`."""
-        sizes = [size for size in grid.sizes if size >= _SMALLEST_SIZE]
+        """The distinct peaks in the (2, 2) `area`, best first: all above the threshold, or `grid.fewest`."""
+        sizes = [size for size in grid.sizes if size >= 3.0]  # smaller objects have no detail to find
         if not (sizes and grid.turns):
             return NO_POSES
         # Past about one for each object that would fit in the area, more proposals only cost time.
         (top, left), (bottom, right) = area.tolist()
         most = 4 * grid.fewest + int((bottom - top) * (right - left) / sizes[len(sizes) // 2] ** 2)
-        best = self._highest_peaks(pyramid, area, sizes, self._at(grid.turns), _PEAKS_A_PROPOSAL * most)
+        # One object gives about 20 peaks, at neighbouring angles and sizes.
+        best = self._highest_peaks(pyramid, area, sizes, self._at(grid.turns), 20 * most)
         poses = Poses(best[:, 1:3], best[:, 3:].reshape(-1, 2, 2))
         above = int(np.count_nonzero(best[:, 0] > self.threshold))
         kept = distinct(poses, _DISTINCT, above, grid.fewest, most)
-        # Among many objects, a faint one must have the chance that it would have alone.
+        # Among many objects, propose as many weak peaks as strong ones, so that a faint object is not missed.
         if (fewest := 2 * int((kept < above).sum())) > len(kept):
             kept = distinct(poses, _DISTINCT, above, fewest, most)
         return poses[kept]
@@ -226,7 +202,7 @@ class Template:
         return math.ceil(np.linalg.norm(self.positions, axis=1).max()) + 1
 
     def turned(self, turn: Turn) -> tuple[Integers, Floats]:
-        """The whole-pixel positions and the weights of the parts of an object at `turn`."""
+        """The whole-pixel positions and the weights of the parts at `turn` (Riabchenko and Kamarainen, Eq. 5)."""
         bank = self.features.bank
         real, imaginary, magnitude = self.weights.reshape(-1, PLANES, bank.n).transpose(1, 0, 2)
         both = np.array([real + 1j * imaginary, magnitude])
@@ -243,8 +219,8 @@ class Template:
     ) -> Floats:
         """Up to `count` rows of a response and its pose, as from `find_poses`, highest first."""
         peaks = _NO_PEAKS
-        least = _LEAST_RESPONSE
-        # Large sizes have few pixels, and raise the bar before the many peaks of the small ones are collected.
+        least = 0.12  # weaker responses are never proposed
+        # Large sizes come first: they have few pixels, and raise the threshold for the many peaks of the small ones.
         for size in reversed(sizes):
             if len(peaks) > 2 * count:
                 least = float(np.partition(peaks[:, 0], -count)[-count])
@@ -252,7 +228,7 @@ class Template:
         return peaks[(-peaks[:, 0]).argsort()[:count]]
 
     def _peaks(self, pyramid: Pyramid, area: Floats, size: float, turned: TurnedTemplates, least: float) -> Floats:
-        """The grid is tied to the image's origin, so tiles agree. Beyond the image, parts add nothing."""
+        """The peaks at one size. The sampling grid is tied to the image's origin, so that tiles agree."""
         step = size / self.level
         down, across = (
             self._span(*edges, step) for edges in zip(area.T.tolist(), pyramid.bounds.T.tolist(), strict=True)
@@ -261,8 +237,8 @@ class Template:
             return _NO_PEAKS
         middle = [[(span.origin + (span.length - 1) / 2) * step for span in (down, across)]]
         window = Poses(np.array(middle), np.array([[[step, 0], [0, step]]]))
-        seen = self.features.at(pyramid.channels[0], window, Grid(down.length, across.length))
-        bands = seen.reshape(*self._background.shape, down.length, across.length)
+        features = self.features.at(pyramid.channels[0], window, Grid(down.length, across.length))
+        bands = features.reshape(*self._background.shape, down.length, across.length)
         return find_poses(bands, self._background, self.bands, turned, self._reach, down, across, step, size, least)
 
     def _span(self, area: list[float], image: list[float], step: float) -> Span:
@@ -276,7 +252,7 @@ class Template:
         return self.background.reshape(-1, PLANES, self.features.bank.n).astype(np.float32)
 
     def _at(self, turns: tuple[Turn, ...]) -> TurnedTemplates:
-        """Turns that are a half turn apart share one template."""
+        """The templates for some turns, cached. Two that are a half turn apart share one."""
         if turns not in self._turned:
             served: dict[Turn, list[int]] = {}
             for index, turn in enumerate(turns):

@@ -1,4 +1,4 @@
-"""Stage 6: non-maximum suppression, so that each object is reported once. Objects are ellipses here."""
+"""Stage 6: non-maximum suppression, so that each object is reported once. Objects are treated as ellipses."""
 
 import math
 
@@ -8,8 +8,6 @@ from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..geometry import Poses
 
-# Two ellipses show one object if they share more than this.
-_SAME_OBJECT = 0.5
 # Points that cover the unit disc evenly, on a sunflower's spiral.
 _DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48))).view(float).reshape(-1, 2)
 
@@ -26,9 +24,9 @@ def suppress(ellipses: Poses, log_odds: Floats, classes: Integers | None = None)
 
 
 def overlapping(ellipses: Poses, classes: Integers | None = None) -> Integers:
-    """(M, 2) pairs (earlier, later) of poses whose unit discs show one object.
+    """(M, 2) pairs (earlier, later) of poses whose unit discs show the same object.
 
-    Most of the later must lie on the earlier. An object of another class may lie on a much larger one.
+    Over half of the later must lie on the earlier. An object of another class may lie on a much larger one.
     """
     classes = np.zeros(len(ellipses), np.intp) if classes is None else classes
     matrices = ellipses.matrices()
@@ -45,7 +43,7 @@ def distinct(poses: Poses, apart: float, wanted: int, fewest: int, most: int) ->
 
 @kernel
 def _overlapping(matrices: Floats, classes: Integers, by_row: Integers, disc: Floats) -> Integers:
-    """A sweep down the rows, so that the cost on a slide grows with the objects and not with their pairs."""
+    """A sweep down the rows, so that the cost grows with the number of objects and not with its square."""
     heights = np.empty(len(matrices))
     widths = np.empty(len(matrices))
     tallest = 0.0
@@ -61,7 +59,7 @@ def _overlapping(matrices: Floats, classes: Integers, by_row: Integers, disc: Fl
             if abs(matrices[lower, 1, 2] - matrices[upper, 1, 2]) < widths[upper] + widths[lower]:
                 earlier = min(upper, lower)
                 later = max(upper, lower)
-                if _shared(matrices[earlier], matrices[later], classes[upper] == classes[lower], disc) > _SAME_OBJECT:
+                if _shared(matrices[earlier], matrices[later], classes[upper] == classes[lower], disc) > 0.5:
                     found.append((earlier, later))
     pairs = np.empty((len(found), 2), np.intp)
     for index, (earlier, later) in enumerate(found):
@@ -87,7 +85,7 @@ def _shared(below: Floats, above: Floats, same_class: bool, disc: Floats) -> flo
 
 @kernel
 def _distinct(matrices: Floats, squared_radii: Floats, wanted: int, fewest: int, most: int) -> Integers:
-    """For a shape of size 1, this distance is the root-mean-square displacement of its points."""
+    """The distance between two poses is the root-mean-square displacement of the points of a shape of size 1."""
     kept = np.empty(min(len(matrices), most), np.int64)
     count = 0
     for index in range(len(matrices)):

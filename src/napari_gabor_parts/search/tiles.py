@@ -9,17 +9,13 @@ import numpy as np
 from ..appearance.channels import Window, halvings
 from ..arrays import Floats
 
-# A tile's side, in pixels of its pyramid and in object sizes, whichever is less.
+# A tile's longest side, in pixels of its pyramid.
 _LONGEST_SIDE = 2048
-_MOST_OBJECTS_ACROSS = 48
-# In object sizes beyond a seam. An object on it has the same proposals in both tiles as in the whole image.
-_SHARED = 0.25
-_SEARCHED = 1.5
 _EVERYWHERE = np.array([[-np.inf], [np.inf]])
 
 
 class Tile(NamedTuple):
-    """A tile answers for objects centred in its `share`, seeks them in a wider `area` and reads a wider `window`.
+    """A tile reports the objects centred in its `share`, searches a wider `area`, and reads a still wider `window`.
 
     The first two are (2, 2) corners. Shares overlap a little, so that no object falls between two.
     """
@@ -35,24 +31,25 @@ class Tile(NamedTuple):
 def cut_tiles(
     shape: tuple[int, ...], area: Floats, size: float, reach: float, reduction: int, scene: float = 0
 ) -> list[Tile]:
-    """Tiles of an image of `shape` that cover `area`, for objects of `size` seen to `reach` from their centre.
+    """Tiles of an image of `shape` that cover `area`, for objects of `size` that need the pixels within `reach`.
 
-    Within limits, a `scene` of this side stays whole: a part of it that holds no object would be searched in vain.
+    Within limits, a `scene` of this side is not cut, because a tile without an object takes the longest to search.
+    A tile spans at most 48 object sizes.
     """
     usual = _LONGEST_SIDE * reduction
-    side = max(min(max(usual, min(scene, 2 * usual)), _MOST_OBJECTS_ACROSS * size), 256)
+    side = max(min(max(usual, min(scene, 2 * usual)), 48 * size), 256)
     counts = [math.ceil((high - low) / side) for low, high in area.T.tolist()]
     if counts == [1, 1]:
         return [Tile(_EVERYWHERE, area, window_around(shape, area, reach, reduction))]
     rows, cols = (pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*area, counts, strict=True))
     tiles = []
+    # Tiles overlap, so that an object on a seam has the same proposals in both as in the whole image.
     outwards = size * np.sign(_EVERYWHERE)
     for sides in product(rows, cols):
         cell = np.array(sides).T
-        share = np.where(cell == area, _EVERYWHERE, cell + _SHARED * outwards)
-        tiles.append(
-            Tile(share, np.clip(cell + _SEARCHED * outwards, *area), window_around(shape, cell, reach, reduction))
-        )
+        share = np.where(cell == area, _EVERYWHERE, cell + 0.25 * outwards)
+        searched = np.clip(cell + 1.5 * outwards, *area)
+        tiles.append(Tile(share, searched, window_around(shape, cell, reach, reduction)))
     return tiles
 
 

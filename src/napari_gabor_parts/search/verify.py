@@ -21,7 +21,7 @@ class GaborCells:
     """Gabor features on a grid of `rows` x `cols` cells, `stride` pixels wide at the object size `level`.
 
     `cells` are the flat indices of those on the object. `pooled` cells hold the magnitudes of their four quarters,
-    averaged, which forgives small shifts; the others keep the phase.
+    averaged, which tolerates small shifts; the others keep the phase.
     """
 
     level: float
@@ -69,7 +69,7 @@ class WindowDescriptor:
     colour: ColourCells | None
 
     def describe(self, pyramid: Pyramid, poses: Poses) -> Floats:
-        """(N, D) float32 descriptions of the object as it would lie in each pose."""
+        """(N, D) float32 descriptors of the object as it would lie in each pose."""
         if not len(poses):
             return self.describe(pyramid, Poses.turned(0.0))[:0]
         if len(poses) <= _BATCH:
@@ -86,8 +86,8 @@ class WindowDescriptor:
 
     def _gabor(self, pyramid: Pyramid, windows: Poses, grid: GaborCells) -> Floats:
         split = 2 if grid.pooled else 1
-        seen = self.features.at(pyramid, windows, Grid(grid.rows * split, grid.cols * split, grid.stride / split))
-        bands = seen.reshape(-1, PLANES, self.features.bank.n, seen.shape[1] * seen.shape[2], len(windows))
+        field = self.features.at(pyramid, windows, Grid(grid.rows * split, grid.cols * split, grid.stride / split))
+        bands = field.reshape(-1, PLANES, self.features.bank.n, field.shape[1] * field.shape[2], len(windows))
         return _gather(bands, grid.cells, grid.cols, split, self.magnitude_weight)
 
 
@@ -156,9 +156,9 @@ class Verifier:
 
 @dataclass(frozen=True, eq=False)
 class SceneContext:
-    """The (side, side) `mean` brightness out to `reach` sizes around an object, as a unit vector about its mean.
+    """The `mean` scene descriptor, (side, side), within `reach` sizes of an object.
 
-    Unrelated scenes seldom correlate with it by more than `chance`.
+    It helps where the scene is always the same, as in a scanner. Unrelated scenes seldom correlate above `chance`.
     """
 
     reach: float
@@ -166,7 +166,7 @@ class SceneContext:
     chance: float = 0.6
 
     def likeness(self, pyramid: Pyramid, poses: Poses) -> Floats:
-        """(N,) towards 1 where the scene is that of training, and 0 where it tells nothing."""
+        """(N,) towards 1 where the scene is that of training, and 0 where it is uninformative."""
         correlations = self.mean.ravel() @ scene_descriptors(pyramid, poses, self.reach, len(self.mean))
         return np.maximum(correlations - self.chance, 0) / (1 - self.chance)
 

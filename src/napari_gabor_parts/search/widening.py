@@ -18,17 +18,12 @@ from .grids import PoseGrid, PoseGrids, pose_grids
 from .score import Hypotheses
 from .suppress import suppress
 
-# An image up to this many times a training image's side is one scene.
-_ONE_SCENE = 1.4
-# Most gaps beside an object hold nothing, so few of their weak proposals are followed up.
-_PROPOSALS_IN_A_GAP = 4
-
-# Lengths are in cells, of which this many make an object's size.
+# Gaps are found on a grid with this many cells per object size.
 _CELLS = 8
-# With a smaller middle, the space between two rows of a full slide would count as a gap.
-_MIDDLE = 7
-_RIM = 7
-# Ground is bare if it has less than this share of the contrast of the faintest object found.
+# In cells: the side of the squares that count as occupied, around an object's centre and around its samples. With
+# less, the space between two rows of a full slide would count as a gap.
+_OCCUPIED = 7
+# Background is skipped if it has less than this share of the contrast of the faintest object found.
 _BARE = 0.25
 
 
@@ -68,7 +63,8 @@ class _Widening:
         settings = self.cascades[0].settings
         grids = {cascade: pose_grids(cascade.component.pose_prior, settings) for cascade in self.cascades}
         scene = np.multiply(self.cascades[0].component.scene, settings.magnification)
-        one_scene = (self.area[1] - self.area[0] < _ONE_SCENE * scene).all()
+        # An image not much larger than the training images is taken to hold one scene.
+        one_scene = (self.area[1] - self.area[0] < 1.4 * scene).all()
         settled: list[Found] = []
         convincing: list[Found] = []
         for width in range(len(PoseGrids._fields)):
@@ -80,21 +76,22 @@ class _Widening:
                 if not already_searched:
                     self._search(cascade, areas, own[width], settled)
             convincing = [each for each in self.found if each.log_odds > each.cascade.component.scorer.convincing]
-            # An object in an unseen pose may fit better still in one that has not been tried, such as its mirror image.
+            # An object in an unseen pose may fit even better in one not yet tried, such as its mirror image.
             settled = [each for each in convincing if not _is_unseen(each)]
         if 0 < len(settled) < len(convincing):
-            # Where one object lies in an unseen pose others may, however near to their neighbours.
+            # If one object lies in an unseen pose, others may too, so even small gaps are searched.
             areas = self._gaps(convincing, room=np.zeros(2))
             for cascade, own in grids.items():
                 self._search(cascade, areas, own.possible, convincing)
-        # Unpromising hypotheses come last, so that asking for them changes nothing about the others.
+        # These come last, so that a low `min_score` does not change the other results.
         if settings.min_score < 0.5:
             for cascade in self.considered:
                 self._fit_the_rest(cascade)
 
     def _search(self, cascade: Cascade, areas: list[Floats], grid: PoseGrid, settled: list[Found]) -> None:
         if areas:
-            grid = grid._replace(fewest=_PROPOSALS_IN_A_GAP) if settled else grid
+            # Most gaps are empty, so few of their weak proposals are checked.
+            grid = grid._replace(fewest=4) if settled else grid
             found, hypotheses = cascade.search(areas, grid, settled)
             self.found += found
             self.considered.setdefault(cascade, []).extend(hypotheses)
@@ -105,7 +102,7 @@ class _Widening:
         return find_gaps(first.pyramid, self.area, room, first.component.extent, poses)
 
     def _fit_the_rest(self, cascade: Cascade) -> None:
-        """Fit the hypotheses that were passed over, if they score enough and lie on nothing that was fitted."""
+        """Fit the hypotheses that were pruned, if they score enough and lie on nothing that was fitted."""
         rest = Hypotheses.join(*self.considered[cascade])
         rest = rest[rest.log_odds >= _least_log_odds(cascade.settings)]
         ellipses = Poses.join([*(each.ellipse for each in self.found), cascade.component.ellipses(rest.poses)])
@@ -118,13 +115,13 @@ def _is_unseen(found: Found) -> bool:
 
 
 def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, found: Poses) -> list[Floats]:
-    """Boxes around all but bare ground, in each part of `area` as large as `room` that holds none of the `found`.
+    """Boxes around all but plain background, in each part of `area` as large as `room` that holds none of the `found`.
 
     `area` and the boxes are (2, 2) corners, and `room` is (rows, cols).
     """
     cell = float(np.median(found.sizes)) / _CELLS
     # With one object to an image, there is seldom room to either side of it.
-    spare = np.maximum(found.centres - area[0], area[1] - found.centres) - _MIDDLE // 2 * cell
+    spare = np.maximum(found.centres - area[0], area[1] - found.centres) - _OCCUPIED // 2 * cell
     if (spare < np.minimum(room - _CELLS // 2 * cell, area[1] - area[0] - cell)).all(axis=1).any():
         return []
     shape = np.ceil((area[1] - area[0]) / cell).astype(int)
@@ -133,17 +130,16 @@ def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, foun
         for points in (found.centres, found.place(extent.samples))
     )
     window = np.clip((room / cell).astype(int) - _CELLS // 2, 1, shape)
-    vacant = scipy.ndimage.grey_opening(~_around(centres, _MIDDLE, shape), window, mode="constant")
+    vacant = scipy.ndimage.grey_opening(~_around(centres, _OCCUPIED, shape), window, mode="constant")
     if not vacant.any():
         return []
     contrast = _contrast(pyramid, area[0], cell, shape)
     bare = _BARE * contrast[*bodies].mean(axis=0).min()
-    contrast[_around(bodies, _RIM, shape)] = 0
+    contrast[_around(bodies, _OCCUPIED, shape)] = 0
     busy = vacant & (scipy.ndimage.uniform_filter(contrast, _CELLS) > bare)
     boxes = scipy.ndimage.find_objects(scipy.ndimage.label(scipy.ndimage.maximum_filter(busy, _CELLS))[0])
-    return [
-        np.minimum(area[0] + cell * np.array([(side.start, side.stop) for side in box]).T, area[1]) for box in boxes
-    ]
+    corners = (np.array([(rows.start, cols.start), (rows.stop, cols.stop)]) for rows, cols in boxes)
+    return [np.minimum(area[0] + cell * box, area[1]) for box in corners]
 
 
 def _around(cells: Integers, side: int, shape: Integers) -> Flags:
@@ -154,7 +150,7 @@ def _around(cells: Integers, side: int, shape: Integers) -> Flags:
 
 
 def _contrast(pyramid: Pyramid, corner: Floats, cell: float, shape: Integers) -> Floats:
-    """How far each cell is from the mean of its neighbours, which is 0 on an even slope of light."""
+    """How far each cell is from the mean of its neighbours, which is 0 on a linear gradient."""
     rows, cols = (np.arange(-1, count + 1) + 0.5 for count in shape)
     grey = pyramid.patches(corner[None], cell * np.eye(2)[None], rows, cols)[..., 0]
     return np.abs(grey - scipy.ndimage.uniform_filter(grey, 3))[1:-1, 1:-1]

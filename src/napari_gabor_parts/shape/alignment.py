@@ -8,8 +8,6 @@ from ..arrays import Flags, Floats
 from ..geometry import IDENTITY, Poses, apply, fit_transform, pull_back, size_of
 from ..settings import Transform
 
-_MOST_ROUNDS = 50
-_SETTLED = 1e-4
 # An example counts as a mirror image only if flipping it explains most of a real misfit.
 _MIRROR_GAIN = 0.6
 _MIRROR_MISFIT = 0.1
@@ -17,21 +15,11 @@ _MIRROR_MISFIT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """N examples of L landmarks and their mean shape.
+    """N examples of L landmarks and their mean shape."""
 
-    Attributes
-    ----------
-    mean : (L, 2) array
-        Turned as the typical example is.
-    weights : (L,) array
-        Each landmark's say in a pose: less for one that moves a lot, such as a paw.
-    poses : Poses
-        The similarity from the mean shape to each example.
-    """
-
-    mean: Floats
-    weights: Floats
-    poses: Poses
+    mean: Floats  # (L, 2), at the angle of the typical example
+    weights: Floats  # (L,) of each landmark in fitting a pose: lower for one that moves a lot, such as a paw
+    poses: Poses  # the similarity from the mean shape to each example
 
 
 def align(points: Floats, *, weighted: bool = True) -> Alignment:
@@ -45,21 +33,21 @@ def align(points: Floats, *, weighted: bool = True) -> Alignment:
     weights = np.isfinite(mean[:, 0]).astype(float)
     mean = np.nan_to_num(mean)
     usable = np.any(known, axis=0)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(50):
         before = mean
         mirrored = find_mirrored(mean, points, weights)
         fits = fit_transform("similarity", mean, points, weights + 1e-9, mirrored)
         fits[Poses.of(fits).sizes == 0] = IDENTITY
         aligned = Poses.of(fits).locate(points)
         # A size fitted to two or three points is a poor guide to where the others lie.
-        say = known * known.mean(axis=1, keepdims=True) ** 2
-        total = say.sum(axis=0) + 1e-12
-        mean = np.nansum(aligned * say[..., None], axis=0) / total[:, None]
-        variances = np.nansum(((aligned - mean) ** 2).sum(axis=-1) * say, axis=0) / total
+        reliability = known * known.mean(axis=1, keepdims=True) ** 2
+        total = reliability.sum(axis=0) + 1e-12
+        mean = np.nansum(aligned * reliability[..., None], axis=0) / total[:, None]
+        variances = np.nansum(((aligned - mean) ** 2).sum(axis=-1) * reliability, axis=0) / total
         weights = usable / (variances + variances.mean() + 1e-9) if weighted else usable.astype(float)
         weights /= weights.mean()
         mean = (mean - mean[usable].mean(axis=0)) * usable[:, None] / size_of(mean[usable])
-        if np.abs(mean - before).max() < _SETTLED:
+        if np.abs(mean - before).max() < 1e-4:
             break
     if mirrored.mean() > 0.5:
         mean = mean * (1, -1)

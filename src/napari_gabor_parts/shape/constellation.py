@@ -8,48 +8,32 @@ import numpy as np
 
 from ..arrays import Floats
 from ..geometry import Poses, determinant, fit_transform, mahalanobis_squared, small_motions
-from ..mixture import Mixture, fit_mixture
+from ..mixture import Mixture, Prior, fit_mixture
 from ..settings import Spatial, Transform
 from .alignment import remove_pose
 from .extent import spread_out
 
-_MOST_FACTORS = 48
-# A factor with less than this share of the variance of the noise tells next to nothing, and costs as much as any.
-_WEAK = 0.5
-
-# Ten shapes span few of the ways in which a shape can vary. Two terms stand in for the rest, and fade as
+# Ten shapes span few of the ways in which a shape can vary. Two terms approximate the rest, and fade as
 # examples are added: each landmark moving alone, and neighbours moving together.
 _ALONE_AT_TEN = 1.5
 _SMOOTH_AT_TEN = 0.06
-_SMOOTH_REACH = 0.7
 _LEAST_DEVIATION = 0.004
-_BEND_REACH = 0.4
 _KINK = 0.1
-# The pose is all but free.
-_POSE_DEVIATION = 0.3
 
-# New objects stray further than a few examples do, and a candidate is itself placed only so well.
+# New objects vary more than a few examples do, and candidates have errors of their own.
 _WIDENING = 1.5
-_LEAST_PART_DEVIATION = 0.05
-_EXAMPLES_A_COMPONENT = 8
-_MOST_COMPONENTS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class ShapeGaussian:
-    """Landmark l lies at `mean[l] + basis[l] @ z`, for R standard normal factors z, plus noise of its own.
+    """A factor model of whole shapes, whose cost grows only linearly with the number of landmarks.
 
-    Attributes
-    ----------
-    mean : (L, 2) array
-    basis : (L, 2, R) array
-    noise : (L, 2, 2) array
-        Positive definite covariances.
+    Landmark l lies at `mean[l] + basis[l] @ z`, for R standard normal factors z, plus independent noise.
     """
 
-    mean: Floats
-    basis: Floats
-    noise: Floats
+    mean: Floats  # (L, 2)
+    basis: Floats  # (L, 2, R)
+    noise: Floats  # (L, 2, 2) positive definite covariances
 
     def compressed(self) -> Self:
         """With only the strongest factors. What the others added to each landmark goes into its noise."""
@@ -57,7 +41,8 @@ class ShapeGaussian:
         white = np.linalg.solve(root, self.basis).reshape(self.mean.size, -1)
         directions, lengths, _ = np.linalg.svd(white, full_matrices=False)
         basis = root @ (directions * lengths).reshape(*self.mean.shape, -1)
-        kept = min(int((lengths**2 > _WEAK).sum()), _MOST_FACTORS)
+        # A factor with under half the variance of the noise says little, and costs as much time as any other.
+        kept = min(int((lengths**2 > 0.5).sum()), 48)
         strong, weak = np.split(basis, [kept], axis=2)
         return type(self)(self.mean, np.ascontiguousarray(strong), self.noise + weak @ weak.mT)
 
@@ -86,8 +71,8 @@ class ShapeGaussian:
         """How far each landmark of an (L, 2) shape is from where the others put it, and the (L, 2, 2) covariances."""
         own, shared, covariances = self._precision
         offsets = shape - self.mean
-        pulls = own @ offsets[..., None] - (shared @ (offsets.ravel() @ shared)).reshape(-1, 2, 1)
-        return (covariances @ pulls)[..., 0], covariances
+        gradient = own @ offsets[..., None] - (shared @ (offsets.ravel() @ shared)).reshape(-1, 2, 1)
+        return (covariances @ gradient)[..., 0], covariances
 
     @cached_property
     def precision(self) -> Floats:
@@ -97,7 +82,7 @@ class ShapeGaussian:
 
     @cached_property
     def _precision(self) -> tuple[Floats, Floats, Floats]:
-        """By Woodbury's identity it is `own - shared @ shared.T`. Last come the inverses of its diagonal blocks."""
+        """The precision as `own - shared @ shared.T`, by Woodbury's identity, and its inverted diagonal blocks."""
         own = np.linalg.inv(self.noise)
         shared = own @ self.basis @ _posterior_root(self.basis, own)
         return own, shared.reshape(self.mean.size, -1), np.linalg.inv(own - shared @ shared.mT)
@@ -112,24 +97,12 @@ def _posterior_root(basis: Floats, precisions: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Constellation:
-    """The shape prior, in units of the object's size.
+    """The joint prior on shape that fitting uses, in units of the object's size."""
 
-    Attributes
-    ----------
-    transform : {"isometry", "similarity", "affinity", "projective"}
-        The changes that count as pose.
-    weights : (L,) array
-        Each landmark's say in a pose.
-    shapes : ShapeGaussian
-        Widened to allow for shapes not yet seen.
-    spread : (L, 2, 2) array
-        Each landmark's own covariance, as seen in the examples.
-    """
-
-    transform: Transform
-    weights: Floats
-    shapes: ShapeGaussian
-    spread: Floats
+    transform: Transform  # the changes that count as pose
+    weights: Floats  # (L,) of each landmark in fitting a pose
+    shapes: ShapeGaussian  # widened to allow for shapes not yet seen
+    spread: Floats  # (L, 2, 2) each landmark's covariance in the examples
 
     @classmethod
     def fit(
@@ -148,12 +121,12 @@ class Constellation:
         scarcity = 10 / max(examples, 4)
         variances = (seen**2).sum(axis=2)
         alone = _ALONE_AT_TEN * min(scarcity, 1) * (0.8 * variances + 0.2 * variances.mean()) + _LEAST_DEVIATION**2
-        smooth = _SMOOTH_AT_TEN * np.sqrt(scarcity) * _smooth_motions(mean, _SMOOTH_REACH)
+        smooth = _SMOOTH_AT_TEN * np.sqrt(scarcity) * _smooth_motions(mean, reach=0.7)
         factors = [seen, smooth]
         if on_curves:
             # A curve has no kinks, so a semilandmark moves mostly with its neighbours, and hardly alone.
             own = slice(len(mean) - on_curves, None)
-            bends = np.sqrt((1 - _KINK) * alone[own, :, None]) * _smooth_motions(mean[own], _BEND_REACH)
+            bends = np.sqrt((1 - _KINK) * alone[own, :, None]) * _smooth_motions(mean[own], reach=0.4)
             factors.append(np.pad(bends, [(own.start, 0), (0, 0), (0, 0)]))
             alone[own] *= _KINK
         gaussian = ShapeGaussian(mean + centre[..., 0], np.dstack(factors), alone[..., None] * np.eye(2))
@@ -169,8 +142,8 @@ class Constellation:
 
     @cached_property
     def posed(self) -> ShapeGaussian:
-        """`shapes` with the pose left free to change a little."""
-        motions = _POSE_DEVIATION * small_motions(self.transform, self.mean)
+        """`shapes` with a weak prior on the pose, so that it is almost free to change."""
+        motions = 0.3 * small_motions(self.transform, self.mean)
         return replace(self.shapes, basis=np.ascontiguousarray(np.dstack([self.shapes.basis, motions])))
 
     def pose_of(self, points: Floats, mirrored: Any, size: Any) -> Floats:
@@ -183,7 +156,7 @@ class Constellation:
         return matrices
 
     def poses_of(self, points: Floats, mirrored: Any) -> Poses:
-        """The similarities that lay the mean shape on (..., L, 2) points, passing over NaN."""
+        """The similarities that lay the mean shape on (..., L, 2) points, ignoring NaN."""
         return Poses.of(fit_transform("similarity", self.mean, points, self.weights, mirrored).reshape(-1, 3, 3))
 
     def complete(self, shape: Floats) -> Floats:
@@ -206,7 +179,10 @@ def _smooth_motions(mean: Floats, reach: float) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class PartPositions:
-    """The density of each of P parts: a Gaussian with (P, 2) `means` and (P, 2, 2) `spread`, or else `mixtures`."""
+    """The papers' constellation of P independent parts, which serves stage 2 (Kamarainen et al., Eq. 2).
+
+    Each part has a Gaussian with (P, 2) `means` and (P, 2, 2) `spread`, or else one of the `mixtures`.
+    """
 
     means: Floats
     spread: Floats
@@ -216,15 +192,13 @@ class PartPositions:
     def fit(cls, kind: Spatial, means: Floats, seen: Floats) -> Self:
         """Fit to the (E, P, 2) positions `seen` in the examples."""
         offsets = seen - means
-        least = _LEAST_PART_DEVIATION**2 * np.eye(2)
+        least = 0.05**2 * np.eye(2)
         spread = _WIDENING * np.einsum("epi,epj->pij", offsets, offsets) / len(seen) + least
         if kind == "gaussian":
             return cls(means, spread, ())
-        most = int(np.clip(len(seen) // _EXAMPLES_A_COMPONENT, 1, _MOST_COMPONENTS))
+        most = int(np.clip(len(seen) // 8, 1, 4))  # a component for every eight examples
         rng = np.random.default_rng(0)
-        fits = [
-            fit_mixture(part, prior=least, prior_count=1, most_components=most, rng=rng) for part in seen.swapaxes(0, 1)
-        ]
+        fits = [fit_mixture(part, Prior(least, 1), most, rng) for part in seen.swapaxes(0, 1)]
         return cls(means, spread, tuple(Mixture(m.weights, m.means, _WIDENING * m.covariances + least) for m in fits))
 
     @cached_property

@@ -10,11 +10,11 @@ from ..curves import curve_slices, resample, restarted, signed_area, smoothed, t
 from ..labels import Curve, Instance, Landmarks, Source
 from .alignment import align
 
-# The starts that are tried on an outline in training, and for measuring, where it is compared by a few points.
+# How many starts are tried on an outline: in training, and for measuring, where fewer points are compared.
 _STARTS = 120
 _FINE_STARTS = 480
 _POINTS_COMPARED = 24
-# In sizes of misfit. Of two numberings that fit alike, the one that turns or flips the object less is taken.
+# In object sizes. Of two numberings that fit equally well, the one that turns or flips the object less wins.
 _TURN_COST = 0.1
 _FLIP_COST = 0.1
 
@@ -44,8 +44,8 @@ def numbered_like(reference: Floats, shape: Floats, landmarks: Landmarks) -> Flo
 def corresponding_lines(instances: Sequence[Instance], curve: Curve, landmarks: Landmarks) -> dict[int, Floats]:
     """The whole trace of each object that has one, by its index, from the start and in the direction that agree best.
 
-    For measuring, so neither an object's pose nor the curve's number of points has a say. A model has numbered
-    its traces already: their direction is kept, and the start of an outline moves only a little.
+    This is for measuring, so it ignores the objects' poses and the curve's number of points. A model has numbered
+    its own traces already: their direction is kept, and the start of an outline moves only a little.
     """
     traces = enumerate(traced_line(instance, curve, landmarks) for instance in instances)
     lines = {at: line for at, line in traces if line is not None}
@@ -64,7 +64,7 @@ def corresponding_lines(instances: Sequence[Instance], curve: Curve, landmarks: 
         shared = np.isfinite(points[:, 0] + reference[: len(points), 0]).sum()
         if at in by_model and (is_anchored or not curve.closed):
             continue
-        # Without a landmark, an open curve's shape is too weak a guide to overrule the way that it was drawn.
+        # Without a landmark, an open curve's shape is too weak a reason to reverse the way that it was drawn.
         if not curve.closed and (is_anchored or not shared):
             continue
         orders = nudged if at in by_model else free[:: length if is_anchored else 1]
@@ -81,7 +81,7 @@ def corresponding_lines(instances: Sequence[Instance], curve: Curve, landmarks: 
 
 
 def _started_at_tips(shape: Floats, landmarks: Landmarks) -> Floats:
-    """With each free outline starting furthest from its centre, and not wherever its trace happened to."""
+    """The shape with each unanchored outline starting at its furthest point from the centre."""
     for curve, own in curve_slices(landmarks).items():
         if curve.closed and np.isfinite(shape[own]).all():
             trials = _renumbered(shape, curve, landmarks)
@@ -126,7 +126,7 @@ def _misfits(reference: Floats, trials: Floats, counted: Flags, turn_cost: float
     shapes = np.concatenate([reference[None], trials])[:, counted] @ np.array([1, 1j])
     shapes -= shapes.mean(axis=1, keepdims=True)
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-300
-    # The product of two such shapes has the cosine of their distance as its size, and their turn as its angle.
+    # The product of two such shapes has the cosine of their distance as modulus, and their rotation as angle.
     products = np.array([shapes[1:] @ shapes[0].conj(), shapes[1:] @ shapes[0]])
     costs = np.sqrt((1 - abs(products) ** 2).clip(0)) + turn_cost * abs(np.angle(products)) / np.pi
     return np.minimum(costs[0], costs[1] + flip_cost)

@@ -1,4 +1,4 @@
-"""The region that an object covers, as far as its points can tell."""
+"""The region that an object covers, estimated from its points."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,6 @@ from ..arrays import Floats
 from ..geometry import Poses, box_around
 
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(120) / 120).view(float).reshape(-1, 2)
-# Even landmarks on one line lie on something with a width.
-_SKIN = 0.25
-_SAMPLES = 48
 
 
 def hull_distance(shape: Floats, points: Floats) -> Floats:
@@ -29,7 +26,7 @@ def points_around(shape: Floats, margin: float, spacing: float = 0.1) -> Floats:
 
 
 def spread_out(points: Floats, count: int, taken: Floats | None = None) -> list[int]:
-    """Indices of up to `count` points, each as far as can be from those before it and from `taken`."""
+    """Indices of up to `count` points by farthest-point sampling, keeping away from those already `taken`."""
     start = points.mean(axis=0)[None] if taken is None or not len(taken) else taken
     gaps = np.linalg.norm(points[:, None] - start, axis=-1).min(axis=1)
     chosen: list[int] = []
@@ -49,8 +46,8 @@ class Extent:
 
     @classmethod
     def around(cls, shape: Floats) -> Self:
-        inside = points_around(shape, _SKIN)
-        samples = inside[np.random.default_rng(0).permutation(len(inside))[:_SAMPLES]]
+        inside = points_around(shape, margin=0.25)  # even collinear landmarks lie on an object of some width
+        samples = inside[np.random.default_rng(0).permutation(len(inside))[:48]]
         return cls(box_around(shape), samples)
 
     @cached_property

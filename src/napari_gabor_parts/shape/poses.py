@@ -14,60 +14,34 @@ from .extent import spread_out
 
 ANGLE_STEP = math.radians(18)
 CIRCLE = np.arange(-9, 11) * ANGLE_STEP
-# Examples that point in directions this far apart can point anywhere.
+# If two examples differ by this angle, every angle is searched.
 _ANY_ANGLE = math.radians(75)
 _LEAST_DEVIATION = 0.07
-_MOST_MEDIAN_DEVIATIONS = 3.0
-
-_ROUNDS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class PosePrior:
-    """The poses seen in training.
+    """The poses seen in training: the prior on transforms of Riabchenko and Kamarainen, Alg. 4."""
 
-    Attributes
-    ----------
-    size : float
-        The median size in image pixels.
-    scales : (float, float)
-        The range of the training objects' sizes, relative to that.
-    deviation : float
-        Of the logarithm of the size.
-    angles, mirrored_angles : arrays
-        The multiples of ANGLE_STEP near which objects were seen as labelled, and as a mirror image.
-    clusters : (K, 2, 2) array
-        The axes of a few typical poses, which the unguided search tries first.
-    symmetric : bool
-        Whether the object is its own mirror image. Such objects are never searched mirrored.
-    isotropic : bool
-        Whether it looks alike at every angle, as a cell does. Such objects are searched upright only.
-    crowded : bool
-        Whether a training image held several objects. They may then lie at any angle.
-    has_twin : bool
-        Whether the training images showed a mirror image that was left unlabelled, such as the other half of a
-        leaf. Mirror images are then searched only on request.
-    """
-
-    size: float
-    scales: tuple[float, float]
-    deviation: float
-    angles: Floats
-    mirrored_angles: Floats
-    clusters: Floats
-    symmetric: bool
-    isotropic: bool
-    crowded: bool
-    has_twin: bool = False
+    size: float  # the median, in image pixels
+    scales: tuple[float, float]  # the range of the sizes, relative to the median
+    deviation: float  # of the logarithm of the size
+    angles: Floats  # the multiples of ANGLE_STEP near which objects were seen as labelled
+    mirrored_angles: Floats  # the same for mirror images
+    clusters: Floats  # (K, 2, 2) axes of a few typical poses, which the unguided search tries first
+    symmetric: bool  # the object is its own mirror image, and so is never searched mirrored
+    isotropic: bool  # it is the same at every angle, as a cell is, and so is searched upright only
+    crowded: bool  # a training image held several objects, so they may lie at any angle
+    has_twin: bool = False  # mirror images were left unlabelled, and so are searched only on request
 
     @classmethod
     def fit(cls, poses: Poses, *, symmetric: bool, isotropic: bool, crowded: bool) -> Self:
         size = float(np.median(poses.sizes))
         low, high = np.quantile(poses.sizes / size, [0.02, 0.98]).tolist()
         logs = np.log(np.clip(poses.sizes / size, low, high))
-        # One giant among the examples makes no case for dwarfs.
-        seen = min(logs.std(), _MOST_MEDIAN_DEVIATIONS * np.median(np.abs(logs)))
-        # The few sizes that have been seen understate those to come.
+        # The median deviation keeps a single very large example from widening the prior on both sides.
+        seen = min(logs.std(), 3.0 * np.median(np.abs(logs)))
+        # A few examples understate the spread of new ones.
         deviation = math.hypot(seen, _LEAST_DEVIATION) * (1 + 1 / len(poses))
         sides = [poses.angles[poses.mirrored == side] for side in (False, True)]
         any_angle = crowded or any(len(angles) and _apart(angles, angles[:64]).max() > _ANY_ANGLE for angles in sides)
@@ -108,7 +82,7 @@ def _apart(first: Floats, second: Floats) -> Floats:
 
 
 def cluster_poses(poses: Poses, count: int = 3) -> Floats:
-    """(K, 2, 2) axes of up to `count` typical poses for each handedness, by c-means in log size and angle."""
+    """(K, 2, 2) axes of up to `count` typical poses for each handedness (Riabchenko and Kamarainen, Section 5.1)."""
     found = []
     for side in np.unique(poses.mirrored):
         some = poses[poses.mirrored == side]
@@ -123,7 +97,7 @@ def cluster_poses(poses: Poses, count: int = 3) -> Floats:
 def c_means(points: Floats, count: int) -> Floats:
     """Up to `count` centres of (N, D) points by fuzzy c-means with exponent 2, started far apart."""
     centres = points[spread_out(points, count)]
-    for _ in range(_ROUNDS):
+    for _ in range(20):
         nearness = 1 / (((points[:, None] - centres) ** 2).sum(axis=-1) + 1e-12)
         weights = (nearness / nearness.sum(axis=1, keepdims=True)) ** 2
         centres = weights.T @ points / weights.sum(axis=0)[:, None]

@@ -36,7 +36,7 @@ def symmetry_of(mean: Floats, weights: Floats, partners: Integers) -> Symmetry:
 
 
 def pairings_by_shape(mean: Floats, landmarks: Landmarks) -> Integers:
-    """(K, P) partners under each reflection that pairs all the points off."""
+    """(K, P) partners under each reflection under which every point has a mutual partner."""
     partners = partners_under(Poses.turned(np.linspace(0, 2 * np.pi, 90, endpoint=False), 1.0, True), mean, landmarks)
     mutual = (np.take_along_axis(partners, partners, axis=1) == np.arange(len(mean))).all(axis=1)
     return np.unique(partners[mutual], axis=0)
@@ -54,8 +54,8 @@ def partners_under(reflections: Poses, mean: Floats, landmarks: Landmarks) -> In
     partners = np.empty(flipped.shape[:2], np.intp)
     for own, options in choices:
         targets = mean[options].reshape(len(options), -1)
-        nearness = flipped[:, own].reshape(len(flipped), -1) @ targets.T - (targets**2).sum(axis=1) / 2
-        partners[:, own] = options[nearness.argmax(axis=1)]
+        closeness = flipped[:, own].reshape(len(flipped), -1) @ targets.T - (targets**2).sum(axis=1) / 2
+        partners[:, own] = options[closeness.argmax(axis=1)]
     return partners
 
 

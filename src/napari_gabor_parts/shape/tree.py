@@ -1,4 +1,4 @@
-"""A pictorial structure: a tree that ties each landmark to the one whose place says most about its own."""
+"""A pictorial structure: a tree that links each landmark to the one that is most informative about its position."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,40 +10,24 @@ from ..arrays import Floats, Integers
 from ..compiled import kernel
 from ..geometry import determinant
 
-# Offsets follow Student's t with these degrees of freedom, so that a clear look can outweigh an odd place.
+# Offsets follow Student's t with these degrees of freedom, so that a clear match can outweigh an unusual position.
 _FREEDOM = 4.0
-# New objects stray further than a few examples do, and in other directions.
-_WIDENING = 1.5
-_ROUND_SHARE = 0.1
-_LEAST_DEVIATION = 0.04
-# A pair is taken to move independently until this many examples say otherwise.
+# The weight, in examples, of the prior that two landmarks move independently.
 _PRIOR_EXAMPLES = 0.3
-# In nats: a line of the skeleton is preferred to one that seems this much more telling.
-_SKELETON_BONUS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class ShapeTree:
     """A Chow-Liu tree over L landmarks, in the object space.
 
-    The part models already know where each landmark tends to lie. So an edge adds only what the two have in
-    common: the density of their offset, over what it would be if they moved independently. A limb that moves by
-    itself is therefore free, and does not drag the body.
-
-    Attributes
-    ----------
-    edges : (L - 1, 2) int array
-        Parent and child, with every parent listed as a child before, except the root.
-    offsets : (L - 1, 2) array
-        The mean from parent to child.
-    together, independent : (L - 1, 2, 2) arrays
-        The offset's scale matrix as seen, and if the two were unrelated.
+    The part models already include each landmark's own position prior. An edge therefore adds only the density of an
+    offset divided by its density under independence, so a limb that moves by itself does not drag the body.
     """
 
-    edges: Integers
-    offsets: Floats
-    together: Floats
-    independent: Floats
+    edges: Integers  # (L - 1, 2) parent and child, in order from the root
+    offsets: Floats  # (L - 1, 2) the mean from parent to child
+    together: Floats  # (L - 1, 2, 2) the offset's scale matrix in the examples
+    independent: Floats  # (L - 1, 2, 2) the same if the two moved independently
 
     @classmethod
     def fit(cls, shapes: Floats, mean: Floats, skeleton: Sequence[Sequence[int]] = ()) -> Self:
@@ -51,12 +35,12 @@ class ShapeTree:
         moves = shapes - mean
         own = _scatter(moves, np.zeros((2, 2)))
         sums = own[:, None] + own
-        scatters = [_scatter(moves - moves[:, [parent]], each) for parent, each in enumerate(sums)]
+        scatters = [_scatter(moves - moves[:, [parent]], prior) for parent, prior in enumerate(sums)]
         together = _widened(np.array(scatters))
         independent = _widened(sums)
         information = np.log(determinant(independent) / determinant(together)) / 2
         for first, second in skeleton:
-            information[[first, second], [second, first]] += _SKELETON_BONUS
+            information[[first, second], [second, first]] += 0.5  # nats in favour of the lines of the skeleton
 
         joined = np.arange(len(mean)) == 0
         parents = np.zeros(len(mean), np.intp)
@@ -95,8 +79,9 @@ def _scatter(moves: Floats, prior: Floats) -> Floats:
 
 def _widened(covariances: Floats) -> Floats:
     variances = np.trace(covariances, axis1=-2, axis2=-1)[..., None, None] / 2
-    blend = (1 - _ROUND_SHARE) * covariances + _ROUND_SHARE * variances * np.eye(2)
-    return _WIDENING * blend + _LEAST_DEVIATION**2 * np.eye(2)
+    blend = 0.9 * covariances + 0.1 * variances * np.eye(2)
+    # New objects vary more than a few examples do, and in other directions.
+    return 1.5 * blend + 0.04**2 * np.eye(2)
 
 
 @kernel

@@ -24,26 +24,19 @@ from .screening import Slip, find_misnamed, find_slips
 from .subjects import Subject, check_not_blank
 from .verifier import plan_descriptor
 
-_COLOUR_IMAGES = 10
-_COLLINEAR = 0.03
-
 
 @dataclass(frozen=True, eq=False)
 class Aligned:
-    """The `labelled` objects in one object space, with their `mean` shape and each landmark's `weights` in a pose.
-
-    For boxes, the landmarks are the four corners of the object's own box. `slips` are left out of the examples.
-    `limbs` lie as far from their usual places, but the images bear them out.
-    """
+    """The labelled objects in one object space. For boxes, the landmarks are the corners of the object's own box."""
 
     labelled: Examples
     gallery: Gallery
-    mean: Floats
-    weights: Floats
+    mean: Floats  # (L, 2)
+    weights: Floats  # (L,) of each landmark in fitting a pose
     descriptor: WindowDescriptor
     symmetry: Symmetry | None
-    slips: Sequence[Slip] = ()
-    limbs: Sequence[Slip] = ()
+    slips: Sequence[Slip] = ()  # labelling errors, which are left out of the examples
+    limbs: Sequence[Slip] = ()  # points that lie as far from their usual positions, but which the images confirm
 
 
 def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progress) -> Aligned:
@@ -54,7 +47,7 @@ def align_landmarks(subject: Subject, settings: TrainSettings, progress: Progres
     alignment = align(trusted)
     mean = alignment.mean
     _check_transform(settings.transform, mean)
-    examples, gallery = _open(subject, trusted, alignment.poses, settings, progress)
+    examples, gallery = _read(subject, trusted, alignment.poses, settings, progress)
     limbs = find_limbs(slips, points, mean, examples, gallery)
     slips = [slip for slip in slips if slip not in limbs]
     examples = replace(examples, points=_without(points, slips))
@@ -76,7 +69,7 @@ def align_boxes(subject: Subject, settings: TrainSettings, progress: Progress) -
     boxes = subject.points
     poses = box_poses(boxes)
     corners = mean_corners(boxes, poses)
-    examples, gallery = _open(subject, poses.place(grid_parts(corners)), poses, settings, progress)
+    examples, gallery = _read(subject, poses.place(grid_parts(corners)), poses, settings, progress)
     descriptor = plan_descriptor(corners, settings, in_colour=len(gallery.mix) > 1)
     if is_isotropic(corners, descriptor, gallery, examples):
         examples = replace(examples, points=poses.place(corners), isotropic=True)
@@ -99,20 +92,20 @@ def _without(points: Floats, slips: list[Slip]) -> Floats:
     return trusted
 
 
-def _open(
+def _read(
     subject: Subject, points: Floats, poses: Poses, settings: TrainSettings, progress: Progress
 ) -> tuple[Examples, Gallery]:
-    """Read the images, in the mix of channels that shows these objects best."""
+    """Read the images, in the mix of channels that shows these objects best in up to ten of them."""
     images = subject.images
     owners = np.repeat(np.arange(len(images)), [len(image.points) for image in images])
     examples = Examples(owners, group_objects(owners, poses), np.arange(len(points)), points, poses)
-    decoded = read_images(images, examples.some_images(_COLOUR_IMAGES).tolist())
+    decoded = read_images(images, examples.some_images(most=10).tolist())
     check_not_blank(decoded.values())
     # The papers' part models describe one channel.
     mix = GREY if subject.in_grey else learn_mix(decoded, examples)[: 2 if settings.parts == "gaussian" else 1]
     smallest = np.array([sizes.min(initial=np.median(poses.sizes)) for sizes in subject.split(poses.sizes)])
     gallery = Gallery(images, smallest, mix, decoded, progress)
-    # Copies of one image, as when it is digitised again, would vouch for each other.
+    # Copies of one image, as when it is digitised twice, must be held out together.
     distinct = np.unique(gallery.digests, return_inverse=True)[1]
     return replace(examples, groups=group_objects(distinct[owners], poses)), gallery
 
@@ -125,7 +118,7 @@ def _check_transform(transform: Transform, mean: Floats) -> None:
         )
     # A projective transform needs four points of which no three are in line: any one may be taken away.
     subsets = [np.delete(mean, index, axis=0) for index in range(len(mean))] if needed == 4 else [mean]
-    if needed > 2 and min(np.linalg.eigvalsh(np.cov(subset.T))[0] for subset in subsets) < _COLLINEAR**2:
+    if needed > 2 and min(np.linalg.eigvalsh(np.cov(subset.T))[0] for subset in subsets) < 0.03**2:
         raise LabelsError(
             f"The landmarks are collinear, or too nearly so for the transform {transform!r}. Use 'similarity'."
         )

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def in_background(job: Callable[[Progress], Result]) -> Iterator[Future[Result]]:
-    """Start the job, and stop it at its next report of progress if the block ends first, as when it is cancelled."""
+    """Start the job. If the block ends first, as on cancelling, the job stops when it next reports progress."""
     ended = Event()
 
     def stop_if_ended(stage: str, done: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""Learning from boxes alone: aligning the examples to each other, and finding parts where no one placed any."""
+"""Learning from boxes alone: aligning the examples to each other, and placing parts in them."""
 
 import numpy as np
 
@@ -17,10 +17,8 @@ _TURNS = np.radians(np.arange(-165, 181, 15))
 # In standard deviations of a wrong pose's match: what turning or flipping an example must gain.
 _TURN_COST = 1.5
 _FLIP_COST = 0.2
-_NUDGES = 24
 _NUDGE = 0.07
 _NUDGE_COST = 0.6
-_MOST_ALIGNED = 200
 
 
 def box_poses(boxes: Floats) -> Poses:
@@ -38,7 +36,7 @@ def mean_corners(boxes: Floats, poses: Poses) -> Floats:
 
 
 def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, progress: Progress) -> Poses:
-    """Turn, flip and nudge each example until it looks most like the others."""
+    """Turn, flip and shift each example until its descriptor is most similar to the others'."""
     rng = np.random.default_rng(0)
     whitener = Whitener(descriptor, gallery, examples)
     angles = np.tile(_TURNS, 2)
@@ -47,36 +45,37 @@ def congeal(descriptor: WindowDescriptor, gallery: Gallery, examples: Examples, 
     costs = _TURN_COST * np.minimum(np.abs(angles) / np.radians(45), 2) + _FLIP_COST * flips
     poses = _choose(whitener, examples, examples.poses, turns, costs, progress)
     for _ in range(2):
-        noise = rng.normal(size=(_NUDGES, 4)) * (np.arange(_NUDGES) > 0)[:, None]
+        noise = rng.normal(size=(24, 4))
+        noise[0] = 0
         nudges = Poses.posed(_NUDGE * noise[:, :2], _NUDGE * noise[:, 2], np.exp(_NUDGE * noise[:, 3]))
         poses = _choose(whitener, examples, poses, nudges, _NUDGE_COST * (noise**2).sum(axis=1), progress)
     return poses
 
 
 def grid_parts(corners: Floats) -> Floats:
-    """(9, 2) the papers' parts for a box: a regular 3 x 3 grid inside it."""
+    """(9, 2) a regular 3 x 3 grid inside a box (Riabchenko and Kamarainen, Section 6.3)."""
     return (np.indices((3, 3)).reshape(2, -1).T - 1) / 3 * np.ptp(corners, axis=0)
 
 
 def _choose(
     whitener: Whitener, examples: Examples, poses: Poses, moves: Poses, costs: Floats, progress: Progress
 ) -> Poses:
-    """Each example's best move. The first examples settle among themselves, and the rest follow them."""
+    """Each example's best move. The first 200 are optimised jointly, and the rest are aligned to their mean."""
 
-    def options(index: int) -> Floats:
+    def describe(index: int) -> Floats:
         progress("Aligning the boxes", index, len(examples))
         return whitener.describe(examples.images[index], poses[index].then(moves))
 
-    def best(views: Floats, template: Floats) -> int:
-        return int((views @ template / ((whitener.wrong @ template).std() + 1e-12) - costs).argmax())
+    def best(descriptors: Floats, template: Floats) -> int:
+        return int((descriptors @ template / ((whitener.wrong @ template).std() + 1e-12) - costs).argmax())
 
-    views = np.array([options(index) for index in range(min(len(examples), _MOST_ALIGNED))])
-    chosen = np.full(len(views), costs.argmin())
-    total = views[:, chosen[0]].sum(axis=0)
+    descriptors = np.array([describe(index) for index in range(min(len(examples), 200))])
+    chosen = np.full(len(descriptors), costs.argmin())
+    total = descriptors[:, chosen[0]].sum(axis=0)
     for _ in range(5):
-        for index, own in enumerate(views):
+        for index, own in enumerate(descriptors):
             total -= own[chosen[index]]
             chosen[index] = best(own, total)
             total += own[chosen[index]]
-    later = [best(options(index), total) for index in range(len(views), len(examples))]
+    later = [best(describe(index), total) for index in range(len(descriptors), len(examples))]
     return poses.then(moves[np.array([*chosen, *later])])

@@ -9,7 +9,7 @@ from .component import Trained
 
 
 class TrainingCache:
-    """Pass the same one to `train` again and again, and a few more labels take a fraction of the time.
+    """Pass the same one to `train` again and again, and retraining after a few more labels is much faster.
 
     While most images are the same, the perceptron of an articulated object goes on learning from where it was, and
     the reported errors are kept. Rulers are not learnt, and nor is a grey model beside one in colour. The result is
@@ -37,7 +37,7 @@ class TrainingCache:
             each.aligned.gallery.release()
 
     def earlier(self, trained: Trained, settings: TrainSettings) -> Trained | None:
-        """The last training's component for the same class, points and channels, if it knew most of these images."""
+        """The last training's component for the same class, points and channels, if it used most of these images."""
         if self._settings != settings:
             return None
         digests = trained.aligned.gallery.digests

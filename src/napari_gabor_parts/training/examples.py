@@ -10,42 +10,20 @@ from ..arrays import Flags, Floats, Integers
 from ..geometry import Poses
 from ..shape.symmetry import Symmetry
 
-# With fewer images than this, the objects of one image are held out separately.
-_ENOUGH_IMAGES = 3
-_MOST_GROUPS = 10
-_ENOUGH_EXAMPLES = 160
-_MOST_TURNS = 7
-
 # A pose is wrong if it moves the object's points this far, in units of its size.
 _WRONG = 0.4
-_ANYWHERE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """E objects.
+    """E training objects."""
 
-    Attributes
-    ----------
-    images : (E,) int array
-        The image that each lies on.
-    groups : (E,) int array
-        Examples that could vouch for each other share a group, and are held out together.
-    objects : (E,) int array
-        Which labelled object each is. A mirror image shares its original's number.
-    points : (E, L, 2) array
-    poses : Poses
-        From the object space to the image.
-    isotropic : bool
-        Whether the objects look alike at every angle, so that no angle is a wrong one.
-    """
-
-    images: Integers
-    groups: Integers
-    objects: Integers
-    points: Floats
-    poses: Poses
-    isotropic: bool = False
+    images: Integers  # (E,) the index of the image that each lies on
+    groups: Integers  # (E,) examples that are not independent share a group, and are held out together
+    objects: Integers  # (E,) which labelled object each is; a mirror image has its original's number
+    points: Floats  # (E, L, 2)
+    poses: Poses  # from the object space to the image
+    isotropic: bool = False  # the objects are the same at every angle, so no angle is wrong
 
     def __len__(self) -> int:
         return len(self.images)
@@ -61,7 +39,7 @@ class Examples:
 
     @property
     def count(self) -> int:
-        """Of labelled objects."""
+        """The number of labelled objects."""
         return len(np.unique(self.objects))
 
     @property
@@ -85,8 +63,8 @@ class Examples:
         return self._repeated(points, poses)
 
     def with_turned_copies(self) -> Self:
-        """Each example of an isotropic object, followed by itself at other angles while examples are few."""
-        count = min(_ENOUGH_EXAMPLES // len(self), _MOST_TURNS) if self.isotropic else 1
+        """Each example of an isotropic object, followed by turned copies: up to 7 of each, and 160 in all."""
+        count = min(160 // len(self), 7) if self.isotropic else 1
         if count < 2:
             return self
         poses = Poses.join(self.poses.then(Poses.turned(2 * np.pi * turn / count)) for turn in range(count))
@@ -96,7 +74,7 @@ class Examples:
         """Which poses are far from all these objects, judged by where they put the (Q, 2) `outline`."""
         if not self.isotropic:
             return is_wrong(poses, self.poses, outline)
-        upright, objects = (Poses.posed(each.centres, 0.0, each.sizes) for each in (poses, self.poses))
+        upright, objects = (Poses.posed(turned.centres, 0.0, turned.sizes) for turned in (poses, self.poses))
         return is_wrong(upright, objects, outline)
 
     def _repeated(self, points: Floats, poses: Poses) -> Self:
@@ -104,7 +82,7 @@ class Examples:
         return every[np.argsort(every.objects, kind="stable")]
 
     def well_marked(self) -> Self:
-        """Those with at least the usual number of points: a pose fitted to fewer is rough."""
+        """The examples with at least the median number of points. A pose fitted to fewer is imprecise."""
         counts = np.isfinite(self.points[..., 0]).sum(axis=1)
         return self[counts >= np.median(counts)]
 
@@ -115,20 +93,20 @@ def evenly(values: Integers, most: int) -> Integers:
 
 
 def group_objects(images: Integers, poses: Poses) -> Integers:
-    """Groups from 0 up, for objects on these images: the images themselves, or else strips of neighbours."""
+    """Groups from 0 up, for objects on these images: the images or, with under three, up to ten strips."""
     _, first, groups = np.unique(images, return_index=True, return_inverse=True)
-    if len(first) >= _ENOUGH_IMAGES:
+    if len(first) >= 3:
         return np.argsort(np.argsort(first))[groups]
     # An object that was digitised again, on a copy of its image, is still one object.
     places = np.column_stack([groups, np.round(poses.centres[:, ::-1] / np.median(poses.sizes))])
     ranks = np.unique(places, axis=0, return_inverse=True)[1]
     if not ranks.any():
         ranks = np.arange(len(ranks))
-    return ranks * min(ranks.max() + 1, _MOST_GROUPS) // (ranks.max() + 1)
+    return ranks * min(ranks.max() + 1, 10) // (ranks.max() + 1)
 
 
 def jittered(poses: Poses, copies: int, amount: float, rng: np.random.Generator) -> Poses:
-    """Each pose as it is, then `copies - 1` times slightly off, as a search would find it."""
+    """Each pose, followed by `copies - 1` copies with small random errors like those of a search."""
     noise = rng.normal(0, amount, (len(poses), copies, 4)) * (1, 1, 1.5, 1.2)
     noise[:, 0] = 0
     noise = noise.reshape(-1, 4)
@@ -138,7 +116,7 @@ def jittered(poses: Poses, copies: int, amount: float, rng: np.random.Generator)
 
 def scattered(pyramid: Pyramid, objects: Poses, count: int, rng: np.random.Generator) -> Poses:
     """Random poses: most turned, mirrored and shifted about the objects, the rest anywhere and of any size."""
-    anywhere = rng.random(count) < _ANYWHERE
+    anywhere = rng.random(count) < 0.4
     sizes = np.exp(rng.normal(0, np.where(anywhere, 0.4, 0.2)))
     shifts = rng.normal(0, 0.6, (count, 2))
     moves = Poses.posed(shifts, rng.uniform(-np.pi, np.pi, count), sizes, rng.random(count) < 0.5)

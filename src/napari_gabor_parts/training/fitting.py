@@ -21,7 +21,7 @@ from .validation import HeldOut, Validation
 
 @dataclass(frozen=True, eq=False)
 class Checks:
-    """How the landmarks fared: `everything` of all objects, and `validation` of those that were held out."""
+    """Cross-validation of the landmarks: `everything` covers all objects, and `validation` the held-out ones."""
 
     held_out: HeldOut
     everything: Validation
@@ -30,25 +30,14 @@ class Checks:
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """What aligns and fits an object.
-
-    Attributes
-    ----------
-    parts : CoarseParts
-    fitter : LandmarkFitter or BoxFitter
-    estimates : sequence of Estimate
-        Of each labelled object.
-    fit : callable
-        Fits a pose on an image with the models that have not seen the group that is given first.
-    checks : Checks or None
-        Boxes have none.
-    """
+    """What aligns and fits an object."""
 
     parts: CoarseParts
     fitter: LandmarkFitter | BoxFitter
-    estimates: Sequence[Estimate]
+    estimates: Sequence[Estimate]  # of each labelled object
+    # (group, pyramid, pose): a fit by the models trained without that group
     fit: Callable[[int, Pyramid, Poses], Estimate]
-    checks: Checks | None
+    checks: Checks | None  # None for boxes
 
 
 def train_landmarks(
@@ -60,7 +49,7 @@ def train_landmarks(
     settings: TrainSettings,
     progress: Progress,
 ) -> Fitting:
-    """For objects that are typically of `size` pixels."""
+    """Train and cross-validate the landmarks of objects that are typically `size` pixels large."""
     landmarks = subject.landmarks
     sizes = level_sizes(size, constellation.spread)
     parts = train_parts(constellation, place_parts(constellation.mean), sizes, gallery, examples, settings, progress)

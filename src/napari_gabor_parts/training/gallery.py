@@ -18,17 +18,7 @@ _READERS = 4
 
 
 class Gallery:
-    """A pyramid of each image, as fine as objects of its entry in `sizes` need. The first gigabyte stays in memory.
-
-    Attributes
-    ----------
-    images : sequence of TrainingImage
-    mix : (K, C) array
-    digests : list of str
-        Of each image's pixels.
-    scene : (float, float)
-        The rows and columns of a typical image.
-    """
+    """A pyramid of each image, as fine as its objects of `sizes` need. The first gigabyte stays in memory."""
 
     def __init__(
         self,
@@ -39,8 +29,8 @@ class Gallery:
         progress: Progress,
     ) -> None:
         self.images = images
-        self.mix = mix
-        self.digests: list[str] = []
+        self.mix = mix  # (K, C) weights of the channels
+        self.digests: list[str] = []  # of each image's pixels
         self._sizes = sizes
         self._decoded = decoded
         self._kept: dict[int, Pyramid] = {}
@@ -57,7 +47,7 @@ class Gallery:
                         self._kept[index] = pyramid
                         used += pyramid.pixels.nbytes
         rows, cols = np.median(shapes, axis=0).tolist()
-        self.scene = rows, cols
+        self.scene = rows, cols  # the shape of a typical image
 
     def __getitem__(self, index: int) -> Pyramid:
         return self._kept[index] if index in self._kept else self._read(index)[0]

@@ -15,44 +15,28 @@ from ..shape.symmetry import Symmetry, pairings_by_shape, pairs_by_name, partner
 from .examples import Examples, evenly, scattered
 from .gallery import Gallery
 
-_IMAGES = 40
-_WRONG_PER_IMAGE = 10
-_FEWEST_WRONG = 50
-
-_COMPARED = 40
-# How like the examples their mirror images must look. Landmarks that come in pairs are evidence already.
-_LIKENESS_WITH_PAIRS = 0.75
-_LIKENESS_ALONE = 0.88
+# How similar to the examples their mirror images must be. Paired landmarks are already some evidence.
+_SIMILARITY_WITH_PAIRS = 0.75
+_SIMILARITY_ALONE = 0.88
 # The mean of a few animals may be this far from symmetric, since they can all bend the same way.
 _MOST_MISFIT = 0.22
-# If this share was labelled as mirror images, left and right can be told apart.
-_HANDED = 0.25
-_ONE_SIDED = 0.25
-# Two examples, at an angle taken at random, must be this share as alike as at their best angle.
-_LIKENESS_TURNED = 0.33
-# The best of several angles gains about this much likeness even where no angle is special.
+# For isotropy: the least similarity at a random angle, as a share of that at the best angle.
+_SIMILARITY_TURNED = 0.33
+# The best of several angles gains about this much similarity by chance.
 _GAIN_BY_CHANCE = 0.12
-_SLIDES = 10
-_SQUARE = 1.3
 _TURNS = Poses.turned(np.linspace(0, 2 * np.pi, 16, endpoint=False))
 
 
 class Whitener:
-    """Describes poses with what wrong poses have in common taken out, so that a dot product compares objects.
-
-    Attributes
-    ----------
-    wrong : (M, D) array
-        Such descriptions of some wrong poses.
-    """
+    """Describes poses, whitened by the covariance of wrong poses, so that a dot product compares two objects."""
 
     def __init__(self, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> None:
         self._descriptor = descriptor
         self._gallery = gallery
         rng = np.random.default_rng(0)
-        images = examples.some_images(_IMAGES)
-        each = max(_WRONG_PER_IMAGE, _FEWEST_WRONG // len(images))
-        wrong_poses = {index: scattered(gallery[index], examples.on(index).poses, each, rng) for index in images}
+        images = examples.some_images(most=40)
+        count = max(10, 50 // len(images))
+        wrong_poses = {index: scattered(gallery[index], examples.on(index).poses, count, rng) for index in images}
         wrong = np.concatenate([descriptor.describe(gallery[index], poses) for index, poses in wrong_poses.items()])
         self._mean = wrong.mean(axis=0)
         centred = wrong - self._mean
@@ -60,7 +44,7 @@ class Whitener:
         variances = np.maximum(variances, 1e-3 * variances.mean() + 1e-12)
         self._directions = mixes.T @ centred / np.sqrt(variances)[:, None]
         self._damping = 1 - 1 / np.sqrt(1 + variances / variances.mean())
-        self.wrong = self._whiten(wrong[::4])
+        self.wrong = self._whiten(wrong[::4])  # (M, D) a sample of the wrong poses
 
     def describe(self, image: int, poses: Poses) -> Floats:
         """(N, D) unit vectors."""
@@ -85,14 +69,15 @@ def find_symmetry(
             if symmetry.misfit < _MOST_MISFIT:
                 return symmetry
     mirrored = examples.poses.mirrored
-    if mirrored.sum() >= 2 and mirrored.mean() >= _HANDED:
+    # If a quarter were labelled as mirror images, the object has a handedness.
+    if mirrored.sum() >= 2 and mirrored.mean() >= 0.25:
         return None
     possible = [_sliding_symmetry(alignment, landmarks, partners) for partners in pairings_by_shape(mean, landmarks)]
     for symmetry in sorted((each for each in possible if each.misfit < _MOST_MISFIT), key=lambda each: each.misfit)[:4]:
-        # The points of any arch pair off, so only landmarks count.
+        # The points of any arch form pairs, so only landmarks count.
         paired = (symmetry.partners != np.arange(len(mean)))[: len(landmarks)].any() and len(mean) > 2
-        likeness = _LIKENESS_WITH_PAIRS if paired else _LIKENESS_ALONE
-        if _looks_symmetric(symmetry, likeness, descriptor, gallery, examples):
+        needed = _SIMILARITY_WITH_PAIRS if paired else _SIMILARITY_ALONE
+        if _appears_symmetric(symmetry, needed, descriptor, gallery, examples):
             return symmetry
     return None
 
@@ -102,7 +87,7 @@ def box_symmetry(
 ) -> Symmetry | None:
     """The left-right symmetry of a box, if the objects in it share it."""
     symmetry = box_reflection(corners)
-    return symmetry if _looks_symmetric(symmetry, _LIKENESS_ALONE, descriptor, gallery, examples) else None
+    return symmetry if _appears_symmetric(symmetry, _SIMILARITY_ALONE, descriptor, gallery, examples) else None
 
 
 def box_reflection(corners: Floats) -> Symmetry:
@@ -110,20 +95,20 @@ def box_reflection(corners: Floats) -> Symmetry:
 
 
 def is_isotropic(corners: Floats, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> bool:
-    """Whether the objects in some upright boxes look alike at every angle, as cells do."""
+    """Whether the objects in some upright boxes are the same at every angle, as cells are."""
     sides = np.ptp(corners, axis=0)
-    if sides.max() > _SQUARE * sides.min():
+    if sides.max() > 1.3 * sides.min():
         return False
-    looks, others = _looks(_TURNS, descriptor, gallery, examples)
+    descriptors, others = _describe(_TURNS, descriptor, gallery, examples)
     # The best angle between two examples matters little only if neither has a direction.
-    likeness = (looks[0] @ looks.mT)[:, others]
-    usual = likeness.mean()
-    best = likeness.max(axis=0).mean()
-    return bool(usual > _LIKENESS_TURNED * best and best - usual < _GAIN_BY_CHANCE)
+    similarity = (descriptors[0] @ descriptors.mT)[:, others]
+    usual = similarity.mean()
+    best = similarity.max(axis=0).mean()
+    return bool(usual > _SIMILARITY_TURNED * best and best - usual < _GAIN_BY_CHANCE)
 
 
 def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment: Alignment) -> Integers | None:
-    """Of each landmark by name, and of each semilandmark by place. None if those do not pair off."""
+    """The partner of each landmark by name, and of each semilandmark by position. None unless all are mutual."""
     named = len(landmarks)
     partners = np.arange(len(alignment.mean))
     for pair in pairs:
@@ -136,12 +121,12 @@ def _partners(pairs: Sequence[tuple[str, str]], landmarks: Landmarks, alignment:
 
 
 def _sliding_symmetry(alignment: Alignment, landmarks: Landmarks, partners: Integers) -> Symmetry:
-    """An outline need not start on the axis, so its points may miss their partners along it."""
+    """The symmetry with these partners. Points may slide along an outline, since it need not start on the axis."""
     mean = alignment.mean
     symmetry = symmetry_of(mean, alignment.weights, partners)
     outlines = [own for curve, own in curve_slices(landmarks).items() if curve.closed]
     targets = mean[partners]
-    for _ in range(_SLIDES if outlines else 0):
+    for _ in range(10 if outlines else 0):
         for own in outlines:
             line = smoothed(mean[partners[own]], closed=True)
             targets[own] = nearest_points(symmetry.reflection.place(mean[own])[0], line, closed=True)
@@ -156,20 +141,20 @@ def _lies_apart(mean: Floats, partners: Integers) -> bool:
     return bool(gaps.max() > 2 * _MOST_MISFIT)
 
 
-def _looks_symmetric(
-    symmetry: Symmetry, likeness: float, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
+def _appears_symmetric(
+    symmetry: Symmetry, needed: float, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples
 ) -> bool:
-    """Whether each example resembles the others' mirror images, by this share of how it resembles the others."""
-    (plain, flipped), others = _looks(Poses.join([_TURNS[0], symmetry.reflection]), descriptor, gallery, examples)
-    # A fish's back is much like its belly, but every fish differs from its mirror image in the same way.
+    """Whether examples resemble each other's mirror images, by the share `needed` of how they resemble each other."""
+    (plain, flipped), others = _describe(Poses.join([_TURNS[0], symmetry.reflection]), descriptor, gallery, examples)
+    # A fish's back resembles its belly, but every fish differs from its mirror image in the same direction.
     sides = (plain - flipped) / (np.linalg.norm(plain - flipped, axis=1, keepdims=True) + 1e-12)
-    one_sided = (sides @ sides.T)[others].mean() > _ONE_SIDED
-    return not one_sided and bool((plain @ flipped.T)[others].mean() > likeness * (plain @ plain.T)[others].mean())
+    one_sided = (sides @ sides.T)[others].mean() > 0.25
+    return not one_sided and bool((plain @ flipped.T)[others].mean() > needed * (plain @ plain.T)[others].mean())
 
 
-def _looks(moves: Poses, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> tuple[Floats, Flags]:
-    """(M, N, D) whitened looks of some examples after each move, and which (N, N) pairs are of different groups."""
+def _describe(moves: Poses, descriptor: WindowDescriptor, gallery: Gallery, examples: Examples) -> tuple[Floats, Flags]:
+    """(M, N, D) whitened descriptors of some examples after each move, and which (N, N) pairs are independent."""
     whitener = Whitener(descriptor, gallery, examples)
-    chosen = evenly(np.arange(len(examples)), _COMPARED)
-    looks = [whitener.describe(examples.images[at], examples.poses[at].then(moves)) for at in chosen]
-    return np.stack(looks, axis=1), examples.groups[chosen, None] != examples.groups[chosen]
+    chosen = evenly(np.arange(len(examples)), 40)
+    descriptors = [whitener.describe(examples.images[at], examples.poses[at].then(moves)) for at in chosen]
+    return np.stack(descriptors, axis=1), examples.groups[chosen, None] != examples.groups[chosen]

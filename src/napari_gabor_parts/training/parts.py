@@ -24,7 +24,7 @@ from .boxes import grid_parts
 from .examples import Examples, evenly
 from .gallery import FINEST_LEVEL, Gallery
 
-# One frequency at nine points: neighbouring levels bring the other frequencies.
+# One frequency at nine points: neighbouring levels supply the other frequencies.
 _STENCIL = ((0, 0), (-4, 0), (4, 0), (0, -4), (0, 4), (-2, -2), (-2, 2), (2, -2), (2, 2))
 # The papers' parts see several frequencies at one point. The randomized mixture chooses from a larger bank.
 _BANKS = {
@@ -32,28 +32,18 @@ _BANKS = {
     "gmm": GaborBank(k=3**0.5, m=3, n=8, gamma=1.0, eta=1.0),
     "random-gmm": GaborBank(k=2**0.5, m=5, n=8, gamma=0.8, eta=0.8),
 }
-_MIXTURE_COPIES = 4
 
 _COARSEST_LEVELS = 7.0, 22.0
 _POSE_ERROR = 0.14
-_LEVEL_RATIO = 2.0
-_FINEST_ENLARGEMENT = 1.3
-_DISTORTION = 0.07
 
 _OFFSETS = Grid(WINDOW, WINDOW).offsets()
 _POINTS = (_OFFSETS + WINDOW // 2).astype(np.intp)
 _NEAR = np.abs(_OFFSETS).max(axis=1) <= 1
 _AROUND = _POINTS.sum(axis=1) % 3 == 1
 _INVERSE_TEMPERATURES = np.geomspace(0.01, 3, 18, dtype=np.float32)
-# How much each part's inverse temperature is drawn to that of the level's other parts.
-_POOLING = 0.3
 
 _COARSE_LEVEL = 12.0
 _COARSE_PARTS = 16
-_COARSE_LANDMARKS = 10
-_COARSE_MARGIN = 0.3
-_TRIED_PARTS = 64
-_PART_SPACING = 0.4
 _FOLDS = 10
 # Cross-validation keeps whole windows in memory, so it uses at most this many examples, and of all their parts.
 _HELD_EXAMPLES = 160
@@ -68,33 +58,33 @@ def descriptor_for(settings: TrainSettings) -> Descriptor:
 
 def copies_for(settings: TrainSettings) -> int:
     """How many times each example is sampled: once as it is, and then under small random affine changes."""
-    return 1 if settings.parts == "gaussian" else _MIXTURE_COPIES
+    return 1 if settings.parts == "gaussian" else 4
 
 
 def fit_parts(settings: TrainSettings, samples: PartSamples, folds: Sequence[Integers]) -> Sequence[PartModel]:
-    """The model of all the samples, then one for each fold with that fold's samples left out."""
+    """The model of all the samples, then one for each fold without that fold."""
     if settings.parts == "gaussian":
         return fit_gaussian_parts(samples, folds)
     fit = fit_mixture_parts if settings.parts == "gmm" else fit_random_gmm_parts
     return fit(samples, folds, descriptor_for(settings), copies_for(settings))
 
 
-def _bell(deviation: float) -> Floats:
+def _gaussian_weights(deviation: float) -> Floats:
     weights = np.exp(-(_OFFSETS[_NEAR] ** 2).sum(axis=1) / (2 * deviation**2))
     return (weights / weights.sum()).astype(np.float32)
 
 
-# A click is good to about half a pixel, so a part's sample and its target are both a little blurred.
-_SAMPLE_BLUR = _bell(0.8)
-_TARGET_BLUR = _bell(0.5)
+# A click is accurate to about half a pixel, so a part's sample and its target are both a little blurred.
+_SAMPLE_BLUR = _gaussian_weights(0.8)
+_TARGET_BLUR = _gaussian_weights(0.5)
 
 
 def level_sizes(object_size: float, spread: Floats) -> list[float]:
     """From a level whose windows hold any landmark's (L, 2, 2) `spread` to about the images' own resolution."""
     reach = _POSE_ERROR + 2.1 * math.sqrt(np.trace(spread, axis1=1, axis2=2).max())
     coarsest = float(np.clip(WINDOW // 2 / reach, *_COARSEST_LEVELS))
-    finest = min(max(_FINEST_ENLARGEMENT * object_size, coarsest), FINEST_LEVEL)
-    steps = math.ceil(math.log(finest / coarsest, _LEVEL_RATIO) - 1e-9)
+    finest = min(max(1.3 * object_size, coarsest), FINEST_LEVEL)
+    steps = math.ceil(math.log(finest / coarsest, 2) - 1e-9)
     return np.geomspace(coarsest, finest, steps + 1).tolist()
 
 
@@ -118,18 +108,18 @@ class LevelSampler:
         for copy in range(copies):
             axes = parts.axes / self.size
             if copy:
-                axes = axes @ np.random.default_rng([example, copy]).normal(np.eye(2), _DISTORTION, axes.shape)
-            seen = descriptor.field(pyramid, Poses(parts.centres, axes), WINDOW, WINDOW)
+                axes = axes @ np.random.default_rng([example, copy]).normal(np.eye(2), 0.07, axes.shape)
+            features = descriptor.field(pyramid, Poses(parts.centres, axes), WINDOW, WINDOW)
             kept = held and not copy
-            vectors = descriptor.vectors(seen, np.concatenate([_POINTS[_NEAR], _POINTS[_AROUND & kept]]))
+            vectors = descriptor.vectors(features, np.concatenate([_POINTS[_NEAR], _POINTS[_AROUND & kept]]))
             self._parts.append(_SAMPLE_BLUR @ vectors[:, : len(_SAMPLE_BLUR)])
             if kept:
-                self._fields[example] = seen
+                self._fields[example] = features
                 self._around.append(vectors[:, len(_SAMPLE_BLUR) :])
 
     @cached_property
     def samples(self) -> PartSamples:
-        """Everything added, once all of it has been."""
+        """All the samples. Read this only after the last `add`."""
         around = Surroundings(np.concatenate(self._around, axis=1))
         return PartSamples(np.stack(self._parts, axis=1), np.column_stack(self._known), around)
 
@@ -161,7 +151,8 @@ def _calibrate(maps: Floats, known: Flags) -> tuple[Floats, Floats, Floats]:
         [s * (at_part - top) - np.log(np.exp(np.maximum(s * below, -30)).sum(axis=-1)) for s in _INVERSE_TEMPERATURES]
     )
     fits = (fits * known).sum(axis=1) / counts
-    best = _INVERSE_TEMPERATURES[(fits + _POOLING * fits.mean(axis=1, keepdims=True)).argmax(axis=0)]
+    # Each part's choice is pooled with that of the level's other parts.
+    best = _INVERSE_TEMPERATURES[(fits + 0.3 * fits.mean(axis=1, keepdims=True)).argmax(axis=0)]
     scores = at_part * best
     typical = (scores * known).sum(axis=0) / counts
     variance = ((scores - typical) ** 2 * known).sum(axis=0) / counts
@@ -180,25 +171,25 @@ class TrainedParts:
 
 def place_parts(mean: Floats) -> Floats:
     """(P, 2) well-spread landmarks, then automatic parts in the gaps between them and around them."""
-    landmarks = mean[spread_out(mean, _COARSE_LANDMARKS)]
-    lattice = points_around(mean, _COARSE_MARGIN)
+    landmarks = mean[spread_out(mean, count=10)]
+    lattice = points_around(mean, margin=0.3)
     return np.concatenate([landmarks, lattice[spread_out(lattice, _COARSE_PARTS - len(landmarks), landmarks)]])
 
 
 def train_box_parts(
     constellation: Constellation, gallery: Gallery, examples: Examples, settings: TrainSettings, progress: Progress
 ) -> TrainedParts:
-    """Parts for a box: on a grid, or those of a finer lattice that cross-validation finds again most surely."""
+    """Parts for a box: on a grid, or the points of a finer lattice that are located best in cross-validation."""
     if settings.box_parts == "grid":
         return train_parts(constellation, grid_parts(constellation.mean), [], gallery, examples, settings, progress)
     inside = points_around(constellation.mean, 0.0)
-    lattice = inside[spread_out(inside, _TRIED_PARTS)]
+    lattice = inside[spread_out(inside, count=64)]
     tried = train_parts(constellation, lattice, [], gallery, examples, settings, progress).coarse.level
-    merits = tried.typical + 1e-6
+    scores = tried.typical + 1e-6
     chosen = []
     for _ in range(_COARSE_PARTS):
-        chosen.append(lattice[merits.argmax()])
-        merits = merits * -np.expm1(-((lattice - chosen[-1]) ** 2).sum(axis=1) / _PART_SPACING**2)
+        chosen.append(lattice[scores.argmax()])
+        scores = scores * -np.expm1(-((lattice - chosen[-1]) ** 2).sum(axis=1) / 0.4**2)  # keeps them apart
     return train_parts(constellation, np.array(chosen), [], gallery, examples, settings, progress)
 
 
@@ -214,12 +205,12 @@ def train_parts(
     """Train parts at the (P, 2) positions `places`, and the landmarks at each of the level `sizes`."""
     landmarks = landmark_poses(constellation, examples)
     known = np.isfinite(examples.points[..., 0])
-    carried = _carry(places, constellation.mean, examples.poses.locate(np.array([each.centres for each in landmarks])))
-    coarse = [examples.poses[at].windows(each, 1.0) for at, each in enumerate(carried)]
+    warped = _warp(places, constellation.mean, examples.poses.locate(np.array([each.centres for each in landmarks])))
+    coarse = [examples.poses[at].windows(places, 1.0) for at, places in enumerate(warped)]
     folds = _make_folds(examples, len(constellation.mean))
     held = np.isin(np.arange(len(examples)), np.concatenate(folds))
 
-    wanted = [(_COARSE_LEVEL, coarse, np.ones(carried.shape[:2], bool)), *((size, landmarks, known) for size in sizes)]
+    wanted = [(_COARSE_LEVEL, coarse, np.ones(warped.shape[:2], bool)), *((size, landmarks, known) for size in sizes)]
     fitted: list[list[Level]] = []
     # One level at a time needs the least memory, but images that are not kept should be decoded only once.
     for together in [[each] for each in wanted] if gallery.is_in_memory else [wanted]:
@@ -232,7 +223,7 @@ def train_parts(
                     sampler.add(pyramid, poses[at], labelled[at], held[at])
         fitted += [sampler.fit(folds) for sampler in samplers]
     levels, *held_out = (tuple(each[version] for each in fitted[1:]) for version in range(len(folds) + 1))
-    parts = CoarseParts(PartPositions.fit(settings.spatial, places, carried), fitted[0][0], settings.transform)
+    parts = CoarseParts(PartPositions.fit(settings.spatial, places, warped), fitted[0][0], settings.transform)
     return TrainedParts(parts, levels, folds, held_out)
 
 
@@ -240,14 +231,14 @@ def landmark_poses(constellation: Constellation, examples: Examples) -> list[Pos
     """For each example, its object space at each landmark. A missing one is put where the shape suggests."""
     matrices = constellation.pose_of(examples.points, examples.poses.mirrored, examples.poses.sizes)
     shapes, _ = pull_back(matrices, examples.points)
-    for gappy in np.flatnonzero(np.isnan(shapes).any(axis=(1, 2))):
-        shapes[gappy] = constellation.complete(shapes[gappy])
+    for incomplete in np.flatnonzero(np.isnan(shapes).any(axis=(1, 2))):
+        shapes[incomplete] = constellation.complete(shapes[incomplete])
     points = apply(matrices, shapes)
     return list(map(Poses, points, pull_back(matrices, points)[1]))
 
 
-def _carry(positions: Floats, mean: Floats, shapes: Floats) -> Floats:
-    """(E, P, 2) where the positions go when the mean becomes each shape: with their nearest landmarks."""
+def _warp(positions: Floats, mean: Floats, shapes: Floats) -> Floats:
+    """(E, P, 2) the positions warped from the mean to each shape, by inverse distance weighting of the landmarks."""
     nearness = 1 / (((positions[:, None] - mean) ** 2).sum(axis=-1) + 1e-4) ** 1.5
     return positions + nearness / nearness.sum(axis=1, keepdims=True) @ (shapes - mean)
 
@@ -257,6 +248,6 @@ def _make_folds(examples: Examples, landmarks: int) -> list[Integers]:
     most = max(min(_HELD_EXAMPLES, _HELD_PARTS // landmarks), 4)
     every = np.unique(examples.groups)
     groups = evenly(every, max(most * len(every) // len(examples), min(_FOLDS, most // 2)))
-    # An even number, so that no mirror image is parted from its original.
+    # An even number, so that no mirror image is separated from its original.
     members = [np.flatnonzero(examples.groups == group)[: 2 * max(most // len(groups) // 2, 1)] for group in groups]
     return [np.concatenate(members[first::_FOLDS]) for first in range(min(_FOLDS, len(members)))]

@@ -1,4 +1,4 @@
-"""Catching slips in the labels by their shape alone, before they can teach the model anything."""
+"""Finding labelling errors by their shape alone, so that training can leave them out."""
 
 from typing import NamedTuple
 
@@ -14,13 +14,12 @@ _FEWEST_LANDMARKS = 5
 _SWAPPED = 3.0
 _STRAY_OFFSETS = 10.0
 _STRAY_SIZES = 0.3
-_SAME_PLACE_SIZES = 0.2
 
 STRAY = "lies far from where the other examples have it"
 
 
 class Slip(NamedTuple):
-    """The landmarks of one example that look misplaced, and why."""
+    """The landmarks of one example that seem misplaced, and why."""
 
     example: int
     landmarks: tuple[int, ...]
@@ -33,7 +32,7 @@ def find_slips(points: Floats) -> list[Slip]:
     if len(points) < _FEWEST_EXAMPLES or points.shape[1] < _FEWEST_LANDMARKS or known.sum(axis=1).min() < 2:
         return []
     poses = align(points).poses
-    # Medians and reweighting keep a slip from hiding in the pose that it distorts.
+    # Medians and reweighting keep an error from being absorbed into the fitted pose.
     for _ in range(6):
         shapes = poses.locate(points)
         mean = np.nanmedian(shapes, axis=0)
@@ -65,6 +64,6 @@ def find_misnamed(points: Floats, mean: Floats) -> list[Slip]:
     slips = []
     for example, landmark in np.argwhere(known & (known.sum(axis=0) == 1)).tolist():
         apart = np.where(known[example], np.inf, np.linalg.norm(mean - mean[landmark], axis=1))
-        if apart.min() < _SAME_PLACE_SIZES:
+        if apart.min() < 0.2:  # object sizes
             slips.append(Slip(example, (landmark, int(apart.argmin())), "seem to be one landmark under two names"))
     return slips

@@ -14,6 +14,7 @@ from ..geometry import size_of
 from ..labels import ImageRef, Instance, Labels, Landmarks, Source
 
 MOST_CLASSES = 50
+_NO_BOXES = np.empty((0, 2, 2))
 _USE_PREDICTED = Remedy("use_predicted", "Check some, or train on them as they are with {}.")
 
 MOST_LANDMARKS = 500
@@ -21,43 +22,22 @@ _SMALLEST_SIZE = 2.0
 _OTHER_CHANNEL = Remedy("channel", "If the objects show in another channel, choose it with {}.")
 
 
-def no_boxes() -> Floats:
-    return np.empty((0, 2, 2))
-
-
 @dataclass(frozen=True, eq=False)
 class TrainingImage:
-    """One training image, as one component sees it.
+    """One training image with the n objects, possibly none, that one component learns from it."""
 
-    Attributes
-    ----------
-    name : str
-        For messages.
-    load : callable
-        Returns its pixels.
-    instances : tuple of str
-        The names of the component's own n objects. There may be none.
-    points : (n, P, 2) array
-        Their landmarks and semilandmarks, NaN where missing; or, for boxes, two opposite corners.
-    manual : (n, P) bool array
-        Which of those a person placed. A model agrees with its own accepted points even where they are wrong.
-    source : ImageRef, optional
-    other_classes, other_views : (m, 2, 2) arrays
-        Boxes around the objects of other classes, and around those of this class that are another component's.
-    """
-
-    name: str
+    name: str  # for messages
     load: Callable[[], Pixels]
-    instances: tuple[str, ...]
-    points: Floats
-    manual: Flags
+    instances: tuple[str, ...]  # the objects' names
+    points: Floats  # (n, P, 2) landmarks and semilandmarks, NaN where missing; for boxes, two opposite corners
+    manual: Flags  # (n, P) which points a person placed, and did not merely accept from a model
     source: ImageRef | None = None
-    other_classes: Floats = field(default_factory=no_boxes)
-    other_views: Floats = field(default_factory=no_boxes)
+    other_classes: Floats = field(default_factory=_NO_BOXES.copy)  # (m, 2, 2) boxes around objects of other classes
+    other_views: Floats = field(default_factory=_NO_BOXES.copy)  # the same for this class's other components
 
     @property
     def is_empty(self) -> bool:
-        """Whether it shows neither what the component is to find nor what it is not to."""
+        """Whether it has no objects of this class or of another."""
         return not (self.instances or len(self.other_classes))
 
     def usable(self) -> Self:
@@ -67,7 +47,7 @@ class TrainingImage:
         return whole_points.keeping(known.sum(axis=1) >= np.clip(known.shape[1], 1, 2))
 
     def keeping(self, kept: Flags) -> Self:
-        """With only some of its objects as its own. The others are then neither right nor wrong to find."""
+        """With only the `kept` objects. The others are used neither as positives nor as negatives."""
         names = tuple(name for name, keep in zip(self.instances, kept, strict=True) if keep)
         left = np.concatenate([self.other_views, boxes_around(self.points[~kept])])
         return replace(self, instances=names, points=self.points[kept], manual=self.manual[kept], other_views=left)
@@ -77,7 +57,7 @@ class TrainingImage:
 class Subject:
     """What one component learns: a class, the `landmarks` and curves that it uses, and the images.
 
-    One that is `in_grey` is learnt from the mean of the channels, however much the colours would tell.
+    One that is `in_grey` is learnt from the mean of the channels, even if colour would help.
     """
 
     class_name: str
@@ -110,15 +90,15 @@ class Subject:
 
 
 def boxes_around(points: Floats) -> Floats:
-    """(n, 2, 2) around (n, P, 2) points, passing over NaN and over objects that have no point."""
+    """(n, 2, 2) around (n, P, 2) points, ignoring NaN and objects that have no point."""
     marked = points[np.isfinite(points).any(axis=(1, 2))]
-    return np.stack([np.nanmin(marked, axis=1), np.nanmax(marked, axis=1)], axis=1) if marked.size else no_boxes()
+    return np.stack([np.nanmin(marked, axis=1), np.nanmax(marked, axis=1)], axis=1) if marked.size else _NO_BOXES
 
 
 def subjects_from_labels(
     labels: Labels, load: Callable[[ImageRef], Pixels], use_predicted: bool
 ) -> tuple[list[Subject], list[str]]:
-    """A subject for each class that can be learnt, and a sentence on whatever cannot."""
+    """A subject for each class that can be learnt, and a warning for each that cannot."""
     check_names(labels.landmarks)
     classes = list(dict.fromkeys(instance.class_name for instance in labels.instances)) or [""]
     if len(classes) > MOST_CLASSES:
@@ -158,7 +138,7 @@ def _subject(labels: Labels, name: str, load: Callable[[ImageRef], Pixels], use_
             points=np.reshape(marks, (*shape, 2)),
             manual=np.array([_manual(each, columns, landmarks) for each in own], bool).reshape(shape),
             source=source,
-            other_classes=np.concatenate([no_boxes(), *map(_box_of, others)]),
+            other_classes=np.concatenate([_NO_BOXES, *map(_box_of, others)]),
         )
         images.append(image.usable())
     return Subject(name, landmarks, [image for image in images if not image.is_empty])
@@ -236,7 +216,7 @@ def check_names(landmarks: Landmarks) -> None:
 
 
 def check_all_used(declared: Landmarks, used: Landmarks) -> None:
-    """With one class, a name that nothing uses is a slip. A curve that is yet to be traced is not."""
+    """With one class, refuse a landmark that no object has. A curve may be left untraced."""
     if unused := [name for name in declared.names if name not in used.names]:
         raise _unlabelled(unused)
 

@@ -18,16 +18,9 @@ _BANK = GaborBank(m=2)
 _PART_FEATURES = PLANES * _BANK.n
 _LEVEL = 6.0
 _MARGIN = 0.8
-_ROUNDS = 3
-# More images bear more parts: one a round for every two, within these limits.
-_PARTS_A_ROUND = 8, 16
-_IMAGES = 80
-_POSITIVES = 120
-_NEGATIVES = 600
-# Shares of the covariance: that between parts against each part's alone, and the objects' against the rest's.
+# Shares of the covariance: the full one against the block-diagonal one, and the positives against the negatives.
 _JOINT = 0.6
 _OWN = 0.3
-_RIDGE = 0.1
 
 
 def train_template(
@@ -46,35 +39,34 @@ def train_template(
     bands = np.repeat(np.arange(_BANK.m), len(cells))
 
     def describe(pyramid: Pyramid, poses: Poses) -> Floats:
-        seen = features.at(pyramid.channels[0], poses.windows(centre[None] / _LEVEL, _LEVEL), grid)
-        return seen.reshape(_BANK.m, _PART_FEATURES, -1, len(poses))[:, :, cells].transpose(3, 0, 2, 1)
+        field = features.at(pyramid.channels[0], poses.windows(centre[None] / _LEVEL, _LEVEL), grid)
+        return field.reshape(_BANK.m, _PART_FEATURES, -1, len(poses))[:, :, cells].transpose(3, 0, 2, 1)
 
-    images = examples.some_images(_IMAGES)
-    copies = max(_POSITIVES // np.isin(examples.images, images).sum(), 2)
-    on = []
-    off = []
+    images = examples.some_images(most=80)
+    copies = max(120 // np.isin(examples.images, images).sum(), 2)  # about 120 positives
+    right = []
+    wrong = []
     for index in images:
         here = examples.on(index)
         objects = here.poses
         pyramid = gallery[index]
-        others = scattered(pyramid, objects, _NEGATIVES // min(len(images), 15), rng)
-        on.append(describe(pyramid, jittered(objects[:40], copies, 0.055, rng)))
-        off.append(describe(pyramid, others)[here.is_wrong(others, extent.samples)])
-    positives, negatives = (np.concatenate(each).reshape(-1, len(bands), _PART_FEATURES) for each in (on, off))
+        others = scattered(pyramid, objects, 600 // min(len(images), 15), rng)
+        right.append(describe(pyramid, jittered(objects[:40], copies, amount=0.055, rng=rng)))
+        wrong.append(describe(pyramid, others)[here.is_wrong(others, extent.samples)])
+    positives, negatives = (np.concatenate(blocks).reshape(-1, len(bands), _PART_FEATURES) for blocks in (right, wrong))
 
-    a_round = int(np.clip(len(images) // 2, *_PARTS_A_ROUND))
-    chosen, weights = _discriminate(positives, negatives, positions, bands, a_round)
+    per_round = int(np.clip(len(images) // 2, 8, 16))  # more images support more parts
+    chosen, weights = _discriminate(positives, negatives, positions, bands, per_round)
     background = np.array([negatives[:, bands == band].mean(axis=(0, 1)) for band in range(_BANK.m)])
     responses = np.einsum("npd,pd->n", positives[:, chosen] - background[bands[chosen]], weights)
     typical = max(float(np.median(responses)), 1e-9)
     threshold = float(np.clip(np.quantile(responses, 0.02) / typical, 0.3, 0.6))
-    return Template(
-        features, _LEVEL, positions[chosen], bands[chosen], weights / typical, background.ravel(), threshold
-    )
+    weights = weights / typical
+    return Template(features, _LEVEL, positions[chosen], bands[chosen], weights, background.ravel(), threshold)
 
 
 def _discriminate(
-    positives: Floats, negatives: Floats, positions: Floats, bands: Integers, a_round: int
+    positives: Floats, negatives: Floats, positions: Floats, bands: Integers, per_round: int
 ) -> tuple[list[int], Floats]:
     """Each round adds the parts, spaced apart, that best explain what those so far do not."""
     means = positives.mean(axis=0), negatives.mean(axis=0)
@@ -83,14 +75,14 @@ def _discriminate(
         [(x - m) * np.sqrt(s) for x, m, s in zip((positives, negatives), means, shares, strict=True)]
     )
     alone = np.array([np.cov(negatives[::4, bands == band].reshape(-1, _PART_FEATURES).T) for band in range(_BANK.m)])
-    ridges = _RIDGE * np.trace(alone, axis1=1, axis2=2) / _PART_FEATURES + 1e-9
+    ridges = 0.1 * np.trace(alone, axis1=1, axis2=2) / _PART_FEATURES + 1e-9
     alone += ridges[:, None, None] * np.eye(_PART_FEATURES)
     precisions = np.linalg.inv(alone)[bands]
     difference = unexplained = means[0] - means[1]
     chosen: list[int] = []
-    for _ in range(_ROUNDS):
+    for _ in range(3):
         gains = np.einsum("pi,pij,pj->p", unexplained, precisions, unexplained)
-        for _ in range(a_round):
+        for _ in range(per_round):
             gains[chosen] = -1
             best = int(gains.argmax())
             chosen.append(best)

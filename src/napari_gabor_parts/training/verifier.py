@@ -20,24 +20,11 @@ from .mining import Windows, mean_of
 
 # (level, stride, pooled) of each grid.
 _GRIDS = ((5.0, 2.0, False), (10.0, 3.0, True), (20.0, 5.0, True))
-_MAGNITUDE_WEIGHT = 2.0
 _COLOUR_LEVEL = 3.0
-_COLOUR_FLOOR = 0.3
-# Plain colour counts for more where training has found that it tells more than grey does.
-_BRIGHTNESS_WEIGHT = 0.3
-_COLOUR_WEIGHT = 0.8
 _MARGIN = 0.6
-_RIDGE = 1.0
-_ACTIVE_SET_ROUNDS = 4
-_FIRST_SHARE = 0.4
-_MOST_AT_FIRST = 1000
-# A typical held-out margin is taken to be at least this, or noise would be scaled up to look like an object.
-_LEAST_TYPICAL = 0.2
 
 # In units of the object's size, beyond its corners.
-_SCENE_MARGIN = 1.0
 _SCENE_SIDE = 16
-_SCENE_IMAGES = 40
 
 
 def plan_descriptor(shape: Floats, settings: TrainSettings, in_colour: bool = False) -> WindowDescriptor:
@@ -55,16 +42,17 @@ def plan_descriptor(shape: Floats, settings: TrainSettings, in_colour: bool = Fa
     for level, stride, pooled in _GRIDS:
         rows, cols, cells = cover(level, stride)
         grids.append(GaborCells(level, rows, cols, stride, pooled, cells))
-    weight = _COLOUR_WEIGHT if in_colour else _BRIGHTNESS_WEIGHT
-    colour = ColourCells(_COLOUR_LEVEL, *cover(_COLOUR_LEVEL, 1), _COLOUR_FLOOR, weight)
+    weight = 0.8 if in_colour else 0.3  # colour counts for more if it beat grey
+    colour = ColourCells(_COLOUR_LEVEL, *cover(_COLOUR_LEVEL, 1), floor=0.3, weight=weight)
     features = GaborFeatures(GaborBank(m=1), settings.features == "complex")
-    return WindowDescriptor(centre, features, _MAGNITUDE_WEIGHT, tuple(grids), colour)
+    return WindowDescriptor(centre, features, magnitude_weight=2.0, grids=tuple(grids), colour=colour)
 
 
 def train_verifier(descriptor: WindowDescriptor, windows: Windows) -> tuple[Verifier, Floats]:
     """A linear support vector machine, and the margin of each window when its group is held out."""
     weights, offset, margins = fit_machine(windows.vectors, windows.is_object, windows.groups)
-    typical = max(float(np.median(margins[windows.is_object])), _LEAST_TYPICAL)
+    # The lower bound keeps noise from being scaled up to the margin of an object.
+    typical = max(float(np.median(margins[windows.is_object])), 0.2)
     return Verifier(descriptor, (weights / typical).astype(np.float32), offset / typical), margins / typical
 
 
@@ -79,14 +67,14 @@ def fit_machine(vectors: Floats, is_object: Flags, groups: Integers) -> tuple[Fl
         return duals.astype(np.float32) @ among * scale, float(duals.sum())
 
     # Starting from the wrong poses most like an object keeps every solve small.
-    likeness = vectors @ (mean_of(vectors, is_object) - mean_of(vectors, ~is_object))
-    share = min(_FIRST_SHARE, _MOST_AT_FIRST / (~is_object).sum())
-    active = is_object | (likeness > np.quantile(likeness[~is_object], 1 - share))
-    for _ in range(_ACTIVE_SET_ROUNDS):
+    projection = vectors @ (mean_of(vectors, is_object) - mean_of(vectors, ~is_object))
+    share = min(0.4, 1000 / (~is_object).sum())
+    active = is_object | (projection > np.quantile(projection[~is_object], 1 - share))
+    for _ in range(4):
         used = np.flatnonzero(active)
         support = vectors[used]
         gram = (support @ support.T).astype(np.float64) * scale + 1
-        factor = linalg.cho_factor(gram + _RIDGE * np.eye(len(used)), check_finite=False)
+        factor = linalg.cho_factor(gram + np.eye(len(used)), check_finite=False)
         duals = linalg.cho_solve(factor, is_object[used].astype(float), check_finite=False)
         weights, offset = primal(duals, support)
         scores = vectors @ weights + offset
@@ -101,25 +89,25 @@ def fit_machine(vectors: Floats, is_object: Flags, groups: Integers) -> tuple[Fl
 
 @dataclass(frozen=True, eq=False)
 class Scenes:
-    """The (D, N) plain looks of some examples out to `reach`, and their (N,) groups."""
+    """The (D, N) scene descriptors of some examples out to `reach`, and their (N,) groups."""
 
     reach: float
-    looks: Floats
+    descriptors: Floats
     groups: Integers
 
     @classmethod
     def around(cls, examples: Examples, extent: Extent, gallery: Gallery) -> Self:
-        reach = extent.radius + _SCENE_MARGIN
-        own = {image: examples.on(image) for image in examples.some_images(_SCENE_IMAGES)}
-        looks = [scene_descriptors(gallery[image], each.poses, reach, _SCENE_SIDE) for image, each in own.items()]
-        return cls(reach, np.hstack(looks), np.concatenate([each.groups for each in own.values()]))
+        reach = extent.radius + 1.0
+        own = {image: examples.on(image) for image in examples.some_images(most=40)}
+        descriptors = [scene_descriptors(gallery[image], each.poses, reach, _SCENE_SIDE) for image, each in own.items()]
+        return cls(reach, np.hstack(descriptors), np.concatenate([each.groups for each in own.values()]))
 
     @property
     def scene_context(self) -> SceneContext:
         return self._context_of(np.ones(len(self.groups), bool))
 
     def held_out_likeness(self, pyramid: Pyramid, poses: Poses, groups: Integers) -> Floats:
-        """Of each pose, to the scene context of the examples outside its group."""
+        """The similarity of each pose to the scene context of the examples outside its group."""
         likeness = np.empty(len(poses))
         for group in np.unique(groups):
             own = groups == group
@@ -127,5 +115,5 @@ class Scenes:
         return likeness
 
     def _context_of(self, chosen: Flags) -> SceneContext:
-        total = self.looks[:, chosen].sum(axis=1)
+        total = self.descriptors[:, chosen].sum(axis=1)
         return SceneContext(self.reach, total.reshape(_SCENE_SIDE, _SCENE_SIDE) / (np.linalg.norm(total) + 1e-12))

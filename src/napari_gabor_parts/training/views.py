@@ -13,10 +13,9 @@ from .examples import evenly
 from .subjects import Subject, checked
 
 _FEWEST_GROUPS = 3
-_COMPARED = 200
-# Two clusters are distinct if objects of different ones are less than this share as alike as those of the same.
+# Two clusters are distinct if the similarity between them is under this share of that within each.
 _DISTINCT = 0.6
-# Each component is validated on its own objects, which flatters a split, so that must lose less by this factor.
+# Each component is validated only on its own objects, which favours a split, so it must cut the loss to this.
 _NEEDED_GAIN = 0.75
 # In sizes. A smaller loss leaves nothing to gain.
 _SMALL_LOSS = 0.03
@@ -38,27 +37,27 @@ def train_views(subject: Subject, settings: TrainSettings, progress: Progress) -
 
 
 def _clusters(trained: Trained) -> Flags | None:
-    """Which objects are in the first of two distinct clusters of looks, if there are such."""
+    """Which objects are in the first of two distinct clusters of descriptors, if there are such."""
     labelled = trained.aligned.labelled
     if len(trained.descriptors) < len(labelled) or len(labelled) < 2 * _FEWEST_GROUPS:
         return None
-    looks = np.array([trained.descriptors[number] for number in range(len(labelled))])
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-12
-    some = evenly(np.arange(len(looks)), _COMPARED)
-    centred = looks[some] - looks[some].mean(axis=0)
+    descriptors = np.array([trained.descriptors[number] for number in range(len(labelled))])
+    descriptors /= np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-12
+    some = evenly(np.arange(len(descriptors)), 200)
+    centred = descriptors[some] - descriptors[some].mean(axis=0)
     direction = np.linalg.eigh(centred @ centred.T)[1][:, -1] @ centred
-    places = looks @ direction
-    first = places > places.mean()
+    projections = descriptors @ direction
+    first = projections > projections.mean()
     for _ in range(5):
         if first.any() and not first.all():
-            first = places > (places[first].mean() + places[~first].mean()) / 2
+            first = projections > (projections[first].mean() + projections[~first].mean()) / 2
     if min(len(np.unique(labelled.groups[some][kept[some]])) for kept in (first, ~first)) < _FEWEST_GROUPS:
         return None
-    likeness = looks[some] @ looks[some].T
+    similarity = descriptors[some] @ descriptors[some].T
     independent = labelled.groups[some, None] != labelled.groups[some]
     own = first[some]
     across, within_first, within_second = (
-        likeness[independent & rows[:, None] & cols].mean() for rows, cols in [(own, ~own), (own, own), (~own, ~own)]
+        similarity[independent & rows[:, None] & cols].mean() for rows, cols in [(own, ~own), (own, own), (~own, ~own)]
     )
     return first if across < _DISTINCT * min(within_first, within_second) else None
 

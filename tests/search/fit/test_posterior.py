@@ -46,8 +46,8 @@ def by_landmark(mean, covariance):
 
 
 def assert_close(found, expected, within):
-    for one, other in zip(found, expected, strict=True):
-        np.testing.assert_allclose(one, other, atol=within)
+    for actual, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(actual, wanted, atol=within)
 
 
 @pytest.mark.parametrize("kind", MAPS)

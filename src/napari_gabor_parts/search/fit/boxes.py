@@ -1,4 +1,4 @@
-"""Fitting a box to an object that has been found. It answers the same calls as a `LandmarkFitter`."""
+"""Fitting a box to an object that has been found. It has the same methods as a `LandmarkFitter`."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -13,8 +13,6 @@ from ...geometry import Poses
 from ...labels import Landmarks
 from ...settings import DetectSettings
 from .refinement import Estimate
-
-_INWARDS = np.array([[0.5], [-0.5]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +54,8 @@ class BoxFitter:
     def detection(
         self, pyramid: Pyramid, estimate: Estimate, score: float, relative: Pose, pinned: Flags | None = None
     ) -> Detection:
-        """With the upright box of the ellipse within the object's own: an object seldom fills its box."""
+        """The upright box around the ellipse inscribed in the posed box, since an object seldom fills its corners."""
         half = np.linalg.norm(estimate.pose.axes[0] * (self.box[1] - self.box[0]) / 2, axis=1)
         box = estimate.pose.place(self.box.mean(axis=0)[None])[0] + np.array([-half, half])
-        inside = np.clip(box, *(pyramid.bounds + _INWARDS))
+        inside = np.clip(box, *(pyramid.bounds + np.array([[0.5], [-0.5]])))
         return Detection(estimate.points, np.empty(0), score, estimate.covariances, estimate.hidden, inside, relative)

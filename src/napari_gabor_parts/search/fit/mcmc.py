@@ -17,9 +17,8 @@ from .refinement import CARRIED, Estimate, usable_levels
 _BURN_IN = 50
 _SAMPLES = 200
 _THINNING = 3
-# The best sample of many landmarks is still a noisy one, so the chain is then cooled onto the mode.
+# With many landmarks even the best sample is noisy, so the chain is finally annealed onto the mode.
 _COOLING = np.geomspace(1, 0.005, 150)
-_LEVELS = 3
 _UPSAMPLING = 5
 
 
@@ -33,7 +32,7 @@ def sample_posterior(
     """`start` moved to the posterior's mode, with samples. The likelihood is read from maps that are made once."""
     size = float(start.pose.sizes[0])
     shape, axes = pull_back(constellation.pose_of(start.points, start.pose.mirrored[0], size), start.points)
-    finest = usable_levels(levels, size)[::-1][:_LEVELS]
+    finest = usable_levels(levels, size)[::-1][:3]
     half = WINDOW // 2
     reach = round(half * _UPSAMPLING * finest[0].size / finest[-1].size)
     fine = np.arange(-reach, reach + 1) / (_UPSAMPLING * finest[0].size)
@@ -43,7 +42,7 @@ def sample_posterior(
         spline = interpolate(np.clip(fine * level.size, -half, half))
         coarse = level.log_likelihoods(pyramid, Poses(start.points, axes / level.size))[0]
         maps += CARRIED**age * (spline @ np.maximum(coarse, level.absent[:, None, None]) @ spline.T)
-    # A landmark that was seen stays where its likelihood is known.
+    # Keep a visible landmark inside its map.
     maps[:, [0, -1]] = maps[:, :, [0, -1]] = -1e6
     maps[start.hidden] = 0
 
@@ -52,7 +51,7 @@ def sample_posterior(
     temperatures = np.concatenate([np.ones(_BURN_IN + _SAMPLES * _THINNING), _COOLING])
     prior = constellation.posed
     if start.support is not None:
-        # The context parts have chosen among far places, and the constellation must not undo that.
+        # The articulated fit may have chosen unusual positions, and the constellation must not undo that.
         prior = prior.widened(((shape - prior.mean) ** 2).sum(axis=1)[:, None, None] * np.eye(2))
     chain = metropolis(maps, fine[1] - fine[0], (prior.mean - shape).ravel(), prior.precision, steps, temperatures)
     points = start.points + (axes @ chain[..., None])[..., 0]
@@ -65,18 +64,18 @@ def metropolis(
     """(sweeps, L, 2) states of a chain that starts at 0 and moves one landmark at a time.
 
     The target is a Gaussian prior times the (L, side, side) log likelihood `maps`, which are centred on 0,
-    `spacing` apart, and go on as at their border.
+    `spacing` apart, and are extended by their border values.
     """
     rng = np.random.default_rng(0)
     deviations = np.outer(np.sqrt(temperatures), steps)
     proposals = rng.normal(size=(*deviations.shape, 2)) * deviations[..., None]
-    bars = -rng.exponential(size=proposals.shape[:2]) * temperatures[:, None]
-    return _run_chain(maps, spacing, mean, precision, proposals, bars)
+    thresholds = -rng.exponential(size=proposals.shape[:2]) * temperatures[:, None]
+    return _run_chain(maps, spacing, mean, precision, proposals, thresholds)
 
 
 @kernel
 def _run_chain(
-    maps: Floats, spacing: float, mean: Floats, precision: Floats, proposals: Floats, bars: Floats
+    maps: Floats, spacing: float, mean: Floats, precision: Floats, proposals: Floats, thresholds: Floats
 ) -> Floats:
     chain = np.empty_like(proposals)
     state = np.zeros(len(mean))
@@ -92,7 +91,7 @@ def _run_chain(
             gain -= (own[0, 0] * dy**2 + 2 * own[0, 1] * dy * dx + own[1, 1] * dx**2) / 2
             for other in range(len(mean)):
                 gain -= (dy * precision[at, other] + dx * precision[at + 1, other]) * (state[other] - mean[other])
-            if gain > bars[sweep, point]:
+            if gain > thresholds[sweep, point]:
                 state[at] += dy
                 state[at + 1] += dx
             chain[sweep, point, 0] = state[at]

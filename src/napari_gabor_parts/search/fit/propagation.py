@@ -1,7 +1,7 @@
-"""Expectation propagation: the shape prior times every landmark's likelihood map, as one Gaussian.
+"""Expectation propagation: the posterior of Kamarainen et al., Eq. 1, approximated by one Gaussian.
 
-Each map is stood in for by a site: the Gaussian factor that, given what the other landmarks say, yields the same
-mean and covariance. A Gaussian in the plane is five numbers (a, b, c, u, v). They are its natural parameters, as
+Each landmark's likelihood map is replaced by a site: the Gaussian factor that, given the other landmarks, yields the
+same mean and covariance. A Gaussian in the plane is five numbers (a, b, c, u, v). They are its natural parameters, as
 in exp(-(a y^2 + 2 b y x + c x^2) / 2 + u y + v x), or else its moments: the covariance (a, b, c) and the mean.
 """
 
@@ -13,11 +13,7 @@ from ...compiled import kernel
 Gaussian = tuple[float, float, float, float, float]
 
 LEAST_PRECISION = 1e-2
-"""That of a site which says nothing."""
-
-# A pixel of a map stands for an area, so a posterior is never narrower than this variance in pixels.
-_LEAST_VARIANCE = 0.05
-_NEGLIGIBLE = 10.0
+"""The precision of an uninformative site."""
 
 
 @kernel
@@ -102,7 +98,7 @@ def _tilted_moments(
     for row in range(side):
         y = (row - middle) * step
         for col in range(side):
-            if exponents[row, col] > top - _NEGLIGIBLE:
+            if exponents[row, col] > top - 10:  # smaller weights are negligible
                 x = (col - middle) * step
                 weight = np.exp(np.float32(exponents[row, col] - top))
                 total += weight
@@ -110,18 +106,18 @@ def _tilted_moments(
                 syy, syx, sxx = syy + weight * y * y, syx + weight * y * x, sxx + weight * x * x
                 value += weight * values[row, col]
 
-    # If the landmark is hidden, the cavity is all there is to know, and its moments are exact.
+    # If the landmark is hidden, the posterior is the cavity, whose moments are exact.
     cyy, cyx, cxx, cy, cx = _convert(cavity)
     log_mass = (u * cy + v * cx) / 2 + np.log(2 * np.pi * pixels**2 * np.sqrt(max(cyy * cxx - cyx * cyx, 1e-300)))
-    # A wide cavity is mostly outside the window, where the map says nothing either way.
+    # A wide cavity is mostly outside the window, where the map is uninformative.
     log_mass = min(log_mass, top_alone + 2 * np.log(side))
     hidden = 1 / (1 + np.exp(min(top + np.log(total) - absent - log_mass, 50.0)))
-    seen = (1 - hidden) / total
-    least = _LEAST_VARIANCE * step**2
-    y, x = seen * sy + hidden * cy, seen * sx + hidden * cx
-    yy = seen * syy + hidden * (cyy + cy * cy) - y * y + least
-    yx = seen * syx + hidden * (cyx + cy * cx) - y * x
-    xx = seen * sxx + hidden * (cxx + cx * cx) - x * x + least
+    visible = (1 - hidden) / total
+    least = 0.05 * step**2  # a map's pixel covers an area, which bounds the variance from below
+    y, x = visible * sy + hidden * cy, visible * sx + hidden * cx
+    yy = visible * syy + hidden * (cyy + cy * cy) - y * y + least
+    yx = visible * syx + hidden * (cyx + cy * cx) - y * x
+    xx = visible * sxx + hidden * (cxx + cx * cx) - x * x + least
     return (yy, yx, xx, y, x), value / total
 
 
@@ -194,9 +190,9 @@ def _convert(gaussian: Gaussian) -> Gaussian:
 
 
 @kernel
-def _add(one: Gaussian, other: Gaussian, times: float) -> Gaussian:
+def _add(first: Gaussian, other: Gaussian, times: float) -> Gaussian:
     a, b, c, u, v = other
-    return one[0] + times * a, one[1] + times * b, one[2] + times * c, one[3] + times * u, one[4] + times * v
+    return first[0] + times * a, first[1] + times * b, first[2] + times * c, first[3] + times * u, first[4] + times * v
 
 
 @kernel

@@ -16,52 +16,29 @@ from ...shape.constellation import Constellation, ShapeGaussian
 from .propagation import LEAST_PRECISION, propagate
 
 CARRIED = 0.5
-"""Neighbouring levels see some of the same structure, so only this share of the evidence is handed on."""
+"""Neighbouring levels see some of the same structure, so only this share of the evidence is carried over."""
 
-# Levels that would enlarge the image more than this show nothing new.
-_MOST_ENLARGEMENT = 3.0
 # In pixels of the coarsest level.
 _START_DEVIATION = 3.0
 _PINNED_DEVIATION = 1e-3
-# A landmark is hidden if it matches less than this share as well as usual, and that is no chance.
+# A landmark is hidden if its match is under this share of the usual, and this many standard deviations below it.
 _HIDDEN_SHARE = 0.4
 _HIDDEN_DEVIATIONS = 2.5
-# No landmark, however well it matches, makes up for more than this.
-_BEST_MATCH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The posterior of one object's L landmarks.
+    """The posterior of one object's L landmarks."""
 
-    Attributes
-    ----------
-    pose : Poses
-        The pose that they imply.
-    points : (L, 2) array
-    covariances : (L, 2, 2) array
-        In image pixels squared, before calibration.
-    hidden : (L,) bool array
-    shortfalls : (L,) array
-        How many standard deviations worse than usual each landmark matches.
-    match : float or None
-        How well the landmarks match, as a share of the usual. None if they were not looked at.
-    support : (L,) array, optional
-        Where landmarks are searched for widely: the probability of each one's place, against all its rivals.
-    disagreement : (L,) array, optional
-        Likewise: how many object sizes lie between each landmark and where the local fit put it.
-    samples : (S, L, 2) array, optional
-    """
-
-    pose: Poses
-    points: Floats
-    covariances: Floats
-    hidden: Flags
-    shortfalls: Floats
-    match: float | None
-    support: Floats | None = None
-    disagreement: Floats | None = None
-    samples: Floats | None = None
+    pose: Poses  # fitted to the points
+    points: Floats  # (L, 2)
+    covariances: Floats  # (L, 2, 2) in squared image pixels, before calibration
+    hidden: Flags  # (L,)
+    shortfalls: Floats  # (L,) how many standard deviations worse than usual each landmark matches
+    match: float | None  # how well all landmarks match, as a share of the usual; None if they were not fitted
+    support: Floats | None = None  # (L,) if articulated: the probability of each landmark's position on its heat map
+    disagreement: Floats | None = None  # (L,) if articulated: the distance from the local fit, in object sizes
+    samples: Floats | None = None  # (S, L, 2)
 
     @classmethod
     def unrefined(cls, pose: Poses, points: Floats, spread: Floats, hidden: Flags) -> Self:
@@ -70,8 +47,8 @@ class Estimate:
 
 
 def usable_levels(levels: Sequence[Level], size: float) -> Sequence[Level]:
-    """Those that have something to show of an object of `size` image pixels."""
-    return [level for level in levels if level.size <= _MOST_ENLARGEMENT * size] or levels[:1]
+    """The levels that enlarge an object of `size` image pixels at most three times. Finer ones show nothing new."""
+    return [level for level in levels if level.size <= 3.0 * size] or levels[:1]
 
 
 def refine(
@@ -82,7 +59,7 @@ def refine(
     pose: Poses,
     pinned: Flags | None = None,
 ) -> Estimate:
-    """The most probable landmarks near the (L, 2) points `start`, for an object posed about like `pose`."""
+    """The most probable landmarks near the (L, 2) points `start` (Kamarainen et al., Eq. 4), given a rough `pose`."""
     size = float(pose.sizes[0])
     pose_of = partial(constellation.pose_of, mirrored=bool(pose.mirrored[0]), size=size)
     return refine_under(constellation.posed, pose_of, usable_levels(levels, size), pyramid, start, pinned)
@@ -107,13 +84,14 @@ def refine_under(
         maps = level.log_likelihoods(pyramid, Poses(points, axes / level.size))[0]
         maps[~pyramid.holds(points)] = 0
         update = partial(propagate, maps, level.size, level.absent, CARRIED if index else 0.0, free)
-        # A later level starts from the sites of the one before, and a second round would change next to nothing.
+        # A later level starts from the sites of the one before, so one round is enough.
         rounds = 1 if index else 2
         moves, covariances, matches[index] = update(rounds, prior.mean - shape, prior.basis, prior.noise, sites)
         points = _moved(points, axes, moves, free)
 
-    usual = np.array([(level.typical, level.deviation) for level in levels], float)
-    missing, shortfalls, match = _judge(matches, usual)
+    typical = np.array([level.typical for level in levels], float)
+    deviations = np.array([level.deviation for level in levels], float)
+    missing, shortfalls, match = _compare_matches(matches, typical, deviations)
     hidden = free & (missing | ~pyramid.holds(points))
     if 0 < np.count_nonzero(hidden) <= len(hidden) - 2:
         sites[hidden] = LEAST_PRECISION, 0, LEAST_PRECISION, 0, 0
@@ -134,11 +112,8 @@ def _moved(points: Floats, axes: Floats, moves: Floats, which: Flags) -> Floats:
 
 
 @kernel
-def _judge(matches: Floats, usual: Floats) -> tuple[Flags, Floats, float]:
-    """Which landmarks are missing, their shortfalls, and the whole object's match, as in an `Estimate`.
-
-    `matches` are (levels, L), and `usual` (levels, 2, L) their typical values and deviations.
-    """
+def _compare_matches(matches: Floats, usual: Floats, deviations: Floats) -> tuple[Flags, Floats, float]:
+    """The hidden landmarks, shortfalls and match of an `Estimate`. The arguments are all (levels, L)."""
     levels, count = matches.shape
     missing = np.zeros(count, np.bool_)
     shortfalls = np.empty(count)
@@ -147,11 +122,11 @@ def _judge(matches: Floats, usual: Floats) -> tuple[Flags, Floats, float]:
         match = typical = deviation = 0.0
         for level in range(levels - 1, -1, -1):
             match += matches[level, point]
-            typical += usual[level, 0, point]
-            deviation += usual[level, 1, point]
-            # The finer half of the levels see a landmark itself. All of them tell it from a look-alike nearby.
+            typical += usual[level, point]
+            deviation += deviations[level, point]
+            # The finer half of the levels judge the landmark itself. All together reject similar spots nearby.
             if level == levels // 2:
-                matched += min(max(match, 0), _BEST_MATCH * typical)
+                matched += min(max(match, 0), 1.5 * typical)  # the cap keeps a single landmark from dominating
                 expected += typical
             if level in (levels // 2, 0):
                 missing[point] |= match < min(_HIDDEN_SHARE * typical, typical - _HIDDEN_DEVIATIONS * deviation)
