@@ -50,10 +50,10 @@ def sqrt(values: Vector) -> Vector:
 
 
 def _lanes(array: Floats, index: Index) -> Floats:
-    *leading, start = index if isinstance(index, tuple) else (index,)
-    if min([*leading, start]) < 0 or start >= array.shape[-1]:
+    indices = index if isinstance(index, tuple) else (index,)
+    if min(indices) < 0 or indices[-1] >= array.shape[-1]:
         raise IndexError(f"A vector cannot start at {index} in an array of shape {array.shape}.")
-    return array[*leading, start : start + LANES]
+    return array[indices[:-1]][indices[-1] :][:LANES]
 
 
 _INT32 = ir.IntType(32)
@@ -152,7 +152,7 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     indices = [(arguments[1], index_type)]
-    if isinstance(index_type, types.BaseTuple):
+    if not isinstance(index_type, types.Integer):
         indices = [(builder.extract_value(arguments[1], axis), kind) for axis, kind in enumerate(index_type)]
     offset = context.get_constant(types.intp, 0)
     for axis, (index, kind) in enumerate(indices):

@@ -34,21 +34,21 @@ def noise(rng, bank, *shape):
     return white + 0.4j * np.roll(white, 1, axis=-1)
 
 
-def samples_of(bank, looks):
-    """Noisy samples of (P, E, m, n) looks, among noise."""
+def samples_of(bank, responses):
+    """Noisy samples of (P, E, m, n) responses, among noise."""
     rng = np.random.default_rng(0)
-    parts = looks + noise(rng, bank, *looks.shape[:2])
-    around = noise(rng, bank, len(looks), 300)
-    return PartSamples(as_vectors(parts), np.ones(looks.shape[:2], bool), Surroundings(as_vectors(around)))
+    parts = responses + noise(rng, bank, *responses.shape[:2])
+    around = noise(rng, bank, len(responses), 300)
+    return PartSamples(as_vectors(parts), np.ones(responses.shape[:2], bool), Surroundings(as_vectors(around)))
 
 
 def two_parts(examples=20):
-    """The first has one look; the second has two, in turn."""
-    looks = np.zeros((2, examples, SMALL.m, SMALL.n), complex)
-    looks[0, :, 0, 1] = 3j
-    looks[1, ::2, 0, 0] = 12
-    looks[1, 1::2, 1, 1] = 12j
-    return samples_of(SMALL, looks)
+    """The first has one mode; the second has two, in turn."""
+    responses = np.zeros((2, examples, SMALL.m, SMALL.n), complex)
+    responses[0, :, 0, 1] = 3j
+    responses[1, ::2, 0, 0] = 12
+    responses[1, 1::2, 1, 1] = 12j
+    return samples_of(SMALL, responses)
 
 
 def as_field(responses):
@@ -122,10 +122,10 @@ def test_filter_sets_are_distinct_and_fit_a_small_bank():
 
 def test_each_part_keeps_the_sets_that_hold_its_one_informative_filter():
     telling = [(0, 3), (4, 6), (2, 0)]
-    looks = np.zeros((len(telling), 20, LARGE.m, LARGE.n), complex)
+    responses = np.zeros((len(telling), 20, LARGE.m, LARGE.n), complex)
     for part, (band, orientation) in enumerate(telling):
-        looks[part, :, band, orientation] = 4j
-    for model in fit_random_gmm_parts(samples_of(LARGE, looks), FOLDS, Descriptor(GaborFeatures(LARGE)), 1):
+        responses[part, :, band, orientation] = 4j
+    for model in fit_random_gmm_parts(samples_of(LARGE, responses), FOLDS, Descriptor(GaborFeatures(LARGE)), 1):
         assert len(model.members) == mixture_parts.BEST_SETS
         for part, (band, orientation) in enumerate(telling):
             plane = band * PLANES * LARGE.n + orientation

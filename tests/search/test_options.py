@@ -10,7 +10,7 @@ from napari_gabor_parts.settings import DetectSettings
 
 IMAGE = draw_slide(0, (1, 2))[0]
 UNGUIDED = {"guided": False, "angles": (0, 0), "scales": (1, 1), "mirror": "never"}
-# A value for each option, and the other options under which it has a say.
+# A value for each option, and the other options under which it has an effect.
 CHANGES = {
     "min_score": (1.0, {}),
     "max_objects": (1, {}),

@@ -13,7 +13,7 @@ def prior():
     return PosePrior.fit(posed([-0.1, 0, 0.1], [45, 50, 55]), symmetric=False, isotropic=False, crowded=False)
 
 
-def test_turned_and_large_poses_are_odd_unless_asked_for():
+def test_turned_and_large_poses_are_unusual_unless_asked_for():
     poses = posed([0, 2, 0], [50, 50, 100])
     assert prior().is_unseen(poses, DetectSettings()).tolist() == [False, True, False]
     np.testing.assert_allclose(prior().size_novelty(poses, DetectSettings()), [0, 0, 1], atol=0.01)

@@ -47,7 +47,7 @@ def test_a_lizard_is_learnt_as_articulated_and_a_wing_as_rigid(lizard, rigid, mo
     assert (lizard.report.suspects, lizard.report.warnings) == ((), ())
 
 
-def test_a_wide_search_can_be_asked_for():
+def test_articulation_can_be_asked_for():
     assert "articulated" in train_on(small_wing, 4, shape="articulated").report.summary
 
 
@@ -124,7 +124,7 @@ def test_it_survives_saving(lizard, tmp_path):
 
 
 def retrained(cache, count, first=60):
-    """The model, and how many steps its wide search was trained for."""
+    """The model, and how many steps its perceptron was trained for."""
     stages = []
     return train(count, first, cache=copy.copy(cache), progress=lambda stage, *_: stages.append(stage)), stages.count(
         MOVING

@@ -1,4 +1,4 @@
-"""What the training images teach besides the objects' looks: mirror twins, colours, and what to doubt."""
+"""What the training images teach besides the objects' appearance: mirror twins, colours, and what to doubt."""
 
 import numpy as np
 import pytest

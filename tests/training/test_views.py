@@ -57,7 +57,7 @@ def test_each_is_refined_followed_and_mapped_by_its_own_component(seed, both):
     assert both.detector().merge_tiles([found, both.refine(image, points)])[1:] == []
 
 
-def test_looks_that_one_component_can_serve_share_it():
+def test_appearances_that_one_component_can_serve_share_it():
     model = train_on(two_lightings, 10)
     assert len(model.components) == 1
     assert errors(model, map(two_lightings, NEW)).max() < 2

@@ -1,1 +1,1 @@
-"""What parts look like: image pyramids, Gabor features and the likelihood of each part."""
+"""The appearance of parts: image pyramids, Gabor features and the likelihood of each part."""

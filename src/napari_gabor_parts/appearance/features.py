@@ -28,15 +28,17 @@ class GaborFeatures:
     def at(self, pyramid: Pyramid, windows: Poses, grid: Grid) -> Floats:
         """(channels * m * PLANES * n, rows, cols, N) float32 features on `grid` in each window."""
         bank = self.bank
-        out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows, grid.cols * len(windows)), np.float32)
+        count = len(windows)
+        out = np.empty((len(pyramid.pixels), bank.m, PLANES, bank.n, grid.rows, grid.cols * count), np.float32)
         reach = round(self.floor_reach / grid.stride)
-        for channel, bands in zip(pyramid.channels, out, strict=True):
-            filter_windows(bank, channel, windows, grid, bands)
-            for planes in bands:
-                _normalise(planes, len(windows), reach, channel.rounding**2, self.floor)
+        # Indexing is several times quicker than iterating over an array, and this runs dozens of times an image.
+        for index, channel in enumerate(pyramid.channels):
+            filter_windows(bank, channel, windows, grid, out[index])
+            for band in range(bank.m):
+                _normalise(out[index, band], count, reach, channel.rounding**2, self.floor)
         if not self.phase:
             out[:, :, :2] = 0
-        return out.reshape(-1, grid.rows, grid.cols, len(windows))
+        return out.reshape(-1, grid.rows, grid.cols, count)
 
 
 @dataclass(frozen=True)

@@ -272,8 +272,8 @@ def validate_filter_sets(part: PartResponses, sets: Integers, folds: Sequence[In
             gaussian = fit_gaussian(left, part.prior(bank, len(left)))
             responses = np.concatenate([part.samples[tested], part.around]).T[sets]
             scores = _distances(around, sets, responses) - _distances(gaussian, sets, responses)
-            own, rivals = np.split(scores, [len(tested)], axis=1)
-            misses[:, tested] = np.log1p((rivals[:, None] >= own[..., None]).sum(axis=2))
+            own, negatives = np.split(scores, [len(tested)], axis=1)
+            misses[:, tested] = np.log1p((negatives[:, None] >= own[..., None]).sum(axis=2))
     return misses
 
 

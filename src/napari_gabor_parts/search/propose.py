@@ -230,9 +230,8 @@ class Template:
     def _peaks(self, pyramid: Pyramid, area: Floats, size: float, turned: TurnedTemplates, least: float) -> Floats:
         """The peaks at one size. The sampling grid is tied to the image's origin, so that tiles agree."""
         step = size / self.level
-        down, across = (
-            self._span(*edges, step) for edges in zip(area.T.tolist(), pyramid.bounds.T.tolist(), strict=True)
-        )
+        edges = np.ceil(np.concatenate([area, pyramid.bounds]) / step).astype(int)
+        down, across = map(self._span, *edges.tolist())
         if down.end <= down.first or across.end <= across.first:
             return _NO_PEAKS
         middle = [[(span.origin + (span.length - 1) / 2) * step for span in (down, across)]]
@@ -241,8 +240,7 @@ class Template:
         bands = features.reshape(*self._background.shape, down.length, across.length)
         return find_poses(bands, self._background, self.bands, turned, self._reach, down, across, step, size, least)
 
-    def _span(self, area: list[float], image: list[float], step: float) -> Span:
-        first, end, image_first, image_end = (math.ceil(edge / step) for edge in (*area, *image))
+    def _span(self, first: int, end: int, image_first: int, image_end: int) -> Span:
         origin = max(first - self._reach, image_first) // 2 * 2
         length = min(end + self._reach, image_end) - origin
         return Span(origin, length, max(first - origin, 0), min(end - origin, length))

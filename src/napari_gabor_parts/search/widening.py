@@ -24,7 +24,7 @@ _CELLS = 8
 # less, the space between two rows of a full slide would count as a gap.
 _OCCUPIED = 7
 # Background is skipped if it has less than this share of the contrast of the faintest object found.
-_BARE = 0.25
+_LEAST_CONTRAST = 0.25
 
 
 def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found], list[tuple[Component, Hypotheses]]]:
@@ -134,10 +134,10 @@ def find_gaps(pyramid: Pyramid, area: Floats, room: Floats, extent: Extent, foun
     if not vacant.any():
         return []
     contrast = _contrast(pyramid, area[0], cell, shape)
-    bare = _BARE * contrast[*bodies].mean(axis=0).min()
+    least_contrast = _LEAST_CONTRAST * contrast[*bodies].mean(axis=0).min()
     contrast[_around(bodies, _OCCUPIED, shape)] = 0
-    busy = vacant & (scipy.ndimage.uniform_filter(contrast, _CELLS) > bare)
-    boxes = scipy.ndimage.find_objects(scipy.ndimage.label(scipy.ndimage.maximum_filter(busy, _CELLS))[0])
+    textured = vacant & (scipy.ndimage.uniform_filter(contrast, _CELLS) > least_contrast)
+    boxes = scipy.ndimage.find_objects(scipy.ndimage.label(scipy.ndimage.maximum_filter(textured, _CELLS))[0])
     corners = (np.array([(rows.start, cols.start), (rows.stop, cols.stop)]) for rows, cols in boxes)
     return [np.minimum(area[0] + cell * box, area[1]) for box in corners]
 
