@@ -1,7 +1,7 @@
-"""Part models that see their context, for landmarks that move far.
+"""Heat maps of landmarks that move far, from descriptors that include their context.
 
 The object is cut out as an aligned crop. Each point of it is described by Gabor responses and plain brightness
-at several octaves around it, and by where it lies. A perceptron scores that description for every landmark.
+at several octaves around it, and by where it lies. A perceptron scores that descriptor for every landmark.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ MAP_STRIDE = 2
 
 # A map is exact around this many of each landmark's best coarse points.
 _REFINED = 9
-# The descriptions of so many points stay in the cache.
+# The descriptors of so many points stay in the cache.
 _BLOCK = 256
 
 
@@ -64,35 +64,18 @@ class Crop:
 
 @dataclass(frozen=True)
 class ContextDescriptor:
-    """What describes a point of a crop.
+    """The descriptor of a point of a crop."""
 
-    Attributes
-    ----------
-    bank : GaborBank
-        Of one frequency, which is applied at each of the `octaves`.
-    phase : bool
-    octaves : int
-    stencil : tuple of (float, float)
-        Where the responses are read about the point, in pixels of each octave.
-    floor : float
-        Responses weaker than this share of the crop's contrast stay weak.
-    mean_magnitude : float
-        Is taken from the magnitudes, since inputs that are centred train faster.
-    brightness_weight : float
-        Of each channel's low-pass value, in units of the crop's contrast.
-    bumps, bump_width : int, float
-        The position is encoded by bumps x bumps Gaussians, whose width is in units of their spacing.
-    """
-
-    bank: GaborBank
+    bank: GaborBank  # of one frequency, which is applied at each of the `octaves`
     phase: bool = True
     octaves: int = 4
+    # offsets of the responses, in each octave's pixels
     stencil: tuple[tuple[float, float], ...] = tuple((row, col) for row in (-1.5, 0, 1.5) for col in (-1.5, 0, 1.5))
-    floor: float = 0.15
-    mean_magnitude: float = 0.2
-    brightness_weight: float = 0.3
-    bumps: int = 7
-    bump_width: float = 0.7
+    floor: float = 0.15  # responses under this share of the crop's contrast are not amplified
+    mean_magnitude: float = 0.2  # subtracted from the magnitudes, since centred inputs train faster
+    brightness_weight: float = 0.3  # of each channel's low-pass value, in units of the crop's contrast
+    bumps: int = 7  # the position is encoded by bumps x bumps Gaussians
+    bump_width: float = 0.7  # in units of their spacing
 
     def length(self, channels: int) -> int:
         return self.octaves * len(self.stencil) * (PLANES * self.bank.n + channels) + self.bumps**2
@@ -105,7 +88,7 @@ class ContextDescriptor:
         return [self._field(pyramid, pixels.shape[1:], 2**octave) for octave in range(self.octaves)]
 
     def describe(self, fields: list[Floats], points: Integers, out: Floats) -> None:
-        """Write the descriptions of (Q, 2) pixels into the (Q, length) float32 array `out`."""
+        """Write the descriptors of (Q, 2) pixels into the (Q, length) float32 array `out`."""
         width = len(self.stencil) * fields[0].shape[2]
         for octave, field in enumerate(fields):
             _gather(field, points, 1 / 2**octave, self._taps, octave * width, out)
@@ -142,7 +125,7 @@ class ContextParts:
     partners: Integers | None
 
     def log_probabilities(self, pyramid: Pyramid, pose: Poses) -> Floats:
-        """(L, Q) of each landmark being at each of the crop's map points, up to a constant.
+        """(L, Q) log probabilities of each landmark being at each of the crop's map points, up to a constant.
 
         Every other point is scored, and then those around each landmark's best. The rest are interpolated.
         """

@@ -17,10 +17,10 @@ from .pyramid import Pyramid
 Grids = tuple[tuple[int, float], ...]
 """The square grids of a patch: the number of samples along each one's side, and the step between them."""
 
-# As shares of a body's contrast: patches are not amplified beyond the first, and below the second the image is bare.
+# As shares of a body's contrast: the floor of the normalisation, and the least at which a place is searched.
 _FLOOR = 0.6
 _BARE = 0.15
-# As a share of the brightest: the light that is added before taking logarithms, so that black stays calm.
+# As a share of the brightest: the light that is added before taking logarithms, to limit the noise in black areas.
 _GLARE = 0.06
 _STRIDE = 2
 _BATCH = 1024
@@ -28,24 +28,13 @@ _BATCH = 1024
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An image with `unit` pixels to the unit of length.
-
-    Attributes
-    ----------
-    pyramid : Pyramid
-    unit : float
-    places : (N,) complex array
-        The points of a coarse grid at which the image is not bare.
-    contrasts : (N,) array
-    floor : float
-        Patches of less contrast than this stay faint when they are normalised.
-    """
+    """An image with `unit` pixels to the unit of length."""
 
     pyramid: Pyramid
     unit: float
-    places: Complexes
-    contrasts: Floats
-    floor: float
+    places: Complexes  # (N,) the points of a coarse grid at which the image has some contrast
+    contrasts: Floats  # (N,)
+    floor: float  # patches with less contrast are not amplified when they are normalised
 
     @classmethod
     def of(cls, pyramid: Pyramid, unit: float, contrast: float) -> Self:
@@ -85,7 +74,7 @@ class View:
 
 
 def _as_density(pyramid: Pyramid) -> Pyramid:
-    """The logarithm of the first channel. A body then looks alike in bright and dim light, and shadows add up."""
+    """The logarithm of the first channel, in which contrast does not depend on the light, and absorptions add up."""
     pixels = pyramid.pixels[:1]
     darkest, brightest = np.quantile(pixels[0, :: pixels.size // 5000 | 1], [0.002, 0.998]).tolist()
     black = min(darkest, 0)
@@ -121,7 +110,7 @@ class PatchNetwork:
 def _cut(
     plane: Floats, centres: Complexes, along: Complexes, across: Complexes, bends: Floats, side: int, out: Floats
 ) -> None:
-    """Bilinear samples. Addresses are worked out first, in a loop of their own that vectorises."""
+    """Bilinear samples. Addresses are computed first, in a separate loop that can be vectorised."""
     rows, cols = plane.shape
     pixels = plane.ravel()
     size = side * side
@@ -143,7 +132,7 @@ def _cut(
             bent = aside[index] + bend * ahead[index] * ahead[index]
             row = row0 + a * ahead[index] + b * bent
             col = col0 + c * ahead[index] + d * bent
-            # Written so that NaN, too, lands inside the image.
+            # Unlike min and max, these comparisons also clamp NaN.
             row, col = row if row > zero else zero, col if col > zero else zero
             row, col = row if row < last_row else last_row, col if col < last_col else last_col
             top, left = min(np.int32(row), last_top), min(np.int32(col), last_left)

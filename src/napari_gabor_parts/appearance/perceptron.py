@@ -1,6 +1,6 @@
 """A perceptron with one hidden layer, and the Adam steps that train it.
 
-The hidden units are looks that all landmarks share, and each landmark's score is its own weighting of them.
+The hidden units are features that all landmarks share, and each landmark's score is its own weighting of them.
 """
 
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Perceptron:
         return np.maximum(sums, 0, out=sums)
 
     def gradient(self, vectors: Floats, activations: Floats, by_score: Floats) -> Self:
-        """Of a loss by the weights, given its (N, L) gradient by the scores."""
+        """The gradient of a loss with respect to the weights, given that with respect to the (N, L) scores."""
         by_sum = by_score @ self.output.T
         by_sum *= activations > 0
         return type(self)(vectors.T @ by_sum, by_sum.sum(axis=0), activations.T @ by_score)

@@ -1,4 +1,4 @@
-"""The stages of detection, in order. Each is dearer than the one before, and is given fewer hypotheses."""
+"""The stages of detection, in order. Each costs more than the one before, and is given fewer hypotheses."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _SAME_POSE = 0.1
 # In sizes: two specimens do not have the same landmark so near to each other.
 _SAME_LANDMARK = 0.2
 _MOST_RIVALS = 3
-# A proposal with no rival and this margin is not verified again once it is aligned.
+# A proposal with this margin and no overlapping hypothesis is not verified again once it is aligned.
 _SURE_MARGIN = 0.8
 
 
@@ -54,7 +54,7 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """One component at work on one image."""
+    """The search of one image by one component."""
 
     component: Component
     pyramid: Pyramid
@@ -92,17 +92,17 @@ class Cascade:
             return proposals
         poses = align_near(self.component.parts, self.pyramid, proposals.poses, self.settings)
         aligned = replace(proposals, poses=poses)
-        # Rivals for one place must be judged alike, or the one that is verified twice wins.
-        doubted = np.flatnonzero(contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN))
-        if len(doubted):
-            again = self.verify(poses[doubted])
-            better = again.log_odds > proposals.log_odds[doubted]
-            aligned = Hypotheses.join(aligned.without(doubted[better]), again[better])
+        # Overlapping hypotheses must all be verified twice, or the one that is would have an advantage.
+        uncertain = np.flatnonzero(contested | (proposals.evidence[:, Evidence.MARGIN] < _SURE_MARGIN))
+        if len(uncertain):
+            again = self.verify(poses[uncertain])
+            better = again.log_odds > proposals.log_odds[uncertain]
+            aligned = Hypotheses.join(aligned.without(uncertain[better]), again[better])
         count = len(aligned)
         return aligned if count == 1 else aligned[distinct(aligned.poses, _SAME_POSE, count, 0, count)]
 
     def verify(self, poses: Poses) -> Hypotheses:
-        """Stage 3."""
+        """Stage 3. Score some poses by the evidence that is known before fitting."""
         if not len(poses):
             return NO_HYPOTHESES
         component = self.component
@@ -114,32 +114,32 @@ class Cascade:
         return Hypotheses(poses, evidence, component.scorer.log_odds(evidence))
 
     def fit(self, pose: Poses, start: Floats | None = None, pinned: Flags | None = None) -> Estimate:
-        """Stage 4."""
+        """Stage 4. Place the landmarks, or the box."""
         return self.component.fitter.fit(self.pyramid, pose, self.settings, start, pinned)
 
     def score(self, estimate: Estimate, evidence: Floats) -> Found:
-        """Stage 5. Log odds shrink towards even as the landmarks are doubted, so a better fit of the object can win."""
+        """Stage 5. Low landmark confidence shrinks positive log odds, so that a better fit of the object can win."""
         log_odds = float(self.component.scorer.log_odds(with_landmarks(evidence, estimate)))
         if log_odds > 0:
             log_odds *= self.component.fitter.relative_confidence(estimate) ** 2
         return Found(self, estimate, log_odds)
 
     def sift(self, ranked: Hypotheses, margin: float) -> tuple[Flags, Flags]:
-        """Which hypotheses could still become the best fit of an object, and which of those have such a rival."""
+        """Which hypotheses could still become the best fit of an object, and which of those overlap another."""
         if len(ranked) < 2:
             return np.ones(len(ranked), bool), np.zeros(len(ranked), bool)
         return _sift(ranked.log_odds, margin, overlapping(self.component.ellipses(ranked.poses)))
 
     def unexplained(self, hypotheses: Hypotheses, found: Sequence[Found], margin: float) -> Hypotheses:
-        """Those that lie on no object which convinces, or which they cannot hope to beat."""
+        """The hypotheses that overlap no object which is convincing, or which leads them by more than the `margin`."""
         if not (found and hypotheses):
             return hypotheses
         ellipses = Poses.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.poses)])
         pairs = overlapping(ellipses)
         objects, others = pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))].T
         others -= len(found)
-        bars = np.minimum(hypotheses.log_odds[others] + margin, self.component.scorer.convincing)
-        explained = others[np.array([each.log_odds for each in found])[objects] >= bars]
+        thresholds = np.minimum(hypotheses.log_odds[others] + margin, self.component.scorer.convincing)
+        explained = others[np.array([each.log_odds for each in found])[objects] >= thresholds]
         return hypotheses.without(explained)
 
 
@@ -155,20 +155,20 @@ def each_once(found: Sequence[Found]) -> list[Found]:
 
 
 def _repeats(ranked: Sequence[Found]) -> Iterator[int]:
-    """The fits that put a steady landmark where a better one has it, as those of two lobes of one leaf do."""
+    """The fits that put a stable landmark where a better fit has it, as happens on two lobes of one leaf."""
     for cascade in {each.cascade for each in ranked}:
         if isinstance(fitter := cascade.component.fitter, LandmarkFitter):
             own = [at for at, each in enumerate(ranked) if each.cascade is cascade]
-            steady = np.array([ranked[at].estimate.points[fitter.constellation.weights >= 1] for at in own])
+            stable = np.array([ranked[at].estimate.points[fitter.constellation.weights >= 1] for at in own])
             for count, at in enumerate(own):
-                apart = np.linalg.norm(steady[:count] - steady[count], axis=-1)
+                apart = np.linalg.norm(stable[:count] - stable[count], axis=-1)
                 if (apart < _SAME_LANDMARK * ranked[at].estimate.pose.sizes[0]).any():
                     yield at
 
 
 @kernel
 def _sift(log_odds: Floats, margin: float, overlaps: Integers) -> tuple[Flags, Flags]:
-    """A hypothesis may yet gain `margin`. The best one is always promising."""
+    """A hypothesis can still gain `margin`. The best one is always promising."""
     promising = np.empty(len(log_odds), np.bool_)
     for at in range(len(log_odds)):
         promising[at] = log_odds[at] + margin > min(log_odds[0], 0)

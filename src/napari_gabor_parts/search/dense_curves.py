@@ -33,21 +33,11 @@ _LOG_PRIOR = -0.5 * (_SHIFTS / (REACH / 2)) ** 2
 
 @dataclass(frozen=True, eq=False)
 class ProfileStage:
-    """One pass along a line.
+    """One pass along a line."""
 
-    Attributes
-    ----------
-    step : float
-        Pixels between samples, along and across a curve of the usual length.
-    weights : (F,) array
-        From `profile_features` to the log odds that the curve lies at that shift.
-    smoothness : float
-        Over about how many steps the shifts are averaged.
-    """
-
-    step: float
-    weights: Floats
-    smoothness: float
+    step: float  # pixels between samples, along and across a curve of the usual length
+    weights: Floats  # (F,) from `profile_features` to the log odds that the curve lies at that shift
+    smoothness: float  # over about how many steps the shifts are averaged
 
     def apply(self, pyramid: Pyramid, line: Floats, curve: Curve, zoom: float) -> Floats:
         """The (n, 2) `line` moved onto the curve, which is `zoom` times its usual length."""

@@ -1,4 +1,4 @@
-"""What the search of an image asks of every kind of component, and what it gives them to start from."""
+"""The interfaces that every kind of component implements, and the rough start of a fit."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -50,7 +50,7 @@ class AnyComponent(Protocol):
         """How many times an image like those in training can be reduced before detail that is used is lost."""
 
     def longest_reach(self, settings: DetectSettings) -> float:
-        """How many pixels from its centre the largest object that is searched for is looked at."""
+        """How many pixels from its centre the image is read around the largest object that is searched for."""
 
 
 def reduction_for(component: AnyComponent, settings: DetectSettings) -> float:
@@ -76,7 +76,7 @@ class Start(NamedTuple):
 
 
 def checked_start(landmarks: Landmarks, points: Floats, pinned: Flags | None, traces: Mapping[str, Trace]) -> Start:
-    """What a user gave, or an error that says why it cannot start a fit."""
+    """A user's points as a `Start`. Raises `LabelsError` if they cannot start a fit."""
     points = np.array(points, dtype=float)
     if points.shape != (len(landmarks), 2):
         raise LabelsError(f"Expected points of shape ({len(landmarks)}, 2), not {points.shape}.")
@@ -97,7 +97,7 @@ def _fixes_a_pose(points: Floats) -> bool:
 
 
 class Finder(Protocol):
-    """All the components of one kind at work. Its detections have every landmark of the model."""
+    """The search by all the components of one kind. Its detections have every landmark of the model."""
 
     @property
     def components(self) -> Sequence[AnyComponent]: ...
@@ -112,4 +112,4 @@ class Finder(Protocol):
         """The object that was `last` seen in the frame before, or None if it is lost."""
 
     def fit_from(self, image: Sliceable, start: Start) -> Iterator[tuple[float, Detection]]:
-        """Fits from a rough start, whatever their scores, each after the log odds by which they are compared."""
+        """Fits from a rough start, whatever their scores, each with the log odds by which they are compared."""

@@ -1,4 +1,4 @@
-"""Stage 5: one logistic model turns all that is known of a hypothesis into the log odds that it is an object."""
+"""Stage 5: a logistic model turns the evidence for a hypothesis into the log odds that it is an object."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,7 +11,7 @@ from ..arrays import Floats, Integers
 from ..geometry import NO_POSES, Poses
 from .fit.refinement import Estimate
 
-# Of a typical object's log odds. A clear object in a wrong pose may pass the threshold too, but not this.
+# A share of a typical object's log odds. An object in a wrong pose may score above 0, but not above this.
 _CONVINCING_SHARE = 0.4
 _LEAST_CONVINCING = 3.0
 
@@ -20,7 +20,7 @@ class Evidence(IntEnum):
     """The columns of a table of evidence. The first two are about 1 for a typical object, and the next four 0."""
 
     MARGIN = 0
-    """The verifier's."""
+    """The verifier's margin."""
     MATCH = 1
     """How well the landmarks match."""
     HIDDEN = 2
@@ -30,7 +30,7 @@ class Evidence(IntEnum):
     SIZE_NOVELTY = 4
     UNSEEN_POSE = 5
     SCENE = 6
-    """How like those of training the surroundings are. It can only speak for an object."""
+    """The similarity of the surroundings to those in training. It can only raise the score."""
 
 
 TYPICAL = np.array([float(column <= Evidence.MATCH) for column in Evidence])
@@ -38,7 +38,7 @@ TYPICAL = np.array([float(column <= Evidence.MATCH) for column in Evidence])
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Log odds that are linear in the `Evidence`. The last two fields are what the landmarks say of clutter."""
+    """Log odds that are linear in the `Evidence`. The last two fields are typical values of fits to clutter."""
 
     weights: Floats
     offset: float
@@ -47,7 +47,7 @@ class Scorer:
 
     @cached_property
     def convincing(self) -> float:
-        """An object with these log odds needs no wider search around it, and no rival of it is fitted."""
+        """The log odds above which an object ends the search around it, and no overlapping hypothesis is fitted."""
         return max(_LEAST_CONVINCING, _CONVINCING_SHARE * float(self.log_odds(TYPICAL)))
 
     @property
@@ -57,7 +57,7 @@ class Scorer:
         return float(full - none)
 
     def before_fitting(self, evidence: Floats) -> Floats:
-        """(N, E) evidence with a guess at what the landmarks will say: between clutter and an object, by the margin."""
+        """(N, E) evidence with the landmarks' columns interpolated between clutter and an object, by the margin."""
         shortfall = 1 - np.minimum(evidence[:, Evidence.MARGIN], 1)
         guessed = evidence.copy()
         guessed[:, Evidence.MATCH] = 1 - shortfall * (1 - self.clutter_match)
@@ -102,7 +102,7 @@ NO_HYPOTHESES = Hypotheses(NO_POSES, np.empty((0, len(Evidence))), np.empty(0))
 
 
 def with_landmarks(evidence: Floats, estimate: Estimate) -> Floats:
-    """(..., E) evidence, completed by what the fitted landmarks say."""
+    """(..., E) evidence, with the landmarks' columns taken from a fit."""
     if estimate.match is None:
         return evidence
     completed = evidence.copy()

@@ -38,7 +38,7 @@ class WholeFinder:
     def search(self, image: Sliceable, tile: Tile) -> Detections:
         cascades = [self._cascade(each, image, tile.window) for each in self.components]
         found, considered = find_objects(cascades, tile.area)
-        # Under another light or stain, the colours that were learnt may show nothing.
+        # Under another light or stain, the learnt mix of colours may not show the object.
         if not found and (greys := [each.component.grey for each in cascades if each.component.grey]):
             found, in_grey = find_objects([self._cascade(each, image, tile.window) for each in greys], tile.area)
             considered += in_grey
@@ -96,7 +96,7 @@ class WholeFinder:
                 shape = pose.locate(points)[0]
                 whole = np.where(np.isnan(points), pose.place(constellation.complete(shape))[0], points)
                 found = cascade.score(cascade.fit(pose, whole, pinned), evidence)
-                # The points themselves tell a mirror image, unless there are only two.
+                # The points themselves reveal a mirror image, unless there are only two.
                 misfit = float(np.nansum((shape - fitter.mean) ** 2 * constellation.weights[:, None]))
                 yield found.log_odds - _MISFIT_COST * misfit, found, pinned
 
@@ -104,11 +104,11 @@ class WholeFinder:
         return self.subset(found.cascade.component).widened(found.finish(pinned))
 
     def _components_for(self, found: Detection) -> Sequence[Component]:
-        """Those that may have made a detection."""
+        """The components that may have made a detection."""
         return [each for each in self.components if each.class_name == found.class_name] or self.components
 
     def _ellipse(self, found: Detection) -> Poses:
-        """A detection does not say which component made it, so this is the one that fills its box best."""
+        """A detection does not record its component, so take the ellipse that fits its box best."""
         ellipses = Poses.join(each.ellipses(self.pose_in_image(found, each)) for each in self._components_for(found))
         if len(ellipses) == 1:
             return ellipses
@@ -131,7 +131,7 @@ class WholeFinder:
 
 @dataclass(frozen=True, eq=False)
 class _Described:
-    """Hypotheses as users see them. Few ask, so they are described only then."""
+    """Hypotheses in their public form. They are seldom used, so they are converted only when iterated over."""
 
     finder: WholeFinder
     considered: list[tuple[Component, Hypotheses]]

@@ -1,4 +1,4 @@
-"""Deciding whether landmarks must be searched for widely, and training and validating the models that do so."""
+"""Deciding whether landmarks need heat maps of the whole object, and training and validating those."""
 
 import math
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ def needs_articulation(rigid: Validation, constellation: Constellation) -> bool:
     if len(rigid.tested) < _FEWEST_OBJECTS:
         return False
     is_stiff = rigid.mean_error > TOLERANCE / 2 and rigid.variation_kept(constellation) < _LEAST_KEPT
-    # In a root mean square, a few wild points count.
+    # The root mean square is sensitive to a few large errors.
     return is_stiff or rigid.rms_error > TOLERANCE
 
 
@@ -66,7 +66,7 @@ class ArticulationTrainer:
             return whole, job.result()
 
     def update(self, earlier: Articulation, progress: Progress) -> Articulation:
-        """A few steps on from an articulation of much the same examples."""
+        """Continue the training of an articulation of nearly the same examples, for a few steps."""
         parts, exemplars = self._untrained()
         return self._fit(parts, exemplars, round(_UPDATE_SHARE * _STEPS), progress, earlier.parts.perceptron)
 

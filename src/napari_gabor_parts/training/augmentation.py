@@ -1,4 +1,4 @@
-"""Endless variations on a few examples: each crop is turned, scaled, bent, relit and cluttered; its limbs move."""
+"""Data augmentation: each crop is turned, scaled, bent, relit and cluttered, and its limbs are moved."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -91,9 +91,9 @@ class Augmenter:
         return pixels
 
     def _cluttered(self, pixels: Floats) -> Floats:
-        """With the last crop, displaced, showing through it.
+        """The crop blended with a displaced copy of the previous one.
 
-        A few examples are otherwise learnt by heart, from specks and textures that no other specimen has.
+        Otherwise the perceptron overfits to specks and textures that no other specimen has.
         """
         rng = self._rng
         centred = pixels - pixels.mean(axis=(1, 2), keepdims=True)

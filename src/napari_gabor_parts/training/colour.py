@@ -45,21 +45,21 @@ def learn_mix(images: Mapping[int, Pixels], examples: Examples) -> Floats:
         pyramid = build_pyramid(image, separate, reduction=halvings(here.poses.sizes.min() / _LEVEL))
         details.append(_detail(pyramid, here))
         colours.append(_plain_colour(pyramid, here))
-    for looks in (np.concatenate(details, axis=1), np.concatenate(colours, axis=1)):
-        looks /= np.sqrt((looks**2).sum(axis=(0, 2), keepdims=True)) + 1e-30
-        if (mix := _better_than_grey([looks[:, groups == group] for group in np.unique(groups)])) is not None:
+    for descriptors in (np.concatenate(details, axis=1), np.concatenate(colours, axis=1)):
+        descriptors /= np.sqrt((descriptors**2).sum(axis=(0, 2), keepdims=True)) + 1e-30
+        if (mix := _better_than_grey([descriptors[:, groups == group] for group in np.unique(groups)])) is not None:
             return mix
     return GREY
 
 
 def _better_than_grey(groups: list[Floats]) -> Floats | None:
-    """From the (C, E, D) looks of each group's examples."""
+    """From the (C, E, D) descriptors of each group's examples."""
     channels = len(groups[0])
     totals = np.array([each.sum(axis=1) for each in groups])
     energies = np.array([each.reshape(channels, -1) @ each.reshape(channels, -1).T for each in groups])
     counts = np.array([each.shape[1] for each in groups])
 
-    # Among many mixes one always looks better by luck, so each is judged on a group that did not choose it.
+    # Among many mixes one is always better by chance, so each is judged on a group that did not choose it.
     grey = np.ones(channels) / channels
     agreement = np.zeros(2)
     for held in range(len(groups)):

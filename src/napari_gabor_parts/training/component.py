@@ -29,36 +29,17 @@ from .verifier import Scenes, train_verifier
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A component, and what training learnt on the way.
-
-    Attributes
-    ----------
-    component : Component
-    subject : Subject
-    aligned : Aligned
-    examples : Examples
-        The labelled objects, and their mirror images if they are symmetric.
-    checks : Checks or None
-        Boxes have none.
-    errors : (2, N, P) array
-        Held-out errors in pixels and in sizes, as they are reported.
-    log_odds : dict of int to float
-        Of each labelled object, when held out.
-    false_alarms : int
-        The wrong poses that then pass for objects.
-    descriptors : dict of int to (D,) array
-        How each differs from a wrong pose.
-    """
+    """A component, with the intermediate results of its training."""
 
     component: Component
     subject: Subject
     aligned: Aligned
-    examples: Examples
-    checks: Checks | None
-    errors: Floats
-    log_odds: dict[int, float]
-    false_alarms: int
-    descriptors: dict[int, Floats]
+    examples: Examples  # the labelled objects, and their mirror images if they are symmetric
+    checks: Checks | None  # None for boxes
+    errors: Floats  # (2, N, P) held-out errors in pixels and in sizes, as they are reported
+    log_odds: dict[int, float]  # of each labelled object, when held out
+    false_alarms: int  # the number of wrong poses that then score as objects
+    descriptors: dict[int, Floats]  # of each labelled object, less the mean of the wrong poses
 
     @property
     def digests(self) -> list[str]:
@@ -66,7 +47,7 @@ class Trained:
 
     @property
     def loss(self) -> float:
-        """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
+        """The held-out error in sizes, with each missed object and each false alarm counted as `WILD`."""
         missed = float(np.mean(np.array(list(self.log_odds.values())) < 0))
         wild = missed + self.false_alarms / len(self.log_odds)
         error = self.checks.validation.mean_error if self.checks else 0
@@ -94,7 +75,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
         template = train_template(constellation.mean, extent, gallery, examples, settings)
         miner = Miner(template, aligned.descriptor, extent, gallery, examples)
         grids = pose_grids(pose_prior, DetectSettings())
-        # No landmarks will expose a wrong box, so its verifier must have met every kind of wrong pose.
+        # A box has no landmarks to reject a wrong pose, so its verifier is trained on every kind of pose.
         mined = grids.possible if subject.is_of_boxes else grids.likely
         windows, has_twin = miner.mine(mined, grids.possible, progress)
         verifier, margins = train_verifier(aligned.descriptor, windows)
@@ -126,7 +107,7 @@ def train_component(subject: Subject, settings: TrainSettings, progress: Progres
 
 
 def _reported_errors(subject: Subject, validation: Validation, log_odds: dict[int, float]) -> Floats:
-    """Every point of an object that the search would miss counts as wild, and one that no person placed as NaN."""
+    """Every point of an object that the search would miss counts as `WILD`, and one that no person placed as NaN."""
     objects = validation.tested.objects
     missed = np.array([[log_odds.get(number, 0) < 0] for number in objects.tolist()])
     errors = np.clip(validation.errors, WILD * missed, WILD)
@@ -145,7 +126,7 @@ def with_grey(trained: Trained, settings: TrainSettings, progress: Progress) -> 
 
 
 def articulated(trained: Trained, settings: TrainSettings, earlier: Trained | None, progress: Progress) -> Trained:
-    """With a search of the whole object for each landmark, if they need one. An `earlier` one is merely updated."""
+    """With heat maps of the landmarks, if they need them. Those of an `earlier` training are updated."""
     fitter = trained.component.fitter
     checks = trained.checks
     if checks is None or not isinstance(fitter, LandmarkFitter) or settings.shape == "rigid":

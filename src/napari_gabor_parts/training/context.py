@@ -88,7 +88,7 @@ def train_perceptron(
 
 
 def cross_entropy_gradient(scores: Floats, targets: Floats) -> Floats:
-    """By (..., points, L) scores, under a softmax over the points. A landmark whose targets are all 0 adds nothing."""
+    """The gradient for (..., points, L) scores under a softmax over the points. All-zero targets add nothing."""
     # The floor keeps exp from making subnormal numbers, which are slow.
     shares = np.exp(np.maximum(scores - scores.max(axis=-2, keepdims=True), -30))
     shares *= targets.sum(axis=-2, keepdims=True) / shares.sum(axis=-2, keepdims=True)

@@ -1,4 +1,4 @@
-"""Learning from a curve's traces what it looks like from side to side, and how far that helps to place it."""
+"""Learning a curve's cross-section from its traces, and checking that it helps to place the curve."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -98,7 +98,7 @@ def train_refiner(traces: Sequence[Traced], class_name: str, curve: Curve, mix: 
         features = _features_on_traces(trials, curve, step)
         held_out = [_fit_filter(np.concatenate(features[1 - half :: 2])) for half in (0, 1)]
         weights = _fit_filter(np.concatenate(features))
-        # A repeat starts from truer normals, and so reaches into notches.
+        # A repeat starts from more accurate normals, and so reaches into notches.
         for _ in range(_MOST_REPEATS):
             outcomes = [_moved(trials, curve, step, held_out, smoothness) for smoothness in _SMOOTHNESSES]
             errors = [_error(outcome, curve) for outcome in outcomes]
@@ -134,7 +134,7 @@ def _moved(trials: list[_Trial], curve: Curve, step: float, filters: list[Floats
 
 
 def _features_on_traces(trials: list[_Trial], curve: Curve, step: float) -> list[Floats]:
-    """(places, shifts, F) for each trace. Open ones are turned so that their like sides face the same way."""
+    """(places, shifts, F) for each trace. Open ones are turned so that their matching sides face the same way."""
     sides = []
     for trial in trials:
         points, normals = stations(trial.truth, curve.closed, step * trial.zoom)

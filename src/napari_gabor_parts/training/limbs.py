@@ -15,12 +15,12 @@ _GRID = Grid(5, 5, 2.0)
 _LEVEL = 20.0
 _TURNS = Poses.turned(np.linspace(0, 2 * np.pi, 24, endpoint=False))
 _COMPARED = 12
-# A limb looks at least this share as like the others as they look like each other, once it is turned back.
-_LIKENESS = 0.8
+# At its best angle, a limb's similarity to the others is at least this share of theirs to each other.
+_LEAST_SIMILARITY = 0.8
 
 
 def find_limbs(slips: list[Slip], points: Floats, mean: Floats, examples: Examples, gallery: Gallery) -> list[Slip]:
-    """The stray points that are no slips. A joint looks different when bent, so its limb's end may vouch for it."""
+    """The stray points that the image confirms, and those of the same example that moved in the same direction."""
     strays = [slip for slip in slips if slip.reason == STRAY]
     moves = examples.poses.locate(points) - mean
     shown = [slip for slip in strays if _is_shown(slip, points, examples, gallery)]
@@ -39,16 +39,16 @@ def _is_shown(slip: Slip, points: Floats, examples: Examples, gallery: Gallery) 
     if len(others) < 2:
         return False
 
-    def looks(example: int, turns: Poses) -> Floats:
+    def describe(example: int, turns: Poses) -> Floats:
         axes = examples.poses.axes[example] @ turns.axes / _LEVEL
         windows = Poses(np.tile(points[example, landmark], (len(turns), 1)), axes)
         seen = _FEATURES.at(gallery[examples.images[example]], windows, _GRID)
         return (seen - seen.mean()).reshape(-1, len(turns)).T
 
-    usual = np.concatenate([looks(example, _TURNS[0]) for example in others])
+    usual = np.concatenate([describe(example, _TURNS[0]) for example in others])
     total = usual.sum(axis=0)
     typical = np.median(_cosines(usual, total - usual))
-    return bool(_cosines(looks(slip.example, _TURNS), total).max() > _LIKENESS * typical)
+    return bool(_cosines(describe(slip.example, _TURNS), total).max() > _LEAST_SIMILARITY * typical)
 
 
 def _cosines(first: Floats, second: Floats) -> Floats:

@@ -114,8 +114,8 @@ def _train_class(
     """A chain, or components that have a pose as a whole: whichever loses less on held-out labels."""
     layout = layout_to_try(subject, settings)
     chain = train_chain(subject, layout, progress) if layout else None
-    # A chain needs no rival if it beats the mean shape in its true pose, or if most bodies are untraced:
-    # the other kinds would learn those as background.
+    # No other kind is tried if a chain beats the mean shape in its true pose, or if most bodies are
+    # untraced, since the other kinds would learn those as background.
     if chain and (settings.shape == "chain" or chain.loss < bending_of(subject) or chain.untraced > len(chain.tested)):
         return [chain]
     wholes = train_views(subject, settings, progress)

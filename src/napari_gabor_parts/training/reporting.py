@@ -13,15 +13,15 @@ from .chain.component import TrainedChain
 from .component import Trained
 from .screening import Slip
 
-# In nats, summed over the levels. On average, sound landmarks stand out from their surroundings by more.
+# In nats, summed over the levels. On average, correct landmarks stand out from their surroundings by more.
 _LEAST_INFORMATION = 0.45
-# Where the coarse parts show this many nats, sound landmarks show about as many at their two coarsest levels.
+# Where the coarse parts show this many nats, correct landmarks show about as many at their two coarsest levels.
 # Misplaced ones show under half.
 _CLEAR_PARTS = 0.5
 _LEAST_SHARE_OF_COARSE = 0.6
 _FEWEST_JUDGED = 5
 # A landmark that varies by less than this share of the size is expected where the model puts it.
-_STEADY = 0.15
+_STABLE = 0.15
 
 
 def report_on(trained: Sequence[Trained | TrainedChain], landmarks: Landmarks, warnings: list[str]) -> TrainingReport:
@@ -98,10 +98,10 @@ def _doubted(trained: Trained) -> list[Slip]:
         return []
     constellation = trained.checks.held_out.whole.constellation
     everything = trained.checks.everything
-    steady = np.trace(constellation.spread, axis1=1, axis2=2) < _STEADY**2
+    stable = np.trace(constellation.spread, axis1=1, axis2=2) < _STABLE**2
     # A line through a few semilandmarks cuts corners, by up to half the gap between two.
     next_points = constellation.mean[neighbours_along(trained.subject.landmarks)[:, 1]]
-    judged = steady & (everything.errors > np.linalg.norm(next_points - constellation.mean, axis=1) / 2)
+    judged = stable & (everything.errors > np.linalg.norm(next_points - constellation.mean, axis=1) / 2)
     for limb in trained.aligned.limbs:
         judged[limb.example, limb.landmarks] = False
     return everything.doubted(judged)

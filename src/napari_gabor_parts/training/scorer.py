@@ -17,8 +17,7 @@ from .fitting import Fitting
 from .mining import Miner, Windows
 from .verifier import Scenes
 
-# The mean and deviation of the prior on each weight. The landmarks get their full say only if clutter never
-# matches them.
+# The mean and deviation of the prior on each weight. Those of the landmarks are reduced if clutter matches them.
 _PRIOR = {
     Evidence.MARGIN: (12.0, 2.0),
     Evidence.MATCH: (10.0, 0.5),
@@ -28,10 +27,10 @@ _PRIOR = {
     Evidence.UNSEEN_POSE: (-3.5, 1.5),
     Evidence.SCENE: (0.0, 2.7),
 }
-# Real clutter matches landmarks better than synthetic clutter does, so a partial gap earns them little say.
+# Real clutter matches landmarks better than synthetic clutter does, so the weight falls steeply with the gap.
 _MATCH_POWER = 4
-# The same for a typical object's log odds, before its landmarks add theirs. That sets a low threshold, which
-# admits half-hidden objects, and it is the wrong poses that raise it.
+# The prior on a typical object's log odds, before its landmarks add theirs. It sets a low threshold, which admits half-
+# hidden objects. Wrong poses in the training data then raise it.
 _TYPICAL_LOG_ODDS = 14.0, 4.0
 # Users bring many more images than training has, so each case stands for several.
 _CLUTTER_COUNT = 32.0
@@ -112,7 +111,7 @@ def fit_scorer(evidence: Floats, is_object: Flags, is_clutter: Flags, counts: Fl
     typical, deviation = _TYPICAL_LOG_ODDS
     prior = np.append(weights, typical + weights[Evidence.MATCH]), np.append(deviations, deviation)
     fitted = fit_logistic(design[used], is_object[used], counts[used], *prior)
-    # A scene context is a reason to believe an object, where held-out ones need it, and never a reason to doubt one.
+    # The scene context may only raise the score, and is dropped unless held-out objects need it.
     if fitted[Evidence.SCENE] < _LEAST_SCENE_WEIGHT:
         design[:, Evidence.SCENE] = 0
         fitted = fit_logistic(design[used], is_object[used], counts[used], *prior)

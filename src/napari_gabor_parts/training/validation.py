@@ -1,4 +1,4 @@
-"""Cross-validation of the landmarks: how accurate the model is, how sure it may be, and which labels look wrong."""
+"""Cross-validation of the landmarks: the errors, the calibration of confidence, and suspect labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -24,19 +24,7 @@ _UNUSUAL_LENGTH = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """An `AnyComponent`, whose first fields it has.
-
-    Attributes
-    ----------
-    length : float
-        Of the median training body, in pixels.
-    contrast : float
-        Of a typical training body, as a `View` measures it.
-    layout : Layout
-    parts : BodyParts
-    links : Links
-    doubt : Doubt
-    """
+    """The `AnyComponent` for a body that bends."""
 
     kind: ClassVar[str] = "chain"
     class_name: str
@@ -46,8 +34,8 @@ class Chain:
     size: float
     mean: Floats
     spread: Floats
-    length: float
-    contrast: float
+    length: float  # of the median training body, in pixels
+    contrast: float  # of a typical training body, as a `View` measures it
     layout: Layout
     parts: BodyParts
     links: Links

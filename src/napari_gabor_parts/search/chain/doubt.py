@@ -1,4 +1,4 @@
-"""How far to believe a chain and each of its points, as calibrated on held-out labels."""
+"""The score of a chain and the confidence of its points, calibrated on held-out labels."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,31 +11,19 @@ from ...shape.midline import as_points, headings_of, interpolated
 
 
 class Body(NamedTuple):
-    """A chain that has been placed.
+    """A chain that has been placed."""
 
-    Attributes
-    ----------
-    line : (LINE_POINTS,) complex array
-        In the units of its view.
-    value, lead : float
-        As in `Chains`.
-    support : (LINE_POINTS,) array
-        The probability that each point of the line shows its own part of a body.
-    direction : float
-        The evidence that the line starts at the body's first end.
-    """
-
-    line: Complexes
-    value: float
-    lead: float
-    support: Floats
-    direction: float
+    line: Complexes  # (LINE_POINTS,) in the units of its view
+    value: float  # as in `Chains`
+    lead: float  # as in `Chains`
+    support: Floats  # (LINE_POINTS,) the probability that each point shows its own part of a body
+    direction: float  # the evidence that the line starts at the body's first end
 
     def reversed(self) -> "Body":
         return Body(self.line[::-1], self.value, self.lead, self.support[::-1], -self.direction)
 
     def features(self, typical: float) -> Floats:
-        """Of the whole: 1, its value and its lead against a `typical` value, its weaker end's support, and the mean."""
+        """A constant, the value and lead over a `typical` value, the weaker end's support, and the mean support."""
         return np.array(
             [
                 1,
@@ -47,34 +35,20 @@ class Body(NamedTuple):
         )
 
     def point_features(self, typical: float, shares: Floats) -> Floats:
-        """(P, 7) of the points at some shares of its length: those of the whole, their support, and being an end."""
+        """(P, 7) for points at some shares of the length: the `features`, their support, and whether they are ends."""
         own = np.column_stack([interpolated(self.support, shares), (shares == 0) | (shares == 1)])
         return np.hstack([np.tile(self.features(typical), (len(shares), 1)), own])
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """The calibration of a chain with P points.
+    """The calibration of a chain with P points."""
 
-    Attributes
-    ----------
-    typical : float
-        The median value of a labelled body.
-    score_weights : (5,) array
-        The log odds that a chain is a body are linear in its `Body.features`.
-    point_weights : (7,) array
-        Those that a point is right, if the chain and its direction are, are linear in its `Body.point_features`.
-    direction_weight : float or None
-        The log odds for each unit of `Body.direction`. None for a bare curve whose ends look alike.
-    variances : (P, 2) array
-        Of each point's error along and across the body, for a point that is as likely to be right as wrong.
-    """
-
-    typical: float
-    score_weights: Floats
-    point_weights: Floats
-    direction_weight: float | None
-    variances: Floats
+    typical: float  # the median value of a labelled body
+    score_weights: Floats  # (5,) from `Body.features` to the log odds that a chain is a body
+    point_weights: Floats  # (7,) from `Body.point_features` to the log odds that a point is right
+    direction_weight: float | None  # log odds per unit of `Body.direction`; None if the ends cannot be told apart
+    variances: Floats  # (P, 2) of the error along and across the body, for a point with a confidence of 0.5
 
     def score(self, body: Body) -> float:
         return float(as_probability(body.features(self.typical) @ self.score_weights))
@@ -84,11 +58,11 @@ class Doubt:
         return 0.0 if self.direction_weight is None else self.direction_weight * body.direction
 
     def chances(self, body: Body, shares: Floats) -> Floats:
-        """(P,) that each point is right, if the chain and its direction are."""
+        """(P,) the probability that each point is right, given that the chain and its direction are."""
         return as_probability(body.point_features(self.typical, shares) @ self.point_weights)
 
     def covariances(self, body: Body, shares: Floats) -> Floats:
-        """(P, 2, 2) of the same points, in the units of the view."""
+        """(P, 2, 2) covariances of the points' errors, in the units of the view."""
         headings = interpolated(headings_of(body.line), shares)
         axes = as_points(np.exp(1j * np.angle(headings))[:, None] * [1, 1j])
         variances = self.variances * inflation(self.chances(body, shares))[:, None]
@@ -96,5 +70,5 @@ class Doubt:
 
 
 def inflation(chances: Floats) -> Floats:
-    """The variance at which a round Gaussian error has these chances to be small, over that for an even chance."""
+    """The variance of a round Gaussian error with these chances to be small, relative to that at a chance of 0.5."""
     return np.log(0.5) / np.log1p(-chances.clip(0.02, 0.98))

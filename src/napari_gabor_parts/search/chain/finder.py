@@ -25,7 +25,7 @@ from .linking import LENGTH
 
 # One search finds bodies within this ratio of lengths.
 _SCALE_STEP = 1.4
-# In lengths of the body: how far it may move between two frames, and how near two readings of it lie.
+# In lengths of the body: how far it may move between two frames, and how near two hypotheses for it lie.
 _LONGEST_MOVE = 0.2
 _SAME_BODY = 0.1
 # The log odds that a body that is followed has not turned end for end.
@@ -81,13 +81,13 @@ class ChainFinder:
                 rough = chain.layout.line_through(places)
                 view = self._view_around(chain, image, rough)
                 body = chain.parts.fit(view, chain.links, rough / view.unit, chain.layout.shares, places / view.unit)
-                # Landmarks say which end is which, and a trace does not.
+                # Landmarks fix the direction, whereas a trace does not.
                 prior = np.inf if np.isfinite(start.points).any() else 0
                 found = self._finish(chain, view, body, prior, np.where(pinned[:, None], points, np.nan))
                 yield float(scipy.special.logit(found.score)), found
 
     def view(self, chain: Chain, image: Sliceable, window: Window | None, scale: float) -> View:
-        """Of a window, for bodies `scale` times as long as the settings' zoom makes usual."""
+        """The view of a window, for bodies `scale` times as long as the settings' zoom makes usual."""
         reduction = halvings(reduction_for(chain, self.settings))
         unit = chain.length * self.settings.magnification * scale / LENGTH
         return View.of(build_pyramid(image, chain.channel_mix, window, reduction), unit, chain.contrast)
@@ -106,7 +106,7 @@ class ChainFinder:
         return np.geomspace(low, high, 2 * count + 1)[1::2]
 
     def _finish(self, chain: Chain, view: View, body: Body, prior: float = 0, fixed: Floats | None = None) -> Detection:
-        """With its first end first, given the `prior` log odds that it is so already."""
+        """The detection, reversed if need be. `prior` is the log odds that its direction is already right."""
         odds = prior + chain.doubt.direction_odds(body)
         certainty = np.inf if chain.doubt.direction_weight is None else abs(odds)
         fixed = np.full(chain.mean.shape, np.nan) if fixed is None else fixed

@@ -31,11 +31,11 @@ _AXIS_ERROR = 0.18
 _STRETCH = 0.35
 # Gains and costs are in nats. A station that lies on another chain, or on its own, loses its gain and this much more.
 _SHARING_COST = 0.6
-# What a chain must be worth to be chosen. Without it, two halves of a body would each be completed across the ground.
+# The least value of a chosen chain. Without it, two halves of a body would each be extended over the background.
 _ENTRY_COST = 8.0
-# Chains whose stations are further apart than this on average are different readings of the image.
+# Chains whose stations are further apart than this on average are different hypotheses.
 _DIFFERENT = 3.0
-_MOST_RIVALS = 600
+_MOST_CANDIDATES = 600
 _IMPOSSIBLE = -1e9
 
 
@@ -48,20 +48,11 @@ class Nodes(NamedTuple):
 
 
 class Chains(NamedTuple):
-    """K chains that were chosen together.
+    """K chains that were chosen together."""
 
-    Attributes
-    ----------
-    places : (K, STATIONS) complex array
-    values : (K,) array
-        What each adds to the others: its gains, less its links' costs and what it shares.
-    leads : (K,) array
-        How much less the best choice is worth in which that body is read differently, or is not there.
-    """
-
-    places: Complexes
-    values: Floats
-    leads: Floats
+    places: Complexes  # (K, STATIONS)
+    values: Floats  # (K,) what each adds to the total: its gains, less its links' costs and its overlaps
+    leads: Floats  # (K,) how far the total falls if that chain is replaced by a different one, or removed
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ class Links:
     length: float
 
     def costs(self, chords: Complexes, leaving: Complexes, arriving: Complexes) -> Floats:
-        """Of links along some `chords`, between nodes with two headings. The tails are heavy, as Student's."""
+        """The costs of links along some `chords` between nodes with two headings, under Student's t."""
         bends = np.angle(arriving / leaving)
         # On an arc, the chord makes the same angle with the heading at either end.
         skews = np.angle(chords / leaving) - bends / 2
@@ -121,7 +112,7 @@ class Graph:
         return Chains(self._places[paths], values, np.maximum(values - _ENTRY_COST, 0))
 
     def explain(self) -> Chains:
-        """The chains of highest total value or, if none is worth its entry, the best one.
+        """The chains of highest total value or, if none exceeds the entry cost, the best one.
 
         The candidates are the best chains through each node and station that beat those through its neighbours.
         """
@@ -136,7 +127,7 @@ class Graph:
         return chains if len(chains.values) else self.best_chain(np.zeros(1))
 
     def _values(self, paths: Integers) -> Floats:
-        """(K,) of chains by themselves."""
+        """(K,) the value of each chain alone."""
         places, headings = self._places[paths], self._headings[paths]
         gains = self._gains[paths, np.arange(STATIONS)]
         offsets = (places[:, None] - places[:, :, None]) / headings[:, :, None]
@@ -169,7 +160,7 @@ def _choose(places: Complexes, values: Floats, overlaps: "csr_array") -> Chains:
     added = values.copy()
     for cluster in range(clusters):
         members = np.flatnonzero(labels == cluster)
-        members = members[(-values[members]).argsort()[:_MOST_RIVALS]]
+        members = members[(-values[members]).argsort()[:_MOST_CANDIDATES]]
         between = overlaps[members].toarray()[:, members]
         np.fill_diagonal(between, 0)
         choices, totals = _choices(values[members] - _ENTRY_COST, between)
@@ -177,8 +168,8 @@ def _choose(places: Complexes, values: Floats, overlaps: "csr_array") -> Chains:
         added[members] -= between @ best
         for member in members[best]:
             same = distances_between(places[members], places[member]) < _DIFFERENT
-            rival = totals[~choices[:, same].any(axis=1)].max(initial=0)
-            leads[member] = max(min(totals.max() - rival, added[member] - _ENTRY_COST), 0)
+            runner_up = totals[~choices[:, same].any(axis=1)].max(initial=0)
+            leads[member] = max(min(totals.max() - runner_up, added[member] - _ENTRY_COST), 0)
     chosen = np.isfinite(leads)
     return Chains(places[chosen], added[chosen], leads[chosen])
 
@@ -221,7 +212,7 @@ def _trace(previous: Integers, opposite: Integers, nodes: Integers, stations: In
 
 @kernel
 def _choices(values: Floats, costs: Floats) -> tuple[Flags, Floats]:
-    """(K, K) choices among K chains, and their totals. Each is the best so far, mended around one forced chain."""
+    """(K, K) choices among K chains, and their totals. Each is a local search with one chain forced in."""
     count = len(values)
     choices = np.zeros((count, count), np.bool_)
     totals = np.zeros(count)
@@ -233,7 +224,7 @@ def _choices(values: Floats, costs: Floats) -> tuple[Flags, Floats]:
         is_new = not choices[best, forced]
         total = 0.0
         for other in range(count):
-            # The chains that a new one largely overlaps must earn their places again.
+            # Drop the chains that the forced one largely overlaps. The search may add them again.
             chosen[other] = choices[best, other] and not (is_new and 4 * costs[forced, other] > abs(values[other]))
             gains[other] = values[other]
         for member in range(count):

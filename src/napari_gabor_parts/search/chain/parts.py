@@ -1,4 +1,4 @@
-"""What a bending body looks like: four small networks, each of which answers one question about a patch."""
+"""The appearance of a bending body: four small networks that read patches of the image."""
 
 from dataclasses import dataclass
 
@@ -106,24 +106,12 @@ def smoothed(lines: Complexes) -> Complexes:
 
 @dataclass(frozen=True, eq=False)
 class BodyParts:
-    """The networks, in the order of their use.
+    """The networks, in the order of their use."""
 
-    Attributes
-    ----------
-    ridges : PatchNetwork
-        Of an upright patch: along which of the `AXES` a midline passes, if any, and how far aside for each.
-    stations : PatchNetwork
-        Of a turned patch: which of the `STATIONS` it shows, if any. It takes either end for the first.
-    offsets : PatchNetwork
-        How far aside the midline is. Then, for a patch that faces out of an end, how far ahead and aside that is.
-    ends : PatchNetwork
-        Of a patch that faces the nearer end: in which of the `RINGS` it is, in the first half and then the last.
-    """
-
-    ridges: PatchNetwork
-    stations: PatchNetwork
-    offsets: PatchNetwork
-    ends: PatchNetwork
+    ridges: PatchNetwork  # for an upright patch: along which of the `AXES` a midline passes, if any, and its offset
+    stations: PatchNetwork  # for a turned patch: which of the `STATIONS` it shows, if any, counted from either end
+    offsets: PatchNetwork  # the sideways offset of the midline, then the offset of the tip for a patch facing an end
+    ends: PatchNetwork  # for a patch facing the nearer end: which of the `RINGS` it is in, for each half
 
     def find(self, view: View, links: Links) -> list[Body]:
         """The bodies that together explain a view best."""

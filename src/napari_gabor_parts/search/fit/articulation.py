@@ -1,4 +1,4 @@
-"""Landmarks that move far: the context parts say which place, and the levels say exactly where."""
+"""Fitting landmarks that move far: heat maps give their rough positions, and the levels refine them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,12 +18,12 @@ from .refinement import Estimate, refine_under, usable_levels
 from .uncertainty import TOLERANCE
 
 _CANDIDATES = 80
-# In object sizes: places further apart than this are rivals, and not one blurred peak.
+# In object sizes: places further apart than this belong to different modes.
 _MODE_RADIUS = 0.3
 _LEAST_DEVIATION = 0.01
 # A landmark is set free of the others once its squared Mahalanobis distance from them passes this.
 _OUTLYING = 3.0
-# A peak this far below the usual is as probably something else as the landmark.
+# A peak this far below the usual has an even chance of being the landmark.
 _FAINT = 4.0
 
 
@@ -37,23 +37,13 @@ class Modes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Articulation:
-    """Part models that search the whole object, and the tree that makes their answers consistent.
-
-    Attributes
-    ----------
-    parts : ContextParts
-    tree : ShapeTree
-    usual_peaks : (L,) array
-        The highest score of each landmark's map in a typical training example.
-    mode_share, local_share : float
-        A refined point is moved this far back to its mode, and this far towards a local fit that ended near it.
-    """
+    """Heat maps of the landmarks over the whole object, and the tree that makes them consistent."""
 
     parts: ContextParts
     tree: ShapeTree
-    usual_peaks: Floats
-    mode_share: float = 0.15
-    local_share: float = 0.1
+    usual_peaks: Floats  # (L,) the highest score of each landmark's map in a typical training example
+    mode_share: float = 0.15  # a refined point is moved this share of the way back to its mode
+    local_share: float = 0.1  # and this share of the way to the local fit, if that is near
 
     def modes(self, scores: Floats, pinned: Floats | None = None) -> Modes:
         """Of the posterior, given the parts' (L, Q) maps. `pinned` are (L, 2) known places, and NaN elsewhere."""
@@ -83,7 +73,7 @@ class Articulation:
         modes = self.modes(maps, np.where(free, np.nan, pose.locate(local.points)[0]))
         prior = _heavy_tailed(constellation.posed, modes).given(modes.places, modes.covariances)
         start = np.where(free, pose.place(prior.mean)[0], local.points)
-        # The coarsest level would only repeat, less well, what the context parts have said.
+        # The coarsest level would only repeat, less well, what the heat maps have given.
         finer = usable_levels(levels[1:] or levels, float(pose.sizes[0]))
         refined = refine_under(prior, lambda _: pose.matrices()[0], finer, pyramid, start, pinned)
 
@@ -105,7 +95,7 @@ class Articulation:
 
 
 def _modes(places: Floats, beliefs: Floats, pixel: float) -> Modes:
-    """The place of least expected error: a geometric median, to which far rivals all cost the same."""
+    """The position of least expected error: a geometric median, with the distance to far candidates capped."""
     points = places[..., 0] + 1j * places[..., 1]
     risks = np.minimum(np.abs(points[:, :, None] - points[:, None]), 2 * _MODE_RADIUS) @ beliefs[..., None]
     best = np.take_along_axis(points, risks.argmin(axis=1), axis=1)

@@ -28,28 +28,15 @@ _CLEAR_MATCH = 0.7
 
 @dataclass(frozen=True, eq=False)
 class LandmarkFitter:
-    """Places P points: the `landmarks`, and then the semilandmarks of each of their curves.
-
-    Attributes
-    ----------
-    landmarks : Landmarks
-    constellation : Constellation
-    levels : tuple of Level
-        Coarsest first.
-    articulation : Articulation or None
-        A rigid object has none.
-    uncertainty : Uncertainty
-    usual_distance : float
-        Shapes with a higher `Constellation.worst_distance` are flagged as unusual.
-    """
+    """Places P points: the `landmarks`, and then the semilandmarks of each of their curves."""
 
     kind: ClassVar[str] = "landmarks"
     landmarks: Landmarks
     constellation: Constellation
-    levels: tuple[Level, ...]
-    articulation: Articulation | None
+    levels: tuple[Level, ...]  # coarsest first
+    articulation: Articulation | None  # None for a rigid object
     uncertainty: Uncertainty
-    usual_distance: float
+    usual_distance: float  # shapes with a higher `Constellation.worst_distance` are flagged as unusual
 
     @property
     def mean(self) -> Floats:
@@ -82,7 +69,7 @@ class LandmarkFitter:
         return sample_posterior(self.constellation, self.levels, pyramid, estimate, pinned)
 
     def relative_confidence(self, estimate: Estimate) -> float:
-        """In 0..1. Points that were placed by the pose alone say nothing against it."""
+        """The confidence as a share of the usual, up to 1. It is 1 for points that were placed by the pose alone."""
         return 1.0 if estimate.match is None else self.uncertainty.relative_confidence(estimate)
 
     def keep_up(self, pyramid: Pyramid, pose: Poses, last: Detection, settings: DetectSettings) -> Estimate | None:

@@ -1,4 +1,4 @@
-"""From a posterior to error ellipses and confidences that held-out training examples bear out."""
+"""From a posterior to error ellipses and confidences, calibrated on held-out training examples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ TOLERANCE = 0.06
 # they come from a regression over the benchmark sets, and each set did as well with those of the others.
 _OWN_SHORTFALL = 0.2
 _MEAN_SHORTFALL = 0.1
-_OWN_RIVALRY = 0.28
-_MEAN_RIVALRY = 0.5
+_OWN_AMBIGUITY = 0.28
+_MEAN_AMBIGUITY = 0.5
 _DISAGREEMENT = 0.2
 _SHORTFALLS = -1, 3
 _LEAST_SUPPORT = 0.02
@@ -26,30 +26,18 @@ _LEAST_SUPPORT = 0.02
 _TAIL_INDICES = 1.5, 3.7
 # Each landmark's own few errors are pooled with this many typical ones.
 _POOLED = 4
-# A hidden landmark may be right, but nothing seen says so.
+# The highest confidence of a hidden landmark, whose position the image cannot confirm.
 _HIDDEN_CONFIDENCE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """The calibration of L landmarks.
+    """The calibration of L landmarks."""
 
-    Attributes
-    ----------
-    floors : (L, 2, 2) array
-        In squared object sizes.
-    gain : float
-        An error's covariance is `gain * (posterior + floors)`, and more where the fit is poor.
-    tail_index : float
-        An error's length is log-logistic: the odds that it passes a distance fall with this power of the distance.
-    usual_confidence : float
-        The mean confidence of the seen landmarks of a typical held-out object.
-    """
-
-    floors: Floats
-    gain: float
-    tail_index: float
-    usual_confidence: float
+    floors: Floats  # (L, 2, 2) in squared object sizes
+    gain: float  # an error's covariance is `gain * (posterior + floors)`, and more where the fit is poor
+    tail_index: float  # the shape parameter of the log-logistic distribution of an error's length
+    usual_confidence: float  # the mean confidence of the visible landmarks of a typical held-out object
 
     @classmethod
     def fit(cls, estimates: Sequence[Estimate], truth: Floats) -> Self:
@@ -76,11 +64,11 @@ class Uncertainty:
         ninth_deciles = np.sqrt(ELLIPSE_90 / 2 * (covariances[:, 0, 0] + covariances[:, 1, 1]))
         odds_against = (ninth_deciles / (TOLERANCE * estimate.pose.sizes[0])) ** self.tail_index / 9
         chances = np.where(estimate.hidden, _HIDDEN_CONFIDENCE, 1) / (1 + odds_against)
-        # To take a rival place is a gross error, which the tails of an ellipse understate.
+        # Choosing the wrong mode of a heat map is a gross error, which the tails of an ellipse understate.
         return chances if estimate.support is None else chances * np.sqrt(estimate.support)
 
     def relative_confidence(self, estimate: Estimate) -> float:
-        """That of the object's seen landmarks as a share of the usual, up to 1."""
+        """The confidence of the visible landmarks as a share of the usual, up to 1."""
         confidence = self._mean_confidence(estimate)
         return confidence / self.usual_confidence if confidence < self.usual_confidence else 1.0
 
@@ -95,8 +83,8 @@ def _inflation(estimate: Estimate) -> Floats:
     shortfalls = estimate.shortfalls.clip(*_SHORTFALLS)
     logs = _OWN_SHORTFALL * shortfalls + _MEAN_SHORTFALL * shortfalls.sum() / len(shortfalls)
     if estimate.support is not None and estimate.disagreement is not None:
-        rivalry = -np.log(np.maximum(estimate.support, _LEAST_SUPPORT))
-        logs += _OWN_RIVALRY * rivalry + _MEAN_RIVALRY * rivalry.mean()
+        ambiguity = -np.log(np.maximum(estimate.support, _LEAST_SUPPORT))
+        logs += _OWN_AMBIGUITY * ambiguity + _MEAN_AMBIGUITY * ambiguity.mean()
         logs += _DISAGREEMENT * np.log1p(estimate.disagreement / TOLERANCE)
     return np.exp(logs)
 
@@ -106,7 +94,7 @@ def _fit_floors(errors: Floats, posteriors: Floats) -> tuple[Floats, Floats]:
     known = np.isfinite(errors[..., 0])
     errors = np.nan_to_num(errors)
     lengths = np.linalg.norm(errors, axis=-1)
-    # One gross error would otherwise set a landmark's ellipse for good.
+    # One gross error would otherwise set a landmark's ellipse.
     usual = np.ma.median(np.ma.masked_array(lengths, ~known), axis=0).filled(0) + np.median(lengths[known])
     capped = errors * np.minimum(1, 1.5 * usual / np.maximum(lengths, 1e-12))[..., None]
     squares = capped[..., :, None] * capped[..., None, :]

@@ -17,7 +17,7 @@ _SCORE_PRIOR = np.array([-4.8, 3.0, 1.5, 1.5, 5.0]), np.array([1.0, 1.5, 1.0, 1.
 _POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # In log odds, for evidence of the usual strength.
 _DIRECTION_DEVIATION = 4.0
-# In standard deviations of chance. The ends of a bare curve are told apart only if held-out labels bear it out so well.
+# The z-score that held-out labels must reach for the ends of a curve without landmarks to be told apart.
 _SIGNIFICANT = 2.3
 # Each point's own few errors are pooled with this many typical ones.
 _POOLED = 4
@@ -25,22 +25,12 @@ _POOLED = 4
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What networks found in images that they had not learnt from.
-
-    Attributes
-    ----------
-    layout : Layout
-    right : sequence of Body
-        Those that match a label, in the label's direction.
-    truth : (N, P) complex array
-        The points of those labels, NaN where missing.
-    wrong : sequence of Body
-    """
+    """What the networks found in held-out images."""
 
     layout: Layout
-    right: Sequence[Body]
-    truth: Complexes
-    wrong: Sequence[Body]
+    right: Sequence[Body]  # the bodies that match a label, in the label's direction
+    truth: Complexes  # (N, P) the points of those labels, NaN where missing
+    wrong: Sequence[Body]  # the other bodies
 
     def calibrated(self) -> Doubt:
         typical = max(float(np.median([body.value for body in self.right] or [0])), 1.0)
@@ -58,7 +48,7 @@ class Trial:
         return replace(doubt, variances=self._variances(doubt, errors)) if known.any() else doubt
 
     def errors_as_reported(self, doubt: Doubt) -> Floats:
-        """(N, P) in sizes, in the direction that each body would be given. Infinite if it would score too little."""
+        """(N, P) errors in sizes, in the direction that each body would be given. Infinite if it would be missed."""
         named = self.layout.named > 0
         lines = [body.line[::-1] if named and doubt.direction_odds(body) < 0 else body.line for body in self.right]
         errors = abs(self.layout.errors(lines, self.truth)) / np.nanstd(self.truth, axis=1, keepdims=True)
@@ -74,16 +64,16 @@ class Trial:
         return max(float(_fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)[0] / usual), 0.0)
 
     def _variances(self, doubt: Doubt, errors: Complexes) -> Floats:
-        """Along and across the body, scaled so that 90% of the errors lie in their ellipses."""
+        """The variances along and across the body, scaled so that 90% of the errors lie in their ellipses."""
         shares = self.layout.shares
         headings = np.array([interpolated(headings_of(body.line), shares) for body in self.right])
         turned = errors * np.exp(-1j * np.angle(headings))
         inflations = np.array([inflation(doubt.chances(body, shares)) for body in self.right])
         squares = np.stack([turned.real**2, turned.imag**2], axis=-1) / inflations[..., None]
-        # One gross error would otherwise set a point's ellipse for good.
-        tamed = np.minimum(squares, np.nanquantile(squares, 0.9, axis=(0, 1)))
-        pooled = _POOLED * np.nanmean(tamed, axis=(0, 1)) + 1e-6
-        variances = (np.nansum(tamed, axis=0) + pooled) / (np.isfinite(tamed).sum(axis=0) + _POOLED)
+        # One gross error would otherwise set a point's ellipse.
+        capped = np.minimum(squares, np.nanquantile(squares, 0.9, axis=(0, 1)))
+        pooled = _POOLED * np.nanmean(capped, axis=(0, 1)) + 1e-6
+        variances = (np.nansum(capped, axis=0) + pooled) / (np.isfinite(capped).sum(axis=0) + _POOLED)
         return variances * np.nanquantile((squares / variances).sum(axis=-1), 0.9, method="weibull") / ELLIPSE_90 + 1e-4
 
 

@@ -26,51 +26,35 @@ from .parts import FOLDS, Tracing
 # In sizes. Labels that stray less from their mean shape are of a rigid object.
 _LEAST_BENDING = 0.03
 _MOST_IMAGES = 40
-# In lengths of the body. A smooth line through labels further apart than this leaves a body that bends.
+# In lengths of the body. A smooth line through labels further apart than this can stray off a bent body.
 _WIDEST_GAP = 0.18
 _RETRACINGS = 2
-# In log odds: a label whose direction is contradicted this surely is reported.
+# In log odds: a label is reported if the evidence against its direction is this strong.
 _SURE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedChain:
-    """A chain, and how it did on N held-out objects.
-
-    Attributes
-    ----------
-    component : Chain
-    subject : Subject
-    digests : list of str
-        Of the images.
-    tested : (N,) int array
-        The objects' numbers in the subject.
-    errors_px, errors : (N, P) arrays
-        In pixels and in sizes. An object that was missed counts as wild.
-    false_alarms : int
-    slips : list of Slip
-    untraced : int
-        The bodies in the images that seem to have no label.
-    """
+    """A chain, and its results on N held-out objects. A missed object has the error `WILD`."""
 
     component: Chain
     subject: Subject
-    digests: list[str]
-    tested: Integers
-    errors_px: Floats
-    errors: Floats
+    digests: list[str]  # of the images
+    tested: Integers  # (N,) the objects' numbers in the subject
+    errors_px: Floats  # (N, P) in pixels
+    errors: Floats  # (N, P) in sizes
     false_alarms: int
     slips: list[Slip]
-    untraced: int
+    untraced: int  # the number of bodies in the images that seem to have no label
 
     @property
     def loss(self) -> float:
-        """The held-out error in sizes, with each missed object and each false alarm counted as wild."""
+        """The held-out error in sizes, with each missed object and each false alarm counted as `WILD`."""
         return float(finite_mean(self.errors)) + WILD * self.false_alarms / len(self.errors)
 
 
 def layout_to_try(subject: Subject, settings: TrainSettings) -> Layout | None:
-    """That of the subject as a chain, if the settings ask for one, or leave it open and the labels bend."""
+    """The subject's layout as a chain, if the settings ask for one, or allow one and the labels bend."""
     if settings.shape not in ("auto", "chain") or subject.is_of_boxes:
         return None
     layout = Layout.find(subject.points, subject.landmarks)

@@ -1,4 +1,4 @@
-"""Where each network of a bending body looks in the training images, and what it should answer there."""
+"""The training patches of each network of a bending body, and their targets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,25 +19,13 @@ ASTRAY = 2.0
 
 @dataclass(frozen=True, eq=False)
 class TracedView:
-    """A training image.
-
-    Attributes
-    ----------
-    view : View
-    lines : (n, LINE_POINTS) complex array
-    folds : (n,) int array
-        In which each line is held out.
-    other_classes : (m, 2, 2) array
-        Boxes around their objects.
-    wrong : pair of complex arrays, optional
-        The places and headings of the nodes that are known to be on no untraced body.
-    """
+    """A training image with n traced bodies."""
 
     view: View
-    lines: Complexes
-    folds: Integers
-    other_classes: Floats
-    wrong: tuple[Complexes, Complexes] | None = None
+    lines: Complexes  # (n, LINE_POINTS)
+    folds: Integers  # (n,) the fold in which each line is held out
+    other_classes: Floats  # (m, 2, 2) boxes around their objects
+    wrong: tuple[Complexes, Complexes] | None = None  # places and headings of nodes that are on no untraced body
 
     def draw(self, shares: Floats, rng: np.random.Generator) -> tuple[Complexes, Complexes, Integers]:
         """The place, heading and fold of a random body at each share of its length, from a random end."""
@@ -61,7 +49,7 @@ class TracedView:
         return self.folds[abs(places[:, None] - self.lines[:, LINE_POINTS // 2]).argmin(axis=1)]
 
     def background(self, count: int, rng: np.random.Generator) -> Complexes:
-        """Random places, mostly where the image is busy. A few may be on bodies that nobody traced."""
+        """Random places, mostly where the image has contrast. A few may be on bodies that nobody traced."""
         if not len(self.view.places):
             return np.zeros(count, complex)
         weights = self.view.contrasts.astype(float)
@@ -143,7 +131,7 @@ def ridge_patches(traced: TracedView, count: int, rng: np.random.Generator, near
 
 
 def station_patches(traced: TracedView, count: int, rng: np.random.Generator) -> Patches:
-    """Patches along a midline. Against them: near misses, random places, and the `wrong` nodes of each view."""
+    """Patches along a midline, and as negatives near misses, random places, and the `wrong` nodes of each view."""
     on = count // 2 if len(traced.lines) else 0
     shares = rng.uniform(-0.5, STATIONS - 0.5, on) / (STATIONS - 1)
     middles, headings, folds = traced.draw(shares, rng)
@@ -200,5 +188,5 @@ RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 30_000, 1200)
 FIRST_STATIONS = Plan(station_patches, _COARSE, 48, 12_000, 500)
 LAST_STATIONS = Plan(station_patches, _COARSE, 80, 60_000, 2400, overlaid=0.55)
 OFFSETS = Plan(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
-# Which end is paler may be all that tells them apart, and the few backgrounds that are seen must not.
+# The ends may differ only in brightness, so relight little. Overlays keep the background from being learnt.
 ENDS = Plan(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 10_000, 400, overlaid=0.7, relighting=0.15)

@@ -95,7 +95,7 @@ def _along_edges(view: View, places: Complexes) -> Complexes:
 
 
 def _overlays(grids: Grids, traced: TracedView, count: int, rng: np.random.Generator) -> list[Floats]:
-    """Patches that have a body beside or across their middle, or else a busy piece of background."""
+    """Patches that have a body beside or across their middle, or else a textured piece of background."""
     places, headings, _ = traced.draw(rng.random(count), rng)
     ground = rng.random(count) < 0.5
     places[ground] = traced.background(int(ground.sum()), rng)

@@ -1,4 +1,4 @@
-"""Learning what a bending body looks like, from images in which some are traced."""
+"""Training the networks of a bending body, from images in which some bodies are traced."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class Tracing:
 
     @classmethod
     def of(cls, gallery: Gallery, images: Integers, owners: Integers, lines: Complexes) -> Self:
-        """Of some `images`, from (N, LINE_POINTS) `lines` in pixels that lie on the images `owners`."""
+        """The tracing of some `images`, from (N, LINE_POINTS) `lines` in pixels that lie on the images `owners`."""
         unit = float(np.median(lengths_of(lines))) / LENGTH
         lines = lines / unit
         traced, groups = np.unique(owners, return_inverse=True)
@@ -59,7 +59,7 @@ class Tracing:
             own = owners == image
             others = gallery.images[image].other_classes / unit
             views.append(TracedView(View.of(gallery[image], unit, contrast), lines[own], folds[own], others))
-        # Clean images do not show what else is no body.
+        # Clean images have few negatives, so synthetic clutter is added.
         for number in range(CLUTTER_IMAGES):
             view = View.of(clutter(number, gallery.mix), _CLUTTER_UNIT, contrast)
             views.append(TracedView(view, lines[:0], folds[:0], np.array([view.pyramid.bounds / _CLUTTER_UNIT])))
@@ -77,7 +77,7 @@ class Tracing:
         return Links(float(np.hypot(bend, _UNSEEN_BEND)), float(np.hypot(length, _UNSEEN_LENGTH)))
 
     def retraced(self, layout: Layout, places: Complexes) -> Complexes:
-        """Lines in pixels that follow the bodies between their (N, P) labelled `places`, by how they look at those."""
+        """Lines in pixels that follow the bodies between their (N, P) labelled `places`, by their appearance there."""
         plan = lessons.RIDGES._replace(choose=partial(lessons.ridge_patches, near=layout.shares))
         ridges = Lesson.of(plan, self.views).learn()
         links = self.links
@@ -136,7 +136,7 @@ def _learn_folds(
 def _untraced(
     views: Sequence[TracedView], nodes: Sequence[Nodes], stations: PatchNetwork, links: Links
 ) -> list[Complexes]:
-    """The chains that look nearly as good as the traced bodies to a network that has seen few wrong nodes."""
+    """The chains that score nearly as well as the traced bodies, under a network trained on few wrong nodes."""
     chains = [
         Graph(scored_nodes(stations, traced.view, own), links).explain()
         for traced, own in zip(views, nodes, strict=True)
@@ -152,7 +152,7 @@ def _untraced(
 
 
 def _without_companions(views: Sequence[TracedView], untraced: list[Complexes]) -> list[Complexes]:
-    """What lies equally far from most traces is part of the specimen, such as its other edge, and is not wanted."""
+    """Drop the lines that lie equally far from most traces: they belong to the specimen, as its other edge does."""
     distances = [
         distances_between(evenly(traced.lines, STATIONS)[:, None], chains)
         for traced, chains in zip(views, untraced, strict=True)
