@@ -68,9 +68,6 @@ class Assistant:
         self._models.forget_labels()
         self._on_image()
 
-    def close(self) -> None:
-        self.set_enabled(False)
-
     def status(self) -> str:
         """What the model is doing, in a few words."""
         if self.fitting.progress is not None:
@@ -85,9 +82,7 @@ class Assistant:
         if self._model is not None and self._model.landmarks and self._editor.target:
             return "Two clicks place a whole object."
         if self._model is not None:
-            return (
-                "The model learns from each image that you check." if follows else "The model is fixed until you train."
-            )
+            return "The model learns from each image you check." if follows else "The model is fixed until you train."
         if not follows:
             return "The model has other landmarks. Press 'Train' to replace it."
         return f"The model starts to help once {FEWEST_OBJECTS} objects are labelled."

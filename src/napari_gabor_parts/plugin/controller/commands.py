@@ -95,7 +95,7 @@ ACCEPT = Command(
     _unless_acceptable,
 )
 REJECT = Command(
-    "Reject", "R", "Remove what is unchecked, or only the selected object.", Editor.reject, _unless_predicted
+    "Reject", "R", "Remove unchecked points: of the selected object, or all.", Editor.reject, _unless_predicted
 )
 SKIP = Command("Hidden", "H", "Skip the next landmark or curve, which cannot be seen.", Editor.skip, _unless_aiming)
 NEW_OBJECT = Command(
@@ -130,7 +130,7 @@ NEXT_CLASS = Command(
 SWAP = Command(
     "Swap",
     "W",
-    "From this frame on, exchange two identities. Among more, select one: its nearest neighbour is the other.",
+    "From this frame on, exchange two identities: the selected one and its nearest neighbour.",
     proofreading.swap_identities,
     _unless_film,
 )

@@ -65,9 +65,7 @@ def gathering(workspace: Workspace) -> Callable[[], Gathered]:
 
 def check_not_working_file(project: Project, path: Path) -> None:
     if path == project.predictions_path or (is_ours(path) and path.parent == project.file.path.parent):
-        raise LabelsError(
-            f"{path.name} would be taken for this folder's own working file. Choose a name such as results.csv."
-        )
+        raise LabelsError(f"{path.name} would be taken for this folder's own working file. Choose another name.")
 
 
 def write_copy(workspace: Workspace, gathered: Gathered, path: Path) -> list[str]:

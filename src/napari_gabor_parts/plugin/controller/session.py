@@ -74,7 +74,7 @@ class Session:
         for job in (self.search, self.rulers, self.reading, self.spreading):
             job.cancel()
         self.reviewer.close()
-        self.assistant.close()
+        self.assistant.set_enabled(False)
         self.label_layer.close()
         self.display.close()
 

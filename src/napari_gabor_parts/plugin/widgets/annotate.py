@@ -19,7 +19,7 @@ from ...review.suggestions import suggest_images
 from ..canvas.plane import LayerPlane
 from ..controller import commands, dialogs, exporting
 from ..controller.dialogs import start_asking
-from ..controller.jobs import BackgroundJob, when_compiled
+from ..controller.jobs import when_compiled
 from ..controller.opening import read_path, start_opening_layer
 from ..controller.session import Session
 from ..controller.thumbnails import keeping_open
@@ -85,9 +85,7 @@ class AnnotateWidget(Dock):
 class FilesPanel(SessionPanel):
     """The buttons that open and save, and where the labels are kept. Files are read and written by `job`."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.job = BackgroundJob(workspace)
+    def build(self) -> None:
         tip = "Open the images in a folder and its sub-folders, with any labels they have."
         self.folder = Button("Folder…", tip, self._open_folder)
         tip = "Label the planes of the selected Image layer, such as a video or stack."
@@ -169,8 +167,7 @@ class FilesPanel(SessionPanel):
 class ImagesPanel(SessionPanel):
     """A click on a row shows its image. Next and Accept follow the list as it is sorted and filtered."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.filter = LineEdit(tooltip="List only the images with all these words in their row, or with column=value.")
         self.filter.native.setPlaceholderText("filter: predicted   or   species=major")
         self.filter.native.setClearButtonEnabled(True)
@@ -187,12 +184,12 @@ class ImagesPanel(SessionPanel):
         self._states: dict[ImageRef, State] = {}
         self.add(self.filter, self.table, self.counts)
 
-    def connect_to(self, session: Session) -> None:
+    def connect_session(self) -> None:
         with self.filter.changed.blocked():
             self.filter.value = ""
-        session.project.catalogue.changed.connect(self._list)
-        session.project.changed.connect(self._on_project_changed)
-        session.editor.moved.connect(self._point)
+        self.project.catalogue.changed.connect(self._list)
+        self.project.changed.connect(self._on_project_changed)
+        self.editor.moved.connect(self._point)
         self._list()
         self._count(None)
 
@@ -247,15 +244,12 @@ class ImagesPanel(SessionPanel):
 class ConflictsPanel(SessionPanel):
     """Choosing between two people's labels after a merge. It is hidden while there are no conflicts."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         tip = "Where the merged file disagrees with your labels. Click a row; its points are the magenta rings."
         self.table = Table(("conflict in", "over"), self._cells, tip, lines=3)
         self.table.chosen.connect(self._open)
         self.ours = Button("Keep mine", "Leave this as it is.", partial(self._resolve, keep_ours))
-        self.theirs = Button(
-            "Take theirs", "Take the merged file's version of these parts.", partial(self._resolve, take_theirs)
-        )
+        self.theirs = Button("Take theirs", "Use the merged file's version.", partial(self._resolve, take_theirs))
         self._chosen: Conflict | None = None
         self.add(self.table, row(self.ours, self.theirs))
         self.hide()
@@ -299,20 +293,18 @@ class ConflictsPanel(SessionPanel):
 class AssistPanel(SessionPanel):
     """Switches the model's help, and asks it which images to label next."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         tip = "Retrain in the background, propose landmarks, and refit them round your own."
         self.switch = CheckBox(text="Model helps", value=True, tooltip=tip)
         self.switch.changed.connect(self._switch)
         tip = "Queue unchecked images: one of every group and appearance that has no label, then the most doubtful."
         self.suggest = Button("Suggest images", tip, self._suggest)
         self.status = Note("What the model is doing.")
-        self.job = BackgroundJob(workspace)
         self.add(row(self.switch, self.suggest), self.status, JobBar(self.job))
 
-    def connect_to(self, session: Session) -> None:
+    def connect_session(self) -> None:
         self.job.cancel()
-        session.assistant.changed.connect(self.refresh)
+        self.session.assistant.changed.connect(self.refresh)
 
     def refresh(self) -> None:
         self.switch.value = self.session.assistant.enabled

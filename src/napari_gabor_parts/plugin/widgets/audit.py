@@ -11,8 +11,6 @@ from qtpy.QtWidgets import QApplication
 from ...evaluation import AuditResult, audit
 from ...evaluation.comparison import groupings_of
 from ..controller import auditing, commands
-from ..controller.jobs import BackgroundJob
-from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.catalogue import reading_as
 from .controls import HEADLINE, Box, Button, Choice, Fold, Folds, Form, Item, JobBar, Note, row, show_if
@@ -39,17 +37,16 @@ class AuditWidget(Dock):
 class DigitisingPanel(SessionPanel):
     """The only panel that is shown while a draw is being digitised."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.progress = Note("Every click is saved in the audit's own folder, and none is trained on.")
-        self.guide = GuidePanel(workspace)
+        self.guide = GuidePanel(self.workspace)
         self.commands = CommandButtons(
-            workspace, (commands.PREVIOUS, commands.NEXT, commands.UNDO), (commands.SKIP, commands.NEW_OBJECT)
+            self.workspace, (commands.PREVIOUS, commands.NEXT, commands.UNDO), (commands.SKIP, commands.NEW_OBJECT)
         )
         tip = "There is no specimen in this image, or in its box. The result then counts as badly wrong."
         self.empty = Button("No specimen", tip, self._mark_empty)
         tip = "Go back to the study and see the verdict. What remains can be digitised later."
-        self.finish = Button("Finish", tip, partial(auditing.finish, workspace))
+        self.finish = Button("Finish", tip, partial(auditing.finish, self.workspace))
         # The guide comes last, so that the buttons stay in place as its drawing comes and goes.
         self.add(self.progress, self.commands, row(self.empty, self.finish), self.guide)
         self.box_layout.addStretch(1)
@@ -75,9 +72,7 @@ class DigitisingPanel(SessionPanel):
 class OutcomePanel(SessionPanel):
     """The buttons that draw, and the verdict so far."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.job = BackgroundJob(workspace)
+    def build(self) -> None:
         self.result: AuditResult | None = None
         self._sessions: list[audit.Session] = []
         tip = "Draw unchecked results to digitise blind. After a new search, your earlier blind clicks serve again."
@@ -108,9 +103,9 @@ class OutcomePanel(SessionPanel):
         self._show(None)
         self.refresh()
 
-    def connect_to(self, session: Session) -> None:
-        session.search.changed.connect(self.refresh)
-        session.reviewer.changed.connect(self._offer_groups)
+    def connect_session(self) -> None:
+        self.session.search.changed.connect(self.refresh)
+        self.session.reviewer.changed.connect(self._offer_groups)
         self._offer_groups()
         self.job.cancel()
         self._show(None)

@@ -16,9 +16,7 @@ from ...review import ReviewRow
 from ...specimens import holds_object
 from ..canvas.layer_data import colour_of
 from ..controller.reviewing import Overview
-from ..controller.session import Session
 from ..controller.thumbnails import Thumbnail, Thumbnails
-from ..controller.workspace import Workspace
 from ..state import edits
 from .controls import Button, Choice, plain_tooltip, row
 from .dock import SessionPanel
@@ -120,12 +118,11 @@ class _Tiles(QStyledItemDelegate):
 class SheetPanel(SessionPanel):
     """A click opens an object. With Shift or Ctrl, or by a drag, several are selected to be judged together."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.part = Choice("Show whole objects, or one landmark's surroundings, in which a slipped point stands out.")
         self.order = Choice("The order of the tiles. Enter and F follow it.")
         self.order.offer(list(_ORDERS))
-        self.thumbnails = Thumbnails(workspace)
+        self.thumbnails = Thumbnails(self.workspace)
         self._ranked: Sequence[ReviewRow] = ()
         self._rows = _Rows()
         self._fetching = QTimer(self)
@@ -163,10 +160,10 @@ class SheetPanel(SessionPanel):
         self._arrange()
         return bool(overview.rows)
 
-    def connect_to(self, session: Session) -> None:
+    def connect_session(self) -> None:
         self._ranked = ()
         self._arrange()
-        session.editor.moved.connect(self._point)
+        self.editor.moved.connect(self._point)
 
     def refresh(self) -> None:
         self.reject.refuse("" if self.thumbnails.landmark is None else "Show whole objects to reject them.")

@@ -66,7 +66,7 @@ class Note(Label):
 
     def say(self, text: str) -> None:
         self.value = text
-        self.native.setVisible(bool(text))
+        show_if(self, bool(text))
 
 
 class Box(QWidget):
@@ -85,6 +85,8 @@ class Box(QWidget):
         self._items += items
         for item in items:
             self.box_layout.addWidget(item.native if isinstance(item, Widget) else item)
+            if isinstance(item, Note):
+                show_if(item, bool(item.value))
 
     def release_keyboard(self) -> None:
         """Clear the focus, so that the labelling keys work. Deferred, or a pending Enter would accept the image."""
@@ -231,10 +233,8 @@ class LayerChoice(ComboBox):
     ) -> None:
         def choices(_: Any) -> list[tuple[str, Any]]:
             own = workspace.layers
-            layers = (
-                layer for layer in reversed(workspace.viewer.layers) if layer not in own or layer is own.get(IMAGE)
-            )
-            named = ((layer.name, layer) for layer in layers if isinstance(layer, kinds))
+            layers = (layer for layer in reversed(workspace.viewer.layers) if isinstance(layer, kinds))
+            named = ((layer.name, layer) for layer in layers if layer not in own or layer is own.get(IMAGE))
             return [*zip(first, first, strict=True), *named]
 
         super().__init__(choices=choices, tooltip=tooltip)

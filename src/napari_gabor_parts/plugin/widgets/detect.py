@@ -1,7 +1,7 @@
 """The Detect widget: searching the folder, or the image or video in one layer."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, FloatSlider, Widget
 from napari.layers import Image
 
-from ...detection import Detection, Detections
+from ...detection import Detections
 from ...model import Model
 from ...settings import DetectSettings
 from ..canvas.display import IMAGE
@@ -155,9 +155,7 @@ class SearchPanel(Box):
         if findings is None:
             self.result.say(reason)
         elif findings.objects:
-            self.result.say(
-                f"{_count(findings.objects)} Hypotheses: {len(findings.hypotheses)}.{_caution(findings.search)}"
-            )
+            self.result.say(_count(findings) + _caution(findings.search))
         else:
             advice = what_to_try(findings.search.settings.zoom, findings.best_score)
             self.result.say(f"Nothing found.{_caution(findings.search)} {advice}")
@@ -243,10 +241,8 @@ class SearchPanel(Box):
 
     def _compute_maps(self) -> None:
         if (findings := self._workspace.findings) is not None:
-            confidence = self.confidence.value
-            self.maps_job.start(
-                "Mapping", lambda _: findings.compute_maps(confidence=confidence), partial(self._show_maps, findings)
-            )
+            compute = partial(findings.compute_maps, confidence=self.confidence.value)
+            self.maps_job.start("Mapping", lambda _: compute(), partial(self._show_maps, findings))
 
     def _show_maps(self, findings: Findings, maps: Maps) -> None:
         findings.show_maps(maps)
@@ -260,10 +256,11 @@ class SearchPanel(Box):
             findings.show_candidates(self.candidates.value)
 
 
-def _count(objects: Sequence[Detection]) -> str:
+def _count(findings: Findings) -> str:
+    objects = findings.objects
     classes = Counter(found.class_name for found in objects if found.class_name)
     by_class = ", ".join(f"{count:,} {name}" for name, count in classes.most_common())
-    return f"Objects: {len(objects):,}{f' ({by_class})' if classes else ''}."
+    return f"Objects: {len(objects):,}{f' ({by_class})' if classes else ''}. Hypotheses: {len(findings.hypotheses)}."
 
 
 def _caution(search: PlaneSearch) -> str:

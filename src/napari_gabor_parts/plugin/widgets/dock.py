@@ -11,7 +11,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QAbstractButton, QComboBox, QDockWidget, QFrame, QScrollArea, QSizePolicy, QTabBar
 
 from ..controller.commands import Command
-from ..controller.jobs import start_compiling
+from ..controller.jobs import BackgroundJob, start_compiling
 from ..controller.notices import Notices
 from ..controller.session import Session
 from ..controller.workspace import Workspace
@@ -45,6 +45,7 @@ class Dock(Container[Widget]):
         # Not a lambda, which the garbage collector can empty before Qt calls it.
         self.native.destroyed.connect(workspace.close)
         self._workspace = workspace
+        self.job = BackgroundJob(workspace)
         self.notice = NoticeBar(workspace.notices)
         self._content = Box(self.notice, *self.build(workspace))
         self._content.box_layout.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -129,11 +130,13 @@ class NoticeBar(Box):
 
 
 class SessionPanel(Box):
-    """A panel that is refreshed whenever the session, its labels or its image change."""
+    """A panel that is refreshed whenever the session, its labels or its image change. It has one `job`."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
+        self.job = BackgroundJob(workspace)
+        self.build()
 
     @property
     def session(self) -> Session:
@@ -151,11 +154,14 @@ class SessionPanel(Box):
 
     def attach(self) -> None:
         """Follow a new session. The panel's dock calls this."""
-        self.connect_to(self.session)
+        self.connect_session()
         self.editor.changed.connect(self.refresh)
         self.refresh()
 
-    def connect_to(self, session: Session) -> None:
+    def build(self) -> None:
+        """Make and add the controls."""
+
+    def connect_session(self) -> None:
         """Connect to any other signals of a new session."""
 
     def refresh(self) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 from ...exports import export
 from ...progress import Progress
 from ..controller import dialogs, exporting
-from ..controller.jobs import BackgroundJob
 from ..controller.workspace import Workspace
 from .controls import HEADLINE, Button, Fold, Folds, Item, JobBar, Note, row
 from .dock import Dock
@@ -20,7 +19,6 @@ class ExportWidget(Dock):
     TITLE = "Export"
 
     def build(self, workspace: Workspace) -> list[Item]:
-        self.job = BackgroundJob(workspace)
         self.subject = Note("The open folder or film, or another layer if that was searched last.", HEADLINE)
         tip = "Write tables of sizes, angles, shapes and counts into a folder."
         self.measure = Button("Measures…", tip, self._measure)

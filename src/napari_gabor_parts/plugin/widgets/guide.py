@@ -16,11 +16,8 @@ from ...labels import ImageRef, Instance
 from ...places import bounds
 from ...review.crops import Crop
 from ..canvas import layer_data, object_layers
-from ..controller.jobs import BackgroundJob
 from ..controller.notices import MEASURING
-from ..controller.session import Session
 from ..controller.thumbnails import Thumbnail
-from ..controller.workspace import Workspace
 from ..state import edits
 from ..state.catalogue import reading_as
 from ..state.editor import prompt
@@ -128,8 +125,7 @@ def qt_points(xy: Floats) -> list[QPointF]:
 class GuidePanel(SessionPanel):
     """The prompt and, while a click is awaited, a labelled object with the next landmark or curve marked."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.prompt = Note("What a click in the image does now.", HEADLINE)
         tip = "A labelled example; the next landmark or curve is marked. Click a dot to place that one next."
         self.sketch = Sketch(tip, 120)
@@ -137,17 +133,16 @@ class GuidePanel(SessionPanel):
         self.sketch.setFixedHeight(190)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._parts: list[int | str] = []
-        self.job = BackgroundJob(workspace)
         self._backdrop: Thumbnail | None = None
         self._backdrop_key: tuple[ImageRef, str, int] | None = None
         self.add(self.prompt, self.sketch)
         self.sketch.draw(None)
-        layers = workspace.viewer.layers
+        layers = self.workspace.viewer.layers
         for event in (layers.selection.events.active, layers.events.removed, layers.events.renamed):
             event.connect(self.refresh)
 
-    def connect_to(self, session: Session) -> None:
-        session.label_layer.ruler.changed.connect(self.refresh)
+    def connect_session(self) -> None:
+        self.session.label_layer.ruler.changed.connect(self.refresh)
 
     def refresh(self) -> None:
         if (session := self.workspace.session) is None:

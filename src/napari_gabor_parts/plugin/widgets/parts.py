@@ -13,8 +13,6 @@ from ...labels import Curve, Landmarks
 from ..canvas.layer_data import colours
 from ..controller import commands
 from ..controller.notices import reporting
-from ..controller.session import Session
-from ..controller.workspace import Workspace
 from ..state import naming
 from ..state.naming import MOST_LANDMARKS
 from ..state.targets import class_names
@@ -26,8 +24,7 @@ from .tables import Table
 class LandmarksPanel(SessionPanel):
     """Names, orders and links the landmarks of all the images. Its `fold` opens by itself in a new project."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.entry = LineEdit(tooltip="Names with commas between them. At the start, a number gives that many.")
         self.entry.native.setPlaceholderText("snout, left ear, right ear   or   12")
         self.append = Button("Add", "Add the typed landmarks after the others.", self._add)
@@ -54,8 +51,8 @@ class LandmarksPanel(SessionPanel):
         self.fold = Fold("Landmarks", "Add, rename, reorder and link the landmarks.", self)
         self._listed: tuple[str, ...] = ()
 
-    def connect_to(self, session: Session) -> None:
-        if session.project.is_new:
+    def connect_session(self) -> None:
+        if self.project.is_new:
             model = self.workspace.models.current
             self.entry.value = "" if model is None else ", ".join(model.landmarks.names)
             self.fold.set_open(True)
@@ -133,8 +130,7 @@ class LandmarksPanel(SessionPanel):
 class CurvesPanel(SessionPanel):
     """Defines the curves of all the images."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.name = LineEdit(tooltip="The name of a new curve, or of the one to change.")
         self.name.native.setPlaceholderText("name")
         self.count = SpinBox(value=20, min=2, max=MOST_LANDMARKS, tooltip="How many evenly spaced points results give.")
@@ -208,8 +204,7 @@ def _cells(curve: Curve) -> tuple[str, ...]:
 class ClassPanel(SessionPanel):
     """Shows the class of the current object. Choosing or typing another corrects it, and holds for new objects."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.whose = Note("The object that the class is given to. Click a point to choose another.")
         self.choice = QComboBox()
         self.choice.setEditable(True)
@@ -218,12 +213,12 @@ class ClassPanel(SessionPanel):
         self.choice.setPlaceholderText("type a name")
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.choice.textActivated.connect(self._choose)
-        self.commands = CommandButtons(workspace, (commands.NEXT_CLASS, commands.NEW_BOX))
+        self.commands = CommandButtons(self.workspace, (commands.NEXT_CLASS, commands.NEW_BOX))
         self.classes: tuple[str, ...] = ()
         self.add(row(self.whose, self.choice), self.commands)
 
-    def connect_to(self, session: Session) -> None:
-        session.project.changed.connect(self._list)
+    def connect_session(self) -> None:
+        self.project.changed.connect(self._list)
         self._list(None)
 
     def refresh(self) -> None:

@@ -20,7 +20,6 @@ from ...review import Episode, plot_shape_space, plot_timelines
 from ...specimens import column_value, placed_by
 from ..controller import commands, dialogs
 from ..controller.reviewing import Overview
-from ..controller.workspace import Workspace
 from .controls import Button, Choice, row
 from .dock import CommandButtons, SessionPanel
 from .guide import qt_points
@@ -115,13 +114,10 @@ class Plot(QWidget):
 class ShapesPanel(SessionPanel):
     """Two principal components, coloured by a column, with the change of shape along each. A click opens a specimen."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.column = Choice("The column by which the specimens are coloured.")
-        self.axes = ComboBox(
-            choices=[("PC 1, 2", (0, 1)), ("PC 1, 3", (0, 2)), ("PC 2, 3", (1, 2))],
-            tooltip="The principal components of shape that are plotted.",
-        )
+        pairs = [("PC 1, 2", (0, 1)), ("PC 1, 3", (0, 2)), ("PC 2, 3", (1, 2))]
+        self.axes = ComboBox(choices=pairs, tooltip="The principal components of shape that are plotted.")
         self.plot = Plot("Each dot is a specimen, and the one on view is ringed. Click one to open it.")
         self.plot.clicked.connect(self._open)
         self._specimens: Sequence[Instance] = ()
@@ -163,8 +159,7 @@ class ShapesPanel(SessionPanel):
 class TimelinePanel(SessionPanel):
     """The film on view over time, above the bad episodes of all films. The red line follows the slider."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.measure = Choice("What the lower plot shows of each animal.")
         self.measure.changed.connect(self._draw)
         self.plot = Plot("Each animal's confidence, with its gaps left white. Click to go to a frame.")
@@ -172,7 +167,7 @@ class TimelinePanel(SessionPanel):
         tip = "One row for each bad episode, worst first. A click shows its worst frame, and Enter goes on to the next."
         self.table = Table(("what", "track", "frame", "length"), _cells, tip, lines=5)
         self.table.chosen.connect(self._open)
-        self.commands = CommandButtons(workspace, (commands.SWAP, commands.JOIN, commands.SPLIT, commands.RENAME))
+        self.commands = CommandButtons(self.workspace, (commands.SWAP, commands.JOIN, commands.SPLIT, commands.RENAME))
         self._film: Path | None = None
         self.add(row(self.measure, self.plot.save), self.plot, self.table, self.commands)
         self.box_layout.setStretchFactor(self.plot, 3)
@@ -195,9 +190,8 @@ class TimelinePanel(SessionPanel):
         self._film = self.editor.image.path
         if (overview := self.session.reviewer.overview) is not None:
             episodes = [episode for episode in overview.episodes if episode.image.path == self._film]
-            self.plot.draw(
-                partial(plot_timelines, overview.timelines.get(self._film, {}), self.measure.value, episodes)
-            )
+            timelines = overview.timelines.get(self._film, {})
+            self.plot.draw(partial(plot_timelines, timelines, self.measure.value, episodes))
 
     def _seek(self, position: Floats) -> None:
         first, second = self.plot.on_screen(np.array([[0, 0], [1, 0]]))[:, 0]

@@ -10,9 +10,8 @@ from ...evaluation import Evaluation
 from ...labels import ImageRef
 from ...specimens import Group, column_value, groups_of
 from ..controller import commands
-from ..controller.jobs import BackgroundJob, when_compiled
+from ..controller.jobs import when_compiled
 from ..controller.reviewing import Overview
-from ..controller.session import Session
 from ..controller.workspace import Workspace
 from ..state.scales import common_unit
 from .contact_sheet import SheetPanel
@@ -39,22 +38,21 @@ class ReviewWidget(Dock):
 class ReviewPanel(SessionPanel):
     """Each tab is shown only when it applies to the results."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.summary = Note("How far the review has come.")
-        self.sheet = SheetPanel(workspace)
-        self.timeline = TimelinePanel(workspace)
-        self.shapes = ShapesPanel(workspace)
-        self.groups = GroupsPanel(workspace)
+        self.sheet = SheetPanel(self.workspace)
+        self.timeline = TimelinePanel(self.workspace)
+        self.shapes = ShapesPanel(self.workspace)
+        self.groups = GroupsPanel(self.workspace)
         self._pages: tuple[_Page, ...] = (self.sheet, self.timeline, self.shapes, self.groups)
         self.tabs = QTabWidget()
         self.tabs.setToolTip("The results of all the images.")
         self.tabs.setDocumentMode(True)
         for title, page in zip(("Sheet", "Timeline", "Shapes", "Groups"), self._pages, strict=True):
             self.tabs.addTab(page, title)
-        self.guide = GuidePanel(workspace)
-        self.classes = ClassPanel(workspace)
-        self.commands = CommandButtons(workspace, (commands.ACCEPT, commands.REJECT, commands.NEXT, commands.UNDO))
+        self.guide = GuidePanel(self.workspace)
+        self.classes = ClassPanel(self.workspace)
+        self.commands = CommandButtons(self.workspace, (commands.ACCEPT, commands.REJECT, commands.NEXT, commands.UNDO))
         tip = "Retrain on all that you have checked, and search the same images again. Your labels stay as they are."
         self.again = Button("Search again", tip, self._search_again)
         self._search_bar = JobBar()
@@ -66,10 +64,10 @@ class ReviewPanel(SessionPanel):
         self._counted = ""
         self.refresh()
 
-    def connect_to(self, session: Session) -> None:
-        session.reviewer.changed.connect(self._show)
-        session.search.changed.connect(self.refresh)
-        self._search_bar.watch(session.search)
+    def connect_session(self) -> None:
+        self.session.reviewer.changed.connect(self._show)
+        self.session.search.changed.connect(self.refresh)
+        self._search_bar.watch(self.session.search)
         self._show()
 
     def refresh(self) -> None:
@@ -102,20 +100,18 @@ class ReviewPanel(SessionPanel):
 class GroupsPanel(SessionPanel):
     """How each group of specimens fared. A click on one goes through its images, worst first."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         self.column = Choice("The column whose values are the groups.")
         self.column.changed.connect(self._count)
         tip = "'lost' counts the images with no object. 'Cross-validate' adds the error on each group's labels."
         self.table = Table(("group",), _cells, tip, lines=3)
         self.table.chosen.connect(self._open)
-        self.job = BackgroundJob(workspace)
         tip = "Train five times, each without a fifth of the labelled images, and measure the error on those."
         self.validate = Button("Cross-validate", tip, self._cross_validate)
         self._held_out: Evaluation | None = None
         self.add(row(Form(group_by=self.column), self.validate), JobBar(self.job), self.table)
 
-    def connect_to(self, session: Session) -> None:
+    def connect_session(self) -> None:
         self.job.cancel()
         self._held_out = None
 

@@ -124,10 +124,10 @@ class ScalePanel(SessionPanel):
             self._bar,
         )
 
-    def connect_to(self, session: Session) -> None:
-        session.label_layer.ruler.changed.connect(self._on_ruler)
-        session.rulers.changed.connect(self._refuse)
-        self._bar.watch(session.rulers)
+    def connect_session(self) -> None:
+        self.session.label_layer.ruler.changed.connect(self._on_ruler)
+        self.session.rulers.changed.connect(self._refuse)
+        self._bar.watch(self.session.rulers)
 
     def refresh(self) -> None:
         ruler = self.session.label_layer.ruler
@@ -234,8 +234,7 @@ def _rounded(scale: Scale | None) -> str:
 class SpecimensPanel(SessionPanel):
     """The columns go into the list, the review and every export. Joining can be undone."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def build(self) -> None:
         tip = "Add the columns of a CSV or Excel table with a row for each image or ID."
         self.table = Button("Join table…", tip, self._join_table)
         self.names = Button("From names", "Take columns from the names of the folders and files.", self._join_names)

@@ -27,8 +27,8 @@ from ..canvas.conversion import labels_from_layer
 from ..canvas.layer_files import IMAGES
 from ..controller import dialogs
 from ..controller.dialogs import start_asking
-from ..controller.jobs import BackgroundJob, when_compiled
-from ..controller.notices import NO_MODEL
+from ..controller.jobs import when_compiled
+from ..controller.notices import NO_MODEL, NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.edits import has_parts
 from ..state.scales import mean_real_size
@@ -61,7 +61,6 @@ class TrainWidget(Dock):
     TITLE = "Train"
 
     def build(self, workspace: Workspace) -> list[Item]:
-        self.job = BackgroundJob(workspace)
         tip = "What to learn from: your labels, a file, a layer of points or one of rectangles."
         self.source = LayerChoice(workspace, (Points, Shapes), tip, first=(EDITED, FILE))
         self.image = LayerChoice(workspace, (Image,), "The image that the points or rectangles were drawn on.")
@@ -88,11 +87,9 @@ class TrainWidget(Dock):
         source = self.source.value
         busy = "Wait for the work to end, or cancel it." if self.job.running else ""
         nothing_open = source == EDITED and self._workspace.session is None
-        self.train.refuse(
-            busy or ("Open labels in 'Annotate landmarks', or choose 'Other labels'." if nothing_open else "")
-        )
-        self.save.refuse(NO_MODEL if self._workspace.models.current is None else busy)
-        self.evaluate.refuse(NO_MODEL if self._workspace.models.current is None else busy)
+        self.train.refuse(f"{NO_SESSION} Or choose 'Other labels'." if nothing_open else busy)
+        for button in (self.save, self.evaluate):
+            button.refuse(NO_MODEL if self._workspace.models.current is None else busy)
         self._image_row.setVisible(not isinstance(source, str) and IMAGES not in source.metadata)
 
     def _set_settings(self, **values: Any) -> None:
