@@ -227,6 +227,8 @@ class Window:
             self._train.job,
             detect.search.job,
             self._review.panel.sheet.thumbnails.job,
+            self._review.panel.timeline.job,
+            self._review.panel.shapes.job,
             self._audit.outcome.job,
             self._export.job,
             *([session.search, session.rulers, session.reading, session.spreading] if session else []),

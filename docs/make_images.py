@@ -35,12 +35,15 @@ CURVE = gp.Curve("leading edge", 12, start="costal", end="L2_tip")
 def settle(viewer: napari.Viewer) -> None:
     """Let the background work end, and the window redraw."""
     session = Workspace.of(viewer).session
-    sheet = ReviewWidget(viewer).panel.sheet
+    review = ReviewWidget(viewer).panel
+    jobs = (review.sheet.thumbnails.job, review.shapes.job, review.guide.job)
     quiet_until = time.monotonic() + 0.2
     while time.monotonic() < quiet_until:
         QApplication.processEvents()
         time.sleep(0.01)
-        if session is not None and (session.assistant.busy or session.reviewer.busy or sheet.thumbnails.job.running):
+        if session is not None and (
+            session.assistant.busy or session.reviewer.busy or any(job.running for job in jobs)
+        ):
             quiet_until = time.monotonic() + 0.2
 
 

@@ -7,6 +7,8 @@ import pytest
 import tifffile
 from PIL import Image
 from plugin.fakes import TRIANGLE, box, detection, label, predict
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.errors import LabelsError
@@ -282,3 +284,19 @@ def test_a_folder_is_searched_only_with_the_model_of_all_the_labels(
     held_training.set()
     qtbot.waitUntil(lambda: bool(used), timeout=180_000)
     assert [(model.settings.shape, len(model.training_images)) for model in used] == [("auto", 3)]
+
+
+def test_another_event_in_a_mouse_event_s_wrapper_is_not_read_as_one(hands):
+    """Reading the position of such an event crashed napari as its window closed."""
+    read = []
+
+    class Stale(QMouseEvent):
+        def position(self):
+            read.append(self.type())
+            return QPointF()
+
+    button = Qt.MouseButton.NoButton
+    for kind in (QEvent.Type.Close, QEvent.Type.MouseMove):
+        event = Stale(kind, QPointF(), QPointF(), button, button, Qt.KeyboardModifier.NoModifier)
+        hands.workspace.overlay.eventFilter(hands.canvas, event)
+    assert read == [QEvent.Type.MouseMove]

@@ -125,3 +125,13 @@ def test_the_widget_leads_from_the_draw_to_a_verdict(study, make, run, qtbot, vi
     monkeypatch.setattr("qtpy.QtGui.QDesktopServices.openUrl", opened.append)
     run(outcome.report, outcome.job)
     assert opened[0].fileName() == "report.html"
+
+
+def test_an_audit_leaves_the_model_as_it_was(study, qtbot, viewer_model):
+    workspace = Workspace.of(viewer_model)
+    model = plugin.train_in_viewer(viewer_model)
+    workspace.session.assistant.set_enabled(True)
+    plugin.audit_in_viewer(viewer_model, 1)
+    plugin.finish_audit_in_viewer(viewer_model)
+    qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
+    assert workspace.models.current is model

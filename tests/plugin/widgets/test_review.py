@@ -135,6 +135,7 @@ def test_the_timeline_and_the_slider_move_together(review, film, qtbot, viewer_m
     review.tabs.setCurrentWidget(review.timeline)
     plot = review.timeline.plot
     plot.grab()
+    qtbot.waitUntil(lambda: plot.figure is not None, timeout=60_000)
     qtbot.mouseClick(plot, LEFT, pos=QPoint(*plot.on_screen(np.array([[9, 0]]))[0].round().astype(int)))
     assert viewer_model.dims.point[0] == 9
     viewer_model.dims.set_point(0, 2)

@@ -120,6 +120,7 @@ def test_specimens_are_listed_grouped_plotted_and_exported_with_the_lost_ones(
     assert [group[:3] for group in review.groups.table.items] == [("major", 1, 1), ("media", 2, 0), ("minor", 2, 0)]
     plot = review.shapes.plot
     plot.grab()
+    qtbot.waitUntil(lambda: plot.figure is not None, timeout=60_000)
     assert [text.get_text() for text in plot.figure.legends[0].get_texts()] == ["major", "media", "minor"]
     space = Workspace.of(viewer_model).session.reviewer.overview.space
     (place,) = plot.on_screen(space.scores[[3], :2]).round().astype(int)

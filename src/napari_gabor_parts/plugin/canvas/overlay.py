@@ -41,6 +41,7 @@ _MOST_ZOOM = 12
 _BACKING = QColor(0, 0, 0, 150)
 _PADDING = 6
 _FONT_PIXELS = 11
+_MOUSE_EVENTS = (QEvent.Type.MouseMove, QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonRelease)
 _LEADER_FROM = 14  # screen pixels
 
 
@@ -133,7 +134,8 @@ class Overlay(QWidget):
         return self._laid_out
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
-        if isinstance(event, QMouseEvent):
+        # The class alone cannot tell: PyQt reuses the wrapper of a dead mouse event for any event at its address.
+        if isinstance(event, QMouseEvent) and event.type() in _MOUSE_EVENTS:
             self._cursor = event.position()
             self.update()
         elif event is not None and event.type() == QEvent.Type.Leave:

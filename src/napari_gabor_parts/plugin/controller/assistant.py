@@ -64,8 +64,9 @@ class Assistant:
 
     def set_enabled(self, enabled: bool) -> None:
         self.enabled = enabled
-        self.training.cancel()
-        self._models.forget_labels()
+        if self.training.running:
+            self.training.cancel()
+            self._models.forget_labels()
         self._on_image()
 
     def status(self) -> str:

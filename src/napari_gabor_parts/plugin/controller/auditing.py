@@ -90,7 +90,7 @@ def finish(workspace: Workspace) -> None:
     for layer in blind.hidden:
         layer.visible = True
     session = Session(workspace, blind.study, old.display.stack, assist=blind.assists)
-    session.editor.go(blind.image)
+    session.visit(blind.image)
     workspace.set_session(session)
 
 

@@ -84,7 +84,7 @@ def write_measures(gathered: Gathered, folder: Path, options: dict[str, Any], pr
     """Call `export` with these keyword `options`, and return notes."""
     load = None if gathered.catalogue.read is read_image else gathered.catalogue.read
     notes = export(gathered.labels, folder, lacking=gathered.lacking, load=load, progress=progress, **options)
-    return [f"Wrote the measures into the folder '{folder.name}'{_counts(gathered)}", *notes]
+    return [f"Wrote tables into '{folder.name}'{_counts(gathered)}", *notes]
 
 
 def _counts(gathered: Gathered) -> str:

@@ -103,7 +103,7 @@ class ModelStore:
         return self.training(labels, read_quickly, self._cache), take
 
     def forget_labels(self) -> None:
-        """Let the next update run even on the same labels, because the last one may have been cancelled."""
+        """Let the next update run even on the same labels, because the last one was cancelled."""
         self._learnt_from = _NO_LABELS
 
     def complete(self, model: Model) -> None:

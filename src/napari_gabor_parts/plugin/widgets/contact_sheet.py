@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QAbstractItemView, QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from ...errors import LabelsError
-from ...labels import Instance
+from ...labels import ImageRef, Instance
 from ...review import ReviewRow
 from ...specimens import holds_object
 from ..canvas.layer_data import colour_of
@@ -124,6 +124,7 @@ class SheetPanel(SessionPanel):
         self.order.offer(list(_ORDERS))
         self.thumbnails = Thumbnails(self.workspace)
         self._ranked: Sequence[ReviewRow] = ()
+        self._places: dict[ImageRef, list[int]] = {}
         self._rows = _Rows()
         self._fetching = QTimer(self)
         self._fetching.setSingleShot(True)
@@ -179,6 +180,9 @@ class SheetPanel(SessionPanel):
         sides = [entry.crop.sides for entry in rows[:: len(rows) // 50 + 1] if entry.crop.sides.all()]
         aspect = np.nanmedian([height / width for height, width in sides] + [0.7]) if landmark is None else 0.8
         selected = {(entry.image, entry.instance.name) for entry in self._selected()}
+        self._places.clear()
+        for place, entry in enumerate(rows):
+            self._places.setdefault(entry.image, []).append(place)
         self._rows.beginResetModel()
         self._rows.rows = rows
         self.thumbnails.landmark = landmark
@@ -224,7 +228,7 @@ class SheetPanel(SessionPanel):
 
     def _point(self) -> None:
         editor = self.editor
-        here = [place for place, entry in enumerate(self.rows) if entry.image == editor.image]
+        here = self._places.get(editor.image, [])
         places = [place for place in here if self.rows[place].instance.name == editor.selected] or here[:1]
         self._select(places)
         if places:
@@ -233,8 +237,7 @@ class SheetPanel(SessionPanel):
     def _open(self, index: QModelIndex) -> None:
         if not QApplication.keyboardModifiers() and len(self.view.selectedIndexes()) <= 1:
             entry = self.rows[index.row()]
-            queue = list(dict.fromkeys(each.image for each in self.rows))
-            self.session.visit(entry.image, queue, "in the sheet", entry.instance.name)
+            self.session.visit(entry.image, list(self._places), "in the sheet", entry.instance.name)
 
     def _accept_page(self) -> None:
         """Accept the objects whose thumbnails are in view. A thumbnail is too small to confirm an empty image."""

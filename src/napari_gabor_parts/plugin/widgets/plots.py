@@ -19,6 +19,8 @@ from ...labels import ImageRef, Instance
 from ...review import Episode, plot_shape_space, plot_timelines
 from ...specimens import column_value, placed_by
 from ..controller import commands, dialogs
+from ..controller.jobs import BackgroundJob
+from ..controller.notices import Failure, for_widgets
 from ..controller.reviewing import Overview
 from .controls import Button, Choice, row
 from .dock import CommandButtons, SessionPanel
@@ -31,7 +33,7 @@ _PLACED_BY = "placed by"
 
 
 class Plot(QWidget):
-    """A matplotlib figure that is drawn only when it is seen. Its marks are painted over it, so they move at once.
+    """A matplotlib figure that is rendered by `job`, and only when it is seen. Marks are painted over it at once.
 
     `marks` are (x, y) places of the first axes, which are ringed. One whose y is NaN is a vertical line.
     """
@@ -39,22 +41,23 @@ class Plot(QWidget):
     clicked = psygnal.Signal(object)
     """The (x, y) in the widget."""
 
-    def __init__(self, tooltip: str) -> None:
+    def __init__(self, job: BackgroundJob, tooltip: str) -> None:
         super().__init__()
         self.marks: Floats = np.empty((0, 2))
         self.figure: Any = None
         self.save = Button("Save…", "Write the plot as SVG, PDF or PNG.", self._save)
         self._plot: Callable[[], Any] | None = None
         self._image = QImage()
-        self._rendered_for = self.size()
+        self._problem = ""
+        self._job = job
+        self._rendered: object = None
         self.setToolTip(tooltip)
         self.setMinimumHeight(200)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
 
     def draw(self, plot: Callable[[], Any]) -> None:
-        """Show the figure that `plot` returns."""
+        """Show the figure that `plot` returns, on any thread."""
         self._plot = plot
-        self._image = QImage()
         self.update()
 
     def mark(self, places: Floats) -> None:
@@ -63,17 +66,17 @@ class Plot(QWidget):
 
     def on_screen(self, places: Floats) -> Floats:
         """(n, 2) places of the first axes as x and y in this widget."""
-        x, y = self.figure.axes[0].transData.transform(places).T / self.devicePixelRatioF()
-        return np.column_stack([x, self.height() - y])
+        x, y = self.figure.axes[0].transData.transform(places).T
+        return np.column_stack([x, self.figure.bbox.height - y]) / self.devicePixelRatioF()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
+        wanted = (self._plot, self.width(), self.height(), self.devicePixelRatioF())
+        if self._plot is not None and wanted != self._rendered and not self._job.running:
+            self._rendered = wanted
+            self._job.start("Plotting", lambda _: _render(*wanted), self._take, self._fail)
         with QPainter(self) as painter:
-            try:
-                self._render()
-            except GaborPartsError as error:
-                self.figure = None
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, error.cause)
             if self.figure is None:
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._problem)
                 return
             painter.drawImage(0, 0, self._image)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -88,18 +91,13 @@ class Plot(QWidget):
         if event is not None and self.figure is not None:
             self.clicked.emit(np.array([event.position().x(), event.position().y()]))
 
-    def _render(self) -> None:
-        from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+    def _take(self, rendered: tuple[Any, QImage]) -> None:
+        self.figure, self._image = rendered
+        self.update()
 
-        ratio = self.devicePixelRatioF()
-        if self._plot is None or (not self._image.isNull() and self._rendered_for == self.size()):
-            return
-        self._rendered_for = self.size()
-        self.figure = self._plot()
-        self.figure.set(dpi=_DPI * ratio, size_inches=(self.width() / _DPI, self.height() / _DPI))
-        pixels, (width, height) = FigureCanvasAgg(self.figure).print_to_buffer()
-        self._image = QImage(pixels, width, height, QImage.Format.Format_RGBA8888).copy()
-        self._image.setDevicePixelRatio(ratio)
+    def _fail(self, error: Failure) -> None:
+        self._problem = for_widgets(error)
+        self._take((None, QImage()))
 
     def _save(self) -> None:
         path = dialogs.ask_where_to_save("Save the plot", Path("plot.svg"), "Figures (*.svg *.pdf *.png)")
@@ -111,6 +109,17 @@ class Plot(QWidget):
             self._plot().savefig(scratch, format=kind, dpi=300)
 
 
+def _render(plot: Any, width: int, height: int, ratio: float) -> tuple[Any, QImage]:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+
+    figure = plot()
+    figure.set(dpi=_DPI * ratio, size_inches=(width / _DPI, height / _DPI))
+    pixels, (columns, rows) = FigureCanvasAgg(figure).print_to_buffer()
+    image = QImage(pixels, columns, rows, QImage.Format.Format_RGBA8888).copy()
+    image.setDevicePixelRatio(ratio)
+    return figure, image
+
+
 class ShapesPanel(SessionPanel):
     """Two principal components, coloured by a column, with the change of shape along each. A click opens a specimen."""
 
@@ -118,9 +127,10 @@ class ShapesPanel(SessionPanel):
         self.column = Choice("The column by which the specimens are coloured.")
         pairs = [("PC 1, 2", (0, 1)), ("PC 1, 3", (0, 2)), ("PC 2, 3", (1, 2))]
         self.axes = ComboBox(choices=pairs, tooltip="The principal components of shape that are plotted.")
-        self.plot = Plot("Each dot is a specimen, and the one on view is ringed. Click one to open it.")
+        self.plot = Plot(self.job, "Each dot is a specimen, and the one on view is ringed. Click one to open it.")
         self.plot.clicked.connect(self._open)
         self._specimens: Sequence[Instance] = ()
+        self._places: dict[ImageRef, list[int]] = {}
         self._scores: Floats = np.empty((0, 2))
         for control in (self.column, self.axes):
             control.changed.connect(self._draw)
@@ -133,25 +143,26 @@ class ShapesPanel(SessionPanel):
         return len(overview.space.shares) > 1
 
     def refresh(self) -> None:
-        here = [each.image == self.editor.image for each in self._specimens]
-        self.plot.mark(self._scores[np.array(here, dtype=bool) & np.isfinite(self._scores[:, 0])])
+        self.plot.mark(self._scores[self._places.get(self.editor.image, [])])
 
     def _draw(self) -> None:
         if (overview := self.session.reviewer.overview) is None:
             return
         space = overview.space
-        has_axes = max(self.axes.value) < len(space.shares)
-        self._specimens = overview.specimens.instances if has_axes else ()
-        self._scores = space.scores[:, self.axes.value] if has_axes else np.empty((0, 2))
+        axes = self.axes.value
+        specimens = overview.specimens.instances
+        self._specimens = specimens
+        self._scores = space.scores[:, axes] if max(axes) < len(space.shares) else np.empty((0, 2))
+        self._places.clear()
+        for place in np.flatnonzero(np.isfinite(self._scores[:, 0])).tolist():
+            self._places.setdefault(specimens[place].image, []).append(place)
         group_of = placed_by if self.column.value == _PLACED_BY else partial(column_value, heading=self.column.value)
-        self.plot.draw(
-            lambda: plot_shape_space(space, list(map(group_of, self._specimens)), components=self.axes.value)
-        )
+        self.plot.draw(lambda: plot_shape_space(space, list(map(group_of, specimens)), components=axes))
         self.refresh()
 
     def _open(self, position: Floats) -> None:
         distances = np.linalg.norm(self.plot.on_screen(self._scores) - position, axis=1)
-        if np.nanmin(distances) <= _REACH:
+        if (distances <= _REACH).any():
             specimen = self._specimens[int(np.nanargmin(distances))]
             self.session.visit(specimen.image, name=specimen.name)
 
@@ -162,7 +173,7 @@ class TimelinePanel(SessionPanel):
     def build(self) -> None:
         self.measure = Choice("What the lower plot shows of each animal.")
         self.measure.changed.connect(self._draw)
-        self.plot = Plot("Each animal's confidence, with its gaps left white. Click to go to a frame.")
+        self.plot = Plot(self.job, "Each animal's confidence, with its gaps left white. Click to go to a frame.")
         self.plot.clicked.connect(self._seek)
         tip = "One row for each bad episode, worst first. A click shows its worst frame, and Enter goes on to the next."
         self.table = Table(("what", "track", "frame", "length"), _cells, tip, lines=5)
