@@ -2,7 +2,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import napari_gabor_parts as gp
 from napari_gabor_parts import places
@@ -15,9 +14,7 @@ def at(points, **fields):
     return gp.Instance(gp.ImageRef(Path("/a.png")), "0", np.array(points), (Source.HAND,) * len(points), **fields)
 
 
-@pytest.mark.parametrize("most_without_tree", [0, 10**6])
-def test_neighbours_are_those_whose_grown_bounds_overlap(monkeypatch, most_without_tree):
-    monkeypatch.setattr(places, "_MOST_PAIRS_WITHOUT_TREE", most_without_tree)
+def test_neighbours_are_those_whose_grown_bounds_overlap():
     rng = np.random.default_rng(0)
     clouds = rng.uniform(0, 600, (2, 40, 1, 2)) + rng.normal(size=(2, 40, 3, 2)) * rng.uniform(1, 40, (2, 40, 1, 1))
     clouds[:, 0] = np.nan
@@ -31,7 +28,13 @@ def test_neighbours_are_those_whose_grown_bounds_overlap(monkeypatch, most_witho
     assert places.neighbours([*map(at, clouds[0])], [*map(at, clouds[1])], margin=5) == expected
 
 
-def test_the_median_distance_passes_over_a_slip_and_counts_curves():
+def test_a_large_table_of_distances_equals_one_made_row_by_row():
+    these, those = np.random.default_rng(0).uniform(0, 100, (2, 150, 5, 2))
+    expected = [places.distance(place, those) for place in these]
+    np.testing.assert_allclose(places.distances(list(these), list(those)), expected)
+
+
+def test_the_median_distance_ignores_a_slip_and_counts_curves():
     slipped = ROD + np.array([[2, 0], [2, 0], [60, 0]])
     assert places.median_distance(at(ROD), at(slipped)) == 2
     lines = [at(np.empty((0, 2)), traces={"edge": gp.Trace(ROD[:2] + np.array([shift, 0]))}) for shift in (0, 3)]

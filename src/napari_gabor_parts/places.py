@@ -4,14 +4,14 @@ Tracking, merging, evaluation and the search for replicates all measure and pair
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy
 
-from .arrays import Flags, Floats
+from .arrays import Floats
 from .curves import distances_to
 from .detection import Detection
 from .labels import Instance
@@ -19,16 +19,12 @@ from .labels import Instance
 Located = Detection | Instance
 
 # Limits of `distance`, in diagonals of an object's box.
-SAME_PLACE = 0.15
-"""Objects this close are taken for one."""
-NEAR = 0.5
-"""Objects this close may touch."""
-LONGEST_MOVE = 1.0
-"""The furthest that an object is expected to go between two sightings."""
+SAME_PLACE = 0.15  # objects this close are taken for one
+NEAR = 0.5  # objects this close may touch
+LONGEST_MOVE = 1.0  # the furthest that an object is expected to go between two detections
 
 # Two versions of one object have their centres within this many diagonals, however badly either is labelled.
 _SAME_CENTRE = 0.3
-_MOST_PAIRS_WITHOUT_TREE = 10_000
 _MOST_VALUES_AT_ONCE = 100_000
 # A dense curve is sampled at no more than about twice this many points, to compare it with another.
 _CURVE_SAMPLES = 50
@@ -45,7 +41,7 @@ def outline_points(item: Located) -> Floats:
 
 
 def bounds(item: Located) -> Floats:
-    """(2, 2) corners round an object's `outline_points`; NaN if it has none."""
+    """(2, 2) corners around an object's `outline_points`; NaN if it has none."""
     if item not in _BOUNDS:
         points = outline_points(item)
         _BOUNDS[item] = np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.full((2, 2), np.nan)
@@ -103,12 +99,17 @@ def median_distance(first: Located, second: Located) -> float:
 
 def neighbours(these: Sequence[Located], those: Sequence[Located], margin: float = 0) -> list[tuple[int, int]]:
     """The sorted pairs of indices of objects that lie close enough to be the same, give or take `margin` pixels."""
-    own = _reaches(these, margin)
-    other = _reaches(those, 0)
-    if len(these) * len(those) <= _MOST_PAIRS_WITHOUT_TREE:
-        return [(row, col) for row, col in np.argwhere(_overlap(own[:, None], other)).tolist()]
-    near = {*_centres_within(own, other), *((row, col) for col, row in _centres_within(other, own))}
-    return sorted((row, col) for row, col in near if _overlap(own[row], other[col]))
+    others = _grown_bounds(those, 0)
+    # Sorted by their top, only a band of the others need be compared with each object.
+    order = np.argsort(others[:, 0, 0])
+    tops = others[order, 0, 0]
+    tallest = np.fmax.reduce(others[:, 1, 0] - others[:, 0, 0], initial=0)
+    pairs = []
+    for row, (first, last) in enumerate(_grown_bounds(these, margin)):
+        band = np.sort(order[tops.searchsorted(first[0] - tallest) : tops.searchsorted(last[0], "right")])
+        overlaps = ((first <= others[band, 1]) & (others[band, 0] <= last)).all(axis=1)
+        pairs += [(row, col) for col in band[overlaps].tolist()]
+    return pairs
 
 
 def nearest_pairs(costs: Floats, limit: float) -> list[tuple[int, int]]:
@@ -159,20 +160,7 @@ def _shared_offsets(first: Located, second: Located) -> Floats:
     return offsets[np.isfinite(offsets[:, 0])]
 
 
-def _reaches(items: Sequence[Located], margin: float) -> Floats:
+def _grown_bounds(items: Sequence[Located], margin: float) -> Floats:
     """(N, 2, 2) the objects' bounds, grown on every side."""
     boxes = np.array(list(map(bounds, items))).reshape(-1, 2, 2)
     return boxes + (_SAME_CENTRE * diagonal_of(boxes) + margin)[:, None, None] * [[-1], [1]]
-
-
-def _overlap(these: Floats, those: Floats) -> Flags:
-    return np.all((these[..., 0, :] <= those[..., 1, :]) & (those[..., 0, :] <= these[..., 1, :]), axis=-1)
-
-
-def _centres_within(these: Floats, those: Floats) -> Iterator[tuple[int, int]]:
-    """Indices that include every pair of overlapping boxes whose larger box is one of `these`."""
-    rows, cols = (np.flatnonzero(np.isfinite(boxes).all(axis=(1, 2))) for boxes in (these, those))
-    tree = scipy.spatial.KDTree(centre_of(those[cols]))
-    for row in rows.tolist():
-        for at in tree.query_ball_point(centre_of(these[row]), diagonal_of(these[row])):
-            yield row, int(cols[at])

@@ -1,30 +1,22 @@
 """Merging two sets of labels image by image."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count
-from typing import Literal, get_args
+from pathlib import Path
+from typing import get_args
 
 from ..errors import SettingsError
+from ..io.stamps import content_hash, files_of
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale
 from ..places import median_distance, pair_by_place
-from .images import with_our_paths
+from ..specimens import holds_object
 from .landmarks import Matching, united, widened, with_common_names
-from .objects import (
-    Key,
-    Standing,
-    can_hold,
-    is_unchanged,
-    merge_object,
-    parts_held,
-    restored,
-    scales_agree,
-    standing_of,
-)
+from .objects import Key, merge_object, parts_held, restored, scales_agree, unpaired_outcome
 
 _Scales = Mapping[ImageRef, Scale]
-_Fate = Literal["kept", "dropped", "disputed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +62,7 @@ def merge_labels(
     """Merge two people's labels and corrections.
 
     Objects are matched by where they lie. For each point, curve, class, column and scale, a placed or corrected
-    one wins over an accepted one, and that over a prediction. Two of equal standing that differ are a conflict.
+    one wins over an accepted one, and that over a prediction. Two of equal rank that differ are a conflict.
 
     Parameters
     ----------
@@ -84,10 +76,6 @@ def merge_labels(
         Goes before the names of their landmarks and curves, if those are separate.
     find_copies : bool
         Whether an image of theirs with the name and content of one of ours is that image, in whatever folder.
-
-    Returns
-    -------
-    Merged
 
     Examples
     --------
@@ -105,8 +93,8 @@ def merge_labels(
         raise SettingsError(f"landmarks must be 'same' or 'separate', not {landmarks!r}.")
     notes = []
     if find_copies:
-        theirs, copies = with_our_paths(theirs, ours)
-        base = base and with_our_paths(base, ours)[0]
+        theirs, copies = _with_our_paths(theirs, ours)
+        base = base and _with_our_paths(base, ours)[0]
         if copies:
             notes.append(f"its images are taken for copies of those of the same names here ({copies:,})")
     ours, theirs, base, names = with_common_names(ours, theirs, base, landmarks, prefix)
@@ -116,20 +104,21 @@ def merge_labels(
     if len(classes := ours.classes + theirs.classes) == 1:  # Many formats name even the only kind of object.
         ours, theirs = (side if side.classes else _all_of_class(side, classes[0]) for side in (ours, theirs))
     joint = united(ours.landmarks, theirs.landmarks)
-    merger = _ImageMerger(joint, parts_held(ours), parts_held(theirs))
+    held = parts_held(ours), parts_held(theirs)
+    conflicts: list[Conflict] = []
     by_image = widened(ours, joint).by_image()
     before = widened(base, joint).by_image()
     grown = 0
     for image, objects in widened(theirs, joint).by_image().items():
         if had := by_image.get(image):
-            objects = merger.merge(had, objects, before.get(image, []))
+            objects = _merge_image(had, objects, before.get(image, []), joint, held, conflicts)
             grown += len(objects) > len(had)
         by_image[image] = objects
     if grown:
         notes.append(f"images that had labels have gained objects in other places ({grown:,})")
     scales, disputes = _merge_scales(ours.scales, theirs.scales, base.scales)
     instances = tuple(chain.from_iterable(by_image.values()))
-    return Merged(Labels(joint, instances, scales), (*merger.conflicts, *disputes), tuple(notes))
+    return Merged(Labels(joint, instances, scales), (*conflicts, *disputes), tuple(notes))
 
 
 def _all_of_class(labels: Labels, class_name: str) -> Labels:
@@ -149,84 +138,62 @@ def _merge_scales(ours: _Scales, theirs: _Scales, base: _Scales) -> tuple[_Scale
     return scales, conflicts
 
 
-@dataclass
-class _ImageMerger:
-    """Merges the objects of one image at a time, and gathers the conflicts."""
-
-    landmarks: Landmarks
-    we_hold: set[Key]
-    they_hold: set[Key]
-    conflicts: list[Conflict] = field(default_factory=list)
-
-    def merge(self, ours: Sequence[Instance], theirs: Sequence[Instance], base: Sequence[Instance]) -> list[Instance]:
-        blank = ours[0]
-        base = list(filter(_says_something, base))
-        our_bases = self._with_bases(ours, base, self.we_hold)
-        their_bases = self._with_bases(theirs, base, self.they_hold)
-        pairs = _pair_objects(list(our_bases), list(their_bases))
-        names = self._their_names(our_bases, pairs)
-        merged: list[Instance] = []
-        for instance, earlier in our_bases.items():
-            if instance in pairs:
-                named = replace(instance, name=names[instance]) if instance in names else instance
-                our_way, their_way, parts = merge_object(named, pairs[instance], earlier, self.landmarks)
-                merged.append(our_way)
-                if parts:
-                    self.conflicts.append(Conflict(blank.image, parts, our_way, their_way))
-            elif (fate := self._fate(instance, earlier, bool(their_bases), self.they_hold)) != "dropped":
-                merged.append(instance)
-                if fate == "disputed":
-                    self.conflicts.append(Conflict(blank.image, ("whole object",), ours=instance))
-        paired = set(pairs.values())
-        taken = {instance.name for instance in merged}
-        free_names = (name for name in map(str, count()) if name not in taken)
-        for instance, earlier in their_bases.items():
-            if (
-                instance in paired
-                or (fate := self._fate(instance, earlier, bool(our_bases), self.we_hold)) == "dropped"
-            ):
-                continue
+def _merge_image(
+    ours: Sequence[Instance],
+    theirs: Sequence[Instance],
+    base: Sequence[Instance],
+    landmarks: Landmarks,
+    held: tuple[set[Key], set[Key]],
+    conflicts: list[Conflict],
+) -> list[Instance]:
+    """Merge the objects of one image, and add to the `conflicts`. `held` has the `parts_held` of each side."""
+    image = ours[0].image
+    we_hold, they_hold = held
+    our_bases = _with_bases(ours, base, we_hold, landmarks)
+    their_bases = _with_bases(theirs, base, they_hold, landmarks)
+    pairs = _pair_objects(list(our_bases), list(their_bases))
+    # Objects that only they have renamed, as in proofreading, take their names unless any would clash.
+    names = {item: pairs[item].name for item in pairs if (earlier := our_bases[item]) and earlier.name == item.name}
+    if ("name", "") not in they_hold or len({names.get(item, item.name) for item in our_bases}) < len(our_bases):
+        names = {}
+    merged: list[Instance] = []
+    for instance, earlier in our_bases.items():
+        if instance in pairs:
+            name = names.get(instance, instance.name)
+            named = instance if name == instance.name else replace(instance, name=name)
+            our_way, their_way, parts = merge_object(named, pairs[instance], earlier, landmarks)
+            merged.append(our_way)
+            if parts:
+                conflicts.append(Conflict(image, parts, our_way, their_way))
+        elif (outcome := unpaired_outcome(instance, earlier, bool(their_bases), they_hold, landmarks)) != "dropped":
+            merged.append(instance)
+            if outcome == "disputed":
+                conflicts.append(Conflict(image, ("whole object",), ours=instance))
+    for instance in pairs.values():
+        del their_bases[instance]
+    taken = {instance.name for instance in merged}
+    free_names = (name for name in map(str, count()) if name not in taken)
+    for instance, earlier in their_bases.items():
+        if (outcome := unpaired_outcome(instance, earlier, bool(our_bases), we_hold, landmarks)) != "dropped":
             added = replace(instance, name=next(free_names)) if instance.name in taken else instance
             taken.add(added.name)
-            if fate == "kept":
+            if outcome == "kept":
                 merged.append(added)
             else:
-                self.conflicts.append(Conflict(blank.image, ("whole object",), theirs=added))
-        return merged or [Instance(blank.image, "0", blank.points * math.nan, blank.sources)]
+                conflicts.append(Conflict(image, ("whole object",), theirs=added))
+    return merged or [Instance(image, "0", ours[0].points * math.nan, ours[0].sources)]
 
-    def _with_bases(
-        self, side: Sequence[Instance], base: Sequence[Instance], held: set[Key]
-    ) -> dict[Instance, Instance | None]:
-        """One side's objects, with what their format dropped put back, each with its version in the base."""
-        objects = list(filter(_says_something, side))
-        earlier = _pair_objects(objects, base)
-        return {
-            restored(item, earlier[item], held, self.landmarks) if item in earlier else item: earlier.get(item)
-            for item in objects
-        }
 
-    def _their_names(
-        self, our_bases: Mapping[Instance, Instance | None], pairs: Mapping[Instance, Instance]
-    ) -> dict[Instance, str]:
-        """New names for the objects that only they have renamed, as in proofreading, unless any would clash."""
-        names = {
-            item: pairs[item].name
-            for item, earlier in our_bases.items()
-            if item in pairs and earlier and earlier.name == item.name != pairs[item].name
-        }
-        are_distinct = len({names.get(item, item.name) for item in our_bases}) == len(our_bases)
-        return names if are_distinct and ("name", "") in self.they_hold else {}
-
-    def _fate(self, instance: Instance, earlier: Instance | None, they_have_others: bool, held: set[Key]) -> _Fate:
-        """Of an object that the other side lacks. It is disputed if they took away what this side has worked on."""
-        if not can_hold(held, instance, self.landmarks) or (they_have_others and earlier is None):
-            return "kept"
-        if earlier and is_unchanged(instance, earlier, self.landmarks):
-            return "dropped"
-        standing = standing_of(instance, self.landmarks)
-        if standing >= Standing.ACCEPTED:
-            return "disputed"
-        return "kept" if standing is Standing.ABSENT else "dropped"
+def _with_bases(
+    side: Sequence[Instance], base: Sequence[Instance], held: set[Key], landmarks: Landmarks
+) -> dict[Instance, Instance | None]:
+    """One side's objects, with what their format dropped put back, each with its version in the base."""
+    objects, base = ([item for item in items if holds_object(item) or item.columns] for items in (side, base))
+    earlier = _pair_objects(objects, base)
+    return {
+        restored(item, earlier[item], held, landmarks) if item in earlier else item: earlier.get(item)
+        for item in objects
+    }
 
 
 def _pair_objects(first: Sequence[Instance], second: Sequence[Instance]) -> dict[Instance, Instance]:
@@ -236,14 +203,46 @@ def _pair_objects(first: Sequence[Instance], second: Sequence[Instance]) -> dict
     left = {instance.name: instance for instance in second if instance not in taken}
     for instance in first:
         name = second[0].name if len(first) == len(second) == 1 else instance.name
-        if instance not in pairs and name in left and not _have_a_part_in_common(instance, left[name]):
-            pairs[instance] = left.pop(name)
+        if instance not in pairs and name in left:
+            have_boxes = instance.box is not None and left[name].box is not None
+            if not have_boxes and median_distance(instance, left[name]) == math.inf:
+                pairs[instance] = left.pop(name)
     return pairs
 
 
-def _have_a_part_in_common(first: Instance, second: Instance) -> bool:
-    return (first.box is not None and second.box is not None) or median_distance(first, second) < math.inf
+def _with_our_paths(theirs: Labels, ours: Labels) -> tuple[Labels, int]:
+    """Their labels, on our files where theirs are copies; and how many files those are.
+
+    A copy has the same name and content. If one side came without any of its images, the name alone must do.
+    """
+    our_paths, their_paths = ({image.path for image in (*side.by_image(), *side.scales)} for side in (ours, theirs))
+    by_content = any(map(Path.exists, our_paths)) and any(map(Path.exists, their_paths))
+    originals = _originals(their_paths - our_paths, our_paths - their_paths, by_content)
+    # The copied folders may also hold images that only they have labelled.
+    folders = {copy.parent: original.parent for copy, original in originals.items()}
+    rest = {path for path in their_paths - our_paths - originals.keys() if path.parent in folders}
+    originals |= _originals(rest, {folders[path.parent] / path.name for path in rest} - their_paths, by_content)
+
+    def moved(image: ImageRef) -> ImageRef:
+        return ImageRef(originals.get(image.path, image.path), image.frame)
+
+    instances = tuple(replace(item, image=moved(item.image)) if originals else item for item in theirs.instances)
+    return Labels(theirs.landmarks, instances, {moved(at): scale for at, scale in theirs.scales.items()}), len(
+        originals
+    )
 
 
-def _says_something(instance: Instance) -> bool:
-    return bool(instance.placed or instance.traces or instance.columns) or instance.box is not None
+def _originals(copies: Collection[Path], candidates: Collection[Path], by_content: bool) -> dict[Path, Path]:
+    """For each copy that matches exactly one candidate, that candidate."""
+    names = {path.name for path in copies} & {path.name for path in candidates}
+    keys = {path: _identity(path, by_content) for path in (*copies, *candidates) if path.name in names}
+    counts = Counter(keys.values())
+    originals = {keys[path]: path for path in candidates if keys.get(path) and counts[keys[path]] == 2}
+    return {path: originals[keys[path]] for path in copies if keys.get(path) in originals}
+
+
+def _identity(path: Path, by_content: bool) -> tuple[str, ...] | None:
+    try:
+        return (path.name, *map(content_hash, files_of(path) if by_content else ()))
+    except OSError:
+        return None

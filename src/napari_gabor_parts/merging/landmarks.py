@@ -12,8 +12,8 @@ from ..errors import LabelsError, Remedy
 from ..io.image_names import folded
 from ..labels import Instance, Labels, Landmarks, Source
 
+# Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common.
 Matching = Literal["same", "separate"]
-"""Whether two files' landmarks are the same ones, as far as the shorter list goes, or have none in common."""
 
 _SAY_HOW_THEY_RELATE = Remedy(
     "landmarks",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,8 +16,8 @@ _SAME_SCALE = 1e-4  # Files round a scale to a few digits.
 _SHAPES = ("landmark", "curve", "box")
 
 
-class Standing(IntEnum):
-    """How much a person has put into one part. Of two versions that differ, the higher wins."""
+class Rank(IntEnum):
+    """How much of a person's work one part holds. Of two versions that differ, the higher wins."""
 
     ABSENT = 0
     PREDICTED = 1
@@ -26,14 +26,13 @@ class Standing(IntEnum):
     PLACED = 4
 
 
-_STANDINGS = {
-    Source.PREDICTED: Standing.PREDICTED,
-    Source.ACCEPTED: Standing.ACCEPTED,
-    Source.HAND: Standing.PLACED,
-    Source.CORRECTED: Standing.PLACED,
+_RANKS = {
+    Source.PREDICTED: Rank.PREDICTED,
+    Source.ACCEPTED: Rank.ACCEPTED,
+    Source.HAND: Rank.PLACED,
+    Source.CORRECTED: Rank.PLACED,
 }
-Key = tuple[str, str]
-"""A kind of part, and its name."""
+Key = tuple[str, str]  # a kind of part, and its name
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,7 @@ class Version:
     """What one side has for one part: a point, trace, box, class, scale or column."""
 
     value: Any = None
-    standing: Standing = Standing.ABSENT
+    rank: Rank = Rank.ABSENT
 
     def agrees_with(self, other: "Version") -> bool:
         first = self.value
@@ -55,9 +54,9 @@ class Version:
             return bool(np.concatenate(misses).max() <= _SAME_PLACE)
         return bool(abs(first - second).max() <= _SAME_PLACE if isinstance(first, np.ndarray) else first == second)
 
-    def is_as(self, base: "Version") -> bool:
-        """Whether nobody has worked on it since. Few formats tell a placed point from an accepted one."""
-        is_newly_checked = base.standing < Standing.ACCEPTED <= self.standing
+    def is_unchanged_from(self, base: "Version") -> bool:
+        """Few formats tell a placed point from an accepted one, so that difference is ignored."""
+        is_newly_checked = base.rank < Rank.ACCEPTED <= self.rank
         return self.agrees_with(base) and not is_newly_checked
 
 
@@ -72,7 +71,7 @@ def scales_agree(first: Scale, second: Scale | None) -> bool:
 
 
 def parts_held(labels: Labels) -> set[Key]:
-    """The parts that these labels are seen to have a place for. Only of those can an absence be a deletion."""
+    """The parts that these labels can evidently hold. The absence of any other is not a deletion."""
     landmarks = labels.landmarks
     held = {("landmark", name) for name in landmarks.names}
     held |= {("curve", curve.name) for curve in landmarks.curves}
@@ -86,10 +85,19 @@ def parts_held(labels: Labels) -> set[Key]:
     return held | {(kind, "") for kind in present if present[kind]}
 
 
-def can_hold(held: set[Key], instance: Instance, landmarks: Landmarks) -> bool:
-    """Whether labels with a place for the `held` parts could show anything of this object."""
-    shapes = _shapes(instance, landmarks)
-    return not shapes or not held.isdisjoint(shapes)
+def unpaired_outcome(
+    instance: Instance, base: Instance | None, other_has_objects: bool, held: set[Key], landmarks: Landmarks
+) -> Literal["kept", "dropped", "disputed"]:
+    """For an object that the other side lacks. It is disputed if they deleted what this side has worked on."""
+    parts = _parts(instance, landmarks).items()
+    ranks = {key: version.rank for key, version in parts if key[0] in _SHAPES and version.value is not None}
+    if (ranks and held.isdisjoint(ranks)) or (other_has_objects and base is None):
+        return "kept"
+    if base and is_unchanged(instance, base, landmarks):
+        return "dropped"
+    if not ranks:
+        return "kept"
+    return "disputed" if max(ranks.values()) >= Rank.ACCEPTED else "dropped"
 
 
 def restored(instance: Instance, base: Instance, held: set[Key], landmarks: Landmarks) -> Instance:
@@ -115,27 +123,22 @@ def _is_resampled(instance: Instance, base: Instance, curve: Curve, landmarks: L
 def _prefers_theirs(ours: Version, theirs: Version, base: Version | None = None) -> bool | None:
     """Whether their version of a part wins. None if two people disagree."""
     if ours.agrees_with(theirs):
-        return theirs.standing > ours.standing and not (base and base.value is not None and theirs.is_as(base))
+        return theirs.rank > ours.rank and not (base and base.value is not None and theirs.is_unchanged_from(base))
     if base is not None and base.value is not None:
-        if theirs.is_as(base) or ours.is_as(base):
-            return ours.is_as(base)
-        if (ours.value is None or theirs.value is None) and max(ours.standing, theirs.standing) >= Standing.ACCEPTED:
+        if theirs.is_unchanged_from(base) or ours.is_unchanged_from(base):
+            return ours.is_unchanged_from(base)
+        if (ours.value is None or theirs.value is None) and max(ours.rank, theirs.rank) >= Rank.ACCEPTED:
             return None
-    if ours.standing == theirs.standing >= Standing.ACCEPTED:
+    if ours.rank == theirs.rank >= Rank.ACCEPTED:
         return None
-    return theirs.standing > ours.standing
-
-
-def standing_of(instance: Instance, landmarks: Landmarks) -> Standing:
-    """That of the object's most worked-on point, trace or box."""
-    return max((version.standing for version in _shapes(instance, landmarks).values()), default=Standing.ABSENT)
+    return theirs.rank > ours.rank
 
 
 def is_unchanged(instance: Instance, base: Instance, landmarks: Landmarks) -> bool:
     """Whether nobody has touched an object since `base`."""
     now = _parts(instance, landmarks)
     before = _parts(base, landmarks)
-    return all(now.get(key, _ABSENT).is_as(before.get(key, _ABSENT)) for key in now | before)
+    return all(now.get(key, _ABSENT).is_unchanged_from(before.get(key, _ABSENT)) for key in now | before)
 
 
 def merge_object(
@@ -169,29 +172,24 @@ def take_parts(ours: Instance, theirs: Instance, parts: Container[str], landmark
     return _with_parts(ours, theirs, {(kind, name) for kind, name in keys if (name or kind) in parts}, landmarks)
 
 
-def _shapes(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
-    parts = _parts(instance, landmarks).items()
-    return {key: version for key, version in parts if key[0] in _SHAPES and version.value is not None}
-
-
 def _parts(instance: Instance, landmarks: Landmarks) -> dict[Key, Version]:
     parts = {}
     placed = set(instance.placed)
     for index, (name, source) in enumerate(zip(landmarks.names, instance.sources, strict=True)):
         if index in placed:
-            parts["landmark", name] = Version(instance.points[index], _STANDINGS[source])
+            parts["landmark", name] = Version(instance.points[index], _RANKS[source])
         elif placed and source is not Source.PREDICTED:
-            parts["landmark", name] = Version(None, Standing.HIDDEN)
+            parts["landmark", name] = Version(None, Rank.HIDDEN)
     for name, trace in instance.traces.items():
-        parts["curve", name] = Version(trace, _STANDINGS[trace.source])
+        parts["curve", name] = Version(trace, _RANKS[trace.source])
     if instance.box is not None and not (parts and instance.score is not None):
-        parts["box", ""] = Version(instance.box, Standing.PLACED if instance.score is None else Standing.PREDICTED)
+        parts["box", ""] = Version(instance.box, Rank.PLACED if instance.score is None else Rank.PREDICTED)
     if instance.class_name:
-        checked = any(version.standing >= Standing.ACCEPTED for version in parts.values())
-        parts["class", ""] = Version(instance.class_name, Standing.PLACED if checked else Standing.PREDICTED)
+        checked = any(version.rank >= Rank.ACCEPTED for version in parts.values())
+        parts["class", ""] = Version(instance.class_name, Rank.PLACED if checked else Rank.PREDICTED)
     if instance.scale is not None:
-        parts["scale", ""] = Version(instance.scale, Standing.PLACED)
-    return parts | {("column", name): Version(text, Standing.PLACED) for name, text in instance.columns.items() if text}
+        parts["scale", ""] = Version(instance.scale, Rank.PLACED)
+    return parts | {("column", name): Version(text, Rank.PLACED) for name, text in instance.columns.items() if text}
 
 
 def _with_parts(ours: Instance, theirs: Instance, keys: set[Key], landmarks: Landmarks) -> Instance:

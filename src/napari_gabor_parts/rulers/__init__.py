@@ -1,11 +1,11 @@
 """Reading each photograph's scale from the ruler, checkerboard or scale card in it.
 
-A Gabor bank proposes places that look periodic (`proposals`). From each, a row of identical marks is followed and its
-period measured (`runs`). Images of known scale give the real periods (`graduations`). A run in another image takes
-one only if it looks the same (`looks`), no other fits as well (`matching`), and the specimen agrees (`specimens`).
+A Gabor bank proposes periodic places (`proposals`). From each, a run of identical marks is followed and its period
+measured (`runs`). Images of known scale give the real periods (`graduations`). A run in another image takes one only
+if their `descriptors` match, no other fits as well, and the specimen's size is then plausible (`reader`).
 """
 
-from .matching import Reading
+from .graduations import Reading
 from .reader import Rulers, learn_rulers, read_rulers
 from .tables import read_scales, scale_for, write_scales
 

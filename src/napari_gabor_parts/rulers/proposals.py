@@ -1,4 +1,7 @@
-"""Where an image may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period."""
+"""Where an image may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period.
+
+In this package a position or a direction is a complex number, column + i row.
+"""
 
 import cmath
 import math
@@ -8,24 +11,60 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..arrays import Complexes, Floats
-from .sampling import Octaves
+from ..arrays import Complexes, Flags, Floats, Pixels
+from ..errors import ImageError
 
-SHORTEST_PERIOD = 3.3
-"""In pixels. Finer ticks cannot be told from the pixel grid."""
+SHORTEST_PERIOD = 3.3  # In pixels. Finer ticks cannot be told from the pixel grid.
 _MOST_PIXELS = 9_000_000
 _BANDS_PER_OCTAVE = 3
 _DIRECTIONS = 8
 # The filters' envelope, as standard deviations in periods.
 _SIGMA_ALONG = 1.0
 _SIGMA_ACROSS = 0.5
-# How much of the spectrum is kept on each side of a filter's centre, as a share of its frequency.
-_BAND_REACH = 0.75
+_BAND_REACH = 0.75  # the spectrum kept on each side of a filter's centre, as a fraction of its frequency
 _PROPOSALS_PER_OCTAVE = 16
-# In periods to each side: where a long row of marks must still answer.
-_SUSTAINED_AT = (-3, -1.5, 1.5, 3)
-# As a share of the image's range of brightness. The blocks of a JPEG are fainter.
-_FAINTEST = 0.004
+_SUSTAINED_AT = (-3, -1.5, 1.5, 3)  # periods to each side at which a long row of marks must still respond
+_FAINTEST = 0.004  # of the image's range of brightness; JPEG blocks are fainter
+_SMALLEST_SIDE = 16
+
+
+class Octaves:
+    """An image in grey, and copies of it that are each half as large as the last."""
+
+    def __init__(self, image: Pixels) -> None:
+        pixels = np.asarray(image)
+        if pixels.ndim not in (2, 3) or not pixels.size:
+            raise ImageError(f"An image has rows, columns and perhaps channels, not the shape {pixels.shape}.")
+        grey = np.atleast_3d(pixels).mean(axis=2, dtype=np.float32)
+        self.levels = [np.nan_to_num(grey, copy=False, posinf=0, neginf=0)]
+        while min(self.levels[-1].shape) >= 2 * _SMALLEST_SIDE:
+            self.levels.append(_halve_rows(_halve_rows(self.levels[-1]).T).T.copy())
+
+    def contains(self, places: Complexes) -> Flags:
+        """Which of the places lie on the image."""
+        rows, cols = self.levels[0].shape
+        return (abs(places.real - (cols - 1) / 2) <= cols / 2) & (abs(places.imag - (rows - 1) / 2) <= rows / 2)
+
+    def sample(self, places: Complexes, spacing: float) -> Floats:
+        """The brightness at places that lie `spacing` pixels apart, from the level that does not alias."""
+        octave = min(max(round(math.log2(spacing)), 0), len(self.levels) - 1)
+        reduced = (places + 0.5 + 0.5j) / 2**octave - (0.5 + 0.5j)
+        # Straight-line interpolation would pull fine ticks towards the pixel grid.
+        return scipy.ndimage.map_coordinates(
+            self.levels[octave], [reduced.imag, reduced.real], order=2, prefilter=False, mode="nearest"
+        )
+
+
+def grid(centre: complex, direction: complex, along: Floats, across: Floats) -> Complexes:
+    """(across, along) places about `centre`, at these multiples of `direction` and of its normal."""
+    return centre + direction * (along + 1j * across[:, None])
+
+
+def _halve_rows(level: Floats) -> Floats:
+    """Filtered by (1, 3, 3, 1), so that each new row lies midway between two old ones."""
+    padded = np.pad(level, ((1, 1), (0, 0)), mode="edge")
+    end = len(level) // 2 * 2
+    return (padded[:end:2] + padded[3 : end + 2 : 2]) / 8 + (padded[1:end:2] + padded[2 : end + 1 : 2]) * 0.375
 
 
 @dataclass(frozen=True)
@@ -57,10 +96,10 @@ def propose(octaves: Octaves) -> list[Proposal]:
         waves = periods * cmath.exp(1j * math.pi * turn / _DIRECTIONS)
         amplitudes = [_amplitude(spectrum, wave) for wave in waves]
         for band, wave in enumerate(waves.tolist()):
-            in_shares = np.array([wave.imag, wave.real]) / size
-            rankings = (_prominent(amplitudes, band), _sustained(amplitudes[band], in_shares))
-            for ranking, (shares, strengths) in enumerate(rankings):
-                centres = (shares[1] * size[1] + 1j * shares[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
+            in_fractions = np.array([wave.imag, wave.real]) / size
+            rankings = (_prominent(amplitudes, band), _sustained(amplitudes[band], in_fractions))
+            for ranking, (fractions, strengths) in enumerate(rankings):
+                centres = (fractions[1] * size[1] + 1j * fractions[0] * size[0] + 0.5 + 0.5j) * reduction - (0.5 + 0.5j)
                 best = np.argsort(-strengths)[:_PROPOSALS_PER_OCTAVE]
                 ranked[ranking, band // _BANDS_PER_OCTAVE] += [
                     Proposal(complex(centres[at]), wave * reduction, float(strengths[at]))
@@ -87,7 +126,7 @@ def _amplitude(spectrum: Complexes, wave: complex) -> Floats:
 
 
 def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
-    """The (2, n) local maxima as shares of the image's sides, and their heights."""
+    """The (2, n) local maxima as fractions of the image's sides, and their heights."""
     # Shifted slices are several times as quick as SciPy's maximum filter, which is made for wider windows.
     highest = amplitude.copy()
     for lines in (highest, highest.T):
@@ -98,17 +137,17 @@ def _peaks(amplitude: Floats) -> tuple[Floats, Floats]:
 
 
 def _prominent(amplitudes: list[Floats], band: int) -> tuple[Floats, Floats]:
-    """A band's `_peaks`, less what the bands to either side see there, for a lone edge answers in every band alike."""
-    shares, heights = _peaks(amplitudes[band])
+    """A band's `_peaks`, less the response of the bands to either side, since a lone edge excites every band."""
+    fractions, heights = _peaks(amplitudes[band])
     beside = np.zeros(len(heights))
     for other in (amplitudes[at] for at in (band - 2, band + 2) if 0 <= at < len(amplitudes)):
-        places = shares * np.array(other.shape)[:, None]
+        places = fractions * np.array(other.shape)[:, None]
         beside = np.maximum(beside, scipy.ndimage.map_coordinates(other, places, order=1, mode="grid-wrap"))
-    return shares, heights - beside
+    return fractions, heights - beside
 
 
 def _sustained(amplitude: Floats, wave: Floats) -> tuple[Floats, Floats]:
-    """The `_peaks` of the least amplitude along a few periods. `wave` is in shares of the image's sides."""
+    """The `_peaks` of the least amplitude along a few periods. `wave` is in fractions of the image's sides."""
     shifts = np.outer(_SUSTAINED_AT, wave * amplitude.shape).round().astype(int)
     return _peaks(np.minimum.reduce([amplitude, *(np.roll(amplitude, shift, axis=(0, 1)) for shift in shifts)]))
 

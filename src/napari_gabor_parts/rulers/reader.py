@@ -1,30 +1,34 @@
 """Learning rulers from images of known scale, and reading them in others."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Pixels
+from ..arrays import Floats, Pixels
+from ..detection import Detection
 from ..errors import DoubtfulScaleError, ImageError
 from ..io.images import MICROMETRES, Loader, read_image
-from ..labels import ImageRef, Scale
+from ..labels import ImageRef, Instance, Scale
+from ..places import outline_points
 from ..progress import Progress, silent
-from .graduations import Graduation, borne_out, graduations_in
-from .looks import Look, look_of
-from .matching import Reading, best_reading
-from .runs import Run, find_runs
-from .sampling import Octaves
-from .specimens import Specimens, apart_from, is_usual, size_of
+from .descriptors import Descriptor, describe
+from .graduations import Graduation, Reading, best_reading, consistent, graduations_in
+from .proposals import Octaves
+from .runs import Run, find_runs, same_length
 
+Specimens = Sequence[Instance | Detection]
 Locator = Callable[[ImageRef, Pixels], Specimens]
 
 _MOST_KNOWN = 20
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)
+_BODY_REACH = 0.3  # in diameters, how far a specimen may reach beyond its outermost points
 
 
 @dataclass(frozen=True, eq=False)
 class Rulers:
-    """What `learn_rulers` saw. It is false if that was no ruler.
+    """What `learn_rulers` learnt. It is false if it found no ruler.
 
     Attributes
     ----------
@@ -60,17 +64,18 @@ class Rulers:
         Reading or None
             None if no ruler is recognised, or if two different scales are about as likely.
         """
-        reading = best_reading(_survey(image, specimens), self.graduations) if self else None
-        if reading is None or self._is_plausible(reading.scale.per_pixel, size_of(specimens)):
+        reading = best_reading(_described_runs(image, specimens), self.graduations) if self else None
+        if reading is None:
+            return None
+        if (size := _size_of(specimens)) and self.sizes:
+            is_plausible = _is_usual(size * reading.scale.per_pixel, self.sizes)
+        else:
+            is_plausible = len(self.scales) < 3 or _is_usual(reading.scale.per_pixel, self.scales)
+        if is_plausible:
             return reading
         if raise_doubt:
             raise DoubtfulScaleError(f"{reading.scale.per_pixel:.4g} {reading.scale.unit} a pixel is a doubtful scale.")
         return None
-
-    def _is_plausible(self, per_pixel: float, size: float | None) -> bool:
-        if size and self.sizes:
-            return is_usual(size * per_pixel, self.sizes)
-        return len(self.scales) < 3 or is_usual(per_pixel, self.scales)
 
 
 def learn_rulers(
@@ -91,10 +96,6 @@ def learn_rulers(
     load : callable, optional
         Gives the pixels of an `ImageRef`.
     progress : callable, optional
-
-    Returns
-    -------
-    Rulers
     """
     chosen = _spread(known)
     seen = {}
@@ -105,12 +106,12 @@ def learn_rulers(
         try:
             pixels = load(image)
             specimens = locate(image, pixels) if locate else ()
-            seen[image] = dict(graduations_in(_survey(pixels, specimens), scale))
-            if size := size_of(specimens):
+            seen[image] = dict(graduations_in(_described_runs(pixels, specimens), scale))
+            if size := _size_of(specimens):
                 sizes.append(size * scale.per_pixel)
         except ImageError as error:
             notes.append(str(error))
-    graduations, conflicts = borne_out(seen)
+    graduations, conflicts = consistent(seen)
     if not conflicts and (bare := [image for image, rows in seen.items() if rows.keys().isdisjoint(graduations)]):
         notes.append(f"no ruler is recognised in {len(bare)} of the images of known scale, such as {bare[0].path.name}")
     scales = tuple(scale.per_pixel for scale in chosen.values())
@@ -138,9 +139,17 @@ def read_rulers(
             yield image, error
 
 
-def _survey(image: Pixels, specimens: Specimens) -> dict[Run, Look]:
+def _described_runs(image: Pixels, specimens: Specimens) -> dict[Run, Descriptor]:
+    """Without the runs among a specimen's points, or those of the same period close by. Graph paper reaches farther."""
     octaves = Octaves(image)
-    return {run: look_of(octaves, run) for run in apart_from(specimens, find_runs(octaves))}
+    runs = find_runs(octaves)
+    for hull in _hulls(specimens):
+        gaps = {run: ((run.centre / _DIRECTIONS).real - hull).max() for run in runs}
+        stripes = [run.period for run in runs if gaps[run] < run.period / 2]
+        near = (run for run in runs if gaps[run] < _BODY_REACH * _diameter(hull))
+        on_body = {run for run in near if any(same_length(run.period, period) for period in stripes)}
+        runs = [run for run in runs if run not in on_body]
+    return {run: describe(octaves, run) for run in runs}
 
 
 def _spread(known: Mapping[ImageRef, Scale]) -> dict[ImageRef, Scale]:
@@ -152,3 +161,25 @@ def _spread(known: Mapping[ImageRef, Scale]) -> dict[ImageRef, Scale]:
             scales[image] = Scale(scale.per_pixel * MICROMETRES[scale.unit] / MICROMETRES[unit], unit)
     ranked = sorted(scales.items(), key=lambda item: item[1].per_pixel)
     return dict(ranked[round(at)] for at in np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_KNOWN)))
+
+
+def _size_of(specimens: Specimens) -> float | None:
+    """The median diameter, in pixels, of the specimens that have at least half of their landmarks."""
+    hulls = _hulls([found for found in specimens if 2 * np.isnan(found.points).sum() <= found.points.size])
+    return float(np.median([_diameter(hull) for hull in hulls])) if hulls else None
+
+
+def _is_usual(value: float, known: Sequence[float]) -> bool:
+    """Whether a value is in the known range, widened by a factor of 1.8 if one is known and 1.25 if ten are."""
+    margin = 1.2 * math.exp(0.4 / len(known))
+    return min(known) / margin <= value <= max(known) * margin
+
+
+def _hulls(specimens: Specimens) -> list[Floats]:
+    """Each specimen's convex hull, as how far its points, or else its box, reach in each of the directions."""
+    outlines = (outline_points(specimen) @ (1j, 1) for specimen in specimens)
+    return [(places[:, None] / _DIRECTIONS).real.max(axis=0) for places in outlines if len(np.unique(places)) > 1]
+
+
+def _diameter(hull: Floats) -> float:
+    return float(hull.reshape(2, -1).sum(axis=0).max())

@@ -12,22 +12,19 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Floats, Integers
-from .proposals import SHORTEST_PERIOD, Proposal, propose
-from .sampling import Octaves, grid
+from .proposals import SHORTEST_PERIOD, Octaves, Proposal, grid, propose
 
 Item = TypeVar("Item")
 
-SAMPLES = 16
-"""In one period."""
+SAMPLES = 16  # in one period
 MANY_MARKS = 10
 _FEWEST_REPEATS = 3
 # How many periods are followed to each side: at first, and then for what repeats.
 _FIRST_REACH = 4
 _REACH = 20
 _STRIP = np.linspace(-0.5, 0.5, 7)
-# The least correlation between two repeats of a mark.
-_ALIKE = 0.75
-# In periods: how far a proposal's period may be off, and how far a repeat may lie from where it is due.
+_ALIKE = 0.75  # the least correlation between two repeats of a mark
+# In periods: how far a proposal's period may be off, and how far a repeat may lie from its expected place.
 _PERIOD_SLACK = 0.28
 _STEP_SLACK = 0.07
 # What sets printed marks apart from ribs, scales and segments: their length in pixels, and their jitter in periods.
@@ -37,12 +34,12 @@ _MOST_JITTER = 0.03
 
 @dataclass(frozen=True)
 class Run:
-    """Marks in a straight row, such as a ruler's ticks, a `step` apart. `likeness` is their median correlation."""
+    """Marks in a straight row, such as a ruler's ticks, a `step` apart. `correlation` is the median between them."""
 
     centre: complex
     step: complex
     repeats: int
-    likeness: float
+    correlation: float
 
     @property
     def period(self) -> float:
@@ -98,7 +95,7 @@ def _steps(octaves: Octaves, proposal: Proposal) -> list[complex]:
 
 
 def _edge_angle(octaves: Octaves, centre: complex, step: complex, periods: int) -> float:
-    """How far, within 45 degrees either way, the edges about a place are turned from being square to `step`."""
+    """How far, within 45 degrees either way, the edges about a place are rotated from being square to `step`."""
     along = np.arange(-periods * SAMPLES // 2, periods * SAMPLES // 2) / SAMPLES
     places = grid(centre, step, along, np.arange(-10, 11) / SAMPLES)
     patch = octaves.sample(places, abs(step) / SAMPLES)
@@ -116,14 +113,14 @@ def _follow(octaves: Octaves, centre: complex, step: complex, reach: int, most_j
     # A window may hold a mark or the gap between two, and a short card has one more of either.
     first = _quiet_start(edges, np.arange(SAMPLES) + (reach - 1) * SAMPLES)
     second = _quiet_start(edges, np.arange(SAMPLES // 4, SAMPLES - SAMPLES // 4) + first)
-    marks, likeness = max((_matches(edges, start) for start in (first, second)), key=lambda at: (len(at[0]), at[1]))
+    marks, correlation = max((_matches(edges, start) for start in (first, second)), key=lambda at: (len(at[0]), at[1]))
     if len(marks) < _FEWEST_REPEATS:
         return None
     numbers = np.arange(len(marks)) - (len(marks) - 1) / 2
     spacing = float(numbers @ marks / (numbers @ numbers))
     jitter = math.sqrt(np.sum((marks - marks.mean() - spacing * numbers) ** 2) / (len(marks) - 2)) / spacing
     middle = (marks.mean() + (SAMPLES - 1) / 2) / SAMPLES - reach
-    run = Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), likeness)
+    run = Run(complex(centre + middle * step), step * spacing / SAMPLES, len(marks), correlation)
     return run if jitter <= most_jitter else None
 
 
@@ -156,7 +153,7 @@ def _peaks(correlations: Floats) -> Floats:
 def _chain(peaks: Floats, start: int, side: int) -> list[float]:
     """The evenly spaced peaks to one side of `start`.
 
-    Each must be the very next peak, so that every second or fifth tick never passes for a run.
+    Each must be the very next peak, so that every second or fifth tick is never taken for a run.
     """
     offsets = np.sort(side * (peaks - start))
     chain: list[float] = []

@@ -1,15 +1,14 @@
 """The table of scales: a row for each image, with `image`, `units_per_pixel` and `unit`."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..errors import LabelsError
 from ..io.atomic import replacing
 from ..io.formats import recognise
 from ..io.formats.draft import YAxis
-from ..io.formats.values import checked_scale, parse_unit
+from ..io.formats.values import checked_scale
 from ..io.image_names import ImageFinder, ImageIndex, PathLike, absolute, name_in
 from ..io.input_file import InputFile
 from ..io.label_files import import_labels
@@ -45,23 +44,19 @@ def read_scales(
         Match the table's names to these images, and not to files on disk.
     y_axis, skip_bad : optional
         As in `read_labels`.
-
-    Returns
-    -------
-    dict of ImageRef to Scale
     """
     file = open_table(absolute(path), lambda sheet: sheet.has_header(_is_header))
     with file.reading():
         if file.path.is_file() and file.has_header(_is_header):
-            return _place(list(_rows(file)), file, images, among)
-        if file.path.is_file() and file.has_header(_speaks_of_scale) and not recognise(file):
+            return _read_table(file, images, among)
+        if file.path.is_file() and file.has_header(_mentions_scale) and not recognise(file):
             raise LabelsError("a table of scales has the columns image, units_per_pixel and unit.")
     return scales_in(import_labels(path, images=images, y_axis=y_axis, skip_bad=skip_bad).labels)
 
 
 def scales_in(labels: Labels) -> dict[ImageRef, Scale]:
     """The scale of each image that has one, or else that of one of its objects."""
-    return {each.image: each.scale for each in labels.instances if each.scale} | dict(labels.scales)
+    return {found.image: found.scale for found in labels.instances if found.scale} | dict(labels.scales)
 
 
 def scale_for(scales: Mapping[ImageRef, Scale], image: ImageRef) -> Scale | None:
@@ -72,12 +67,7 @@ def scale_for(scales: Mapping[ImageRef, Scale], image: ImageRef) -> Scale | None
 def write_scales(scales: Mapping[ImageRef, Scale | None], path: PathLike, *, overwrite: bool = False) -> None:
     """Write a table of scales, with an empty value for None.
 
-    Parameters
-    ----------
-    scales : mapping of ImageRef to Scale or None
-    path : path
-    overwrite : bool
-        Whether to replace a file that this did not write, or that was changed since.
+    Without `overwrite`, it replaces only a file that it wrote and that nobody has changed.
     """
     path = absolute(path)
     manifest = check_output(path, overwrite=overwrite)
@@ -98,10 +88,6 @@ def check_output(path: Path, *, overwrite: bool) -> Manifest:
     return manifest
 
 
-_Row = tuple[int | None, str, int | None, Scale]
-"""The line in the file, the image's name, its frame and its scale."""
-
-
 def _value_key(keys: Iterable[str]) -> re.Match[str] | None:
     return next(filter(None, map(_VALUE_HEADING.fullmatch, keys)), None)
 
@@ -110,36 +96,30 @@ def _is_header(keys: list[str]) -> bool:
     return "image" in keys and bool(_value_key(keys)) and not any(re.search(r"(^|_)x(_min)?$", key) for key in keys)
 
 
-def _speaks_of_scale(keys: list[str]) -> bool:
+def _mentions_scale(keys: list[str]) -> bool:
     return "scale" in keys or bool(_value_key(keys))
 
 
-def _rows(file: InputFile) -> Iterator[_Row]:
+def _read_table(file: InputFile, images: PathLike | None, among: Iterable[Path] | None) -> dict[ImageRef, Scale]:
+    rows = []
     for row in file.table(_is_header)[1]:
         key = _value_key(row)
-        if key is None or row[key[0]].casefold() == "not read" or math.isnan(value := file.number(row[key[0]])):
+        if key is None or row[key[0]].casefold() == "not read" or (value := file.optional_number(row[key[0]])) is None:
             continue
         if "image" not in row:
-            raise LabelsError("this scale is of no image.")
+            raise LabelsError("this row has a scale but no image.")
         unit = key["unit"] or key["inverse_unit"]
-        if unit in ("unit", "units"):
-            unit = parse_unit(row.get("unit", ""))
         per_pixel = 1 / value if key["inverse_unit"] and value else value
-        yield file.line, row["image"], file.frame(row.get("frame")), checked_scale(per_pixel, unit)
+        scale = checked_scale(per_pixel, row.get("unit", "") if unit in ("unit", "units") else unit)
+        rows.append((file.line, row["image"], file.frame(row.get("frame")), scale))
 
-
-def _place(
-    rows: list[_Row], file: InputFile, images: PathLike | None, among: Iterable[Path] | None
-) -> dict[ImageRef, Scale]:
-    folder = file.path.parent
     index = ImageIndex(among or ())
-    found = ImageFinder(folder, images).find_all(name for _, name, _, _ in rows if among is None)
+    found = ImageFinder(file.path.parent, images).find_all(row[1] for row in rows if among is None)
     scales: dict[ImageRef, Scale] = {}
     for file.line, name, frame, scale in rows:
-        paths = [found[name]] if among is None else index.candidates(name, folder)
+        paths = [found[name]] if among is None else index.candidates(name, file.path.parent)
         if len(paths) > 1:
             raise LabelsError(f"'{name}' could be {paths[0]} or {paths[1]}. Give its folder and its suffix too.")
         if paths and scales.setdefault(ImageRef(paths[0], frame), scale) != scale:
             raise LabelsError(f"{name} has two different scales.")
-    file.line = None
     return scales

@@ -1,8 +1,7 @@
 """What is known of specimens besides their points: the user's own data, who placed them, and which are replicates."""
 
 from .columns import column_value, with_specimens
-from .groups import Group, groups_of
-from .replicates import replicates_of
+from .groups import Group, groups_of, replicates_of
 from .status import (
     Absence,
     holds_object,

@@ -1,16 +1,20 @@
-"""How each group of specimens fared, so that a loss of one species does not hide in the total."""
+"""Results by group of specimens, and telling two digitisations of one specimen from two specimens."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import finite_mean
-from ..labels import ImageRef, Instance, Labels
+from ..geometry import size_of
+from ..labels import ImageRef, Instance, Labels, Source
+from ..places import median_distance, neighbours, outline_points
 from .columns import column_value
-from .replicates import replicates_of
-from .status import holds_object, is_checked, mean_confidence
+from .status import holds_object, is_checked, mean_confidence, sources_of
+
+# Replicates have a median distance of at most this fraction of their size. Touching animals lie further apart.
+_SAME_SPECIMEN = 0.1
 
 
 class Group(NamedTuple):
@@ -24,7 +28,7 @@ class Group(NamedTuple):
 
 
 def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | None = None) -> list[Group]:
-    """Count and average results by one of the user's columns, or by "class".
+    """Count and average results by one of the user's columns, or by "class", in order of its values.
 
     Parameters
     ----------
@@ -33,11 +37,6 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
     column : str
     errors : mapping of ImageRef to float, optional
         Of the images whose error is known, as from cross-validation.
-
-    Returns
-    -------
-    list of Group
-        In order of their values.
     """
     repeats = replicates_of(labels.instances)
     members: dict[str, list[Instance]] = {}
@@ -51,3 +50,20 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
         confidence = finite_mean(np.array([np.nan, *map(mean_confidence, filterfalse(is_checked, found))]))
         groups.append(Group(value, len(found), len(own) - len(found), float(error), float(confidence)))
     return groups
+
+
+def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
+    """Each repeated digitisation, with the first of its specimen. Only objects that a person checked can be such."""
+    groups: dict[tuple[ImageRef, str], list[Instance]] = {}
+    for instance in instances:
+        if (sources := set(sources_of(instance))) and Source.PREDICTED not in sources:
+            groups.setdefault((instance.image, instance.class_name), []).append(instance)
+    repeats: dict[Instance, Instance] = {}
+    for group in (group for group in groups.values() if len(group) > 1):
+        for later, earlier in neighbours(group, group):
+            repeat = group[later]
+            first = group[earlier]
+            is_open = earlier < later and repeat not in repeats and first not in repeats
+            if is_open and median_distance(repeat, first) <= _SAME_SPECIMEN * size_of(outline_points(repeat)):
+                repeats[repeat] = first
+    return repeats

@@ -20,8 +20,7 @@ class Absence(StrEnum):
     """Why an image has no object."""
 
     NOTHING_FOUND = "nothing found"
-    REJECTED = "rejected"
-    """A person rejected what was found, or marked the image as empty."""
+    REJECTED = "rejected"  # a person rejected what was found, or marked the image as empty
     UNREADABLE = "unreadable"
     NOT_SEARCHED = "not searched"
 
@@ -33,8 +32,7 @@ class Absence(StrEnum):
 
 _STATUSES = {"none": Absence.NOTHING_FOUND, "failed": Absence.UNREADABLE}
 _SAME_SCORE = 1e-3  # a spreadsheet may have rounded it
-_SearchRow = tuple[ImageRef, str, float]
-"""The image, status and score in a row of an ``.objects.csv``."""
+_SearchRow = tuple[ImageRef, str, float]  # the image, status and score in a row of an ``.objects.csv``
 
 
 def holds_object(instance: Instance) -> bool:
@@ -74,10 +72,6 @@ def read_lacking(path: PathLike, *, images: PathLike | None = None, skip_bad: bo
         The folder of the images, if they have moved.
     skip_bad : bool
         Read what there is of a file that was cut short.
-
-    Returns
-    -------
-    dict of ImageRef to Absence
     """
     return _absences(_read_search(path, images, skip_bad))
 
@@ -129,7 +123,7 @@ def _is_search_of(rows: list[_SearchRow], results: Labels) -> bool:
 
 
 def sources_of(instance: Instance) -> Iterator[Source]:
-    """Of each trace and point that an object has."""
+    """The source of each trace and placed point."""
     yield from (trace.source for trace in instance.traces.values())
     rows = instance.points[:, 0].tolist()
     yield from (source for source, row in zip(instance.sources, rows, strict=True) if not math.isnan(row))
@@ -161,8 +155,5 @@ def mean_confidence(instance: Instance | Detection) -> float:
 
 
 def _has_shape(instance: Instance) -> bool:
-    points = instance.points
-    for row in range(len(points)):  # It nearly always ends at the first, and so is quicker than NumPy.
-        if not math.isnan(points.item(row, 0)):
-            return True
-    return bool(instance.traces)
+    # The loop nearly always ends at the first point, and so is quicker than NumPy.
+    return not all(map(math.isnan, instance.points.flat)) or bool(instance.traces)

@@ -83,14 +83,14 @@ class Report(Record):
     warnings: tuple[str, ...]
 
 
-class RulerLook(Record):
+class RulerDescriptor(Record):
     harmonics: Annotated[Any, _array("c", 2)]
     seen: Annotated[Any, _array("b", 1)]
     alternation: float | None
 
 
 class Graduation(Record):
-    look: RulerLook
+    descriptor: RulerDescriptor = Field(alias="look")
     period: float
     unit: str
     repeats: int

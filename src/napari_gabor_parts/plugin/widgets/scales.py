@@ -14,7 +14,7 @@ from ...io.formats.values import parse_unit
 from ...labels import ImageRef, Scale
 from ...progress import Progress
 from ...rulers import Reading, learn_rulers, read_rulers, read_scales
-from ...rulers.specimens import Specimens
+from ...rulers.reader import Specimens
 from ...specimens import holds_object, with_specimens
 from ...specimens.columns import some_of
 from ..controller import dialogs

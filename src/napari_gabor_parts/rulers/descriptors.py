@@ -1,4 +1,4 @@
-"""What a run of marks looks like, whatever its size and direction, and how alike two runs are."""
+"""A descriptor of a run of marks that does not depend on its size or direction, and the similarity of two."""
 
 import itertools
 from dataclasses import dataclass
@@ -7,39 +7,32 @@ import numpy as np
 import scipy
 
 from ..arrays import Complexes, Flags, Floats
+from .proposals import Octaves, grid
 from .runs import SAMPLES, Run
-from .sampling import Octaves, grid
 
-CONVINCING = 0.82
-"""The least `similarity` of two looks of the same marks."""
-FEWEST_TICKS = 5
-"""Fewer do not show whether every other one differs."""
+MATCHING = 0.82  # the least `similarity` of two descriptors of the same marks
+FEWEST_TICKS = 5  # fewer do not show whether every other one differs
 _ROWS_PER_PERIOD = 8
 _HALF_HEIGHT = 6 * _ROWS_PER_PERIOD
 _MOST_SHIFT = 4 * _ROWS_PER_PERIOD
 _HARMONICS = 3
-# A harmonic whose period is under this many pixels says more about the lens than about the marks.
-_FINEST_DETAIL = 4.0
-# Two looks are compared only where each shows at least this share of its marks' energy.
-_LEAST_OVERLAP = 0.4
+_FINEST_DETAIL = 4.0  # pixels; a finer harmonic depends more on the lens than on the marks
+_LEAST_OVERLAP = 0.4  # the fraction of each descriptor's energy that must overlap the other
 _BLOCKS_SECOND_HARMONIC = 0.1
-# The least coherence of a row that crosses the marks. Where only every other mark reaches, it is about a half.
-_ON_THE_MARKS = 0.25
+_ON_THE_MARKS = 0.25  # the least coherence of a row that crosses the marks; crossing every other one gives about 0.5
 _ALTERNATION_SLACK = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Descriptor:
     """The mean period of a run, row by row, for six periods to each side of it.
 
-    It holds how long the marks are for their spacing, which tells millimetres from centimetres.
-    `harmonics` are (rows, H) Fourier coefficients, near 0 where nothing repeats. `seen` flags the rows in the image.
-    `alternation`, up to about 0.5, is how much every other mark differs, as half millimetres do; None for a short run.
+    It holds the length of the marks relative to their spacing, which tells millimetres from centimetres.
     """
 
-    harmonics: Complexes
-    seen: Flags
-    alternation: float | None
+    harmonics: Complexes  # (rows, H) Fourier coefficients, near 0 where nothing repeats
+    seen: Flags  # the rows that lie in the image
+    alternation: float | None  # up to 0.5, how much every other mark differs, as half millimetres do
 
     @property
     def is_of_blocks(self) -> bool:
@@ -48,7 +41,7 @@ class Look:
         return len(energies) > 1 and bool(energies[1] < _BLOCKS_SECOND_HARMONIC * energies[0])
 
 
-def look_of(octaves: Octaves, run: Run) -> Look:
+def describe(octaves: Octaves, run: Run) -> Descriptor:
     """Fold the image about a run onto one period."""
     along = (np.arange(run.repeats * SAMPLES) + 0.5) / SAMPLES - run.repeats / 2
     across = np.arange(-_HALF_HEIGHT, _HALF_HEIGHT + 1) / _ROWS_PER_PERIOD
@@ -66,16 +59,16 @@ def look_of(octaves: Octaves, run: Run) -> Look:
     means = total / repeats[:, None]
     harmonics = (means * coherence.clip(0)[:, None]).astype(np.complex64)
     alternation = _alternation(cells[coherence > _ON_THE_MARKS, :, 0], abs(harmonics[:, 0]).max())
-    return Look(harmonics, inside.sum(axis=1) >= 2, alternation)
+    return Descriptor(harmonics, inside.sum(axis=1) >= 2, alternation)
 
 
-def similarity(look: Look, other: Look) -> float:
-    """The correlation of two looks, at the best shift along and across the run, and either way round."""
-    alternations = [each.alternation for each in (look, other) if each.alternation is not None]
+def similarity(descriptor: Descriptor, other: Descriptor) -> float:
+    """The correlation of two descriptors, at the best shift along and across the run, and either way round."""
+    alternations = [value for value in (descriptor.alternation, other.alternation) if value is not None]
     if max(alternations, default=0) - min(alternations, default=0) > _ALTERNATION_SLACK:
         return 0.0
-    count = min(look.harmonics.shape[1], other.harmonics.shape[1])
-    mine = look.harmonics[:, :count]
+    count = min(descriptor.harmonics.shape[1], other.harmonics.shape[1])
+    mine = descriptor.harmonics[:, :count]
     my_energy = (abs(mine) ** 2).sum(axis=1)
     turns = np.exp(2j * np.pi * np.outer(np.arange(1, count + 1), np.arange(2 * SAMPLES)) / (2 * SAMPLES))
     best = 0.0
@@ -84,7 +77,7 @@ def similarity(look: Look, other: Look) -> float:
         their_energy = (abs(theirs) ** 2).sum(axis=1)
         products = np.column_stack([_slid(mine[:, at], theirs[:, at]) for at in range(count)])
         shared_mine = _slid(my_energy, other.seen[rows].astype(float))
-        shared_theirs = _slid(look.seen.astype(float), their_energy)
+        shared_theirs = _slid(descriptor.seen.astype(float), their_energy)
         enough = shared_mine > _LEAST_OVERLAP * my_energy.sum()
         enough &= shared_theirs > _LEAST_OVERLAP * their_energy.sum()
         correlations = (products[enough] @ turns).real.max(axis=1) / np.sqrt((shared_mine * shared_theirs)[enough])
@@ -105,6 +98,6 @@ def _alternation(fundamentals: Complexes, strongest: float) -> float | None:
         return None
     differences = np.diff(fundamentals, axis=1) * (-1) ** np.arange(repeats - 1)
     directions = np.exp(-1j * np.angle(differences.sum(axis=1, keepdims=True)))
-    # The lower quartile takes no notice of every fifth tick, of numerals, or of whatever lies beside the ruler.
+    # The lower quartile ignores every fifth tick, numerals, and whatever lies beside the ruler.
     steady = np.quantile((differences * directions).real, 0.25, axis=1)
     return float(steady.max(initial=0) / strongest / 2)
