@@ -70,7 +70,7 @@ def test_a_name_leads_back_to_its_image_from_a_linked_folder(tmp_path):
 
 @pytest.mark.parametrize("name", ["day1/a.png", "D:\\study\\day1\\a.png", "day1/images/a.png", "north/a.png"])
 @pytest.mark.parametrize("present", ["day2/a.png", "day2/images/a.png"])
-def test_a_picture_is_not_its_namesake_in_another_folder(tmp_path, name, present):
+def test_an_image_is_not_its_namesake_in_another_folder(tmp_path, name, present):
     make(tmp_path, present)
     assert not find_images([name], tmp_path)[name].exists()
 
@@ -81,7 +81,7 @@ def test_nor_is_it_when_that_folder_is_given(tmp_path):
     assert not find_images(["left/a.png", "right/b.png"], tmp_path, tmp_path / "right")["left/a.png"].exists()
 
 
-def test_a_folder_whose_name_says_nothing_may_hold_any_picture(tmp_path):
+def test_a_folder_whose_name_says_nothing_may_hold_any_image(tmp_path):
     make(tmp_path, "Photos/a.png")
     assert find_images(["C:/Bay 2018/a.png"], tmp_path) == {"C:/Bay 2018/a.png": tmp_path / "Photos/a.png"}
 

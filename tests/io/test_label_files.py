@@ -79,7 +79,7 @@ def test_a_script_is_warned_of_missing_images(tmp_path):
         assert_points(read_labels(tmp_path / "a.csv"), [[[2, 1]]])
 
 
-def test_another_tools_labels_on_a_turned_photo_are_flagged(tmp_path):
+def test_another_tools_labels_on_a_rotated_photo_are_flagged(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     blank(tmp_path / "a.jpg", exif=exif)

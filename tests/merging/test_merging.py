@@ -16,7 +16,7 @@ TRIANGLE = np.array([[5.0, 5.0], [5.0, 45.0], [50.0, 10.0]])
 SOURCES = {source.value[0]: source for source in Source}
 
 
-def one(sources="hhh", moved=(), shift=0, name="0", **fields):
+def specimen(sources="hhh", moved=(), shift=0, name="0", **fields):
     """An object whose `moved` points are 3 px off. A source of "-" is a missing point."""
     points = TRIANGLE + shift + 3 * np.isin(range(3), moved)[:, None]
     points[[letter == "-" for letter in sources]] = np.nan
@@ -29,31 +29,33 @@ def labels(*objects, **fields):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_two_people_s_corrections_of_one_prediction_are_both_kept(order):
-    merged = gp.merge_labels(*[labels(one("cap", [0])), labels(one("pcp", [1]))][::order])
+    merged = gp.merge_labels(*[labels(specimen("cap", [0])), labels(specimen("pcp", [1]))][::order])
     (result,) = merged.labels.instances
-    np.testing.assert_array_equal(result.points, one(moved=[0, 1]).points)
-    assert (result.sources, merged.conflicts) == (one("ccp").sources, ())
+    np.testing.assert_array_equal(result.points, specimen(moved=[0, 1]).points)
+    assert (result.sources, merged.conflicts) == (specimen("ccp").sources, ())
 
 
 def test_only_a_point_that_both_placed_differently_is_a_conflict():
-    merged = gp.merge_labels(labels(one("ccp", [0])), labels(one("ccc", [0, 1, 2])))
+    merged = gp.merge_labels(labels(specimen("ccp", [0])), labels(specimen("ccc", [0, 1, 2])))
     (conflict,) = merged.conflicts
     assert conflict.parts == ("b",)
-    np.testing.assert_array_equal(merged.labels.instances[0].points, one(moved=[0, 2]).points)
-    np.testing.assert_array_equal(conflict.theirs.points, one(moved=[0, 1, 2]).points)
+    np.testing.assert_array_equal(merged.labels.instances[0].points, specimen(moved=[0, 2]).points)
+    np.testing.assert_array_equal(conflict.theirs.points, specimen(moved=[0, 1, 2]).points)
 
 
 def test_the_base_tells_who_moved_or_deleted_what():
-    base = labels(one(), one(shift=200, name="1"))
-    merged = gp.merge_labels(labels(one(moved=[0]), base.instances[1]), labels(one("hh-", [1])), base=base)
+    base = labels(specimen(), specimen(shift=200, name="1"))
+    merged = gp.merge_labels(labels(specimen(moved=[0]), base.instances[1]), labels(specimen("hh-", [1])), base=base)
     (result,) = merged.labels.instances
-    np.testing.assert_array_equal(result.points, one("hh-", [0, 1]).points)
+    np.testing.assert_array_equal(result.points, specimen("hh-", [0, 1]).points)
     assert merged.conflicts == ()
-    assert gp.merge_labels(labels(one(moved=[2])), labels(one("hh-")), base=labels(one())).conflicts[0].parts == ("c",)
+    assert gp.merge_labels(labels(specimen(moved=[2])), labels(specimen("hh-")), base=labels(specimen())).conflicts[
+        0
+    ].parts == ("c",)
 
 
 def test_objects_are_matched_by_place_and_not_by_name():
-    merged = gp.merge_labels(labels(one("ppp")), labels(one(shift=200), one(name="1")))
+    merged = gp.merge_labels(labels(specimen("ppp")), labels(specimen(shift=200), specimen(name="1")))
     assert [(each.name, each.points[0, 0], each.sources[0]) for each in merged.labels.instances] == [
         ("0", 5, Source.HAND),
         ("1", 205, Source.HAND),
@@ -61,15 +63,15 @@ def test_objects_are_matched_by_place_and_not_by_name():
 
 
 def test_a_rejection_beats_a_prediction_and_conflicts_with_a_label():
-    assert gp.merge_labels(labels(one("ppp")), labels(one("---"))).labels.instances[0].placed == []
-    (conflict,) = gp.merge_labels(labels(one("---")), labels(one())).conflicts
+    assert gp.merge_labels(labels(specimen("ppp")), labels(specimen("---"))).labels.instances[0].placed == []
+    (conflict,) = gp.merge_labels(labels(specimen("---")), labels(specimen())).conflicts
     assert (conflict.ours, conflict.theirs.placed) == (None, [0, 1, 2])
 
 
 def test_classes_columns_traces_and_scales_are_merged_too():
     trace = gp.Trace(TRIANGLE[:2])
-    ours = labels(one(columns={"ID": "7", "sex": "f"}), scales={IMAGE: Scale(1, "mm")})
-    theirs = one(columns={"sex": "m", "site": "x"}, class_name="fish", traces={"edge": trace})
+    ours = labels(specimen(columns={"ID": "7", "sex": "f"}), scales={IMAGE: Scale(1, "mm")})
+    theirs = specimen(columns={"sex": "m", "site": "x"}, class_name="fish", traces={"edge": trace})
     theirs = gp.Labels(replace(NAMES, curves=(gp.Curve("edge", 5),)), (theirs,), {IMAGE: Scale(2, "mm")})
     merged = gp.merge_labels(ours, theirs)
     (result,) = merged.labels.instances
@@ -84,7 +86,7 @@ def test_merging_with_itself_or_a_second_time_changes_nothing(seed):
 
     def made():
         kinds = ("".join(rng.choice(list("hpac"), 3)) for _ in range(3))
-        return labels(*(one(kind, rng.choice(3, 1), 200 * at, str(at)) for at, kind in enumerate(kinds)))
+        return labels(*(specimen(kind, rng.choice(3, 1), 200 * at, str(at)) for at, kind in enumerate(kinds)))
 
     ours = made()
     theirs = made()
@@ -124,19 +126,19 @@ def test_the_command_lists_the_conflicts(cli, two_schemes, tmp_path):
 
 def test_a_further_landmark_is_kept_when_one_file_counts_from_0():
     ours = gp.Labels(gp.Landmarks(("1", "2")), (gp.Instance(IMAGE, "0", TRIANGLE[:2], (Source.HAND,) * 2),))
-    merged = gp.merge_labels(ours, gp.Labels(gp.Landmarks(("0", "1", "2")), (one(),)), landmarks="same").labels
+    merged = gp.merge_labels(ours, gp.Labels(gp.Landmarks(("0", "1", "2")), (specimen(),)), landmarks="same").labels
     assert merged.landmarks.names == ("1", "2", "other_2")
     np.testing.assert_array_equal(merged.instances[0].points, TRIANGLE)
 
 
 def test_a_landmark_typed_in_another_case_is_the_same_one():
-    merged = gp.merge_labels(labels(one("hh-")), gp.Labels(gp.Landmarks(("a", "b", "C")), (one(),))).labels
+    merged = gp.merge_labels(labels(specimen("hh-")), gp.Labels(gp.Landmarks(("a", "b", "C")), (specimen(),))).labels
     assert (merged.landmarks, merged.instances[0].placed) == (NAMES, [0, 1, 2])
 
 
 def test_each_object_of_a_crowd_finds_its_own():
-    ours = [one("ppp", shift=40 * at, name=str(at)) for at in range(30)]
-    theirs = [one(shift=40 * at + 2, name=str(29 - at)) for at in reversed(range(30))]
+    ours = [specimen("ppp", shift=40 * at, name=str(at)) for at in range(30)]
+    theirs = [specimen(shift=40 * at + 2, name=str(29 - at)) for at in reversed(range(30))]
     merged = gp.merge_labels(labels(*ours), labels(*theirs)).labels
     assert [each.points[0, 0] for each in merged.instances] == [7 + 40 * at for at in range(30)]
 
@@ -148,9 +150,9 @@ def study(tmp_path):
     image = gp.ImageRef(tmp_path / "ours/a.png")
     Image.new("L", (400, 400)).save(image.path)
     edge = {"edge": gp.Trace(np.array([[9.0, 9], [9, 30], [30, 30], [31, 9]]))}
-    wing = one("hac", traces=edge, columns={"sex": "f"}, class_name="wing")
-    box = one("---", name="1", box=TRIANGLE[[0, 2]] + 100, class_name="egg")
-    vein = one("---", name="2", traces={"edge": gp.Trace(TRIANGLE + 200)}, class_name="wing")
+    wing = specimen("hac", traces=edge, columns={"sex": "f"}, class_name="wing")
+    box = specimen("---", name="1", box=TRIANGLE[[0, 2]] + 100, class_name="egg")
+    vein = specimen("---", name="2", traces={"edge": gp.Trace(TRIANGLE + 200)}, class_name="wing")
     objects = tuple(replace(item, image=image) for item in (wing, box, vein))
     return gp.Labels(replace(NAMES, curves=(gp.Curve("edge", 5),)), objects, {image: Scale(0.0123456, "mm", 1.5)})
 
@@ -170,7 +172,7 @@ def test_what_a_format_cannot_hold_is_not_taken_as_deleted(study, tmp_path, form
     if format == "sleap":
         pytest.importorskip("sleap_io")
     wing, *others = study.instances
-    edited = replace(study, instances=(replace(wing, points=one(moved=[1]).points), *others))
+    edited = replace(study, instances=(replace(wing, points=specimen(moved=[1]).points), *others))
     path = tmp_path / f"ours/theirs{(FORMATS[format].suffixes or ['.csv'])[0]}"
     gp.write_labels(edited, path, format=format)
     merged = gp.merge_labels(*[study, gp.read_labels(path, y_axis="up")][::order], base=study)
@@ -178,22 +180,22 @@ def test_what_a_format_cannot_hold_is_not_taken_as_deleted(study, tmp_path, form
 
 
 def test_a_part_that_they_have_elsewhere_can_be_deleted():
-    base = labels(one(columns={"sex": "f"}), one(shift=200, name="1", columns={"sex": "m"}))
-    merged = gp.merge_labels(base, labels(one(), base.instances[1]), base=base).labels
+    base = labels(specimen(columns={"sex": "f"}), specimen(shift=200, name="1", columns={"sex": "m"}))
+    merged = gp.merge_labels(base, labels(specimen(), base.instances[1]), base=base).labels
     assert [item.columns for item in merged.instances] == [{}, {"sex": "m"}]
 
 
 def test_an_inferred_point_and_who_placed_each_outlast_a_format_that_drops_them():
-    base = labels(one("acp", inferred=np.array([False, False, True])))
-    (result,) = gp.merge_labels(base, labels(one("hh-")), base=base).labels.instances
+    base = labels(specimen("acp", inferred=np.array([False, False, True])))
+    (result,) = gp.merge_labels(base, labels(specimen("hh-")), base=base).labels.instances
     assert (result.placed, result.sources) == ([0, 1, 2], base.instances[0].sources)
 
 
 def test_numbered_landmarks_follow_the_order_of_the_base():
-    reordered = gp.Labels(gp.Landmarks(("c", "b", "a")), (replace(one(), points=TRIANGLE[::-1]),))
-    numbered = gp.Labels(gp.Landmarks(("L01", "L02", "L03")), (one(moved=[0]),))
-    (result,) = gp.merge_labels(reordered, numbered, base=labels(one())).labels.instances
-    np.testing.assert_array_equal(result.points, one(moved=[0]).points[::-1])
+    reordered = gp.Labels(gp.Landmarks(("c", "b", "a")), (replace(specimen(), points=TRIANGLE[::-1]),))
+    numbered = gp.Labels(gp.Landmarks(("L01", "L02", "L03")), (specimen(moved=[0]),))
+    (result,) = gp.merge_labels(reordered, numbered, base=labels(specimen())).labels.instances
+    np.testing.assert_array_equal(result.points, specimen(moved=[0]).points[::-1])
 
 
 def in_folder(folder, shades, moved=()):
@@ -202,7 +204,7 @@ def in_folder(folder, shades, moved=()):
     for name, shade in shades.items():
         if shade is not None:
             Image.new("L", (60, 60), shade).save(folder / f"{name}.png")
-    return labels(*(replace(one(moved=moved), image=gp.ImageRef(folder / f"{name}.png")) for name in shades))
+    return labels(*(replace(specimen(moved=moved), image=gp.ImageRef(folder / f"{name}.png")) for name in shades))
 
 
 def test_copies_of_a_folder_hold_the_same_specimens(tmp_path):
@@ -223,5 +225,5 @@ def test_names_alone_count_only_for_labels_that_came_without_images(tmp_path):
 
 @pytest.mark.parametrize(("names", "expected"), [("ba", "ba"), ("xb", "xb"), ("01", "ab")])
 def test_the_base_tells_who_renamed_an_animal(names, expected):
-    base, theirs = (labels(one(name=first), one(shift=200, name=second)) for first, second in ("ab", names))
+    base, theirs = (labels(specimen(name=first), specimen(shift=200, name=second)) for first, second in ("ab", names))
     assert "".join(item.name for item in gp.merge_labels(base, theirs, base=base).labels.instances) == expected

@@ -60,7 +60,7 @@ def test_the_scale_is_within_half_a_percent_at_any_angle_and_magnification(kind,
         assert reading.scale.unit == "mm"
 
 
-def test_the_line_lies_along_the_ruler_in_a_mirrored_colour_picture():
+def test_the_line_lies_along_the_ruler_in_a_mirrored_colour_image():
     mirrored = np.dstack([photograph("blocks", 40, 0.5)[:, ::-1]] * 3)
     start, end = learnt("blocks").read(mirrored).line
     assert (end - start)[0] / (end - start)[1] == pytest.approx(np.tan(0.5), abs=0.02)
@@ -84,9 +84,9 @@ def test_graph_paper_gives_no_multiple_whichever_of_its_lines_show(known):
 
 @pytest.mark.parametrize("left", range(130, 170, 10))
 def test_three_blocks_are_enough(left):
-    picture = photograph("blocks", 60, 0, (240, left + 100))
-    picture[:, left + 145 :] = picture[240, left + 145]
-    assert learnt("blocks").read(picture).scale.per_pixel == pytest.approx(1 / 60, rel=0.005)
+    image = photograph("blocks", 60, 0, (240, left + 100))
+    image[:, left + 145 :] = image[240, left + 145]
+    assert learnt("blocks").read(image).scale.per_pixel == pytest.approx(1 / 60, rel=0.005)
 
 
 def test_half_millimetres_are_not_taken_for_millimetres():
@@ -101,10 +101,10 @@ def test_another_kind_of_ruler_is_not_read(known, shown):
     assert learnt(known).read(photograph(shown, 25)) is None
 
 
-@pytest.mark.parametrize("picture", [WING, np.zeros((50, 60)), np.full((40, 40), np.nan), np.ones((1, 1)), np.eye(7)])
-def test_a_picture_with_no_ruler_teaches_nothing_and_is_not_read(picture):
-    assert not learn((picture, Scale(1, "mm")))
-    assert learnt("ticks").read(picture) is None
+@pytest.mark.parametrize("image", [WING, np.zeros((50, 60)), np.full((40, 40), np.nan), np.ones((1, 1)), np.eye(7)])
+def test_an_image_with_no_ruler_is_neither_learnt_nor_read(image):
+    assert not learn((image, Scale(1, "mm")))
+    assert learnt("ticks").read(image) is None
 
 
 def test_each_of_two_kinds_has_its_own_length_in_one_unit():
@@ -114,8 +114,8 @@ def test_each_of_two_kinds_has_its_own_length_in_one_unit():
 
 
 def test_like_rulers_of_different_lengths_are_named_and_not_read():
-    picture = photograph("checkerboard", 50)
-    rulers = learn((picture, Scale(0.1, "mm")), (picture, Scale(0.2, "mm")))
+    image = photograph("checkerboard", 50)
+    rulers = learn((image, Scale(0.1, "mm")), (image, Scale(0.2, "mm")))
     assert "0.png and 1.png look alike" in rulers.notes[0]
     assert rulers.read(photograph("checkerboard", 40)) is None
 
@@ -168,5 +168,5 @@ def test_a_scale_must_give_the_specimen_a_usual_size_at_whatever_magnification()
 
 def test_what_is_learnt_can_be_stored(model, tmp_path):
     replace(model, rulers=learnt("ticks")).save(tmp_path / "m.gparts")
-    picture = photograph("ticks", 7)
-    assert load_model(tmp_path / "m.gparts").rulers.read(picture).scale == learnt("ticks").read(picture).scale
+    image = photograph("ticks", 7)
+    assert load_model(tmp_path / "m.gparts").rulers.read(image).scale == learnt("ticks").read(image).scale

@@ -76,7 +76,7 @@ def test_the_command_reads_what_it_can_and_keeps_what_was_typed_in(cli, tmp_path
     assert "bare.png,0.1" in output.read_text()
 
 
-def test_the_command_says_when_the_known_pictures_show_no_ruler(cli, tmp_path):
+def test_the_command_says_when_the_known_images_show_no_ruler(cli, tmp_path):
     blank(tmp_path / "a.png")
     (tmp_path / "known.csv").write_text("image,units_per_pixel,unit\na.png,1,mm\n")
     run = cli("ruler", tmp_path / "known.csv", tmp_path, "-o", tmp_path / "scales.csv")

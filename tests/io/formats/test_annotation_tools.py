@@ -44,7 +44,7 @@ def test_a_wide_table_marks_its_rows_if_only_some_are_predicted(tmp_path, image)
     labels = labels_of("ab", instance(image, points), instance(image, points, "1", Source.PREDICTED))
     write_labels(labels, tmp_path / "a.wide.csv")
     read = import_labels(tmp_path / "a.wide.csv", y_axis="up").labels
-    assert [one.sources[0] for one in read.instances] == [Source.HAND, Source.PREDICTED]
+    assert [animal.sources[0] for animal in read.instances] == [Source.HAND, Source.PREDICTED]
 
 
 def test_cvat_skeletons_groups_and_attributes(tmp_path, image):
@@ -67,7 +67,7 @@ def test_cvat_tracks(tmp_path):
     meta = "<meta><task><source>v.mp4</source></task></meta>"
     text = f'<annotations>{meta}<track id="7" label="fly">{frames}</track></annotations>'
     read = imported(tmp_path, "a.xml", text).labels.instances
-    assert [(one.image.path.name, one.image.frame, one.name, one.sources[0]) for one in read] == [
+    assert [(animal.image.path.name, animal.image.frame, animal.name, animal.sources[0]) for animal in read] == [
         ("v.mp4", 0, "7", Source.HAND),
         ("v.mp4", 1, "7", Source.PREDICTED),
     ]
@@ -102,7 +102,7 @@ def test_a_yolo_data_set(tmp_path, keypoints, source):
         (tmp_path / "labels" / split / "a.txt").write_text(f"1 0.25 0.5 0.5 0.2 {keypoints}\n")
         (tmp_path / "labels" / split / "background.txt").touch()
     labels = import_labels(tmp_path / "data.yaml").labels
-    assert [one.image.path for one in labels.instances] == images
+    assert [animal.image.path for animal in labels.instances] == images
     assert (labels.classes, labels.landmarks.names, labels.instances[0].sources[0]) == (
         ("bee",),
         ("eye", "tip"),
@@ -185,9 +185,9 @@ def test_stereomorph_curves_come_in_and_go_out_whole(tmp_path, image):
 
 def test_stereomorph_keeps_an_outline_closed_and_takes_no_text_for_a_tag(tmp_path, image):
     rim = Trace(np.array([[10.0, 10], [10, 50], [40, 50], [40, 10]]))
-    one = instance(image, [[20, 30]], traces={"rim": rim}, scale=Scale(0.5, "<mm>"))
+    animal = instance(image, [[20, 30]], traces={"rim": rim}, scale=Scale(0.5, "<mm>"))
     landmarks = Landmarks(("eye",), curves=(Curve("rim", 20, closed=True),))
-    write_labels(Labels(landmarks, (one,)), tmp_path / "Shapes", format="stereomorph")
+    write_labels(Labels(landmarks, (animal,)), tmp_path / "Shapes", format="stereomorph")
     read = import_labels(tmp_path / "Shapes").labels
     assert read.landmarks.curves[0].closed
     assert read.scales == {ImageRef(image): Scale(0.5, "_mm_")}

@@ -39,7 +39,9 @@ def test_every_writer_of_our_csv_gives_them_back(tmp_path):
     assert Rewriter().content(labels, tmp_path) == (tmp_path / "whole.csv").read_bytes()
 
     rows = ResultRows(labels.landmarks, tmp_path, classes=True, own_columns=labels.column_names)
-    write_table(tmp_path / "found.csv", [*rows.head(), *(row for one in labels.instances for row in rows.of(one))])
+    write_table(
+        tmp_path / "found.csv", [*rows.head(), *(row for animal in labels.instances for row in rows.of(animal))]
+    )
     read = import_labels(tmp_path / "found.csv").labels
     assert read.landmarks.curves == labels.landmarks.curves
     np.testing.assert_equal(list(map(asdict, read.instances)), list(map(asdict, labels.instances)))
@@ -50,22 +52,22 @@ def test_an_undeclared_curve_is_open_and_gets_a_count(tmp_path, lengths, count):
     rows = "".join(f"{n}.png,rim,{x},1\n" for n, length in enumerate(lengths) for x in range(length))
     labels = imported(tmp_path, "a.csv", "image,curve,x,y\n" + rows).labels
     assert labels.landmarks.curves == (Curve("rim", count),)
-    assert [len(one.traces["rim"].points) for one in labels.instances] == list(lengths)
+    assert [len(animal.traces["rim"].points) for animal in labels.instances] == list(lengths)
 
 
 def test_classes_of_boxes_and_of_objects_with_no_instance(tmp_path):
     boxes = imported(tmp_path, "a.csv", "image,Class,x_min,y_min,x_max,y_max\ni.png,red,1,2,3,4\ni.png,white,1,2,3,4\n")
     assert boxes.labels.classes == ("red", "white")
     pair = imported(tmp_path, "a.csv", "image,class,landmark,x,y\ni.png,fly,eye,1,2\ni.png,bee,eye,3,4\n")
-    assert [one.class_name for one in pair.labels.instances] == ["fly", "bee"]
+    assert [animal.class_name for animal in pair.labels.instances] == ["fly", "bee"]
     with pytest.raises(LabelsError, match=r"line 3: .*two classes"):
         imported(tmp_path, "a.csv", "image,instance,class,landmark,x,y\ni.png,0,fly,eye,1,2\ni.png,0,bee,leg,3,4\n")
 
 
 def test_own_columns_may_be_filled_once_or_differ_by_point(tmp_path):
     text = ",image,landmark,x,y,Sex,notes\n1,i.png,eye,1,2,f,faint\n2,i.png,fin,3,4,,torn\n"
-    (one,) = imported(tmp_path, "a.csv", text).labels.instances
-    assert one.columns == {"Sex": "f", "notes": "eye: faint; fin: torn"}
+    (animal,) = imported(tmp_path, "a.csv", text).labels.instances
+    assert animal.columns == {"Sex": "f", "notes": "eye: faint; fin: torn"}
 
 
 def test_own_columns_of_any_name_and_value_come_back(tmp_path):

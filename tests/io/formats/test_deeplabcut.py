@@ -23,7 +23,7 @@ def test_several_animals_and_unique_parts(tmp_path):
         "coords,x,y,x,y,x,y\na.png,1,2,3,4,5,6\nb.png,,,,\n"
     )
     read = imported(tmp_path, "c.csv", text)
-    assert [one.name for one in read.labels.instances] == ["m", "f"]
+    assert [animal.name for animal in read.labels.instances] == ["m", "f"]
     assert_points(read.labels, [[[2, 1]], [[4, 3]]])
     assert read.notes == (
         "unique body parts belong to no animal and are left out: door",
@@ -65,9 +65,9 @@ def test_columns_may_come_in_any_order(tmp_path, index, seed):
     )
     shuffled = np.random.default_rng(seed).permutation(table, axis=1)
     labels = imported(tmp_path, "c.csv", "Mice\n" + "\n".join(map(",".join, shuffled))).labels
-    (one,) = labels.instances
-    assert one.image.path == image
-    assert dict(zip(labels.landmarks.names, one.points.tolist(), strict=True)) == {"nose": [2, 1], "tail": [4, 3]}
+    (animal,) = labels.instances
+    assert animal.image.path == image
+    assert dict(zip(labels.landmarks.names, animal.points.tolist(), strict=True)) == {"nose": [2, 1], "tail": [4, 3]}
 
 
 def test_joined_files_must_agree_on_their_columns(tmp_path):
@@ -102,7 +102,7 @@ def test_a_film_keeps_its_animals_names_its_video_and_what_was_checked(tmp_path)
     found = instance(video, [1, 2], "male", Source.PREDICTED, frame=0, confidence=np.ones(1))
     write_labels(labels_of("a", instance(video, [3, 4], "male", frame=2), found), tmp_path / "tracks.dlc.csv")
     read = import_labels(tmp_path / "tracks.dlc.csv").labels.instances
-    assert [(one.image, one.name, *one.sources) for one in read] == [
+    assert [(animal.image, animal.name, *animal.sources) for animal in read] == [
         (ImageRef(video, 0), "male", Source.PREDICTED),
         (ImageRef(video, 2), "male", Source.HAND),
     ]
@@ -117,7 +117,7 @@ def test_a_whole_project(tmp_path, given):
         image.with_name("CollectedData_me.csv").write_text(text)
         image.with_name("CollectedData_me.h5").write_bytes(b"\x89HDF\r\n")
     labels = import_labels(tmp_path / given).labels
-    assert [one.image.path for one in labels.instances] == images
+    assert [animal.image.path for animal in labels.instances] == images
     assert labels.landmarks.skeleton == (("a", "b"),)
     with pytest.raises(LabelsError, match=r"pickles.*Give CollectedData_me\.csv"):
         import_labels(images[0].with_name("CollectedData_me.h5"))

@@ -1,4 +1,4 @@
-"""What a file and its pictures prove is used, in every format that can show it."""
+"""What a file and its images prove is used, in every format that can show it."""
 
 import io
 import json
@@ -42,10 +42,10 @@ def tagged(path, orientation):
 
 def seen_at(row, col, orientation):
     """The x and y of a stored pixel in a viewer, by Pillow."""
-    picture = Image.new("L", (WIDTH, HEIGHT))
-    picture.putpixel((col, row), 255)
-    picture.getexif()[0x0112] = orientation
-    return np.argwhere(np.asarray(ImageOps.exif_transpose(picture)))[0, ::-1].tolist()
+    image = Image.new("L", (WIDTH, HEIGHT))
+    image.putpixel((col, row), 255)
+    image.getexif()[0x0112] = orientation
+    return np.argwhere(np.asarray(ImageOps.exif_transpose(image)))[0, ::-1].tolist()
 
 
 @pytest.mark.parametrize("text", SIZED)
@@ -58,7 +58,7 @@ def test_labels_of_a_resized_copy_are_scaled(tmp_path, text):
 
 @pytest.mark.parametrize("text", SIZED)
 @pytest.mark.parametrize("size", [(100, 160), (160, 90)])
-def test_labels_of_a_picture_of_another_shape_are_refused(tmp_path, text, size):
+def test_labels_of_an_image_of_another_shape_are_refused(tmp_path, text, size):
     blank(tmp_path / "a.png")
     with pytest.raises(LabelsError, match=rf"{size[0]} x {size[1]}, but a\.png is 160 x 100"):
         imported(tmp_path, "a.dat", text(10, 20, *size))
@@ -72,7 +72,7 @@ def test_a_box_is_scaled_by_its_edges(tmp_path):
 
 
 @pytest.mark.parametrize("text", SIZED)
-def test_the_stated_size_tells_whether_the_tool_turned_the_picture(tmp_path, text):
+def test_the_stated_size_tells_whether_the_tool_rotated_the_image(tmp_path, text):
     tagged(tmp_path / "a.png", 6)
     assert_points(imported(tmp_path, "a.dat", text(*seen_at(20, 10, 6), HEIGHT, WIDTH)).labels, [[[20, 10]]])
     assert_points(imported(tmp_path, "a.dat", text(10, 20, WIDTH, HEIGHT)).labels, [[[20, 10]]])
@@ -90,7 +90,7 @@ def test_points_that_fit_only_the_upright_image_make_it_ask(tmp_path):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_tools_built_on_opencv_see_photographs_turned(tmp_path, orientation):
+def test_tools_built_on_opencv_see_photographs_rotated(tmp_path, orientation):
     points = [[20, 70], [30, 80]]
     labels = labels_of("ab", instance(tagged(tmp_path / "a.png", orientation), points))
     (x, y), (other_x, other_y) = (seen_at(*point, orientation) for point in points)
@@ -112,12 +112,12 @@ def test_tools_built_on_opencv_see_photographs_turned(tmp_path, orientation):
         'height="1"><part name="a" x="10" y="20"/></box></image></images></dataset>',
     ],
 )
-def test_our_files_without_the_mark_for_turned_pictures_lie_on_the_stored_pixels(tmp_path, text):
+def test_our_files_without_the_mark_for_rotated_images_lie_on_the_stored_pixels(tmp_path, text):
     tagged(tmp_path / "a.png", 3)
     assert imported(tmp_path, "a.dat", text, y_axis="up").labels.instances[0].points[0].tolist() == [20, 10]
 
 
-def test_deeplabcut_sees_a_video_turned(tmp_path):
+def test_deeplabcut_sees_a_video_rotated(tmp_path):
     av = pytest.importorskip("av")
     with av.open(tmp_path / "clip.mp4", "w") as video:
         stream = video.add_stream("mpeg4", rate=10, width=WIDTH, height=HEIGHT)

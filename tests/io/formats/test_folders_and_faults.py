@@ -20,8 +20,8 @@ NAMING = {
 }
 
 
-def pictures_of(read):
-    return [one.image.path for one in read.labels.instances]
+def images_of(read):
+    return [animal.image.path for animal in read.labels.instances]
 
 
 @pytest.mark.parametrize(
@@ -37,20 +37,20 @@ def test_files_and_images_that_were_renamed_together_stay_paired(tmp_path, suffi
     (tmp_path / folders[0]).mkdir(exist_ok=True)
     for image, stale in zip(images, ("2.png", "1.png"), strict=True):
         (tmp_path / folders[0] / (image.stem + suffix)).write_text(NAMING[suffix](stale))
-    assert pictures_of(import_labels(tmp_path / folders[0])) == images
+    assert images_of(import_labels(tmp_path / folders[0])) == images
 
 
-def test_files_in_sub_folders_keep_to_their_own_pictures(tmp_path):
+def test_files_in_sub_folders_keep_to_their_own_images(tmp_path):
     images = [blank(tmp_path / day / "a.png") for day in ("day1", "day2")]
     (tmp_path / "day3").mkdir()
     for day in ("day1", "day2", "day3"):
         (tmp_path / day / "a_landmarks.txt").write_text("10 20\n30 40\n")
     read = import_labels(tmp_path)
-    assert pictures_of(read)[:2] == images
+    assert images_of(read)[:2] == images
     assert "1 of 3 images not found" in read.notes[0]
 
 
-def test_the_only_picture_is_not_taken_for_the_next_in_its_series(tmp_path):
+def test_the_only_image_is_not_taken_for_the_next_in_its_series(tmp_path):
     blank(tmp_path / "wing1.png")
     assert "not found" in imported(tmp_path, "wing2.txt", "10 20\n30 40\n").notes[0]
 
@@ -63,7 +63,7 @@ def test_one_bad_file_in_a_folder_is_reported_and_can_be_skipped(tmp_path, bad):
     with pytest.raises(LabelsError, match=r"a\.tps.*`skip_bad`"):
         import_labels(tmp_path)
     read = import_labels(tmp_path, skip_bad=True)
-    assert (pictures_of(read), read.labels.landmarks.names) == (images[1:], ("L01", "L02"))
+    assert (images_of(read), read.labels.landmarks.names) == (images[1:], ("L01", "L02"))
     assert read.notes[0].startswith(f"left out: {tmp_path / 'a.tps'}")
 
 

@@ -64,7 +64,7 @@ def test_voc_counts_from_one(tmp_path):
     box = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>10</xmax><ymax>20</ymax></bndbox>"
     objects = f"<object><name>cat</name>{box}<part>{box}</part></object><object><name>dog</name>{box}</object>"
     read = imported(tmp_path, "a.xml", f"<annotation><filename>a.png</filename>{objects}</annotation>")
-    assert [one.box.tolist() for one in read.labels.instances] == [[[1, 0], [19, 9]]] * 2
+    assert [animal.box.tolist() for animal in read.labels.instances] == [[[1, 0], [19, 9]]] * 2
     assert read.labels.classes == ("cat", "dog")
 
 
@@ -87,12 +87,12 @@ def test_labelme_groups_make_objects(tmp_path):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_labelme_points_return_from_the_turned_picture_to_the_stored_one(tmp_path, orientation):
-    picture = Image.new("L", (16, 10))
+def test_labelme_points_return_from_the_rotated_image_to_the_stored_one(tmp_path, orientation):
+    image = Image.new("L", (16, 10))
     exif = Image.Exif()
-    picture.putpixel((5, 2), 255)
+    image.putpixel((5, 2), 255)
     exif[0x0112] = orientation
-    picture.save(tmp_path / "a.png", exif=exif)
+    image.save(tmp_path / "a.png", exif=exif)
     with Image.open(tmp_path / "a.png") as stored:
         ((y, x),) = np.argwhere(np.asarray(ImageOps.exif_transpose(stored))).tolist()
     text = labelme("a.png", ("p", "point", [[x + 0.5, y + 0.5]], None))
@@ -151,5 +151,5 @@ def test_coco_categories_as_other_tools_spell_them(tmp_path, names, skeleton, ex
 
 def test_a_straight_labelme_line_is_a_curve(tmp_path):
     shapes = [{"label": "length", "shape_type": "line", "points": [[1.5, 2.5], [30.5, 40.5]]}]
-    (one,) = imported(tmp_path, "a.json", json.dumps({"imagePath": "a.png", "shapes": shapes})).labels.instances
-    assert one.traces["length"].points.tolist() == [[2, 1], [40, 30]]
+    (animal,) = imported(tmp_path, "a.json", json.dumps({"imagePath": "a.png", "shapes": shapes})).labels.instances
+    assert animal.traces["length"].points.tolist() == [[2, 1], [40, 30]]

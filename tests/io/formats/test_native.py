@@ -66,17 +66,17 @@ def test_no_name_becomes_a_formula(tmp_path):
 
 
 def test_streamed_rows_read_back(tmp_path):
-    one = replace(found(tmp_path), name="3")
+    animal = replace(found(tmp_path), name="3")
     rows = ResultRows(Landmarks(("a", "b")), tmp_path)
-    write_table(tmp_path / "a.csv", [*rows.head(), *rows.of(one)])
-    np.testing.assert_equal(asdict(import_labels(tmp_path / "a.csv").labels.instances[0]), asdict(one))
+    write_table(tmp_path / "a.csv", [*rows.head(), *rows.of(animal)])
+    np.testing.assert_equal(asdict(import_labels(tmp_path / "a.csv").labels.instances[0]), asdict(animal))
 
 
 def test_a_score_marks_points_as_predicted(tmp_path):
     text = "image,instance,landmark,x,y,score\ni.png,0,a,1,2,0.9\nj.png,0,a,1,2,\n"
     labels = imported(tmp_path, "a.csv", text).labels
-    assert [one.sources for one in labels.instances] == [(Source.PREDICTED,), (Source.HAND,)]
-    assert [one.image.path.name for one in labels.checked_only().instances] == ["j.png"]
+    assert [animal.sources for animal in labels.instances] == [(Source.PREDICTED,), (Source.HAND,)]
+    assert [animal.image.path.name for animal in labels.checked_only().instances] == ["j.png"]
     assert str(labels) == "images: 2, objects: 2, landmarks: 1, points: 2, predicted: 1"
 
 
@@ -149,7 +149,7 @@ def test_a_file_that_went_through_r_reads_as_before(tmp_path):
 @pytest.mark.parametrize("row", ["b.png,0,eye,1,oops,", "b.png,0,,1,,rim"])
 def test_a_skipped_row_leaves_no_record_that_its_image_is_empty(tmp_path, row):
     read = imported(tmp_path, "a.csv", f"image,instance,landmark,x,y,curve\na.png,0,eye,1,2,\n{row}\n", skip_bad=True)
-    assert [one.image.path.name for one in read.labels.instances] == ["a.png"]
+    assert [animal.image.path.name for animal in read.labels.instances] == ["a.png"]
     assert read.notes[0].startswith("left out")
 
 

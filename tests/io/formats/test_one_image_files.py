@@ -58,7 +58,7 @@ def test_a_folder_of_them_is_one_set_of_labels(tmp_path):
         (tmp_path / f"{name}.pts").write_text(PTS)
     (tmp_path / "notes.txt").write_bytes(b"caf\xe9")
     read = import_labels(tmp_path)
-    assert [one.image.path.name for one in read.labels.instances] == ["a.png", "b.png"]
+    assert [animal.image.path.name for animal in read.labels.instances] == ["a.png", "b.png"]
     assert read.notes == ("files that do not label one image are left out, such as notes.txt (1)",)
 
 
@@ -104,7 +104,7 @@ def test_multi_point_rois_are_objects(tmp_path):
     rois = [roi([[1, 2], [3, 4.5]], "a", position=0), roi([[5, 6], [7, 8]], "b", position=2)]
     roifile.roiwrite(tmp_path / "wing_RoiSet.zip", rois)
     labels = import_labels(tmp_path / "wing_RoiSet.zip").labels
-    assert [one.image for one in labels.instances] == [ImageRef(image, 0), ImageRef(image, 2)]
+    assert [animal.image for animal in labels.instances] == [ImageRef(image, 0), ImageRef(image, 2)]
     assert_points(labels, [[[2, 1], [4.5, 3]], [[6, 5], [8, 7]]])
 
 
@@ -124,8 +124,8 @@ def test_lines_and_outlines_join_the_nearest_object(tmp_path):
         roi([[0, 0], [4, 4]], "0002-0002", roifile.ROI_TYPE.POLYLINE),
     ]
     roifile.roiwrite(tmp_path / "RoiSet.zip", rois)
-    one, other = import_labels(tmp_path / "RoiSet.zip").labels.instances
-    assert one.traces["curve1"].points.tolist() == [[0, 0], [4, 4]]
+    animal, other = import_labels(tmp_path / "RoiSet.zip").labels.instances
+    assert animal.traces["curve1"].points.tolist() == [[0, 0], [4, 4]]
     assert other.traces["rim"].points[0].tolist() == [49.5, 49.5]
 
 
@@ -148,7 +148,7 @@ def test_a_position_in_a_hyperstack_gives_its_time(tmp_path, hyperstack, positio
 @pytest.mark.parametrize(("columns", "places"), [("Slice", ("13", "14")), ("Ch,Slice,Frame", ("1,1,3", "2,2,3"))])
 def test_clicks_in_different_channels_are_one_object(tmp_path, hyperstack, columns, places):
     labels = imported(tmp_path, "a.csv", f" ,X,Y,{columns}\n1,1,2,{places[0]}\n2,3,4,{places[1]}\n").labels
-    assert [one.image for one in labels.instances] == [ImageRef(hyperstack, 2)]
+    assert [animal.image for animal in labels.instances] == [ImageRef(hyperstack, 2)]
 
 
 def test_the_counter_names_the_landmark(tmp_path):
@@ -158,7 +158,7 @@ def test_the_counter_names_the_landmark(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["frames:{}", "frames:{}.png", "frames:0012-0010:{}"])
-def test_the_slices_of_a_sequence_are_its_pictures(tmp_path, label):
+def test_the_slices_of_a_sequence_are_its_images(tmp_path, label):
     images = [ImageRef(blank(tmp_path / "frames" / f"{name}.png")) for name in "ab"]
     text = f" ,Label,X,Y,Slice\n1,{label.format('a')},1,2,1\n2,{label.format('b')},3,4,2\n"
     assert list(imported(tmp_path, "Results.csv", text).labels.by_image()) == images

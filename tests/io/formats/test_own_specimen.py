@@ -212,3 +212,24 @@ def test_a_deeplabcut_table_that_would_be_nearly_empty_is_refused(tmp_path, monk
     with pytest.raises(deeplabcut.TooManyIdentities):
         stream()
     assert not (tmp_path / "changing.dlc.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("tracks", "tracking_score", "expected"),
+    [((), 0, "0123"), (("track_0", "track_1"), 0.9, ["track_0", "track_1"] * 2), ("mf", 0, "mfmf")],
+)
+def test_sleap_ios_analysis_file_has_tracks_only_if_the_animals_were_tracked(
+    tmp_path, tracks, tracking_score, expected
+):
+    sleap_io = pytest.importorskip("sleap_io")
+    video = sleap_io.Video(str(stack(tmp_path / "clip.tif")), open_backend=False)
+    shared = {"skeleton": sleap_io.Skeleton(["a"]), "score": 0.9, "tracking_score": tracking_score}
+    tracks = [sleap_io.Track(name) for name in tracks] or [None, None]
+    frames = [sleap_io.LabeledFrame(video, frame) for frame in (0, 1)]
+    for frame in frames:
+        for x, track in zip((5.0, 50.0), tracks, strict=True):
+            frame.instances.append(sleap_io.PredictedInstance.from_numpy(np.array([[x, 9]]), track=track, **shared))
+    sleap_io.save_analysis_h5(sleap_io.Labels(frames), str(tmp_path / "clip.analysis.h5"))
+    read = import_labels(tmp_path / "clip.analysis.h5")
+    assert [animal.name for animal in read.labels.instances] == list(expected)
+    assert any("untracked" in note for note in read.notes) == (tracks[0] is None)

@@ -61,7 +61,8 @@ def test_every_writable_format_gives_back_what_it_holds(folder, format, data):
     read = import_labels(folder / "out.dat", y_axis="up").labels
     if format == "dlc":  # its columns fix one order of animals for all images
         labels, read = (
-            replace(one, instances=sorted(one.instances, key=lambda i: np.nansum(i.points))) for one in (labels, read)
+            replace(side, instances=sorted(side.instances, key=lambda i: np.nansum(i.points)))
+            for side in (labels, read)
         )
 
     assert_points(read, points_of(labels), TOLERANCE.get(format, 1e-5))

@@ -25,7 +25,7 @@ def test_y_runs_up_and_each_record_keeps_its_scale(tmp_path, image):
     read = imported(tmp_path, "a.tps", text)
     labels = read.labels
     assert_points(labels, [[[70, 10], [NAN, NAN]], [[NAN, NAN], [96, -2.5]]])
-    assert [(one.image.path, one.name, labels.scale_of(one)) for one in labels.instances] == [
+    assert [(animal.image.path, animal.name, labels.scale_of(animal)) for animal in labels.instances] == [
         (image, "7", Scale(0.5)),
         (image, "8", Scale(0.25)),
     ]
@@ -34,7 +34,7 @@ def test_y_runs_up_and_each_record_keeps_its_scale(tmp_path, image):
 
 def test_repeats_of_one_specimen_stay_apart(tmp_path):
     labels = imported(tmp_path, "a.tps", "LM=1\n1 2\nIMAGE=a.png\nID=7\n" * 3).labels
-    assert [one.name for one in labels.instances] == ["7", "7_2", "7_3"]
+    assert [animal.name for animal in labels.instances] == ["7", "7_2", "7_3"]
 
 
 def test_curves_are_landmarks_only_on_request(tmp_path):
@@ -120,23 +120,23 @@ def test_every_record_gets_the_same_number_of_curve_points(tmp_path, image):
     )
     assert notes[0].startswith("traces are resampled")
     assert (tmp_path / "a.tps").read_text().startswith("LM=0\nCURVES=2\nPOINTS=3\n0 90\n4 90\n8 90\nPOINTS=2\nNA NA\n")
-    assert [list(one.traces) for one in read_labels(tmp_path / "a.tps").instances] == [["rim"], ["spot"]]
+    assert [list(animal.traces) for animal in read_labels(tmp_path / "a.tps").instances] == [["rim"], ["spot"]]
 
 
 def test_comments_and_variables_are_own_columns_in_any_code_page(tmp_path):
     (tmp_path / "a.tps").write_bytes(b"LM=1\n1 2\nIMAGE=a.png\nID=07\nCOMMENT=5 \xb5m\nVARIABLES=sex=f, mass=1,5\n")
     with pytest.warns(UserWarning, match="not UTF-8"):
-        (one,) = read_labels(tmp_path / "a.tps").instances
-    assert one.columns == {"ID": "07", "COMMENT": "5 \ufffdm", "sex": "f", "mass": "1,5"}
+        (animal,) = read_labels(tmp_path / "a.tps").instances
+    assert animal.columns == {"ID": "07", "COMMENT": "5 \ufffdm", "sex": "f", "mass": "1,5"}
 
 
 def test_the_users_ids_are_kept_beside_those_that_are_made(tmp_path, image):
     labels = labels_of("a", instance(image, [1, 2], columns={"ID": "1"}), instance(image, [3, 4], "1"))
     write_labels(labels, tmp_path / "a.tps")
-    assert [one.columns["ID"] for one in read_labels(tmp_path / "a.tps").instances] == ["1", "a_1"]
+    assert [animal.columns["ID"] for animal in read_labels(tmp_path / "a.tps").instances] == ["1", "a_1"]
 
 
-def test_stereomorphs_export_is_known_not_to_lie_on_the_pictures(tmp_path):
+def test_stereomorphs_export_is_known_not_to_lie_on_the_images(tmp_path):
     text = "LM=2\n10 13\n28 0\nID=a\n"
     with pytest.raises(LabelsError, match="StereoMorph"):
         imported(tmp_path, "in.tps", text)
@@ -144,12 +144,12 @@ def test_stereomorphs_export_is_known_not_to_lie_on_the_pictures(tmp_path):
 
 
 def test_a_comment_that_names_who_placed_the_points_costs_nothing_else(tmp_path, image):
-    one = instance(image, [[1, 2], [30, 40]], class_name="fly", columns={"COMMENT": "placed by: ann"})
-    write_labels(labels_of("ab", one), tmp_path / "a.tps")
+    animal = instance(image, [[1, 2], [30, 40]], class_name="fly", columns={"COMMENT": "placed by: ann"})
+    write_labels(labels_of("ab", animal), tmp_path / "a.tps")
     (read,) = read_labels(tmp_path / "a.tps").instances
     assert (read.class_name, read.columns["COMMENT"]) == ("fly", "placed by: ann")
 
 
 def test_a_keyword_of_the_users_own_is_a_column(tmp_path):
-    (one,) = imported(tmp_path, "a.tps", f"{CURVED}SEX=f\nSCALE=2\n").labels.instances
-    assert one.columns == {"SEX": "f"}
+    (animal,) = imported(tmp_path, "a.tps", f"{CURVED}SEX=f\nSCALE=2\n").labels.instances
+    assert animal.columns == {"SEX": "f"}

@@ -33,9 +33,9 @@ def test_three_dimensions_are_refused(tmp_path):
         imported(tmp_path, "w.csv", "id,x1,y1,z1,x2,y2,z2\na,1,2,3,4,5,6\n", y_axis="down")
 
 
-def test_a_column_of_pictures_names_the_image_before_one_of_ids(tmp_path):
-    (one,) = imported(tmp_path, "a.csv", "id,photo,x1,y1,x2,y2\n7,a.png,1,2,3,4\n", y_axis="down").labels.instances
-    assert (one.image.path.name, one.columns) == ("a.png", {"id": "7"})
+def test_a_column_of_images_names_the_image_before_one_of_ids(tmp_path):
+    (animal,) = imported(tmp_path, "a.csv", "id,photo,x1,y1,x2,y2\n7,a.png,1,2,3,4\n", y_axis="down").labels.instances
+    assert (animal.image.path.name, animal.columns) == ("a.png", {"id": "7"})
 
 
 def test_a_repeated_heading_is_refused(tmp_path):

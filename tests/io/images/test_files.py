@@ -38,10 +38,10 @@ def test_grey_with_alpha_is_grey(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".png", ".bmp", ".tif"])
 @pytest.mark.parametrize("colours", [4, 200])
 def test_a_palette_gives_its_colours(tmp_path, suffix, colours):
-    picture = Image.fromarray(RGB).quantize(colours)
-    picture.save(tmp_path / f"a{suffix}", **({"transparency": 1} if suffix == ".png" else {}))
+    image = Image.fromarray(RGB).quantize(colours)
+    image.save(tmp_path / f"a{suffix}", **({"transparency": 1} if suffix == ".png" else {}))
     pixels = read_image(tmp_path / f"a{suffix}")
-    np.testing.assert_array_equal(pixels >> 8 * (pixels.itemsize - 1), picture.convert("RGB"))
+    np.testing.assert_array_equal(pixels >> 8 * (pixels.itemsize - 1), image.convert("RGB"))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".bmp", ".tif"])
@@ -63,8 +63,8 @@ def test_png_keeps_sixteen_bits(tmp_path, channels, kept):
 @pytest.mark.parametrize("progressive", [False, True])
 def test_jpeg_agrees_with_pillow(tmp_path, mode, progressive):
     Image.fromarray(RGB).convert(mode).save(tmp_path / "a.jpg", progressive=progressive)
-    with Image.open(tmp_path / "a.jpg") as picture:
-        assert_reads(tmp_path / "a.jpg", np.asarray(picture.convert("L" if mode == "L" else "RGB")))
+    with Image.open(tmp_path / "a.jpg") as image:
+        assert_reads(tmp_path / "a.jpg", np.asarray(image.convert("L" if mode == "L" else "RGB")))
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
@@ -78,7 +78,7 @@ def test_exif_orientation_is_reported_and_never_applied(tmp_path, suffix, orient
     assert image_info(tmp_path / f"tagged{suffix}").orientation == max(orientation, 1)
 
 
-def test_broken_exif_does_not_spoil_the_picture(tmp_path):
+def test_broken_exif_does_not_spoil_the_image(tmp_path):
     Image.fromarray(GREY).save(tmp_path / "a.png", exif=b"Exif\0\0nonsense here")
     assert_reads(tmp_path / "a.png", GREY)
 

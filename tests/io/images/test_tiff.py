@@ -40,12 +40,12 @@ def test_floats_keep_their_nans(path):
     np.testing.assert_array_equal(read_image(path), pixels, strict=True)
 
 
-def test_white_as_zero_is_turned_into_brightness(path):
+def test_white_as_zero_is_rotated_into_brightness(path):
     tifffile.imwrite(path, ~PLANE, photometric="miniswhite")
     np.testing.assert_array_equal(read_image(path), PLANE, strict=True)
 
 
-def test_cmyk_is_turned_into_rgb(path):
+def test_cmyk_is_rotated_into_rgb(path):
     tifffile.imwrite(path, np.array([[[0, 255, 55, 0], [0, 255, 55, 204]]], np.uint8), photometric="separated")
     np.testing.assert_allclose(read_image(path), [[[255, 0, 200], [51, 0, 40]]], atol=1)
 
@@ -148,7 +148,7 @@ def test_a_pyramid_gives_its_levels(path):
         np.testing.assert_array_equal(half, PLANE[::2, ::2])
 
 
-def test_a_picture_that_leaves_no_choice_is_read_as_it_is(tmp_path):
+def test_an_image_that_leaves_no_choice_is_read_as_it_is(tmp_path):
     pages = TCZYX[0, 0]
     tifffile.imwrite(tmp_path / "plain.tif", pages[0])
     np.testing.assert_array_equal(read_image(tmp_path / "plain.tif", channel="GFP", plane=2), pages[0])
@@ -232,7 +232,7 @@ def test_a_last_channel_is_alpha_only_if_it_looks_like_opacity(path, count, dtyp
     np.testing.assert_array_equal(read_image(path), pixels[..., :-1].squeeze())
 
 
-def test_ycbcr_and_lab_are_turned_into_rgb(path):
+def test_ycbcr_and_lab_are_rotated_into_rgb(path):
     rgb = np.moveaxis(PAGES[:3], 0, -1) // 2 + 64
     Image.fromarray(rgb).convert("YCbCr").save(path)
     np.testing.assert_allclose(read_image(path), rgb, atol=3)

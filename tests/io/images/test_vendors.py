@@ -205,10 +205,10 @@ def write_nd2(path, pages_written=6):
     channels = {"uiCount": 2, "sPlaneNew": planes}
     depth = {"eType": 4, "uLoopPars": {"uiCount": 3, "dZStep": 2.0}}
     time = {"uiCount": 2, "dStart": 0.0, "dPeriod": 60e3, "dDuration": 0.0}
-    picture = {"bCalibrated": True, "dCalibration": 0.5, "sPicturePlanes": channels}
+    image = {"bCalibrated": True, "dCalibration": 0.5, "sPicturePlanes": channels}
     chunks = {
         "ImageAttributesLV!": nd2_record("SLxImageAttributes", sizes | {"uiBpcInMemory": 16, "uiBpcSignificant": 12}),
-        "ImageMetadataSeqLV|0!": nd2_record("SLxPictureMetadata", picture),
+        "ImageMetadataSeqLV|0!": nd2_record("SLxPictureMetadata", image),
         "ImageMetadataLV!": nd2_record("SLxExperiment", {"eType": 1, "uLoopPars": time, "ppNextLevelEx": {"": depth}}),
         "CustomData|AcqTimesCache!": np.array([1e3, 2e3, 3e3, 62e3, 63e3, 64e3]).tobytes(),
     }
