@@ -41,6 +41,12 @@ def test_decimal_commas_become_points_where_they_cannot_be_thousands(tmp_path):
     assert columns == [{"mass": "-1.25", "eggs": "1,250"}]
 
 
+@pytest.mark.parametrize("mass", ["1.234,5", "1 234,5", "1\N{NARROW NO-BREAK SPACE}234,5"])
+def test_thousands_are_dropped_beside_a_decimal_comma(tmp_path, mass):
+    columns, _ = joined(tmp_path, f"image;mass\na;{mass}\nb;0,75\n", instance(tmp_path / "a.png", [1, 2]))
+    assert columns == [{"mass": "1234.5"}]
+
+
 def test_a_table_is_joined_by_id_and_what_does_not_match_is_named(tmp_path):
     objects = [instance(tmp_path / f"{name}.png", [1, 2], columns={"ID": name * 2, "sex": "?"}) for name in "abc"]
     columns, notes = joined(tmp_path, "Sex,specimen\nf,AA\nm,bb\nm,zz\n", *objects)

@@ -84,5 +84,5 @@ def test_the_command_says_when_the_known_images_show_no_ruler(cli, tmp_path):
 
 
 def test_a_metric_unit_is_read_in_any_letter_case(tmp_path):
-    (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\na.png,2,MM\nb.png,2,mm\n")
+    (tmp_path / "scales.csv").write_text("image,units_per_pixel,unit\na.png,2,MM.\nb.png,2,mm\n")
     assert list(read_scales(tmp_path / "scales.csv").values()) == [Scale(2, "mm")] * 2

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..errors import LabelsError, Remedy
-from .images.folders import ZARR_MARKERS, walk_images
+from .images.folders import SUFFIXES, ZARR_MARKERS, walk_images
 
 PathLike = str | os.PathLike[str]
 
@@ -142,6 +142,11 @@ def _join(root: Path, name: str) -> Path:
 def is_image_path(path: Path) -> bool:
     """Whether there is a file at `path`, or a Zarr folder. Unlike `Path.is_file`, it accepts an overlong name."""
     return os.path.isfile(path) or any(os.path.isfile(path / name) for name in ZARR_MARKERS)  # noqa: PTH113
+
+
+def is_file_name(name: str) -> bool:
+    """Whether it ends in an image's suffix, perhaps with a frame, as clip.mp4#7 does."""
+    return re.sub(r"#\d+$", "", name).lower().endswith(SUFFIXES)
 
 
 def folded(name: str) -> str:

@@ -140,9 +140,10 @@ class InputFile:
     def separator(self) -> str:
         """The one that gives most numbers. Counting cells alone would be misled by decimal commas."""
 
-        def counts(separator: str) -> tuple[int, int]:
-            cells = [cell for row in self._head(separator) for cell in row]
-            return sum(looks_numeric(cell) for cell in cells if cell), len(cells)
+        def counts(separator: str) -> tuple[int, int, int]:
+            rows = self._head(separator)
+            numbers = sum(looks_numeric(cell) for cell in chain(*rows) if cell)
+            return numbers, sum(len(row) > 1 for row in rows), sum(map(len, rows))
 
         others = [mark for mark in ";\t|" if mark.encode() in self.start]
         return max(",", *others, key=counts) if others else ","

@@ -12,10 +12,11 @@ from ..errors import LabelsError
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 VISIBILITY = ("visible", "visibility", "vis", "v")  # headings of the flag that tells whether a point was labelled
+IMAGE_HEADINGS = ("image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_NUMERIC = re.compile(r"[-+]?\.?\d[\d.,]*([eE][-+]?\d+)?")
+_NUMERIC = re.compile(r"[-+]?\.?\d([\d.,]|\s\d{3}\b)*([eE][-+]?\d+)?")
 
 
 @lru_cache(maxsize=1024)

@@ -10,15 +10,14 @@ from typing import NamedTuple
 from ..errors import LabelsError, Remedy
 from ..io.image_names import ImageIndex, folded
 from ..io.input_file import InputFile
-from ..io.tables import MISSING, column_key, from_text
+from ..io.tables import IMAGE_HEADINGS, MISSING, column_key, from_text
 from ..io.workbooks import open_table
 from ..labels import Instance
 
 # Columns that narrow a row down, where a name alone is not enough.
 _QUALIFIERS = {"plate", "frame", "instance"}
-_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
-_IMAGE_HEADINGS = frozenset(("image", "image_name", "file", "filename", "file_name", "photo", "picture"))
-_USUAL_HEADINGS = _IMAGE_HEADINGS | {"id", "specimen", "specimen_id", "individual", "well"}
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(\s\d{3})*((\.\d{3})*,\d+)?")
+_USUAL_HEADINGS = {*IMAGE_HEADINGS, "id", "specimen", "specimen_id", "individual", "well"}
 _NAME_THE_KEY = "Name the column of image names or IDs with {}."
 
 Row = dict[str, str]  # the filled cells, by `column_key`
@@ -159,7 +158,7 @@ def _evidence(key: _Key, objects: _ObjectIndex) -> _Evidence:
     matched = {cell: objects.instances[min(indices)].image.path for cell, indices in key.named.items() if indices}
     if key.field == "image" and all(folded(cell).endswith(folded(path.name)) for cell, path in matched.items()):
         return _Evidence.FILE_NAMES
-    if key.field == "image" and key.column in _IMAGE_HEADINGS:
+    if key.field == "image" and key.column in IMAGE_HEADINGS:
         return _Evidence.IMAGE_HEADING
     if key.field not in ("image", "id", "instance", *_USUAL_HEADINGS):
         return _Evidence.SHARED_COLUMN
@@ -171,7 +170,7 @@ def _evidence(key: _Key, objects: _ObjectIndex) -> _Evidence:
 def _numbers_identify(key: _Key, objects: _ObjectIndex, headings: Iterable[str]) -> bool:
     """Spreadsheets count their rows from 1 and tpsDig its records from 0, so two counters always seem to match."""
     ids = objects.ids if key.field == "id" else []
-    if not _IMAGE_HEADINGS.isdisjoint(headings) or ids.count("0") > 1:
+    if any(heading in IMAGE_HEADINGS for heading in headings) or ids.count("0") > 1:
         return False
     is_usual = key.column in _USUAL_HEADINGS
     is_complete = len(key.cells) == (len(ids) or len(objects.instances))
@@ -218,5 +217,5 @@ def _read(file: InputFile) -> tuple[dict[str, str], list[tuple[int | None, Row]]
         has_decimals = any(len(row[column].partition(",")[2]) not in (0, 3) for row in filled)
         if has_decimals and all(_COMMA_NUMBER.fullmatch(row[column]) for row in filled):
             for row in filled:
-                row[column] = row[column].replace(",", ".")
+                row[column] = re.sub(r"[.\s]", "", row[column]).replace(",", ".")
     return headings, rows

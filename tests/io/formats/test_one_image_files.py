@@ -44,6 +44,11 @@ def test_each_gives_the_same_pixels_on_the_image_of_its_name(tmp_path, text, for
     assert labels.instances[0].image == ImageRef(image)
 
 
+def test_spaces_between_thousands_do_not_make_the_decimal_comma_a_separator(tmp_path):
+    labels = imported(tmp_path, "a.csv", "x;y\n658,64;1 282,83\n1 751,68;1 582,56\n").labels
+    assert_points(labels, [[[1282.83, 658.64], [1582.56, 1751.68]]])
+
+
 def test_the_image_may_be_the_only_one_or_be_given(tmp_path):
     image = blank(tmp_path / "wing.png")
     assert imported(tmp_path, "x.pts", PTS).labels.instances[0].image.path == image
@@ -77,6 +82,7 @@ def test_napari_features_and_frames(tmp_path):
         ("#DIV/0!\t12.5\n1\t2\n3\t4\n", "line 1: '#DIV/0!' is not a number"),
         ("\t12.5\n1\t2\n3\t4\n", "line 1: '12.5' is not an x and a y"),
         ("about 10.5\t12.5\n1\t2\n3\t4\n", "line 1: 'about' is not a number"),
+        ("x,y\n-,-\n1,2\n3,4\n", "line 2: this may be a row of units"),
         ("age\tmass\n1\t2\n3\t4\n", "Its columns are age, mass"),
         ("n_points: 3\n{\n1 2\n}", "promises 3 points and gives 1"),
     ],

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import ImageRef, Instance, Labels, Source
-from ..images import SUFFIXES
+from ..image_names import is_file_name
 from ..input_file import THREE_D, InputFile
 from ..tables import VISIBILITY, as_number, as_text, column_key, fill_row, from_text, is_invisible, write_table
 from .draft import Axes, Draft
@@ -133,12 +133,12 @@ def _read_header(rows: Iterator[list[str]], first: int) -> dict[str, list[str]]:
 
 def _image(row: list[str], first: int, unheaded: list[int]) -> str:
     """The newer index spreads a path over three columns, of which only the first has a heading."""
-    if row[first].lower().endswith(SUFFIXES):
+    if is_file_name(row[first]):
         return row[first]
     rest = list(takewhile(unheaded.__contains__, count(first + 1)))
     if row[first].casefold() == "labeled-data":
         rest = sorted(unheaded, key=lambda column: abs(column - first))[:2]
-    cells = sorted((row[column] for column in rest), key=lambda cell: cell.lower().endswith(SUFFIXES))
+    cells = sorted((row[column] for column in rest), key=is_file_name)
     return "/".join(filter(None, [row[first], *cells]))
 
 

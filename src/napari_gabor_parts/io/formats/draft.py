@@ -281,11 +281,10 @@ class Draft:
         entry.packed.extend((index, _SOURCES.index(source), confidence, inferred, y, x, *covariance))
 
     def place_in_order(self, entry: Entry, points: Iterable[Sequence[float]], sources: Sequence[Source] = ()) -> None:
-        """Give an object all its (x, y) or (x, y, confidence) points, from a file that does not name them."""
+        """Give an object all its (x, y) points, from a file that does not name them."""
         entry.unnamed_at = self._file.place
-        for index, (x, y, *confidence) in enumerate(points):
-            source = sources[index] if sources else Source.HAND
-            self.place(entry, numbered_name(index + 1), x, y, source, confidence[0] if confidence else math.nan)
+        for index, (x, y) in enumerate(points):
+            self.place(entry, numbered_name(index + 1), x, y, sources[index] if sources else Source.HAND)
 
     def trace(
         self,

@@ -6,8 +6,7 @@ import struct
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -18,7 +17,8 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from ...errors import LabelsError
 from ...labels import Instance, Labels, Source
-from ..images import SUFFIXES, ImageInfo, short_name
+from ..image_names import is_file_name
+from ..images import ImageInfo, short_name
 from ..input_file import THREE_D, InputFile, validated
 from ..tables import VISIBILITY, is_invisible
 from .draft import STORED, Axes, Draft, Entry, NotLabels, numbered_name
@@ -89,19 +89,15 @@ def _add_clicks(draft: Draft, image: str, clicks: Sequence[_Click], *, by_counte
 
     entries = []
     for (frame, _), members in selections.items():
-        for named in _by_counter(members, image) if by_counter else [_by_name(members)]:
-            entry = draft.add(image, frame=frame)
-            entries.append(entry)
-            for name, click in named.items():
-                draft.place(entry, name, click.x, click.y)
-            if not named:
-                draft.place_in_order(entry, [(click.x, click.y) for click in members])
+        by_name = {click.name: click for click in members if click.name}
+        for named in _by_counter(members, image) if by_counter else [by_name]:
+            entries.append(draft.add(image, frame=frame))
+            if by_counter or len(named) == len(members) > 1:
+                for name, click in named.items():
+                    draft.place(entries[-1], name, click.x, click.y)
+            else:
+                draft.place_in_order(entries[-1], [(click.x, click.y) for click in members])
     return entries
-
-
-def _by_name(clicks: Sequence[_Click]) -> dict[str, _Click]:
-    named = {click.name: click for click in clicks if click.name}
-    return named if len(named) == len(clicks) > 1 else {}
 
 
 def _by_counter(clicks: Sequence[_Click], image: str) -> list[dict[str, _Click]]:
@@ -175,8 +171,7 @@ def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str
 
 
 def _coordinates(roi: ImagejRoi) -> list[list[float]]:
-    with _decoding():
-        return np.asarray(roi.coordinates(), dtype=float).reshape(-1, 2).tolist()
+    return np.asarray(roi.coordinates(), dtype=float).reshape(-1, 2).tolist()
 
 
 def _given_name(roi: ImagejRoi) -> str:
@@ -184,24 +179,16 @@ def _given_name(roi: ImagejRoi) -> str:
 
 
 def _load(file: InputFile) -> list[ImagejRoi]:
-    with _decoding():
+    try:
         if file.start.startswith(b"Iout"):
             return [ImagejRoi.frombytes(file.path.read_bytes())]
         with zipfile.ZipFile(file.path) as archive:
             members = [item for item in archive.infolist() if re.search(r"(^|/)(?!\._)[^/]*\.roi$", item.filename)]
-            if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-                raise LabelsError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
-            return [ImagejRoi.frombytes(archive.open(member).read(member.file_size)) for member in members]
-
-
-@contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except LabelsError:
-        raise
+            if sum(member.file_size for member in members) <= MAX_UNPACKED_BYTES:
+                return [ImagejRoi.frombytes(archive.open(member).read(member.file_size)) for member in members]
     except _DAMAGE as error:
         raise LabelsError(f"it is not a valid ImageJ ROI file ({error}).") from error
+    raise LabelsError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB.")
 
 
 def _positions(roi: ImagejRoi) -> list[_Position]:
@@ -278,8 +265,10 @@ def read_results(file: InputFile, draft: Draft) -> None:
         _check_one_object(row, earlier)
         if row.get("label") in _SUMMARIES or row.keys().isdisjoint("xy"):
             continue
-        if is_numbered and all(row.get(key, "-") == "-" for key in ("", "x", "y")):
-            continue  # a row of units
+        if not clicks and all(row.get(key, "-") == "-" for key in ("", "x", "y")):
+            if is_numbered:
+                continue  # a row of units, since it has no number
+            raise LabelsError("this may be a row of units or a missing point. Delete it, or write NA for x and y.")
         image, is_slice = image_of(row.get("label", ""))
         # Any table with x and y comes here, so one with other columns must at least be about an image that is there.
         if foreign and image not in clicks and not (draft.images.only or draft.images.find(image)):
@@ -320,10 +309,10 @@ def _image(label: str, file: InputFile, draft: Draft) -> tuple[str, bool]:
     A label is the window's title, then perhaps ":" and the names of the ROI and the slice.
     """
     title, *rest = label.split(":")
-    is_file = title.lower().endswith(SUFFIXES)
+    is_file = is_file_name(title)
     if rest and rest[-1] and not draft.images.only and not (is_file and draft.images.find(title)):
         for name in (f"{title}/{rest[-1]}", rest[-1]):
-            if draft.images.find(name) or name.lower().endswith(SUFFIXES):
+            if draft.images.find(name) or is_file_name(name):
                 return draft.images.named_in(file.path, name), True
     if is_file or (title and not draft.images.only and draft.images.find(title)):
         return draft.images.named_in(file.path, title), False
@@ -333,6 +322,6 @@ def _image(label: str, file: InputFile, draft: Draft) -> tuple[str, bool]:
 def _check_one_object(row: _Row, earlier: dict[str, str]) -> None:
     """Read as ImageJ's, the points of all the images or tracks in such a table would make one object."""
     for key, cell in row.items():
-        names_image = key != "label" and cell.lower().endswith(SUFFIXES)
+        names_image = key != "label" and is_file_name(cell)
         if (names_image or _OBJECT_HEADING.match(key)) and earlier.setdefault(key, cell) != cell:
             raise NotLabels(f"the column '{key}' tells {'images' if names_image else 'objects'} apart. {_OUR_COLUMNS}")

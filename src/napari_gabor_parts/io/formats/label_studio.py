@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Source
-from ..images import SUFFIXES
+from ..image_names import is_file_name
 from ..input_file import InputFile, validated
 from .draft import Axes, Draft
 from .shapes import OTHER_SHAPES, Shape, add_shapes
@@ -95,7 +95,7 @@ def _image(task: _Task, regions: list[_Region], number: int) -> tuple[str, int |
             return video, frame
     texts = {key: value for key, value in task.data.items() if isinstance(value, str)}
     names = {key: unquote(_SERVED.sub("", text).partition("?")[0]) for key, text in texts.items()}
-    images = {key: name for key, name in names.items() if name.lower().endswith(SUFFIXES)} or names
+    images = {key: name for key, name in names.items() if is_file_name(name)} or names
     targets = {(region.to_name, region.item_index) for region in regions}
     key = next(iter(images)) if len(images) == 1 else regions[0].to_name or "image"
     if key not in images or len(targets) > 1 or regions[0].item_index is not None:

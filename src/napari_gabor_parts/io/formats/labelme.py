@@ -43,7 +43,7 @@ def read(file: InputFile, draft: Draft) -> None:
     draft.boxes_name_classes = True
     shapes = []
     for shape in annotation.shapes:
-        if (kind := _KINDS.get(shape.shape_type or "polygon")) and shape.points:
+        if (kind := _KINDS.get((shape.shape_type or "polygon").lower())) and shape.points:
             group = "" if shape.group_id is None else str(shape.group_id)
             columns = {f"{shape.label} description": shape.description} if shape.description else {}
             shapes.append(Shape(kind, shape.label, shape.points, group, columns=columns))

@@ -30,9 +30,9 @@ def checked_scale(per_pixel: float, unit: str = "", aspect: float = 1.0) -> Scal
 
 
 def parse_unit(cell: str) -> str:
-    """R and StereoMorph write NA for none, and MM is mm."""
+    """R and StereoMorph write NA for none, and "MM." is mm."""
     unit = "" if cell == "NA" else from_text(cell.strip())
-    return unit.lower() if unit.lower() in MICROMETRES else unit
+    return metric if (metric := unit.lower().removesuffix(".")) in MICROMETRES else unit
 
 
 def scale_in_row(row: Mapping[str, str], file: InputFile) -> Scale | None:

@@ -7,25 +7,15 @@ from itertools import chain
 
 from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
-from ..images import SUFFIXES
+from .. import tables
+from ..image_names import is_file_name
 from ..input_file import THREE_D, InputFile
-from ..tables import (
-    VISIBILITY,
-    as_number,
-    as_text,
-    check_unique,
-    column_key,
-    fill_row,
-    from_text,
-    is_invisible,
-    looks_numeric,
-    write_table,
-)
+from ..tables import as_number, as_text, column_key, from_text
 from .draft import Axes, Draft, numbered_name, numbered_names
 from .target import Target, mirror_notes
 from .values import OWN, own_headings, own_name, scale_in_row
 
-_AXIS = rf"(?P<axis>[xyz]|{'|'.join(VISIBILITY)})"
+_AXIS = rf"(?P<axis>[xyz]|{'|'.join(tables.VISIBILITY)})"
 _HEADINGS = [
     re.compile(pattern + r"(?: ?\((?:px|pixels?)\))?", re.IGNORECASE | re.DOTALL)
     for pattern in (
@@ -39,7 +29,6 @@ _HEADINGS = [
 # Columns of specimen and microscope logs that also come in x and y.
 _NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
 _UPRIGHT = "upright_image"
-_FILE_HEADINGS = (_UPRIGHT, "image", "file", "filename", "file_name", "image_name", "image_file", "photo", "picture")
 _ID_HEADINGS = ("id", "specimen", "name", "label")
 _OURS = ("image", _UPRIGHT, "class", "placed_by", "units_per_pixel", "unit", "pixel_aspect")
 _FEWEST_VALUES = 4
@@ -97,15 +86,11 @@ def _bare_layout(row: list[str]) -> _Layout | None:
     """For a row of a name and numbers, or for headings that only count the numbers."""
     values = row[1 : max((column + 1 for column, cell in enumerate(row) if cell), default=0)]
     counted = all(re.fullmatch(r"(?i)(rawcoord|coord|v|x)\d+", cell) for cell in values)
-    if len(values) < _FEWEST_VALUES or len(values) % 2 or not (counted or all(map(looks_numeric, values))):
+    if len(values) < _FEWEST_VALUES or len(values) % 2 or not (counted or all(map(tables.looks_numeric, values))):
         return None
     names = numbered_names(len(values) // 2)
     landmarks = {name: {"x": 2 * index + 1, "y": 2 * index + 2} for index, name in enumerate(names)}
     return _Layout(landmarks, {row[0] if counted else "first column": 0}, has_header=counted)
-
-
-def _is_reserved(heading: str) -> bool:
-    return column_key(heading) in _OURS or _coordinate(heading) is not None
 
 
 def read(file: InputFile, draft: Draft) -> None:
@@ -114,7 +99,7 @@ def read(file: InputFile, draft: Draft) -> None:
         raise LabelsError("no row has a name and then the x and y of each landmark.")
     first, layout = found
     if layout.has_header:
-        check_unique(first)
+        tables.check_unique(first)
     for name, axes in layout.landmarks.items():
         if axes.keys() - {"v"} != {"x", "y"}:
             raise LabelsError(THREE_D if "z" in axes else f"landmark '{name}' needs columns for both x and y.")
@@ -137,7 +122,7 @@ def read(file: InputFile, draft: Draft) -> None:
     draft.declare(layout.landmarks)
     for number, (file.line, row) in enumerate(table, 1):
         with draft.record():
-            _read_row(fill_row(row, len(first)), layout, heading, f"{file.path.stem}_row{number}", file, draft)
+            _read_row(tables.fill_row(row, len(first)), layout, heading, f"{file.path.stem}_row{number}", file, draft)
 
 
 def _image_heading(columns: dict[str, list[str]], draft: Draft) -> str | None:
@@ -147,8 +132,8 @@ def _image_heading(columns: dict[str, list[str]], draft: Draft) -> str | None:
         if column_key(draft.image_column) not in keys:
             raise LabelsError(f"it has no column '{draft.image_column}', only {', '.join(columns)}.")
         return keys[column_key(draft.image_column)]
-    headed = [keys[key] for key in _FILE_HEADINGS if key in keys]
-    files = [heading for heading, cells in columns.items() if any(map(_is_file_name, cells[:_CELLS_TRIED]))]
+    headed = [keys[key] for key in (_UPRIGHT, *tables.IMAGE_HEADINGS) if key in keys]
+    files = [heading for heading, cells in columns.items() if any(map(is_file_name, cells[:_CELLS_TRIED]))]
     if plain := [heading for heading in headed if heading in files]:
         return plain[0]
     distinct = [heading for heading, cells in columns.items() if len(set(cells)) == len(cells) > 0]
@@ -167,10 +152,6 @@ def _image_heading(columns: dict[str, list[str]], draft: Draft) -> str | None:
         f"the images may be those named under {' or '.join(map(repr, fitting))}.",
         Remedy("image_column", "Say which column names them with {}.", answers),
     )
-
-
-def _is_file_name(cell: str) -> bool:
-    return re.sub(r"#\d+$", "", cell).lower().endswith(SUFFIXES)
 
 
 def _are_images(cells: list[str], draft: Draft) -> bool:
@@ -197,7 +178,7 @@ def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, f
     entry.scale = scale_in_row(ours, file)
     source = Source.PREDICTED if Source.PREDICTED in ours.get("placed_by", "") else Source.HAND
     for landmark, axes in layout.landmarks.items():
-        if not ("v" in axes and is_invisible(row[axes["v"]])):
+        if not ("v" in axes and tables.is_invisible(row[axes["v"]])):
             draft.place(entry, landmark, file.number(row[axes["x"]]), file.number(row[axes["y"]]), source)
 
 
@@ -211,13 +192,10 @@ def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
 
     def row(instance: Instance, *extra: str) -> list[str]:
         points = target.converted(instance, upright=upright, y_up=direction == "up").points
-        return [
-            target.name(instance.image),
-            *(as_number(value, "NA") for value in points[:, ::-1].ravel().tolist()),
-            *extra,
-        ]
+        coordinates = [as_number(value, "NA") for value in points[:, ::-1].ravel().tolist()]
+        return [target.name(instance.image), *coordinates, *extra]
 
-    write_table(target.path, chain([header], map(row, labels.instances, *extras.values())))
+    tables.write_table(target.path, chain([header], map(row, labels.instances, *extras.values())))
     target.notes.extend(mirror_notes(labels))
     if extras:
         target.notes.append(
@@ -240,6 +218,7 @@ def _extra_columns(labels: Labels) -> dict[str, list[str]]:
         "unit": [as_text(scale.unit) if scale else "" for scale in scales],
         "pixel_aspect": [as_number(scale.aspect) if scale and scale.aspect != 1 else "" for scale in scales],
     }
-    for name, heading in own_headings(labels.column_names, _is_reserved).items():
+    headings = own_headings(labels.column_names, lambda name: column_key(name) in _OURS or bool(_coordinate(name)))
+    for name, heading in headings.items():
         columns[heading] = [as_text(instance.columns.get(name, "")) for instance in instances]
     return {heading: cells for heading, cells in columns.items() if any(cells)}

@@ -3,6 +3,10 @@
 Pixels come as they are stored. EXIF orientation is never applied, which is also napari's rule.
 """
 
+# Every name imported here is exported.
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from .files import (
     TRACKED,
     Headers,
@@ -30,34 +34,4 @@ from .folders import (
     walk_images,
 )
 from .header import MICROMETRES, ImageInfo
-from .stack import Channel, Frame, Plane
-
-__all__ = [
-    "MICROMETRES",
-    "SUFFIXES",
-    "TRACKED",
-    "VENDOR_SUFFIXES",
-    "VIDEO_SUFFIXES",
-    "Channel",
-    "Frame",
-    "Headers",
-    "ImageFile",
-    "ImageInfo",
-    "Loader",
-    "Plane",
-    "PlateField",
-    "Series",
-    "focal_stacks",
-    "header_if_any",
-    "image_info",
-    "is_film",
-    "leaves_kind_open",
-    "left_out_note",
-    "list_images",
-    "open_image",
-    "place_in_plate",
-    "read_image",
-    "series_of",
-    "short_name",
-    "walk_images",
-]
+from .stack import Frame, Plane
