@@ -36,7 +36,7 @@ def open_table(path: Path, fits: Callable[[InputFile], bool]) -> InputFile:
 class _Sheet(InputFile):
     """A sheet's cells as text, so that it is read just as a CSV file is."""
 
-    separator = "\t"  # Any but a comma, for a number that was typed as text may have a decimal comma.
+    separator = "\t"  # Any but a comma, since a number that was typed as text may have a decimal comma.
     ends_in_mid_line = False
 
     def __init__(self, path: Path, sheet: CalamineSheet) -> None:

@@ -46,7 +46,7 @@ def with_common_names(
 
 
 def _new_names(ours: Landmarks, theirs: Landmarks, matching: Matching | None, prefix: str) -> dict[str, str]:
-    """What to call those of their landmarks and curves that do not keep their names beside ours."""
+    """The new name of each of their landmarks and curves that must be renamed."""
     if matching == "separate":
         return {name: f"{prefix}_{name}" for name in (*theirs.names, *(curve.name for curve in theirs.curves))}
     if not (ours.names and theirs.names) or set(ours.names) == set(theirs.names):
@@ -137,6 +137,6 @@ def rearranged(instance: Instance, origins: Sequence[int | None]) -> Instance:
 
 
 def _are_numbers(names: Sequence[str]) -> bool:
-    """Whether the names only count, as 0, 1, 2 or L01, L02, L03 do, and so say nothing but the order."""
+    """Whether the names are only a count, such as 0, 1, 2 or L01, L02, L03."""
     numbers = [int(match[1]) if (match := re.fullmatch(r"L?(\d{1,9})", name)) else -1 for name in names]
     return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))

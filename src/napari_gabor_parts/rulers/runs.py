@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 SAMPLES = 16  # in one period
 MANY_MARKS = 10
 _FEWEST_REPEATS = 3
-# How many periods are followed to each side: at first, and then for what repeats.
+# How many periods are followed to each side: in a first trial, and then if the marks repeat.
 _FIRST_REACH = 4
 _REACH = 20
 _STRIP = np.linspace(-0.5, 0.5, 7)

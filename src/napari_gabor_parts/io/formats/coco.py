@@ -1,4 +1,4 @@
-"""COCO keypoints and boxes. What COCO has no key for goes under keys of our own, which other readers skip."""
+"""COCO keypoints and boxes. Other data goes under keys of our own, which other readers skip."""
 
 import json
 import math
@@ -71,7 +71,7 @@ class _Dataset:
 
 
 def matches(file: InputFile) -> bool:
-    """A broken file is still known by its first keys, so that its fault can be named."""
+    """A broken file is still recognised by its first keys, so that its fault can be named."""
     if file.start.startswith(b"["):
         return '"image_id"' in file.text
     keys = ('"images"', '"annotations"', '"file_name"', '"image_id"')

@@ -164,7 +164,7 @@ def _columns(header: dict[str, list[str]]) -> _Columns:
 
 
 def _skeleton(folder: Path) -> list[list[str | int]]:
-    """The lines that the project's settings draw, for a table in one of its folders of labelled frames."""
+    """The skeleton in config.yaml, for a table in a project's labeled-data."""
     settings = folder.parent.parent / "config.yaml"
     if folder.parent.name != "labeled-data" or not settings.is_file():
         return []

@@ -153,7 +153,7 @@ def _read_declaration(row: _Row, file: InputFile, draft: Draft) -> None:
 
 
 def _read_object(row: _Row, entry: Entry, file: InputFile) -> None:
-    """Take what any of an object's rows may say of the whole object."""
+    """Read the fields of the whole object, which any of its rows may give."""
     entry.scale = entry.scale or scale_in_row(row, file)
     entry.unusual |= _read_flag(row, "unusual")
     if entry.box is None and "x_min" in row:

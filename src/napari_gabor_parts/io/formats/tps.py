@@ -35,12 +35,12 @@ _Lines = list[tuple[int | None, str]]
 
 @dataclass(kw_only=True)
 class _Details(Details):
-    """What TPS has no keyword for. It follows the user's words in a record's COMMENT, which geomorph skips."""
+    """Data with no TPS keyword. It follows the user's text in a record's COMMENT, which geomorph skips."""
 
     instance: str = ""  # the object's name, where its ID is another
     curves: list[Curve] = field(default_factory=list)  # one for each block of points after the landmarks
     trace_sources: list[Source] = field(default_factory=list)
-    upright: bool = False  # whether the points lie on the image as its EXIF tag turns it
+    upright: bool = False  # whether the points lie on the image as its EXIF tag rotates it
     unscaled: bool = False  # whether SCALE is there only for geomorph's sake
 
 

@@ -55,7 +55,7 @@ class Details:
         return {key: value for key, value in asdict(self).items() if value}
 
     def as_json(self) -> str:
-        """One line of ASCII; empty if there is nothing to say."""
+        """One line of ASCII; empty if all fields are."""
         return json.dumps(filled) if (filled := self.as_dict()) else ""
 
     def give_to(self, entry: Entry) -> None:

@@ -183,7 +183,7 @@ def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, f
 
 
 def write(labels: Labels, target: Target, *, bare: bool = False) -> None:
-    """Unless the table is `bare`, what else is known of each specimen follows its coordinates."""
+    """Unless the table is `bare`, each specimen's class, scale and own columns follow its coordinates."""
     direction = target.y_axis or "up"
     upright = direction == "up" and target.any_rotated(labels)  # as ml-morph sees the photographs
     extras = {} if bare else _extra_columns(labels)

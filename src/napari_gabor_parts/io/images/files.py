@@ -76,7 +76,7 @@ class ImageFile:
 
     @property
     def remark(self) -> str | None:
-        """What the user should know of how the file is read: that its channels may really be frames."""
+        """A warning that the file's channels may really be frames."""
         first = self.stacks[0]
         count = max((first.size(axis) for axis in first.doubtful_axes if axis in "CS"), default=1)
         if count == 1 or self.channel is not None:

@@ -26,7 +26,7 @@ SECONDS = {
     **dict.fromkeys(("d", "day", "days"), 86400.0),
 }
 MICROMETRES_IN_INCH = 25400
-# What cameras, screens and editors write when they know nothing of the specimen.
+# The defaults of cameras, screens and editors, which are no calibration.
 _CUSTOMARY_DPI = (72, 96, 150, 180, 240, 300, 350)
 # Resolutions are often rounded to a whole number of dots in a centimetre or metre.
 _ROUNDING = 2e-3
