@@ -99,10 +99,10 @@ def overlay_video(
         title = f"frame {result.image.frame}{' cannot be read' if result.error else ''}"
         levels = [black] if result.error else files.read(file, result.image.frame).levels
         drawn = draw_objects(levels, result.objects.items(), landmarks, title)
-        if not stream.codec_context.is_open:
-            stream.width, stream.height = (side + side % 2 for side in drawn.size)  # H.264 needs even sides
-        size = (stream.width, stream.height)
-        fits = drawn.width <= stream.width and drawn.height <= stream.height  # A later scene may be larger.
+        if not codec.is_open:
+            codec.width, codec.height = (side + side % 2 for side in drawn.size)  # H.264 needs even sides
+        size = (codec.width, codec.height)
+        fits = drawn.width <= codec.width and drawn.height <= codec.height  # A later scene may be larger.
         if drawn.size != size:
             drawn = drawn.crop((0, 0, *size)) if fits else ImageOps.pad(drawn, size)
         container.mux(stream.encode(av.VideoFrame.from_image(drawn)))
@@ -113,7 +113,8 @@ def overlay_video(
             interval = file.info.interval if film.suffix.lower() in VIDEO_SUFFIXES else None
             rate = Fraction(1 / interval if interval else _STACK_RATE).limit_denominator(_LARGEST_DENOMINATOR)
             stream = container.add_stream("h264", rate, {"preset": "veryfast", "crf": "20"})
-            stream.pix_fmt = "yuv420p"  # the only kind that every player shows
+            codec = stream.codec_context
+            codec.pix_fmt = "yuv420p"  # the only kind that every player shows
             yield add
             container.mux(stream.encode())
         manifest.check(path)  # It may have been replaced during the run.

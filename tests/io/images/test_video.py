@@ -74,6 +74,22 @@ def test_frame_numbers_are_exact_in_any_order(tmp_path, name, codec, options):
     assert shown(read_image(ImageRef(tmp_path / name, 37))) == 37
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+@pytest.mark.parametrize("b_frames", [0, 3])
+def test_seeking_in_a_stream_with_intra_refresh_gives_the_same_pixels(tmp_path, name, b_frames):
+    scene = np.random.default_rng(0).integers(0, 255, (12, 40), np.uint8).repeat(8, axis=0).repeat(8, axis=1)
+    with av.open(tmp_path / name, "w") as container:
+        options = {"x264-params": f"intra-refresh=1:keyint=12:bframes={b_frames}"}
+        stream = container.add_stream("libx264", 25, options=options, width=240, height=96)
+        for left in range(COUNT):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(scene[:, left : left + 240].copy(), format="gray")))
+        container.mux(stream.encode())
+    with av.open(tmp_path / name) as container:
+        expected = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    for number in range(12, COUNT, 5):
+        np.testing.assert_array_equal(read_image(ImageRef(tmp_path / name, number)), expected[number])
+
+
 def test_a_variable_frame_rate_gives_true_times(tmp_path):
     times = write_counter(tmp_path / "a.mp4", "libx264", REORDERED, steps=(1, 4, 2))
     with open_image(tmp_path / "a.mp4") as file:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 
 from ...arrays import Pixels
 from ..stamps import Stamp
@@ -26,6 +27,7 @@ _ORIENTATIONS = (1, 8, 3, 6)  # the EXIF orientation for each number of anticloc
 _FINITE_FORMATS = {"mov", "avi", "matroska"}
 _BARE_STREAMS = {"h264", "hevc", "mpegvideo"}
 _FORMATS = {*_FINITE_FORMATS, *_BARE_STREAMS, "mpeg", "mpegts", "asf", "flv", "mxf"}
+_PREDICTED = (PictureType.P, PictureType.B)
 # A video lacks frames if it ends this fraction of a frame before it says.
 _SHORTFALL = 0.9
 # Seconds that an audio codec's delay and last packet may add to a file's stated length.
@@ -223,11 +225,15 @@ class _Video:
         if (self._number > wanted or is_far) and not self._seek(start):
             self.close()
             self._open()
-        while self._number < wanted:
-            self._number, self._frame = next(self._frames, (self.shape[0], None))
-        if self._number != wanted or self._frame is None:
+        if not self._advance(wanted):
             raise ValueError(f"frame {wanted} is damaged")
         return self._pixels()[key[1:]]
+
+    def _advance(self, number: int) -> bool:
+        """Decode onwards to a frame, and tell whether it is intact."""
+        while self._number < number:
+            self._number, self._frame = next(self._frames, (self.shape[0], None))
+        return self._number == number and self._frame is not None
 
     def _open(self) -> None:
         self._container = _open_container(self._path)
@@ -252,7 +258,11 @@ class _Video:
                 packet = next((packet for packet in packets if _describe(packet).identity in serials), None)
                 if packet is not None and (serial := serials[_describe(packet).identity]) <= self._keys[start]:
                     self._start_at(chain([packet], packets), serial)
-                    return True
+                    if self._advance(self._index.numbers[serial]) and self._frame.pict_type not in _PREDICTED:
+                        return True
+                    # With intra refresh, as in live streams, even a key frame builds on earlier frames.
+                    self._keys = []
+                    break
         return False
 
     def _jump(self, serial: int) -> None:
