@@ -49,6 +49,8 @@ def test_a_pixel_size_that_may_be_a_print_resolution_is_reported_unless_a_scale_
     labels = labels_of("a", instance(tmp_path / "a.tif", [1, 2]))
     assert any("print resolution" in note and "84.667 um" in note for note in exports.tabulate(labels)[1])
     assert not any("print resolution" in note for note in exports.tabulate(labels, scale=84.667, unit="um")[1])
+    partly_scaled = labels_of("a", *labels.instances, replace(instance(IMAGE, [1, 2]), scale=Scale(2, "um")))
+    assert any("print resolution" in note for note in exports.tabulate(partly_scaled, read_rulers=False)[1])
 
 
 def test_scales_come_from_the_caller_then_the_labels_then_the_image(tmp_path):

@@ -18,6 +18,7 @@ from napari_gabor_parts.samples.photographs import draw_photograph, write_study
         "Scales\n\nImage;Units per pixel;Unit\nA.PNG;0,25;mm\nb.png;not read;\n",
         "image,Scale (mm/px),frame\na.png,0.25,NA\n",
         "image,pixels/mm\na.png,4\n",
+        "image,units_per_pixel,unit\na.png,0.25,mm/px\n",
         "image,pixels per unit,unit\na.png,4,mm\n",
         "image,species,mm_per_pixel\na,x,0.25\nb,y,NA\n",
         "image,instance,landmark,x,y,units_per_pixel,unit\na.png,0,eye,1,2,0.25,mm\nb.png,0,eye,1,2,,\n",
@@ -40,10 +41,17 @@ def test_doubtful_rows_are_named(tmp_path, rows, message):
         read_scales(tmp_path / "known.csv", among=[tmp_path / "day1/a.png", tmp_path / "day2/a.png"])
 
 
-@pytest.mark.parametrize("header", ["image,scale", "file,mm_per_pixel"])
+@pytest.mark.parametrize("header", ["image,scale", "file,mm_per_pixel", "image,pixel size"])
 def test_other_headings_are_told_the_right_ones(tmp_path, header):
     (tmp_path / "known.csv").write_text(f"{header}\na.png,1\n")
     with pytest.raises(LabelsError, match="image, units_per_pixel and unit"):
+        read_scales(tmp_path / "known.csv")
+
+
+@pytest.mark.parametrize(("heading", "unit"), [("units_per_pixel", "px/mm"), ("mm_per_pixel", "um")])
+def test_a_unit_that_contradicts_the_heading_is_refused(tmp_path, heading, unit):
+    (tmp_path / "known.csv").write_text(f"image,{heading},unit\na.png,4,{unit}\n")
+    with pytest.raises(LabelsError, match=f"line 2: the unit '{unit}' contradicts"):
         read_scales(tmp_path / "known.csv")
 
 

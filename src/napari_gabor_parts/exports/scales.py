@@ -24,13 +24,14 @@ def with_scales(labels: Labels, options: TableOptions, notes: list[str]) -> Labe
         if paths.keys().isdisjoint(image.path for image in table):
             raise LabelsError(f"{options.scale_table} has no scale for any of the images, such as {next(iter(paths))}.")
     is_scaled = any(map(labels.scale_of, labels.instances))
-    headers = {} if is_scaled else {path: header_if_any(path) for path in paths}
+    unscaled = {instance.image.path for instance in labels.instances if not labels.scale_of(instance)}
+    headers = {path: header_if_any(path) for path in unscaled}
     spellings: dict[float | str, str] = {}
     instances = []
     unused = set()
     for instance in labels.instances:
         stated = labels.scale_of(instance)
-        if (header := headers.get(instance.image.path)) and header.pixel_size:
+        if (header := headers.get(instance.image.path)) and header.pixel_size and not is_scaled:
             stated = Scale(header.pixel_size, "um", header.pixel_aspect)
         given = scale_for(table, instance.image) or (Scale(options.scale) if options.scale else None)
         # A length that is given for a pixel is its width, and leaves its aspect as it was.

@@ -8,12 +8,13 @@ from ..errors import LabelsError
 from ..io.atomic import replacing
 from ..io.formats import recognise
 from ..io.formats.draft import YAxis
-from ..io.formats.values import checked_scale
+from ..io.formats.values import checked_scale, parse_unit
 from ..io.image_names import ImageFinder, ImageIndex, PathLike, absolute, name_in
+from ..io.images import MICROMETRES
 from ..io.input_file import InputFile
 from ..io.label_files import import_labels
 from ..io.provenance import Manifest
-from ..io.tables import as_number, as_text, write_table
+from ..io.tables import as_number, as_text, column_key, write_table
 from ..io.workbooks import open_table
 from ..labels import ImageRef, Labels, Scale
 
@@ -97,7 +98,19 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def _mentions_scale(keys: list[str]) -> bool:
-    return "scale" in keys or bool(_value_key(keys))
+    return not {"scale", "pixel_size", "dpi"}.isdisjoint(keys) or bool(_value_key(keys))
+
+
+def _unit(heading: re.Match[str], cell: str) -> str:
+    """The unit of length in a value's heading, or else in its row's `cell`. The two must agree."""
+    stated = heading["unit"] or heading["inverse_unit"]
+    ratio = _VALUE_HEADING.fullmatch(column_key(cell))
+    own = parse_unit(ratio["unit"] or ratio["inverse_unit"] if ratio else cell)
+    unit = own if stated in ("unit", "units") else stated
+    is_inverted = ratio and bool(ratio["unit"]) != bool(heading["unit"])
+    if is_inverted or len({MICROMETRES.get(own), MICROMETRES.get(unit)} - {None}) > 1:
+        raise LabelsError(f"the unit '{cell}' contradicts the heading '{heading[0]}'.")
+    return unit
 
 
 def _read_table(file: InputFile, images: PathLike | None, among: Iterable[Path] | None) -> dict[ImageRef, Scale]:
@@ -108,9 +121,8 @@ def _read_table(file: InputFile, images: PathLike | None, among: Iterable[Path] 
             continue
         if "image" not in row:
             raise LabelsError("this row has a scale but no image.")
-        unit = key["unit"] or key["inverse_unit"]
         per_pixel = 1 / value if key["inverse_unit"] and value else value
-        scale = checked_scale(per_pixel, row.get("unit", "") if unit in ("unit", "units") else unit)
+        scale = checked_scale(per_pixel, _unit(key, row.get("unit", "")))
         rows.append((file.line, row["image"], file.frame(row.get("frame")), scale))
 
     index = ImageIndex(among or ())

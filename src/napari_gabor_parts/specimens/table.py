@@ -17,6 +17,7 @@ from ..labels import Instance
 # Columns that narrow a row down, where a name alone is not enough.
 _QUALIFIERS = {"plate", "frame", "instance"}
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(\s\d{3})*((\.\d{3})*,\d+)?")
+_FILE_NAME = re.compile(r"(.+)\.[A-Za-z]\w{1,3}")
 _USUAL_HEADINGS = {*IMAGE_HEADINGS, "id", "specimen", "specimen_id", "individual", "well"}
 _NAME_THE_KEY = "Name the column of image names or IDs with {}."
 
@@ -120,8 +121,12 @@ def _choose_key(objects: _ObjectIndex, headings: dict[str, str], rows: list[Row]
         cause = f"{where} the images' names, such as {min(objects.paths).name}, or their IDs."
         raise LabelsError(cause, None if given else Remedy("key", _NAME_THE_KEY))
 
+    # File names outrank any number, even if they are those of other copies, such as the raw photographs.
+    stems = (match[1] for row in rows for cell in row.values() if (match := _FILE_NAME.fullmatch(cell)))
+    names_files = not headings.keys().isdisjoint(IMAGE_HEADINGS) or any(objects.find("image", stem) for stem in stems)
+
     def is_sure(key: _Key) -> bool:
-        return _evidence(key, objects) is not _Evidence.NUMBERS or _numbers_identify(key, objects, headings)
+        return _evidence(key, objects) is not _Evidence.NUMBERS or (not names_files and _numbers_identify(key, objects))
 
     best = max(keys, key=lambda key: (_evidence(key, objects), is_sure(key), sum(map(bool, key.named.values()))))
     if given is not None:
@@ -167,10 +172,11 @@ def _evidence(key: _Key, objects: _ObjectIndex) -> _Evidence:
     return _Evidence.USUAL_HEADING if key.column in _USUAL_HEADINGS else _Evidence.NAMES
 
 
-def _numbers_identify(key: _Key, objects: _ObjectIndex, headings: Iterable[str]) -> bool:
+def _numbers_identify(key: _Key, objects: _ObjectIndex) -> bool:
     """Spreadsheets count their rows from 1 and tpsDig its records from 0, so two counters always seem to match."""
     ids = objects.ids if key.field == "id" else []
-    if any(heading in IMAGE_HEADINGS for heading in headings) or ids.count("0") > 1:
+    # A specimen that was skipped in digitising leaves a row over, and shifts the counter of all that follow.
+    if ids.count("0") > 1 or (_is_counter(ids) and not all(key.named.values())):
         return False
     is_usual = key.column in _USUAL_HEADINGS
     is_complete = len(key.cells) == (len(ids) or len(objects.instances))
