@@ -127,7 +127,7 @@ def import_labels(
         if not labels.instances and draft.skipped:
             raise LabelsError(f"none of it can be read. {draft.skipped[0]}")
         if not (labels.instances or draft.declared or draft.is_ours):
-            raise LabelsError("it holds no landmarks, curves or boxes.")
+            raise LabelsError("; ".join(["it holds no landmarks, curves or boxes", *draft.notes]) + ".")
     notes = [f"left out: {fault}" for fault in draft.skipped[:_FAULTS_NAMED]]
     if more := draft.skipped[_FAULTS_NAMED:]:
         notes.append(f"other faulty parts are left out too ({len(more):,})")

@@ -83,7 +83,7 @@ def test_labelme_groups_make_objects(tmp_path):
     assert boxed.box.tolist() == [[1, 0], [6, 8]]
     assert traced.traces["fin"].points.tolist() == [[-0.5, -0.5], [0.5, 0.5], [-0.5, 1.5]]
     assert (boxed.class_name, traced.class_name, read.labels.landmarks.curves[0].closed) == ("fish", "fish", True)
-    assert "shapes other than points, boxes, lines and outlines are left out (1)" in read.notes
+    assert "shapes of the kind 'circle' cannot be read, and are left out (1)" in read.notes
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

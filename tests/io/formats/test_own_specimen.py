@@ -233,3 +233,85 @@ def test_sleap_ios_analysis_file_has_tracks_only_if_the_animals_were_tracked(
     read = import_labels(tmp_path / "clip.analysis.h5")
     assert [animal.name for animal in read.labels.instances] == list(expected)
     assert any("untracked" in note for note in read.notes) == (tracks[0] is None)
+
+
+@pytest.mark.parametrize(("all_frames", "first_frame"), [(True, 2), (False, 0)])
+def test_an_analysis_file_that_may_have_lost_its_first_frames_says_so(tmp_path, all_frames, first_frame):
+    sleap_io = pytest.importorskip("sleap_io")
+    video = sleap_io.Video(str(stack(tmp_path / "clip.tif")), open_backend=False)
+    animal = sleap_io.Instance.from_numpy(np.array([[5.0, 9]]), sleap_io.Skeleton(["a"]))
+    project = sleap_io.Labels([sleap_io.LabeledFrame(video, 2, [animal])])
+    sleap_io.save_analysis_h5(project, str(tmp_path / "clip.analysis.h5"), all_frames=all_frames)
+    read = import_labels(tmp_path / "clip.analysis.h5")
+    assert read.labels.instances[0].image.frame == first_frame
+    assert any("start at frame 0" in note for note in read.notes) != all_frames
+
+
+@pytest.mark.parametrize(("ids", "images"), [("012", "123"), ("123", "012")])
+def test_a_counter_is_not_laid_on_images_that_count_from_another_start(tmp_path, ids, images):
+    for name in images:
+        blank(tmp_path / f"{name}.png")
+    with pytest.raises(LabelsError, match="off by one"):
+        imported(tmp_path, "a.tps", "".join(f"LM=2\n10 10\n30 30\nID={name}\n" for name in ids), skip_bad=True)
+    with pytest.raises(LabelsError, match="off by one"):
+        wide(tmp_path, "id", *ids)
+
+
+@pytest.mark.parametrize("name", ["clip.tif", "missing.mp4"])
+@pytest.mark.parametrize("heading", ["frame", "Frame number", "frame_idx"])
+def test_frames_are_kept_under_any_usual_heading_and_without_the_film(tmp_path, name, heading):
+    stack(tmp_path / "clip.tif")
+    instances = wide(tmp_path, f"video,{heading}", f"{name},2", f"{name},3")
+    assert [animal.image.frame for animal in instances] == [2, 3]
+
+
+def test_points_on_a_film_without_a_frame_number_are_reported(tmp_path):
+    stack(tmp_path / "clip.tif")
+    (note,) = imported(tmp_path, "clip.csv", "index,axis-0,axis-1\n0,10,10\n1,30,30\n").notes
+    assert "no frame number" in note
+
+
+def test_the_subsets_of_a_cvat_project_may_use_the_same_image_name(tmp_path):
+    subsets = ["Train", "Test"]
+    images = ""
+    for subset in subsets:
+        blank(tmp_path / "images" / subset / "a.png")
+        images += f'<image name="a.png" subset="{subset}"><points label="eye" points="10,10"/></image>'
+    labels = imported(tmp_path, "annotations.xml", f"<annotations>{images}</annotations>").labels
+    assert [animal.image.path.parent.name for animal in labels.instances] == subsets
+
+
+def test_a_drawn_point_whose_flag_says_invisible_is_missing(tmp_path):
+    blank(tmp_path / "a.png")
+    flags = {"eye": False, "tip": True}
+    cvat = "".join(
+        f'<points label="{name}" points="10.5,20.5"><attribute name="visible">{flag}</attribute></points>'
+        for name, flag in flags.items()
+    )
+    point = {"shape_type": "point", "points": [[10.5, 20.5]]}
+    shapes = [{"label": name, "flags": {"visible": flag}, **point} for name, flag in flags.items()]
+    files = {
+        "a.xml": f'<annotations><image name="a.png">{cvat}</image></annotations>',
+        "a.json": json.dumps({"imagePath": "a.png", "shapes": shapes}),
+    }
+    for name, text in files.items():
+        assert_points(imported(tmp_path, name, text).labels, [[[NAN, NAN], [20, 10]]])
+
+
+TURNED_SHAPE = {"label": "fly", "shape_type": "rotation", "points": [[1, 1], [50, 1], [50, 50], [1, 50]]}
+TURNED_BOX = {"image_id": 1, "bbox": [20, 20, 30, 10], "angle": 1.2}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.txt", "0 0.5 0.5 0.4 0.2 1.52\n", "oriented box"),
+        ("a.json", json.dumps({"imagePath": "a.png", "shapes": [TURNED_SHAPE]}), "'rotation'"),
+        ("a.json", json.dumps({"images": [{"id": 1, "file_name": "a.png"}], "annotations": [TURNED_BOX]}), "rotated"),
+    ],
+    ids=["yolo", "labelme", "coco"],
+)
+def test_a_rotated_box_that_cannot_be_read_is_refused_by_name(tmp_path, name, text, cause):
+    blank(tmp_path / "a.png")
+    with pytest.raises(LabelsError, match=cause):
+        imported(tmp_path, name, text)

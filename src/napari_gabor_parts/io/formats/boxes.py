@@ -90,8 +90,13 @@ def read_yolo(file: InputFile, draft: Draft, *, pose: bool = False) -> None:
         keypoints = _keypoints(rest, len(names), dataset, pose, ends_in_id)
         ending = rest[keypoints.size :]
         has_track = bool(ending) and ends_in_id
+        score = ending[0] if len(ending) > has_track else None
+        if not 0 <= (score or 0) <= 1:
+            raise LabelsError(
+                f"{score:g} is no score. If it is the angle of an oriented box (OBB), that cannot be read."
+            )
         entry = draft.add(image, cells[-1] if has_track else None)
-        entry.score = ending[0] if len(ending) > has_track else None
+        entry.score = score
         entry.class_name = dataset.class_name(number)
         entry.set_box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 

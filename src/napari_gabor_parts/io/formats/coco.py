@@ -56,6 +56,8 @@ class _Annotation:
     iscrowd: bool | None = False
     score: float | None = None
     attributes: Any = None
+    rotation: Any = None  # Tools differ on the unit and the pivot of these two.
+    angle: Any = None
     instance_name: str | None = None
     keypoint_sources: list[Source] | None = None
     keypoint_scores: list[float | None] | None = None
@@ -124,8 +126,9 @@ def _read_annotation(annotation: _Annotation, image: str, category: _Category, d
         annotation.details.give_to(entry)
     rotation = attributes.get("rotation")
     bbox = annotation.bbox or []
+    is_upright = len(bbox) == 4 and not (annotation.rotation or annotation.angle)
     # A box smaller than a pixel marks a point, but beside key points it is only a placeholder.
-    if len(bbox) == 4 and any(bbox) and min(bbox[2:]) >= (1 if annotation.keypoints else 0):
+    if is_upright and any(bbox) and min(bbox[2:]) >= (1 if annotation.keypoints else 0):
         x, y, width, height = bbox
         degrees = rotation if isinstance(rotation, int | float) else 0
         entry.set_box(x, y, x + max(width - 1, 0), y + max(height - 1, 0), degrees)

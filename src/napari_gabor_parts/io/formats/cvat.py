@@ -11,7 +11,7 @@ from ...errors import LabelsError
 from ...labels import Source
 from ..input_file import InputFile
 from .draft import Axes, Draft, Entry
-from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
+from .shapes import Kind, Shape, add_shapes, note_unread
 
 _AXES = Axes(from_corner=True, upright=True)
 _KINDS: dict[str, Kind] = {"points": "point", "box": "box", "polyline": "line", "polygon": "outline"}
@@ -30,6 +30,7 @@ def read(file: InputFile, draft: Draft) -> None:
     root = file.xml()
     draft.boxes_name_classes = True
     tasks = _tasks(root, file)
+    names = Counter(image.get("name", "") for image in root.iterfind("image"))
     for image in file.elements(root, "image"):
         with draft.record():
             draft.axes = _AXES.with_size(file.number(image.get("height")), file.number(image.get("width")))
@@ -38,7 +39,9 @@ def read(file: InputFile, draft: Draft) -> None:
             if (number := re.fullmatch(r"frame_(\d+)", name)) and (task := _task_of(image, tasks)).video:
                 _read_shapes(task.video, int(number[1]) - task.first_frame, drawn, file, draft)
             else:
-                _read_shapes(name, None, drawn, file, draft)
+                # A project's subsets each have a folder, and may use the same names.
+                folder = f"{image.get('subset')}/" if image.get("subset") and names[name] > 1 else ""
+                _read_shapes(folder + name, None, drawn, file, draft)
 
     frames: dict[tuple[_Task, int], list[_Drawn]] = defaultdict(list)
     for track in file.elements(root, "track"):
@@ -82,7 +85,7 @@ def _read_shapes(image: str, frame: int | None, drawn: Sequence[_Drawn], file: I
         if element.get("outside") == "1" or element.tag == "tag":
             continue
         if element.tag != "skeleton" and element.tag not in _KINDS:
-            draft.notes[OTHER_SHAPES] += 1
+            note_unread(draft, str(element.tag))
         elif element.tag == "skeleton" or (element.tag == "points" and ";" in element.get("points", "")):
             entry = draft.add(image, None if owner is element else owner.get("id"), frame)
             _read_object(entry, element, owner, file, draft)

@@ -13,7 +13,7 @@ from ...labels import Source
 from ..image_names import is_file_name
 from ..input_file import InputFile, validated
 from .draft import Axes, Draft
-from .shapes import OTHER_SHAPES, Shape, add_shapes
+from .shapes import Shape, add_shapes, note_unread
 
 _AXES = Axes(from_corner=True, upright=True)
 # How its server names a file that was uploaded, with a random prefix, or that lies in its local storage.
@@ -128,4 +128,4 @@ def _shapes(regions: list[_Region], source: Source, draft: Draft) -> Iterator[Sh
             score = region.score if source is Source.PREDICTED else None
             yield Shape("box", value.rectanglelabels[0], points.tolist(), group, source, score=score)
         else:
-            draft.notes[OTHER_SHAPES] += 1
+            note_unread(draft, region.type)

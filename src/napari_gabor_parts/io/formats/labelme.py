@@ -1,10 +1,11 @@
 """LabelMe's JSON: named points, rectangles, lines and polygons in one image, gathered into objects by group."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..input_file import InputFile, validated
 from .draft import Axes, Draft
-from .shapes import OTHER_SHAPES, Kind, Shape, add_shapes
+from .shapes import Kind, Shape, add_shapes, note_unread
 
 _KINDS: dict[str, Kind] = {
     "point": "point",
@@ -22,6 +23,7 @@ class _Shape:
     shape_type: str | None = None
     group_id: int | None = None
     description: str | None = None
+    flags: dict[str, Any] | None = None
 
 
 @dataclass
@@ -46,8 +48,10 @@ def read(file: InputFile, draft: Draft) -> None:
         if (kind := _KINDS.get((shape.shape_type or "polygon").lower())) and shape.points:
             group = "" if shape.group_id is None else str(shape.group_id)
             columns = {f"{shape.label} description": shape.description} if shape.description else {}
+            if kind == "point" and "visible" in (flags := shape.flags or {}):
+                columns["visible"] = str(flags["visible"])
             shapes.append(Shape(kind, shape.label, shape.points, group, columns=columns))
         else:
-            draft.notes[OTHER_SHAPES] += 1
+            note_unread(draft, shape.shape_type or "polygon")
     for entry in add_shapes(draft, draft.images.of_file(file.path, annotation.imagePath), shapes):
         entry.columns |= {name: str(int(flag)) for name, flag in (annotation.flags or {}).items()}

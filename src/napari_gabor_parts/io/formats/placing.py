@@ -61,6 +61,8 @@ def place_on_images(draft: Draft) -> dict[str, Path]:
     if len(outside) > _FRACTION_CUT_BY_EDGE * len(sample):
         name = paths[outside[0].image].name
         draft.notes[f"some points lie well outside their image, such as {name}; check its size, and x and y"] = 0
+    if films := [entry.image for entry, info in sample if entry.frame is None and info.time_points > 1]:
+        draft.notes[f"objects with no frame number are put in the first frame, as in {films[0]}"] = 0
     return paths
 
 
@@ -68,6 +70,8 @@ def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
     missing = dict.fromkeys(name for name, path in paths.items() if not is_image_path(path))
     if not missing:
         return
+    if _is_shifted_counter(list(paths), list(missing), draft):
+        raise LabelsError("it only numbers its records, and the images' numbers are off by one. Name each one's image.")
     problem = f"{len(missing):,} of {len(paths):,} images not found, such as '{next(iter(missing))}'"
     unplaced = {entry for entry in draft.entries if entry.image in missing and _why_size_is_needed(entry.axes, draft)}
     if not unplaced:
@@ -79,6 +83,14 @@ def _check_found(draft: Draft, paths: Mapping[str, Path]) -> None:
     if not draft.entries:
         raise error
     draft.reject(error)
+
+
+def _is_shifted_counter(names: list[str], missing: list[str], draft: Draft) -> bool:
+    """Whether the names count from 0 and the images from 1, or the reverse, so each would get its neighbour's."""
+    numbers = list(map(str, range(len(names) + 1)))
+    if names == numbers[:-1]:
+        return "0" in missing and len(missing) < len(names)
+    return names == numbers[1:] and names[-1] in missing and draft.images.find("0") is not None
 
 
 def _why_size_is_needed(axes: Axes, draft: Draft) -> str:

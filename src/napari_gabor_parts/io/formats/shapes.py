@@ -9,10 +9,10 @@ import numpy as np
 
 from ...errors import LabelsError
 from ...labels import Source
+from ..tables import VISIBILITY, is_invisible
 from .draft import STORED, Draft, Entry
 
 Kind = Literal["point", "box", "line", "outline"]
-OTHER_SHAPES = "shapes other than points, boxes, lines and outlines are left out"
 
 
 @dataclass(eq=False)
@@ -48,6 +48,11 @@ def add_shapes(
             entries[key] = draft.add(image, shape.group if named else None, frame)
         _add(shape, entries[key], draft)
     return list(entries.values())
+
+
+def note_unread(draft: Draft, kind: str) -> None:
+    """Count a shape that is not a named point, box, line or outline."""
+    draft.notes[f"shapes of the kind '{kind}' cannot be read, and are left out"] += 1
 
 
 def read_pixel_boxes_as_points(draft: Draft) -> None:
@@ -94,9 +99,10 @@ def _boxes_around(shapes: Sequence[Shape]) -> dict[Shape, Shape]:
 
 
 def _add(shape: Shape, entry: Entry, draft: Draft) -> None:
-    entry.columns |= shape.columns
+    flags = {name for name in shape.columns if shape.kind == "point" and name.casefold() in VISIBILITY}
+    entry.columns |= {name: value for name, value in shape.columns.items() if name not in flags}
     if shape.kind == "point":
-        x, y = shape.points[0]
+        x, y = (np.nan, np.nan) if any(is_invisible(shape.columns[name]) for name in flags) else shape.points[0]
         draft.place(entry, shape.label, x, y, shape.source)
     elif shape.kind == "box":
         if entry.box is not None:

@@ -78,17 +78,23 @@ def _load(path: Path, draft: Draft) -> tuple[Any, bool]:
                 return sleap_io.load_slp(str(path), open_videos=False), False
             video = content["video_path"][()].decode() if "video_path" in content else ""
             project = sleap_io.load_analysis_h5(str(path), video=sleap_io.Video(video, open_backend=False))
-            # For untracked animals, sleap-io makes up tracks with these names and no tracking scores.
-            names = [track.name for track in project.tracks]
-            is_numbered = len(names) > 1 and names == [f"track_{number}" for number in range(len(names))]
-            if is_numbered and "sleap_io_version" in content.attrs and not (content["tracking_scores"][()] > 0).any():
-                draft.notes[
-                    "tracks with no tracking scores may only list untracked animals; if real, give the .slp"
-                ] = 0
-                project.tracks.clear()
+            if "sleap_io_version" in content.attrs:
+                _check_analysis(content, project, draft.images.header(video) if video else None, draft)
         return project, True
     except _DAMAGE as error:
         raise LabelsError(f"it is not a valid SLEAP file ({error}).") from error
+
+
+def _check_analysis(content: Any, project: Any, video: ImageInfo | None, draft: Draft) -> None:
+    """sleap-io records neither that it made up the tracks, nor that it left out the first frames."""
+    names = [track.name for track in project.tracks]
+    is_numbered = len(names) > 1 and names == [f"track_{number}" for number in range(len(names))]
+    if is_numbered and not (content["tracking_scores"][()] > 0).any():
+        draft.notes["tracks with no tracking scores may only list untracked animals; if real, give the .slp"] = 0
+        project.tracks.clear()
+    occupied = content["track_occupancy"]
+    if video and len(occupied) < video.frames and occupied[:1].any():
+        draft.notes["it is shorter than its video, and is taken to start at frame 0; if it does not, give the .slp"] = 0
 
 
 def _image(video: Any, frame: int, file: InputFile, draft: Draft) -> tuple[str, int | None]:

@@ -9,6 +9,7 @@ from ...errors import LabelsError, Remedy
 from ...labels import Instance, Labels, Source
 from .. import tables
 from ..image_names import is_file_name
+from ..images import VIDEO_SUFFIXES
 from ..input_file import THREE_D, InputFile
 from ..tables import as_number, as_text, column_key, from_text
 from .draft import Axes, Draft, numbered_name, numbered_names
@@ -30,6 +31,7 @@ _HEADINGS = [
 _NOT_LANDMARKS = re.compile(r"(?i)(.*[_. ])?(min|max|size|offset|res|resolution|spacing|stage|pixels?|dpi|utm|gps|var)")
 _UPRIGHT = "upright_image"
 _ID_HEADINGS = ("id", "specimen", "name", "label")
+_FRAME_HEADINGS = ("frame", "frame_number", "frame_index", "frame_idx")
 _OURS = ("image", _UPRIGHT, "class", "placed_by", "units_per_pixel", "unit", "pixel_aspect")
 _FEWEST_VALUES = 4
 _CELLS_TRIED = 50
@@ -169,8 +171,11 @@ def _read_row(row: list[str], layout: _Layout, heading: str | None, name: str, f
     cells = {other: row[column] for other, column in layout.others.items()}
     image = name if heading is None else cells.pop(heading)
     ours = {column_key(other): cell for other, cell in cells.items() if cell}
-    info = draft.images.header(image) if "frame" in ours else None
-    entry = draft.add(image, frame=file.frame(ours["frame"]) if info and info.frames > 1 else None)
+    frame = next((ours[key] for key in _FRAME_HEADINGS if key in ours), None)
+    # Beside a photograph, such a column is the user's own, as is a hive's frame.
+    info = draft.images.header(image) if frame else None
+    has_frames = info.frames > 1 if info else image.lower().endswith(VIDEO_SUFFIXES)
+    entry = draft.add(image, frame=file.frame(frame) if has_frames else None)
     for other, cell in cells.items():
         if cell and (own := own_name(other, lambda heading: column_key(heading) in _OURS)):
             entry.columns[own] = from_text(cell)
