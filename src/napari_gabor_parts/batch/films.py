@@ -25,7 +25,7 @@ _SAME_POSE = 0.05
 _BYTES_HELD = 500_000_000
 # A score that falls this far in one frame means that the fit has left the object.
 _LARGEST_FALL = 0.1
-# Objects that score less come and go, so losing one does not bring a search forward.
+# Losing an object with at least this score triggers a full search. Weaker detections flicker too often for that.
 _SURE = 0.8
 
 # Background subtraction works on cells. A side is this share of the object size, and is sampled at so many pixels.

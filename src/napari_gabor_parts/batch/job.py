@@ -87,7 +87,7 @@ class Job:
         }
 
     def _read_ahead(self, tasks: Sequence[Task]) -> dict[Task, tuple[Frame, str | None]]:
-        """Decoding small images in a row and then searching them is quicker than by turns, as caches stay warm."""
+        """Decoding small images in a row and then searching them is quicker than alternating, as caches stay warm."""
         ready = {}
         size = 0
         for task in tasks:
@@ -180,7 +180,7 @@ class Job:
         return replace(result, scale=reading.scale) if reading else result
 
     def _remark(self, file: ImageFile) -> str | None:
-        """What neither the file nor the settings settle. Options are named between backticks."""
+        """Warnings about how the file was read. Options are named between backticks."""
         doubts = [file.remark]
         if self.files.stack is None and leaves_kind_open(file):
             doubts.append(

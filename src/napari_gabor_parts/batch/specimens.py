@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from ..detection import Detection
 from ..io.image_names import PathLike
 from ..io.images import TRACKED, Series, is_film
 from ..io.label_files import read_labels
+from ..io.tables import grouped
 from ..labels import ImageRef, Instance, Labels, Landmarks, Scale, Source
 from ..places import NEAR, distances_between, nearest_pairs, place_of
 from ..rulers import read_scales, scale_for
@@ -135,7 +136,7 @@ def _anchored(film: Sequence[Result], labelled: Sequence[Instance]) -> Iterator[
 
 
 def _matched_by_page(results: Iterable[Result], labelled: Sequence[Instance]) -> Iterator[Result]:
-    pages = {page: list(own) for page, own in groupby(sorted(labelled, key=frame_of), frame_of)}
+    pages = grouped(labelled, frame_of)
     for result in results:
         yield from _matched([result], pages.get(result.image.frame or 0, ()))
 

@@ -1,4 +1,4 @@
-"""Flags that several commands share, what follows from them, and the flags that are generated from `settings`."""
+"""Flags that several commands share, and those that are generated from `settings`."""
 
 import functools
 import hashlib

@@ -8,7 +8,9 @@ import numpy as np
 from ..arrays import Floats, Integers
 from ..curves import between_anchors, resample, without_staircase
 from ..errors import LabelsError, SettingsError
+from ..io.tables import grouped
 from ..labels import Instance, Labels, Landmarks, Source
+from ..merging.landmarks import rearranged
 from ..shape.correspondence import corresponding_lines
 
 MOST_SEMILANDMARKS = 1000
@@ -118,14 +120,7 @@ def with_only(flat: Labels, chosen: Landmarks) -> Labels:
     if names == flat.landmarks.names:
         return flat
     kept = indices_of(flat.landmarks, *names)
-    return Labels(Landmarks(names), tuple(select_points(instance, kept) for instance in flat.instances), flat.scales)
-
-
-def select_points(instance: Instance, indices: list[int]) -> Instance:
-    """The object with only these landmarks, in this order."""
-    names = ("points", "confidence", "inferred", "covariances")
-    arrays = {name: array[indices] for name in names if (array := getattr(instance, name)) is not None}
-    return replace(instance, sources=tuple(instance.sources[at] for at in indices), **arrays)
+    return Labels(Landmarks(names), tuple(rearranged(instance, kept) for instance in flat.instances), flat.scales)
 
 
 def curve_of_points(landmarks: Landmarks) -> list[str]:
@@ -159,9 +154,7 @@ def comparable(labels: Labels) -> Iterator[tuple[Integers, Integers]]:
     used: dict[str, set[int]] = {}
     for instance in labels.instances:
         used.setdefault(instance.class_name, set()).update(instance.placed)
-    members: dict[frozenset[int], list[int]] = {}
-    for at, instance in enumerate(labels.instances):
-        members.setdefault(frozenset(used[instance.class_name]), []).append(at)
+    members = grouped(range(len(labels.instances)), lambda at: frozenset(used[labels.instances[at].class_name]))
     yield from ((np.array(rows), np.array(sorted(columns))) for columns, rows in members.items() if columns)
 
 

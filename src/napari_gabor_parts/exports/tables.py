@@ -13,7 +13,7 @@ from ..io.images import short_name
 from ..io.tables import column_key
 from ..labels import Labels, Landmarks, Source
 from ..options import takes
-from ..specimens import Absence, is_checked, mean_confidence, with_lacking, with_specimens
+from ..specimens import Absence, has_points, is_checked, mean_confidence, with_lacking, with_specimens
 from ..specimens.columns import check_columns, some_of
 from ..tracking import name_tracks
 from . import configurations
@@ -155,8 +155,8 @@ class Study:
         if options.heading:
             directions["heading_deg"] = headings(labels, *options.heading)
         self.values["measurements"] = pd.concat([measures, pd.DataFrame(directions), self._provenance()], axis=1)
-        has_points = [bool(instance.placed or instance.traces) for instance in labels.instances]
-        if any(has_points) and (partial := measures["centroid_size_px"][has_points].isna().sum()):
+        with_points = list(map(has_points, labels.instances))
+        if any(with_points) and (partial := measures["centroid_size_px"][with_points].isna().sum()):
             self.notes.append(f"objects with a missing or inferred point have no centroid size ({partial:,})")
         return measures
 

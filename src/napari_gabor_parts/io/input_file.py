@@ -161,7 +161,7 @@ class InputFile:
         rows = self.rows()
         header = next((row for row in rows if is_header(list(map(column_key, row)))), None)
         if header is None:
-            raise LabelsError("it lacks the header of this format.")
+            raise LabelsError("it lacks the headings that this kind of table must have.")
         keys = list(map(column_key, header))
         check_unique(keys)
         filled = (zip(keys, fill_row(row, len(keys)), strict=True) for row in rows if row != header)
@@ -263,7 +263,7 @@ class InputFile:
 
 
 def _looks_cut(row: list[str], above: Sequence[list[str]]) -> bool:
-    """Whether a last row has fewer cells than those above it, or its last cell is only the start of such as theirs."""
+    """Whether a last row has fewer cells than those above it, or its last cell looks like a truncated one."""
     if above and all(len(row) < len(other) for other in list(above)[-2:]):
         return True
     if len(above) < _ROWS_COMPARED:

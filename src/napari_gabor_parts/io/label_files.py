@@ -119,7 +119,7 @@ def import_labels(
     else:
         with (file := draft.open(path)).reading():
             formats.for_reading(file, format).read(file, draft)
-    with draft.open(path).reading():  # afresh, since these faults are of no one line
+    with draft.open(path).reading():  # opened again, so that these errors name no line
         drop_unusable(draft)
         paths = place_on_images(draft)
         read_pixel_boxes_as_points(draft)

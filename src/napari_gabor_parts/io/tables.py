@@ -1,14 +1,18 @@
-"""The cells and headings of a table, as people and spreadsheets spell them."""
+"""The cells and headings of a table, as people and spreadsheets spell them, and the grouping of its rows."""
 
 import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from ..errors import LabelsError
+
+Row = TypeVar("Row")
+Key = TypeVar("Key")
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 VISIBILITY = ("visible", "visibility", "vis", "v")  # headings of the flag that tells whether a point was labelled
@@ -66,6 +70,14 @@ def from_text(cell: str) -> str:
 def as_number(value: float | None, missing: str = "") -> str:
     """Ten significant digits with a decimal point, or `missing` for None and NaN."""
     return missing if value is None or math.isnan(value) else f"{value:.10g}"
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Row]]:
+    """The rows with each key, in order of first appearance."""
+    groups: dict[Key, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
 
 
 def write_table(path: Path, rows: Iterable[Sequence[str]]) -> None:

@@ -96,7 +96,7 @@ def merge_labels(
         theirs, copies = _with_our_paths(theirs, ours)
         base = base and _with_our_paths(base, ours)[0]
         if copies:
-            notes.append(f"its images are taken for copies of those of the same names here ({copies:,})")
+            notes.append(f"their images are taken as copies of ours with the same names ({copies:,})")
     ours, theirs, base, names = with_common_names(ours, theirs, base, landmarks, prefix)
     if names:
         how = "kept apart as" if landmarks == "separate" else "taken as"
@@ -227,9 +227,8 @@ def _with_our_paths(theirs: Labels, ours: Labels) -> tuple[Labels, int]:
         return ImageRef(originals.get(image.path, image.path), image.frame)
 
     instances = tuple(replace(item, image=moved(item.image)) if originals else item for item in theirs.instances)
-    return Labels(theirs.landmarks, instances, {moved(at): scale for at, scale in theirs.scales.items()}), len(
-        originals
-    )
+    scales = {moved(image): scale for image, scale in theirs.scales.items()}
+    return Labels(theirs.landmarks, instances, scales), len(originals)
 
 
 def _originals(copies: Collection[Path], candidates: Collection[Path], by_content: bool) -> dict[Path, Path]:

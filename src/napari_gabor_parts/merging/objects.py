@@ -212,7 +212,7 @@ def _with_parts(ours: Instance, theirs: Instance, keys: set[Key], landmarks: Lan
     def side(kind: str) -> Instance:
         return theirs if (kind, "") in keys else ours
 
-    # A predicted box was of the predicted points.
+    # A predicted box no longer fits once any of its points is replaced.
     outdated_box = ours.score is not None and taken.any() and ("box", "") not in keys
     return replace(
         ours,

@@ -1,6 +1,6 @@
 """Where an image may be periodic: the peaks of a narrow-band Gabor bank over position, direction and period.
 
-In this package a position or a direction is a complex number, column + i row.
+Throughout `rulers`, a position or a direction is a complex number, column + i row.
 """
 
 import cmath

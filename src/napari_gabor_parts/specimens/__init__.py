@@ -4,6 +4,7 @@ from .columns import column_value, with_specimens
 from .groups import Group, groups_of, replicates_of
 from .status import (
     Absence,
+    has_points,
     holds_object,
     is_bare_box,
     is_checked,
@@ -18,6 +19,7 @@ __all__ = [
     "Group",
     "column_value",
     "groups_of",
+    "has_points",
     "holds_object",
     "is_bare_box",
     "is_checked",

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import finite_mean
 from ..geometry import size_of
+from ..io.tables import grouped
 from ..labels import ImageRef, Instance, Labels, Source
 from ..places import median_distance, neighbours, outline_points
 from .columns import column_value
-from .status import holds_object, is_checked, mean_confidence, sources_of
+from .status import has_points, holds_object, is_checked, mean_confidence, sources_of
 
 # Replicates have a median distance of at most this fraction of their size. Touching animals lie further apart.
 _SAME_SPECIMEN = 0.1
@@ -39,10 +40,8 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
         Of the images whose error is known, as from cross-validation.
     """
     repeats = replicates_of(labels.instances)
-    members: dict[str, list[Instance]] = {}
-    for instance in labels.instances:
-        if instance not in repeats:
-            members.setdefault(column_value(instance, column), []).append(instance)
+    firsts = (instance for instance in labels.instances if instance not in repeats)
+    members = grouped(firsts, lambda instance: column_value(instance, column))
     groups = []
     for value, own in sorted(members.items()):
         found = list(filter(holds_object, own))
@@ -54,10 +53,8 @@ def groups_of(labels: Labels, column: str, errors: Mapping[ImageRef, float] | No
 
 def replicates_of(instances: Iterable[Instance]) -> dict[Instance, Instance]:
     """Each repeated digitisation, with the first of its specimen. Only objects that a person checked can be such."""
-    groups: dict[tuple[ImageRef, str], list[Instance]] = {}
-    for instance in instances:
-        if (sources := set(sources_of(instance))) and Source.PREDICTED not in sources:
-            groups.setdefault((instance.image, instance.class_name), []).append(instance)
+    checked = (found for found in instances if Source.PREDICTED not in sources_of(found) and has_points(found))
+    groups = grouped(checked, lambda instance: (instance.image, instance.class_name))
     repeats: dict[Instance, Instance] = {}
     for group in (group for group in groups.values() if len(group) > 1):
         for later, earlier in neighbours(group, group):

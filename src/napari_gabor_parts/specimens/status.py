@@ -35,14 +35,20 @@ _SAME_SCORE = 1e-3  # a spreadsheet may have rounded it
 _SearchRow = tuple[ImageRef, str, float]  # the image, status and score in a row of an ``.objects.csv``
 
 
+def has_points(instance: Instance) -> bool:
+    """Whether it has a landmark or trace. False for a bare box, and for the mark on an empty image."""
+    # The loop nearly always ends at the first point, and so is quicker than NumPy.
+    return not all(map(math.isnan, instance.points.flat)) or bool(instance.traces)
+
+
 def holds_object(instance: Instance) -> bool:
     """False for the mark on an image that has no object."""
-    return instance.box is not None or _has_shape(instance)
+    return instance.box is not None or has_points(instance)
 
 
 def is_bare_box(instance: Instance) -> bool:
     """Whether an object is a box with no points or traces."""
-    return instance.box is not None and not _has_shape(instance)
+    return instance.box is not None and not has_points(instance)
 
 
 def is_checked(instance: Instance) -> bool:
@@ -117,7 +123,7 @@ def _is_search_of(rows: list[_SearchRow], results: Labels) -> bool:
         return any(instance.score is None or not abs(score - instance.score) > _SAME_SCORE for score in listed)
 
     objects = list(filter(holds_object, results.instances))
-    is_whole = any(not math.isnan(score) for *_, score in rows) or not scores  # without scores, it was edited
+    is_whole = any(not math.isnan(score) for *_, score in rows) or not scores  # An edited table may lack scores.
     predictions = [instance for instance in objects if is_whole and not is_checked(instance)]
     return all(map(is_listed, predictions)) and (not scores or any(map(is_listed, objects)))
 
@@ -152,8 +158,3 @@ def mean_confidence(instance: Instance | Detection) -> float:
     if np.isfinite(confidences).any():
         return float(finite_mean(confidences))
     return math.nan if instance.score is None else instance.score
-
-
-def _has_shape(instance: Instance) -> bool:
-    # The loop nearly always ends at the first point, and so is quicker than NumPy.
-    return not all(map(math.isnan, instance.points.flat)) or bool(instance.traces)

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from ..io.images import TRACKED
+from ..io.tables import grouped
 from ..labels import Instance, Labels
 from ..specimens import is_checked
 
@@ -68,11 +69,8 @@ def frame_of(instance: Instance) -> int:
 
 def by_file(labels: Labels) -> dict[Path, list[Instance]]:
     """The objects of each file that has frames."""
-    grouped: dict[Path, list[Instance]] = {}
-    for instance in labels.instances:
-        if instance.image.frame is not None:
-            grouped.setdefault(instance.image.path, []).append(instance)
-    return grouped
+    in_frames = (instance for instance in labels.instances if instance.image.frame is not None)
+    return grouped(in_frames, lambda instance: instance.image.path)
 
 
 def is_named(instance: Instance) -> bool:

@@ -15,17 +15,17 @@ from ...io.images import short_name
 from ...labels import ImageRef, Instance, Labels
 from ...places import bounds
 from ...shape.alignment import align_shapes
-from ...specimens import column_value, is_checked, placed_by, replicates_of
+from ...specimens import column_value, has_points, is_checked, placed_by, replicates_of
 from ...specimens.columns import check_columns
 from ..comparison import MOST_GROUPS, groupings_of
-from ..matching import as_labelled, has_points, landmark_order, shared_images
+from ..matching import as_labelled, landmark_order, shared_images
 from ..shapes import FEWEST_POINTS, configurations
 
 Region = tuple[tuple[float, float], tuple[float, float]]
 """The top-left and bottom-right corner of a box, as (row, col)."""
 
 _MOST_SHAPES = 1000
-# Each side of a region lies this far from the specimen, in its longest sides, so that it reveals no landmark.
+# A region's margins are random, so that they reveal no landmark. They are shares of the specimen's longer side.
 _LEAST_MARGIN = 0.08
 _MOST_MARGIN = 0.25
 
@@ -54,7 +54,7 @@ class Population:
 
     @classmethod
     def of(cls, study: Labels, group_by: str | None = None) -> "Population":
-        """Of all a study's `specimens_of`. By default the groups are the classes, or the first column of few values."""
+        """`study` is from `specimens_of`. By default the groups are the classes, or the first column of few values."""
         if not (unchecked := unchecked_of(study)):
             raise LabelsError("There are no unchecked landmarks or curves to audit. Search the images first.")
         if group_by is None:

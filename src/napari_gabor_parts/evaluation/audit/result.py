@@ -22,9 +22,9 @@ _FEWEST_REPEATS = 3
 # An error of half the difference between two specimens leaves an intraclass correlation of about 0.75.
 _SHARE_OF_DIFFERENCE = 0.5
 _TIMES_OWN_ERROR = 1.5
-# The interval may reach this many tolerances, which leaves a correlation of 0.6.
+# The interval's upper end may be this many times the tolerance, which leaves a correlation of 0.6.
 _MOST_AT_WORST = 1.25
-# Above the first share there is no stopping. Up to the second, one unlucky specimen may be the cause.
+# "Stop" needs at most the first share. Up to the second, one unlucky specimen may be the cause, so more are audited.
 _FEW_BADLY_WRONG = 0.05
 _MANY_BADLY_WRONG = 0.1
 # The error falls with about the fourth root of the number of labels, and the share that is badly wrong in proportion.

@@ -19,7 +19,8 @@ from ...io.label_files import import_labels, write_labels
 from ...io.stamps import Stamp
 from ...labels import ImageRef, Instance, Labels, Landmarks
 from ...places import outline_points, pair_by_place
-from ..matching import as_labelled, has_points, is_manual, landmark_order, shared_images
+from ...specimens import has_points
+from ..matching import as_labelled, is_manual, landmark_order, shared_images
 from .population import Population, Region
 from .sample import Pair
 

@@ -66,7 +66,7 @@ def assemble(draft: Draft, paths: Mapping[str, Path]) -> Labels:
 
 
 def _unify_classes(draft: Draft) -> None:
-    """Letter case makes no second class, and nor does the lack of a box in formats where only boxes name one."""
+    """Merge classes that differ only in letter case. Where boxes name the class, a sole class is every object's."""
     spellings: dict[str, str] = {}
     for entry in draft.entries:
         if name := entry.class_name.strip():

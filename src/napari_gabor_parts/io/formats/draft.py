@@ -50,7 +50,7 @@ class Axes:
     from_corner: bool = False  # 0 is the first pixel's edge and not its centre, and boxes are given by their edges
     unit: Literal["pixel", "calibrated", "fraction"] = "pixel"
     upright: bool | None = False  # whether the format's tools rotate an image by its tag; None if they differ
-    sure: bool = False  # `upright` holds whatever a stated size or the user says
+    sure: bool = False  # if True, neither a stated size nor the user can override `upright`
     on_images: bool = True  # False if the user takes the numbers as they stand
     size: Size | None = None  # that the file states for the image
 

@@ -20,7 +20,7 @@ from ...labels import Instance, Labels, Source
 from ..image_names import is_file_name
 from ..images import ImageInfo, short_name
 from ..input_file import THREE_D, InputFile, validated
-from ..tables import VISIBILITY, is_invisible
+from ..tables import VISIBILITY, grouped, is_invisible
 from .draft import STORED, Axes, Draft, Entry, NotLabels, numbered_name
 from .target import Target
 from .values import Details
@@ -83,9 +83,7 @@ def _add_clicks(draft: Draft, image: str, clicks: Sequence[_Click], *, by_counte
     frames = {position: _frame_of(position, info) for position in {click.position for click in clicks}}
     if info is None and not any(frames.values()):
         frames = dict.fromkeys(frames)  # Nothing says that it is a stack.
-    selections: dict[tuple[int | None, int], list[_Click]] = defaultdict(list)
-    for click in clicks:
-        selections[frames[click.position], click.selection].append(click)
+    selections = grouped(clicks, lambda click: (frames[click.position], click.selection))
 
     entries = []
     for (frame, _), members in selections.items():
@@ -102,9 +100,7 @@ def _add_clicks(draft: Draft, image: str, clicks: Sequence[_Click], *, by_counte
 
 def _by_counter(clicks: Sequence[_Click], image: str) -> list[dict[str, _Click]]:
     """The first click of each counter belongs to the first object, and so on."""
-    counters: dict[str, list[_Click]] = defaultdict(list)
-    for click in sorted(clicks, key=lambda click: click.counter):
-        counters[numbered_name(click.counter + 1)].append(click)
+    counters = grouped(sorted(clicks, key=lambda click: click.counter), lambda click: numbered_name(click.counter + 1))
     if len(set(map(len, counters.values()))) > 1:
         raise LabelsError(f"on {image} the counters have different numbers of points, so they cannot be paired.")
     return [dict(zip(counters, members, strict=True)) for members in zip(*counters.values(), strict=True)]
@@ -150,9 +146,7 @@ def read(file: InputFile, draft: Draft) -> None:
 def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str, draft: Draft) -> None:
     """A line or outline joins the nearest object on its frame. With no points there, each is an object."""
     info = draft.images.header(image)
-    on_frame: dict[int, list[Entry]] = defaultdict(list)
-    for entry in (entry for entry in entries if entry.placed):
-        on_frame[entry.frame or 0].append(entry)
+    on_frame = grouped((entry for entry in entries if entry.placed), lambda entry: entry.frame or 0)
     centres = {frame: np.array([entry.points.mean(axis=0)[::-1] for entry in own]) for frame, own in on_frame.items()}
     numbers: Counter[tuple[Entry, str]] = Counter()
     for roi in rois:
@@ -160,7 +154,7 @@ def _read_curves(rois: Sequence[ImagejRoi], entries: Sequence[Entry], image: str
         # Areas count from a pixel's corner, and lines and points from its centre.
         line = np.array(_coordinates(roi)) - 0.5 * closed
         frame = _frame_of(_positions(roi)[0], info)
-        if near := on_frame[frame or 0]:
+        if near := on_frame.get(frame or 0):
             entry = near[np.linalg.norm(centres[frame or 0] - line.mean(axis=0), axis=1).argmin()]
         else:
             entry = draft.add(image, frame=frame)

@@ -1,6 +1,5 @@
 """Fitting a draft to its images: finding them, checking the labels against them, and converting to stored pixels."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from ...errors import ImageError, LabelsError, Remedy
 from ...labels import ImageRef
 from ..image_names import is_image_path
 from ..images import ImageInfo
+from ..tables import grouped
 from .draft import STORED, Axes, Draft, Entry, Size
 from .target import NEEDS_HEIGHT, flip_y
 
@@ -35,9 +35,7 @@ def place_on_images(draft: Draft) -> dict[str, Path]:
     draft.notes.update(dict.fromkeys(notes, 0))
     _check_found(draft, paths)
     _check_in_pixels(draft, paths)
-    groups: dict[tuple[ImageRef, Axes], list[Entry]] = defaultdict(list)
-    for entry in draft.entries:
-        groups[ImageRef(paths[entry.image], entry.frame), entry.axes].append(entry)
+    groups = grouped(draft.entries, lambda entry: (ImageRef(paths[entry.image], entry.frame), entry.axes))
     draft.entries = []
     for (image, axes), entries in groups.items():
         info = draft.images.headers.get(image) if image.frame or axes != STORED else None

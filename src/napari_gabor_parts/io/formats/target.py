@@ -16,7 +16,7 @@ from .draft import YAxis, numbered_names
 
 NEEDS_HEIGHT = "y runs up from the bottom of each image, so its height is needed."
 _MOST_LIKELY = 0.9999
-# Of the squared Procrustes distance: the least that counts, and the fraction of it that a reflection may leave.
+# A mirror image is at least this far off (squared Procrustes distance), and reflection cuts that to this fraction.
 _REAL_MISFIT = 0.02
 _LEFT_BY_REFLECTION = 0.25
 

@@ -4,7 +4,6 @@ Python 3.11 gets only czifile's release of 2019, which has no support for scenes
 """
 
 import threading
-from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import imagecodecs
 import numpy as np
 
 from ...arrays import Pixels
+from ..tables import grouped
 from .header import MICROMETRES, PixelSize
 from .stack import PagedArray, Stack, check_size
 
@@ -33,9 +33,7 @@ def open_stacks(path: Path, resources: ExitStack) -> list[Stack]:
 
     # Where tiles overlap, the one with the higher index lies on top.
     tiles = [_Tile(entry) for entry in sorted(file.subblock_directory, key=lambda entry: entry.mosaic_index or 0)]
-    scenes = defaultdict(list)
-    for tile in [tile for tile in tiles if not tile.is_reduced] or tiles:
-        scenes[tile.scene].append(tile)
+    scenes = grouped([tile for tile in tiles if not tile.is_reduced] or tiles, lambda tile: tile.scene)
     time_points = sorted({tile.plane.get("T", 0) for tile in tiles})
     times = dict(zip(time_points, _times(file, metadata, len(time_points)), strict=False))
 
@@ -110,9 +108,7 @@ class _Scene:
         # Views, phases and the like come first, so that each is a run of frames with its own time and depth.
         axes = sorted(tiles[0].plane, key="TZC".find)
         self.indices = {axis: sorted({tile.plane.get(axis, 0) for tile in tiles}) for axis in axes}
-        self._planes = defaultdict(list)
-        for tile in tiles:
-            self._planes[tuple(tile.plane.get(axis, 0) for axis in axes)].append(tile)
+        self._planes = grouped(tiles, lambda tile: tuple(tile.plane.get(axis, 0) for axis in axes))
         self._start = np.min([tile.start for tile in tiles], axis=0)
         rows, cols = (np.max([tile.start + tile.size for tile in tiles], axis=0) - self._start).tolist()
         self.sizes = {axis: len(indices) for axis, indices in self.indices.items() if len(indices) > 1}

@@ -185,7 +185,7 @@ class _FrameView:
         window = {"Y": rows, "X": cols}
         index = {at: window.get(axis, self.key[at]) for at, axis in enumerate(self.stack.axes)}
         axes = "".join(self.stack.axes[at] for at, part in index.items() if type(part) is slice)
-        # Zeros that take no memory show what reading would give.
+        # A broadcast array takes no memory, and gives the result's shape before anything is read.
         stored = np.broadcast_to(np.zeros((), self.array.dtype), self.array.shape)[tuple(index.values())]
         check_size(self.path, stored.shape, axes, stored.itemsize)
         with reading(self.path):
@@ -216,9 +216,7 @@ class PagedArray:
     sizes: Mapping[str, int]  # the length of each axis, by its letter
     dtype: np.dtype[Any]
     page_axes: int  # how many of the last axes belong to a page
-    read: Callable[
-        [dict[str, int], tuple[Any, ...]], Pixels
-    ]  # takes an index on each other axis, and a key in the page
+    read: Callable[[dict[str, int], tuple[Any, ...]], Pixels]  # takes an index on each other axis, and a page's key
 
     @property
     def shape(self) -> tuple[int, ...]:

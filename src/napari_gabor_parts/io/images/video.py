@@ -28,7 +28,7 @@ _FINITE_FORMATS = {"mov", "avi", "matroska"}
 _BARE_STREAMS = {"h264", "hevc", "mpegvideo"}
 _FORMATS = {*_FINITE_FORMATS, *_BARE_STREAMS, "mpeg", "mpegts", "asf", "flv", "mxf"}
 _PREDICTED = (PictureType.P, PictureType.B)
-# A video lacks frames if it ends this fraction of a frame before it says.
+# A video is cut short if it ends this fraction of a frame before its stated duration.
 _SHORTFALL = 0.9
 # Seconds that an audio codec's delay and last packet may add to a file's stated length.
 _AUDIO_SLACK = 0.3
