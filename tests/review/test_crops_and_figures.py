@@ -45,6 +45,15 @@ def test_the_grid_of_a_sheared_shape_is_the_sheared_grid():
         np.testing.assert_allclose(bent, square @ shear, atol=1e-6)
 
 
+def test_shapes_that_bend_about_a_straight_mean_are_drawn_at_their_own_size(tmp_path):
+    along = np.linspace(-1, 1, 7)
+    bent = (50 * np.column_stack([bend * along**2, along]) for bend in np.linspace(-0.5, 0.5, 9))
+    worms = (gp.Instance(gp.ImageRef(tmp_path), str(n), points, (Source.HAND,) * 7) for n, points in enumerate(bent))
+    figure = review.plot_shape_space(exports.shape_space(gp.Labels(gp.Landmarks(tuple("abcdefg")), tuple(worms))))
+    mean, shape = (np.ptp(line.get_xydata()) for line in figure.axes[1].lines)
+    assert mean == pytest.approx(shape, rel=0.3)
+
+
 def test_shape_space_has_a_key_in_which_names_stay_text(sample_labels, tmp_path):
     space = exports.shape_space(sample_labels)
     figure = review.plot_shape_space(space, ["_a", "$b^$"] * 5, components=(0, 2))

@@ -65,6 +65,12 @@ def test_a_bad_stretch_is_one_episode_at_its_worst_frame_and_every_spike_is_its_
     ]
 
 
+def test_losing_the_animal_for_some_frames_does_not_split_an_episode(film):
+    labels = film(dict.fromkeys(range(3, 15), (0, 0.3)))
+    episodes = review.find_episodes(replace(labels, instances=labels.instances[:6] + labels.instances[10:]))
+    assert sorted((episode.kind, episode.frames) for episode in episodes) == [("gap", 4), ("unsure", 12)]
+
+
 def test_a_checked_leap_is_no_episode(film):
     labels = film({15: (40, 0.9)})
     accepted = (replace(instance, sources=(Source.ACCEPTED,) * 3) for instance in labels.instances)

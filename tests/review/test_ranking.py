@@ -28,7 +28,7 @@ def test_a_bent_midline_is_not_odd(tmp_path):
     worms = []
     for body in bodies(gp.ImageRef(tmp_path)):
         traces = {"midline": gp.Trace(body.points, Source.PREDICTED, body.confidence)}
-        worms.append(replace(body, points=np.empty((0, 2)), sources=(), confidence=None, traces=traces))
+        worms.append(replace(body, points=np.empty((0, 2)), sources=(), confidence=None, traces=traces, unusual=True))
     rows = review.rank_objects(gp.Labels(gp.Landmarks((), curves=(gp.Curve("midline", 7),)), tuple(worms)))
     assert (rows[0].instance.name, rows[-1].instance.name, {row.problem for row in rows}) == ("5", "3", {""})
     assert rows[-1].oddness > 2

@@ -153,8 +153,10 @@ def _of_landmarks(
         ("spike", leaps, longest / (longest + _SHORTEST_SPIKE), 0),
         ("unsure", doubts * (longest == 0)[:, None], doubts.sum(axis=1) / max(len(landmarks), 1), _LONGEST_BREAK),
     )
+    seen = np.flatnonzero(timeline.present)  # Losing the animal does not end an episode.
     for kind, faults, severities, longest_break in kinds:
-        for run in runs(np.flatnonzero(faults.any(axis=1)), longest_break):
+        for places in runs(np.flatnonzero(faults[seen].any(axis=1)), longest_break):
+            run = seen[places]
             worst = run[severities[run].argmax()]
             image = ImageRef(path, int(timeline.frames[worst]))
             at_fault = tuple(landmarks[index] for index in np.flatnonzero(faults[worst]))

@@ -17,6 +17,7 @@ _DEVIATIONS = 2
 _GRID_LINES = 13
 _GRID_MARGIN = 0.08  # of the shape's longer side
 _MARKERS = "os^D"
+_DOT_AREA = 22
 _MOST_TRACKS = 10
 _TEXT: dict[str, Any] = {"parse_math": False, "fontsize": 9}  # A user's dollar signs stay text.
 
@@ -62,14 +63,14 @@ def plot_shape_space(
     scores = space.scores[:, components]
     members = np.array([""] * len(scores) if groups is None else groups)
     names = np.unique(members[np.isfinite(scores[:, 0])]).tolist()
-    size = float(np.clip(3000 / len(scores), 3, 22))
+    size = float(np.clip(3000 / len(scores), 3, _DOT_AREA))
     dots = []
     for index, name in enumerate(names):
         own = scores[members == name]
         style: dict[str, Any] = {"color": f"C{index % 10}", "marker": _MARKERS[index // 10 % len(_MARKERS)]}
         dots.append(axes.scatter(own[:, 0], own[:, 1], size, linewidths=0, **style))
     if any(names):
-        _add_key(figure, dots, [name or "(none)" for name in names])
+        _add_key(figure, dots, [name or "(none)" for name in names], markerscale=(_DOT_AREA / size) ** 0.5)
     for line in (axes.axhline, axes.axvline):
         line(0, color="0.85", linewidth=0.8, zorder=0)
     across, up = (f"PC{axis + 1} ({space.shares[axis]:.0%})" for axis in components)
@@ -160,15 +161,18 @@ def _cleared(figure: "Figure | None") -> "Figure":
     return figure
 
 
-def _add_key(figure: "Figure", handles: Sequence[Any], names: Sequence[str]) -> None:
+def _add_key(figure: "Figure", handles: Sequence[Any], names: Sequence[str], **style: Any) -> None:
     columns = max(1, 60 // (max(map(len, names)) + 6))
-    key = figure.legend(handles, ["name"] * len(names), loc="outside upper center", ncols=columns, frameon=False)
+    style |= {"loc": "outside upper center", "ncols": columns, "frameon": False}
+    key = figure.legend(handles, ["name"] * len(names), **style)
     for text, name in zip(key.get_texts(), names, strict=True):
         text.set(text=name, **_TEXT)
 
 
 def _draw_deformation(axes: Any, mean: Floats, shape: Floats) -> None:
-    for line in deformation_grid(mean, shape):
+    width = np.linalg.norm(mean - mean.mean(axis=0), -2)  # the least singular value
+    # A shape that bends by more than its width, as a worm does, would fold the grid. The mean is drawn instead.
+    for line in deformation_grid(mean, shape) if np.linalg.norm(shape - mean) < width else [mean]:
         axes.plot(line[:, 1], line[:, 0], color="0.6", linewidth=0.5)
     axes.plot(shape[:, 1], shape[:, 0], "ko", markersize=2.5)
     axes.set_aspect("equal")

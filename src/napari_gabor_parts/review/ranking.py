@@ -55,6 +55,11 @@ class ReviewRow:
     def image(self) -> ImageRef:
         return self.instance.image
 
+    @property
+    def key(self) -> tuple[ImageRef, str]:
+        """Identifies its object from one ranking to the next."""
+        return self.instance.image, self.instance.name
+
 
 class _Tier(IntEnum):
     FAILED = auto()
@@ -117,7 +122,7 @@ def rank_objects(
             crop=crop,
         )
         in_film = instance.image.path in films
-        is_odd = distance > OUTLIER and not (in_film or is_midline)
+        is_odd = (distance > OUTLIER or (is_open and instance.unusual)) and not (in_film or is_midline)
         tier, value, problem = _judge(row, is_odd, in_film, worst_frames.get((instance.image, instance.name)))
         ranked.append(((tier, value), replace(row, problem=problem) if problem != row.problem else row))
     return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
@@ -137,7 +142,6 @@ def _judge(row: ReviewRow, is_odd: bool, in_film: bool, episode: Episode | None)
     if in_film:
         return _Tier.REST_OF_FILM, 0.0, ""
     sureness = min((value for value in (row.score, row.confidence) if not math.isnan(value)), default=MIN_CONFIDENCE)
-    is_odd = is_odd or row.instance.unusual
     is_inferred = row.instance.inferred is not None and row.instance.inferred.any()
     problem = "odd shape" if is_odd else "inferred points" if is_inferred else ""
     if sureness < MIN_CONFIDENCE:
