@@ -1,6 +1,6 @@
 """How much a correction of one frame of a film improves the frames round it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -45,7 +45,7 @@ def _corrections(run, folder, model, output):
     gp.detect_to_file(model, folder / "film.mp4", output, max_objects=max(map(len, truth.values())))
     found = gp.read_labels(output)
     by_name = {(animal.image, animal.name): animal for animal in found.instances if animal.placed}
-    true = {key: _nearest(animal, truth[animal.image]) for key, animal in by_name.items()}
+    true = _true_points(by_name, truth)
     worst = [(episode.image, episode.names[0]) for episode in review.find_episodes(found) if episode.landmarks]
     bad = [key for key, animal in by_name.items() if (_errors(animal, true[key]) > BAD_FROM).any()]
     count = run.count(20, 2)
@@ -54,8 +54,16 @@ def _corrections(run, folder, model, output):
             yield choice, [row for key in keys[:count] for row in _neighbours(key, by_name, true, film)]
 
 
+def _true_points(by_name, truth):
+    """Those of the animal that each track is on in most frames. A misplaced fit may lie nearer to its neighbour."""
+    votes = Counter((animal.name, _nearest(animal, truth[animal.image]).name) for animal in by_name.values())
+    identities = dict(sorted(votes, key=votes.get))
+    points = {(label.image, label.name): label.points for labelled in truth.values() for label in labelled}
+    return {(image, name): points[image, identities[name]] for image, name in by_name}
+
+
 def _nearest(animal, labelled):
-    return min((label.points for label in labelled), key=lambda points: np.nanmedian(_errors(animal, points)))
+    return min(labelled, key=lambda label: np.nanmedian(_errors(animal, label.points)))
 
 
 def _errors(animal, points):
