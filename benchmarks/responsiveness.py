@@ -1,4 +1,4 @@
-"""How long the window stops responding, in projects of 200 and 2,000 objects."""
+"""How long the window stops responding, in projects of 1,000 and 10,000 objects."""
 
 import shutil
 from dataclasses import replace
@@ -24,7 +24,7 @@ def responsiveness(run):
     from .window import open_window
 
     projects = {"labelled photographs": _labelled, "searched photographs": _searched, "film": _film, "slide": _slide}
-    for (name, write), count in product(run.chosen(projects), run.count((200, 2000), (40,))):
+    for (name, write), count in product(run.chosen(projects), run.count((1000, 10_000), (40,))):
         (folder := run.scratch / f"{name} {count}").mkdir()
         write(folder, count)
         with open_window() as window:

@@ -225,6 +225,7 @@ class Window:
             self._annotate.files.job,
             self._annotate.guide.job,
             self._train.job,
+            self._train.evaluating,
             detect.search.job,
             self._review.panel.sheet.thumbnails.job,
             self._review.panel.timeline.job,

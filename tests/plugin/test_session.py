@@ -18,6 +18,7 @@ from napari_gabor_parts.plugin.controller import folder_search, models
 from napari_gabor_parts.plugin.controller.workspace import Workspace
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
+from napari_gabor_parts.plugin.widgets.train import TrainWidget
 from napari_gabor_parts.samples.synthetic import LANDMARKS
 
 NAMES = ["a", "b", "c"]
@@ -269,6 +270,27 @@ def test_a_draft_helps_until_the_full_model_takes_over(qtbot, viewer_model, wing
     assert workspace.models.current.settings.shape == "auto"
     assert (editor.project.predictions[editor.image] is drafted) == is_touched
     assert 0 not in counts
+
+
+def test_after_train_is_pressed_a_draft_serves_but_a_folder_waits_for_the_full_model(
+    qtbot, make, viewer_model, wings, truth, held_training, monkeypatch
+):
+    used = []
+    monkeypatch.setattr(folder_search, "start_search", lambda _, model, *rest: used.append(model))
+    editor = annotate_in_viewer(viewer_model, wings, names=LANDMARKS.names, assist=False)
+    workspace = Workspace.of(viewer_model)
+    for _ in range(3):
+        label(editor, truth[editor.image.path.name])
+        editor.accept()
+    widget = make(TrainWidget)
+    widget.train.native.click()
+    qtbot.waitUntil(lambda: workspace.models.current is not None, timeout=180_000)
+    assert widget.model.summary.value.startswith("A quick draft")
+    folder_search.search_when_trained(workspace.session)
+    held_training.set()
+    qtbot.waitUntil(lambda: bool(used), timeout=180_000)
+    assert [model.settings.shape for model in used] == ["auto"]
+    assert "cross-validated" in widget.model.summary.value
 
 
 def test_a_folder_is_searched_only_with_the_model_of_all_the_labels(

@@ -27,7 +27,7 @@ from .canvas.plane import LayerPlane, LayerStack
 from .controller.exporting import LayerKind, add_results
 from .controller.searching import FolderSearch, film_options
 from .controller.workspace import Workspace, unwrapped
-from .state.editor import Editor
+from .state.editor import IN_SHEET, Editor
 
 
 def annotate_in_viewer(
@@ -294,7 +294,7 @@ def review_in_viewer(
     worst: dict[ImageRef, ReviewRow] = {}
     for row in survey(project).rows:
         worst.setdefault(row.image, row)
-    session.editor.follow(list(worst), "in the sheet")
+    session.editor.follow(list(worst), IN_SHEET)
     session.editor.go(next(iter(worst)))
     return list(worst.values())
 

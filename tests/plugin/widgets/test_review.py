@@ -1,13 +1,16 @@
 """The contact sheet, the timeline, and corrections in a film."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
-from plugin.fakes import TRIANGLE, detection, label
+from plugin.fakes import TRIANGLE, detection, label, predict
 from qtpy.QtCore import QPoint, Qt
 
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.controller.workspace import Workspace
+from napari_gabor_parts.plugin.state.editor import SUGGESTED
 from napari_gabor_parts.plugin.state.predictions import Prediction
 from napari_gabor_parts.plugin.state.results import State
 from napari_gabor_parts.plugin.state.targets import Spot
@@ -59,6 +62,34 @@ def click(qtbot, sheet, tile, modifier=Qt.KeyboardModifier.NoModifier):
     qtbot.mouseClick(sheet.view.viewport(), LEFT, modifier, place)
 
 
+def test_after_new_results_the_next_image_is_the_worst(qtbot, review, project):
+    assert review.summary.value.endswith("click the worst to begin")
+    click(qtbot, review.sheet, 3)
+    worst = project.catalogue.images[40]
+    project.predict({worst: Prediction.of(worst, {"0": detection(confidence=0.1)})})
+    review.settle()
+    assert review.editor.neighbour(1) == worst
+
+
+def test_new_results_leave_a_queue_of_suggestions_alone(review, project):
+    queue = review.session.reviewer.overview.queue
+    review.editor.follow(queue, SUGGESTED)
+    project.set_min_score(0.95)
+    project.predict({queue[9]: Prediction(error="unreadable")})
+    review.settle()
+    assert review.editor.route.queue == queue
+
+
+def test_the_selected_object_among_several_has_yellow_lines(review, project, viewer_model):
+    editor = review.editor
+    project.edit(replace(project.document, landmarks=replace(project.landmarks, skeleton=(("a", "b"),))))
+    predict(project, editor.image, detection(), detection(TRIANGLE + np.array([0, 30])))
+    for name, blues in (("1", [1, 0]), (None, [1, 1])):
+        editor.selected = name
+        editor.changed.emit()
+        assert viewer_model.layers["lines"].edge_color[:, 2].tolist() == blues
+
+
 def test_a_page_is_accepted_in_one_edit_and_only_what_was_seen_is_read(review, project, run):
     sheet = review.sheet
     assert [bool(sheet.thumbnails.of(sheet.rows[tile])) for tile in (0, 59)] == [True, False]
@@ -66,12 +97,23 @@ def test_a_page_is_accepted_in_one_edit_and_only_what_was_seen_is_read(review, p
     review.settle()
     count = len(checked(project))
     assert (checked(project), 8 <= count <= 20) == (list(range(count)), True)
-    assert (sheet.rows[0].image.path.stem, review.summary.value) == (
-        str(count),
-        f"{60 - count} to check, {count} checked",
-    )
+    assert review.summary.value.startswith(f"{60 - count} to check, {count} checked")
     project.undo()
     assert checked(project) == []
+
+
+@pytest.mark.parametrize("part", ["whole objects", "a"])
+def test_accepting_page_after_page_skips_no_tile(review, project, run, part):
+    review.sheet.part.value = part
+    review.settle()
+    counts = []
+    for _ in range(3):
+        run(review.sheet.accept_page)
+        review.settle()
+        accepted = sorted(int(instance.image.path.stem) for instance in project.training_labels().instances)
+        assert accepted == list(range(len(accepted)))
+        counts.append(len(accepted))
+    assert counts == [counts[0], 2 * counts[0], 3 * counts[0]]
 
 
 def test_a_click_opens_a_tile_and_several_are_rejected_together(review, project, qtbot, run):

@@ -184,7 +184,7 @@ def test_training_from_a_file_names_a_swapped_label_and_evaluates(
     answer(tmp_path / "swapped.csv", unseen_path, tmp_path / "report.html")
     for button in (widget.train, widget.evaluate):
         button.native.click()
-        qtbot.waitUntil(lambda: not widget.job.running, timeout=180_000)
+        qtbot.waitUntil(lambda: not (widget.job.running or widget.evaluating.running), timeout=180_000)
     assert [suspect.image for suspect in widget.model.suspects.items] == [str(wrong.image)]
     assert len(widget.model.errors.items) == 12
     assert [url.toLocalFile() for url in opened] == [str(tmp_path / "report.html")]

@@ -94,7 +94,9 @@ class LabelDrawing:
     def draw_lines(self, objects: Sequence[Instance], plane: LayerPlane) -> None:
         editor = self._editor
         unfinished = (editor.target.instance, editor.target.curve) if editor.target and editor.tracing else None
-        content = object_layers.outlines(objects, editor.project.landmarks, plane, unfinished)
+        # In a film, the colour tells the identity.
+        highlighted = editor.selected if len(objects) > 1 and editor.image.frame is None else None
+        content = object_layers.outlines(objects, editor.project.landmarks, plane, unfinished, highlighted)
         content.options["edge_width"] = self._line_width(plane.layer)
         captions = object_layers.object_captions(objects, plane)
         put = self._layers.put if captions else self._layers.put_unless_empty

@@ -42,6 +42,7 @@ class LabelLayer:
         self._drawing = LabelDrawing(viewer, layers, editor)
         self._layer: Any = None
         self._drawn: object = None
+        self._highlighted: str | None = None
         self._busy = False
         # While a point is held, nothing is redrawn, or the model's answer would move it from under the mouse.
         self._held = False
@@ -134,6 +135,9 @@ class LabelLayer:
                 editor.selected = None
             if layer is not self._layer:
                 self._listen_to(layer)
+        elif editor.selected != self._highlighted:
+            self._drawing.draw_lines(self._drawing.objects, plane)
+        self._highlighted = editor.selected
         self._drawing.draw_names(plane)
 
     def _listen_to(self, layer: Any) -> None:

@@ -19,6 +19,7 @@ Placed = Sequence[tuple[LayerPlane, Instance]]
 """Objects, each with the plane that it lies in."""
 
 _CYAN = (0.0, 1.0, 1.0, 1.0)
+_YELLOW = (1.0, 1.0, 0.0, 1.0)
 _DASHES = 60
 
 
@@ -101,7 +102,11 @@ def line_of(instance: Instance, curve: Curve, landmarks: Landmarks, *, finished:
 
 
 def outlines(
-    objects: Sequence[Instance], landmarks: Landmarks, plane: LayerPlane, unfinished: tuple[str, str] | None = None
+    objects: Sequence[Instance],
+    landmarks: Landmarks,
+    plane: LayerPlane,
+    unfinished: tuple[str, str] | None = None,
+    highlighted: str | None = None,
 ) -> LayerData:
     """Each object's skeleton, curves or box, dashed if unchecked. `unfinished` is the object and curve being traced."""
     links = np.array(landmarks.links, dtype=int).reshape(-1, 2)
@@ -117,7 +122,8 @@ def outlines(
             else:
                 parts.append(np.stack([line[:-1], line[1:]], axis=1))
         segments += parts
-        tints.append(np.broadcast_to(tint(instance), (sum(map(len, parts)), 4)))
+        colour = _YELLOW if instance.name == highlighted else tint(instance)
+        tints.append(np.broadcast_to(colour, (sum(map(len, parts)), 4)))
     return lines(np.concatenate(segments), np.concatenate(tints), plane, line_width(plane, segments[:50]))
 
 

@@ -1,20 +1,17 @@
 """The model's help while labelling: retraining, proposing landmarks, and refitting round the user's own."""
 
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from psygnal import Signal
 
 from ...detection import Detection
-from ...errors import GaborPartsError
 from ...io.stamps import portable_stamp
 from ...labels import ImageRef, Instance, Source
 from ...model import Model
 from ...progress import Progress
 from ...review.doubt import in_doubt, is_unchecked
 from ...specimens.status import sources_of
-from ...training import TrainingCache
 from ..canvas.display import ImageDisplay
 from ..canvas.findings import PlaneSearch
 from ..state import edits, targets
@@ -49,7 +46,7 @@ class Assistant:
         self._editor = editor
         self._display = display
         self._proposal: _Proposal | None = None
-        self._draft: Model | None = None
+        self._outdated: Model | None = None
         self._problem = ""
         display.shown.connect(self._on_image)
         editor.placed.connect(self._refit)
@@ -64,10 +61,13 @@ class Assistant:
 
     def set_enabled(self, enabled: bool) -> None:
         self.enabled = enabled
+        self.stop_training()
+        self._on_image()
+
+    def stop_training(self) -> None:
         if self.training.running:
             self.training.cancel()
             self._models.forget_labels()
-        self._on_image()
 
     def status(self) -> str:
         """What the model is doing, in a few words."""
@@ -125,11 +125,13 @@ class Assistant:
         return not any(is_unchecked(each) or Source.HAND not in sources_of(each) for each in self._editor.objects)
 
     def _replaceable(self) -> Prediction | None:
-        """The proposal on view, if it adds nothing to the user's objects or is a draft model's and still untouched."""
+        """The proposal on view, if it adds nothing to the user's objects or is untouched and has been bettered."""
         if (proposal := self._proposal) is None:
             return None
         is_untouched = self._editor.project.document.objects.get(proposal.image) is proposal.labelled
-        return proposal.prediction if self._is_unaided() or (proposal.model is self._draft and is_untouched) else None
+        # After a routine update, points are left alone, since the user may be looking at them.
+        is_bettered = self._models.full_training is None or proposal.model in (self._models.draft, self._outdated)
+        return proposal.prediction if self._is_unaided() or (is_bettered and is_untouched) else None
 
     def _withdraw(self) -> None:
         project = self._editor.project
@@ -147,26 +149,16 @@ class Assistant:
         labels = project.training_labels()
         if not models.is_behind(labels):
             return
-        update, take = models.updating(labels, project.catalogue.read)
-        draft = models.training(labels, project.catalogue.read, TrainingCache(), shape="rigid")
-        # Objects with no landmarks may be bodies that bend, which a rigid model cannot find.
-        needs_draft = self._model is None and labels.landmarks.names and models.train_settings.shape != "rigid"
-
-        def work(progress: Progress) -> Model:
-            if needs_draft:
-                with suppress(GaborPartsError):  # The update reports whatever is wrong with the labels.
-                    self._draft = draft(progress)
-                    self.training.post(partial(take, self._draft))
-            return update(progress)
+        update, take = models.updating(labels, project.catalogue.read, self.training.post)
 
         def finish(model: Model) -> None:
             take(model)
             if self._editor.target is None and self._is_unaided():  # More objects may have been finished meanwhile.
                 self.retrain()
                 if self.training.running:
-                    self._draft = model
+                    self._outdated = model
 
-        self.training.start("Starting", when_compiled(work), finish, self._fail)
+        self.training.start("Starting", when_compiled(update), finish, self._fail)
 
     def _propose(self, replacing: Prediction | None = None) -> None:
         """Place the parts that are still open. If there are none, search for the objects that nobody has labelled."""

@@ -30,19 +30,21 @@ _MAX_SAVING_SHARE = 0.05  # of the search's time
 def search_when_trained(
     session: Session, region: Region | None = None, images: Sequence[ImageRef] | None = None, **options: Any
 ) -> None:
-    """`start_search` with the current settings and model, once background training has caught up with the labels."""
+    """`start_search` with the current settings and model, once training has caught up with the labels."""
     models = session.workspace.models
-    training = session.assistant.training
     again = partial(search_when_trained, session, region, images, **options)
     session.search_again = again
     session.assistant.retrain()
 
+    def is_training() -> bool:
+        return session.assistant.training.running or session.workspace.is_training()
+
     def wait(progress: Progress) -> None:
-        while training.running:
+        while is_training():
             progress("Training", 0, 0)
             sleep(0.05)
 
-    if training.running:
+    if is_training():
         session.search.start("Training", wait, lambda _: again())
     elif models.current is not None:
         start_search(session, models.current, replace(models.detect_settings, region=region), images, **options)

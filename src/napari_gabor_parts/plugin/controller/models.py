@@ -3,14 +3,16 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import lru_cache
+from contextlib import suppress
+from dataclasses import asdict
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
 from ...arrays import Pixels, finite_mean
+from ...errors import GaborPartsError
 from ...evaluation import Evaluation, cross_validate
 from ...labels import ImageRef, Labels, Landmarks
 from ...model import Model
@@ -22,6 +24,7 @@ from ..state.catalogue import Reader, reading_as
 from ..state.edits import has_parts
 
 Training = Callable[[Progress], Model]
+Post = Callable[[Callable[[], Any]], None]
 
 FEWEST_OBJECTS = 2
 _FRAMES_KEPT = 32
@@ -37,6 +40,8 @@ class ModelStore:
         Whether it is retrained as the labels grow. One from a file or from other labels is left alone.
     full_training : callable or None
         For a model that was only updated in the background: the training that makes it repeatable.
+    draft : Model or None
+        The latest rigid model that stood in while another was trained.
     """
 
     changed = Signal()
@@ -45,6 +50,7 @@ class ModelStore:
         self.current: Model | None = None
         self.follows_labels = True
         self.full_training: Training | None = None
+        self.draft: Model | None = None
         self.train_settings = TrainSettings()
         self.detect_settings = DetectSettings()
         self._learnt_from = _NO_LABELS
@@ -62,14 +68,32 @@ class ModelStore:
         self._learnt_from = learnt_from or _NO_LABELS
         self._set(model, follows_labels=learnt_from is not None)
 
-    def training(self, labels: Labels, read: Reader, cache: TrainingCache | None = None, **changes: Any) -> Training:
-        """The work, for any thread, of training with the present settings. A cache makes it quick but approximate."""
-        settings = replace(self.train_settings, **changes)
-        load = reading_as(settings, read)
+    def training(
+        self, labels: Labels, read: Reader, cache: TrainingCache | None = None, post: Post | None = None
+    ) -> Training:
+        """The work, for any thread, of training with the present settings. A cache makes it quick but approximate.
+
+        Given a job's `post`, a rigid draft is trained first and used meanwhile, if no model has these landmarks yet.
+        """
+        settings = self.train_settings
+        run = partial(train, labels, load=reading_as(settings, read), **asdict(settings))
+        old = self.current
+        project_cache = self._cache
+        # Objects with no landmarks may be bodies that bend, which a rigid model cannot find.
+        names = labels.landmarks.names
+        needs_draft = names and settings.shape != "rigid" and (old is None or old.landmarks.names != names)
+
+        def take_draft(draft: Model) -> None:
+            if self.current is old and self._cache is project_cache:
+                self.draft = draft
+                self._set(draft, follows_labels=self.follows_labels, full_training=self.training(labels, read))
 
         def work(progress: Progress) -> Model:
             with self._lock:
-                return train(labels, load=load, cache=cache, progress=progress, **asdict(settings))
+                if post is not None and needs_draft:
+                    with suppress(GaborPartsError):  # The full training reports whatever is wrong with the labels.
+                        post(partial(take_draft, run(shape="rigid", cache=TrainingCache(), progress=progress)))
+                return run(cache=cache, progress=progress)
 
         return work
 
@@ -87,7 +111,7 @@ class ModelStore:
         changes = len(set(labels.instances) ^ set(old.instances))
         return labels.landmarks != old.landmarks or changes > len(old.instances) // 20
 
-    def updating(self, labels: Labels, read: Reader) -> tuple[Training, Callable[[Model], None]]:
+    def updating(self, labels: Labels, read: Reader, post: Post) -> tuple[Training, Callable[[Model], None]]:
         """The work of a quick update, and what takes its result. These labels are not tried again if it fails."""
         self._learnt_from = labels
         full_training = self.training(labels, read)
@@ -100,7 +124,7 @@ class ModelStore:
             """Seeking the labelled frames of a video again would take longer than the update."""
             return self._read_frame(read, image, **choices) if is_in_video(image) else read(image, **choices)
 
-        return self.training(labels, read_quickly, self._cache), take
+        return self.training(labels, read_quickly, self._cache, post), take
 
     def forget_labels(self) -> None:
         """Let the next update run even on the same labels, because the last one was cancelled."""
@@ -135,6 +159,8 @@ class ModelStore:
         parts = ", ".join(f"{count} {nouns[count > 1]}" for nouns, count in counts.items() if count)
         if not has_parts(model.landmarks):
             return f"A model of boxes{f' of {parts}' if parts else ''}.{reads}"
+        if model is self.draft:
+            return f"A quick draft of {parts}, which the full model replaces.{reads}"
         if self.full_training is not None:
             return f"A model of {parts}, updated as you label. Press 'Train' for its error.{reads}"
         report = model.report

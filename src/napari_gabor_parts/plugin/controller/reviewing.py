@@ -1,6 +1,7 @@
 """The background work of a review: ranking the results, and spreading corrections through a film."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from ..canvas.layer_data import LayerData
 from ..canvas.object_layers import track_paths
 from ..canvas.plane import LayerStack
 from ..state.catalogue import reading_as
-from ..state.editor import Editor
+from ..state.editor import IN_SHEET, Editor
 from ..state.edits import pinned
 from ..state.listing import groupings
 from ..state.project import Project
@@ -82,6 +83,12 @@ def survey(results: Results, stack: LayerStack | None = None, progress: Progress
     return Overview(rows, specimens, groupings(specimens), shape_space(specimens), episodes, timelines, tracks)
 
 
+def in_order_of(old: Sequence[ReviewRow], rows: Sequence[ReviewRow]) -> list[ReviewRow]:
+    """The rows in the order that their objects had before. New objects come last."""
+    places = {row.key: place for place, row in enumerate(old)}
+    return sorted(rows, key=lambda row: places.get(row.key, math.inf))
+
+
 class Reviewer:
     """Keeps the `overview` current. Its rows are reordered by new results or a new threshold, but not by checking."""
 
@@ -115,6 +122,12 @@ class Reviewer:
         if self.overview is not None and self.overview.tracks is not None:
             self._layers.remove(TRACKS)
 
+    def judge(self, seen: list[Instance], verdict: Callable[[Instance], Instance]) -> None:
+        """Accept or reject many objects, and leave the rows in their order."""
+        reorder = self._reorder
+        self._editor.project.judge(seen, verdict)
+        self._reorder = reorder
+
     def _stop(self) -> None:
         self._due = False
 
@@ -139,12 +152,12 @@ class Reviewer:
         self._reorder = False
 
     def _take(self, reorder: bool, overview: Overview) -> None:
-        if (old := self.overview) is not None:
-            if not reorder:
-                places = {(row.image, row.instance.name): place for place, row in enumerate(old.rows)}
-                overview.rows.sort(key=lambda row: places.get((row.image, row.instance.name), math.inf))
-            if (route := self._editor.route).queue and route.queue == old.queue:
-                self._editor.follow(overview.queue, route.title)
+        old = self.overview
+        if old is not None and not reorder:
+            overview.rows[:] = in_order_of(old.rows, overview.rows)
+        elif old is not None and self._editor.route.title == IN_SHEET:
+            # Enter goes on from the image on view to the worst, wherever that image now ranks.
+            self._editor.follow(list(dict.fromkeys([self._editor.image, *overview.queue])), IN_SHEET)
         self.overview = overview
         if overview.tracks is not None and not self._search.running:
             self._layers.put(TRACKS, overview.tracks)

@@ -2,6 +2,7 @@
 
 import inspect
 import weakref
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,7 +27,7 @@ from ..state.document import Document
 from ..state.predictions import Prediction, numbered
 from ..state.project import Project
 from ..state.results import Results
-from .models import ModelStore, Training
+from .models import ModelStore, Post, Training
 from .notices import Notices
 
 if TYPE_CHECKING:  # These need Qt, which a script that only searches can do without.
@@ -76,6 +77,8 @@ class Workspace:
         Of the latest search of a single plane.
     overlay : Overlay or None
         The captions and the loupe, in a viewer that has a window.
+    is_training : callable
+        Whether the button 'Train' is at work.
     blind : Blind or None
         While it is set, the session holds only blind digitisations.
     assists : bool
@@ -99,6 +102,7 @@ class Workspace:
         self.findings: Findings | None = None
         self.overlay: Overlay | None = None
         self.session: Session | None = None
+        self.is_training: Callable[[], bool] = lambda: False
         self.blind: Blind | None = None
         self.assists = True
         self.shows_loupe = True
@@ -198,7 +202,7 @@ class Workspace:
         self._elsewhere = elsewhere
         self.results_changed.emit()
 
-    def training_on_session(self) -> tuple[Training, Labels]:
+    def training_on_session(self, post: Post | None = None) -> tuple[Training, Labels]:
         """The work of training on the labels being edited, and the checked labels that the model then follows."""
         self.refuse_if_blind()
         if self.session is None:
@@ -207,4 +211,4 @@ class Workspace:
         project = self.session.project
         checked = project.training_labels()
         labels = project.results() if self.models.train_settings.use_predicted else checked
-        return self.models.training(labels, project.catalogue.read), checked
+        return self.models.training(labels, project.catalogue.read, post=post), checked

@@ -21,6 +21,7 @@ from .results import State
 from .targets import Spot, class_names, usual_box_size
 
 SUGGESTED = "suggested"
+IN_SHEET = "in the sheet"
 BLIND = "to digitise blind"
 _AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
 

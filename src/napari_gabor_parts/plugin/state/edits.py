@@ -19,12 +19,13 @@ from ...geometry import size_of
 from ...labels import ImageRef, Instance, Landmarks, Source, Trace
 from ...merging.landmarks import rearranged
 from ...review.doubt import MIN_CONFIDENCE, in_doubt, is_unchecked, undecided, with_points
-from ...search.fit.uncertainty import TOLERANCE
 from ...specimens.status import holds_object, is_bare_box, sources_of
 
 CORNERS = ("top left", "bottom right")
 NO_IMAGE = ImageRef(Path())
 """For an object that is only drawn or compared."""
+
+_SHORTEST_JUMP = 0.25  # of the object's size
 
 
 def blank(image: ImageRef, name: str, landmarks: int) -> Instance:
@@ -154,11 +155,11 @@ def fill(instance: Instance, fit: Detection, open_curves: Iterable[str], *, afte
     """Take the undecided landmarks, the unchecked traces and the `open_curves` from the model's fit.
 
     After a drag, a landmark follows only if it was in doubt and the fit has a distant and more confident place for it.
-    A small shift would seldom mend a point, and would make the user check it again.
+    A smaller shift seldom mends a point, and may spoil a point that the user has already looked at.
     """
     free = undecided(instance)
     if after_drag:
-        is_near = np.linalg.norm(fit.points - instance.points, axis=1) <= TOLERANCE * size_of(instance.points)
+        is_near = np.linalg.norm(fit.points - instance.points, axis=1) <= _SHORTEST_JUMP * size_of(instance.points)
         is_no_surer = fit.confidence <= (np.nan if instance.confidence is None else instance.confidence)
         free = in_doubt(instance) & ~is_near & ~is_no_surer
     names = list(open_curves)

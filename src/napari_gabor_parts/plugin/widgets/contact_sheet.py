@@ -15,9 +15,10 @@ from ...labels import ImageRef, Instance
 from ...review import ReviewRow
 from ...specimens import holds_object
 from ..canvas.layer_data import colour_of
-from ..controller.reviewing import Overview
+from ..controller.reviewing import Overview, in_order_of
 from ..controller.thumbnails import Thumbnail, Thumbnails
 from ..state import edits
+from ..state.editor import IN_SHEET
 from .controls import Button, Choice, plain_tooltip, row
 from .dock import SessionPanel
 from .guide import qt_points
@@ -29,8 +30,9 @@ _CAPTION = 14
 _BORDER = 2
 
 _WHOLE = "whole objects"
+_WORST_FIRST = "worst first"
 _ORDERS: dict[str, Callable[[ReviewRow], float]] = {
-    "worst first": lambda row: 0,
+    _WORST_FIRST: lambda row: 0,
     "most unusual shape": lambda row: -row.oddness,
     "largest": lambda row: -row.size,
     "smallest": lambda row: row.size,
@@ -140,7 +142,9 @@ class SheetPanel(SessionPanel):
         self.view.setModel(self._rows)
         self.view.setItemDelegate(self._tiles)
         self.view.clicked.connect(self._open)
-        self.accept_page = Button("Accept page", "Accept all that the sheet shows now, and go on.", self._accept_page)
+        self.accept_page = Button(
+            "Accept page", "Accept all that the sheet shows now, and show the next page.", self._accept_page
+        )
         self.accept = Button("Accept selected", "Accept what the selected tiles show.", self._accept_selected)
         self.reject = Button("Reject selected", "Remove their unchecked points.", self._reject_selected)
         self.thumbnails.arrived.connect(self._repaint)
@@ -155,10 +159,11 @@ class SheetPanel(SessionPanel):
 
     def show_overview(self, overview: Overview) -> bool:
         """Returns whether there are any results."""
+        keeps_order = [entry.key for entry in overview.rows] == [entry.key for entry in self._ranked]
         self._ranked = overview.rows
         with self.part.changed.blocked():
             self.part.offer([_WHOLE, *overview.specimens.landmarks.names])
-        self._arrange()
+        self._arrange(keeps_order=keeps_order)
         return bool(overview.rows)
 
     def connect_session(self) -> None:
@@ -169,17 +174,19 @@ class SheetPanel(SessionPanel):
     def refresh(self) -> None:
         self.reject.refuse("" if self.thumbnails.landmark is None else "Show whole objects to reject them.")
 
-    def _arrange(self) -> None:
+    def _arrange(self, *, keeps_order: bool = False) -> None:
         index = self.part.native.currentIndex()
         landmark = index - 1 if index > 0 else None
         rows = [entry for entry in self._ranked if landmark is None or landmark in entry.instance.placed]
-        if self.order.value != next(iter(_ORDERS)):
+        if keeps_order:
+            rows = in_order_of(self.rows, rows)
+        elif self.order.value != _WORST_FIRST:
             rows.sort(key=lambda entry: np.nan_to_num(_ORDERS[self.order.value](entry), nan=math.inf))
         elif landmark is not None:
             rows.sort(key=lambda entry: (edits.pinned(entry.instance)[landmark], _confidence(entry, landmark)))
         sides = [entry.crop.sides for entry in rows[:: len(rows) // 50 + 1] if entry.crop.sides.all()]
         aspect = np.nanmedian([height / width for height, width in sides] + [0.7]) if landmark is None else 0.8
-        selected = {(entry.image, entry.instance.name) for entry in self._selected()}
+        selected = {entry.key for entry in self._selected()}
         self._places.clear()
         for place, entry in enumerate(rows):
             self._places.setdefault(entry.image, []).append(place)
@@ -188,7 +195,7 @@ class SheetPanel(SessionPanel):
         self.thumbnails.landmark = landmark
         self.thumbnails.shape = (round(_WIDTH * np.clip(round(aspect, 1), 0.5, 1)), _WIDTH)
         self._rows.endResetModel()
-        self._select([place for place, entry in enumerate(rows) if (entry.image, entry.instance.name) in selected])
+        self._select([place for place, entry in enumerate(rows) if entry.key in selected])
         self.refresh()
 
     def _rearrange(self) -> None:
@@ -237,13 +244,18 @@ class SheetPanel(SessionPanel):
     def _open(self, index: QModelIndex) -> None:
         if not QApplication.keyboardModifiers() and len(self.view.selectedIndexes()) <= 1:
             entry = self.rows[index.row()]
-            self.session.visit(entry.image, list(self._places), "in the sheet", entry.instance.name)
+            is_ranked = self.part.value == _WHOLE and self.order.value == _WORST_FIRST
+            title = IN_SHEET if is_ranked else "in this order"
+            self.session.visit(entry.image, list(self._places), title, entry.instance.name)
 
     def _accept_page(self) -> None:
         """Accept the objects whose thumbnails are in view. A thumbnail is too small to confirm an empty image."""
-        tiles = ((entry, self.thumbnails.of(entry)) for entry in self._in_view(wholly=True))
+        page = self._in_view(wholly=True)
+        tiles = ((entry, self.thumbnails.of(entry)) for entry in page)
         seen = [entry for entry, tile in tiles if tile and not tile.image.isNull() and holds_object(entry.instance)]
         self._judge(seen, partial(edits.accept, landmark=self.thumbnails.landmark))
+        following = self._rows.index(self.rows.index(page[-1]) + 1)
+        self.view.scrollTo(following, QAbstractItemView.ScrollHint.PositionAtTop)
 
     def _accept_selected(self) -> None:
         self._judge(self._selected(), partial(edits.accept, landmark=self.thumbnails.landmark))
@@ -255,7 +267,7 @@ class SheetPanel(SessionPanel):
         if not rows:
             raise LabelsError("There are no tiles to judge. Select some with Shift or Ctrl, or wait for them to show.")
         self.view.clearSelection()
-        self.project.judge([entry.instance for entry in rows], verdict)
+        self.session.reviewer.judge([entry.instance for entry in rows], verdict)
 
 
 def _confidence(entry: ReviewRow, landmark: int | None) -> float:

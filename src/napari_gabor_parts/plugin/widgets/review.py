@@ -13,6 +13,7 @@ from ..controller import commands
 from ..controller.jobs import when_compiled
 from ..controller.reviewing import Overview
 from ..controller.workspace import Workspace
+from ..state.editor import SUGGESTED
 from ..state.scales import common_unit
 from .contact_sheet import SheetPanel
 from .controls import Box, Button, Choice, Form, Item, JobBar, Note, row, show_if
@@ -75,9 +76,12 @@ class ReviewPanel(SessionPanel):
         show_if(self._body, bool(self._counted))
         show_if(self.classes, bool(self.classes.classes))
         show_if(self.again, session is not None and session.search_again is not None and not session.search.running)
-        progress = "" if session is None else session.editor.route.progress(session.editor.image)
-        counted = self._counted or "There is nothing to review yet. Search a folder or film in 'Detect'."
-        self.summary.say(" · ".join(filter(None, [counted, progress])))
+        if session is None or not self._counted:
+            self.summary.say("There is nothing to review yet. Search a folder or film in 'Detect'.")
+        else:
+            route = session.editor.route
+            progress = "" if route.title == SUGGESTED else route.progress(session.editor.image)
+            self.summary.say(f"{self._counted} · {progress or 'click the worst to begin'}")
 
     def _search_again(self) -> None:
         assert self.session.search_again is not None

@@ -27,7 +27,7 @@ from ..canvas.conversion import labels_from_layer
 from ..canvas.layer_files import IMAGES
 from ..controller import dialogs
 from ..controller.dialogs import start_asking
-from ..controller.jobs import when_compiled
+from ..controller.jobs import BackgroundJob, when_compiled
 from ..controller.notices import NO_MODEL, NO_SESSION
 from ..controller.workspace import Workspace
 from ..state.edits import has_parts
@@ -70,10 +70,14 @@ class TrainWidget(Dock):
         self.load = load_button(workspace)
         tip = "Compare the model with a file of labels that it has not seen, and write a report."
         self.evaluate = Button("Evaluate…", tip, self._evaluate)
+        self.evaluating = BackgroundJob(workspace)
+        workspace.is_training = lambda: self.job.running
         self.model = ModelPanel(workspace)
         self.settings = SettingsForm(workspace.models.train_settings, self._set_settings)
-        for signal in (workspace.models.changed, workspace.session_changed, self.job.changed, self.source.changed):
+        for signal in (workspace.models.changed, workspace.session_changed, self.source.changed):
             signal.connect(self._refresh)
+        for job in (self.job, self.evaluating):
+            job.changed.connect(self._refresh)
         self._refresh()
         other_labels = (Form(labels_from=self.source), self._image_row, self.evaluate)
         folds = Folds(
@@ -81,11 +85,11 @@ class TrainWidget(Dock):
             Fold("Other labels", "Train on a file or a layer, or evaluate on a file.", *other_labels),
             Fold("Expert settings", "The papers' alternatives. None needs setting.", self.settings),
         )
-        return [row(self.train, self.save, self.load), JobBar(self.job), self.model, folds]
+        return [row(self.train, self.save, self.load), JobBar(self.job), JobBar(self.evaluating), self.model, folds]
 
     def _refresh(self) -> None:
         source = self.source.value
-        busy = "Wait for the work to end, or cancel it." if self.job.running else ""
+        busy = "Wait for the work to end, or cancel it." if self.job.running or self.evaluating.running else ""
         nothing_open = source == EDITED and self._workspace.session is None
         self.train.refuse(f"{NO_SESSION} Or choose 'Other labels'." if nothing_open else busy)
         for button in (self.save, self.evaluate):
@@ -100,18 +104,22 @@ class TrainWidget(Dock):
         models = self._workspace.models
         checked = None
         if self.source.value == EDITED:
-            training, checked = self._workspace.training_on_session()
+            training, checked = self._workspace.training_on_session(self.job.post)
         elif self.source.value != FILE:
-            training = models.training(*labels_from_layer(self.source.value, self.image.value))
+            training = models.training(*labels_from_layer(self.source.value, self.image.value), post=self.job.post)
         elif path := dialogs.ask_file("Train on labels"):
             training = partial(self._train_on_file, path)
         else:
             return
+        if (session := self._workspace.session) is not None:
+            session.assistant.stop_training()  # Only one training runs at a time, and this one supersedes that.
         calls = [read_labels] if self.source.value == FILE else []
         start_asking(self.job, "Training", when_compiled(training), lambda model: models.use(model, checked), calls)
 
     def _train_on_file(self, path: Path, progress: Progress, **options: Any) -> Model:
-        return self._workspace.models.training(self._read_labels(path, options), read_image)(progress)
+        return self._workspace.models.training(self._read_labels(path, options), read_image, post=self.job.post)(
+            progress
+        )
 
     def _save(self) -> None:
         """A model that was only updated in the background is first trained in full."""
@@ -153,7 +161,7 @@ class TrainWidget(Dock):
             self._workspace.notices.tell(f"Wrote {report.name}.", *result.summary().splitlines())
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(report)))
 
-        start_asking(self.job, "Evaluating", when_compiled(work), done, [read_labels])
+        start_asking(self.evaluating, "Evaluating", when_compiled(work), done, [read_labels])
 
     def _read_labels(self, path: Path, options: dict[str, Any]) -> Labels:
         """On the job's thread, since a large file would freeze the window."""
