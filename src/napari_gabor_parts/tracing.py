@@ -31,7 +31,7 @@ _REACH = 3  # times the distance that it is pulled
 
 
 def snapped_path(image: Sliceable, start: Floats, end: Floats, *, loose: tuple[bool, bool] = (False, False)) -> Floats:
-    """(n, 2) points from `start` to `end`, in (row, col). An end that is `loose` may move onto the feature too."""
+    """(n, 2) points from `start` to `end`, in (row, col). An end that is `loose` may move sideways onto the feature."""
     from skimage.measure import approximate_polygon  # slow to import, and only tracing needs it
 
     clicks = np.array([start, end], dtype=float)
@@ -102,8 +102,11 @@ def _route(response: Floats, ends: Floats, loose: tuple[bool, bool]) -> tuple[fl
     strength *= math.exp(-np.mean((peaks - ends) ** 2) / _CLICK_ERROR**2)
     fading = np.maximum(1 - np.arange(len(path)) / min(2 * _CLICK_ERROR, len(path) - 1), 0)[:, None]
     for end, is_loose, from_end in zip(ends, loose, (path, path[::-1]), strict=True):
-        if not is_loose:  # The path is bent, in place, to reach the click.
-            from_end += fading * (end - from_end[0])
+        shift = end - from_end[0]
+        if is_loose:  # It may lie beside the click, but not short of it, or a tapering body would lose its tips.
+            along = from_end[0] - from_end[min(_CLICK_ERROR, len(path) - 1)]
+            shift = along * (shift @ along) / max(along @ along, 1e-9)
+        from_end += fading * shift
     return strength, path
 
 

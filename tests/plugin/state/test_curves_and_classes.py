@@ -56,6 +56,14 @@ def test_clicks_on_the_middle_of_a_narrow_body_keep_the_line_off_its_edge():
     assert abs(path[:, 0] - 40).max() < 1
 
 
+def test_a_trace_reaches_the_clicked_tips_of_a_tapering_body():
+    rows, cols = np.indices((80, 120))
+    width = np.maximum(4 * (1 - ((cols - 60) / 41) ** 2), 0)
+    image = 200 - 60 * (erf(rows - 40 + width) - erf(rows - 40 - width))
+    path = snapped_path(image, np.array([40.0, 20]), np.array([40.0, 100]), loose=(True, True))
+    np.testing.assert_allclose(path[[0, -1]], [(40, 20), (40, 100)], atol=0.7)
+
+
 def test_a_blank_image_gives_a_straight_line():
     assert snapped_path(np.zeros((50, 50)), np.array([5, 5]), np.array([40, 30])).tolist() == [[5, 5], [40, 30]]
 
