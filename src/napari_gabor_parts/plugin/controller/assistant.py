@@ -18,10 +18,10 @@ from ..state import edits, targets
 from ..state.editor import Editor
 from ..state.predictions import Prediction, numbered
 from ..state.results import State, is_repeat
+from .context import Context
 from .jobs import BackgroundJob, when_compiled
 from .models import FEWEST_OBJECTS
 from .notices import Failure, for_widgets
-from .workspace import Workspace
 
 
 class _Proposal(NamedTuple):
@@ -38,11 +38,11 @@ class Assistant:
 
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
-        self.training = BackgroundJob(workspace)
-        self.fitting = BackgroundJob(workspace)
+    def __init__(self, context: Context, editor: Editor, display: ImageDisplay, *, enabled: bool) -> None:
+        self.training = BackgroundJob(context)
+        self.fitting = BackgroundJob(context)
         self.enabled = enabled
-        self._models = workspace.models
+        self._models = context.models
         self._editor = editor
         self._display = display
         self._proposal: _Proposal | None = None
@@ -51,7 +51,7 @@ class Assistant:
         display.shown.connect(self._on_image)
         editor.placed.connect(self._refit)
         editor.project.changed.connect(self._on_project_changed)
-        workspace.models.changed.connect(self._on_model)
+        context.models.changed.connect(self._on_model)
         self.training.changed.connect(self.changed)
         self.fitting.changed.connect(self.changed)
 

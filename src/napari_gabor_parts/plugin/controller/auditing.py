@@ -107,6 +107,6 @@ def _show_regions(session: Session, draw: audit.Session) -> None:
     boxes = np.reshape(draw.images.get(session.editor.image, []), (-1, 2, 2))
     corners = np.stack([boxes[:, [0, 0, 1, 1], 0], boxes[:, [0, 1, 1, 0], 1]], axis=-1)
     width = 2 * layer_data.line_width(plane, list(corners))
-    session.workspace.layers.put_unless_empty(
+    session.context.layers.put_unless_empty(
         REGIONS, layer_data.lines(layer_data.sides(corners), "yellow", plane, width)
     )

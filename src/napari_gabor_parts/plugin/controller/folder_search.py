@@ -31,13 +31,13 @@ def search_when_trained(
     session: Session, region: Region | None = None, images: Sequence[ImageRef] | None = None, **options: Any
 ) -> None:
     """`start_search` with the current settings and model, once training has caught up with the labels."""
-    models = session.workspace.models
+    models = session.context.models
     again = partial(search_when_trained, session, region, images, **options)
     session.search_again = again
     session.assistant.retrain()
 
     def is_training() -> bool:
-        return session.assistant.training.running or session.workspace.is_training()
+        return session.assistant.training.running or session.context.is_training()
 
     def wait(progress: Progress) -> None:
         while is_training():
@@ -113,7 +113,7 @@ def start_search(
 
     def advise(_: None) -> None:
         read = [so_far[image] for image in searched if not (so_far[image].error or _is_labelled(project, image))]
-        _report(session.workspace.notices, search, read, project.min_score)
+        _report(session.context.notices, search, read, project.min_score)
         first = next(iter(refused.values()), None)
         if first is not None and (answer := ask_remedy(first, [detect_files], options)):
             alike = [image for image, error in refused.items() if error.remedy and error.remedy.option in answer]

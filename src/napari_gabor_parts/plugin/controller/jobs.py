@@ -18,8 +18,8 @@ from ...compiled import noticing_compilation
 from ...errors import GaborPartsError
 from ...progress import Progress
 from ...training import is_warm, warm_up
+from .context import Context
 from .notices import Failure, reporting, show_failure
-from .workspace import Workspace
 
 T = TypeVar("T")
 
@@ -58,14 +58,14 @@ class BackgroundJob:
     abandoned = psygnal.Signal()
     """napari is closing in the middle of the work."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, context: Context) -> None:
         self.progress: tuple[str, int, int] | None = None
         self._dispatcher = _Dispatcher()
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._abandon)
-        workspace.closed.connect(self._abandon)
+        context.closed.connect(self._abandon)
 
     @property
     def running(self) -> bool:

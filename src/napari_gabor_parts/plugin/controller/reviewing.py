@@ -28,9 +28,9 @@ from ..state.edits import pinned
 from ..state.listing import groupings
 from ..state.project import Project
 from ..state.results import Results
+from .context import Context
 from .jobs import BackgroundJob
 from .models import ModelStore
-from .workspace import Workspace
 
 _PAUSE = 150  # milliseconds
 
@@ -94,20 +94,20 @@ class Reviewer:
 
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, editor: Editor, display: ImageDisplay, search: BackgroundJob) -> None:
+    def __init__(self, context: Context, editor: Editor, display: ImageDisplay, search: BackgroundJob) -> None:
         self.overview: Overview | None = None
-        self._layers = workspace.layers
+        self._layers = context.layers
         self._editor = editor
         self._display = display
         self._search = search
-        self._job = BackgroundJob(workspace)
+        self._job = BackgroundJob(context)
         self._reorder = True
         self._due = False
         self._timer = QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._start)
         self._job.changed.connect(self._schedule)
-        workspace.closed.connect(self._stop)
+        context.closed.connect(self._stop)
         editor.project.changed.connect(self._on_project_changed)
         self._on_project_changed(None)
 

@@ -19,10 +19,10 @@ from ..state.editor import Editor
 from ..state.project import Project
 from .assistant import Assistant
 from .commands import ACCEPT, COMMANDS, NEXT, PREVIOUS, REJECT, Command
+from .context import Context
 from .jobs import BackgroundJob
 from .notices import MEASURING, reporting
 from .reviewing import Reviewer, start_spreading
-from .workspace import Workspace
 
 
 class Session:
@@ -36,32 +36,32 @@ class Session:
         Repeats the last search of many images, with the latest model.
     """
 
-    def __init__(self, workspace: Workspace, project: Project, stack: LayerStack | None, *, assist: bool) -> None:
-        viewer = workspace.viewer
-        self.workspace = workspace
+    def __init__(self, context: Context, project: Project, stack: LayerStack | None, *, assist: bool) -> None:
+        viewer = context.viewer
+        self.context = context
         self.project = project
-        project.set_min_score(workspace.models.detect_settings.min_score)
+        project.set_min_score(context.models.detect_settings.min_score)
         self.editor = Editor(project)
         self.editor.moved.connect(self._drop_findings)
-        self.display = ImageDisplay(viewer, workspace.layers, self.editor, stack)
-        self.label_layer = LabelLayer(viewer, workspace.layers, self.editor, self.display)
-        self.reading = BackgroundJob(workspace)
+        self.display = ImageDisplay(viewer, context.layers, self.editor, stack)
+        self.label_layer = LabelLayer(viewer, context.layers, self.editor, self.display)
+        self.reading = BackgroundJob(context)
         self.editor.moved.connect(self._read_neighbours)
-        self.assistant = Assistant(workspace, self.editor, self.display, enabled=assist)
-        self.spreading = BackgroundJob(workspace)
-        self.editor.placed.connect(partial(start_spreading, self.spreading, project, workspace.models, FrameReader()))
-        self.search = BackgroundJob(workspace)
+        self.assistant = Assistant(context, self.editor, self.display, enabled=assist)
+        self.spreading = BackgroundJob(context)
+        self.editor.placed.connect(partial(start_spreading, self.spreading, project, context.models, FrameReader()))
+        self.search = BackgroundJob(context)
         self.search.abandoned.connect(project.save_predictions)
         self.search_again: Callable[[], None] | None = None
-        self.rulers = BackgroundJob(workspace)
-        self.reviewer = Reviewer(workspace, self.editor, self.display, self.search)
+        self.rulers = BackgroundJob(context)
+        self.reviewer = Reviewer(context, self.editor, self.display, self.search)
         self._document = project.document
         project.warned.connect(self._warn)
         project.changed.connect(self._drop_outdated_findings)
-        self.editor.placed.connect(workspace.notices.expire)
+        self.editor.placed.connect(context.notices.expire)
         self.label_layer.refused.connect(show_info)
-        if workspace.overlay is not None:
-            workspace.overlay.magnified = self._magnified
+        if context.overlay is not None:
+            context.overlay.magnified = self._magnified
         for command in COMMANDS:
             key = command.key.replace("Ctrl", "Cmd") if sys.platform == "darwin" else command.key
             viewer.bind_key(key, partial(self._on_key, command), overwrite=True)
@@ -92,7 +92,7 @@ class Session:
         if refusal := self.refusal(command):
             show_info(refusal)
         else:
-            self.workspace.notices.expire()
+            self.context.notices.expire()
             with reporting():
                 command.run(self.editor)
 
@@ -124,7 +124,7 @@ class Session:
             self.do(command)
 
     def _magnified(self) -> Magnified | None:
-        aim = self.label_layer.aim if self.workspace.shows_loupe else None
+        aim = self.label_layer.aim if self.context.shows_loupe else None
         plane = self.display.plane
         return None if aim is None or plane is None else Magnified(plane.layer, self.display.pixels(), aim)
 
@@ -132,17 +132,17 @@ class Session:
         if self.project.save_error:  # which has a notice of its own
             show_warning(message)
         else:
-            self.workspace.notices.warn(message)
+            self.context.notices.warn(message)
 
     def _drop_findings(self) -> None:
-        findings = self.workspace.findings
+        findings = self.context.findings
         plane = self.display.plane
         if findings is not None and plane is not None and findings.search.plane.layer is plane.layer:
-            self.workspace.clear_findings()
+            self.context.clear_findings()
 
     def _drop_outdated_findings(self, image: ImageRef | None) -> None:
         """After an edit: drawn over the labels, they would make a dragged or rejected point seem to stay."""
-        findings = self.workspace.findings
+        findings = self.context.findings
         is_edit = self._document is not self.project.document
         self._document = self.project.document
         if findings is not None and is_edit and image == self.editor.image and not findings.is_picking:

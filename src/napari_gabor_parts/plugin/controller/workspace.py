@@ -2,14 +2,12 @@
 
 import inspect
 import weakref
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
-from napari.viewer import Viewer
 from psygnal import Signal
 
 from ...detection import Detections
@@ -18,20 +16,17 @@ from ...evaluation import audit
 from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef, Labels
 from ...model import Model
-from ..canvas import findings
 from ..canvas.findings import Findings, PlaneSearch
-from ..canvas.layers import OwnLayers
 from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import Catalogue
 from ..state.document import Document
 from ..state.predictions import Prediction, numbered
 from ..state.project import Project
 from ..state.results import Results
-from .models import ModelStore, Post, Training
-from .notices import Notices
+from .context import Context
+from .models import Post, Training
 
-if TYPE_CHECKING:  # These need Qt, which a script that only searches can do without.
-    from ..canvas.overlay import Overlay
+if TYPE_CHECKING:  # It needs Qt, which a script that only searches can do without.
     from .session import Session
 
 _WORKSPACES: weakref.WeakKeyDictionary[ViewerModel, "Workspace"] = weakref.WeakKeyDictionary()
@@ -68,17 +63,11 @@ class Blind(NamedTuple):
     hidden: list[Layer]
 
 
-class Workspace:
-    """A viewer with the plugin's layers, model and notices, and the session that is open in it.
+class Workspace(Context):
+    """A viewer's context, with the session that is open in it.
 
     Attributes
     ----------
-    findings : Findings or None
-        Of the latest search of a single plane.
-    overlay : Overlay or None
-        The captions and the loupe, in a viewer that has a window.
-    is_training : callable
-        Whether the button 'Train' is at work.
     blind : Blind or None
         While it is set, the session holds only blind digitisations.
     assists : bool
@@ -88,34 +77,17 @@ class Workspace:
     """
 
     session_changed = Signal()
-    findings_changed = Signal()
     results_changed = Signal()
     """Other results may be `shown`."""
-    closed = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
-        # Weak, so that a closed viewer is freed together with its workspace.
-        self.viewer: ViewerModel = weakref.proxy(viewer)
-        self.layers = OwnLayers(self.viewer)
-        self.models = ModelStore()
-        self.notices = Notices()
-        self.findings: Findings | None = None
-        self.overlay: Overlay | None = None
+        super().__init__(viewer)
         self.session: Session | None = None
-        self.is_training: Callable[[], bool] = lambda: False
         self.blind: Blind | None = None
         self.assists = True
-        self.shows_loupe = True
         self.widgets: dict[type, Any] = {}
         self.copies: dict[Path, Stamp] = {}
         self._elsewhere: Shown | None = None
-        if isinstance(viewer, Viewer):
-            from ..canvas import overlay  # Only a window needs Qt.
-
-            overlay.guard_removals(self.viewer)
-            self.overlay = overlay.Overlay.over(self.viewer, self.layers)
-        weakref.finalize(viewer, self.close).atexit = False
-        viewer.layers.events.removed.connect(self._on_layer_removed)
 
     @staticmethod
     def of(viewer: ViewerModel) -> "Workspace":
@@ -123,9 +95,6 @@ class Workspace:
         if viewer not in _WORKSPACES:
             _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
-
-    def close(self) -> None:
-        self.closed.emit()
 
     def set_session(self, session: "Session") -> None:
         self.session = session
@@ -186,17 +155,6 @@ class Workspace:
         on_view.changed.connect(lambda: results.set_min_score(on_view.min_score))
         self.findings_changed.emit()
         return on_view
-
-    def clear_findings(self) -> None:
-        self.findings = None
-        self.layers.clear(*findings.ALL)
-        self.findings_changed.emit()
-
-    def _on_layer_removed(self, event: Any) -> None:
-        """Forget the findings of a removed image. Their layers are the user's to keep or delete."""
-        if self.findings is not None and event.value is self.findings.search.plane.layer:
-            self.findings = None
-            self.findings_changed.emit()
 
     def _set_elsewhere(self, elsewhere: Shown | None = None) -> None:
         self._elsewhere = elsewhere

@@ -34,7 +34,7 @@ def _start_reading(session: Session) -> None:
     """
     project = session.project
     known = scales.own_scales(project.document)
-    model = session.workspace.models.current
+    model = session.context.models.current
     learnt = None if model is None else model.rulers
     if not (known or learnt):
         raise LabelsError("Measure the ruler in an image or two of each kind first, and press 'Set for image'.")
@@ -83,9 +83,9 @@ def _report(session: Session, count: int, notes: list[str]) -> None:
     unread = scales.unread(session.project.document, session.project.catalogue.images)
     headline = f"Read the ruler in {count - len(unread):,} of {count:,} images."
     if unread:
-        session.workspace.notices.warn(f"{headline} Press 'Unread' under 'Scale' to measure the others.", *notes)
+        session.context.notices.warn(f"{headline} Press 'Unread' under 'Scale' to measure the others.", *notes)
     else:
-        session.workspace.notices.tell(headline, *notes)
+        session.context.notices.tell(headline, *notes)
 
 
 class ScalePanel(SessionPanel):
