@@ -12,7 +12,6 @@ from ..detection import Detection
 from ..errors import ImageError, LabelsError, ModelError
 from ..evaluation import AuditResult
 from ..io.image_names import PathLike
-from ..io.images import read_image
 from ..labels import ImageRef, Labels
 from ..merging.landmarks import Matching
 from ..model import Model
@@ -20,7 +19,6 @@ from ..options import takes
 from ..progress import silent
 from ..review import ReviewRow
 from ..settings import DetectOptions, DetectSettings, TrainOptions, TrainSettings
-from .canvas.conversion import labels_from_layer
 from .canvas.findings import ALL, LANDMARKS, TRACKS, Findings, PlaneSearch
 from .canvas.object_layers import landmark_points, track_paths
 from .canvas.plane import LayerPlane, LayerStack
@@ -115,17 +113,10 @@ def train_in_viewer(
     12
     """
     workspace = Workspace.of(viewer)
-    models = workspace.models
-    models.train_settings = TrainSettings(**options)
-    checked = None
-    if labels is None:
-        training, checked = workspace.training_on_session()
-    elif isinstance(labels, Labels):
-        training = models.training(labels, read_image)
-    else:
-        training = models.training(*labels_from_layer(unwrapped(labels), unwrapped(image_layer)))
+    workspace.models.train_settings = TrainSettings(**options)
+    training, checked = workspace.training(unwrapped(labels), unwrapped(image_layer))
     model = training(silent)
-    models.use(model, checked)
+    workspace.models.use(model, checked)
     return model
 
 

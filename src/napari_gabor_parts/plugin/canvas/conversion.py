@@ -142,7 +142,9 @@ def lazy_stack(images: Sequence[ImageRef], name: str) -> LayerData:
     meta = np.empty((0,) * len(chunks), first.dtype)
     data = dask.array.map_blocks(read_slice, chunks=chunks, dtype=first.dtype, meta=meta)
     metadata = {IMAGES: tuple(images), PIXEL_SIZE: sizes.pop() if len(sizes) == 1 else None}
-    return LayerData(data, {"name": name, "rgb": rgb, "metadata": metadata}, "image")
+    slider = "image" if images[0].frame is None else "frame"
+    options = {"name": name, "rgb": rgb, "metadata": metadata, "axis_labels": (slider, "-2", "-1")}
+    return LayerData(data, options, "image")
 
 
 def read_layers(path: Path, **options: Any) -> list[LayerData]:

@@ -23,7 +23,7 @@ from ...settings import DetectSettings
 from ...specimens import is_bare_box
 from ..state import edits
 from ..state.edits import has_parts
-from ..state.predictions import LOWEST_SCORE, Prediction, numbered, with_doubtful
+from ..state.predictions import LOWEST_SCORE, Prediction, numbered, with_lowest_score
 from . import layer_data, object_layers
 from .layers import OwnLayers
 from .plane import LayerPlane
@@ -80,7 +80,7 @@ class PlaneSearch:
 
     def run(self, progress: Progress = silent) -> Detections:
         """Find the objects, with the doubtful objects that a lower threshold would show."""
-        return detect_levels(self.model, self._levels, progress=progress, **asdict(with_doubtful(self.settings)))
+        return detect_levels(self.model, self._levels, progress=progress, **asdict(with_lowest_score(self.settings)))
 
     def refine(
         self,

@@ -52,7 +52,7 @@ class LabelLayer:
         viewer.scene.camera.events.center.connect(self._on_pan)
 
     @property
-    def hindrance(self) -> str:
+    def click_refusal(self) -> str:
         """Why a click in the image would not reach the labels, and the remedy. Empty if it would."""
         layer = self._layers.get(POINTS)
         layers = self._viewer.layers
@@ -63,7 +63,7 @@ class LabelLayer:
         return "" if layers.selection.active is layer else f"Select the '{layer.name}' layer to place or move points."
 
     @property
-    def unseen(self) -> str:
+    def accept_refusal(self) -> str:
         """Why the objects cannot be judged from what is on screen, and the remedy. Empty if they can."""
         plane = self._display.plane
         needed = (self._layers.get(POINTS), None if plane is None else plane.layer)
@@ -75,7 +75,7 @@ class LabelLayer:
     def aim(self) -> str | None:
         """The name of what the mouse is about to place, which may be empty. None if it is placing nothing."""
         target = self._editor.target
-        if self.hindrance or self._display.plane is None:
+        if self.click_refusal or self._display.plane is None:
             return None
         if self.ruler.measuring:
             return "ruler"
@@ -242,7 +242,7 @@ class LabelLayer:
                 self._take_moves(layer, rows, plane)
 
     def _on_features(self) -> None:
-        """This event comes last in each of napari's edits; drawing any earlier would be undone."""
+        """This is the last event of each of napari's edits. napari would overwrite anything drawn before it."""
         if self._drawn is None:
             self._draw()
 

@@ -38,6 +38,11 @@ def colours(count: int) -> Floats:
     return np.array([colour_of(index) for index in range(count)]).reshape(count, 4)
 
 
+def corners(boxes: Floats) -> Floats:
+    """(..., 4, 2) corners of (..., 2, 2) boxes, clockwise from the top left."""
+    return boxes[..., [[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]
+
+
 def sides(polygons: Floats) -> Floats:
     """(n * k, 2, 2) line segments of (n, k, 2) polygons."""
     return np.stack([polygons, np.roll(polygons, -1, axis=1)], axis=2).reshape(-1, 2, 2)

@@ -129,7 +129,7 @@ def _update(layer: Any, content: LayerData, old_style: dict[str, Any]) -> None:
     if kind in ("points", "shapes"):
         layer.selected_data = set()
     if kind == "tracks":
-        layer.color_by = "track_id"  # New data has no other feature.
+        layer.color_by = "track_id"  # Setting the data drops all other features.
     if kind == "shapes":
         layer.data = []
         layer.add(data, shape_type=options["shape_type"])

@@ -11,7 +11,7 @@ from ...curves import anchored, resample
 from ...labels import Curve, Instance, Landmarks, Source
 from ...places import bounds
 from ...specimens import holds_object, is_bare_box
-from .layer_data import LayerData, colour_of, colours, line_width, lines, shapes, sides
+from .layer_data import LayerData, colour_of, colours, corners, line_width, lines, shapes, sides
 from .plane import LayerPlane
 from .screen import MOST_CAPTIONS, Caption
 
@@ -113,7 +113,7 @@ def outlines(
     segments: list[Floats] = [np.empty((0, 2, 2))]
     tints = [np.empty((0, 4))]
     for instance in objects:
-        parts = [sides(_corners(instance)[None]) if is_bare_box(instance) else instance.points[links]]
+        parts = [sides(corners(bounds(instance))[None]) if is_bare_box(instance) else instance.points[links]]
         for curve in (curve for curve in landmarks.curves if curve.name in instance.traces):
             line = line_of(instance, curve, landmarks, finished=unfinished != (instance.name, curve.name))
             if instance.traces[curve.name].source is Source.PREDICTED:
@@ -131,7 +131,7 @@ def box_shapes(placed: Placed, base: LayerPlane) -> LayerData:
     """A rectangle round each object, with its name, class and score as features."""
     objects = [instance for _, instance in placed if holds_object(instance)]
     return shapes(
-        [plane.embed(_corners(instance)) for plane, instance in placed if holds_object(instance)],
+        [plane.embed(corners(bounds(instance))) for plane, instance in placed if holds_object(instance)],
         base,
         shape_type="rectangle",
         features=_object_features(objects),
@@ -155,11 +155,6 @@ def track_paths(placed: Placed, base: LayerPlane, axis: int) -> LayerData:
         "blending": "translucent",
     }
     return LayerData(rows, options, "tracks")
-
-
-def _corners(instance: Instance) -> Floats:
-    """(4, 2) corners of an object's bounds, clockwise from the top left."""
-    return bounds(instance)[[[0, 0], [0, 1], [1, 1], [1, 0]], [0, 1]]
 
 
 def _centre(instance: Instance) -> Floats:

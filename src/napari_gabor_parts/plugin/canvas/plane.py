@@ -125,7 +125,7 @@ class LayerPlane:
     def levels(self) -> list[Sliceable]:
         """The image at each of the layer's resolutions, finest first. No pixel is read yet."""
         levels = list(self.layer.data) if self.layer.multiscale else [self.layer.data]
-        # A level that is also reduced along a slider has no plane that is exactly this plane.
+        # Levels that are also downsampled along a slider do not contain this plane.
         same = [level for level in levels if all(level.shape[a] == levels[0].shape[a] for a in self.other_axes)]
         lazy = [_LazyPlane(level, self) for level in same]
         return [plane[:, :] if isinstance(plane.data, np.ndarray) else plane for plane in lazy]

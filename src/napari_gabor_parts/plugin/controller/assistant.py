@@ -125,13 +125,13 @@ class Assistant:
         return not any(is_unchecked(each) or Source.HAND not in sources_of(each) for each in self._editor.objects)
 
     def _replaceable(self) -> Prediction | None:
-        """The proposal on view, if it adds nothing to the user's objects or is untouched and has been bettered."""
+        """The proposal on view, if it adds nothing to the user's objects or is untouched and outdated."""
         if (proposal := self._proposal) is None:
             return None
         is_untouched = self._editor.project.document.objects.get(proposal.image) is proposal.labelled
         # After a routine update, points are left alone, since the user may be looking at them.
-        is_bettered = self._models.full_training is None or proposal.model in (self._models.draft, self._outdated)
-        return proposal.prediction if self._is_unaided() or (is_bettered and is_untouched) else None
+        is_outdated = self._models.full_training is None or proposal.model in (self._models.draft, self._outdated)
+        return proposal.prediction if self._is_unaided() or (is_outdated and is_untouched) else None
 
     def _withdraw(self) -> None:
         project = self._editor.project

@@ -15,7 +15,7 @@ from ..state.document import Document
 from ..state.editor import BLIND
 from ..state.project import Project
 from ..state.storage import AutosavedFile
-from .notices import NO_SESSION, SEARCHING
+from .notices import NO_SESSION
 from .session import Session
 from .workspace import Blind, Workspace
 
@@ -26,7 +26,7 @@ def refusal(workspace: Workspace) -> str:
     """Why blind digitising cannot begin now; empty if it can."""
     if (session := workspace.session) is None:
         return NO_SESSION
-    return SEARCHING if session.search.running else session.project.save_error
+    return workspace.search_refusal or session.project.save_error
 
 
 def audit_of(workspace: Workspace) -> audit.Audit:
@@ -105,7 +105,7 @@ def _show_regions(session: Session, draw: audit.Session) -> None:
     if (plane := session.display.plane) is None:
         return
     boxes = np.reshape(draw.images.get(session.editor.image, []), (-1, 2, 2))
-    corners = np.stack([boxes[:, [0, 0, 1, 1], 0], boxes[:, [0, 1, 1, 0], 1]], axis=-1)
+    corners = layer_data.corners(boxes)
     width = 2 * layer_data.line_width(plane, list(corners))
     session.context.layers.put_unless_empty(
         REGIONS, layer_data.lines(layer_data.sides(corners), "yellow", plane, width)

@@ -21,7 +21,6 @@ from ..state.catalogue import Catalogue
 from ..state.predictions import still_valid
 from ..state.project import Project
 from ..state.storage import is_ours
-from .notices import SEARCHING
 from .workspace import Workspace
 
 LayerKind = Literal["points", "shapes", "labels"]
@@ -34,13 +33,6 @@ class Gathered:
     labels: Labels
     catalogue: Catalogue
     lacking: dict[ImageRef, Absence] = field(default_factory=dict)
-
-
-def refusal(workspace: Workspace) -> str:
-    """Why nothing can be exported now; empty if it can."""
-    if workspace.shown is None:
-        return "Open a folder, or search an image, first."
-    return SEARCHING if workspace.session is not None and workspace.session.search.running else ""
 
 
 def gathering(workspace: Workspace) -> Callable[[], Gathered]:

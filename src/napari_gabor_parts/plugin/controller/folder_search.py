@@ -59,7 +59,7 @@ def start_search(
 ) -> None:
     """Search in the background. Results arrive as they come, and are kept if it is cancelled or napari ends.
 
-    If files are refused for want of one of the `options` of `detect_files`, it is asked for and they are retried.
+    If files are refused because an option of `detect_files` is missing, the user is asked and they are retried.
     """
     project = session.project
     job = session.search

@@ -14,7 +14,6 @@ from ...settings import DetectSettings, TrainSettings
 NO_SESSION = "Open a folder in 'Annotate landmarks' first."
 NO_MODEL = "Train or load a model first."
 MEASURING = "Click both ends of a known length, type it under 'Scale' and press Enter there. Esc cancels."
-SEARCHING = "Wait for the search to end, or cancel it."
 
 _CONTROLS = {
     **{

@@ -138,7 +138,7 @@ class Reviewer:
 
     def _schedule(self) -> None:
         if self._due and not self._job.running and not self._timer.isActive():
-            # It takes longer as results pile up, so it is done less often, above all while a search needs the cores.
+            # Ranking slows down as results accumulate, so it runs less often, especially during a search.
             rows = 0 if self.overview is None else len(self.overview.rows)
             milliseconds_a_row = 1 if self._search.running else 0.1
             self._timer.start(_PAUSE + int(rows * milliseconds_a_row))

@@ -16,7 +16,7 @@ from ...progress import Progress, silent
 from ...settings import DetectSettings
 from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import reading_as
-from ..state.predictions import Prediction, with_doubtful
+from ..state.predictions import Prediction, with_lowest_score
 from ..state.project import Project
 from ..state.results import Results, is_repeat, without_labelled_elsewhere
 
@@ -65,14 +65,14 @@ class FolderSearch:
         trained = self.model.settings
         channel = self.options.get("channel")
         read = reading_as(trained if channel is None else replace(trained, channel=channel), stack.read)
-        options = asdict(with_doubtful(self.settings))
+        options = asdict(with_lowest_score(self.settings))
         followed = track(self.model, map(read, frames), pixel_size=stack.plane.pixel_size, **options)
         for done, (image, found) in enumerate(zip(frames, followed, strict=True)):
             progress("Searching", done, len(frames))
             yield Result(image, found)
 
     def _of_files(self, files: list[Path], progress: Progress) -> Iterator[Result]:
-        options = asdict(with_doubtful(self.settings))
+        options = asdict(with_lowest_score(self.settings))
         if self.stack is not None and files == [self.stack.path]:
             options["pixel_size"] = self.stack.plane.pixel_size
         if isinstance(self.results, Project) and os.access(self.results.file.path.parent, os.W_OK):

@@ -84,7 +84,7 @@ class Session:
         if ruler.ends or (ruler.ends is not None and command not in (PREVIOUS, NEXT)):
             return MEASURING
         if command in (ACCEPT, REJECT) and self.project.can_be_checked(self.editor.image):
-            return self.display.error or self.label_layer.unseen or command.refusal(self.editor)
+            return self.display.error or self.label_layer.accept_refusal or command.refusal(self.editor)
         return command.refusal(self.editor)
 
     def do(self, command: Command) -> None:
@@ -129,7 +129,7 @@ class Session:
         return None if aim is None or plane is None else Magnified(plane.layer, self.display.pixels(), aim)
 
     def _warn(self, message: str) -> None:
-        if self.project.save_error:  # which has a notice of its own
+        if self.project.save_error:  # It is shown in red in 'Annotate' until it is mended.
             show_warning(message)
         else:
             self.context.notices.warn(message)

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Image, Layer, Points, Shapes
 from psygnal import Signal
 
 from ...detection import Detections
 from ...errors import LabelsError
 from ...evaluation import audit
+from ...io.images import read_image
 from ...io.stamps import Stamp, portable_stamp
 from ...labels import ImageRef, Labels
 from ...model import Model
+from ..canvas.conversion import labels_from_layer
 from ..canvas.findings import Findings, PlaneSearch
 from ..canvas.plane import LayerPlane, LayerStack
 from ..state.catalogue import Catalogue
@@ -32,9 +34,9 @@ if TYPE_CHECKING:  # It needs Qt, which a script that only searches can do witho
 _WORKSPACES: weakref.WeakKeyDictionary[ViewerModel, "Workspace"] = weakref.WeakKeyDictionary()
 
 
-def unwrapped(thing: Any) -> Any:
+def unwrapped(proxy: Any) -> Any:
     """The viewer or layer behind a proxy that napari hands to plugins. Comparing with `is` needs it."""
-    return inspect.unwrap(thing)
+    return inspect.unwrap(proxy)
 
 
 class Shown(NamedTuple):
@@ -104,6 +106,12 @@ class Workspace(Context):
         self._set_elsewhere(None)
         self.session_changed.emit()
 
+    @property
+    def search_refusal(self) -> str:
+        """Why to wait while a folder or film is being searched; otherwise empty."""
+        is_searching = self.session is not None and self.session.search.running
+        return "Wait for the search to end, or cancel it." if is_searching else ""
+
     def refuse_if_blind(self) -> None:
         """Guard an action that would show results or other labels."""
         if self.blind is not None:
@@ -160,8 +168,17 @@ class Workspace(Context):
         self._elsewhere = elsewhere
         self.results_changed.emit()
 
-    def training_on_session(self, post: Post | None = None) -> tuple[Training, Labels]:
-        """The work of training on the labels being edited, and the checked labels that the model then follows."""
+    def training(
+        self, source: Labels | Points | Shapes | None, image: Image | None, post: Post | None = None
+    ) -> tuple[Training, Labels | None]:
+        """The work of training on labels, on a layer drawn on an `image`, or for None on the labels being edited.
+
+        In that last case, it comes with the checked labels that the model then follows.
+        """
+        if isinstance(source, Labels):
+            return self.models.training(source, read_image, post=post), None
+        if source is not None:
+            return self.models.training(*labels_from_layer(source, image), post=post), None
         self.refuse_if_blind()
         if self.session is None:
             raise LabelsError("No labels are open. Open a folder in 'Annotate landmarks', or choose other labels.")

@@ -242,7 +242,7 @@ class Cursor:
         return targets.first_gap(self.project, objects)
 
     def _layout(self, objects: Iterable[Instance]) -> object:
-        """What the target depends on. When this changes other than by a click, the target is chosen afresh."""
+        """What the target depends on. If anything but a click changes it, the target is chosen again."""
         return self.project.document.keys, self.project.landmarks.curves, not any(map(holds_object, objects))
 
     def _on_project_changed(self, image: ImageRef | None) -> None:

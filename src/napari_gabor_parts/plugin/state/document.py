@@ -129,7 +129,7 @@ class Document:
 
     @classmethod
     def of(cls, labels: Labels) -> "Document":
-        # A file cannot say that the landmarks of a specimen that was never digitised are open, not hidden.
+        # A file does not tell open landmarks from hidden ones. Those of an undigitised specimen are all open.
         all_open = (Source.PREDICTED,) * len(labels.landmarks)
         objects = {}
         for image, instances in labels.by_image().items():

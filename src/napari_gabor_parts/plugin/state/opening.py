@@ -152,7 +152,7 @@ def _import_beside(path: Path, options: Mapping[str, Any], open_folder: Path | N
         if _has_images(imported.labels):
             return imported
     except LabelsError:
-        pass  # It may only have needed the images' heights. Any other fault comes again below.
+        pass  # It may only have lacked the images' heights. Any other error is raised again below.
     return import_labels(path, **{**options, "images": open_folder})
 
 

@@ -72,7 +72,7 @@ class _Searched:
     error: str = ""
 
 
-def with_doubtful(settings: DetectSettings) -> DetectSettings:
+def with_lowest_score(settings: DetectSettings) -> DetectSettings:
     """The settings of a search that also keeps the objects that a lower threshold would show."""
     return replace(settings, min_score=min(settings.min_score, LOWEST_SCORE))
 
@@ -147,7 +147,7 @@ def read_predictions(path: Path, landmarks: Landmarks) -> tuple[Predictions, int
     stored = {}
     for image, search in searched.items():
         stamp = search.stamp or stamp_now(image.path)
-        # Without a stamp, all that is known is that the search came before this file was written.
+        # With no stamp, a prediction holds only if its image is older than this file.
         if search.stamp or stamp is None or stamp.modified_ns <= written_ns:
             objects = map(_without_stamp, filter(holds_object, by_image.get(image, ())))
             stored[image] = Prediction(tuple(objects), search.error, stamp)

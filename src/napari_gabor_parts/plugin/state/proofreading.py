@@ -60,7 +60,7 @@ def rename_identity(editor: Editor, instance: Instance, name: str, *, from_here:
         raise LabelsError("An object needs a name. Type one.")
     names = {instance.name: name, name: instance.name}
     document = editor.project.document
-    if not from_here:  # or the old name would come back in the frame in which it was given
+    if not from_here:  # Earlier corrections are renamed too, or they would restore the old name.
         document = _with_names(document, editor.image.path, names)
     _correct(editor, Correction(_place(instance), name=name, whole=not from_here), document)
     if not _is_tracked(editor):

@@ -78,7 +78,7 @@ class Box(QWidget):
         self.box_layout = QBoxLayout(direction, self)
         self.box_layout.setContentsMargins(0, 0, 0, 0)
         self.box_layout.setSpacing(4)
-        self._items: list[Item] = []
+        self._items: list[Item] = []  # Qt keeps only the native widgets alive.
         self.add(*items)
 
     def add(self, *items: Item) -> None:

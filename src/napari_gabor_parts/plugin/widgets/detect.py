@@ -18,7 +18,7 @@ from ..canvas.layer_files import layer_of_channel
 from ..canvas.plane import LayerPlane
 from ..controller.folder_search import search_when_trained
 from ..controller.jobs import BackgroundJob, when_compiled
-from ..controller.notices import NO_MODEL, SEARCHING, what_to_try
+from ..controller.notices import NO_MODEL, what_to_try
 from ..controller.opening import start_opening_layer
 from ..controller.searching import film_options
 from ..controller.session import Session
@@ -47,7 +47,7 @@ class DetectWidget(Dock):
             value=workspace.models.detect_settings.min_score, min=LOWEST_SCORE, max=1, step=0.01
         )
         self.threshold.tooltip = "Show and export the objects that score at least this. It needs no new search."
-        self.threshold.native.setToolTip(self.threshold.tooltip)  # for the number beside it too
+        self.threshold.native.setToolTip(self.threshold.tooltip)  # so that the readout has it too
         self.threshold.changed.connect(self._set_threshold)
         self.settings = SettingsForm(workspace.models.detect_settings, self._set_settings, ("min_score", "region"))
         self.folds = Folds(Fold("Expert settings", "None needs setting.", self.search.extras, self.settings))
@@ -142,7 +142,7 @@ class SearchPanel(Box):
         findings = workspace.findings
         reason = self._refusal()
         self.detect.refuse(reason)
-        busy = SEARCHING if session is not None and session.search.running else ""
+        busy = workspace.search_refusal
         shown = session if workspace.shows_session(layer) else None
         has_sliders = layer is not None and layer.ndim > 2
         is_film = has_sliders if shown is None else shown.editor.image.frame is not None

@@ -38,10 +38,11 @@ class ExportWidget(Dock):
         return [self.subject, row(self.measure, self.export), JobBar(self.job), self.folds]
 
     def _refresh(self) -> None:
-        reason = "Wait for the export to end." if self.job.running else exporting.refusal(self._workspace)
+        shown = self._workspace.shown
+        reason = "Open a folder, or search an image, first." if shown is None else self._workspace.search_refusal
         for button in (self.export, self.measure):
-            button.refuse(reason)
-        if (shown := self._workspace.shown) is None:
+            button.refuse("Wait for the export to end." if self.job.running else reason)
+        if shown is None:
             self.subject.say(reason)
         else:
             name = shown.results.catalogue.folder.name if shown.stack is None else shown.stack.plane.layer.name

@@ -148,7 +148,7 @@ class GuidePanel(SessionPanel):
         if (session := self.workspace.session) is None:
             return
         measuring = "" if session.label_layer.ruler.ends is None else MEASURING
-        request = session.display.error or session.label_layer.hindrance or measuring or prompt(session.editor)
+        request = session.display.error or session.label_layer.click_refusal or measuring or prompt(session.editor)
         self.prompt.say(f"{request} {session.display.caution}".strip())
         example = None if session.editor.target is None else self._example()
         self.sketch.draw(None if example is None else self._drawing(example))
@@ -173,7 +173,7 @@ class GuidePanel(SessionPanel):
         )
 
     def _example(self) -> Instance | None:
-        """The first complete object of the current class, or else the fullest in another image. No audited one."""
+        """The first complete object of the current class, or else the fullest elsewhere. Never one in an audit."""
         blind = self.workspace.blind
         project = self.project if blind is None else blind.study
         editor = self.editor

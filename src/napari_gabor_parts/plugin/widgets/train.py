@@ -23,7 +23,6 @@ from ...progress import Progress
 from ...report import Suspect
 from ...settings import MODEL_SUFFIX, TrainSettings
 from ..canvas import layer_data
-from ..canvas.conversion import labels_from_layer
 from ..canvas.layer_files import IMAGES
 from ..controller import dialogs
 from ..controller.dialogs import start_asking
@@ -102,18 +101,18 @@ class TrainWidget(Dock):
     def _train(self) -> None:
         self.settings.apply()
         models = self._workspace.models
+        source = self.source.value
         checked = None
-        if self.source.value == EDITED:
-            training, checked = self._workspace.training_on_session(self.job.post)
-        elif self.source.value != FILE:
-            training = models.training(*labels_from_layer(self.source.value, self.image.value), post=self.job.post)
+        if source != FILE:
+            layer = None if source == EDITED else source
+            training, checked = self._workspace.training(layer, self.image.value, self.job.post)
         elif path := dialogs.ask_file("Train on labels"):
             training = partial(self._train_on_file, path)
         else:
             return
         if (session := self._workspace.session) is not None:
             session.assistant.stop_training()  # Only one training runs at a time, and this one supersedes that.
-        calls = [read_labels] if self.source.value == FILE else []
+        calls = [read_labels] if source == FILE else []
         start_asking(self.job, "Training", when_compiled(training), lambda model: models.use(model, checked), calls)
 
     def _train_on_file(self, path: Path, progress: Progress, **options: Any) -> Model:
