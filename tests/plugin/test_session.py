@@ -236,6 +236,21 @@ def test_labels_that_name_no_frame_of_a_stack_are_on_view(qapp, viewer_model, tm
     np.testing.assert_array_equal(viewer_model.layers["labels"].data, [(1, 2)])
 
 
+def test_a_drag_leaves_alone_the_points_that_two_clicks_have_brought(qtbot, viewer_model, wings, truth, model):
+    editor = annotate_in_viewer(viewer_model, wings, names=LANDMARKS.names)
+    workspace = Workspace.of(viewer_model)
+    points = truth[editor.image.path.name]
+    label(editor, points[:2])
+    workspace.models.use(model)
+    qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
+    filled = editor.objects[0].points
+    assert editor.target == Spot("0", 2)
+    editor.drag(Spot("0", 11), filled[11] + 3)
+    qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
+    assert np.linalg.norm(filled - points, axis=1).max() < 5
+    np.testing.assert_array_equal(editor.objects[0].points[:11], filled[:11])
+
+
 @pytest.fixture
 def held_training(monkeypatch):
     """An event that must be set before any training but that of a rigid draft can end."""

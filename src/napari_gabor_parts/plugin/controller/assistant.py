@@ -207,7 +207,7 @@ class Assistant:
         if not objects:
             return
         search = PlaneSearch(model, plane, self._models.detect_settings)
-        clicking = self._editor.target is not None
+        clicking = self._editor.is_clicking
         unfinished = {each: self._editor.unfinished_curve(each) for each in objects}
 
         def fit(instance: Instance) -> Detection:

@@ -33,6 +33,12 @@ class Editor(Cursor):
     """A person has placed a point of this object."""
 
     _first_corner: Spot | None = None
+    _has_dragged = False
+
+    @property
+    def is_clicking(self) -> bool:
+        """Whether the user is placing landmarks in order, and has not turned to dragging those that are wrong."""
+        return self.target is not None and not self._has_dragged
 
     @property
     def takes_objects(self) -> bool:
@@ -67,14 +73,11 @@ class Editor(Cursor):
         elif corner == 1:
             self._store(edits.move(instance, {target.landmark: point}), None)
         else:
-            self.drag(target, point)
+            self._place(target, point, by_drag=False)
 
     def drag(self, spot: Spot, point: ArrayLike) -> None:
         """Put one landmark at a point. It is then pinned: the model never moves it."""
-        if self.selected != spot.instance:
-            self.selected = None
-        instance = self._moved(self._object(spot.instance), {spot.landmark: point})
-        self.placed.emit(self._store(instance, self._after(instance, spot)))
+        self._place(spot, point, by_drag=True)
 
     def drag_trace(self, spot: Spot, grip: ArrayLike, point: ArrayLike, *, snap: bool = True) -> None:
         """Lead the stretch of a curve that is near `grip` through `point`, along the edge or ridge if `snap`."""
@@ -162,6 +165,13 @@ class Editor(Cursor):
             fitted = edits.fill(instance, fit, targets.open_curves(self.project, instance), after_drag=after_drag)
             objects = (fitted if old is instance else old for old in self.objects)
             self.project.set_objects(self.image, objects, amend=True)
+
+    def _place(self, spot: Spot, point: ArrayLike, *, by_drag: bool) -> None:
+        self._has_dragged = by_drag
+        if self.selected != spot.instance:
+            self.selected = None
+        instance = self._moved(self._object(spot.instance), {spot.landmark: point})
+        self.placed.emit(self._store(instance, self._after(instance, spot)))
 
     def _moved(self, instance: Instance, points: Mapping[int, ArrayLike | None]) -> Instance:
         return tracing.following_landmarks(edits.move(instance, points), instance, self.project.landmarks)
