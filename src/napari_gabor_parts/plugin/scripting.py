@@ -285,7 +285,7 @@ def review_in_viewer(
     worst: dict[ImageRef, ReviewRow] = {}
     for row in survey(project).rows:
         worst.setdefault(row.image, row)
-    session.editor.follow(list(worst), IN_SHEET)
+    session.editor.follow(dict(row.key for row in worst.values()), IN_SHEET)
     session.editor.go(next(iter(worst)))
     return list(worst.values())
 

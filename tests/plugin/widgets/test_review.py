@@ -72,7 +72,7 @@ def test_after_new_results_the_next_image_is_the_worst(qtbot, review, project):
 
 
 def test_new_results_leave_a_queue_of_suggestions_alone(review, project):
-    queue = review.session.reviewer.overview.queue
+    queue = list(project.catalogue.images)
     review.editor.follow(queue, SUGGESTED)
     project.set_min_score(0.95)
     project.predict({queue[9]: Prediction(error="unreadable")})
@@ -215,3 +215,20 @@ def test_a_search_is_repeated_from_the_review(review, make, run, viewer_model, w
     project.predict({image: Prediction() for image in project.catalogue.images})
     run(review.again, workspace.session.search)
     assert len(project.results().instances) == 10
+
+
+def test_the_next_in_the_sheet_is_selected_so_that_rejecting_it_spares_its_neighbours(qtbot, review, project):
+    for image, sure in zip(project.catalogue.images, (0.1, 0.2), strict=False):
+        predict(project, image, detection(), detection(TRIANGLE + np.array([0, 30]), confidence=sure))
+    review.settle()
+    click(qtbot, review.sheet, 0)
+    review.editor.accept()
+    review.editor.reject()
+    assert [instance.name for instance in review.editor.objects if instance.placed] == ["0"]
+
+
+def test_the_row_of_the_episode_on_view_is_marked(review, film):
+    table = review.timeline.table
+    for frame, rows in ((5, table.items), (6, [])):
+        film.go(film.project.catalogue.images[frame])
+        assert table.selected_items == rows

@@ -1,7 +1,7 @@
 """The background work of a review: ranking the results, and spreading corrections through a film."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -61,9 +61,13 @@ class Overview:
     timelines: dict[Path, dict[str, Timeline]]
     tracks: LayerData | None
 
-    @property
-    def queue(self) -> list[ImageRef]:
-        return list(dict.fromkeys(row.image for row in self.rows))
+
+def queue_of(objects: Iterable[tuple[ImageRef, str | None]]) -> dict[ImageRef, str | None]:
+    """Each image once, with the name of the first of its objects."""
+    queue: dict[ImageRef, str | None] = {}
+    for image, name in objects:
+        queue.setdefault(image, name)
+    return queue
 
 
 def survey(results: Results, stack: LayerStack | None = None, progress: Progress = silent) -> Overview:
@@ -157,7 +161,7 @@ class Reviewer:
             overview.rows[:] = in_order_of(old.rows, overview.rows)
         elif old is not None and self._editor.route.title == IN_SHEET:
             # Enter goes on from the image on view to the worst, wherever that image now ranks.
-            self._editor.follow(list(dict.fromkeys([self._editor.image, *overview.queue])), IN_SHEET)
+            self._editor.follow({self._editor.image: None} | queue_of(row.key for row in overview.rows), IN_SHEET)
         self.overview = overview
         if overview.tracks is not None and not self._search.running:
             self._layers.put(TRACKS, overview.tracks)

@@ -1,7 +1,7 @@
 """A project that is open in a viewer: its editor, layers, keys and background jobs."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..canvas.frames import FrameReader, is_in_video
 from ..canvas.labelling import LabelLayer
 from ..canvas.overlay import Magnified
 from ..canvas.plane import LayerStack
+from ..state.cursor import Queue
 from ..state.editor import Editor
 from ..state.project import Project
 from .assistant import Assistant
@@ -96,9 +97,7 @@ class Session:
             with reporting():
                 command.run(self.editor)
 
-    def visit(
-        self, image: ImageRef, queue: Sequence[ImageRef] | None = None, title: str = "", name: str | None = None
-    ) -> None:
+    def visit(self, image: ImageRef, queue: Queue | None = None, title: str = "", name: str | None = None) -> None:
         """Show an image, with the object of this `name` selected, and follow the `queue` from there."""
         if queue is not None:
             self.editor.follow(queue, title)

@@ -1,7 +1,7 @@
 """The user's position in a project: the image on view, the current object and the part that is placed next."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from weakref import WeakSet
 
@@ -18,13 +18,17 @@ from .project import Project
 from .results import State
 from .targets import Spot
 
+Queue = Sequence[ImageRef] | Mapping[ImageRef, str | None]
+"""Images in order. As a mapping, it also names the object to select in each."""
+
 
 class Route:
     """A queue of images to step through, in place of the catalogue's order."""
 
-    def __init__(self, queue: Sequence[ImageRef] = (), title: str = "") -> None:
+    def __init__(self, queue: Queue = (), title: str = "") -> None:
         self.title = title
         self.queue = list(queue)
+        self.names = queue if isinstance(queue, Mapping) else {}
         self.positions = {image: position for position, image in enumerate(queue)}
 
     def __contains__(self, image: ImageRef) -> bool:
@@ -120,7 +124,7 @@ class Cursor:
         self.moved.emit()
         self.changed.emit()
 
-    def follow(self, queue: Sequence[ImageRef], title: str = "") -> None:
+    def follow(self, queue: Queue, title: str = "") -> None:
         """Step through these images, in this order."""
         self.route = Route(queue, title)
 
@@ -137,7 +141,7 @@ class Cursor:
     def step(self, steps: int) -> None:
         """Show the next image (1) or the previous image (-1)."""
         if image := self.neighbour(steps):
-            self.go(image)
+            self.go(image, self.route.names.get(image) if self.image in self.route else None)
 
     def aim(self, target: Spot | None) -> None:
         """Choose what the next click places."""

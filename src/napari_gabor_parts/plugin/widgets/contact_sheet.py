@@ -15,7 +15,7 @@ from ...labels import ImageRef, Instance
 from ...review import ReviewRow
 from ...specimens import holds_object
 from ..canvas.layer_data import colour_of
-from ..controller.reviewing import Overview, in_order_of
+from ..controller.reviewing import Overview, in_order_of, queue_of
 from ..controller.thumbnails import Thumbnail, Thumbnails
 from ..state import edits
 from ..state.editor import IN_SHEET
@@ -246,7 +246,7 @@ class SheetPanel(SessionPanel):
             entry = self.rows[index.row()]
             is_ranked = self.part.value == _WHOLE and self.order.value == _WORST_FIRST
             title = IN_SHEET if is_ranked else "in this order"
-            self.session.visit(entry.image, list(self._places), title, entry.instance.name)
+            self.session.visit(entry.image, queue_of(each.key for each in self.rows), title, entry.instance.name)
 
     def _accept_page(self) -> None:
         """Accept the objects whose thumbnails are in view. A thumbnail is too small to confirm an empty image."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from ...specimens import column_value, placed_by
 from ..controller import commands, dialogs
 from ..controller.jobs import BackgroundJob
 from ..controller.notices import Failure, for_widgets
-from ..controller.reviewing import Overview
+from ..controller.reviewing import Overview, queue_of
 from .controls import Button, Choice, row
 from .dock import CommandButtons, SessionPanel
 from .guide import qt_points
@@ -190,10 +191,14 @@ class TimelinePanel(SessionPanel):
         tracks = (timeline for film in overview.timelines.values() for timeline in film.values())
         self.measure.offer(next((list(timeline.measures) for timeline in tracks), []))
         self._draw()
+        self.refresh()
         return bool(overview.timelines)
 
     def refresh(self) -> None:
         self.plot.mark(np.array([[self.editor.image.frame or 0, np.nan]]))
+        here = [place for place, episode in enumerate(self.table.items) if episode.image == self.editor.image]
+        selected = (place for place in here if self.editor.selected in self.table.items[place].names)
+        self.table.point_to(next(chain(selected, here), None))
         if self.editor.image.path != self._film:
             self._draw()
 
@@ -211,8 +216,11 @@ class TimelinePanel(SessionPanel):
             self.session.visit(image, ())
 
     def _open(self, episode: Episode) -> None:
-        queue = list(dict.fromkeys(each.image for each in self.table.items))
-        self.session.visit(episode.image, queue, "episodes", next(iter(episode.names), None))
+        self.session.visit(episode.image, queue_of(map(_animal, self.table.items)), "episodes", _animal(episode)[1])
+
+
+def _animal(episode: Episode) -> tuple[ImageRef, str | None]:
+    return episode.image, next(iter(episode.names), None)
 
 
 def _cells(episode: Episode) -> tuple[str, ...]:

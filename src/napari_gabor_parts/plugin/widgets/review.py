@@ -11,7 +11,7 @@ from ...labels import ImageRef
 from ...specimens import Group, column_value, groups_of
 from ..controller import commands
 from ..controller.jobs import when_compiled
-from ..controller.reviewing import Overview
+from ..controller.reviewing import Overview, queue_of
 from ..controller.workspace import Workspace
 from ..state.editor import SUGGESTED
 from ..state.scales import common_unit
@@ -160,8 +160,9 @@ class GroupsPanel(SessionPanel):
         assert overview is not None
         specimens = overview.specimens.instances
         members = {each.image for each in specimens if column_value(each, self.column.value) == group.value}
-        if queue := [image for image in overview.queue if image in members]:
-            self.session.visit(queue[0], queue, f"in {group.value}")
+        if queue := queue_of(entry.key for entry in overview.rows if entry.image in members):
+            first = next(iter(queue))
+            self.session.visit(first, queue, f"in {group.value}", queue[first])
 
 
 def _cells(group: Group) -> tuple[str, ...]:
