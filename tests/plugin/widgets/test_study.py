@@ -302,3 +302,16 @@ def test_a_class_typed_in_another_letter_case_is_the_same(edit, blanks):
         editor.set_class(typed)
         editor.step(1)
     assert editor.project.results().classes == ("RBC",)
+
+
+def test_a_joined_table_gives_its_scales_to_the_images_without_their_own(make, run, viewer_model, blanks, answer):
+    panel = make(AnnotateWidget).specimens
+    project = annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False).project
+    measured, other = (gp.ImageRef(blanks / name) for name in ("2.png", "10.png"))
+    project.edit(project.document.with_scale([measured.path], Scale(3, "mm")))
+    (blanks / "table.csv").write_text("image,species,mm_per_pixel\n2.png,major,0.5\n10.png,minor,0.25\n")
+    answer(blanks / "table.csv")
+    run(panel.table)
+    assert list(map(project.document.scale_of, (measured, other))) == [Scale(3, "mm"), Scale(0.25, "mm")]
+    project.undo()
+    assert project.document.scale_of(other) is None

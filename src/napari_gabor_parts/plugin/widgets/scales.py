@@ -253,6 +253,20 @@ class SpecimensPanel(SessionPanel):
         project = self.project
         join = partial(joined, project.document, project.catalogue.images, table=table, pattern=pattern)
         document, notes = dialogs.call_asking(join, [with_specimens])
+        headline = f"The specimens' columns: {', '.join(column_names(document))}."
+        if table is not None and (listed := _scales_beside_columns(table, document, project.catalogue.images)):
+            document = scales.with_table(document, listed)
+            headline += f" Scales: {len(listed):,}."
         project.edit(document)
         self.release_keyboard()
-        self.workspace.notices.tell(f"The specimens' columns: {', '.join(column_names(document))}.", *notes)
+        self.workspace.notices.tell(headline, *notes)
+
+
+def _scales_beside_columns(table: Path, document: Document, images: list[ImageRef]) -> dict[Path, Scale]:
+    """From a column such as `mm_per_pixel`, for the images that have no scale of their own."""
+    try:
+        listed = read_scales(table, among={image.path for image in images})
+    except LabelsError:  # Most tables of specimens have no scales.
+        return {}
+    unscaled = {image.path for image in scales.without_own_scale(document, images)}
+    return {image.path: scale for image, scale in listed.items() if image.path in unscaled}
