@@ -118,6 +118,7 @@ def test_the_widget_leads_from_the_draw_to_a_verdict(study, make, run, qtbot, vi
     run(widget.digitising.empty)
     run(widget.digitising.finish, outcome.job)
     assert outcome.verdict.value.startswith("Go on")
+    assert (outcome.verdict.value.count("."), outcome.reasons.value.startswith("The model's shapes")) == (1, True)
     assert outcome.result.overall.badly_wrong.value == 1 / 8
     run(outcome.methods)
     assert "2 were digitised by hand" in QApplication.clipboard().text()

@@ -82,7 +82,7 @@ class OutcomePanel(SessionPanel):
         tip = "Digitise the images that remain of the last draw."
         self.resume = Button("Continue", tip, lambda: self._begin(self._sessions[-1]))
         self.verdict = Note("Of the results as they were at the last draw.", HEADLINE)
-        self.warnings = Note("What could mislead an analysis.")
+        self.reasons = Note("Why, and what could mislead an analysis.")
         tip = "For all unchecked results. Errors are shares of the specimen's size; the report explains each figure."
         self.figures = Table(("", "Estimate"), list, tip, lines=1)
         self.groups = Table(("",), list, "90% intervals are in brackets. An empty cell needs more specimens.", lines=1)
@@ -96,7 +96,7 @@ class OutcomePanel(SessionPanel):
         self.observer.native.editingFinished.connect(self.release_keyboard)
         form = Form(specimens=self.count, group_by=self.group_by, observer=self.observer)
         self.folds = Folds(Fold("Options", "How many to audit, across which groups, and by whom.", form))
-        self.add(self.verdict, self.warnings, row(self.resume, self.draw, self.repeat), JobBar(self.job))
+        self.add(self.verdict, self.reasons, row(self.resume, self.draw, self.repeat), JobBar(self.job))
         self.add(self.folds, self._details)
         self.box_layout.addStretch(1)
         self.job.changed.connect(self.refresh)
@@ -148,8 +148,9 @@ class OutcomePanel(SessionPanel):
         result = self.result
         show_if(self.resume, bool(self._sessions and self._sessions[-1].remaining()))
         show_if(self._details, result is not None and bool(result.pairs or result.repeats))
-        self.verdict.say(_INVITATION if result is None else result.verdict)
-        self.warnings.say("" if result is None else "\n\n".join(result.warnings))
+        advice, _, reason = (_INVITATION if result is None else result.verdict).partition(". ")
+        self.verdict.say(f"{advice}." if reason else advice)
+        self.reasons.say("\n\n".join(filter(None, [reason, *(result.warnings if result else ())])))
         if result is None:
             return
         self.count.value = max(self.count.value, len(result.pairs))
