@@ -1,11 +1,14 @@
 """Names that never collide, and a zoom that follows the specimen."""
 
-from itertools import combinations
+from itertools import combinations, count
 
 import numpy as np
 import pytest
 from PIL import Image
 from plugin.fakes import TRIANGLE, detection, label, predict
+from plugin.hands import LEFT, PLAIN
+from qtpy.QtCore import QPoint
+from qtpy.QtTest import QTest
 
 from napari_gabor_parts.plugin import annotate_in_viewer
 from napari_gabor_parts.plugin.canvas.layer_data import colours
@@ -18,9 +21,11 @@ def test_no_caption_covers_another_or_a_point_or_leaves_the_screen(seed):
     rng = np.random.default_rng(seed)
     points = rng.normal((150, 200), 45, (25, 2))
     sizes = np.column_stack([np.full(25, 14), rng.integers(15, 70, 25)])
-    corners = place_captions(points, np.tile((150, 200), (25, 1)), sizes, np.array([300, 400]))
+    unnamed = rng.normal((150, 200), 45, (5, 2))
+    corners = place_captions(points, np.tile((150, 200), (25, 1)), sizes, np.array([300, 400]), unnamed)
+    points = np.concatenate([points, unnamed])
     boxes = [(corner, corner + size) for corner, size in zip(corners, sizes, strict=True) if np.isfinite(corner[0])]
-    assert len(boxes) > 20
+    assert len(boxes) >= 20
     assert not any(((box[0] < other[1]) & (other[0] < box[1])).all() for box, other in combinations(boxes, 2))
     assert not any(((low < points) & (points < high)).all(axis=1).any() for low, high in boxes)
     assert all((low >= 0).all() and (high <= (300, 400)).all() for low, high in boxes)
@@ -83,3 +88,18 @@ def test_points_keep_the_colour_and_symbol_of_what_they_are_while_their_number_s
     editor.move({Spot("0", 0): None})
     editor.move({Spot("0", 0): (1, 1), Spot("0", 2): None})
     np.testing.assert_allclose(layer.face_color, colours(3)[:2], atol=1e-6)
+
+
+@pytest.mark.parametrize(("seconds", "source"), [(0.1, "predicted"), (0.5, "corrected")])
+def test_two_pixels_are_a_slip_in_a_click_and_a_drag_in_a_long_press(hands, blanks, monkeypatch, seconds, source):
+    monkeypatch.setattr("napari_gabor_parts.plugin.canvas.screen.monotonic", count(step=seconds).__next__)
+    editor = annotate_in_viewer(hands.viewer, blanks, names=["a", "b", "c"], assist=False)
+    predict(editor.project, editor.image, detection())
+    window = hands.window.windowHandle()
+    start = hands.on_screen(TRIANGLE[1])
+    QTest.mousePress(window, LEFT, PLAIN, start)
+    QTest.qWait(50)
+    QTest.mouseMove(window, start + QPoint(2, 0))
+    QTest.qWait(50)
+    QTest.mouseRelease(window, LEFT, PLAIN, start + QPoint(2, 0))
+    assert editor.objects[0].sources[1] == source

@@ -178,7 +178,9 @@ class LabelLayer:
 
         self._held = spot is not None
         try:
-            moved = yield from dragged(event, None if spot is None else follow_mouse)
+            # While a click is awaited, a slow one beside a point must not move that point.
+            fine = row is not None and self._editor.target is None
+            moved = yield from dragged(event, None if spot is None else follow_mouse, fine=fine)
         finally:
             self._held = False
         end = plane.to_pixels(event.position) + grip

@@ -43,6 +43,7 @@ _PADDING = 6
 _FONT_PIXELS = 11
 _MOUSE_EVENTS = (QEvent.Type.MouseMove, QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonRelease)
 _LEADER_FROM = 14  # screen pixels
+_MOST_DOTS_AVOIDED = 500  # by the captions, which are laid out again at every step of a pan
 
 
 class Magnified(NamedTuple):
@@ -166,6 +167,7 @@ class Overlay(QWidget):
         room = np.array([self.height(), self.width()])
         captions: list[Caption] = []
         places: list[Floats] = []
+        dots = np.empty((0, 2))
         for layer, its_own in self._layers.captions():
             if _shows_text(layer):
                 screen = Screen(self._viewer, layer)
@@ -177,12 +179,14 @@ class Overlay(QWidget):
                 if len(captions) + len(shown) <= MOST_CAPTIONS:
                     captions += [its_own[row] for row in shown]
                     places += list(on_screen[shown])
+                if isinstance(layer, Points) and len(layer.data) <= _MOST_DOTS_AVOIDED:
+                    dots = np.concatenate([dots, screen.of_data(layer.data[screen.is_on_plane(layer.data)])])
         if not captions:
             return []
         metrics = self.fontMetrics()
         sizes = np.array([(metrics.height(), metrics.horizontalAdvance(text) + _PADDING) for text, *_ in captions])
         points, centres = np.swapaxes(places, 0, 1)
-        corners = place_captions(points, centres, sizes, room)
+        corners = place_captions(points, centres, sizes, room, dots)
         return [
             (caption, QPointF(*point[::-1]), QRectF(*corner[::-1], *size[::-1].tolist()))
             for caption, point, corner, size in zip(captions, points, corners, sizes, strict=True)

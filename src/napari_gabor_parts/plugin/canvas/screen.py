@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator, Sequence
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _POINT_RADIUS = 5
 _SLACK = 3  # that the mouse may slip during a click
 _TURNS = np.radians([0, 30, -30, 60, -60, 90, -90, 120, -120, 150, -150, 180])
 
+_LONGEST_CLICK = 0.3  # seconds
+
 
 class Caption(NamedTuple):
     """A `text` for the `point` of an object whose middle is `centre`, both in a layer's data coordinates.
@@ -33,14 +36,15 @@ class Caption(NamedTuple):
     colour: Sequence[float] | None = None
 
 
-def place_captions(points: Floats, centres: Floats, sizes: Floats, room: Floats) -> Floats:
+def place_captions(points: Floats, centres: Floats, sizes: Floats, room: Floats, dots: Floats) -> Floats:
     """The (n, 2) top-left corners of captions of these `sizes`, on a screen of size `room`. NaN where none fits.
 
     Each goes as near to its point as it can, and away from its centre, so that it lies off the object.
+    None covers another, a point or any of the other `dots`.
     """
     corners = np.full((len(points), 2), np.nan)
-    lows = points - _POINT_RADIUS
-    highs = points + _POINT_RADIUS
+    lows = np.concatenate([points, dots]) - _POINT_RADIUS
+    highs = lows + 2 * _POINT_RADIUS
     for index, (point, size) in enumerate(zip(points, sizes, strict=True)):
         angles = math.atan2(*(point - centres[index])) + _TURNS
         directions = np.column_stack([np.sin(angles), np.cos(angles)])
@@ -86,16 +90,21 @@ class Screen:
         return (np.delete(np.round(points), self.axes, axis=1) == self._plane).all(axis=1)
 
 
-def dragged(event: Any, on_move: Callable[[], None] | None = None) -> Generator[None, None, bool]:
+def dragged(
+    event: Any, on_move: Callable[[], None] | None = None, *, fine: bool = False
+) -> Generator[None, None, bool]:
     """Follow a press to its release, in a napari mouse callback, and return whether it was a drag.
 
     With `on_move`, which is called at each step of a drag, the canvas does not pan.
+    If `fine`, the least movement counts once the button has been down for longer than a click takes.
     """
     start = np.array(event.pos)
+    pressed = monotonic()
     moved = False
     yield
     while event.type == "mouse_move":
-        moved = moved or bool(np.linalg.norm(event.pos - start) > _SLACK)
+        slack = 0 if fine and monotonic() - pressed > _LONGEST_CLICK else _SLACK
+        moved = moved or bool(np.linalg.norm(event.pos - start) > slack)
         event.handled = on_move is not None or not moved
         if moved and on_move is not None:
             on_move()
