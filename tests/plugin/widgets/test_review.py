@@ -161,7 +161,7 @@ def film(review, viewer_model, tmp_path):
     return editor
 
 
-def test_an_episode_is_mended_in_one_frame_and_the_correction_is_undone_with_it(review, film):
+def test_an_episode_is_mended_in_one_frame_and_the_correction_is_undone_with_it(review, film, notices):
     (episode,) = review.timeline.table.items
     review.timeline.table.chosen.emit(episode)
     assert film.image.frame == 5
@@ -169,6 +169,7 @@ def test_an_episode_is_mended_in_one_frame_and_the_correction_is_undone_with_it(
     review.settle()
     np.testing.assert_allclose([each.points[2, 0] for each in film.project.results().instances], 90, atol=0.5)
     assert len(film.project.training_labels().instances) == 1
+    assert notices == ["The correction spread to frames 3 to 8."]
     film.undo()
     assert [each.points[2, 0] for each in film.project.results().instances][3:9] == [105] * 6
 
@@ -232,3 +233,30 @@ def test_the_row_of_the_episode_on_view_is_marked(review, film):
     for frame, rows in ((5, table.items), (6, [])):
         film.go(film.project.catalogue.images[frame])
         assert table.selected_items == rows
+
+
+def test_a_zoomed_view_goes_to_the_animal_that_is_proposed_in_another_frame(
+    qtbot, viewer_model, tmp_path, model, unseen
+):
+    pixels, points = unseen[0]
+    frames = np.stack([np.pad(pixels, ((0, 0), sides), "edge") for sides in ((0, 900), (900, 0))])
+    layer = viewer_model.add_image(frames)
+    viewer_model.dims.set_point(0, 0)
+    editor = annotate_in_viewer(viewer_model, layer, names=LANDMARKS.names, folder=tmp_path)
+    workspace = Workspace.of(viewer_model)
+    workspace.models.use(model)
+    camera = viewer_model.scene.camera
+    camera.zoom = 1
+    camera.center = points.mean(axis=0)
+    editor.step(1)
+    qtbot.waitUntil(lambda: not workspace.session.assistant.busy, timeout=180_000)
+    assert (camera.center[-1], camera.zoom) == (pytest.approx(points[:, 1].mean() + 900, abs=60), 1)
+
+
+def test_the_last_suggestion_names_the_step_that_is_still_to_do(review, viewer_model, blanks):
+    editor = annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False)
+    editor.follow([editor.image], SUGGESTED)
+    label(editor)
+    assert review.guide.prompt.value.endswith("'Search folder' in 'Detect'.")
+    editor.project.predict({image: Prediction() for image in editor.project.catalogue.images})
+    assert review.guide.prompt.value.endswith("in 'Review'.")

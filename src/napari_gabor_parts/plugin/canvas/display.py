@@ -96,7 +96,7 @@ class ImageDisplay:
             if in_same_film:
                 self._framing.follow_animal(self.plane, editor.project.objects(last), editor.objects)
             if editor.selected is not None and editor.current_object is not None:
-                self._framing.reveal(self.plane, editor.current_object)
+                self._framing.reveal(self.plane, [editor.current_object])
         except ImageError as error:
             self._layers.clear(IMAGE)
             self.plane = None
@@ -105,6 +105,10 @@ class ImageDisplay:
         finally:
             self._is_changing = False
         self.shown.emit()
+
+    def reveal_objects(self) -> None:
+        if self.plane is not None and self.plane.layer in self._viewer.layers:
+            self._framing.reveal(self.plane, self._editor.objects)
 
     def _show_frame(self, image: ImageRef) -> LayerPlane | None:
         if self.stack is None or (plane := self.stack.plane_of(image)) is None:

@@ -74,12 +74,18 @@ class Framing:
             if new := next((animal for animal in now if animal.name == old.name and holds_object(animal)), None):
                 self._set_camera(plane, _View(view.centre + _middle(new) - _middle(old), view.zoom))
 
-    def reveal(self, plane: LayerPlane, instance: Instance) -> None:
-        """Centre the view on an object that is out of view."""
+    def reveal(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
+        """Bring objects into view at the same zoom: all of them if they fit, or else the middle of one."""
+        if not (objects := list(filter(holds_object, objects))):
+            return
         view = self._view(plane)
         reach = np.divide(self._viewer.canvas.size, 2 * view.zoom)
-        if holds_object(instance) and (abs(_middle(instance) - view.centre) > reach).any():
-            self._set_camera(plane, _View(_middle(instance), view.zoom))
+        corners = np.concatenate(list(map(bounds, objects)))
+        if (np.ptp(corners, axis=0) < 2 * reach).all():
+            if (abs(corners - view.centre) > reach).any():
+                self._set_camera(plane, _View((corners.min(axis=0) + corners.max(axis=0)) / 2, view.zoom))
+        elif all((abs(_middle(each) - view.centre) > reach).any() for each in objects):
+            self._set_camera(plane, _View(_middle(objects[0]), view.zoom))
 
     def _go_to_specimen(self, plane: LayerPlane, objects: Sequence[Instance]) -> None:
         if self._waiting and self._on_specimen is not None and (specimen := _only_specimen(objects)) is not None:

@@ -196,6 +196,8 @@ class Assistant:
             self._proposal = proposal
             project.max_objects = self._models.detect_settings.max_objects
             project.propose(image, prediction)
+            if image.frame is not None and not labelled and replacing is None:  # The animals may have left the view.
+                self._display.reveal_objects()
 
     def _refit(self, *objects: Instance) -> None:
         model = self._model

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from napari.utils.notifications import show_info
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
@@ -198,6 +199,8 @@ def _take_spread(project: Project, before: Results, corrected: Instance, spread:
             objects[instance.image] = tuple((labelled | {instance.name: instance}).values())
     if spread:
         project.edit(replace(project.document, objects=objects), amend=True)
+        frames = [instance.image.frame or 0 for instance in spread]
+        show_info(f"The correction spread to frames {min(frames):,} to {max(frames):,}.")
 
 
 def _named(results: Results, name: str, image: ImageRef) -> Instance | None:

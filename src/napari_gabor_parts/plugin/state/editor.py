@@ -23,7 +23,6 @@ from .targets import Spot, class_names, usual_box_size
 SUGGESTED = "suggested"
 IN_SHEET = "in the sheet"
 BLIND = "to digitise blind"
-_AFTER_QUEUE = {SUGGESTED: " Next, search the folder in 'Detect'.", BLIND: " Press 'Finish'."}
 
 
 class Editor(Cursor):
@@ -201,8 +200,16 @@ def prompt(editor: Editor) -> str:
     if is_predicted:
         return "Drag whatever is wrong, then accept."
     if editor.route.title and editor.image in editor.route and editor.neighbour(1) is None:
-        return f"That was the last.{_AFTER_QUEUE.get(editor.route.title, '')}"
+        return f"That was the last.{_after_queue(editor)}"
     return "All placed. Go on, or start a new object."
+
+
+def _after_queue(editor: Editor) -> str:
+    if editor.route.title != SUGGESTED:
+        return " Press 'Finish'." if editor.route.title == BLIND else ""
+    if len(editor.project.predictions) > 1:  # The model's help proposes for one image at a time.
+        return " Next, check the results in 'Review'."
+    return f" Next, press '{'Search folder' if editor.image.frame is None else 'Track frames'}' in 'Detect'."
 
 
 def _request(editor: Editor, target: Spot) -> str:

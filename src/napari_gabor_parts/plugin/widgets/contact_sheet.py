@@ -93,8 +93,8 @@ class _Tiles(QStyledItemDelegate):
         painter.setPen(QPen(QColor("cyan"), 1))
         for trace in instance.traces.values():
             painter.drawPolyline(QPolygonF(qt_points(thumbnail.place(trace.points)[:, ::-1])))
-        painter.setPen(QPen(QColor("black"), 0.5))
         only = self._thumbnails.landmark
+        painter.setPen(QPen(QColor("black"), 0.5) if only is None else QPen(QColor("white"), 1.2))
         for landmark in instance.placed if only is None else [only]:
             painter.setBrush(QColor.fromRgbF(*colour_of(landmark)))
             for centre in qt_points(thumbnail.place(instance.points[[landmark]])[:, ::-1]):
