@@ -108,3 +108,11 @@ def test_a_correction_ends_at_a_sure_point_elsewhere_and_at_a_checked_one(film):
         mended(instances[10]), {instance.image: instance for instance in instances}.get, pixels
     )
     assert sorted(instance.image.frame for instance in spread) == [9, 11, 12]
+
+
+def test_doubt_that_never_ends_is_an_episode_for_each_marked_peak(film):
+    peaks = {frame: (0, sure) for frame in range(30) for at, sure in ((5, 0.05), (22, 0.1)) if abs(frame - at) <= 2}
+    ripple = dict.fromkeys(range(11, 15), (0, 0.4))
+    episodes = review.find_episodes(film(dict.fromkeys(range(FRAMES), (0, 0.45)) | peaks | ripple))
+    assert [episode.image.frame for episode in episodes] == [3, 20]
+    assert sum(episode.frames for episode in episodes) == FRAMES

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from .doubt import in_doubt, is_unchecked
 _SHORTEST_SPIKE = 0.25  # of the object's usual diagonal
 _SPIKE_WINDOW = 5  # frames, so that a spike may last two
 _LONGEST_BREAK = 2  # good frames that do not end an episode
+_PEAK_WINDOW = 5  # frames, so that mending one does not split its episode
+_LEAST_PEAK = 0.1  # of severity, above the frames between it and a higher peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,12 +158,25 @@ def _of_landmarks(
     )
     seen = np.flatnonzero(timeline.present)  # Losing the animal does not end an episode.
     for kind, faults, severities, longest_break in kinds:
-        for places in runs(np.flatnonzero(faults[seen].any(axis=1)), longest_break):
-            run = seen[places]
+        stretches = (seen[places] for places in runs(np.flatnonzero(faults[seen].any(axis=1)), longest_break))
+        for run in (part for stretch in stretches for part in _split_between_peaks(stretch, severities)):
             worst = run[severities[run].argmax()]
             image = ImageRef(path, int(timeline.frames[worst]))
             at_fault = tuple(landmarks[index] for index in np.flatnonzero(faults[worst]))
             yield Episode(kind, image, (name,), int(run[-1] - run[0] + 1), float(severities[worst]), at_fault)
+
+
+def _split_between_peaks(times: Integers, severities: Floats) -> list[Integers]:
+    """Some leg may be in doubt throughout a film, which would then be a single episode."""
+    if len(times) <= _PEAK_WINDOW:
+        return [times]
+    from scipy.ndimage import median_filter  # slow to import
+    from scipy.signal import find_peaks
+
+    smooth = median_filter(severities[times], _PEAK_WINDOW, mode="reflect")
+    smooth += 1e-12 * times  # Of two peaks that are equally high, both would count.
+    peaks = find_peaks(np.pad(smooth, 1), prominence=_LEAST_PEAK)[0] - 1
+    return np.split(times, [first + smooth[first:second].argmin() for first, second in pairwise(peaks)])
 
 
 def _leaps(timeline: Timeline) -> Floats:
