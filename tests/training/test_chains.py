@@ -105,7 +105,7 @@ def test_a_crawling_worm_is_followed_until_it_is_gone(model):
 
 def test_an_end_that_could_be_either_is_doubted(model):
     (chain,) = model.components
-    unsure = replace(model, components=(replace(chain, doubt=replace(chain.doubt, direction_weight=0.0)),))
+    unsure = replace(model, components=(replace(chain, calibration=replace(chain.calibration, direction_weight=0.0)),))
     sure, doubted = model.detect(IMAGE)[0], unsure.detect(IMAGE)[0]
     assert doubted.confidence[[0, 6]].max() <= sure.confidence[[0, 6]].max() * 0.6
     assert doubted.confidence[3] == pytest.approx(sure.confidence[3], abs=0.01)

@@ -3,6 +3,7 @@
 Places and headings are complex numbers, row + i column. Lengths are in the units of a `View`.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -22,6 +23,9 @@ _FLOOR = 0.6
 _BARE = 0.15
 # As a share of the brightest: the light that is added before taking logarithms, to limit the noise in black areas.
 _GLARE = 0.06
+# In floors: where the difference between two neighbouring samples starts to saturate. Then the value that it nears.
+_SATURATION = np.float32(0.5)
+_LARGEST_DIFFERENCE = np.float32(0.4)
 _STRIDE = 2
 _BATCH = 1024
 
@@ -82,15 +86,22 @@ def _as_density(pyramid: Pyramid) -> Pyramid:
     return replace(pyramid, pixels=np.log1p(np.maximum(pixels - black, 0) / np.float32(glare)))
 
 
-def normalised(patches: list[Floats]) -> Floats:
-    """(N, D) the grids of each patch side by side, each divided by its own contrast."""
-    scales = [2 * np.sqrt(1 + np.vecdot(grid, grid) / grid.shape[1]) for grid in patches]
-    return np.hstack([grid / scale[:, None] for grid, scale in zip(patches, scales, strict=True)])
+def describe(patches: list[Floats]) -> Floats:
+    """(N, D) for each grid of each patch: its samples over their contrast, and the differences between neighbours.
+
+    The differences saturate, so that a faint body still shows beside a strong edge.
+    """
+    sides = [math.isqrt(grid.shape[1]) for grid in patches]
+    starts = np.cumsum([0] + [side * side + 2 * side * (side - 1) for side in sides])
+    descriptors = np.empty((len(patches[0]), starts[-1]), np.float32)
+    for grid, side, start in zip(patches, sides, starts, strict=False):
+        _describe(grid, side, descriptors, start)
+    return descriptors
 
 
 @dataclass(frozen=True, eq=False)
 class PatchNetwork:
-    """A perceptron on the normalised samples of some `grids`."""
+    """A perceptron on the descriptors of patches that are cut on some `grids`."""
 
     grids: Grids
     perceptron: Perceptron
@@ -102,7 +113,7 @@ class PatchNetwork:
             batch = slice(first, first + _BATCH)
             along = headings.ravel()[batch]
             patches = view.cut(self.grids, places.ravel()[batch], along, 1j * along, np.zeros(len(along)))
-            outputs[batch] = self.perceptron.activations(normalised(patches)) @ self.perceptron.output
+            outputs[batch] = self.perceptron.activations(describe(patches)) @ self.perceptron.output
         return outputs.reshape(*places.shape, outputs.shape[1])
 
 
@@ -148,3 +159,28 @@ def _cut(
             total += patch[index]
         for index in range(size):
             patch[index] -= total / np.float32(size)
+
+
+@kernel
+def _describe(grids: Floats, side: int, out: Floats, start: int) -> None:
+    size = side * side
+    for n in range(len(grids)):
+        grid = grids[n]
+        samples = out[n, start : start + size]
+        differences = out[n, start + size : start + 3 * size - 2 * side]
+        energy = np.float32(0)
+        for index in range(size):
+            energy += grid[index] * grid[index]
+        gain = np.float32(0.5 / np.sqrt(1 + energy / size))
+        for index in range(size):
+            samples[index] = gain * grid[index]
+        below = grid[side:]
+        for index in range(size - side):
+            differences[index] = below[index] - grid[index]
+        across = differences[size - side :]
+        for row in range(side):
+            for col in range(side - 1):
+                across[row * (side - 1) + col] = grid[row * side + col + 1] - grid[row * side + col]
+        for index in range(len(differences)):
+            difference = differences[index]
+            differences[index] = _LARGEST_DIFFERENCE * difference / np.sqrt(_SATURATION**2 + difference * difference)

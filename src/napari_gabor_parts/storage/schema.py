@@ -382,7 +382,7 @@ class Links(Record):
     length: float
 
 
-class Doubt(Record):
+class ChainCalibration(Record):
     typical: float
     score_weights: Vector  # a constant, the value, the lead, the weaker end's support and the mean support
     point_weights: Vector  # the same, the point's own support, and whether it is an end
@@ -404,7 +404,7 @@ class Chain(Record):
     layout: Layout
     parts: BodyParts
     links: Links
-    doubt: Doubt
+    calibration: ChainCalibration
 
 
 class ProfileStage(Record):

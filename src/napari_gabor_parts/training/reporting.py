@@ -72,7 +72,7 @@ def _choice(views: list[Trained | TrainedChain]) -> str:
 
 def _kind(trained: Trained | TrainedChain) -> str:
     if isinstance(trained, TrainedChain):
-        either_way = ", from either end" if trained.component.doubt.direction_weight is None else ""
+        either_way = ", from either end" if trained.component.calibration.direction_weight is None else ""
         return f"a body that bends, which is traced along its midline{either_way}"
     fitter = trained.component.fitter
     if not isinstance(fitter, LandmarkFitter):

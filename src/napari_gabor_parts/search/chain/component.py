@@ -14,7 +14,7 @@ from ...logistic import as_probability
 from ...settings import DetectSettings
 from ...shape.midline import Layout, along, as_complex, as_points, interpolated, lengths_of
 from ..fit.uncertainty import TOLERANCE
-from .doubt import Body, Doubt
+from .calibration import Body, ChainCalibration
 from .linking import LENGTH, Links
 from .parts import FINEST_STEP, BodyParts
 
@@ -39,7 +39,7 @@ class Chain:
     layout: Layout
     parts: BodyParts
     links: Links
-    doubt: Doubt
+    calibration: ChainCalibration
 
     @property
     def spare_resolution(self) -> float:
@@ -59,13 +59,15 @@ class Chain:
         pinned = np.isfinite(fixed[:, 0])
         bent = interpolated(self.layout.bent_to(line, as_complex(fixed)), shares)
         points = np.where(pinned[:, None], fixed, as_points(bent))
-        score = self.doubt.score(body)
+        score = self.calibration.score(body)
         # If the body is the other way round, each point belongs where its opposite is.
         reversal = float(as_probability(np.array(-direction_odds)))
         jumps = as_points(along(line, 1 - shares) - along(line, shares))
         moved = np.linalg.norm(jumps, axis=1) > TOLERANCE * line.std()
-        confidence = np.where(pinned, 1, score * self.doubt.chances(body, shares) * (1 - reversal * moved))
-        covariances = self.doubt.covariances(body, shares) * unit**2 + reversal * jumps[:, :, None] * jumps[:, None]
+        confidence = np.where(pinned, 1, score * self.calibration.chances(body, shares) * (1 - reversal * moved))
+        covariances = (
+            self.calibration.covariances(body, shares) * unit**2 + reversal * jumps[:, :, None] * jumps[:, None]
+        )
         angle = float(Poses.of(fit_transform("similarity", self.mean, points[None])).angles[0])
         scale = float(lengths_of(line)) / (self.length * zoom)
         named = slice(len(self.landmarks))

@@ -19,8 +19,8 @@ from ...shape.midline import LINE_POINTS, as_complex, as_points, distances_betwe
 from ..finder import Start, reduction_for
 from ..subsets import Subset
 from ..tiles import Tile, window_around
+from .calibration import Body
 from .component import Chain
-from .doubt import Body
 from .linking import LENGTH
 
 # One search finds bodies within this ratio of lengths.
@@ -107,8 +107,8 @@ class ChainFinder:
 
     def _finish(self, chain: Chain, view: View, body: Body, prior: float = 0, fixed: Floats | None = None) -> Detection:
         """The detection, reversed if need be. `prior` is the log odds that its direction is already right."""
-        odds = prior + chain.doubt.direction_odds(body)
-        certainty = np.inf if chain.doubt.direction_weight is None else abs(odds)
+        odds = prior + chain.calibration.direction_odds(body)
+        certainty = np.inf if chain.calibration.direction_weight is None else abs(odds)
         fixed = np.full(chain.mean.shape, np.nan) if fixed is None else fixed
         body = body.reversed() if odds < 0 else body
         found = chain.detection(body, view.unit, self.settings.magnification, certainty, fixed)

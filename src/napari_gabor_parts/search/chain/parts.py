@@ -8,7 +8,7 @@ import scipy
 from ...appearance.patches import PatchNetwork, View
 from ...arrays import Complexes, Floats
 from ...shape.midline import LINE_POINTS, evenly, headings_of
-from .doubt import Body
+from .calibration import Body
 from .linking import STATIONS, STEP, Chains, Graph, Links, Nodes
 
 AXES = 8
@@ -28,7 +28,7 @@ _GUIDE_ERROR = 2.5
 _NEAR_STATIONS = abs(np.linspace(0, STATIONS - 1, LINE_POINTS)[:, None] - np.arange(STATIONS)) <= np.pad(
     np.full((LINE_POINTS - 2, 1), 3), [(1, 1), (0, 0)]
 )
-_PLACING_ROUNDS = 6
+_PLACING_ROUNDS = 3
 _BENDS = np.diff(np.eye(LINE_POINTS), 3, axis=0)
 _SMOOTHING = np.linalg.inv(np.eye(LINE_POINTS) + 0.5 * _BENDS.T @ _BENDS)
 

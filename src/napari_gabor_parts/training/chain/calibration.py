@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Complexes, Flags, Floats
 from ...geometry import ELLIPSE_90
 from ...logistic import fit_logistic
-from ...search.chain.doubt import Body, Doubt, inflation
+from ...search.chain.calibration import Body, ChainCalibration, inflation
 from ...search.fit.uncertainty import TOLERANCE
 from ...shape.midline import Layout, headings_of, interpolated
 
@@ -24,7 +24,7 @@ _POOLED = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HeldOut:
     """What the networks found in held-out images."""
 
     layout: Layout
@@ -32,7 +32,7 @@ class Trial:
     truth: Complexes  # (N, P) the points of those labels, NaN where missing
     wrong: Sequence[Body]  # the other bodies
 
-    def calibrated(self) -> Doubt:
+    def calibrated(self) -> ChainCalibration:
         typical = max(float(np.median([body.value for body in self.right] or [0])), 1.0)
         features = np.reshape([body.features(typical) for body in (*self.right, *self.wrong)], (-1, 5))
         score_weights = _fit(features, np.arange(len(features)) < len(self.right), 1, _SCORE_PRIOR)
@@ -44,15 +44,19 @@ class Trial:
         features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 7))
         # The points of one body err together, so they count for less than as many bodies.
         point_weights = _fit(features[known], (abs(errors) < TOLERANCE * sizes)[known], 3 / len(shares), _POINT_PRIOR)
-        doubt = Doubt(typical, score_weights, point_weights, self._direction_weight(), np.ones((len(shares), 2)))
-        return replace(doubt, variances=self._variances(doubt, errors)) if known.any() else doubt
+        calibration = ChainCalibration(
+            typical, score_weights, point_weights, self._direction_weight(), np.ones((len(shares), 2))
+        )
+        return replace(calibration, variances=self._variances(calibration, errors)) if known.any() else calibration
 
-    def errors_as_reported(self, doubt: Doubt) -> Floats:
+    def errors_as_reported(self, calibration: ChainCalibration) -> Floats:
         """(N, P) errors in sizes, in the direction that each body would be given. Infinite if it would be missed."""
         named = self.layout.named > 0
-        lines = [body.line[::-1] if named and doubt.direction_odds(body) < 0 else body.line for body in self.right]
+        lines = [
+            body.line[::-1] if named and calibration.direction_odds(body) < 0 else body.line for body in self.right
+        ]
         errors = abs(self.layout.errors(lines, self.truth)) / np.nanstd(self.truth, axis=1, keepdims=True)
-        errors[[doubt.score(body) < 0.5 for body in self.right]] = np.inf
+        errors[[calibration.score(body) < 0.5 for body in self.right]] = np.inf
         return errors
 
     def _direction_weight(self) -> float | None:
@@ -63,12 +67,12 @@ class Trial:
         prior = np.zeros(1), np.full(1, _DIRECTION_DEVIATION)
         return max(float(_fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)[0] / usual), 0.0)
 
-    def _variances(self, doubt: Doubt, errors: Complexes) -> Floats:
+    def _variances(self, calibration: ChainCalibration, errors: Complexes) -> Floats:
         """The variances along and across the body, scaled so that 90% of the errors lie in their ellipses."""
         shares = self.layout.shares
         headings = np.array([interpolated(headings_of(body.line), shares) for body in self.right])
         turned = errors * np.exp(-1j * np.angle(headings))
-        inflations = np.array([inflation(doubt.chances(body, shares)) for body in self.right])
+        inflations = np.array([inflation(calibration.chances(body, shares)) for body in self.right])
         squares = np.stack([turned.real**2, turned.imag**2], axis=-1) / inflations[..., None]
         # One gross error would otherwise set a point's ellipse.
         capped = np.minimum(squares, np.nanquantile(squares, 0.9, axis=(0, 1)))

@@ -20,7 +20,7 @@ from ..gallery import Gallery, read_images
 from ..screening import Slip
 from ..subjects import Subject, check_not_blank
 from ..validation import WILD
-from .calibration import Trial
+from .calibration import HeldOut
 from .parts import FOLDS, Tracing
 
 # In sizes. Labels that stray less from their mean shape are of a rigid object.
@@ -96,10 +96,10 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
 
     truth = places[tested] / tracing.unit
     found = np.array([body is not None for body in matches])
-    trial = Trial(layout, [body for body in matches if body is not None], truth[found], wrong)
-    doubt = trial.calibrated()
+    held_out = HeldOut(layout, [body for body in matches if body is not None], truth[found], wrong)
+    calibration = held_out.calibrated()
     errors = np.where(np.isfinite(truth), WILD, np.nan)
-    errors[found] = np.where(np.isfinite(truth[found]), trial.errors_as_reported(doubt).clip(max=WILD), np.nan)
+    errors[found] = np.where(np.isfinite(truth[found]), held_out.errors_as_reported(calibration).clip(max=WILD), np.nan)
     sizes = np.nanstd(places[tested], axis=1, keepdims=True)
     mean, spread = _straight_shape(layout, as_points(truth))
     chain = Chain(
@@ -115,14 +115,14 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
         layout=layout,
         parts=parts,
         links=tracing.links,
-        doubt=doubt,
+        calibration=calibration,
     )
-    false_alarms = sum(doubt.score(body) >= 0.5 for body in wrong)
+    false_alarms = sum(calibration.score(body) >= 0.5 for body in wrong)
     ends = int(layout.shares.argmin()), int(layout.shares.argmax())
     slips = [
         Slip(int(number), ends, "seem to have the two ends swapped")
-        for number, body in zip(tested[found], trial.right, strict=True)
-        if doubt.direction_odds(body) < -_SURE
+        for number, body in zip(tested[found], held_out.right, strict=True)
+        if calibration.direction_odds(body) < -_SURE
     ]
     return TrainedChain(chain, subject, gallery.digests, tested, errors * sizes, errors, false_alarms, slips, untraced)
 

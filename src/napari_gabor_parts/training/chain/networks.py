@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from ...appearance.patches import Grids, PatchNetwork, View, normalised
+from ...appearance.patches import Grids, PatchNetwork, View, describe
 from ...appearance.perceptron import Adam, Perceptron
 from ...arrays import Complexes, Floats, Integers
 from ...search.chain.linking import STEP
-from .lessons import Patches, Plan, TracedView
+from .targets import Design, Patches, TracedView
 
 _BATCH = 128
 _RATE = 0.01
@@ -19,17 +19,17 @@ _BEND = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """The normalised (N, D) `inputs` of a network, and the rest of their `Patches`."""
+class TrainingSet:
+    """The (N, D) descriptors that are the `inputs` of a network, and the rest of their `Patches`."""
 
-    plan: Plan
+    design: Design
     inputs: Floats
     classes: Floats
     values: Floats
     folds: Integers
 
     @classmethod
-    def of(cls, plan: Plan, views: Sequence[TracedView]) -> Self:
+    def of(cls, design: Design, views: Sequence[TracedView]) -> Self:
         rng = np.random.default_rng(0)
         bodies = sum(len(traced.lines) for traced in views)
         # An image without a body counts as a tenth of all bodies.
@@ -38,18 +38,18 @@ class Lesson:
         chosen = []
         inputs = []
         for traced, weight in zip(views, weights, strict=True):
-            chosen.append(plan.choose(traced, plan.examples * weight // sum(weights), rng))
-            inputs.append(_varied(plan, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
+            chosen.append(design.choose(traced, design.examples * weight // sum(weights), rng))
+            inputs.append(_varied(design, traced, chosen[-1], traced if len(traced.lines) else donor, rng))
         *_, classes, values, folds = map(np.concatenate, zip(*chosen, strict=True))
-        return cls(plan, np.concatenate(inputs), classes.astype(np.float32), values.astype(np.float32), folds)
+        return cls(design, np.concatenate(inputs), classes.astype(np.float32), values.astype(np.float32), folds)
 
     def learn(self, without: int = -1) -> PatchNetwork:
         """A network that has seen all but one fold: by cross-entropy on the classes, and Huber's loss on the values."""
-        steps = self.plan.steps
+        steps = self.design.steps
         rng = np.random.default_rng(without + 1)
         count = self.classes.shape[1]
         outputs = count + self.values.shape[1]
-        adam = Adam(Perceptron.untrained(self.inputs.shape[1], self.plan.units, outputs, rng))
+        adam = Adam(Perceptron.untrained(self.inputs.shape[1], self.design.units, outputs, rng))
         perceptron = adam.perceptron
         for step, batch in enumerate(rng.choice(np.flatnonzero(self.folds != without), (steps, _BATCH))):
             inputs = self.inputs[batch]
@@ -61,7 +61,7 @@ class Lesson:
             misses = slopes[:, count:] - self.values[batch]
             slopes[:, count:] = np.where(np.isnan(misses), 0, misses.clip(-0.5, 0.5))
             adam.step(perceptron.gradient(inputs, activations, slopes), _RATE * min(step / 20 + 0.05, 1 - step / steps))
-        return PatchNetwork(self.plan.grids, perceptron)
+        return PatchNetwork(self.design.grids, perceptron)
 
 
 def averaged(networks: Sequence[PatchNetwork]) -> PatchNetwork:
@@ -73,18 +73,20 @@ def averaged(networks: Sequence[PatchNetwork]) -> PatchNetwork:
     return PatchNetwork(networks[0].grids, Perceptron(hidden, bias, output))
 
 
-def _varied(plan: Plan, traced: TracedView, patches: Patches, donor: TracedView, rng: np.random.Generator) -> Floats:
+def _varied(
+    design: Design, traced: TracedView, patches: Patches, donor: TracedView, rng: np.random.Generator
+) -> Floats:
     count = len(patches.places)
     bends = rng.normal(0, _BEND, count) * (rng.random(count) < 0.5)
-    cut = traced.view.cut(plan.grids, patches.places, patches.along, patches.across, bends)
-    overlaid = np.flatnonzero(rng.random(count) < plan.overlaid)
-    gains = np.exp(rng.normal(0, plan.relighting, (count, 1))).astype(np.float32)
+    cut = traced.view.cut(design.grids, patches.places, patches.along, patches.across, bends)
+    overlaid = np.flatnonzero(rng.random(count) < design.overlaid)
+    gains = np.exp(rng.normal(0, design.relighting, (count, 1))).astype(np.float32)
     noises = rng.random((count, 1), np.float32) ** 2
-    for grid, overlay in zip(cut, _overlays(plan.grids, donor, len(overlaid), rng), strict=True):
+    for grid, overlay in zip(cut, _overlays(design.grids, donor, len(overlaid), rng), strict=True):
         grid[overlaid] += overlay
         grid *= gains
         grid += noises * (rng.random(grid.shape, np.float32) - 0.5)
-    return normalised(cut)
+    return describe(cut)
 
 
 def _along_edges(view: View, places: Complexes) -> Complexes:
@@ -100,7 +102,7 @@ def _overlays(grids: Grids, traced: TracedView, count: int, rng: np.random.Gener
     ground = rng.random(count) < 0.5
     places[ground] = traced.background(int(ground.sum()), rng)
     headings[ground] = _along_edges(traced.view, places[ground]) * rng.choice([-1, 1], ground.sum())
-    aside = rng.uniform(0.7, 2, count) * rng.choice([-STEP, STEP], count)
+    aside = rng.uniform(0.4, 1.3, count) * rng.choice([-STEP, STEP], count)
     places += 1j * headings * aside * np.where(rng.random(count) < 0.3, rng.random(count), 1)
     headings *= np.exp(1j * rng.normal(0, rng.choice([0.15, 2], count)))
     strengths = rng.uniform(0.5, 1.1, (count, 1)).astype(np.float32)

@@ -10,15 +10,15 @@ import numpy as np
 from ...appearance.patches import PatchNetwork, View
 from ...arrays import Complexes, Floats, Integers
 from ...progress import Progress
-from ...search.chain.doubt import Body
+from ...search.chain.calibration import Body
 from ...search.chain.linking import LENGTH, STATIONS, Graph, Links, Nodes
 from ...search.chain.parts import BodyParts, find_nodes, guided_chain, scored_nodes, smoothed
 from ...shape.midline import Layout, distances_between, evenly, is_along, lengths_of
 from ..gallery import Gallery
 from ..mining import CLUTTER_IMAGES, clutter
-from . import lessons
-from .lessons import TracedView
-from .networks import Lesson, averaged
+from . import targets
+from .networks import TrainingSet, averaged
+from .targets import TracedView
 
 FOLDS = 3
 _FAINTEST = 1e-4
@@ -78,8 +78,8 @@ class Tracing:
 
     def retraced(self, layout: Layout, places: Complexes) -> Complexes:
         """Lines in pixels that follow the bodies between their (N, P) labelled `places`, by their appearance there."""
-        plan = lessons.RIDGES._replace(choose=partial(lessons.ridge_patches, near=layout.shares))
-        ridges = Lesson.of(plan, self.views).learn()
+        design = targets.RIDGES._replace(choose=partial(targets.ridge_patches, near=layout.shares))
+        ridges = TrainingSet.of(design, self.views).learn()
         links = self.links
         rough = ((traced.view, line) for traced in self.views for line in traced.lines)
         lines = []
@@ -107,7 +107,7 @@ class Tracing:
 
 
 def _contrast_along(lines: Complexes, view: View) -> float:
-    contrasts = view.contrasts[is_along(lines, view.places, None, lessons.ASTRAY)]
+    contrasts = view.contrasts[is_along(lines, view.places, None, targets.ASTRAY)]
     return float(np.median(contrasts)) if len(contrasts) else 0
 
 
@@ -117,19 +117,19 @@ def _learn_folds(
     """The networks that were trained without each fold, and the lines in each view that may be untraced bodies."""
     folds = 1 + max(int(traced.folds.max(initial=0)) for traced in views)
     progress("Learning the parts", 0, folds + 1)
-    ridges = Lesson.of(lessons.RIDGES, views).learn()
+    ridges = TrainingSet.of(targets.RIDGES, views).learn()
     nodes = [find_nodes(ridges, traced.view) for traced in views]
-    first = Lesson.of(lessons.FIRST_STATIONS, views).learn()
+    first = TrainingSet.of(targets.FIRST_STATIONS, views).learn()
     untraced = _untraced(views, nodes, first, links)
     mined = []
     for traced, (places, headings, _), ignored in zip(views, nodes, untraced, strict=True):
-        wrong = ~is_along(ignored, places, headings, 2 * lessons.ASTRAY)
+        wrong = ~is_along(ignored, places, headings, 2 * targets.ASTRAY)
         mined.append(replace(traced, wrong=(places[wrong], headings[wrong])))
-    taught = [Lesson.of(plan, mined) for plan in (lessons.LAST_STATIONS, lessons.OFFSETS, lessons.ENDS)]
+    training_sets = [TrainingSet.of(design, mined) for design in (targets.LAST_STATIONS, targets.OFFSETS, targets.ENDS)]
     by_fold = []
     for fold in range(folds):
         progress("Learning the parts", fold + 1, folds + 1)
-        by_fold.append(BodyParts(ridges, *(lesson.learn(without=fold) for lesson in taught)))
+        by_fold.append(BodyParts(ridges, *(each.learn(without=fold) for each in training_sets)))
     return by_fold, untraced
 
 
@@ -168,7 +168,7 @@ def _without_companions(views: Sequence[TracedView], untraced: list[Complexes]) 
 
 def _shares_along(lines: Complexes, chains: Complexes) -> Floats:
     """(K,) the share of each chain's points that lie on any of the lines."""
-    return is_along(lines, chains.ravel(), None, 1.5 * lessons.ASTRAY).reshape(chains.shape).mean(axis=1)
+    return is_along(lines, chains.ravel(), None, 1.5 * targets.ASTRAY).reshape(chains.shape).mean(axis=1)
 
 
 def _hold_out(

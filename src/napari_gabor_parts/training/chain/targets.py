@@ -75,7 +75,7 @@ class Patches(NamedTuple):
     folds: Integers
 
 
-class Plan(NamedTuple):
+class Design(NamedTuple):
     """A network on some `grids` with so many hidden `units`, so many `examples`, and its `steps` of training.
 
     The share `overlaid` of its patches have another laid on them. `relighting` is the deviation of their log contrast.
@@ -184,9 +184,9 @@ def end_patches(traced: TracedView, count: int, rng: np.random.Generator) -> Pat
 
 
 _COARSE = (11, 1.0), (11, 2.5)
-RIDGES = Plan(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 30_000, 1200)
-FIRST_STATIONS = Plan(station_patches, _COARSE, 48, 12_000, 500)
-LAST_STATIONS = Plan(station_patches, _COARSE, 80, 60_000, 2400, overlaid=0.55)
-OFFSETS = Plan(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
+RIDGES = Design(ridge_patches, ((9, 1.0), (9, 2.5)), 48, 30_000, 1200)
+FIRST_STATIONS = Design(station_patches, _COARSE, 48, 12_000, 500)
+LAST_STATIONS = Design(station_patches, _COARSE, 80, 60_000, 2400, overlaid=0.55)
+OFFSETS = Design(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
 # The ends may differ only in brightness, so relight little. Overlays keep the background from being learnt.
-ENDS = Plan(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 10_000, 400, overlaid=0.7, relighting=0.15)
+ENDS = Design(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 10_000, 400, overlaid=0.7, relighting=0.15)

@@ -41,7 +41,7 @@ class Body(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class ChainCalibration:
     """The calibration of a chain with P points."""
 
     typical: float  # the median value of a labelled body
