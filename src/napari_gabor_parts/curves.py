@@ -73,7 +73,7 @@ def nearest_points(points: Floats, line: Floats, closed: bool = False) -> Floats
     vertices = _vertices(line, closed or len(line) == 1) @ (1, 1j)
     steps = np.diff(vertices)
     offsets = (points @ (1, 1j))[:, None] - vertices[:-1]
-    shares = (offsets * (steps.conj() / (abs(steps) ** 2 + 1e-300))).real
+    shares = (offsets * steps.conj()).real / (abs(steps) ** 2 + 1e-300)
     misses = offsets - shares.clip(0, 1) * steps
     least = misses[np.arange(len(points)), (misses.real**2 + misses.imag**2).argmin(axis=1)]
     return points - np.column_stack([least.real, least.imag])
