@@ -96,16 +96,17 @@ def _film(folder, count):
     pixels, points = _wing()
     scene = np.asarray(Image.fromarray(np.tile(pixels, (1, 2))).convert("RGB").resize((1280, 720)))
     zoom = np.divide(scene.shape[:2], (_SHAPE[0], 2 * _SHAPE[1]))
-    instances = []
+    shifts = [round(20 * np.sin(frame / 10)) for frame in range(count // 2)]
+    # The objects are made apart from the frames: between them, they fragment the heap by gigabytes.
     with av.open(path := folder / "film.mp4", "w") as video:
         stream = video.add_stream("libx264", rate=30, width=1280, height=720, options={"preset": "ultrafast"})
-        for frame in range(count // 2):
-            shift = round(20 * np.sin(frame / 10))
+        for shift in shifts:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(scene, shift, axis=0))))
-            for side in range(2):
-                moved = (points + np.array([0, side * _SHAPE[1]])) * zoom + (shift, 0)
-                instances.append(_object(gp.ImageRef(path, frame), side, moved, Source.PREDICTED))
         video.mux(stream.encode())
+    instances = []
+    for (frame, shift), side in product(enumerate(shifts), range(2)):
+        moved = (points + np.array([0, side * _SHAPE[1]])) * zoom + (shift, 0)
+        instances.append(_object(gp.ImageRef(path, frame), side, moved, Source.PREDICTED))
     _write(folder, predicted=instances)
 
 
