@@ -1,6 +1,6 @@
 """Each animal of a film over time, and the runs of frames that need review."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -115,10 +115,13 @@ class Episode(Suspect):
     landmarks: tuple[str, ...] = ()
 
 
-def find_episodes(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Episode]:
+def find_episodes(
+    labels: Labels, searched: Iterable[ImageRef] = (), *, timelines: Mapping[Path, dict[str, Timeline]] | None = None
+) -> list[Episode]:
     """List the bad episodes of every film, worst first: those of `find_suspects`, and those of single landmarks.
 
-    The parameters are those of `find_suspects`. Checked points are never at fault.
+    `labels` and `searched` are as in `find_suspects`. Checked points are never at fault. If you have the
+    `track_timelines` of any film already, pass them by its path as `timelines` to save time.
 
     Examples
     --------
@@ -130,7 +133,7 @@ def find_episodes(labels: Labels, searched: Iterable[ImageRef] = ()) -> list[Epi
     episodes = [Episode(**vars(suspect)) for suspect in find_suspects(labels, searched)]
     for path in films_in(labels):
         tracks = _tracks_of(labels.instances, path)
-        for name, timeline in track_timelines(labels, path).items():
+        for name, timeline in ((timelines or {}).get(path) or track_timelines(labels, path)).items():
             episodes += _of_landmarks(path, name, tracks[name], timeline, labels.landmarks.names)
     # A spike of the whole animal is also a jump into its frame and another out of it.
     spikes = {(episode.image, episode.names) for episode in episodes if episode.kind == "spike"}

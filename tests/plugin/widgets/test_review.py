@@ -260,3 +260,14 @@ def test_the_last_suggestion_names_the_step_that_is_still_to_do(review, viewer_m
     assert review.guide.prompt.value.endswith("'Search folder' in 'Detect'.")
     editor.project.predict({image: Prediction() for image in editor.project.catalogue.images})
     assert review.guide.prompt.value.endswith("in 'Review'.")
+
+
+def test_the_ranking_rests_between_runs_but_does_not_delay_an_edit_after_a_lull(review, project, monkeypatch):
+    reviewer = review.session.reviewer
+    delays = []
+    for now in (1e9, 1e9, 1e9 + 1):
+        monkeypatch.setattr("napari_gabor_parts.plugin.controller.reviewing.monotonic", lambda now=now: now)
+        review.editor.accept()
+        delays.append(reviewer._timer.interval())
+        review.settle()
+    assert delays[0] == delays[2] < delays[1]

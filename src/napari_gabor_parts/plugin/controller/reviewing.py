@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 from napari.utils.notifications import show_info
@@ -78,11 +79,11 @@ def survey(results: Results, stack: LayerStack | None = None, progress: Progress
     specimens = replace(labels, instances=tuple(searched))
     in_films = (each for each in labels.instances if each.image.path in results.films and each.image not in lacking)
     films = replace(labels, instances=tuple(in_films))
-    episodes = find_episodes(films, results.predictions) if films.instances else []
+    timelines = {path: track_timelines(films, path) for path in results.films}
+    episodes = find_episodes(films, results.predictions, timelines=timelines) if films.instances else []
     progress("Reviewing", 0, 0)
     errors = {image: prediction.error for image, prediction in results.predictions.items() if prediction.error}
     rows = rank_objects(specimens, errors=errors, episodes=episodes)
-    timelines = {path: track_timelines(films, path) for path in results.films}
     placed = [(plane, each) for each in films.instances if stack and (plane := stack.plane_of(each.image))]
     tracks = track_paths(placed, stack.plane, stack.time_axis) if placed and stack is not None else None
     return Overview(rows, specimens, groupings(specimens), shape_space(specimens), episodes, timelines, tracks)
@@ -108,6 +109,7 @@ class Reviewer:
         self._job = BackgroundJob(context)
         self._reorder = True
         self._due = False
+        self._ranked_at = 0.0
         self._timer = QTimer()
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._start)
@@ -143,10 +145,11 @@ class Reviewer:
 
     def _schedule(self) -> None:
         if self._due and not self._job.running and not self._timer.isActive():
-            # Ranking slows down as results accumulate, so it runs less often, especially during a search.
+            # Ranking slows down as results accumulate, so it rests longer between runs, especially during a search.
             rows = 0 if self.overview is None else len(self.overview.rows)
             milliseconds_a_row = 1 if self._search.running else 0.1
-            self._timer.start(_PAUSE + int(rows * milliseconds_a_row))
+            rested = 1000 * (monotonic() - self._ranked_at)
+            self._timer.start(_PAUSE + int(max(rows * milliseconds_a_row - rested, 0)))
 
     def _start(self) -> None:
         if not self._due:
@@ -157,6 +160,7 @@ class Reviewer:
         self._reorder = False
 
     def _take(self, reorder: bool, overview: Overview) -> None:
+        self._ranked_at = monotonic()
         old = self.overview
         if old is not None and not reorder:
             overview.rows[:] = in_order_of(old.rows, overview.rows)
