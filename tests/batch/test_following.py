@@ -3,6 +3,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+import scipy
 import tifffile
 from results import error_px, records
 
@@ -49,6 +50,29 @@ def searches():
 def test_few_frames_are_searched_afresh(model, scene, searches):
     assert len(list(gp.track(model, scene[0][:20]))) == 20
     assert searches.call_count <= 5
+
+
+@pytest.fixture
+def follows():
+    with patch.object(Searcher, "follow", autospec=True, side_effect=Searcher.follow) as follow:
+        yield follow
+
+
+def test_an_object_at_rest_is_fitted_again_only_when_a_small_part_of_it_changes(model, follows):
+    image, points = draw_specimen(100)
+    frames = image + np.random.default_rng(0).normal(0, 0.3, (8, *image.shape))
+    row, col = points[0].astype(int)
+    frames[5:, row - 3 : row + 3, col - 3 : col + 3] += 30
+    assert all(error_px(found["0"], points) < 2 for found in gp.track(model, frames))
+    assert follows.call_count == 1
+
+
+def test_a_drift_too_slow_to_see_between_two_frames_is_followed(model):
+    image, _ = draw_specimen(100)
+    shifts = 0.02 * np.arange(40)
+    frames = [scipy.ndimage.shift(image.astype(float), (shift, 0), mode="nearest") for shift in shifts]
+    rows = np.array([found["0"].points[:, 0].mean() for found in gp.track(model, frames, search_every=100)])
+    assert abs(rows - rows[0] - shifts).max() < 0.15
 
 
 def test_a_fall_in_score_brings_a_fresh_search(model, scene, searches, monkeypatch):

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple, Unpack
 
 import numpy as np
-import scipy
 
 from ..arrays import Flags, Floats, Sliceable
 from ..detection import Detection
@@ -18,6 +16,7 @@ from ..options import takes
 from ..places import LONGEST_MOVE, NEAR, SAME_PLACE, diagonal_of, distances_between, nearest_pairs, outline_points
 from ..settings import DetectOptions, DetectSettings, FileSettings
 from ..tracking.linking import describe_appearance, link
+from .changes import Background, Snapshot
 from .searcher import Searcher
 
 # A followed object and a newly detected one are the same if they are this close, in diagonals of the box.
@@ -27,18 +26,6 @@ _BYTES_HELD = 500_000_000
 _LARGEST_FALL = 0.1
 # Losing an object with at least this score triggers a full search. Weaker detections flicker too often for that.
 _SURE = 0.8
-
-# Background subtraction works on cells. A side is this share of the object size, and is sampled at so many pixels.
-_CELL = 0.25
-_SAMPLES = 4
-# Limbs and shadows reach beyond a box by up to this share of its longer side.
-_MARGIN = 0.2
-# A cell has changed if it differs by this share of the contrast within the faintest known object.
-_SHARE_OF_CONTRAST = 0.5
-# An object covers some tens of cells even if it is thin.
-_CELLS_CHANGED = 6
-# A change that is smooth over this many cells, the width of an object, is a change of lighting.
-_LIGHTING_CELLS = 11
 
 LONGEST_GAP = 5
 """The most frames in a row in which a missed object is searched for again."""
@@ -117,29 +104,35 @@ def with_appearance(frame: Frame, found: Sequence[Detection]) -> list[Detection]
 def _follow_objects(searcher: Searcher, frames: Iterable[Frame], search_every: int) -> Iterator[Searched]:
     """Search near each object's last pose, and the whole frame when that is due, an object is lost or a new one shows.
 
+    An object at rest keeps its fit.
     Frames are held until the next full search, so that a new object can be followed back to where it entered.
     """
     held: list[Searched] = []
     before: list[Detection] = []
     previous: list[Detection] = []
-    background: _Background | None = None
+    background: Background | None = None
+    snapshots: dict[Detection, Snapshot] = {}
     for frame in frames:
         pixels = frame.levels[0]
-        moves = {expected: _follow(searcher, frame, expected) for expected in _extrapolate(before, previous)}
+        moves = {
+            last: last if snapshots[last].matches(pixels) else _follow(searcher, frame, expected)
+            for last, expected in zip(previous, _extrapolate(before, previous), strict=True)
+        }
         found = searcher.distinct(frame, moves.values())
         held.append(Searched(frame, found))
-        is_lost = any(now not in found and expected.score >= _SURE for expected, now in moves.items())
+        is_lost = any(now not in found and last.score >= _SURE for last, now in moves.items())
         is_full = isinstance(pixels, np.ndarray) and len(held) * pixels.nbytes >= _BYTES_HELD
         is_due = len(held) >= search_every or is_full
         if is_lost or is_due or not found or (background and background.has_changed(pixels, found)):
             _search_last(searcher, held)
             settings = searcher.settings(frame)
             has_room = found and sum(detection.score >= _SURE for detection in found) != settings.max_objects
-            background = _Background(pixels, found, searcher.model.size * settings.magnification) if has_room else None
+            background = Background(pixels, found, searcher.model.size * settings.magnification) if has_room else None
             yield from held
             held = []
         before = previous
         previous = found
+        snapshots = {each: snapshots.get(each) or Snapshot(pixels, each) for each in found}
     if held:
         _search_last(searcher, held)
         yield from held
@@ -173,54 +166,6 @@ def _extrapolate(before: Sequence[Detection], previous: Sequence[Detection]) -> 
     """Where each object of the `previous` frame will be if it keeps the velocity that it had from the one `before`."""
     for found, apart in zip(previous, distances_between(previous, before), strict=True):
         yield _interpolate(before[apart.argmin()], found, 2) if apart.min(initial=np.inf) < SAME_PLACE else found
-
-
-class _Background:
-    """Background subtraction on a coarse grid, against the last frame that was searched in full."""
-
-    def __init__(self, image: Sliceable, found: Sequence[Detection], object_size: float) -> None:
-        self._step = max(round(_CELL * object_size / _SAMPLES), 1)
-        self._cells = self._coarsen(image)
-        contrasts = [self._cells[area].std(axis=(0, 1)).max() for area in self._areas(found) if self._cells[area].size]
-        self._threshold = _SHARE_OF_CONTRAST * min(contrasts, default=0)
-        self._hidden = self._covered(found)
-
-    def has_changed(self, image: Sliceable, found: Sequence[Detection]) -> bool:
-        """Whether a later frame differs by more than the moves of the objects `found` in it."""
-        cells = self._coarsen(image)
-        if cells.shape != self._cells.shape:
-            return True
-        covered = self._covered(found)
-        # The background under an object is learnt as soon as it has moved on.
-        self._cells[self._hidden] = cells[self._hidden]
-        visible = ~(covered | self._hidden)[..., None]
-        self._hidden &= covered
-        differences = (cells - self._cells) * visible
-        local_mean = partial(scipy.ndimage.uniform_filter, size=_LIGHTING_CELLS, axes=(0, 1))
-        lighting = local_mean(differences) / np.maximum(local_mean(visible.astype(np.float32)), 1 / _LIGHTING_CELLS**2)
-        changed = (np.abs(differences - lighting) > self._threshold) & visible
-        return int(changed.any(axis=2).sum()) >= _CELLS_CHANGED
-
-    def _coarsen(self, image: Sliceable) -> Floats:
-        """(rows, cols, channels) the mean of each cell."""
-        samples = np.atleast_3d(np.asarray(image[:: self._step, :: self._step], np.float32))
-        rows, cols = (side // _SAMPLES * _SAMPLES for side in samples.shape[:2])
-        strips = np.add.reduce([samples[start:rows:_SAMPLES] for start in range(_SAMPLES)])
-        sums = np.add.reduce([strips[:, start:cols:_SAMPLES] for start in range(_SAMPLES)])
-        return np.nan_to_num(sums / _SAMPLES**2)
-
-    def _areas(self, found: Sequence[Detection]) -> Iterator[tuple[slice, slice]]:
-        for detection in found:
-            margin = _MARGIN * np.ptp(detection.box, axis=0).max()
-            corners = (detection.box + np.array([[-margin], [margin]])) / (self._step * _SAMPLES)
-            (top, left), (bottom, right) = np.maximum(corners, 0).astype(int).tolist()
-            yield slice(top, bottom + 1), slice(left, right + 1)
-
-    def _covered(self, found: Sequence[Detection]) -> Flags:
-        covered = np.zeros(self._cells.shape[:2], bool)
-        for area in self._areas(found):
-            covered[area] = True
-        return covered
 
 
 def _fill_gaps(searcher: Searcher, film: Iterable[Searched]) -> Iterator[Searched]:
