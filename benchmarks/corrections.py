@@ -15,7 +15,11 @@ MENDED_FROM = 6.0
 BAD_FROM = 15.0
 """A frame is bad if a point is this many pixels off."""
 REACH = 5
-"""The frames on each side that are judged."""
+"""The frames on each side whose errors are averaged."""
+FAR = 40
+"""The frames on each side in which points that got better or worse are counted."""
+CHANGE = 3.0
+"""A point got better or worse if its error changed by this many pixels."""
 
 
 def spreading(run):
@@ -26,7 +30,9 @@ def spreading(run):
             for choice, rows in _corrections(run, run.data / data.name, model, run.scratch / f"{order}.csv"):
                 pooled[choice] += rows
         for choice, rows in pooled.items():
-            before, after, mended = map(np.array, zip(*rows, strict=True))
+            steps, *columns = map(np.array, zip(*rows, strict=True))
+            gains = columns[0] - columns[1]
+            before, after, mended = (column[steps <= REACH] for column in columns)
             yield {
                 "set": data.name,
                 "corrected": choice,
@@ -36,6 +42,8 @@ def spreading(run):
                 "all after": np.nanmean(after),
                 "right points px": before[before <= MENDED_FROM].mean(),
                 "all if perfect": np.nanmean(np.where(mended & (before > MENDED_FROM), 0, before)),
+                "points better": int((gains > CHANGE).sum()),
+                "points worse": int((gains < -CHANGE).sum()),
             }
 
 
@@ -71,19 +79,24 @@ def _errors(animal, points):
 
 
 def _neighbours(key, by_name, true, film):
-    """For each frame round a corrected one: its errors before and after, and which points were corrected."""
+    """For each frame round a corrected one: its distance, its errors before and after, and the corrected points."""
     image, name = key
     animal = by_name[key]
     mended = _errors(animal, true[key]) > MENDED_FROM
     sources = tuple(Source.CORRECTED if is_mended else Source.PREDICTED for is_mended in mended)
     corrected = replace(animal, points=np.where(mended[:, None], true[key], animal.points), sources=sources)
-    frames = (replace(image, frame=image.frame + step) for step in range(-REACH, REACH + 1))
+    frames = (replace(image, frame=image.frame + step) for step in range(-FAR, FAR + 1))
     near = {frame: by_name[frame, name] for frame in frames if (frame, name) in by_name}
-    pixels = {frame: film.frame(frame.frame).levels[0][:, :] for frame in near}
+    first = film.frame(image.frame).levels[0][:, :]
+    # One block, since thousands of separate frames fragment the heap by gigabytes.
+    pixels = dict(zip(near, np.empty((len(near), *first.shape), first.dtype), strict=True))
+    for frame, room in pixels.items():
+        room[:] = film.frame(frame.frame).levels[0][:, :]
     spread = {new.image: new for new in review.spread_correction(corrected, near.get, pixels.get)}
     for frame, old in near.items():
         if frame != image:
-            yield _errors(old, true[frame, name]), _errors(spread.get(frame, old), true[frame, name]), mended
+            errors = (_errors(each, true[frame, name]) for each in (old, spread.get(frame, old)))
+            yield abs(frame.frame - image.frame), *errors, mended
 
 
 BENCHMARKS = (spreading,)

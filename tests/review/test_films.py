@@ -116,3 +116,10 @@ def test_doubt_that_never_ends_is_an_episode_for_each_marked_peak(film):
     episodes = review.find_episodes(film(dict.fromkeys(range(FRAMES), (0, 0.45)) | peaks | ripple))
     assert [episode.image.frame for episode in episodes] == [3, 20]
     assert sum(episode.frames for episode in episodes) == FRAMES
+
+
+@pytest.mark.parametrize("later", [(-25, 0.2), (25, 0.45)])
+def test_a_correction_ends_where_the_model_no_longer_makes_the_same_mistake(film, later):
+    instances = film(dict.fromkeys(range(10, 14), (25, 0.2)) | dict.fromkeys(range(14, 20), later)).instances
+    spread = review.spread_correction(mended(instances[10]), {each.image: each for each in instances}.get, pixels)
+    assert [instance.image.frame for instance in spread] == [11, 12, 13]

@@ -24,6 +24,7 @@ _COST_OF_LONGEST_STEP = 0.3
 _FINEST_PATCH = 8  # samples from a patch's middle to its side
 
 _CONFIDENCE = 0.9 * MIN_CONFIDENCE  # of a carried point, which a person has yet to see
+_RECOVERY = 0.15  # the rise in the model's confidence from which it is believed again
 _MOST_FRAMES = 100  # each way
 
 
@@ -37,7 +38,8 @@ def spread_correction(
     """Follow the points that a person has placed in one frame, both ways in time, by template matching.
 
     Each point is followed for as long as the patch round it in the corrected frame is found again. On the way it
-    replaces the model's point wherever that is in doubt. It ends at a checked point, or a confident point elsewhere.
+    replaces the model's point, while that is in doubt and repeats the mistake that it makes in the adjacent frame.
+    It ends at a checked point, or where the model's point goes elsewhere or becomes surer.
 
     Parameters
     ----------
@@ -74,6 +76,7 @@ def _carry(
     first = read(corrected.image)
     # The patches are never updated, since an updated patch drifts from a thin leg onto the body.
     patches = {index: _sample(first, point, radius, spacing) for index, point in carried.items()}
+    mistakes: dict[int, tuple[Floats, float]] = {}
     for distance in range(1, _MOST_FRAMES + 1):
         progress("Spreading the correction", 0, 0)
         image = ImageRef(corrected.image.path, (corrected.image.frame or 0) + step * distance)
@@ -84,12 +87,17 @@ def _carry(
         except ImageError:
             return
         doubted = in_doubt(instance)
+        confidence = np.full(len(doubted), np.nan) if instance.confidence is None else instance.confidence
         moves = {}
         for index, point in list(carried.items()):
             offset, match = _best_match(patches[index], _sample(pixels, point, radius + reach, spacing))
             carried[index] = point + offset * spacing
-            agrees = math.dist(carried[index], instance.points[index]) <= _AGREEMENT * diagonal
-            if match < _LEAST_MATCH or not (agrees or doubted[index]) or not undecided(instance)[index]:
+            error = (instance.points[index] - carried[index]) / diagonal
+            agrees = math.hypot(*error) <= _AGREEMENT
+            # A patch may go on matching after the leg has left it. The model's point then moves away, or gets surer.
+            first_error, first_confidence = mistakes.setdefault(index, (error, confidence[index]))
+            is_over = math.dist(error, first_error) > _AGREEMENT or confidence[index] > first_confidence + _RECOVERY
+            if match < _LEAST_MATCH or is_over or not (agrees or doubted[index]) or not undecided(instance)[index]:
                 del carried[index]
             elif not agrees:
                 moves[index] = carried[index]

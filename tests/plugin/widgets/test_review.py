@@ -169,7 +169,7 @@ def test_an_episode_is_mended_in_one_frame_and_the_correction_is_undone_with_it(
     review.settle()
     np.testing.assert_allclose([each.points[2, 0] for each in film.project.results().instances], 90, atol=0.5)
     assert len(film.project.training_labels().instances) == 1
-    assert notices == ["The correction spread to frames 3 to 8."]
+    assert notices == ["Spread to frames 3 to 8."]
     film.undo()
     assert [each.points[2, 0] for each in film.project.results().instances][3:9] == [105] * 6
 

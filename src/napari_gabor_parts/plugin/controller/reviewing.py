@@ -204,7 +204,7 @@ def _take_spread(project: Project, before: Results, corrected: Instance, spread:
     if spread:
         project.edit(replace(project.document, objects=objects), amend=True)
         frames = [instance.image.frame or 0 for instance in spread]
-        show_info(f"The correction spread to frames {min(frames):,} to {max(frames):,}.")
+        show_info(f"Spread to frames {min(frames):,} to {max(frames):,}.")
 
 
 def _named(results: Results, name: str, image: ImageRef) -> Instance | None:
