@@ -151,7 +151,8 @@ class BodyParts:
             points = np.arange(LINE_POINTS)[::side][: len(rings)]
             outputs = self.ends.read(view, lines[:, points], headings[:, points])
             odds = (outputs[..., :RINGS] - outputs[..., RINGS:])[:, np.arange(len(rings)), rings]
-            halves.append(odds.mean(axis=1))
+            # The halves of a body differ most at the tips.
+            halves.append(np.average(odds, axis=1, weights=np.arange(len(rings), 0, -1)))
         return (halves[0] - halves[1]).astype(float)
 
 

@@ -15,8 +15,9 @@ from ...shape.midline import Layout, headings_of, interpolated
 # The means and deviations of the priors on the weights. Ten labels may show no mistake at all.
 _SCORE_PRIOR = np.array([-4.8, 3.0, 1.5, 1.5, 5.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
 _POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
-# In log odds, for evidence of the usual strength.
+# In log odds, for evidence of the usual strength. A few held-out mistakes make it weak, but it still beats a guess.
 _DIRECTION_DEVIATION = 4.0
+_LEAST_DIRECTION = 0.2
 # The z-score that held-out labels must reach for the ends of a curve without landmarks to be told apart.
 _SIGNIFICANT = 2.3
 # Each point's own few errors are pooled with this many typical ones.
@@ -65,7 +66,8 @@ class HeldOut:
         if not self.layout.named and evidence.sum() <= _SIGNIFICANT * usual * np.sqrt(len(evidence)):
             return None
         prior = np.zeros(1), np.full(1, _DIRECTION_DEVIATION)
-        return max(float(_fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)[0] / usual), 0.0)
+        (weight,) = _fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)
+        return float(max(weight, _LEAST_DIRECTION) / usual)
 
     def _variances(self, calibration: ChainCalibration, errors: Complexes) -> Floats:
         """The variances along and across the body, scaled so that 90% of the errors lie in their ellipses."""
