@@ -32,4 +32,6 @@ class Reducible(Protocol):
 
 def finite_mean(values: Floats, axis: int | None = None) -> Floats:
     """The mean of the finite values, or NaN where there are none."""
-    return np.ma.filled(np.ma.masked_invalid(values).mean(axis=axis), np.nan)
+    finite = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.sum(values, axis, where=finite) / finite.sum(axis))
