@@ -19,7 +19,7 @@ from .fit.landmarks import LandmarkFitter
 from .fit.refinement import Estimate
 from .grids import PoseGrid
 from .score import NO_HYPOTHESES, Evidence, Hypotheses, with_landmarks
-from .suppress import distinct, overlapping, suppress
+from .suppress import distinct, is_wrong, overlapping, suppress
 
 # Poses that move an object's points by less than this share of its size would be fitted alike.
 _SAME_POSE = 0.1
@@ -28,6 +28,8 @@ _SAME_LANDMARK = 0.2
 _MOST_RIVALS = 3
 # A proposal with this margin and no overlapping hypothesis is not verified again once it is aligned.
 _SURE_MARGIN = 0.8
+# In log odds: a rival pose this far behind casts no doubt.
+_FAR_BEHIND = 5.0
 
 
 class Found(NamedTuple):
@@ -36,6 +38,8 @@ class Found(NamedTuple):
     cascade: "Cascade"
     estimate: Estimate
     log_odds: float
+    unfitted: float = np.inf  # the log odds of its hypothesis
+    rival: float = -np.inf  # and of the best hypothesis for the same object in a different pose
 
     @property
     def ellipse(self) -> Poses:
@@ -47,9 +51,10 @@ class Found(NamedTuple):
         pyramid = self.cascade.pyramid
         estimate = component.fitter.complete(pyramid, self.estimate, self.cascade.settings, pinned)
         (relative,) = component.relative_poses(estimate.pose, self.cascade.settings)
-        score = float(as_probability(np.array(self.log_odds)))
-        detection = component.fitter.detection(pyramid, estimate, score, relative, pinned)
-        return replace(detection, class_name=component.class_name)
+        score, pose_is_right = as_probability(np.array([self.log_odds, self.unfitted - self.rival])).tolist()
+        detection = component.fitter.detection(pyramid, estimate, score * pose_is_right, relative, pinned)
+        # Doubt about the pose lowers the landmarks' confidence, but the object is there either way.
+        return replace(detection, score=score, class_name=component.class_name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +127,7 @@ class Cascade:
         log_odds = float(self.component.scorer.log_odds(with_landmarks(evidence, estimate)))
         if log_odds > 0:
             log_odds *= self.component.fitter.relative_confidence(estimate) ** 2
-        return Found(self, estimate, log_odds)
+        return Found(self, estimate, log_odds, float(self.component.scorer.log_odds(evidence)))
 
     def sift(self, ranked: Hypotheses, margin: float) -> tuple[Flags, Flags]:
         """Which hypotheses could still become the best fit of an object, and which of those overlap another."""
@@ -134,13 +139,28 @@ class Cascade:
         """The hypotheses that overlap no object which is convincing, or which leads them by more than the `margin`."""
         if not (found and hypotheses):
             return hypotheses
-        ellipses = Poses.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.poses)])
-        pairs = overlapping(ellipses)
-        objects, others = pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))].T
-        others -= len(found)
+        objects, others = self._overlaps(found, hypotheses)
         thresholds = np.minimum(hypotheses.log_odds[others] + margin, self.component.scorer.convincing)
         explained = others[np.array([each.log_odds for each in found])[objects] >= thresholds]
         return hypotheses.without(explained)
+
+    def with_rivals(self, found: Sequence[Found], considered: Sequence[Hypotheses]) -> list[Found]:
+        """The objects, each with the best hypothesis that lies on it in a different pose, such as end for end."""
+        least = min((each.unfitted for each in found), default=np.inf) - _FAR_BEHIND
+        if sum(np.count_nonzero(each.log_odds > least) for each in considered) <= len(found):
+            return list(found)
+        close = Hypotheses.join(*(each[each.log_odds > least] for each in considered))
+        poses = Poses.join(each.estimate.pose for each in found)
+        rivals = close[is_wrong(close.poses, poses, self.component.extent.samples)]
+        objects, others = self._overlaps(found, rivals)
+        best = np.full(len(found), -np.inf)
+        np.maximum.at(best, objects, rivals.log_odds[others])
+        return [each._replace(rival=rival) for each, rival in zip(found, best.tolist(), strict=True)]
+
+    def _overlaps(self, found: Sequence[Found], hypotheses: Hypotheses) -> Integers:
+        """(2, M) the indices of objects, and of hypotheses that lie on them."""
+        pairs = overlapping(Poses.join([*(each.ellipse for each in found), self.component.ellipses(hypotheses.poses)]))
+        return (pairs[(pairs[:, 0] < len(found)) & (pairs[:, 1] >= len(found))] - (0, len(found))).T
 
 
 def each_once(found: Sequence[Found]) -> list[Found]:

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from ..arrays import Floats, Integers
+from ..arrays import Flags, Floats, Integers
 from ..compiled import kernel
 from ..geometry import Poses
 
+# A pose is wrong if it moves the object's points this far, in units of its size.
+_WRONG = 0.4
 # Points that cover the unit disc evenly, on a sunflower's spiral.
 _DISC = (np.sqrt((np.arange(48) + 0.5) / 48) * np.exp(2.39996j * np.arange(48))).view(float).reshape(-1, 2)
 
@@ -39,6 +41,15 @@ def distinct(poses: Poses, apart: float, wanted: int, fewest: int, most: int) ->
     They come from the first `wanted`, or from later ones to make up `fewest`.
     """
     return _distinct(poses.matrices(), (apart * poses.sizes) ** 2, wanted, fewest, most)
+
+
+def is_wrong(poses: Poses, objects: Poses, outline: Floats) -> Flags:
+    """Which poses are far from all `objects`, judged by where they put the (Q, 2) `outline`."""
+    centre = outline.mean(axis=0)
+    gaps = (poses.centres + poses.axes @ centre)[:, None] - (objects.centres + objects.axes @ centre)
+    near, own = np.nonzero(np.vecdot(gaps, gaps) < (_WRONG * objects.sizes) ** 2)
+    apart = np.linalg.norm(poses[near].place(outline) - objects[own].place(outline), axis=-1).mean(axis=-1)
+    return np.bincount(near[apart < _WRONG * objects.sizes[own]], minlength=len(poses)) == 0
 
 
 @kernel

@@ -30,13 +30,18 @@ _LEAST_CONTRAST = 0.25
 def find_objects(cascades: Sequence[Cascade], area: Floats) -> tuple[list[Found], list[tuple[Component, Hypotheses]]]:
     """The wanted objects proposed in the (2, 2) `area`, each once and best first, and all hypotheses."""
     found = []
-    considered = []
+    considered: dict[Cascade, list[Hypotheses]] = {}
     for name in dict.fromkeys(cascade.component.class_name for cascade in cascades):
         search = _Widening([cascade for cascade in cascades if cascade.component.class_name == name], area)
         search.run()
         found += search.found
-        considered += [(cascade.component, each) for cascade, own in search.considered.items() for each in own]
-    return each_once([each for each in found if is_wanted(each, cascades[0].settings)]), considered
+        considered |= search.considered
+    kept = each_once([each for each in found if is_wanted(each, cascades[0].settings)])
+    found = []
+    for cascade, own in considered.items():
+        found += cascade.with_rivals([each for each in kept if each.cascade is cascade], own)
+    found.sort(key=lambda each: -each.log_odds)
+    return found, [(cascade.component, each) for cascade, own in considered.items() for each in own]
 
 
 def is_wanted(found: Found, settings: DetectSettings) -> bool:

@@ -8,10 +8,8 @@ import numpy as np
 from ..appearance.pyramid import Pyramid
 from ..arrays import Flags, Floats, Integers
 from ..geometry import Poses
+from ..search.suppress import is_wrong
 from ..shape.symmetry import Symmetry
-
-# A pose is wrong if it moves the object's points this far, in units of its size.
-_WRONG = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,15 +126,6 @@ def scattered(pyramid: Pyramid, objects: Poses, count: int, rng: np.random.Gener
 def reversed_poses(pose: Poses) -> Poses:
     """An object end for end, and flipped about each of four axes: the poses most easily taken for the right one."""
     return pose.then(Poses.turned(np.pi * np.array([1, 0, 0.5, 1, 1.5]), 1.0, np.arange(5) > 0))
-
-
-def is_wrong(poses: Poses, objects: Poses, outline: Floats) -> Flags:
-    """Which poses are far from all `objects`, judged by where they put the (Q, 2) `outline`."""
-    centre = outline.mean(axis=0)
-    gaps = (poses.centres + poses.axes @ centre)[:, None] - (objects.centres + objects.axes @ centre)
-    near, own = np.nonzero(np.vecdot(gaps, gaps) < (_WRONG * objects.sizes) ** 2)
-    apart = np.linalg.norm(poses[near].place(outline) - objects[own].place(outline), axis=-1).mean(axis=-1)
-    return np.bincount(near[apart < _WRONG * objects.sizes[own]], minlength=len(poses)) == 0
 
 
 def is_in_boxes(poses: Poses, boxes: Floats) -> Flags:

@@ -13,10 +13,10 @@ from ..geometry import NO_POSES, Poses
 from ..progress import Progress
 from ..search.grids import PoseGrid, Turn
 from ..search.propose import Template
-from ..search.suppress import overlapping, suppress
+from ..search.suppress import is_wrong, overlapping, suppress
 from ..search.verify import WindowDescriptor
 from ..shape.extent import Extent
-from .examples import Examples, evenly, is_in_boxes, is_wrong, jittered, reversed_poses, scattered
+from .examples import Examples, evenly, is_in_boxes, jittered, reversed_poses, scattered
 from .gallery import Gallery
 
 _MINED_IMAGES = 80
