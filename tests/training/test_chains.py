@@ -29,7 +29,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def unseen(model):
-    return [(model.detect(image, min_score=0)[0], truth) for image, truth in map(draw_worm, range(100, 120))]
+    return [(model.detect(image, min_score=0)[0], truth) for image, truth in map(draw_worm, range(100, 180))]
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +109,17 @@ def test_an_end_that_could_be_either_is_doubted(model):
     sure, doubted = model.detect(IMAGE)[0], unsure.detect(IMAGE)[0]
     assert doubted.confidence[[0, 6]].max() <= sure.confidence[[0, 6]].max() * 0.6
     assert doubted.confidence[3] == pytest.approx(sure.confidence[3], abs=0.01)
+
+
+def test_ends_that_look_alike_still_give_a_chain_whose_errors_and_confidence_say_so():
+    images, points = zip(*map(draw_worm, range(10)), strict=True)
+    model = gp.train(images, [each[:: (-1) ** number] for number, each in enumerate(points)])
+    assert "a body that bends" in model.report.summary
+    assert model.report.errors_percent[0] > 2 * model.report.errors_percent[3]
+    assert model.components[0].calibration.direction_weight > 0
+    (found,) = model.detect(IMAGE)
+    assert error_either_way(found.points, POINTS) < 0.06
+    assert found.confidence[0] < 0.8 * found.confidence[3]
 
 
 def test_the_map_of_an_end_peaks_at_an_end(model):

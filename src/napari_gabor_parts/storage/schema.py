@@ -385,7 +385,7 @@ class Links(Record):
 class ChainCalibration(Record):
     typical: float
     score_weights: Vector  # a constant, the value, the lead, the weaker end's support and the mean support
-    point_weights: Vector  # the same, the point's own support, and whether it is an end
+    point_weights: Vector  # the same, a tip's contact with the body, the point's support, and whether it is an end
     direction_weight: float | None
     variances: Matrix  # P 2
 

@@ -116,7 +116,7 @@ def _train_class(
     chain = train_chain(subject, layout, progress) if layout else None
     # No other kind is tried if a chain beats the mean shape in its true pose, or if most bodies are
     # untraced, since the other kinds would learn those as background.
-    if chain and (settings.shape == "chain" or chain.loss < bending_of(subject) or chain.untraced > len(chain.tested)):
+    if chain and (settings.shape == "chain" or chain.loss < bending_of(subject) or chain.is_mostly_untraced):
         return [chain]
     wholes = train_views(subject, settings, progress)
     if chain and chain.loss < _BEYOND_ARTICULATION * np.mean([each.loss for each in wholes]):

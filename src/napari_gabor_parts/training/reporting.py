@@ -50,12 +50,9 @@ def _mean_errors(
     """Of each name, in pixels and in % of the size, over all the components that have it."""
     pooled = {name: [np.full((2, 1), np.nan)] for name in names}
     for each in trained:
-        errors = each.errors
-        if isinstance(each, TrainedChain):
-            errors = np.where(each.subject.manual[each.tested], [each.errors_px, each.errors], np.nan)
         for at, name in enumerate(point_names(each.subject.landmarks)):
             if (at >= len(each.subject.landmarks)) == on_curves:
-                pooled[name].append(errors[..., at] * [[1], [100]])
+                pooled[name].append(each.errors[..., at] * [[1], [100]])
     pixels, percent = np.reshape([finite_mean(np.hstack(pooled[name]), axis=1) for name in names], (-1, 2)).T
     return pixels, percent
 

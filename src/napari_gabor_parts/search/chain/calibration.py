@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Complexes, Floats
 from ...logistic import as_probability
 from ...shape.midline import as_points, headings_of, interpolated
+from .linking import STEP
 
 
 class Body(NamedTuple):
@@ -35,9 +36,16 @@ class Body(NamedTuple):
         )
 
     def point_features(self, typical: float, shares: Floats) -> Floats:
-        """(P, 7) for points at some shares of the length: the `features`, their support, and whether they are ends."""
+        """(P, 8) at some shares of the length: the `features`, `contact`, the support there, and whether at an end."""
         own = np.column_stack([interpolated(self.support, shares), (shares == 0) | (shares == 1)])
-        return np.hstack([np.tile(self.features(typical), (len(shares), 1)), own])
+        return np.hstack([np.tile([*self.features(typical), self.contact], (len(shares), 1)), own])
+
+    @property
+    def contact(self) -> float:
+        """From 0 to 1: how nearly a tip touches the body's other half, where it could be hidden or mistaken."""
+        half = len(self.line) // 2
+        gap = min(abs(self.line[half:] - self.line[0]).min(), abs(self.line[:-half] - self.line[-1]).min())
+        return float(np.exp(-((gap / STEP) ** 2) / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +54,7 @@ class ChainCalibration:
 
     typical: float  # the median value of a labelled body
     score_weights: Floats  # (5,) from `Body.features` to the log odds that a chain is a body
-    point_weights: Floats  # (7,) from `Body.point_features` to the log odds that a point is right
+    point_weights: Floats  # (8,) from `Body.point_features` to the log odds that a point is right
     direction_weight: float | None  # log odds per unit of `Body.direction`; None if the ends cannot be told apart
     variances: Floats  # (P, 2) of the error along and across the body, for a point with a confidence of 0.5
 

@@ -14,7 +14,7 @@ from ...shape.midline import Layout, headings_of, interpolated
 
 # The means and deviations of the priors on the weights. Ten labels may show no mistake at all.
 _SCORE_PRIOR = np.array([-4.8, 3.0, 1.5, 1.5, 5.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
-_POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0])
+_POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, -2.0, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 0.5, 1.0, 1.0])
 # In log odds, for evidence of the usual strength. A few held-out mistakes make it weak, but it still beats a guess.
 _DIRECTION_DEVIATION = 4.0
 _LEAST_DIRECTION = 0.2
@@ -42,7 +42,7 @@ class HeldOut:
         errors = self.layout.errors([body.line for body in self.right], self.truth)
         known = np.isfinite(errors)
         sizes = np.nanstd(self.truth, axis=1, keepdims=True)
-        features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 7))
+        features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 8))
         # The points of one body err together, so they count for less than as many bodies.
         point_weights = _fit(features[known], (abs(errors) < TOLERANCE * sizes)[known], 3 / len(shares), _POINT_PRIOR)
         calibration = ChainCalibration(
@@ -50,11 +50,12 @@ class HeldOut:
         )
         return replace(calibration, variances=self._variances(calibration, errors)) if known.any() else calibration
 
-    def errors_as_reported(self, calibration: ChainCalibration) -> Floats:
-        """(N, P) errors in sizes, in the direction that each body would be given. Infinite if it would be missed."""
-        named = self.layout.named > 0
+    def errors(self, calibration: ChainCalibration, true_direction: bool) -> Floats:
+        """(N, P) in sizes, in the true direction or in the one that would be given. Infinite for a missed body."""
+        may_reverse = self.layout.named > 0 and not true_direction
         lines = [
-            body.line[::-1] if named and calibration.direction_odds(body) < 0 else body.line for body in self.right
+            body.line[::-1] if may_reverse and calibration.direction_odds(body) < 0 else body.line
+            for body in self.right
         ]
         errors = abs(self.layout.errors(lines, self.truth)) / np.nanstd(self.truth, axis=1, keepdims=True)
         errors[[calibration.score(body) < 0.5 for body in self.right]] = np.inf

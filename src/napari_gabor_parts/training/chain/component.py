@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Integers, finite_mean
+from ...arrays import Floats, finite_mean
 from ...errors import LabelsError, Remedy
 from ...geometry import Poses, fit_transform
 from ...progress import Progress
@@ -40,17 +40,10 @@ class TrainedChain:
     component: Chain
     subject: Subject
     digests: list[str]  # of the images
-    tested: Integers  # (N,) the objects' numbers in the subject
-    errors_px: Floats  # (N, P) in pixels
-    errors: Floats  # (N, P) in sizes
-    false_alarms: int
+    errors: Floats  # (2, N, P) in pixels and in sizes, as they are reported
+    loss: float  # comparable with `Trained.loss`
     slips: list[Slip]
-    untraced: int  # the number of bodies in the images that seem to have no label
-
-    @property
-    def loss(self) -> float:
-        """The held-out error in sizes, with each missed object and each false alarm counted as `WILD`."""
-        return float(finite_mean(self.errors)) + WILD * self.false_alarms / len(self.errors)
+    is_mostly_untraced: bool  # whether most bodies in the images seem to have no label
 
 
 def layout_to_try(subject: Subject, settings: TrainSettings) -> Layout | None:
@@ -98,9 +91,14 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
     found = np.array([body is not None for body in matches])
     held_out = HeldOut(layout, [body for body in matches if body is not None], truth[found], wrong)
     calibration = held_out.calibrated()
-    errors = np.where(np.isfinite(truth), WILD, np.nan)
-    errors[found] = np.where(np.isfinite(truth[found]), held_out.errors_as_reported(calibration).clip(max=WILD), np.nan)
+    errors = np.full((2, *truth.shape), WILD)
+    errors[:, found] = [held_out.errors(calibration, true_direction) for true_direction in (False, True)]
+    as_given, in_true_direction = np.where(np.isfinite(truth), errors.clip(max=WILD), np.nan)
     sizes = np.nanstd(places[tested], axis=1, keepdims=True)
+    reported = np.where(subject.manual[tested], [as_given * sizes, as_given], np.nan)
+    # The other kinds are validated from their true pose, so a reversed chain must not count against this one.
+    false_alarms = sum(calibration.score(body) >= 0.5 for body in wrong)
+    loss = float(finite_mean(in_true_direction)) + WILD * false_alarms / len(truth)
     mean, spread = _straight_shape(layout, as_points(truth))
     chain = Chain(
         class_name=subject.class_name,
@@ -117,14 +115,13 @@ def train_chain(subject: Subject, layout: Layout, progress: Progress) -> Trained
         links=tracing.links,
         calibration=calibration,
     )
-    false_alarms = sum(calibration.score(body) >= 0.5 for body in wrong)
     ends = int(layout.shares.argmin()), int(layout.shares.argmax())
     slips = [
         Slip(int(number), ends, "seem to have the two ends swapped")
         for number, body in zip(tested[found], held_out.right, strict=True)
         if calibration.direction_odds(body) < -_SURE
     ]
-    return TrainedChain(chain, subject, gallery.digests, tested, errors * sizes, errors, false_alarms, slips, untraced)
+    return TrainedChain(chain, subject, gallery.digests, reported, loss, slips, untraced > len(tested))
 
 
 def _straight_shape(layout: Layout, points: Floats) -> tuple[Floats, Floats]:
