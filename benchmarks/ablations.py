@@ -45,12 +45,16 @@ def _backgrounds(data, models):
     return f"{reported} objects in {len(models) * len(pictures)} searches"
 
 
+def _ranking(data, models):
+    return f"caught {Outcome.of(data, [model.detect for model in models]).caught:.0f}%"
+
+
 def _classes(data, models):
     return f"mean AP {np.mean(list(class_precisions(data, models).values())):.1f}"
 
 
 _HARD = "half covered", "half out of frame", "bent"
-MEASURES = {"": _landmarks, "backgrounds": _backgrounds, "classes": _classes} | {
+MEASURES = {"": _landmarks, "backgrounds": _backgrounds, "classes": _classes, "ranking": _ranking} | {
     condition: partial(_spoilt, condition) for condition in (*_HARD, "upside down")
 }
 
@@ -125,6 +129,12 @@ ABLATIONS = {
     ),
     "shrinking the score of a doubted fit": Ablation(
         LandmarkFitter, "relative_confidence", lambda *_: 1.0, _on("tongue", "otoliths", "running_mouse")
+    ),
+    "rival poses": Ablation(
+        cascade.Cascade,
+        "with_rivals",
+        lambda _, found, considered: found,
+        _on("trilobites", "tongue", measure="ranking"),
     ),
     "doubting a faint peak": Ablation(articulation, "_FAINT", 1e3, _on("running_mouse", "vine_leaves", "tongue")),
     "one specimen for each landmark": Ablation(cascade, "_repeats", lambda _: (), _on("vine_leaves")),

@@ -97,6 +97,13 @@ class Outcome:
         confidence = [detection.confidence if detection else np.zeros(self.truths.shape[1]) for detection in self.found]
         return (np.array(confidence) > 0.5) & np.isfinite(self.errors)
 
+    @property
+    def caught(self):
+        """Of the worst tenth of the objects found, the % that are in the least confident quarter."""
+        errors = np.nanmean(self.errors[self.is_found], axis=1)
+        confidence = np.array([detection.confidence.mean() for detection in self.found if detection])
+        return percent(confidence[errors >= np.quantile(errors, 0.9)] < np.quantile(confidence, 0.25))
+
     def accuracy(self):
         return {"error %": self.error, "lost %": self.lost, "extra an image": self.extra}
 
