@@ -31,3 +31,15 @@ def test_a_distorted_crop_shows_each_landmark_where_its_point_has_gone(monkeypat
         spots = ndimage.center_of_mass(pixels, ndimage.label(pixels > pixels.max() / 2)[0], [1, 2, 3])
         assert np.linalg.norm(places[:, None] - spots, axis=-1).min(axis=1).max() < 0.5
     assert np.std([places for _, places in drawn], axis=0).min() > 1
+
+
+def test_clutter_fades_with_the_number_of_objects_and_not_with_their_copies():
+    pose = Poses.posed(np.array([[100.0, 110]]), 0.0, 30.0)
+    pyramid = Pyramid.build(np.random.default_rng(0).random((200, 220)))
+    exemplar = Exemplar.cut(CROP, pyramid, pose, pose.centres)
+
+    def added_variance(numbers):
+        augmenter = Augmenter(CROP, [exemplar._replace(number=each) for each in numbers], np.random.default_rng(0))
+        return np.mean([augmenter.draw()[0].var() for _ in range(60)]) - 1
+
+    assert added_variance([*range(10)] * 4) > 8 * abs(added_variance(range(40)))

@@ -82,7 +82,8 @@ class ArticulationTrainer:
         for image in np.unique(examples.images[chosen]):
             pyramid = self.gallery[image]
             for at in np.flatnonzero(chosen & (examples.images == image)).tolist():
-                exemplars[at] = Exemplar.cut(crop, pyramid, examples.poses[at], examples.points[at])
+                number = int(examples.objects[at])
+                exemplars[at] = Exemplar.cut(crop, pyramid, examples.poses[at], examples.points[at], number)
         descriptor = ContextDescriptor(_BANK, self.settings.features == "complex")
         partners = None if self.symmetry is None else self.symmetry.partners
         nothing = Perceptron(*np.empty((3, 0), np.float32))

@@ -19,6 +19,8 @@ _BEND = 0.13
 _LOG_GAMMA = 0.3
 _NOISE = 0.05
 _CLUTTER = 0.4
+# More objects than this overfit less, and get less clutter.
+_FEW_OBJECTS = 10
 # Each landmark also moves by this share of how it varies, and takes its surroundings along, up to this far.
 _OWN_MOTION = 0.2
 _OWN_REACH = 0.15, 0.8
@@ -33,13 +35,14 @@ class Exemplar(NamedTuple):
     pyramid: Pyramid
     pose: Poses
     points: Floats
+    number: int  # of the labelled object, which its mirrored and turned copies share
 
     @classmethod
-    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Poses, points: Floats) -> "Exemplar":
+    def cut(cls, crop: Crop, pyramid: Pyramid, pose: Poses, points: Floats, number: int = 0) -> "Exemplar":
         frame = pose.then(crop.frame)
         box = box_around(frame.place(crop.mesh.reshape(-1, 2))[0])
         spare = _SPARE * np.ptp(box, axis=0) * [[-1], [1]]
-        return cls(pyramid.part(box + spare, float(frame.sizes[0])), pose, frame.locate(points)[0])
+        return cls(pyramid.part(box + spare, float(frame.sizes[0])), pose, frame.locate(points)[0], number)
 
 
 class Augmenter:
@@ -51,6 +54,7 @@ class Augmenter:
         self._rng = rng
         self._waiting: list[int] = []
         self._last: Floats | None = None
+        self._clutter = _CLUTTER * min(_FEW_OBJECTS / len({each.number for each in exemplars}), 1)
         self._unit = 1 / float(crop.frame.sizes[0])
         self._centre = crop.frame.locate(np.zeros((1, 2)))[0, 0]
         self._nodes = crop.mesh.reshape(-1, 2)
@@ -101,7 +105,7 @@ class Augmenter:
         last = centred if self._last is None else self._last
         self._last = centred
         clutter = np.roll(last[:, ::-1, :: rng.choice([-1, 1])], rng.integers(pixels.shape[1:]), axis=(1, 2))
-        return centred + np.float32(rng.normal(0, _CLUTTER)) * clutter
+        return centred + np.float32(rng.normal(0, self._clutter)) * clutter
 
 
 def _bends(nodes: Floats) -> Floats:
