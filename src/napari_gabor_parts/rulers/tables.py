@@ -55,6 +55,11 @@ def read_scales(
     return scales_in(import_labels(path, images=images, y_axis=y_axis, skip_bad=skip_bad).labels)
 
 
+def has_scale_column(path: Path) -> bool:
+    """Whether a table has a column of images and one such as `mm_per_pixel`."""
+    return open_table(path, lambda sheet: sheet.has_header(_is_header)).has_header(_is_header)
+
+
 def scales_in(labels: Labels) -> dict[ImageRef, Scale]:
     """The scale of each image that has one, or else that of one of its objects."""
     return {found.image: found.scale for found in labels.instances if found.scale} | dict(labels.scales)

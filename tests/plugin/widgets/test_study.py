@@ -315,3 +315,13 @@ def test_a_joined_table_gives_its_scales_to_the_images_without_their_own(make, r
     assert list(map(project.document.scale_of, (measured, other))) == [Scale(3, "mm"), Scale(0.25, "mm")]
     project.undo()
     assert project.document.scale_of(other) is None
+
+
+def test_a_joined_table_with_a_bad_scale_is_refused(make, run, viewer_model, blanks, answer, notices):
+    panel = make(AnnotateWidget).specimens
+    project = annotate_in_viewer(viewer_model, blanks, names=NAMES, assist=False).project
+    before = project.document
+    (blanks / "table.csv").write_text("image,species,mm_per_pixel\n2.png,major,0.5\n10.png,minor,o.25\n")
+    answer(blanks / "table.csv")
+    run(panel.table)
+    assert ("line 3" in notices[-1], "o.25" in notices[-1], project.document is before) == (True, True, True)

@@ -15,6 +15,7 @@ from ...labels import ImageRef, Scale
 from ...progress import Progress
 from ...rulers import Reading, learn_rulers, read_rulers, read_scales
 from ...rulers.reader import Specimens
+from ...rulers.tables import has_scale_column
 from ...specimens import holds_object, with_specimens
 from ...specimens.columns import some_of
 from ..controller import dialogs
@@ -264,9 +265,6 @@ class SpecimensPanel(SessionPanel):
 
 def _scales_beside_columns(table: Path, document: Document, images: list[ImageRef]) -> dict[Path, Scale]:
     """From a column such as `mm_per_pixel`, for the images that have no scale of their own."""
-    try:
-        listed = read_scales(table, among={image.path for image in images})
-    except LabelsError:  # Most tables of specimens have no scales.
-        return {}
+    listed = read_scales(table, among={image.path for image in images}) if has_scale_column(table) else {}
     unscaled = {image.path for image in scales.without_own_scale(document, images)}
     return {image.path: scale for image, scale in listed.items() if image.path in unscaled}
