@@ -27,6 +27,8 @@ MAP_STRIDE = 2
 _REFINED = 9
 # The descriptors of so many points stay in the cache.
 _BLOCK = 256
+# The centre, a near cross and a far square. Responses this far apart repeat each other little.
+_STENCIL = (0, 0), (-2.5, 0), (2.5, 0), (0, -2.5), (0, 2.5), (-5, -5), (-5, 5), (5, -5), (5, 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +70,8 @@ class ContextDescriptor:
 
     bank: GaborBank  # of one frequency, which is applied at each of the `octaves`
     phase: bool = True
-    octaves: int = 4
-    # offsets of the responses, in each octave's pixels
-    stencil: tuple[tuple[float, float], ...] = tuple((row, col) for row in (-1.5, 0, 1.5) for col in (-1.5, 0, 1.5))
+    octaves: int = 3
+    stencil: tuple[tuple[float, float], ...] = _STENCIL  # offsets of the responses, in each octave's pixels
     floor: float = 0.15  # responses under this share of the crop's contrast are not amplified
     mean_magnitude: float = 0.2  # subtracted from the magnitudes, since centred inputs train faster
     brightness_weight: float = 0.3  # of each channel's low-pass value, in units of the crop's contrast
