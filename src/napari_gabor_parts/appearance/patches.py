@@ -106,13 +106,14 @@ class PatchNetwork:
     grids: Grids
     perceptron: Perceptron
 
-    def read(self, view: View, places: Complexes, headings: Complexes) -> Floats:
-        """(..., outputs) for the patches at some places, each turned to its heading."""
+    def read(self, view: View, places: Complexes, headings: Complexes, mirrored: bool = False) -> Floats:
+        """(..., outputs) for the patches at some places, each turned to its heading and perhaps mirrored about it."""
         outputs = np.empty((places.size, self.perceptron.output.shape[1]), np.float32)
         for first in range(0, places.size, _BATCH):
             batch = slice(first, first + _BATCH)
             along = headings.ravel()[batch]
-            patches = view.cut(self.grids, places.ravel()[batch], along, 1j * along, np.zeros(len(along)))
+            across = (-1j if mirrored else 1j) * along
+            patches = view.cut(self.grids, places.ravel()[batch], along, across, np.zeros(len(along)))
             outputs[batch] = self.perceptron.activations(describe(patches)) @ self.perceptron.output
         return outputs.reshape(*places.shape, outputs.shape[1])
 

@@ -134,7 +134,8 @@ class BodyParts:
         for _ in range(_PLACING_ROUNDS):
             lines = smoothed(lines)
             headings = _outwards(lines)
-            aside, tip_ahead, tip_aside = np.moveaxis(self.offsets.read(view, lines, headings), -1, 0)
+            offsets = _read_both_ways(self.offsets, view, lines, headings, signs=(-1, 1, -1))
+            aside, tip_ahead, tip_aside = np.moveaxis(offsets, -1, 0)
             moves = 1j * aside
             moves[:, [0, -1]] = (tip_ahead + 1j * tip_aside)[:, [0, -1]]
             lines = lines + moves * headings
@@ -149,11 +150,18 @@ class BodyParts:
         halves = []
         for side in (1, -1):
             points = np.arange(LINE_POINTS)[::side][: len(rings)]
-            outputs = self.ends.read(view, lines[:, points], headings[:, points])
+            outputs = _read_both_ways(self.ends, view, lines[:, points], headings[:, points])
             odds = (outputs[..., :RINGS] - outputs[..., RINGS:])[:, np.arange(len(rings)), rings]
             # The halves of a body differ most at the tips.
             halves.append(np.average(odds, axis=1, weights=np.arange(len(rings), 0, -1)))
         return (halves[0] - halves[1]).astype(float)
+
+
+def _read_both_ways(
+    network: PatchNetwork, view: View, places: Complexes, headings: Complexes, signs: tuple[int, ...] = (1,)
+) -> Floats:
+    """The mean output for each patch and its mirror image, in which the outputs take these `signs`."""
+    return (network.read(view, places, headings) + network.read(view, places, headings, mirrored=True) * signs) / 2
 
 
 def _outwards(lines: Complexes) -> Complexes:

@@ -189,4 +189,4 @@ FIRST_STATIONS = Design(station_patches, _COARSE, 48, 12_000, 500)
 LAST_STATIONS = Design(station_patches, _COARSE, 80, 60_000, 2400, overlaid=0.55)
 OFFSETS = Design(offset_patches, ((13, FINEST_STEP), (9, 1.6)), 48, 30_000, 1400)
 # The ends may differ only in brightness, so relight little. Overlays keep the background from being learnt.
-ENDS = Design(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 20_000, 1000, overlaid=0.7, relighting=0.15)
+ENDS = Design(end_patches, ((11, FINEST_STEP), (7, 1.3)), 32, 50_000, 2500, overlaid=0.7, relighting=0.15)
