@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.search import cascade, grids, widening
+from napari_gabor_parts.search.chain import calibration
 from napari_gabor_parts.search.fit import articulation
 from napari_gabor_parts.search.fit.landmarks import LandmarkFitter
 from napari_gabor_parts.search.verify import SceneContext
@@ -137,6 +138,7 @@ ABLATIONS = {
         _on("trilobites", "tongue", measure="ranking"),
     ),
     "doubting a faint peak": Ablation(articulation, "_FAINT", 1e3, _on("running_mouse", "vine_leaves", "tongue")),
+    "a chain's profile": Ablation(calibration, "_ALIKE", -np.inf, _on("worms", measure="backgrounds")),
     "one specimen for each landmark": Ablation(cascade, "_repeats", lambda _: (), _on("vine_leaves")),
     "mirror twins": Ablation(
         mining.Miner,

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 import napari_gabor_parts as gp
 from napari_gabor_parts.geometry import ELLIPSE_90, mahalanobis_squared, size_of
@@ -67,6 +68,13 @@ def test_wrong_points_are_doubted_and_ellipses_hold_the_truth(unseen):
 @pytest.mark.parametrize("image", [draw_worms(1, 0)[0], np.zeros((90, 90)), np.ones((1, 1)), draw_specimen(0)[0]])
 def test_nothing_is_found_where_there_is_no_worm(model, image):
     assert model.detect(image) == []
+
+
+def test_a_caption_is_not_a_worm(model):
+    caption = Image.new("L", (300, 200), 180)
+    text = "scale 100 micrometres\nwell B07 untreated\nconcentration series"
+    ImageDraw.Draw(caption).text((60, 30), text, fill=30, font=ImageFont.load_default(14), spacing=25)
+    assert model.detect(np.array(caption)) == []
 
 
 def test_exposure_zoom_and_hot_pixels_do_not_matter(model):

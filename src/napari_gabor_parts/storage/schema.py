@@ -370,11 +370,16 @@ class PatchNetwork(Record):
     perceptron: Perceptron
 
 
+class BodyProfile(Record):
+    mean: Vector
+
+
 class BodyParts(Record):
     ridges: PatchNetwork
     stations: PatchNetwork
     offsets: PatchNetwork
     ends: PatchNetwork
+    profile: BodyProfile
 
 
 class Links(Record):
@@ -384,7 +389,7 @@ class Links(Record):
 
 class ChainCalibration(Record):
     typical: float
-    score_weights: Vector  # a constant, the value, the lead, the weaker end's support and the mean support
+    score_weights: Vector  # a constant, the value, the lead, the weaker end's and mean support, and unlikeness
     point_weights: Vector  # the same, a tip's contact with the body, the point's support, and whether it is an end
     direction_weight: float | None
     variances: Matrix  # P 2

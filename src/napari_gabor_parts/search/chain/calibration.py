@@ -10,6 +10,9 @@ from ...logistic import as_probability
 from ...shape.midline import as_points, headings_of, interpolated
 from .linking import STEP
 
+# Real bodies seldom have a lower likeness.
+_ALIKE = 0.8
+
 
 class Body(NamedTuple):
     """A chain that has been placed."""
@@ -17,14 +20,15 @@ class Body(NamedTuple):
     line: Complexes  # (LINE_POINTS,) in the units of its view
     value: float  # as in `Chains`
     lead: float  # as in `Chains`
+    likeness: float  # to the `BodyProfile`
     support: Floats  # (LINE_POINTS,) the probability that each point shows its own part of a body
     direction: float  # the evidence that the line starts at the body's first end
 
     def reversed(self) -> "Body":
-        return Body(self.line[::-1], self.value, self.lead, self.support[::-1], -self.direction)
+        return self._replace(line=self.line[::-1], support=self.support[::-1], direction=-self.direction)
 
     def features(self, typical: float) -> Floats:
-        """A constant, the value and lead over a `typical` value, the weaker end's support, and the mean support."""
+        """A constant, the value and lead over a `typical` value, the weaker end's and mean support, and unlikeness."""
         return np.array(
             [
                 1,
@@ -32,11 +36,12 @@ class Body(NamedTuple):
                 np.tanh(3 * self.lead / typical),
                 self.support[[0, -1]].min(),
                 self.support.mean(),
+                max(_ALIKE - self.likeness, 0),
             ]
         )
 
     def point_features(self, typical: float, shares: Floats) -> Floats:
-        """(P, 8) at some shares of the length: the `features`, `contact`, the support there, and whether at an end."""
+        """(P, 9) at some shares of the length: the `features`, `contact`, the support there, and whether at an end."""
         own = np.column_stack([interpolated(self.support, shares), (shares == 0) | (shares == 1)])
         return np.hstack([np.tile([*self.features(typical), self.contact], (len(shares), 1)), own])
 
@@ -53,8 +58,8 @@ class ChainCalibration:
     """The calibration of a chain with P points."""
 
     typical: float  # the median value of a labelled body
-    score_weights: Floats  # (5,) from `Body.features` to the log odds that a chain is a body
-    point_weights: Floats  # (8,) from `Body.point_features` to the log odds that a point is right
+    score_weights: Floats  # (6,) from `Body.features` to the log odds that a chain is a body
+    point_weights: Floats  # (9,) from `Body.point_features` to the log odds that a point is right
     direction_weight: float | None  # log odds per unit of `Body.direction`; None if the ends cannot be told apart
     variances: Floats  # (P, 2) of the error along and across the body, for a point with a confidence of 0.5
 

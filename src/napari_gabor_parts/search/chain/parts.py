@@ -10,6 +10,7 @@ from ...arrays import Complexes, Floats
 from ...shape.midline import LINE_POINTS, evenly, headings_of
 from .calibration import Body
 from .linking import STATIONS, STEP, Chains, Graph, Links, Nodes
+from .profile import BodyProfile
 
 AXES = 8
 FINEST_STEP = 0.6
@@ -106,12 +107,13 @@ def smoothed(lines: Complexes) -> Complexes:
 
 @dataclass(frozen=True, eq=False)
 class BodyParts:
-    """The networks, in the order of their use."""
+    """The networks in the order of their use, and the profile that checks their result."""
 
     ridges: PatchNetwork  # for an upright patch: along which of the `AXES` a midline passes, if any, and its offset
     stations: PatchNetwork  # for a turned patch: which of the `STATIONS` it shows, if any, counted from either end
     offsets: PatchNetwork  # the sideways offset of the midline, then the offset of the tip for a patch facing an end
     ends: PatchNetwork  # for a patch facing the nearer end: which of the `RINGS` it is in, for each half
+    profile: BodyProfile
 
     def find(self, view: View, links: Links) -> list[Body]:
         """The bodies that together explain a view best."""
@@ -127,7 +129,8 @@ class BodyParts:
         lines = self.placed(view, chains.places)
         chances = station_chances(self.stations, view, lines, headings_of(lines))
         support = (chances * _NEAR_STATIONS).sum(axis=-1).astype(float)
-        return list(map(Body, lines, chains.values, chains.leads, support, self.direction(view, lines)))
+        likeness = self.profile.likeness(view, lines)
+        return list(map(Body, lines, chains.values, chains.leads, likeness, support, self.direction(view, lines)))
 
     def placed(self, view: View, lines: Complexes) -> Complexes:
         """(K, LINE_POINTS) rough lines, moved onto the middle of their bodies and out to their tips."""

@@ -12,9 +12,9 @@ from ...search.chain.calibration import Body, ChainCalibration, inflation
 from ...search.fit.uncertainty import TOLERANCE
 from ...shape.midline import Layout, headings_of, interpolated
 
-# The means and deviations of the priors on the weights. Ten labels may show no mistake at all.
-_SCORE_PRIOR = np.array([-4.8, 3.0, 1.5, 1.5, 5.0]), np.array([1.0, 1.5, 1.0, 1.0, 1.5])
-_POINT_PRIOR = np.array([-2.0, 0.5, 1.0, 0.5, 0.5, -2.0, 1.5, -0.5]), np.array([2.0, 1.0, 1.0, 1.0, 1.0, 0.5, 1.0, 1.0])
+# The mean and deviation of the prior on each weight. Ten labels may show no mistake at all.
+_SCORE_PRIOR = (-4.8, 1), (3, 1.5), (1.5, 1), (1.5, 1), (5, 1.5), (-25, 10)
+_POINT_PRIOR = (-2, 2), (0.5, 1), (1, 1), (0.5, 1), (0.5, 1), (-5, 3), (-2, 0.5), (1.5, 1), (-0.5, 1)
 # In log odds, for evidence of the usual strength. A few held-out mistakes make it weak, but it still beats a guess.
 _DIRECTION_DEVIATION = 4.0
 _LEAST_DIRECTION = 0.2
@@ -35,14 +35,14 @@ class HeldOut:
 
     def calibrated(self) -> ChainCalibration:
         typical = max(float(np.median([body.value for body in self.right] or [0])), 1.0)
-        features = np.reshape([body.features(typical) for body in (*self.right, *self.wrong)], (-1, 5))
+        features = np.reshape([body.features(typical) for body in (*self.right, *self.wrong)], (-1, 6))
         score_weights = _fit(features, np.arange(len(features)) < len(self.right), 1, _SCORE_PRIOR)
 
         shares = self.layout.shares
         errors = self.layout.errors([body.line for body in self.right], self.truth)
         known = np.isfinite(errors)
         sizes = np.nanstd(self.truth, axis=1, keepdims=True)
-        features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 8))
+        features = np.reshape([body.point_features(typical, shares) for body in self.right], (*errors.shape, 9))
         # The points of one body err together, so they count for less than as many bodies.
         point_weights = _fit(features[known], (abs(errors) < TOLERANCE * sizes)[known], 3 / len(shares), _POINT_PRIOR)
         calibration = ChainCalibration(
@@ -66,8 +66,7 @@ class HeldOut:
         usual = np.sqrt((evidence**2).sum() / max(len(evidence), 1)) + 1e-9
         if not self.layout.named and evidence.sum() <= _SIGNIFICANT * usual * np.sqrt(len(evidence)):
             return None
-        prior = np.zeros(1), np.full(1, _DIRECTION_DEVIATION)
-        (weight,) = _fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, prior)
+        (weight,) = _fit(evidence[:, None] / usual, np.ones(len(evidence), bool), 1, [(0, _DIRECTION_DEVIATION)])
         return float(max(weight, _LEAST_DIRECTION) / usual)
 
     def _variances(self, calibration: ChainCalibration, errors: Complexes) -> Floats:
@@ -84,5 +83,5 @@ class HeldOut:
         return variances * np.nanquantile((squares / variances).sum(axis=-1), 0.9, method="weibull") / ELLIPSE_90 + 1e-4
 
 
-def _fit(features: Floats, truth: Flags, weight: float, prior: tuple[Floats, Floats]) -> Floats:
-    return fit_logistic(features, truth, np.full(len(truth), min(weight, 1)), *prior)
+def _fit(features: Floats, truth: Flags, weight: float, prior: Sequence[tuple[float, float]]) -> Floats:
+    return fit_logistic(features, truth, np.full(len(truth), min(weight, 1)), *np.array(prior, float).T)

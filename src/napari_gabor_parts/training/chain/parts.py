@@ -13,6 +13,7 @@ from ...progress import Progress
 from ...search.chain.calibration import Body
 from ...search.chain.linking import LENGTH, STATIONS, Graph, Links, Nodes
 from ...search.chain.parts import BodyParts, find_nodes, guided_chain, scored_nodes, smoothed
+from ...search.chain.profile import BodyProfile
 from ...shape.midline import Layout, distances_between, evenly, is_along, lengths_of
 from ..gallery import Gallery
 from ..mining import CLUTTER_IMAGES, clutter
@@ -97,11 +98,11 @@ class Tracing:
         """
         by_fold, untraced = _learn_folds(self.views, self.links, progress)
         progress("Cross-validating", 0, 1)
-        parts = BodyParts(
-            by_fold[0].ridges,
-            averaged([each.stations for each in by_fold]),
-            averaged([each.offsets for each in by_fold]),
-            averaged([each.ends for each in by_fold]),
+        parts = replace(
+            by_fold[0],
+            stations=averaged([each.stations for each in by_fold]),
+            offsets=averaged([each.offsets for each in by_fold]),
+            ends=averaged([each.ends for each in by_fold]),
         )
         return parts, *_hold_out(self.views, by_fold, self.links, untraced), sum(map(len, untraced))
 
@@ -126,10 +127,12 @@ def _learn_folds(
         wrong = ~is_along(ignored, places, headings, 2 * targets.ASTRAY)
         mined.append(replace(traced, wrong=(places[wrong], headings[wrong])))
     training_sets = [TrainingSet.of(design, mined) for design in (targets.LAST_STATIONS, targets.OFFSETS, targets.ENDS)]
+    profile = BodyProfile.fit([(traced.view, traced.lines) for traced in views])
     by_fold = []
     for fold in range(folds):
         progress("Learning the parts", fold + 1, folds + 1)
-        by_fold.append(BodyParts(ridges, *(each.learn(without=fold) for each in training_sets)))
+        stations, offsets, ends = (each.learn(without=fold) for each in training_sets)
+        by_fold.append(BodyParts(ridges, stations, offsets, ends, profile))
     return by_fold, untraced
 
 
